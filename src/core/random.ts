@@ -1,0 +1,73 @@
+import seedrandom from 'seedrandom';
+
+/** A position in a random stream, as plain data. */
+export interface RandomState {
+  c: number;
+  s0: number;
+  s1: number;
+  s2: number;
+}
+
+/** A seeded stream of random numbers. */
+export class Random {
+  private readonly next: seedrandom.StatefulPRNG<RandomState>;
+
+  /** Starts the stream of a seed, or continues one from its `getState()`. */
+  constructor(seed: number | string | RandomState) {
+    this.next =
+      typeof seed === 'object' ? seedrandom.alea('', { state: seed }) : seedrandom.alea(String(seed), { state: true });
+  }
+
+  /** Uniform in [low, high). */
+  uniform(low = 0, high = 1): number {
+    return low + (high - low) * this.next();
+  }
+
+  /** A whole number from 0 to `count - 1`. */
+  integer(count: number): number {
+    return Math.floor(this.next() * count);
+  }
+
+  /** Standard normal, by the Box-Muller transform. */
+  normal(): number {
+    return Math.sqrt(-2 * Math.log(1 - this.next())) * Math.cos(2 * Math.PI * this.next());
+  }
+
+  /** One of the items, each as likely as the others. */
+  pick<T>(items: readonly T[]): T {
+    return items[this.integer(items.length)];
+  }
+
+  /** Shuffles in place. */
+  shuffle<T>(items: { length: number; [index: number]: T }): void {
+    for (let i = items.length - 1; i > 0; i--) {
+      const j = this.integer(i + 1);
+      const item = items[i];
+      items[i] = items[j];
+      items[j] = item;
+    }
+  }
+
+  getState(): RandomState {
+    const { c, s0, s1, s2 } = this.next.state();
+    return { c, s0, s1, s2 };
+  }
+}
+
+/** Seeds are below this, so that they fit any generator that takes a signed 32-bit integer. */
+export const SEED_LIMIT = 2 ** 31;
+
+/** The stream named by a seed and some labels. Different labels give unrelated streams. */
+export function stream(seed: number, ...labels: (string | number)[]): Random {
+  return new Random(`${seed}/${labels.join('/')}`);
+}
+
+/** A seed that depends only on `seed` and the labels. */
+export function deriveSeed(seed: number, ...labels: (string | number)[]): number {
+  return stream(seed, ...labels).integer(SEED_LIMIT);
+}
+
+/** A seed from the operating system, for callers who gave none. */
+export function freshSeed(): number {
+  return crypto.getRandomValues(new Uint32Array(1))[0] % SEED_LIMIT;
+}

@@ -1,0 +1,13 @@
+import { createRequire } from 'node:module';
+
+// `import` of these large CommonJS bundles scans them for export names, which takes five times as long as `require`.
+const require = createRequire(import.meta.url);
+
+/** The TensorFlow.js core that Finch runs on, with gradients and the JavaScript backend registered. */
+export const tf: typeof import('@tensorflow/tfjs-core') = require('@tensorflow/tfjs-core');
+
+// In Node, only the layers package registers the gradients.
+require('@tensorflow/tfjs-layers');
+require('@tensorflow/tfjs-backend-cpu');
+
+export type Tensor = import('@tensorflow/tfjs-core').Tensor;
