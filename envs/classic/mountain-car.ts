@@ -1,0 +1,90 @@
+import { parseOptions, z } from '../../src/core/options.js';
+import type { Random } from '../../src/core/random.js';
+import type { Env, StepResult } from '../../src/env/env.js';
+import { Box, Discrete } from '../../src/env/spaces.js';
+import { clip, PhysicalEnv } from './physical-env.js';
+
+const LEFT_WALL = -1.2;
+const RIGHT_EDGE = 0.6;
+const MAX_SPEED = 0.07;
+const GRAVITY = 0.0025;
+
+export interface MountainCarOptions {
+  /** The least velocity at which reaching the flag counts. Default 0. */
+  goalVelocity?: number;
+}
+
+const schema = z.strictObject({ goalVelocity: z.number().default(0) });
+
+/** A car in a valley, too weak to drive straight up to the flag. Observes its position and velocity. */
+abstract class Valley extends PhysicalEnv {
+  readonly observationSpace = new Box({ low: [LEFT_WALL, -MAX_SPEED], high: [RIGHT_EDGE, MAX_SPEED] });
+  private readonly flag: number;
+  private readonly goalVelocity: number;
+
+  protected constructor(id: string, flag: number, options?: MountainCarOptions) {
+    super(2, 2);
+    this.flag = flag;
+    this.goalVelocity = parseOptions(`${id} options`, schema, options ?? {}).goalVelocity;
+  }
+
+  /** Moves the car by one step, and fills in all of the result but its reward. */
+  protected drive(thrust: number): StepResult<Float32Array> {
+    const { variables, result } = this;
+    let velocity = clip(variables[1] + (thrust - GRAVITY * Math.cos(3 * variables[0])), MAX_SPEED);
+    const position = Math.min(Math.max(variables[0] + velocity, LEFT_WALL), RIGHT_EDGE);
+    if (position === LEFT_WALL && velocity < 0) velocity = 0;
+    variables[0] = position;
+    variables[1] = velocity;
+
+    this.observe();
+    result.terminated = position >= this.flag && velocity >= this.goalVelocity;
+    return result;
+  }
+
+  protected start(random: Random): void {
+    this.variables[0] = random.uniform(-0.6, -0.4);
+    this.variables[1] = 0;
+  }
+
+  protected observe(): void {
+    this.result.observation[0] = this.variables[0];
+    this.result.observation[1] = this.variables[1];
+  }
+}
+
+/** Gymnasium's MountainCar-v0: push left (0), coast (1) or push right (2). Each step costs 1. */
+export class MountainCar extends Valley implements Env<Float32Array, number> {
+  readonly actionSpace = new Discrete(3);
+
+  constructor(options?: MountainCarOptions) {
+    super('MountainCar-v0', 0.5, options);
+  }
+
+  step(action: number): StepResult<Float32Array> {
+    this.checkChoice(action, 3);
+    const result = this.drive((action - 1) * 0.001);
+    result.reward = -1;
+    return result;
+  }
+}
+
+/** Gymnasium's MountainCarContinuous-v0: push with a force from -1 to 1. The flag pays 100 and force has a cost. */
+export class MountainCarContinuous extends Valley implements Env<Float32Array, ArrayLike<number>> {
+  readonly actionSpace = new Box({ low: [-1], high: [1] });
+
+  constructor(options?: MountainCarOptions) {
+    super('MountainCarContinuous-v0', 0.45, options);
+  }
+
+  step(action: ArrayLike<number>): StepResult<Float32Array> {
+    const force = this.scalarOf(action);
+    const result = this.drive(clip(force, 1) * 0.0015);
+    // As in Gymnasium, the cost is that of the force asked for, even beyond what the engine can give.
+    result.reward = (result.terminated ? 100 : 0) - 0.1 * force * force;
+    // Gymnasium keeps this task's state in single precision between steps.
+    this.variables[0] = result.observation[0];
+    this.variables[1] = result.observation[1];
+    return result;
+  }
+}

@@ -1,0 +1,81 @@
+import { freshSeed, Random, type RandomState } from '../../src/core/random.js';
+import type { ResetResult, StepResult } from '../../src/env/env.js';
+
+/** Everything needed to continue an episode and the episodes after it, as plain data. */
+export interface PhysicalState {
+  variables: number[];
+  random: RandomState;
+}
+
+/**
+ * What the classic control tasks share: a few state variables, a random stream and one reused result.
+ * The observation array and the result of `step` are overwritten by the next call; copy them to keep them.
+ */
+export abstract class PhysicalEnv {
+  // A typed array, because a double stored in an ordinary field may be boxed on the heap.
+  protected readonly variables: Float64Array;
+  protected readonly result: StepResult<Float32Array>;
+  private random = new Random(freshSeed());
+
+  protected constructor(variableCount: number, observationSize: number) {
+    this.variables = new Float64Array(variableCount);
+    this.result = { observation: new Float32Array(observationSize), reward: 0, terminated: false, truncated: false };
+  }
+
+  /** Sets the variables for the start of an episode. */
+  protected abstract start(random: Random): void;
+
+  /** Writes the observation of the current variables into the result. */
+  protected abstract observe(): void;
+
+  /** Starts an episode. A seed restarts the random stream; without one the stream continues. */
+  reset(options?: { seed?: number }): ResetResult<Float32Array> {
+    if (options?.seed !== undefined) this.random = new Random(options.seed);
+    this.start(this.random);
+    this.observe();
+    return { observation: this.result.observation };
+  }
+
+  getState(): PhysicalState {
+    return { variables: Array.from(this.variables), random: this.random.getState() };
+  }
+
+  setState(state: unknown): void {
+    const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
+    const count = this.variables.length;
+    if (
+      !Array.isArray(variables) ||
+      variables.length !== count ||
+      ![...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite)
+    ) {
+      throw new Error(`${this.constructor.name}: a state must come from getState(), with ${count} finite variables.`);
+    }
+    this.variables.set(variables);
+    this.random = new Random(random as RandomState);
+  }
+
+  /** Refuses anything but a whole number below `count`. */
+  protected checkChoice(action: number, count: number): void {
+    if (!(Number.isInteger(action) && action >= 0 && action < count)) {
+      throw new Error(`${this.constructor.name}: an action is a whole number from 0 to ${count - 1}, got ${action}.`);
+    }
+  }
+
+  /** The one number of a continuous action. NaN is refused, as it would stay in the state for good. */
+  protected scalarOf(action: ArrayLike<number>): number {
+    if (action?.length !== 1 || typeof action[0] !== 'number' || Number.isNaN(action[0])) {
+      throw new Error(`${this.constructor.name}: an action is an array of one number, got ${action}.`);
+    }
+    return action[0];
+  }
+}
+
+/** `value`, limited to the range from `-limit` to `limit`. */
+export function clip(value: number, limit: number): number {
+  return Math.min(Math.max(value, -limit), limit);
+}
+
+/** The same direction as an angle from -π to π. */
+export function wrapAngle(angle: number): number {
+  return angle - 2 * Math.PI * Math.round(angle / (2 * Math.PI));
+}
