@@ -1,0 +1,93 @@
+import { existsSync } from 'node:fs';
+import { isModuleRef, type ModuleRef, resolveRef } from '../src/core/modules.js';
+import { count, hasMethod, parseOptions, z } from '../src/core/options.js';
+import { show, suggest } from '../src/core/text.js';
+import { type EnvFactory, envFromFactory, envFromRecipe, nameOfRef } from '../src/env/build-env.js';
+import type { VectorEnv } from '../src/env/vector-env.js';
+
+const classic = new URL('./classic/index.js', import.meta.url).href;
+
+const BUILT_IN = new Map([
+  ['CartPole-v1', { module: classic, exportName: 'CartPole', limit: 500 }],
+  ['Acrobot-v1', { module: classic, exportName: 'Acrobot', limit: 500 }],
+  ['MountainCar-v0', { module: classic, exportName: 'MountainCar', limit: 200 }],
+  ['MountainCarContinuous-v0', { module: classic, exportName: 'MountainCarContinuous', limit: 999 }],
+  ['Pendulum-v1', { module: classic, exportName: 'Pendulum', limit: 200 }],
+]);
+
+export interface MakeEnvOptions {
+  /** How many copies are stepped together. Default 1. */
+  numEnvs?: number;
+  /** Passed to the environment's class or factory. */
+  options?: unknown;
+  /** Which export of a module to use. Default `default`. */
+  exportName?: string;
+  /** Truncates episodes at this length. Built-in environments default to Gymnasium's limits. */
+  maxEpisodeSteps?: number;
+}
+
+const schema = z.strictObject({
+  numEnvs: count.max(65_536).default(1),
+  options: z.unknown().optional(),
+  exportName: z.string().optional(),
+  maxEpisodeSteps: count.optional(),
+  frameStack: z.literal(1, { error: 'is not supported: this version does not stack frames' }).optional(),
+});
+
+function looksLikePath(source: string): boolean {
+  return /[/\\]|\.[cm]?[jt]sx?$/.test(source) || existsSync(source);
+}
+
+/**
+ * Makes a vectorised environment. `source` is a built-in id such as `'CartPole-v1'`, a module whose export is a class
+ * or factory, or the class or factory itself. Worker threads can rebuild all but the last.
+ */
+export async function makeEnv(
+  source: string | URL | ModuleRef | EnvFactory,
+  settings: MakeEnvOptions = {},
+): Promise<VectorEnv> {
+  const { numEnvs, options, exportName, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
+  const builtIn = typeof source === 'string' ? BUILT_IN.get(source) : undefined;
+  if (exportName !== undefined && (builtIn || typeof source === 'function')) {
+    throw new TypeError('makeEnv: exportName applies only to a module');
+  }
+  if (typeof source === 'function') {
+    return envFromFactory(source, options, { name: source.name || 'env', numEnvs, maxEpisodeSteps });
+  }
+  if (builtIn) {
+    return envFromRecipe({
+      source: { module: builtIn.module, exportName: builtIn.exportName, options },
+      name: String(source),
+      numEnvs,
+      maxEpisodeSteps: maxEpisodeSteps ?? builtIn.limit,
+    });
+  }
+  if (typeof source === 'string' && /^(gymnasium|pettingzoo):/.test(source)) {
+    throw new Error(`makeEnv: this version cannot run Python environments such as "${source}"`);
+  }
+  if (typeof source === 'string' && !looksLikePath(source)) {
+    throw new Error(
+      `makeEnv: "${source}" is no built-in environment and no file. ${suggest(source, [...BUILT_IN.keys()])}`,
+    );
+  }
+  const ref = typeof source === 'string' || source instanceof URL ? { module: source } : source;
+  if (hasMethod(ref, 'step')) {
+    throw new TypeError(
+      'makeEnv: a live environment cannot be copied. Pass its class or a factory, or give it to training as env',
+    );
+  }
+  if (!isModuleRef(ref)) throw new TypeError(`makeEnv: expected an id, a module or a factory, got ${show(source)}`);
+  const resolved = resolveRef('makeEnv', ref);
+  for (const [key, value] of [
+    ['options', options],
+    ['exportName', exportName],
+  ] as const) {
+    if (value !== undefined && resolved[key] !== undefined) throw new TypeError(`makeEnv: ${key} is given twice`);
+  }
+  const merged = {
+    module: resolved.module,
+    exportName: exportName ?? resolved.exportName,
+    options: options ?? resolved.options,
+  };
+  return envFromRecipe({ source: merged, name: nameOfRef(merged), numEnvs, maxEpisodeSteps });
+}

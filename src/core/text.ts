@@ -1,0 +1,51 @@
+import { inspect } from 'node:util';
+
+/** A value, shortened to fit in an error message. */
+export function show(value: unknown): string {
+  const text = inspect(value, {
+    depth: 1,
+    maxArrayLength: 8,
+    maxStringLength: 60,
+    breakLength: Infinity,
+    compact: true,
+  });
+  return text.length > 120 ? `${text.slice(0, 117)}...` : text;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A name without case or separators, so that `BATCH_SIZE`, `batch_size` and `batchSize` are equal. */
+export function foldName(name: string): string {
+  return name.toLowerCase().replace(/[_\-\s]/g, '');
+}
+
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, j) => j);
+  for (let i = 1; i <= a.length; i++) {
+    const next = [i];
+    for (let j = 1; j <= b.length; j++) {
+      next[j] = Math.min(row[j] + 1, next[j - 1] + 1, row[j - 1] + (a[i - 1] === b[j - 1] ? 0 : 1));
+    }
+    row = next;
+  }
+  return row[b.length];
+}
+
+/** A sentence that names the known name nearest to `name`, or lists them all when none is near. */
+export function suggest(name: string, known: readonly string[]): string {
+  if (known.length === 0) return 'None is accepted here.';
+  const typed = foldName(name).slice(0, 100);
+  const [best] = known
+    .map((candidate) => {
+      const folded = foldName(candidate);
+      const distance = editDistance(typed, folded);
+      const contained = Math.min(typed.length, folded.length) > 3 && (folded.includes(typed) || typed.includes(folded));
+      return { candidate, distance: contained ? Math.min(distance, 1.5) : distance };
+    })
+    .sort((a, b) => a.distance - b.distance);
+  return best.distance <= Math.max(2, typed.length / 3)
+    ? `Did you mean "${best.candidate}"?`
+    : `Known: ${known.join(', ')}.`;
+}

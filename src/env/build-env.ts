@@ -1,0 +1,120 @@
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { isModuleRef, isPlainData, loadExport, type ModuleRef, type ResolvedRef, resolveRef } from '../core/modules.js';
+import { hasMethod } from '../core/options.js';
+import type { MaybePromise } from '../core/promise.js';
+import { show } from '../core/text.js';
+import { assertEnv, type Env } from './env.js';
+import { LocalVectorEnv } from './local-vector-env.js';
+import { assertSameSpaces } from './space-data.js';
+import { type EnvRecipe, isVectorEnv, type VectorEnv } from './vector-env.js';
+
+/** A class or function that makes one environment from its options. */
+export type EnvFactory = ((options: never) => MaybePromise<Env>) | (new (options: never) => Env);
+
+/** What the training functions and `evaluate` take as an environment. */
+export type EnvLike = VectorEnv | Env | ModuleRef | EnvFactory;
+
+type Settings = Omit<EnvRecipe, 'source'>;
+
+const inUse = new WeakSet<Env>();
+
+async function instantiate(factory: EnvFactory, options: unknown, name: string): Promise<Env> {
+  const isClass = /^class\b/.test(Function.prototype.toString.call(factory)) || hasMethod(factory.prototype, 'step');
+  const env: unknown = await (isClass
+    ? Reflect.construct(factory, [options])
+    : Reflect.apply(factory, undefined, [options]));
+  assertEnv(env, name);
+  if (inUse.has(env)) {
+    throw new TypeError(
+      `${name}: the factory returned the same object twice. Make a new one each time, or pass that object as env`,
+    );
+  }
+  inUse.add(env);
+  return env;
+}
+
+export async function envFromFactory(
+  factory: EnvFactory,
+  options: unknown,
+  settings: Settings,
+  recipe?: EnvRecipe,
+): Promise<VectorEnv> {
+  const envs: Env[] = [];
+  try {
+    for (let row = 0; row < settings.numEnvs; row++) {
+      envs.push(await instantiate(factory, options, settings.name));
+      assertSameSpaces(`the first copy of ${settings.name}`, envs[0], `copy ${row + 1}`, envs[row]);
+    }
+  } catch (error) {
+    await Promise.allSettled(envs.map(async (env) => env.close?.()));
+    throw error;
+  }
+  return new LocalVectorEnv(envs, {
+    ...settings,
+    recipe,
+    duplicate: () => envFromFactory(factory, options, settings, recipe),
+  });
+}
+
+export async function envFromRecipe(recipe: EnvRecipe): Promise<VectorEnv> {
+  const { source } = recipe;
+  const factory = await loadExport(source);
+  if (typeof factory !== 'function') {
+    throw new TypeError(
+      `The ${source.exportName ?? 'default'} export of ${fileURLToPath(source.module)} must be a class or a function that makes an environment, got ${show(factory)}`,
+    );
+  }
+  return envFromFactory(
+    factory as EnvFactory,
+    source.options,
+    recipe,
+    isPlainData(source.options) ? recipe : undefined,
+  );
+}
+
+export function nameOfRef({ module, exportName }: ResolvedRef): string {
+  return exportName ?? basename(fileURLToPath(module)).replace(/\.[^.]*$/, '');
+}
+
+const wrapped = new WeakMap<Env, VectorEnv>();
+
+/** A vectorised environment as it is, or a live one as a single row that keeps its open episode between calls. */
+export function asVectorEnv(owner: string, env: unknown): VectorEnv {
+  if (isVectorEnv(env)) return env;
+  if (typeof env === 'string' || env instanceof URL) {
+    throw new TypeError(`${owner}: env must be an environment. Make one with: await makeEnv(${show(String(env))})`);
+  }
+  if (env instanceof Promise) throw new TypeError(`${owner}: env is a promise. Write: await makeEnv(...)`);
+  assertEnv(env, `${owner}: env`);
+  let vector = wrapped.get(env);
+  if (!vector) {
+    const className = env.constructor?.name;
+    vector = new LocalVectorEnv([env], { name: className && className !== 'Object' ? className : 'env' });
+    wrapped.set(env, vector);
+  }
+  return vector;
+}
+
+/** Whether `env` is code that makes an environment, and not yet one. */
+export function needsBuilding(env: unknown): env is ModuleRef | EnvFactory {
+  return typeof env === 'function' || (isModuleRef(env) && !hasMethod(env, 'step'));
+}
+
+/** Runs `use` on the vectorised form of `env`. What had to be built for that is closed afterwards. */
+export async function usingEnv<T>(owner: string, env: unknown, use: (env: VectorEnv) => MaybePromise<T>): Promise<T> {
+  if (!needsBuilding(env)) return use(asVectorEnv(owner, env));
+  const single = { numEnvs: 1, maxEpisodeSteps: undefined };
+  let built: VectorEnv;
+  if (typeof env === 'function') {
+    built = await envFromFactory(env, undefined, { ...single, name: env.name || 'env' });
+  } else {
+    const source = resolveRef(owner, env);
+    built = await envFromRecipe({ ...single, source, name: nameOfRef(source) });
+  }
+  try {
+    return await use(built);
+  } finally {
+    await built.close();
+  }
+}

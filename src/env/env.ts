@@ -1,0 +1,90 @@
+import { isRecord } from '../core/options.js';
+import type { MaybePromise } from '../core/promise.js';
+import { show } from '../core/text.js';
+import { isSpace, type Space } from './spaces.js';
+
+/** Whatever else an environment has to say about a step. */
+export interface Info {
+  /** Which actions are legal next: 1 or true for each that is. */
+  actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>>;
+  [key: string]: unknown;
+}
+
+export interface ResetResult<O> {
+  observation: O;
+  info?: Info;
+}
+
+export interface StepResult<O> {
+  observation: O;
+  reward: number;
+  /** The task ended, and no reward can follow. */
+  terminated: boolean;
+  /** The episode was cut off, as by a time limit. */
+  truncated: boolean;
+  info?: Info;
+}
+
+/** A picture of an environment: text, or RGBA pixels as in a canvas's `ImageData`. */
+export type Frame = string | { width: number; height: number; data: Uint8Array | Uint8ClampedArray };
+
+/** A Gym-style environment. It may reuse the arrays and objects that it returns. */
+export interface Env<O = unknown, A = unknown> {
+  observationSpace: Space;
+  actionSpace: Space;
+  /** Starts an episode. For repeatable runs, the seed and the actions must decide all that follows. */
+  reset(options?: { seed?: number }): MaybePromise<ResetResult<O>>;
+  step(action: A): MaybePromise<StepResult<O>>;
+  /** All that the open episode depends on, as plain data. With `setState`, episodes outlive a generation. */
+  getState?(): unknown;
+  setState?(state: unknown): void;
+  render?(): Frame;
+  close?(): MaybePromise<void>;
+}
+
+/** Throws unless `value` has the fields of an environment. */
+export function assertEnv(value: unknown, name: string): asserts value is Env {
+  if (!isRecord(value)) throw new TypeError(`${name} must be an environment object, got ${show(value)}`);
+  for (const method of ['reset', 'step']) {
+    if (typeof value[method] !== 'function') throw new TypeError(`${name} has no ${method}() method`);
+  }
+  for (const key of ['observationSpace', 'actionSpace']) {
+    if (!isSpace(value[key])) {
+      throw new TypeError(
+        `${name}.${key} must be a space, such as new Discrete(n) or new Box({ low, high, shape }), got ${show(value[key])}`,
+      );
+    }
+  }
+  if ((typeof value.getState === 'function') !== (typeof value.setState === 'function')) {
+    throw new TypeError(`${name} must have both getState() and setState(), or neither`);
+  }
+}
+
+export function assertResetResult(result: unknown): asserts result is ResetResult<unknown> {
+  if (!isRecord(result) || !('observation' in result)) {
+    throw new TypeError(`reset() must return { observation, info? }, got ${show(result)}`);
+  }
+}
+
+function isFlag(value: unknown): boolean {
+  return typeof value === 'boolean' || value === 0 || value === 1;
+}
+
+/** Checks all of a step's result but the observation and the mask, which are checked as they are copied. */
+export function assertStepResult(result: unknown): asserts result is StepResult<unknown> {
+  if (!isRecord(result) || result.observation === undefined) {
+    throw new TypeError(
+      `step() must return { observation, reward, terminated, truncated, info? }, got ${show(result)}`,
+    );
+  }
+  if (typeof result.reward !== 'number' || !Number.isFinite(Math.fround(result.reward))) {
+    throw new RangeError(`step() gave the reward ${show(result.reward)}, which is not a finite float32 number`);
+  }
+  if (!isFlag(result.terminated) || !isFlag(result.truncated)) {
+    const hint =
+      'done' in result ? '. Split "done" in two: terminated if the task ended, truncated if it was cut off' : '';
+    throw new TypeError(
+      `step() must give terminated and truncated as true or false, got ${show(result.terminated)} and ${show(result.truncated)}${hint}`,
+    );
+  }
+}

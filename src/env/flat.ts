@@ -1,0 +1,138 @@
+import { isRecord } from '../core/options.js';
+import { show } from '../core/text.js';
+import { type Box, maskSize, type Space, type SpaceValue } from './spaces.js';
+
+/** Checks a value and copies it into a flat batch. Throws an error that says what is wrong with it. */
+export type Writer = (value: unknown, out: Float32Array, offset: number) => void;
+
+function isList(value: unknown): value is ArrayLike<unknown> {
+  return Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
+}
+
+function listOf(value: unknown, length: number, name: string, space: Space): ArrayLike<unknown> {
+  if (!isList(value)) throw new TypeError(`${name} must be an array for ${space}, got ${show(value)}`);
+  if (value.length !== length) throw new RangeError(`${name} has ${value.length} values, but ${space} needs ${length}`);
+  return value;
+}
+
+function choice(value: unknown, n: number, name: string, index?: number): number {
+  if (Number.isInteger(value) && (value as number) >= 0 && (value as number) < n) return value as number;
+  const place = index === undefined ? name : `${name}[${index}]`;
+  throw new RangeError(`${place} must be a whole number from 0 to ${n - 1}, got ${show(value)}`);
+}
+
+function boxWriter(space: Box, name: string): Writer {
+  const { shape, size } = space;
+  const unnest = (value: unknown, depth: number): unknown[] => {
+    if (depth === shape.length) return [value];
+    if (isList(value) && value.length === shape[depth])
+      return Array.from(value).flatMap((item) => unnest(item, depth + 1));
+    throw new RangeError(`${name} does not have the shape of ${space}: found ${show(value)} at depth ${depth}`);
+  };
+  return (value, out, offset) => {
+    const nested =
+      shape.length === 0 ? typeof value === 'number' : shape.length > 1 && Array.isArray(value) && isList(value[0]);
+    const values = nested ? unnest(value, 0) : listOf(value, size, name, space);
+    for (let i = 0; i < size; i++) {
+      const item = values[i];
+      if (typeof item !== 'number' || !Number.isFinite(Math.fround(item))) {
+        throw new RangeError(`${name}[${i}] must be a finite float32 number, got ${show(item)}`);
+      }
+      out[offset + i] = item;
+    }
+  };
+}
+
+/** `name` says what the values are, for error messages. */
+export function writerFor(space: Space, name: string): Writer {
+  switch (space.kind) {
+    case 'Box':
+      return boxWriter(space, name);
+    case 'Discrete':
+      return (value, out, offset) => {
+        out[offset] = choice(value, space.n, name);
+      };
+    case 'MultiDiscrete':
+    case 'MultiBinary':
+      return (value, out, offset) => {
+        const values = listOf(value, space.size, name, space);
+        for (let i = 0; i < space.size; i++) {
+          const item = typeof values[i] === 'boolean' ? Number(values[i]) : values[i];
+          out[offset + i] = choice(item, space.kind === 'MultiBinary' ? 2 : space.nvec[i], name, i);
+        }
+      };
+    default: {
+      const parts = Object.entries(space.spaces).map(([key, part]) => ({
+        key,
+        size: part.size,
+        write: writerFor(part, space.kind === 'Dict' ? `${name}.${key}` : `${name}[${key}]`),
+      }));
+      return (value, out, offset) => {
+        if (space.kind === 'Tuple') listOf(value, parts.length, name, space);
+        if (!isRecord(value)) throw new TypeError(`${name} must be an object for ${space}, got ${show(value)}`);
+        let at = offset;
+        for (const part of parts) {
+          part.write(value[part.key], out, at);
+          at += part.size;
+        }
+      };
+    }
+  }
+}
+
+/** The value at `offset` of a flat batch, in new plain arrays that the receiver may keep. */
+export function readValue(space: Space, flat: ArrayLike<number>, offset: number): SpaceValue {
+  if (space.kind === 'Discrete') return flat[offset];
+  if (space.kind === 'Dict' || space.kind === 'Tuple') {
+    let at = offset;
+    const entries = Object.entries(space.spaces).map(([key, part]) => {
+      at += part.size;
+      return [key, readValue(part, flat, at - part.size)] as const;
+    });
+    return space.kind === 'Dict' ? Object.fromEntries(entries) : entries.map(([, value]) => value);
+  }
+  const values: number[] = [];
+  for (let i = 0; i < space.size; i++) values.push(flat[offset + i]);
+  return values;
+}
+
+/** Like a `Writer`, for action masks. No mask allows everything. Where an episode ends, a mask may allow nothing. */
+export type MaskWriter = (mask: unknown, out: Float32Array, offset: number, ended?: boolean) => void;
+
+export function maskWriterFor(space: Space, name: string): MaskWriter {
+  const size = maskSize(space);
+  const groups = space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : [];
+  return (mask, out, offset, ended = false) => {
+    if (mask === undefined || mask === null) {
+      for (let i = 0; i < size; i++) out[offset + i] = 1;
+      return;
+    }
+    if (size === 0) throw new TypeError(`${name} applies to discrete actions, not to ${space}`);
+    const nested = space.kind === 'MultiDiscrete' && Array.isArray(mask) && isList(mask[0]);
+    const given = nested
+      ? mask.flatMap((part, i) => Array.from(listOf(part, groups[i], `${name}[${i}]`, space)))
+      : mask;
+    const values = listOf(given, size, name, space);
+    for (let i = 0; i < size; i++) {
+      const item = values[i];
+      if (item !== 0 && item !== 1 && typeof item !== 'boolean') {
+        throw new RangeError(`${name}[${i}] must be 0, 1, true or false, got ${show(item)}`);
+      }
+      out[offset + i] = item ? 1 : 0;
+    }
+    let start = offset;
+    for (const n of groups) {
+      let legal = 0;
+      for (let i = 0; i < n; i++) legal += out[start + i];
+      if (legal === 0 && !ended) throw new RangeError(`${name} leaves no legal action: ${show(mask)}`);
+      if (legal === 0) out.fill(1, start, start + n);
+      start += n;
+    }
+  };
+}
+
+/** Copies `length` numbers. For rows this short a loop beats `set` with a `subarray`, which allocates. */
+export function copyRow(from: Float32Array, start: number, to: Float32Array, at: number, length: number): void {
+  if (length > 64) to.set(from.subarray(start, start + length), at);
+  else for (let i = 0; i < length; i++) to[at + i] = from[start + i];
+}

@@ -1,0 +1,253 @@
+import { parseOptions, seedSchema, z } from '../core/options.js';
+import { allInOrder, isPromise, type MaybePromise } from '../core/promise.js';
+import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
+import { messageOf, show } from '../core/text.js';
+import { assertResetResult, assertStepResult, type Env, type Info } from './env.js';
+import { copyRow, type MaskWriter, maskWriterFor, readValue, type Writer, writerFor } from './flat.js';
+import { maskSize, type Space } from './spaces.js';
+import type { EnvRecipe, VectorBatch, VectorEnv } from './vector-env.js';
+
+export interface VectorSettings {
+  name: string;
+  maxEpisodeSteps?: number;
+  recipe?: EnvRecipe;
+  duplicate?: () => Promise<VectorEnv>;
+}
+
+interface Suspended {
+  name: string;
+  states: unknown[];
+  observations: Float32Array;
+  actionMasks: Float32Array;
+  returns: Float64Array;
+  lengths: Float64Array;
+}
+
+const resetSchema = z.strictObject({ seed: seedSchema.optional() });
+
+/** Steps `Env` objects that live on this thread. It stays synchronous as long as they do. */
+export class LocalVectorEnv implements VectorEnv {
+  readonly name: string;
+  readonly numEnvs: number;
+  readonly observationSpace: Space;
+  readonly actionSpace: Space;
+  readonly maxEpisodeSteps: number | undefined;
+  readonly recipe: EnvRecipe | undefined;
+  readonly duplicate: (() => Promise<VectorEnv>) | undefined;
+
+  private readonly batch: VectorBatch & { infos: (Info | undefined)[] };
+  private readonly writeObservation: Writer;
+  private readonly writeMask: MaskWriter;
+  private readonly maskSize: number;
+  private readonly returns: Float64Array;
+  private readonly lengths: Float64Array;
+  private readonly resting: Uint8Array;
+  /** Each row counts its seeds on from its own start, so the order in which rows answer changes nothing. */
+  private readonly seeds: Float64Array;
+  private seeded = false;
+  private mode: 'unset' | 'endless' | 'once' | 'closed' = 'unset';
+  private actions: ArrayLike<number> = [];
+
+  constructor(
+    private readonly envs: readonly Env[],
+    settings: VectorSettings,
+  ) {
+    const rows = envs.length;
+    this.name = settings.name;
+    this.maxEpisodeSteps = settings.maxEpisodeSteps;
+    this.recipe = settings.recipe;
+    this.duplicate = settings.duplicate;
+    this.numEnvs = rows;
+    this.observationSpace = envs[0].observationSpace;
+    this.actionSpace = envs[0].actionSpace;
+    this.writeObservation = writerFor(this.observationSpace, 'observation');
+    this.writeMask = maskWriterFor(this.actionSpace, 'info.actionMask');
+    this.maskSize = maskSize(this.actionSpace);
+    this.returns = new Float64Array(rows);
+    this.lengths = new Float64Array(rows);
+    this.resting = new Uint8Array(rows);
+    this.seeds = new Float64Array(rows);
+    this.batch = {
+      observations: new Float32Array(rows * this.observationSpace.size),
+      actionMasks: new Float32Array(rows * this.maskSize).fill(1),
+      rewards: new Float64Array(rows),
+      terminated: new Uint8Array(rows),
+      truncated: new Uint8Array(rows),
+      finalObservations: new Float32Array(rows * this.observationSpace.size),
+      finalActionMasks: new Float32Array(rows * this.maskSize),
+      episodeReturns: new Float64Array(rows),
+      episodeLengths: new Float64Array(rows),
+      infos: new Array<Info | undefined>(rows).fill(undefined),
+    };
+  }
+
+  get current(): VectorBatch | undefined {
+    return this.mode === 'endless' ? this.batch : undefined;
+  }
+
+  reset(options: { seed?: number } = {}): MaybePromise<VectorBatch> {
+    const { seed = this.seeded ? undefined : freshSeed() } = parseOptions('reset', resetSchema, options);
+    if (seed !== undefined) {
+      const random = stream(seed, 'rows');
+      for (let row = 0; row < this.numEnvs; row++) this.seeds[row] = random.integer(SEED_LIMIT);
+      this.seeded = true;
+    }
+    return this.start('endless', this.numEnvs);
+  }
+
+  playOnce(seeds: readonly number[]): MaybePromise<VectorBatch> {
+    this.seeds.set(seeds);
+    return this.start('once', seeds.length);
+  }
+
+  step(actions: ArrayLike<number>): MaybePromise<VectorBatch> {
+    if (this.mode === 'closed') throw new Error(`${this.name} is closed`);
+    if (this.mode === 'unset') throw new Error(`${this.name}: call reset() before step()`);
+    const expected = this.numEnvs * this.actionSpace.size;
+    if (actions?.length !== expected) {
+      throw new RangeError(
+        `${this.name}: step() takes ${expected} numbers for its ${this.numEnvs} rows, got ${show(actions)}`,
+      );
+    }
+    for (let i = 0; i < expected; i++) {
+      if (!Number.isFinite(actions[i])) {
+        throw new RangeError(
+          `${this.name}: step() takes a flat array of finite numbers, got ${show(actions[i])} at ${i}`,
+        );
+      }
+    }
+    this.actions = actions;
+    return this.eachRow(this.stepRow);
+  }
+
+  suspend(): Suspended | undefined {
+    if (!this.envs[0].getState) return undefined;
+    let states: unknown[];
+    try {
+      states = structuredClone(this.envs.map((env) => env.getState?.()));
+    } catch (cause) {
+      throw new TypeError(`${this.name}: getState() must return plain data: ${messageOf(cause)}`, { cause });
+    }
+    return {
+      name: this.name,
+      states,
+      observations: this.batch.observations.slice(),
+      actionMasks: this.batch.actionMasks.slice(),
+      returns: this.returns.slice(),
+      lengths: this.lengths.slice(),
+    };
+  }
+
+  restore(episodes: unknown): void {
+    const saved = episodes as Suspended | undefined;
+    if (saved?.name !== this.name || saved.states.length !== this.numEnvs || !this.envs[0].setState) return;
+    for (const [row, env] of this.envs.entries()) env.setState?.(structuredClone(saved.states[row]));
+    this.batch.observations.set(saved.observations);
+    this.batch.actionMasks.set(saved.actionMasks);
+    this.returns.set(saved.returns);
+    this.lengths.set(saved.lengths);
+  }
+
+  async close(): Promise<void> {
+    if (this.mode === 'closed') return;
+    this.mode = 'closed';
+    await allInOrder(this.envs.map(async (env) => env.close?.()));
+  }
+
+  private start(mode: 'endless' | 'once', rows: number): MaybePromise<VectorBatch> {
+    if (this.mode === 'closed') throw new Error(`${this.name} is closed`);
+    this.mode = mode;
+    this.resting.fill(0, 0, rows).fill(1, rows);
+    const { rewards, terminated, truncated, episodeReturns, episodeLengths, infos } = this.batch;
+    for (const array of [rewards, terminated, truncated, episodeReturns, episodeLengths]) array.fill(0);
+    infos.fill(undefined);
+    return this.eachRow(this.resetRow);
+  }
+
+  /** Runs `work` for each row that is not resting. Async rows run concurrently. */
+  private eachRow(work: (row: number) => MaybePromise<void>): MaybePromise<VectorBatch> {
+    let pending: Promise<void>[] | undefined;
+    try {
+      for (let row = 0; row < this.numEnvs; row++) {
+        if (this.resting[row]) continue;
+        const result = work.call(this, row);
+        if (result === undefined) continue;
+        pending ??= [];
+        pending.push(result);
+      }
+    } catch (error) {
+      this.mode = 'unset';
+      if (!pending) throw error;
+      pending.push(Promise.reject(error));
+    }
+    if (!pending) return this.batch;
+    return allInOrder(pending).then(
+      () => this.batch,
+      (error: unknown) => {
+        if (this.mode !== 'closed') this.mode = 'unset';
+        throw error;
+      },
+    );
+  }
+
+  private resetRow(row: number): MaybePromise<void> {
+    const seed = this.seeds[row];
+    this.seeds[row] = (seed + 1) % SEED_LIMIT;
+    const result = this.envs[row].reset({ seed });
+    return isPromise(result) ? result.then((value) => this.takeReset(row, value)) : this.takeReset(row, result);
+  }
+
+  private takeReset(row: number, result: unknown): void {
+    const { batch } = this;
+    try {
+      assertResetResult(result);
+      this.writeObservation(result.observation, batch.observations, row * this.observationSpace.size);
+      this.writeMask(result.info?.actionMask, batch.actionMasks, row * this.maskSize);
+    } catch (error) {
+      throw this.breach(error, 'at reset');
+    }
+    if (batch.episodeLengths[row] === 0) batch.infos[row] = result.info;
+    this.returns[row] = 0;
+    this.lengths[row] = 0;
+  }
+
+  private stepRow(row: number): MaybePromise<void> {
+    const result = this.envs[row].step(readValue(this.actionSpace, this.actions, row * this.actionSpace.size));
+    return isPromise(result) ? result.then((value) => this.takeStep(row, value)) : this.takeStep(row, result);
+  }
+
+  private takeStep(row: number, result: unknown): MaybePromise<void> {
+    const { batch, maskSize } = this;
+    const size = this.observationSpace.size;
+    const length = ++this.lengths[row];
+    let ended: boolean;
+    try {
+      assertStepResult(result);
+      ended = result.terminated || result.truncated || length === this.maxEpisodeSteps;
+      this.writeObservation(result.observation, batch.observations, row * size);
+      this.writeMask(result.info?.actionMask, batch.actionMasks, row * maskSize, ended);
+    } catch (error) {
+      throw this.breach(error, `at step ${length} of an episode`);
+    }
+    this.returns[row] += result.reward;
+    batch.rewards[row] = result.reward;
+    batch.terminated[row] = result.terminated ? 1 : 0;
+    batch.truncated[row] = ended && !result.terminated ? 1 : 0;
+    batch.episodeReturns[row] = this.returns[row];
+    batch.episodeLengths[row] = length;
+    batch.infos[row] = result.info;
+    if (!ended) return undefined;
+
+    // The reset that follows may write to the same info object.
+    if (result.info) batch.infos[row] = { ...result.info };
+    copyRow(batch.observations, row * size, batch.finalObservations, row * size, size);
+    copyRow(batch.actionMasks, row * maskSize, batch.finalActionMasks, row * maskSize, maskSize);
+    if (this.mode === 'endless') return this.resetRow(row);
+    this.resting[row] = 1;
+    return undefined;
+  }
+
+  private breach(error: unknown, when: string): Error {
+    return new TypeError(`${this.name}, ${when}: ${messageOf(error)}`);
+  }
+}
