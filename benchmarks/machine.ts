@@ -1,0 +1,54 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { arch, availableParallelism, cpus, platform } from 'node:os';
+
+/** What a result depends on, beside the code. */
+export interface Machine {
+  cpu: string;
+  system: string;
+  cores: number;
+  /** The CPUs that samples are pinned to, a row taking as many as it needs. Null where taskset is missing. */
+  pinnable: number[] | null;
+  versions: Record<string, string>;
+}
+
+/** Describes this machine, and the peers that `python` has if it is given. */
+export function describeMachine(python?: string): Machine {
+  const { version } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
+  return {
+    cpu: cpus()[0]?.model.trim() ?? 'Unknown CPU',
+    system: `${platform()} ${arch()}`,
+    cores: availableParallelism(),
+    pinnable: pinnableCpus(),
+    versions: { Finch: version, Node: process.versions.node, ...(python ? pythonVersions(python) : {}) },
+  };
+}
+
+/** The CPUs that this process may use, one per physical core, since two threads of a core are not two cores. */
+function pinnableCpus(): number[] | null {
+  const { status, stdout } = spawnSync('taskset', ['-cp', String(process.pid)], { encoding: 'utf8' });
+  if (status !== 0) return null;
+  const allowed = stdout
+    .slice(stdout.lastIndexOf(':') + 1)
+    .split(',')
+    .flatMap((range) => {
+      const [first, last = first] = range.split('-').map(Number);
+      return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+    });
+  const physicalCores = allowed.map((cpu) => {
+    const siblings = `/sys/devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`;
+    return existsSync(siblings) ? readFileSync(siblings, 'utf8') : String(cpu);
+  });
+  const distinct = allowed.filter((_, index) => physicalCores.indexOf(physicalCores[index]) === index);
+  return [...distinct, ...allowed.filter((cpu) => !distinct.includes(cpu))];
+}
+
+function pythonVersions(python: string): Record<string, string> {
+  const script = [
+    'import json, platform, sys',
+    'from importlib.metadata import version',
+    'print(json.dumps({"Python": platform.python_version()} | {name: version(name) for name in sys.argv[1:]}))',
+  ].join('\n');
+  const packages = ['torch', 'jax', 'optax', 'gymnasium', 'stable-baselines3', 'agilerl'];
+  return JSON.parse(execFileSync(python, ['-c', script, ...packages], { encoding: 'utf8' }));
+}

@@ -1,0 +1,90 @@
+// What is measured. A new row is an entry here, a function under finch/ and a function under peers/.
+import { POPULATION_SETTINGS, PPO_SETTINGS } from './settings.js';
+
+/** A function that takes one sample. It is called with `settings` and the round's `seed`, and returns a number. */
+export interface Side {
+  label: string;
+  /** A Node side's module is in finch/, and a Python side's in peers/. */
+  runtime: 'node' | 'python';
+  module: string;
+  call: string;
+  settings: object;
+}
+
+/** For each unit, whether a larger number is faster. */
+export const UNITS = { µs: false, 'GFLOP/s': true, 'steps/s': true };
+
+export interface Row {
+  id: string;
+  work: string;
+  unit: keyof typeof UNITS;
+  cores: number;
+  /** How many times as fast as the peer Finch is meant to be. */
+  target: number;
+  finch: Side;
+  peer: Side;
+}
+
+function node(module: string, call: string, settings: object, label = 'Finch'): Side {
+  return { label, runtime: 'node', module, call, settings };
+}
+
+function python(module: string, call: string, settings: object, label: string): Side {
+  return { label, runtime: 'python', module, call, settings };
+}
+
+const population = (workers: number, label?: string) =>
+  node('ppo', 'ppoPopulation', { ...POPULATION_SETTINGS, generations: 30, workers }, label);
+
+export const ROWS: Row[] = [
+  ...[64, 256].map(
+    (batch): Row => ({
+      id: `mlp-${batch}`,
+      work: `One update of a 4-64-64-2 MLP, batch ${batch}`,
+      unit: 'µs',
+      cores: 1,
+      target: 1,
+      finch: node('engine', 'mlpUpdate', { batch }),
+      peer: python('jax_peer', 'mlp_update', { batch }, 'JAX, jit and scan'),
+    }),
+  ),
+  ...['nn', 'nt', 'tn', 'tt'].map((form): Row => {
+    const settings = { size: 512, transposeA: form[0] === 't', transposeB: form[1] === 't' };
+    return {
+      id: `matmul-${form}`,
+      work: `512³ matrix product, A${settings.transposeA ? 'ᵀ' : ''}B${settings.transposeB ? 'ᵀ' : ''}`,
+      unit: 'GFLOP/s',
+      cores: 1,
+      target: 0.8,
+      finch: node('engine', 'matmul', settings),
+      peer: python('torch_peer', 'matmul', settings, 'PyTorch'),
+    };
+  }),
+  {
+    id: 'ppo',
+    work: 'PPO on CartPole',
+    unit: 'steps/s',
+    cores: 1,
+    target: 15,
+    finch: node('ppo', 'ppo', { ...PPO_SETTINGS, steps: 800 * 1024 }),
+    peer: python('sb3_peer', 'ppo', { ...PPO_SETTINGS, steps: 40 * 1024 }, 'Stable-Baselines3'),
+  },
+  {
+    id: 'population',
+    work: 'An evolving PPO population of 4, with evaluation',
+    unit: 'steps/s',
+    cores: 2,
+    target: 50,
+    finch: population(2),
+    peer: python('agilerl_peer', 'ppo_population', { ...POPULATION_SETTINGS, generations: 1 }, 'AgileRL'),
+  },
+  {
+    id: 'workers',
+    work: 'That population on 2 workers',
+    unit: 'steps/s',
+    cores: 2,
+    target: 1.7,
+    finch: population(2),
+    peer: population(1, 'Finch on 1 worker'),
+  },
+];

@@ -1,0 +1,92 @@
+// Measures Finch beside its peers: `npm run bench -- --help`.
+//
+// Method
+// - Each sample is a fresh process. A round takes one sample of each side of each row, the two sides back to back,
+//   and the side that goes first changes every round, so a slow spell of the machine falls on both.
+// - Both sides get the settings in settings.ts, the same cores, and may use as many threads as cores.
+// - Kernel rows time the steady state: compilation, tracing and warm-up are left out on both sides.
+// - Training rows time the whole training call, and not the imports or the construction of agents before it.
+//   Worker start-up, tracing, evaluation and evolution are in the time. Only training steps are counted.
+// - Training samples last a similar time on both sides, so Finch takes many more steps. No searched hyperparameter
+//   changes what a step costs, and networks can shrink only as far as they can grow.
+//
+// What still differs
+// - Finch spreads its start-up over more steps, and its better-trained agents reset their environments less often.
+// - Against that, its evaluation episodes soon last the full 500 steps, where AgileRL's, after one generation,
+//   are short. Finch also scores a new elite twice, and evaluates once in the row where Stable-Baselines3 does not.
+// - AgileRL mutates before its first generation and after its last, where Finch does so only between generations.
+//   The extra one is under 2% of its sample. It also trains its members in turn, so its second core is mostly idle.
+// - The peers step Gymnasium's CartPole and Finch its own: each is measured with what its users would run.
+import { accessSync, constants, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { parseArgs } from 'node:util';
+import { pythonEnv } from '../scripts/python-env.mjs';
+import { describeMachine } from './machine.js';
+import { compare, formatNumber, markdown } from './report.js';
+import { ROWS, type Row } from './rows.js';
+import { takeSample } from './sampler.js';
+
+const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--json FILE]
+
+  --rows    ${ROWS.map((row) => row.id).join(', ')}
+            "mlp" stands for every mlp-* row, and so on. Default: all.
+  --rounds  Samples of each side of each row. Default: 4, so that each side goes first twice.
+  --json    Also writes the settings, the machine and every sample to FILE.`;
+
+function chooseRows(names: string[]): Row[] {
+  const matches = (row: Row, name: string) => row.id === name || row.id.startsWith(`${name}-`);
+  const unknown = names.find((name) => !ROWS.some((row) => matches(row, name)));
+  if (unknown !== undefined) throw new Error(`There is no row "${unknown}".\n\n${USAGE}`);
+  return ROWS.filter((row) => names.some((name) => matches(row, name)));
+}
+
+function benchmark(rows: Row[], rounds: number, jsonPath?: string): void {
+  const python = rows.some((row) => row.peer.runtime === 'python') ? pythonEnv('bench') : undefined;
+  const machine = describeMachine(python);
+  const tooWide = rows.find((row) => row.cores > machine.cores);
+  if (tooWide) throw new Error(`The row "${tooWide.id}" needs ${tooWide.cores} cores. Choose others with --rows.`);
+
+  const measured = rows.map((row) => ({ row, finch: [] as number[], peer: [] as number[] }));
+  for (let round = 1; round <= rounds; round++) {
+    const order = round % 2 === 1 ? (['finch', 'peer'] as const) : (['peer', 'finch'] as const);
+    for (const { row, ...samples } of measured) {
+      for (const side of order) {
+        const value = takeSample(row[side], { cores: row.cores, seed: round, python, pinnable: machine.pinnable });
+        samples[side].push(value);
+        console.error(`Round ${round}/${rounds}  ${row.id}  ${row[side].label}: ${formatNumber(value)} ${row.unit}`);
+      }
+    }
+  }
+
+  const results = measured.map(({ row, finch, peer }) => compare(row, finch, peer));
+  console.log(markdown(results, machine, rounds));
+  if (jsonPath) writeFileSync(jsonPath, `${JSON.stringify({ machine, rounds, results }, null, 2)}\n`);
+}
+
+function main(): void {
+  const { values } = parseArgs({
+    options: {
+      rows: { type: 'string' },
+      rounds: { type: 'string' },
+      json: { type: 'string' },
+      help: { type: 'boolean' },
+    },
+  });
+  if (values.help) {
+    console.log(USAGE);
+    return;
+  }
+  const rounds = Number(values.rounds ?? 4);
+  if (!Number.isInteger(rounds) || rounds < 1) {
+    throw new Error(`--rounds must be a whole number of at least 1, got "${values.rounds}".`);
+  }
+  if (values.json) accessSync(dirname(values.json), constants.W_OK);
+  benchmark(values.rows === undefined ? ROWS : chooseRows(values.rows.split(',')), rounds, values.json);
+}
+
+try {
+  main();
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  process.exitCode = 1;
+}
