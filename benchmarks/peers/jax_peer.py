@@ -32,7 +32,7 @@ def mlp_update(settings: dict[str, Any]) -> float:
 
     layers = [(normal(rows, columns) / rows**0.5, jnp.zeros(columns)) for rows, columns in pairwise(WIDTHS)]
     inputs, targets = normal(settings["batch"], WIDTHS[0]), normal(settings["batch"], WIDTHS[-1])
-    adam = optax.adam(1e-3)
+    adam = optax.adam(3e-4)
 
     def train(state: State, inputs: jax.Array, targets: jax.Array) -> object:
         def update(state: State, _: None) -> tuple[State, None]:
