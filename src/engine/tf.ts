@@ -10,4 +10,7 @@ export const tf: typeof import('@tensorflow/tfjs-core') = require('@tensorflow/t
 require('@tensorflow/tfjs-layers');
 require('@tensorflow/tfjs-backend-cpu');
 
+// On first use that backend prints a banner recommending libtensorflow, which is slower here than Finch's kernels.
+Object.assign(tf.findBackend('cpu'), { firstUse: false });
+
 export type Tensor = import('@tensorflow/tfjs-core').Tensor;

@@ -1,0 +1,59 @@
+// Builds native/build/finch.node with the C compiler in $CC, or `cc`. With --optional, a failure is only reported.
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { build, flags, folder } from './sources.mjs';
+
+const [compiler, ...compilerFlags] = (process.env.CC?.trim() || 'cc').split(/\s+/);
+
+/** @type {Record<string, string[]>} */
+const instructionSets =
+  process.arch === 'x64'
+    ? { baseline: [], avx2: ['-mavx2', '-mfma'], avx512: ['-mavx512f', '-mavx2', '-mfma'] }
+    : { baseline: [] };
+
+/** @param {string[]} args */
+async function cc(args) {
+  const { stderr } = await promisify(execFile)(compiler, [...compilerFlags, ...args], { cwd: folder });
+  process.stderr.write(stderr);
+}
+
+async function make() {
+  if (process.platform === 'win32') throw new Error('the addon needs POSIX threads, which Windows lacks');
+  const headers = createRequire(import.meta.url)('node-api-headers').include_dir;
+  const common = [...flags, '-fPIC', '-fvisibility=hidden', '-pthread'];
+  const scratch = mkdtempSync(join(tmpdir(), 'finch-build-'));
+  try {
+    // Every compiler must have finished before the scratch folder goes.
+    const results = await Promise.allSettled(
+      Object.entries(instructionSets).map(async ([name, extra]) => {
+        const object = join(scratch, `${name}.o`);
+        await cc([...common, ...extra, `-DRUN_PLAN=run_${name}`, '-c', 'kernels.c', '-o', object]);
+        return object;
+      }),
+    );
+    const objects = results.map((result) => {
+      if (result.status === 'rejected') throw result.reason;
+      return result.value;
+    });
+    const addon = join(scratch, 'finch.node');
+    const link = process.platform === 'darwin' ? ['-bundle', '-undefined', 'dynamic_lookup'] : ['-shared'];
+    await cc([...common, ...link, '-I', headers, 'addon.c', 'check.c', 'pool.c', ...objects, '-o', addon]);
+    return readFileSync(addon);
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+try {
+  await build(join(folder, 'build', 'finch.node'), [process.platform, process.arch, compiler, ...compilerFlags], make);
+} catch (error) {
+  const { code, syscall, message } = /** @type {NodeJS.ErrnoException} */ (error);
+  const missing = code === 'ENOENT' && syscall?.startsWith('spawn');
+  console.error(`finch: the native kernels were not built: ${missing ? `no C compiler "${compiler}"` : message}`);
+  if (process.argv.includes('--optional')) console.error('finch: the slower WebAssembly kernels will be used.');
+  else process.exitCode = 1;
+}

@@ -1,0 +1,125 @@
+// Proves, once per plan, that no instruction reaches outside its slots. The kernels then run unchecked.
+#include "plan.h"
+
+typedef struct {
+  const int32_t *slots, *references, *params;
+  int32_t kind, reference_count, param_count;
+} Instruction;
+
+// The lowest and highest offsets that a walk visits. Doubles can't overflow here, and are exact in the valid range.
+typedef struct {
+  double low, high;
+} Reach;
+
+static Reach extend(Reach reach, int32_t length, int32_t stride) {
+  double span = ((double)length - 1) * stride;
+  if (length > 0) *(span < 0 ? &reach.low : &reach.high) += span;
+  return reach;
+}
+
+static int reaches(const Instruction *in, int index, Reach reach, int width) {
+  const int32_t *slot = in->slots + 2 * in->references[2 * index];
+  double offset = in->references[2 * index + 1];
+  return slot[1] == width && offset + reach.low >= 0 && offset + reach.high < slot[0];
+}
+
+static int holds(const Instruction *in, int index, double count) { return reaches(in, index, (Reach){0, count - 1}, 4); }
+
+// Whether the instruction has this many references and parameters, of which the first `lengths` are not negative.
+static int has_form(const Instruction *in, int references, int params, int lengths) {
+  if (in->reference_count != references || in->param_count != params) return 0;
+  for (int i = 0; i < lengths; i++)
+    if (in->params[i] < 0) return 0;
+  return 1;
+}
+
+static int check_copy(const Instruction *in) {
+  const int32_t *p = in->params;
+  if (in->param_count < 1 || p[0] < 1 || p[0] > MAX_RANK || !has_form(in, 2, 1 + 3 * p[0], 0)) return 0;
+  Reach to = {0, 0}, from = {0, 0};
+  for (const int32_t *axis = p + 1; axis < p + in->param_count; axis += 3) {
+    if (axis[0] < 1) return 0;
+    to = extend(to, axis[0], axis[1]);
+    from = extend(from, axis[0], axis[2]);
+  }
+  return reaches(in, 0, to, 4) && reaches(in, 1, from, 4);
+}
+
+static int check_map(const Instruction *in) {
+  const int32_t *p = in->params;
+  int inputs = in->kind < MAP_add ? 1 : in->kind < MAP_select ? 2 : 3;
+  if (in->kind >= MAP_KIND_COUNT || !has_form(in, 1 + inputs, 2 + 2 * inputs, 2) || !p[0] || !p[1]) return 0;
+  for (int i = 1; i <= inputs; i++) {
+    if (p[2 * i + 1] != 0 && p[2 * i + 1] != 1) return 0;
+    if (!reaches(in, i, extend(extend((Reach){0, 0}, p[0], p[2 * i]), p[1], p[2 * i + 1]), 4)) return 0;
+  }
+  return holds(in, 0, (double)p[0] * p[1]);
+}
+
+static int check_product(const Instruction *in) {
+  const int32_t *p = in->params;
+  int biased = in->reference_count == 4;
+  if (in->kind > PRODUCT_RELU || !has_form(in, 3 + biased, 10, 4) || !p[0] || !p[1] || !p[2] || !p[3]) return 0;
+  Reach a = extend(extend(extend((Reach){0, 0}, p[0], p[4]), p[1], p[5]), p[3], p[6]);
+  Reach b = extend(extend(extend((Reach){0, 0}, p[0], p[7]), p[3], p[8]), p[2], p[9]);
+  return holds(in, 0, (double)p[0] * p[1] * p[2]) && reaches(in, 1, a, 4) && reaches(in, 2, b, 4) &&
+         (!biased || holds(in, 3, p[2]));
+}
+
+static int check_instruction(int32_t op, const Instruction *in) {
+  const int32_t *p = in->params;
+  switch (op) {
+  case OP_COPY:
+    return check_copy(in);
+  case OP_MAP:
+    return check_map(in);
+  case OP_PRODUCT:
+    return check_product(in);
+  case OP_REDUCE:
+    return in->kind < REDUCE_KIND_COUNT && has_form(in, 2, 4, 3) && p[1] > 0 && (!p[3] || p[2] == 1) &&
+           holds(in, 0, (double)p[0] * p[2]) && holds(in, 1, (double)p[0] * p[1] * p[2]);
+  case OP_SCAN:
+    return has_form(in, 2, 5, 3) && holds(in, 0, (double)p[0] * p[1] * p[2]) &&
+           holds(in, 1, (double)p[0] * p[1] * p[2]);
+  case OP_GATHER:
+    return has_form(in, 3, 5, 5) && holds(in, 0, (double)p[0] * p[1] * p[3] * p[4]) &&
+           holds(in, 1, (double)p[0] * p[1] * p[2] * p[4]) && holds(in, 2, (double)p[0] * p[3]);
+  case OP_SEGMENT_SUM:
+    return has_form(in, 3, 3, 3) && holds(in, 0, (double)p[2] * p[1]) && holds(in, 1, (double)p[0] * p[1]) &&
+           holds(in, 2, p[0]);
+  case OP_ADAM:
+    if (!has_form(in, 8, 1, 1)) return 0;
+    for (int i = 0; i < 7; i++)
+      if (!holds(in, i, p[0])) return 0;
+    return holds(in, 7, ADAM_SETTINGS);
+  case OP_FROM_BYTES:
+    return has_form(in, 2, 1, 1) && holds(in, 0, p[0]) && reaches(in, 1, (Reach){0, p[0] - 1}, 1);
+  case OP_TO_BYTES:
+    return has_form(in, 2, 1, 1) && holds(in, 1, p[0]) && reaches(in, 0, (Reach){0, p[0] - 1}, 1);
+  }
+  return 0;
+}
+
+int32_t check_plan(const int32_t *plan, size_t length) {
+  if (length < PLAN_HEADER || length >= INT32_MAX || plan[0] != (int32_t)length) return 1;
+  int32_t end = plan[0], slot_count = plan[1];
+  if (slot_count < 2 || slot_count > (end - PLAN_HEADER) / 2) return 2;
+  const int32_t *slots = plan + PLAN_HEADER;
+  for (int32_t i = 0; i < slot_count; i++)
+    if (slots[2 * i] < 0 || (slots[2 * i + 1] != 4 && slots[2 * i + 1] != 1)) return PLAN_HEADER + 2 * i + 1;
+
+  for (int32_t at = PLAN_HEADER + 2 * slot_count; at < end;) {
+    if (end - at < INSTRUCTION_HEADER) return at + 1;
+    const int32_t *word = plan + at;
+    Instruction in = {slots, word + INSTRUCTION_HEADER, NULL, word[1], word[2], word[3]};
+    if (in.kind < 0 || in.reference_count < 0 || in.reference_count > MAX_REFERENCES) return at + 1;
+    int32_t fixed = INSTRUCTION_HEADER + 2 * in.reference_count;
+    if (in.param_count < 0 || in.param_count > end - at - fixed) return at + 1;
+    in.params = word + fixed;
+    for (int i = 0; i < in.reference_count; i++)
+      if (in.references[2 * i] < 0 || in.references[2 * i] >= slot_count) return at + 1;
+    if (!check_instruction(word[0], &in)) return at + 1;
+    at += fixed + in.param_count;
+  }
+  return 0;
+}

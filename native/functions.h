@@ -1,0 +1,124 @@
+// Elementary functions on vectors, with no call into libm. Each lets NaN through.
+#ifndef FINCH_FUNCTIONS_H
+#define FINCH_FUNCTIONS_H
+
+#include "vector.h"
+
+// ln 2 in two parts. The first has few enough bits that its product with any exponent is exact.
+#define LN2_HIGH 0.693359375f
+#define LN2_LOW -2.12194440e-4f
+
+INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7fffffffu); }
+INLINE Floats with_sign_of(Floats x, Floats positive) { return (Floats)(((Bits)x & 0x80000000u) | (Bits)positive); }
+INLINE Floats truth(Ints mask) { return (Floats)(mask & (Ints)splat(1)); }
+INLINE Floats larger_of(Floats a, Floats b) { return (Floats)((Ints)at_least(a, b) | (b != b)); }
+INLINE Floats smaller_of(Floats a, Floats b) { return (Floats)((Ints)at_most(a, b) | (b != b)); }
+
+// Halves go to the even neighbour. Adding 2^23 pushes the fraction out of the significand.
+INLINE Floats nearest(Floats x) {
+  Floats size = magnitude(x);
+  return choose(size < 0x1p23f, with_sign_of(x, (size + 0x1p23f) - 0x1p23f), x);
+}
+
+INLINE Floats round_down(Floats x) { return nearest(x) - truth(nearest(x) > x); }
+
+// Splits x as n ln 2 + r with |r| <= ln 2 / 2, and returns e^r - 1 by its Taylor series.
+INLINE Floats reduced_expm1(Floats x, Ints *n) {
+  Floats shifted = fused(x, splat(1.44269504f), splat(0x1.8p23f));
+  Floats whole = shifted - 0x1.8p23f;
+  *n = (Ints)((Bits)shifted - (Bits)splat(0x1.8p23f));
+  Floats r = fused(whole, splat(-LN2_LOW), fused(whole, splat(-LN2_HIGH), x));
+  // Pairs of terms, rather than Horner's chain, whose latency would leave the processor idle.
+  Floats r2 = r * r;
+  Floats low = fused(r, splat(1.0f / 6), splat(0.5f));
+  Floats middle = fused(r, splat(1.0f / 120), splat(1.0f / 24));
+  Floats high = fused(r, splat(1.0f / 5040), splat(1.0f / 720));
+  return fused(fused(fused(high, r2, middle), r2, low), r2, r);
+}
+
+INLINE Floats power_of_two(Ints n) { return (Floats)(((Bits)n + 127) << 23); }
+
+INLINE Floats exponential(Floats x) {
+  Ints n;
+  Floats y = reduced_expm1(at_least(at_most(x, splat(89)), splat(-104)), &n) + 1;
+  // In two factors, since 2^n itself may be out of range.
+  return y * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+}
+
+// For |x| <= 80.
+INLINE Floats bounded_expm1(Floats x) {
+  Ints n;
+  Floats y = reduced_expm1(x, &n), scale = power_of_two(n);
+  return fused(y, scale, scale - 1);
+}
+
+INLINE Floats exponential_minus_one(Floats x) {
+  return choose(x > 20, exponential(x), bounded_expm1(at_least(at_most(x, splat(20)), splat(-20))));
+}
+
+INLINE Floats logarithm(Floats x) {
+  Ints tiny = x < 0x1p-126f;
+  Bits bits = (Bits)choose(tiny, x * 0x1p23f, x);
+  // x = m 2^e with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
+  Ints e = (Ints)(bits - 0x3f3504f3u) >> 23;
+  Floats m = (Floats)(bits - ((Bits)e << 23));
+  Floats exponent = __builtin_convertvector(e - (tiny & 23), Floats);
+  Floats s = (m - 1) / (m + 1), s2 = s * s;
+  Floats series = fused(fused(fused(s2, splat(2.0f / 9), splat(2.0f / 7)), s2, splat(2.0f / 5)), s2, splat(2.0f / 3));
+  Floats y = fused(exponent, splat(LN2_HIGH), s + s + fused(series * s2, s, exponent * LN2_LOW));
+  y = choose(x < INFINITE, y, x);
+  y = choose(x < 0, splat(__builtin_nanf("")), y);
+  return choose(x == 0, splat(-INFINITE), y);
+}
+
+INLINE Floats logarithm_one_plus(Floats x) {
+  // The quotient undoes the rounding of the sum.
+  Floats sum = x + 1;
+  return choose((sum == 1) | (x == INFINITE), x, logarithm(sum) * (x / (sum - 1)));
+}
+
+INLINE Floats hyperbolic_tangent(Floats x) {
+  Floats size = at_most(magnitude(x), splat(10));
+  Floats t = bounded_expm1(size + size);
+  return with_sign_of(x, t / (t + 2));
+}
+
+// Abramowitz and Stegun 7.1.26, which TF.js uses too.
+INLINE Floats error_function(Floats x) {
+  Floats t = 1 / fused(magnitude(x), splat(0.3275911f), splat(1));
+  Floats series = fused(t, splat(1.061405429f), splat(-1.453152027f));
+  series = fused(fused(fused(series, t, splat(1.421413741f)), t, splat(-0.284496736f)), t, splat(0.254829592f));
+  return choose(x == 0, x, with_sign_of(x, magnitude(1 - series * t * exponential(-x * x))));
+}
+
+INLINE Floats power(Floats base, Floats exponent) {
+  Floats y = exponential(exponent * logarithm(magnitude(base)));
+  Ints whole = nearest(exponent) == exponent;
+  Ints odd = whole & (nearest(exponent * 0.5f) != exponent * 0.5f);
+  y = choose(odd, with_sign_of(base, y), y);
+  y = choose((base < 0) & (base > -INFINITE) & ~whole, splat(__builtin_nanf("")), y);
+  return choose(exponent == 0, splat(1), y);
+}
+
+INLINE double round_double_down(double x) {
+  if (!(x > -0x1p52 && x < 0x1p52)) return x;
+  double whole = (double)(int64_t)x;
+  return whole > x ? whole - 1 : whole;
+}
+
+// sin(x + turns * pi). Reducing in double precision keeps it accurate up to about |x| = 1e9.
+INLINE Floats sine(Floats x, double turns) {
+  Floats r = x;
+  for (int i = 0; i < LANES; i++) {
+    double n = round_double_down(x[i] * 0.3183098861837907 + turns + 0.5);
+    double rest = x[i] - (n - turns) * 3.141592653589793;
+    r[i] = (float)(round_double_down(n / 2) == n / 2 ? rest : -rest);
+  }
+  r = at_least(at_most(r, splat(1.5708f)), splat(-1.5708f));
+  Floats r2 = r * r;
+  Floats series = fused(fused(r2, splat(1.0f / 6227020800), splat(-1.0f / 39916800)), r2, splat(1.0f / 362880));
+  series = fused(fused(fused(series, r2, splat(-1.0f / 5040)), r2, splat(1.0f / 120)), r2, splat(-1.0f / 6));
+  return fused(series * r2, r, r);
+}
+
+#endif

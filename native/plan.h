@@ -1,0 +1,82 @@
+// The format of a plan, which src/engine/instructions.ts mirrors.
+//
+// A plan is an array of 32-bit words:
+//   its length, the number of slots, (elements, bytes per element) for each slot, then the instructions.
+// An instruction is:
+//   op, kind, the number of references, the number of parameters, (slot, offset) per reference, the parameters.
+// Results come first among the references. Slot 0 is the scratch arena, slot 1 the constants, the rest are bound.
+// Booleans are the floats 0 and 1 everywhere but in bound arrays.
+#ifndef FINCH_PLAN_H
+#define FINCH_PLAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { PLAN_HEADER = 2, INSTRUCTION_HEADER = 4, MAX_REFERENCES = 8, MAX_RANK = 8, MAX_THREADS = 64 };
+
+enum Op {
+  OP_COPY,        // out, x               rank, (length, out stride, x stride) per axis
+  OP_MAP,         // out, 1 to 3 inputs   rows, columns, (row stride, column stride of 0 or 1) per input
+  OP_REDUCE,      // out, x               outer, length, inner, whether the axis is the tensor's last
+  OP_SCAN,        // out, x               outer, length, inner, exclusive, reverse
+  OP_PRODUCT,     // out, a, b, [bias]    batch, m, n, k, a's three strides, b's three strides
+  OP_GATHER,      // out, x, indices      batch, outer, length, count, inner
+  OP_SEGMENT_SUM, // out, x, ids          count, inner, segments
+  OP_ADAM,        // params, m, v (new), params, m, v, grads, settings      count
+  OP_FROM_BYTES,  // out, x               count
+  OP_TO_BYTES,    // out, x               count
+};
+
+// clang-format off
+#define MAP_KINDS(X) \
+  X(neg) X(abs) X(sign) X(square) X(sqrt) X(floor) X(ceil) X(round) X(exp) X(expm1) X(log) X(log1p) \
+  X(tanh) X(sigmoid) X(softplus) X(erf) X(sin) X(cos) X(relu) X(elu) X(toInt) X(toFloat) \
+  X(add) X(sub) X(mul) X(div) X(mod) X(pow) X(maximum) X(minimum) X(equal) X(notEqual) X(less) X(lessEqual) \
+  X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) \
+  X(addInt) X(subInt) X(mulInt) X(divInt) X(modInt) X(maximumInt) X(minimumInt) \
+  X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select)
+// clang-format on
+
+#define MAP_ENUM(name) MAP_##name,
+enum MapKind { MAP_KINDS(MAP_ENUM) MAP_KIND_COUNT };
+
+enum ReduceKind {
+  REDUCE_SUM,
+  REDUCE_PROD,
+  REDUCE_MAX,
+  REDUCE_MIN,
+  REDUCE_SUM_SQUARES,
+  REDUCE_ARG_MAX,
+  REDUCE_ARG_MIN,
+  REDUCE_SUM_INT,
+  REDUCE_MAX_INT,
+  REDUCE_MIN_INT,
+  REDUCE_KIND_COUNT,
+};
+
+enum ProductKind { PRODUCT_LINEAR, PRODUCT_RELU };
+
+enum AdamSetting { ADAM_LR, ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON, ADAM_CORRECTION1, ADAM_CORRECTION2, ADAM_SCALE, ADAM_SETTINGS };
+
+enum Status { STATUS_OK, STATUS_BAD_INDEX, STATUS_NO_MEMORY };
+
+// Floats that each thread needs for packing the operands of a product.
+enum { WORKSPACE_FLOATS = 96 * 1024 };
+
+typedef void Task(const void *argument, int part, int parts, float *workspace);
+
+// What the host lends to a run.
+typedef struct Host {
+  float *workspace;
+  int threads;
+  // Runs each part of the task on a thread of its own, and returns when all are done. Unused with one thread.
+  void (*spread)(struct Host *host, Task *task, const void *argument, int parts);
+} Host;
+
+// Runs a plan that check_plan has accepted, given the address of each slot.
+typedef int RunPlan(const int32_t *plan, void *const *slots, Host *host);
+
+// Returns 0 if every access of the plan stays inside its slot, and otherwise the position of the fault, plus one.
+int32_t check_plan(const int32_t *plan, size_t length);
+
+#endif

@@ -1,0 +1,216 @@
+// The matrix product. Whatever the tile, the blocking or the thread, each element of the result is one chain of
+// multiply-adds in order of k, so it has the same bits at any batch size.
+#include "plan.h"
+#include "vector.h"
+
+// A tile's accumulators, one row of b and one element of a fill the vector registers.
+#if LANES == 16
+enum { TILE_ROWS = 8, TILE_VECTORS = 2 };
+#elif LANES == 8
+enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
+#elif defined(__aarch64__)
+enum { TILE_ROWS = 6, TILE_VECTORS = 4 };
+#else
+enum { TILE_ROWS = 4, TILE_VECTORS = 2 };
+#endif
+
+enum {
+  PANEL = TILE_VECTORS * LANES,
+  // A panel of b stays in the first-level cache while a block of a streams from the second.
+  BLOCK_DEPTH = 256,
+  BLOCK_ROWS = 264,
+  // Multiply-adds below which waking another thread costs more than it saves.
+  WORK_PER_THREAD = 1 << 21,
+};
+_Static_assert(BLOCK_DEPTH * (PANEL + BLOCK_ROWS) <= WORKSPACE_FLOATS, "the packed blocks must fit the workspace");
+
+typedef struct {
+  float *c;
+  const float *a, *b, *bias;
+  Size m, n, k, a_row, a_column, b_row, b_column, c_row;
+  int relu;
+  // Whether c holds the sums of earlier blocks of k.
+  int resume;
+} Product;
+
+// `last` is the number of columns in the last vector.
+INLINE void tile(int rows, int vectors, const Product *p, const float *a, float *c, Size last) {
+  const Size a_row = p->a_row, a_column = p->a_column, b_row = p->b_row, c_row = p->c_row;
+  const float *b = p->b;
+  Floats sums[8][8];
+#define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
+#define READ(from) (j < vectors - 1 || last == LANES ? load((from) + j * LANES) : load_part((from) + j * LANES, last))
+  if (p->resume) {
+    EACH_SUM sums[i][j] = READ(c + i * c_row);
+  } else {
+    EACH_SUM sums[i][j] = splat(0);
+  }
+  Size k = p->k;
+  _Pragma("GCC unroll 2") do {
+    Floats row[8];
+    UNROLL for (int j = 0; j < vectors; j++) row[j] = load(b + j * LANES);
+    EACH_SUM sums[i][j] = fused(splat(a[i * a_row]), row[j], sums[i][j]);
+    a += a_column;
+    b += b_row;
+  } while (--k);
+  if (p->bias) {
+    EACH_SUM sums[i][j] += READ(p->bias);
+  }
+  if (p->relu) {
+    EACH_SUM sums[i][j] = at_least(sums[i][j], splat(0));
+  }
+  EACH_SUM store_part(c + i * c_row + j * LANES, sums[i][j], j < vectors - 1 ? LANES : last);
+}
+
+// One panel of columns, from top to bottom. Whole tiles of a lie `a_tile` apart.
+INLINE void sweep(int rows, int vectors, const Product *p, Size a_tile, Size last) {
+  const float *a = p->a;
+  float *c = p->c;
+  Size left = p->m;
+  for (; left >= rows; left -= rows, a += a_tile, c += rows * p->c_row) tile(rows, vectors, p, a, c, last);
+  if (rows > 4 && left >= 4) {
+    tile(4, vectors, p, a, c, last);
+    left -= 4, a += 4 * p->a_row, c += 4 * p->c_row;
+  }
+  if (left >= 2) {
+    tile(2, vectors, p, a, c, last);
+    left -= 2, a += 2 * p->a_row, c += 2 * p->c_row;
+  }
+  if (left) tile(1, vectors, p, a, c, last);
+}
+
+#define SEPARATE static __attribute__((noinline))
+SEPARATE void sweep_whole(const Product *p, Size a_tile) { sweep(TILE_ROWS, TILE_VECTORS, p, a_tile, LANES); }
+SEPARATE void sweep_narrow(const Product *p, Size a_tile, Size last) { sweep(TILE_ROWS, 1, p, a_tile, last); }
+
+// One or two rows have too few chains in a panel to hide the latency of a multiply-add, so they take more columns.
+SEPARATE void sweep_flat(const Product *p) {
+  for (Size i = 0; i < p->m; i++) tile(1, 8, p, p->a + i * p->a_row, p->c + i * p->c_row, LANES);
+}
+
+typedef float Quad __attribute__((vector_size(16), aligned(4)));
+#if defined(__clang__)
+#define MIX(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define MIX(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
+#endif
+
+INLINE void transpose_quads(float *to, Size to_row, const float *from, Size from_row) {
+  Quad r0 = *(const Quad *)from, r1 = *(const Quad *)(from + from_row);
+  Quad r2 = *(const Quad *)(from + 2 * from_row), r3 = *(const Quad *)(from + 3 * from_row);
+  Quad low01 = MIX(r0, r1, 0, 4, 1, 5), high01 = MIX(r0, r1, 2, 6, 3, 7);
+  Quad low23 = MIX(r2, r3, 0, 4, 1, 5), high23 = MIX(r2, r3, 2, 6, 3, 7);
+  *(Quad *)to = MIX(low01, low23, 0, 1, 4, 5);
+  *(Quad *)(to + to_row) = MIX(low01, low23, 2, 3, 6, 7);
+  *(Quad *)(to + 2 * to_row) = MIX(high01, high23, 0, 1, 4, 5);
+  *(Quad *)(to + 3 * to_row) = MIX(high01, high23, 2, 3, 6, 7);
+}
+
+// Copies `columns` columns of b into rows of `width` floats, padded with zeros.
+static void pack_panel(float *to, Size width, const float *b, Size depth, Size columns, Size b_row, Size b_column) {
+  if (b_column == 1 || columns == 1) {
+    for (Size k = 0; k < depth; k++, to += width, b += b_row) {
+      if (columns == PANEL) {
+        UNROLL for (int j = 0; j < PANEL; j += LANES) store(to + j, load(b + j));
+      } else {
+        store(to, load_part(b, columns));
+      }
+    }
+    return;
+  }
+  if (columns < width)
+    for (Size k = 0; k < depth; k++) store(to + k * width, splat(0));
+  for (Size j = 0; j < columns; j += 4) {
+    Size k = 0, end = smaller(j + 4, columns);
+    if (b_row == 1 && end == j + 4)
+      for (; k + 4 <= depth; k += 4) transpose_quads(to + k * width + j, width, b + j * b_column + k, b_column);
+    for (; k < depth; k++)
+      for (Size i = j; i < end; i++) to[k * width + i] = b[k * b_row + i * b_column];
+  }
+}
+
+// Copies a block of a transposed a, tile by tile, so that a tile's walk along k is contiguous.
+static void pack_block(float *to, const float *a, Size rows, Size depth, Size a_column) {
+  for (Size start = 0; start < depth; start += 8) {
+    Size end = smaller(start + 8, depth), i = 0;
+    for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
+      for (Size k = start; k < end; k++)
+        __builtin_memcpy(to + i * depth + k * TILE_ROWS, a + k * a_column + i, TILE_ROWS * sizeof(float));
+    for (Size k = start; k < end; k++)
+      for (Size r = 0; i + r < rows; r++) to[i * depth + k * TILE_ROWS + r] = a[k * a_column + i + r];
+  }
+}
+
+// At most BLOCK_ROWS by BLOCK_DEPTH of a, against every column of b.
+static void multiply_block(const Product *block, float *workspace) {
+  Product p = *block;
+  Size a_tile = TILE_ROWS * p.a_row;
+  if (p.a_row == 1 && p.a_column > 64 && p.n > 2 * PANEL) {
+    float *packed = workspace + BLOCK_DEPTH * PANEL;
+    pack_block(packed, p.a, p.m, p.k, p.a_column);
+    p.a = packed, p.a_column = TILE_ROWS, a_tile = TILE_ROWS * p.k;
+  }
+  for (Size j = 0, columns; j < p.n; j += columns) {
+    p.c = block->c + j;
+    p.b = block->b + j * p.b_column;
+    p.b_row = block->b_row;
+    p.bias = block->bias ? block->bias + j : NULL;
+    if (p.m <= 2 && p.b_column == 1 && p.n - j >= 8 * LANES) {
+      columns = 8 * LANES;
+      sweep_flat(&p);
+      continue;
+    }
+    Size width = p.n - j >= PANEL ? PANEL : LANES;
+    columns = smaller(width, p.n - j);
+    // Packing repays itself only over several tiles, unless the tiles can't read b as it lies.
+    if (p.b_column != 1 || columns < width || p.m > 4 * TILE_ROWS) {
+      pack_panel(workspace, width, p.b, p.k, columns, p.b_row, p.b_column);
+      p.b = workspace, p.b_row = width;
+    }
+    if (width == PANEL) sweep_whole(&p, a_tile);
+    else sweep_narrow(&p, a_tile, columns);
+  }
+}
+
+static void multiply(const Product *whole, float *workspace) {
+  for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
+    for (Size k = 0; k < whole->k; k += BLOCK_DEPTH) {
+      Product block = *whole;
+      block.m = smaller(BLOCK_ROWS, whole->m - i);
+      block.k = smaller(BLOCK_DEPTH, whole->k - k);
+      block.a += i * block.a_row + k * block.a_column;
+      block.b += k * block.b_row;
+      block.c += i * block.c_row;
+      block.resume = k > 0;
+      if (k + block.k < whole->k) block.bias = NULL, block.relu = 0;
+      multiply_block(&block, workspace);
+    }
+}
+
+// A thread's share: a band of rows or of columns, whichever are more.
+static void multiply_part(const void *argument, int part, int parts, float *workspace) {
+  Product p = *(const Product *)argument;
+  int by_rows = p.m >= p.n;
+  Size length = by_rows ? p.m : p.n, unit = by_rows ? TILE_ROWS : PANEL;
+  Size share = ((length + unit - 1) / unit + parts - 1) / parts * unit, start = part * share;
+  if (start >= length) return;
+  if (by_rows) {
+    p.m = smaller(share, length - start), p.a += start * p.a_row, p.c += start * p.c_row;
+  } else {
+    p.n = smaller(share, length - start), p.b += start * p.b_column, p.c += start;
+    if (p.bias) p.bias += start;
+  }
+  uint64_t mode = flush_denormals();
+  multiply(&p, workspace);
+  restore_denormals(mode);
+}
+
+static void product(enum ProductKind kind, float *const *refs, const float *bias, const int32_t *p, Host *host) {
+  Product whole = {refs[0], refs[1], refs[2], bias, p[1], p[2], p[3], p[5], p[6], p[8], p[9], p[2], kind == PRODUCT_RELU, 0};
+  double shares = host->threads > 1 ? (double)p[1] * p[2] * p[3] / WORK_PER_THREAD : 1;
+  int parts = shares < host->threads ? (int)shares : host->threads;
+  for (Size i = 0; i < p[0]; i++, whole.a += p[4], whole.b += p[7], whole.c += whole.m * whole.n) {
+    if (parts > 1) host->spread(host, multiply_part, &whole, parts);
+    else multiply(&whole, host->workspace);
+  }
+}

@@ -1,0 +1,145 @@
+// Reductions and scans over the middle axis of [outer, length, inner].
+// The order of a sum depends only on its length and on whether its axis is the tensor's last.
+#include "functions.h"
+#include "plan.h"
+
+INLINE float identity_of(enum ReduceKind kind) {
+  return kind == REDUCE_PROD ? 1 : kind == REDUCE_MAX ? -INFINITE : kind == REDUCE_MIN ? INFINITE : 0;
+}
+
+INLINE Floats merge(enum ReduceKind kind, Floats a, Floats b) {
+  return kind == REDUCE_PROD ? a * b : kind == REDUCE_MAX ? larger_of(a, b) : kind == REDUCE_MIN ? smaller_of(a, b) : a + b;
+}
+
+INLINE Floats absorb(enum ReduceKind kind, Floats total, Floats x) {
+  return kind == REDUCE_SUM_SQUARES ? fused(x, x, total) : merge(kind, total, x);
+}
+
+INLINE float merge_one(enum ReduceKind kind, float a, float b) {
+  if (kind == REDUCE_PROD) return a * b;
+  if (kind != REDUCE_MAX && kind != REDUCE_MIN) return a + b;
+  float best = kind == REDUCE_MAX ? (b > a ? b : a) : (b < a ? b : a);
+  return b != b ? b : best;
+}
+
+INLINE float absorb_one(enum ReduceKind kind, float total, float x) {
+  return merge_one(kind, total, kind == REDUCE_SUM_SQUARES ? x * x : x);
+}
+
+INLINE void reduce_rows(enum ReduceKind kind, float *out, const float *x, Size rows, Size length) {
+  if (length < LANES) {
+    for (Size row = 0; row < rows; row++, x += length) {
+      float total = absorb_one(kind, identity_of(kind), x[0]);
+      for (Size i = 1; i < length; i++) total = absorb_one(kind, total, x[i]);
+      out[row] = total;
+    }
+    return;
+  }
+  for (Size row = 0; row < rows; row++, x += length) {
+    Floats totals[4];
+    UNROLL for (int j = 0; j < 4; j++) totals[j] = splat(identity_of(kind));
+    Size i = 0;
+    for (; i + 4 * LANES <= length; i += 4 * LANES) {
+      UNROLL for (int j = 0; j < 4; j++) totals[j] = absorb(kind, totals[j], load(x + i + j * LANES));
+    }
+    for (; i + LANES <= length; i += LANES) totals[0] = absorb(kind, totals[0], load(x + i));
+    float lanes[LANES];
+    store(lanes, merge(kind, merge(kind, totals[0], totals[1]), merge(kind, totals[2], totals[3])));
+    UNROLL for (int width = LANES / 2; width > 0; width /= 2) {
+      UNROLL for (int j = 0; j < width; j++) lanes[j] = merge_one(kind, lanes[j], lanes[j + width]);
+    }
+    float total = lanes[0];
+    for (; i < length; i++) total = absorb_one(kind, total, x[i]);
+    out[row] = total;
+  }
+}
+
+// `vectors` whole vectors of columns, or with 0, the `rest` columns that fill less than one.
+INLINE void reduce_strip(enum ReduceKind kind, int vectors, float *out, const float *x, Size length, Size inner, Size rest) {
+  Floats totals[8];
+  UNROLL for (int j = 0; j < 8; j++) totals[j] = splat(identity_of(kind));
+  for (Size i = 0; i < length; i++, x += inner) {
+    UNROLL for (int j = 0; j < vectors; j++) totals[j] = absorb(kind, totals[j], load(x + j * LANES));
+    if (!vectors) totals[0] = absorb(kind, totals[0], load_part(x, rest));
+  }
+  UNROLL for (int j = 0; j < vectors; j++) store(out + j * LANES, totals[j]);
+  if (!vectors) store_part(out, totals[0], rest);
+}
+
+INLINE void reduce_floats(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
+  const Size outer = p[0], length = p[1], inner = p[2];
+  if (p[3]) {
+    reduce_rows(kind, out, x, outer, length);
+    return;
+  }
+  for (Size o = 0; o < outer; o++, out += inner, x += length * inner) {
+    Size j = 0;
+    for (; j + 8 * LANES <= inner; j += 8 * LANES) reduce_strip(kind, 8, out + j, x + j, length, inner, 0);
+    for (; j + 2 * LANES <= inner; j += 2 * LANES) reduce_strip(kind, 2, out + j, x + j, length, inner, 0);
+    for (; j < inner; j += LANES) reduce_strip(kind, 0, out + j, x + j, length, inner, smaller(LANES, inner - j));
+  }
+}
+
+INLINE int32_t reduce_line(enum ReduceKind kind, const float *x, Size length, Size stride) {
+  if (kind == REDUCE_ARG_MAX || kind == REDUCE_ARG_MIN) {
+    int32_t index = 0;
+    float best = x[0];
+    for (int32_t i = 1; i < length; i++) {
+      float value = x[i * stride];
+      int better = kind == REDUCE_ARG_MAX ? value > best : value < best;
+      index = better ? i : index;
+      best = better ? value : best;
+    }
+    return index;
+  }
+  const int32_t *whole = (const int32_t *)x;
+  int32_t total = whole[0];
+  for (Size i = 1; i < length; i++) {
+    int32_t value = whole[i * stride];
+    if (kind == REDUCE_SUM_INT) total = (int32_t)((uint32_t)total + (uint32_t)value);
+    else if (kind == REDUCE_MAX_INT ? value > total : value < total) total = value;
+  }
+  return total;
+}
+
+INLINE void reduce_to_ints(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
+  const Size outer = p[0], length = p[1], inner = p[2];
+  for (Size o = 0; o < outer; o++)
+    for (Size j = 0; j < inner; j++)
+      ((int32_t *)out)[o * inner + j] = reduce_line(kind, x + o * length * inner + j, length, inner);
+}
+
+static void reduce(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
+  // clang-format off
+  switch (kind) {
+  case REDUCE_SUM: reduce_floats(REDUCE_SUM, out, x, p); break;
+  case REDUCE_PROD: reduce_floats(REDUCE_PROD, out, x, p); break;
+  case REDUCE_MAX: reduce_floats(REDUCE_MAX, out, x, p); break;
+  case REDUCE_MIN: reduce_floats(REDUCE_MIN, out, x, p); break;
+  case REDUCE_SUM_SQUARES: reduce_floats(REDUCE_SUM_SQUARES, out, x, p); break;
+  case REDUCE_ARG_MAX: reduce_to_ints(REDUCE_ARG_MAX, out, x, p); break;
+  default: reduce_to_ints(kind, out, x, p);
+  }
+  // clang-format on
+}
+
+static void scan(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
+  const Size outer = p[0], length = p[1], inner = p[2], exclusive = p[3], reverse = p[4];
+  for (Size o = 0; o < outer; o++)
+    for (Size j = 0; j < inner; j++) {
+      float total = kind == REDUCE_PROD;
+      uint32_t whole = 0;
+      for (Size i = 0; i < length; i++) {
+        Size at = (o * length + (reverse ? length - 1 - i : i)) * inner + j;
+        if (kind == REDUCE_SUM_INT) {
+          uint32_t next = whole + ((const uint32_t *)x)[at];
+          ((uint32_t *)out)[at] = exclusive ? whole : next;
+          whole = next;
+        } else {
+          float next = kind == REDUCE_PROD ? total * x[at] : total + x[at];
+          out[at] = exclusive ? total : next;
+          total = next;
+        }
+      }
+    }
+}

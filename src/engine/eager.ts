@@ -1,0 +1,40 @@
+import { ARRAY_TYPES, type Data } from './instructions.js';
+import { type Build, callBuild, makeBinding, type OperandSpec, type Program, specsOf } from './program.js';
+import { tf } from './tf.js';
+import { onJavaScriptBackend } from './trace.js';
+import { sizeOf } from './view.js';
+
+const toTensor = (values: Data, { shape, dtype }: OperandSpec) => tf.tensor(values, shape as number[], dtype);
+
+/** A program that calls `build` on every run, on TF.js's JavaScript backend. */
+export function eagerProgram(build: Build): Program {
+  let shapes!: Pick<Program, 'operands' | 'outputs'>;
+  let updated: string[] = [];
+  // A run on zeros finds the operands and the shapes of the outputs.
+  onJavaScriptBackend(() => {
+    const zeros = (_: string, spec: OperandSpec) => toTensor(new ARRAY_TYPES[spec.dtype](sizeOf(spec.shape)), spec);
+    const { specs, outputs, updates } = callBuild(build, zeros);
+    shapes = { operands: specs, outputs: specsOf(outputs) };
+    updated = [...updates.keys()];
+  });
+
+  function run(operands: ReadonlyMap<string, Data>, results: readonly Data[]): void {
+    // Copies, because a result may be the very array of a state that is about to change.
+    const { outputs, updates } = callBuild(build, (name, spec) => toTensor((operands.get(name) as Data).slice(), spec));
+    [...outputs].forEach(([name, tensor], i) => {
+      if (tensor.size !== results[i].length)
+        throw new RangeError(`The shape of the output "${name}" changed between runs.`);
+      results[i].set(tensor.dataSync());
+    });
+    for (const [name, tensor] of updates) operands.get(name)?.set(tensor.dataSync());
+  }
+
+  return {
+    ...shapes,
+    bind: (given) =>
+      makeBinding(shapes, updated, given, (arrays) => {
+        const operands = new Map([...shapes.operands.keys()].map((name, i) => [name, arrays[i]]));
+        return () => onJavaScriptBackend(() => run(operands, arrays.slice(operands.size)));
+      }),
+  };
+}

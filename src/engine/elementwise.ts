@@ -1,0 +1,131 @@
+// Element-wise steps, and the rewrites that shorten what TF.js's gradients spell out.
+import { type Graph, uniformValue } from './graph.js';
+import { type DType, MAP_KINDS, type MapKind } from './instructions.js';
+import { tf } from './tf.js';
+import {
+  broadcast,
+  collapse,
+  isUniform,
+  isWhole,
+  restride,
+  retype,
+  type Shape,
+  type Step,
+  sameView,
+  sizeOf,
+  type View,
+} from './view.js';
+
+/** Below this many columns, expanding a broadcast input is faster than visiting it row by row. */
+const MIN_COLUMNS = 16;
+
+/** Applies a kernel to inputs that broadcast together. The result has the type of the last, unless one is given. */
+export function map(graph: Graph, kind: MapKind, args: readonly View[], dtype = args[args.length - 1].dtype): View {
+  let shape = args[0].shape;
+  for (let i = 1; i < args.length; i++) shape = broadcastShapes(shape, args[i].shape);
+  if (sizeOf(shape) === 0) return graph.fill(0, shape, dtype);
+  const inputs = args.map((arg) => broadcast(arg, shape));
+  const simpler = rewrite(graph, kind, inputs);
+  if (simpler) return retype(simpler, dtype);
+  const { buffer, offset, strides } = emit(graph, kind, inputs, dtype);
+  return { buffer, offset, shape, strides, dtype, formula: { kind, args: inputs } };
+}
+
+export function broadcastShapes(a: Shape, b: Shape): Shape {
+  return tf.backend_util.assertAndGetBroadcastShape(a as number[], b as number[]);
+}
+
+export function cast(graph: Graph, x: View, dtype: DType): View {
+  if (x.dtype === dtype) return x;
+  if (dtype === 'int32') return map(graph, 'toInt', [x], dtype);
+  if (dtype === 'float32') return x.dtype === 'bool' ? retype(x, dtype) : map(graph, 'toFloat', [x], dtype);
+  return map(graph, x.dtype === 'int32' ? 'notEqualInt' : 'notEqual', [x, graph.fill(0)], dtype);
+}
+
+function emit(graph: Graph, kind: MapKind, args: readonly View[], dtype: DType): View {
+  // Along an axis on which every input repeats, so does the result.
+  const full = args[0].shape;
+  const shape = full.map((length, axis) => (args.every((arg) => arg.strides[axis] === 0) ? 1 : length));
+  let inputs = args.map((arg) => restride(arg, shape, arg.strides));
+  const walk = () =>
+    collapse(
+      shape,
+      inputs.map((input) => input.strides),
+    );
+  let axes = walk();
+  const last = axes[axes.length - 1];
+  if (axes.length > 2 || (axes.length === 2 && last.length < MIN_COLUMNS) || last.strides.some((s) => s < 0 || s > 1)) {
+    inputs = inputs.map((input) => (isUniform(input) ? input : graph.dense(input)));
+    axes = walk();
+  }
+  const columns = axes[axes.length - 1];
+  const rows = axes.length === 2 ? axes[0] : { length: 1, strides: inputs.map(() => columns.length) };
+  const params = [rows.length, columns.length];
+  for (let i = 0; i < inputs.length; i++) params.push(rows.strides[i], columns.strides[i]);
+  const pointwise = inputs.map((_, i) => columns.strides[i] === 1 && rows.strides[i] === columns.length);
+  const step = { op: 'map', kind: MAP_KINDS.indexOf(kind), inputs, params, pointwise } as const;
+  return broadcast(graph.compute({ ...step, epilogue: asEpilogue(kind, args) }, shape, dtype), full);
+}
+
+function asEpilogue(kind: MapKind, [a, b]: readonly View[]): Step['epilogue'] {
+  if (kind === 'relu') return isWhole(a) ? { product: a.buffer } : undefined;
+  return kind === 'add' ? (asBias(a, b) ?? asBias(b, a)) : undefined;
+}
+
+function asBias(x: View, bias: View): Step['epilogue'] {
+  const step = x.buffer.writers[0];
+  if (step?.op !== 'product' || !isWhole(x) || x.shape.at(-1) !== step.params[2]) return undefined;
+  const last = x.shape.length - 1;
+  const isRow = x.shape.every((length, axis) => length === 1 || bias.strides[axis] === (axis === last ? 1 : 0));
+  return isRow ? { product: x.buffer, bias } : undefined;
+}
+
+const argsOf = (x: View | undefined, kind: MapKind) => (x?.formula?.kind === kind ? x.formula.args : undefined);
+
+/** The y of `1 - y`. */
+function complementOf(x: View): View | undefined {
+  const args = argsOf(x, 'sub');
+  return args && uniformValue(args[0]) === 1 ? args[1] : undefined;
+}
+
+/** A cheaper way to the same values. Nothing here may hide a NaN: x * 0 stays. */
+function rewrite(graph: Graph, kind: MapKind, [a, b, c]: readonly View[]): View | undefined {
+  switch (kind) {
+    case 'add':
+      return uniformValue(b) === 0 ? a : uniformValue(a) === 0 ? b : undefined;
+    case 'sub':
+      return uniformValue(b) === 0 ? a : undefined;
+    case 'div':
+      return uniformValue(b) === 1 ? a : undefined;
+    case 'mul':
+      return rewriteFactor(graph, a, b) ?? rewriteFactor(graph, b, a);
+    case 'pow': {
+      const exponent = uniformValue(b);
+      if (exponent === 2) return map(graph, 'square', [a]);
+      if (exponent === 3) return map(graph, 'mul', [map(graph, 'square', [a]), a]);
+      return exponent === 1 ? a : undefined;
+    }
+    case 'select': {
+      const condition = uniformValue(a);
+      return condition === undefined ? undefined : condition ? b : c;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function rewriteFactor(graph: Graph, factor: View, other: View): View | undefined {
+  if (uniformValue(factor) === 1) return other;
+
+  const tanh = argsOf(complementOf(factor), 'square');
+  if (tanh) return map(graph, 'tanhGrad', [tanh[0], other]);
+
+  // Reading the sign from relu(x) leaves x with no other use, so that relu can join the product that makes x.
+  const step = argsOf(factor, 'step');
+  if (step && uniformValue(step[1]) === 0) return map(graph, 'reluGrad', [map(graph, 'relu', [step[0]]), other]);
+
+  const sigmoid = argsOf(factor, 'mul');
+  const complement = sigmoid && complementOf(sigmoid[1]);
+  if (complement && sameView(complement, sigmoid[0])) return map(graph, 'sigmoidGrad', [complement, other]);
+  return undefined;
+}

@@ -1,0 +1,151 @@
+import { encode, type Slot } from './encode.js';
+import { type Data, type DType, MAX_RANK } from './instructions.js';
+import { failure, kernels } from './kernels.js';
+import {
+  type Buffer,
+  broadcast,
+  collapse,
+  denseStrides,
+  denseView,
+  isDense,
+  isUniform,
+  type Shape,
+  type Step,
+  sizeOf,
+  sliceAlong,
+  tryReshape,
+  Unsupported,
+  type View,
+} from './view.js';
+
+const scratchBits = new Int32Array(1);
+const scratchFloat = new Float32Array(scratchBits.buffer);
+
+/** The value of a constant whose elements are all the same. */
+export function uniformValue(x: View): number | undefined {
+  if (!x.buffer.constant || !isUniform(x)) return undefined;
+  scratchBits[0] = x.buffer.constant[x.offset];
+  return x.dtype === 'int32' ? scratchBits[0] : scratchFloat[0];
+}
+
+/** A step that copies between two views of one shape. */
+export function copyStep(to: View, from: View): Step {
+  const axes = collapse(to.shape, [to.strides, from.strides]);
+  if (axes.length > MAX_RANK) throw new Unsupported(`a copy of rank ${axes.length}`);
+  // A loop over a few elements is mostly overhead, so the longest axis goes innermost in its place.
+  if (axes[axes.length - 1].length < 8) axes.sort((a, b) => a.length - b.length);
+  const params = [axes.length];
+  for (const { length, strides } of axes) params.push(length, strides[0], strides[1]);
+  return { op: 'copy', kind: 0, outputs: [to], inputs: [from], params };
+}
+
+/** The steps of a trace, in order. Repeated work is shared, and work on constants is done at once. */
+export class Graph {
+  readonly steps: Step[] = [];
+  private bufferCount = 0;
+  private readonly known = new Map<string, Buffer>();
+  private readonly scalars = new Map<number, Buffer>();
+
+  buffer(size: number, constant?: Int32Array): Buffer {
+    if (size >= 2 ** 31) throw new RangeError(`A compiled tensor can have at most 2^31 - 1 elements, not ${size}.`);
+    return { id: this.bufferCount++, size, constant, writers: [] };
+  }
+
+  fill(value: number, shape: Shape = [], dtype: DType = 'float32'): View {
+    if (dtype === 'int32') scratchBits[0] = value;
+    else scratchFloat[0] = dtype === 'bool' ? Number(value !== 0) : value;
+    let buffer = this.scalars.get(scratchBits[0]);
+    if (!buffer) {
+      buffer = this.buffer(1, scratchBits.slice());
+      this.scalars.set(scratchBits[0], buffer);
+    }
+    return broadcast(denseView(buffer, [], dtype), shape);
+  }
+
+  constant(values: Data, shape: Shape, dtype: DType): View {
+    let same = 1;
+    while (same < values.length && Object.is(values[same], values[0])) same++;
+    if (same >= values.length) return this.fill(values[0] ?? 0, shape, dtype);
+    const bits = new Int32Array(values.length);
+    (dtype === 'int32' ? bits : new Float32Array(bits.buffer)).set(values);
+    return denseView(this.buffer(bits.length, bits), shape, dtype);
+  }
+
+  /** Appends a step, whatever its inputs. */
+  push(step: Step): void {
+    this.steps.push(step);
+    for (const { buffer } of step.outputs) buffer.writers.push(step);
+  }
+
+  /** The dense result of a step with one output. */
+  compute(step: Omit<Step, 'outputs'>, shape: Shape, dtype: DType): View {
+    const size = sizeOf(shape);
+    if (size === 0) return this.fill(0, shape, dtype);
+    const { op, kind, inputs, params, pointwise, epilogue } = step;
+    let key = `${op} ${kind} ${params.join()}`;
+    for (const input of inputs) key += ` ${input.buffer.id}+${input.offset}`;
+    let buffer = this.known.get(key);
+    if (!buffer) {
+      buffer = this.buffer(size);
+      buffer = this.write(buffer, [
+        { op, kind, outputs: [{ buffer, offset: 0 }], inputs, params, pointwise, epilogue },
+      ]);
+      this.known.set(key, buffer);
+    }
+    return denseView(buffer, shape, dtype);
+  }
+
+  dense(x: View): View {
+    if (isDense(x)) return x;
+    if (sizeOf(x.shape) === 0) return denseView(x.buffer, x.shape, x.dtype);
+    return this.compute(copyStep({ ...x, strides: denseStrides(x.shape) }, x), x.shape, x.dtype);
+  }
+
+  reshape(x: View, shape: Shape): View {
+    const view = tryReshape(x, shape);
+    if (view) return view;
+    const dense = this.dense(x);
+    return denseView(dense.buffer, shape, x.dtype, dense.offset);
+  }
+
+  concat(pieces: readonly View[], axis: number): View {
+    const { dtype } = pieces[0];
+    const shape = pieces[0].shape.with(
+      axis,
+      pieces.reduce((sum, piece) => sum + piece.shape[axis], 0),
+    );
+    const filled = pieces.filter((piece) => sizeOf(piece.shape) > 0);
+    if (filled.length <= 1) return filled[0] ?? this.fill(0, shape, dtype);
+    const whole = denseView(this.buffer(sizeOf(shape)), shape, dtype);
+    let start = 0;
+    const steps = filled.map((piece) => {
+      const place = sliceAlong(whole, axis, start, piece.shape[axis]);
+      start += piece.shape[axis];
+      return copyStep(place, piece);
+    });
+    return denseView(this.write(whole.buffer, steps), shape, dtype);
+  }
+
+  /** The elements of a constant. */
+  read(x: View): Data | undefined {
+    if (!x.buffer.constant) return undefined;
+    const { buffer, offset } = this.dense(x);
+    const bits = (buffer.constant as Int32Array).slice(offset, offset + sizeOf(x.shape));
+    if (x.dtype === 'int32') return bits;
+    return x.dtype === 'bool' ? Uint8Array.from(new Float32Array(bits.buffer)) : new Float32Array(bits.buffer);
+  }
+
+  /** Records the steps that fill a buffer, or runs them now if they read only constants. */
+  private write(buffer: Buffer, steps: Step[]): Buffer {
+    if (steps.some((step) => step.inputs.some((input) => !input.buffer.constant))) {
+      for (const step of steps) this.push(step);
+      return buffer;
+    }
+    const bits = new Int32Array(buffer.size);
+    const slots: Slot[] = [{ buffer, width: 4 }];
+    const plan = encode(steps, slots, { size: 0, places: new Map() });
+    const status = kernels().bind(plan, [bits], ['write'])();
+    if (status) throw failure(status);
+    return this.buffer(buffer.size, bits);
+  }
+}

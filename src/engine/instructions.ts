@@ -1,0 +1,73 @@
+// The vocabulary of a plan. native/plan.h has the same lists in the same order, and describes the format.
+
+export const OPS = [
+  'copy',
+  'map',
+  'reduce',
+  'scan',
+  'product',
+  'gather',
+  'segmentSum',
+  'adam',
+  'fromBytes',
+  'toBytes',
+] as const;
+
+// biome-ignore format: laid out as in native/plan.h
+export const MAP_KINDS = [
+  'neg', 'abs', 'sign', 'square', 'sqrt', 'floor', 'ceil', 'round', 'exp', 'expm1', 'log', 'log1p',
+  'tanh', 'sigmoid', 'softplus', 'erf', 'sin', 'cos', 'relu', 'elu', 'toInt', 'toFloat',
+  'add', 'sub', 'mul', 'div', 'mod', 'pow', 'maximum', 'minimum', 'equal', 'notEqual', 'less', 'lessEqual',
+  'step', 'leakyRelu', 'tanhGrad', 'sigmoidGrad', 'reluGrad', 'eluGrad',
+  'addInt', 'subInt', 'mulInt', 'divInt', 'modInt', 'maximumInt', 'minimumInt',
+  'equalInt', 'notEqualInt', 'lessInt', 'lessEqualInt', 'select',
+] as const;
+
+export const REDUCE_KINDS = [
+  'sum',
+  'prod',
+  'max',
+  'min',
+  'sumSquares',
+  'argMax',
+  'argMin',
+  'sumInt',
+  'maxInt',
+  'minInt',
+] as const;
+
+export const PRODUCT_KINDS = ['linear', 'relu'] as const;
+
+export type Op = (typeof OPS)[number];
+export type MapKind = (typeof MAP_KINDS)[number];
+export type ReduceKind = (typeof REDUCE_KINDS)[number];
+
+export const ARENA_SLOT = 0;
+export const CONSTANTS_SLOT = 1;
+export const MAX_RANK = 8;
+export const STATUS_BAD_INDEX = 1;
+export const STATUS_NO_MEMORY = 2;
+
+export type DType = 'float32' | 'int32' | 'bool';
+export type Data = Float32Array | Int32Array | Uint8Array;
+
+export const ARRAY_TYPES = { float32: Float32Array, int32: Int32Array, bool: Uint8Array } as const;
+
+/** Instructions with their constants. Arrays bound to it fill the slots after those of the arena and the constants. */
+export interface Plan {
+  readonly code: Int32Array;
+  readonly constants: Int32Array;
+}
+
+/** One of the two builds of the C kernels. */
+export interface Kernels {
+  readonly build: 'native' | 'wasm';
+  readonly instructions: string;
+  /** 0 if every access stays inside its slot, and otherwise the position of the fault plus one. */
+  check(code: Int32Array): number;
+  /** Returns a function that runs a checked plan and gives its status. It needs the arrays to be whole. */
+  bind(plan: Plan, arrays: readonly Data[], access: readonly Access[]): () => number | undefined;
+  setThreads(count: number): void;
+}
+
+export type Access = 'read' | 'write' | 'update';

@@ -1,0 +1,60 @@
+import { warnOnce } from '../core/warn.js';
+import { type Kernels, STATUS_BAD_INDEX } from './instructions.js';
+import { type Addon, loadAddon, nativeKernels } from './native.js';
+import { wasmKernels } from './wasm.js';
+
+const REMEDY = 'Install a C compiler and run `npm rebuild finch-rl --ignore-scripts=false`';
+
+let loaded: Kernels | undefined;
+
+/** This thread's kernels, loaded on first use. */
+export function kernels(): Kernels {
+  loaded ??= load();
+  return loaded;
+}
+
+function load(): Kernels {
+  const wanted = process.env.FINCH_KERNELS;
+  if (wanted === 'wasm') return wasmKernels();
+  if (wanted && wanted !== 'native') throw new Error(`FINCH_KERNELS must be "native" or "wasm", not "${wanted}".`);
+  let addon: Addon;
+  try {
+    addon = loadAddon();
+  } catch (cause) {
+    const reason = (cause as Error).message.split('\n')[0];
+    if (wanted)
+      throw new Error(`FINCH_KERNELS is "native", but the addon can't be loaded: ${reason}. ${REMEDY}.`, { cause });
+    const fallback = wasmKernels();
+    warnOnce(
+      `using the slower WebAssembly kernels, as the native addon can't be loaded: ${reason}. ${REMEDY} to get it.`,
+    );
+    return fallback;
+  }
+  return nativeKernels(addon, process.env.FINCH_INSTRUCTIONS);
+}
+
+/** The error for a run's status. */
+export function failure(status: number): Error {
+  return new RangeError(
+    status === STATUS_BAD_INDEX
+      ? 'An index given to gather or pick is out of range.'
+      : `There is not enough memory for this plan${kernels().build === 'wasm' ? '; WebAssembly has at most 4 GiB' : ''}.`,
+  );
+}
+
+/** Which build of the kernels this thread uses, and with which instruction set. */
+export function kernelInfo(): { build: 'native' | 'wasm'; instructions: string } {
+  const { build, instructions } = kernels();
+  return { build, instructions };
+}
+
+/**
+ * Lets this thread split large matrix products over `count` threads, itself included. Results keep the same bits.
+ * The default is 1, which is all that WebAssembly ever uses.
+ */
+export function setKernelThreads(count: number): void {
+  if (!Number.isInteger(count) || count < 1) {
+    throw new RangeError(`The number of kernel threads must be a positive whole number, not ${count}.`);
+  }
+  kernels().setThreads(Math.min(count, 64));
+}

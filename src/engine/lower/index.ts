@@ -1,0 +1,23 @@
+import { denseView, sizeOf } from '../view.js';
+import { arithmeticRules } from './arithmetic.js';
+import { movementRules } from './movement.js';
+import { productRules } from './products.js';
+import { reduce, reductionRules } from './reductions.js';
+import { only, type Rules } from './rule.js';
+
+/** Kernels that exist only under a trace. The function that calls each has a plain TF.js form for other times. */
+const fusedRules: Rules = {
+  FinchSumSquares: (graph, { x }) => reduce(graph, 'sumSquares', only(x)),
+  FinchAdam(graph, { params, m, v, grads, ...scalars }) {
+    const { lr, beta1, beta2, epsilon, correction1, correction2, scale } = scalars;
+    const pieces = [lr, beta1, beta2, epsilon, correction1, correction2, scale].map((x) => graph.reshape(only(x), [1]));
+    const inputs = [...[params, m, v, grads].map((x) => graph.dense(only(x))), graph.concat(pieces, 0)];
+    const size = sizeOf(params.shape);
+    const outputs = [params, m, v].map(() => denseView(graph.buffer(size), params.shape, 'float32'));
+    graph.push({ op: 'adam', kind: 0, outputs, inputs, params: [size], pointwise: [true, true, true, true, false] });
+    return outputs;
+  },
+};
+
+/** Every kernel that can be compiled, by its name in TF.js. */
+export const rules: Rules = { ...arithmeticRules, ...movementRules, ...reductionRules, ...productRules, ...fusedRules };

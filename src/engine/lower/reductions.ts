@@ -1,0 +1,78 @@
+// TF.js's kernels that combine the elements along an axis.
+import { cast, map } from '../elementwise.js';
+import type { Graph } from '../graph.js';
+import { REDUCE_KINDS, type ReduceKind } from '../instructions.js';
+import { permute, sizeOf, Unsupported, type View } from '../view.js';
+import { type Axes, only, parseAxes, type Rule, type Rules } from './rule.js';
+
+interface Attrs {
+  axis?: Axes;
+  reductionIndices?: Axes;
+  keepDims?: boolean;
+}
+
+export function reduce(graph: Graph, kind: ReduceKind, x: View, attrs: Attrs = {}): View {
+  const axes = parseAxes(attrs.axis ?? attrs.reductionIndices, x).sort((a, b) => a - b);
+  if (new Set(axes).size < axes.length) throw new Unsupported('a repeated axis');
+  const kept = x.shape.map((_, axis) => axis).filter((axis) => !axes.includes(axis));
+  const shape = attrs.keepDims
+    ? x.shape.map((length, axis) => (axes.includes(axis) ? 1 : length))
+    : kept.map((axis) => x.shape[axis]);
+  const length = sizeOf(axes.map((axis) => x.shape[axis]));
+  const dtype = kind.startsWith('arg') ? 'int32' : x.dtype;
+  if (length === 0) {
+    if (kind === 'prod' || kind.startsWith('sum')) return graph.fill(kind === 'prod' ? 1 : 0, shape, dtype);
+    throw new Unsupported('an empty axis');
+  }
+  if (length === 1 && kind !== 'sumSquares') {
+    return kind.startsWith('arg') ? graph.fill(0, shape, dtype) : graph.reshape(x, shape);
+  }
+  const end = (axes.at(-1) ?? -1) + 1;
+  const adjacent = axes.every((axis, i) => axis === axes[0] + i);
+  const input = graph.dense(adjacent ? x : permute(x, [...kept, ...axes]));
+  const inner = adjacent ? sizeOf(x.shape.slice(end)) : 1;
+  // The order of summation follows the axes and not their lengths, which may be a batch's size.
+  const params = [sizeOf(shape) / inner, length, inner, Number(!adjacent || end === x.shape.length)];
+  return graph.compute({ op: 'reduce', kind: REDUCE_KINDS.indexOf(kind), inputs: [input], params }, shape, dtype);
+}
+
+const reduction =
+  (kind: ReduceKind, whole?: ReduceKind): Rule =>
+  (graph, { x }, attrs: Attrs) =>
+    x.dtype === 'int32' && whole
+      ? reduce(graph, whole, x, attrs)
+      : reduce(graph, kind, only(x, 'float32', 'bool'), attrs);
+
+const scan =
+  (kind: 'sum' | 'prod'): Rule =>
+  (graph, { x }, attrs: { axis: number; exclusive: boolean; reverse: boolean }) => {
+    const [axis] = parseAxes(attrs.axis, x);
+    const whole = kind === 'sum' && x.dtype !== 'float32';
+    const input = graph.dense(whole ? cast(graph, x, 'int32') : only(x));
+    const lengths = [sizeOf(x.shape.slice(0, axis)), x.shape[axis], sizeOf(x.shape.slice(axis + 1))];
+    const params = [...lengths, Number(attrs.exclusive), Number(attrs.reverse)];
+    const index = REDUCE_KINDS.indexOf(whole ? 'sumInt' : kind);
+    return graph.compute({ op: 'scan', kind: index, inputs: [input], params }, x.shape, input.dtype);
+  };
+
+export const reductionRules: Rules = {
+  Sum: reduction('sum', 'sumInt'),
+  Prod: reduction('prod'),
+  Max: reduction('max', 'maxInt'),
+  Min: reduction('min', 'minInt'),
+  Any: reduction('max'),
+  All: reduction('min'),
+  ArgMax: reduction('argMax'),
+  ArgMin: reduction('argMin'),
+  Cumsum: scan('sum'),
+  Cumprod: scan('prod'),
+  Mean(graph, { x }, attrs: Attrs) {
+    const sum = reduce(graph, 'sum', cast(graph, x, 'float32'), attrs);
+    return map(graph, 'div', [sum, graph.fill(sizeOf(x.shape) / sizeOf(sum.shape) || 1)]);
+  },
+  Softmax(graph, { logits }) {
+    const along = { axis: -1, keepDims: true };
+    const weights = map(graph, 'exp', [map(graph, 'sub', [only(logits), reduce(graph, 'max', logits, along)])]);
+    return map(graph, 'div', [weights, reduce(graph, 'sum', weights, along)]);
+  },
+};

@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import type { Data, Kernels } from './instructions.js';
+
+/** See native/addon.c. */
+export interface Addon {
+  check(code: Int32Array): number;
+  bind(table: Int32Array, code: Int32Array, arrays: readonly Data[]): void;
+  run(table: Int32Array): number | undefined;
+  instructionSets(): string[];
+  use(index: number): void;
+  setThreads(count: number): number;
+}
+
+/** Throws if the addon is absent or was built for another machine. */
+export function loadAddon(): Addon {
+  // This file runs from dist/src/engine.
+  const path = fileURLToPath(new URL('../../../native/build/finch.node', import.meta.url));
+  if (!existsSync(path))
+    throw new Error('it was not built, for lack of a C compiler or because install scripts are off');
+  return createRequire(import.meta.url)(path);
+}
+
+export function nativeKernels(addon: Addon, wanted: string | undefined): Kernels {
+  const available = addon.instructionSets();
+  const instructions = wanted || available[0];
+  if (!available.includes(instructions)) {
+    throw new Error(`FINCH_INSTRUCTIONS is "${wanted}", but this processor has only: ${available.join(', ')}.`);
+  }
+  addon.use(available.indexOf(instructions));
+  const { run } = addon;
+  return {
+    build: 'native',
+    instructions,
+    check: addon.check,
+    setThreads: addon.setThreads,
+    bind(plan, arrays) {
+      // The table holds raw addresses: the plan's, and one per slot. Their owners must live as long as it does.
+      const bound = { table: new Int32Array(2 * (arrays.length + 3)), plan, slots: [plan.constants, ...arrays] };
+      addon.bind(bound.table, plan.code, bound.slots);
+      return () => run(bound.table);
+    },
+  };
+}

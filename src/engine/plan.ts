@@ -1,0 +1,58 @@
+import { encode, type Slot } from './encode.js';
+import { copyStep, type Graph } from './graph.js';
+import type { Access, Plan } from './instructions.js';
+import { layOut } from './layout.js';
+import { schedule } from './schedule.js';
+import { type Buffer, denseView, isWhole, sizeOf, type View } from './view.js';
+
+export interface Planned {
+  readonly plan: Plan;
+  /** The operands to bind, in the order of their slots. The outputs' slots follow. */
+  readonly used: readonly string[];
+  readonly access: readonly Access[];
+}
+
+function copyOf(graph: Graph, x: View): View {
+  const copy = denseView(graph.buffer(sizeOf(x.shape)), x.shape, x.dtype);
+  if (copy.buffer.size > 0) graph.push(copyStep(copy, x));
+  return copy;
+}
+
+function outputSlot(graph: Graph, x: View): Slot {
+  if (x.dtype !== 'bool') return { buffer: copyOf(graph, x).buffer, width: 4 };
+  const buffer = graph.buffer(sizeOf(x.shape));
+  const outputs = [{ buffer, offset: 0 }];
+  if (buffer.size > 0) graph.push({ op: 'toBytes', kind: 0, outputs, inputs: [graph.dense(x)], params: [buffer.size] });
+  return { buffer, width: 1 };
+}
+
+/** Turns a finished trace into a plan. `updates` holds the new values of states, by name. */
+export function makePlan(
+  graph: Graph,
+  operands: ReadonlyMap<string, Slot>,
+  updates: ReadonlyMap<string, View>,
+  outputs: readonly View[],
+): Planned {
+  const outputSlots = outputs.map((x) => outputSlot(graph, x));
+
+  // States are written last. A new value that is a view of a state is first copied aside, as that may change too.
+  const stateOf = (name: string) => (operands.get(name) as Slot).buffer;
+  const changes = [...updates].filter(([name, x]) => x.buffer !== stateOf(name) || !isWhole(x));
+  const changing = new Set(changes.map(([name]) => stateOf(name)));
+  const values = changes.map(([, x]) => (changing.has(x.buffer) ? copyOf(graph, x) : x));
+  const replaced = new Map<Buffer, Buffer>(values.map((x, i) => [copyOf(graph, x).buffer, stateOf(changes[i][0])]));
+
+  const outputBuffers = outputSlots.map((slot) => slot.buffer);
+  const scheduled = schedule(graph.steps, [...outputBuffers, ...replaced.keys()]);
+  const read = new Set<Buffer>();
+  for (const step of scheduled) for (const { buffer } of step.inputs) read.add(buffer);
+  const used = [...operands].filter(([, { buffer }]) => read.has(buffer) || changing.has(buffer));
+  const slots = [...used.map(([, slot]) => slot), ...outputSlots];
+
+  const { steps, layout } = layOut(scheduled, new Set(slots.map((slot) => slot.buffer)), replaced);
+  return {
+    plan: encode(steps, slots, layout),
+    used: used.map(([name]) => name),
+    access: slots.map(({ buffer }, i) => (i >= used.length ? 'write' : changing.has(buffer) ? 'update' : 'read')),
+  };
+}

@@ -1,0 +1,37 @@
+// Chooses which steps run: drops those that no result needs, and joins epilogues to their products.
+import { PRODUCT_KINDS } from './instructions.js';
+import type { Buffer, Step } from './view.js';
+
+function prune(steps: readonly Step[], results: readonly Buffer[]): Step[] {
+  const needed = new Set(results);
+  const kept: Step[] = [];
+  for (let i = steps.length - 1; i >= 0; i--) {
+    const step = steps[i];
+    if (!step.outputs.some(({ buffer }) => needed.has(buffer))) continue;
+    for (const { buffer } of step.inputs) needed.add(buffer);
+    kept.push(step);
+  }
+  return kept.reverse();
+}
+
+/** A product takes over the bias and the relu that follow it, if nothing else reads the values in between. */
+function fuse(steps: readonly Step[]): Step[] {
+  const readers = new Map<Buffer, number>();
+  for (const step of steps) for (const { buffer } of step.inputs) readers.set(buffer, (readers.get(buffer) ?? 0) + 1);
+  const products = new Map<Buffer, Step>();
+  return steps.map((original) => {
+    let step = original;
+    const { epilogue, outputs } = step;
+    const product = epilogue && readers.get(epilogue.product) === 1 ? products.get(epilogue.product) : undefined;
+    if (epilogue && product?.kind === PRODUCT_KINDS.indexOf('linear')) {
+      if (!epilogue.bias) step = { ...product, outputs, kind: PRODUCT_KINDS.indexOf('relu') };
+      else if (product.inputs.length === 2) step = { ...product, outputs, inputs: [...product.inputs, epilogue.bias] };
+    }
+    if (step.op === 'product') products.set(outputs[0].buffer, step);
+    return step;
+  });
+}
+
+export function schedule(steps: readonly Step[], results: readonly Buffer[]): Step[] {
+  return prune(fuse(prune(steps, results)), results);
+}

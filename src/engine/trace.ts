@@ -1,0 +1,200 @@
+// Runs a function on a TF.js backend whose kernels only record what they are asked to do.
+//
+// The backend is put in place of the user's for the duration, and is never registered: `tf.setBackend` is
+// asynchronous, and would start the user's backend on the way back.
+import type { KernelBackend, NamedAttrMap, NamedTensorMap, Variable } from '@tensorflow/tfjs-core';
+import { Graph } from './graph.js';
+import type { Data, DType } from './instructions.js';
+import { rules } from './lower/index.js';
+import { type Tensor, tf } from './tf.js';
+import { type Shape, Unsupported, type View } from './view.js';
+
+const BACKEND = 'finch-trace';
+const RANDOM_OP = /^(rand|random[A-Z]\w*|truncatedNormal|multinomial|dropout)__op$/;
+
+const engine = tf.engine();
+type EngineState = typeof engine.state;
+const { runKernel, readSync, read, disposeTensor, makeVariable } = Object.getPrototypeOf(engine) as typeof engine;
+
+let active: Trace | undefined;
+/** The state that owns the user's tensors, while a trace has replaced it. */
+let userState: EngineState | undefined;
+
+export function isTracing(): boolean {
+  return active !== undefined;
+}
+
+function withEngine<T>(trace: Trace | undefined, fields: Record<string, unknown>, f: () => T): T {
+  const saved = Object.fromEntries(Object.keys(fields).map((key) => [key, Reflect.get(engine, key)]));
+  const outer = { active, userState };
+  userState = trace && (userState ?? engine.state);
+  active = trace;
+  Object.assign(engine, fields);
+  try {
+    return f();
+  } finally {
+    Object.assign(engine, saved);
+    ({ active, userState } = outer);
+  }
+}
+
+/** Runs f on the JavaScript backend, whichever the user has chosen, and disposes of its tensors. */
+export function onJavaScriptBackend(f: () => void): void {
+  const backend = { backendName: 'cpu', backendInstance: tf.findBackend('cpu'), pendingBackendInit: null };
+  const methods = { runKernel, readSync, read, disposeTensor, makeVariable };
+  withEngine(undefined, { ...backend, ...methods, state: userState ?? engine.state }, () => tf.tidy(f));
+}
+
+/** What TF.js holds as a traced tensor's data. */
+class TracedData {
+  constructor(
+    readonly trace: Trace,
+    readonly view: View,
+  ) {}
+}
+
+function refuseRandomness(): void {
+  const scope = engine.state.scopeStack.find(({ name }) => RANDOM_OP.test(name));
+  if (!scope) return;
+  throw new Error(
+    `tf.${scope.name.replace('__op', '')} can't be used in a compiled function: every run would repeat the same ` +
+      'numbers. Draw the noise outside and pass it in as a tensor.',
+  );
+}
+
+function refuseVariableChange(): never {
+  throw new Error(
+    "A compiled function can't create, assign or dispose of a tf.Variable. Return the new value instead.",
+  );
+}
+
+function checkType(dtype: string): DType {
+  if (dtype === 'float32' || dtype === 'int32' || dtype === 'bool') return dtype;
+  throw new Unsupported(`${dtype} tensors`);
+}
+
+export class Trace {
+  readonly graph = new Graph();
+  private readonly captured = new Map<object, View>();
+
+  /** `capture` gives the operand that stands for a variable which the function closes over. */
+  constructor(private readonly capture: (variable: Variable) => Tensor) {}
+
+  tensor(view: View): Tensor {
+    return engine.makeTensorFromTensorInfo(this.info(view));
+  }
+
+  view(tensor: Tensor): View {
+    const { dataId } = tensor;
+    if (dataId instanceof TracedData) {
+      if (dataId.trace === this) return dataId.view;
+      throw new Error('A tensor from inside one compiled function was kept and used in another.');
+    }
+    const dtype = checkType(tensor.dtype);
+    let view = this.captured.get(tensor);
+    if (!view) {
+      view =
+        tensor instanceof tf.Variable
+          ? this.view(this.capture(tensor))
+          : this.graph.constant(this.readOutside(dataId), (tensor as Tensor).shape, dtype);
+      this.captured.set(tensor, view);
+    }
+    return view;
+  }
+
+  run<T>(f: () => T): T {
+    // A state of its own keeps the user's tape, scopes and count of tensors out of reach.
+    const state = new (engine.state.constructor as new () => EngineState)();
+    state.registeredVariables = engine.state.registeredVariables;
+    const backend: Partial<KernelBackend> & { trace: Trace } = {
+      trace: this,
+      write: (values, shape, dtype) => this.write(values as Data, shape, dtype),
+      disposeData: () => false,
+      numDataIds: () => 0,
+      floatPrecision: () => 32,
+      epsilon: () => 1e-7,
+    };
+    const fields = {
+      state,
+      backendName: BACKEND,
+      backendInstance: backend,
+      pendingBackendInit: null,
+      runKernel: (name: string, inputs: NamedTensorMap, attrs?: NamedAttrMap) => {
+        if (Object.hasOwn(rules, name)) return runKernel.call(engine, name, inputs, attrs);
+        refuseRandomness();
+        throw new Unsupported(`the kernel ${name}`);
+      },
+      readSync: (dataId: object) => this.read(dataId),
+      read: (dataId: object) => Promise.resolve(this.read(dataId)),
+      makeVariable: refuseVariableChange,
+      // Assigning to a variable starts by disposing of its old value.
+      disposeTensor: (tensor: Tensor) => {
+        if (tensor instanceof tf.Variable) refuseVariableChange();
+      },
+    };
+    registerKernels();
+    return withEngine(this, fields, () => {
+      // The scope is never closed: traced tensors hold no memory but what the garbage collector frees.
+      engine.startScope('trace');
+      return f();
+    });
+  }
+
+  record(name: string, tensors: Record<string, Tensor | undefined>, attrs: unknown) {
+    try {
+      const inputs: Record<string, View> = {};
+      for (const key in tensors) if (tensors[key]) inputs[key] = this.view(tensors[key]);
+      const result = rules[name](this.graph, inputs, attrs as never);
+      return Array.isArray(result) ? result.map((view) => this.info(view)) : this.info(result);
+    } catch (error) {
+      throw error instanceof Unsupported ? new Unsupported(`the kernel ${name} on ${error.message}`) : error;
+    }
+  }
+
+  private info(view: View) {
+    return { dataId: new TracedData(this, view), shape: view.shape as number[], dtype: view.dtype };
+  }
+
+  private write(values: Data, shape: Shape, dtype: string): TracedData {
+    refuseRandomness();
+    return new TracedData(this, this.graph.constant(values, shape.slice(), checkType(dtype)));
+  }
+
+  private read(dataId: object): Data {
+    // clipByValue compares its bounds, which turns tensors into strings, which reads them.
+    if (engine.state.activeScope.name === 'clipByValue__op') {
+      throw new Error('tf.clipByValue clips nothing when its bounds are tensors. Use clip(x, low, high) from Finch.');
+    }
+    const isVariable = Object.values(engine.state.registeredVariables).some((variable) => variable.dataId === dataId);
+    const values =
+      dataId instanceof TracedData ? this.graph.read(dataId.view) : isVariable ? undefined : this.readOutside(dataId);
+    if (values) return values;
+    throw new Error(
+      "A tensor's values can't be read inside a compiled function, which is traced once, without them. " +
+        'Return the tensor and read it outside, or use select() in place of a branch.',
+    );
+  }
+
+  private readOutside(dataId: object): Data {
+    const info = userState?.tensorInfo.get(dataId);
+    if (!info) throw new Error('A compiled function uses a tensor that has been disposed of.');
+    return info.backend.readSync(dataId) as Data;
+  }
+}
+
+let registered = false;
+
+function registerKernels(): void {
+  if (registered) return;
+  registered = true;
+  for (const kernelName of Object.keys(rules)) {
+    // Another copy of Finch in the process may have got there first.
+    if (tf.getKernel(kernelName, BACKEND)) continue;
+    tf.registerKernel({
+      kernelName,
+      backendName: BACKEND,
+      kernelFunc: ({ inputs, attrs, backend }) =>
+        (backend as { trace: Trace }).trace.record(kernelName, inputs as NamedTensorMap, attrs),
+    });
+  }
+}

@@ -1,0 +1,162 @@
+// A traced tensor is a strided view of a buffer, so slices, transposes and broadcasts cost nothing until a kernel
+// needs its input laid out densely.
+import type { DType, MapKind, Op } from './instructions.js';
+
+export type Shape = readonly number[];
+
+/** An array of 32-bit elements: a constant, an operand, or the result of steps. */
+export interface Buffer {
+  readonly id: number;
+  readonly size: number;
+  /** The bits of a constant. */
+  readonly constant?: Int32Array;
+  /** The steps that write it: one, or one per piece of a concatenation. */
+  writers: Step[];
+}
+
+export interface Reference {
+  readonly buffer: Buffer;
+  readonly offset: number;
+}
+
+/** An instruction whose buffers have no addresses yet. */
+export interface Step {
+  readonly op: Op;
+  readonly kind: number;
+  readonly outputs: readonly Reference[];
+  readonly inputs: readonly Reference[];
+  readonly params: readonly number[];
+  /** For each input, whether element i is read only to write element i, so that an output may overwrite it. */
+  readonly pointwise?: readonly boolean[];
+  /** Set when the step only adds a row to each row of a product, or rectifies it. */
+  readonly epilogue?: { readonly product: Buffer; readonly bias?: Reference };
+}
+
+export interface View extends Reference {
+  readonly shape: Shape;
+  readonly strides: readonly number[];
+  readonly dtype: DType;
+  /** How an element-wise result was made, for rewrites to match on. */
+  readonly formula?: { readonly kind: MapKind; readonly args: readonly View[] };
+}
+
+/** Thrown while tracing by what has no compiled form. The function then runs eagerly. */
+export class Unsupported extends Error {}
+
+export function sizeOf(shape: Shape): number {
+  let size = 1;
+  for (const length of shape) size *= length;
+  return size;
+}
+
+export function sameShape(a: Shape, b: Shape): boolean {
+  return a.length === b.length && a.every((length, axis) => length === b[axis]);
+}
+
+export function denseStrides(shape: Shape): number[] {
+  const strides = shape.slice();
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) strides[axis] = stride;
+  return strides;
+}
+
+export function denseView(buffer: Buffer, shape: Shape, dtype: DType, offset = 0): View {
+  return { buffer, offset, shape, strides: denseStrides(shape), dtype };
+}
+
+export function restride(x: View, shape: Shape, strides: readonly number[], offset = x.offset): View {
+  return { buffer: x.buffer, offset, shape, strides, dtype: x.dtype };
+}
+
+export function retype(x: View, dtype: DType): View {
+  return x.dtype === dtype ? x : { buffer: x.buffer, offset: x.offset, shape: x.shape, strides: x.strides, dtype };
+}
+
+export function isDense({ shape, strides }: View): boolean {
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) {
+    if (shape[axis] !== 1 && strides[axis] !== stride) return false;
+  }
+  return true;
+}
+
+/** Whether every element is the same element of the buffer. */
+export function isUniform({ shape, strides }: View): boolean {
+  return shape.every((length, axis) => length === 1 || strides[axis] === 0);
+}
+
+export function isWhole(x: View): boolean {
+  return x.offset === 0 && sizeOf(x.shape) === x.buffer.size && isDense(x);
+}
+
+export function sameView(a: View, b: View): boolean {
+  return (
+    a.buffer === b.buffer && a.offset === b.offset && sameShape(a.shape, b.shape) && sameShape(a.strides, b.strides)
+  );
+}
+
+export function broadcast(x: View, shape: Shape): View {
+  if (sameShape(x.shape, shape)) return x;
+  const extra = shape.length - x.shape.length;
+  const strides = shape.map((_, axis) => (axis < extra || x.shape[axis - extra] === 1 ? 0 : x.strides[axis - extra]));
+  return restride(x, shape, strides);
+}
+
+export function permute(x: View, order: readonly number[]): View {
+  return restride(
+    x,
+    order.map((axis) => x.shape[axis]),
+    order.map((axis) => x.strides[axis]),
+  );
+}
+
+export function slice(x: View, begin: readonly number[], shape: Shape): View {
+  const offset = begin.reduce((sum, start, axis) => sum + start * x.strides[axis], x.offset);
+  return restride(x, shape, x.strides, sizeOf(shape) === 0 ? 0 : offset);
+}
+
+export function sliceAlong(x: View, axis: number, start: number, length: number): View {
+  return slice(x, x.shape.map(() => 0).with(axis, start), x.shape.with(axis, length));
+}
+
+export interface Axis {
+  length: number;
+  /** One for each of the arrays that are walked together. */
+  strides: number[];
+}
+
+/** The fewest axes, at least one, that walk several arrays of one shape in the same order. */
+export function collapse(shape: Shape, arrays: readonly (readonly number[])[]): Axis[] {
+  const axes: Axis[] = [];
+  shape.forEach((length, axis) => {
+    if (length === 1) return;
+    const strides = arrays.map((array) => array[axis]);
+    const outer = axes.at(-1);
+    if (outer?.strides.every((stride, i) => stride === strides[i] * length)) {
+      outer.length *= length;
+      outer.strides = strides;
+    } else {
+      axes.push({ length, strides });
+    }
+  });
+  return axes.length > 0 ? axes : [{ length: 1, strides: arrays.map(() => 1) }];
+}
+
+/** The same elements under another shape, unless that needs a copy. */
+export function tryReshape(x: View, shape: Shape): View | undefined {
+  if (sameShape(x.shape, shape)) return x;
+  if (isDense(x) || sizeOf(shape) === 0) return restride(x, shape, denseStrides(shape));
+  const runs = collapse(x.shape, [x.strides]);
+  const strides = shape.map(() => 0);
+  let taken = 1;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    if (shape[axis] === 1) continue;
+    const run = runs[runs.length - 1];
+    strides[axis] = run.strides[0] * taken;
+    taken *= shape[axis];
+    if (run.length % taken !== 0) return undefined;
+    if (taken === run.length) {
+      runs.pop();
+      taken = 1;
+    }
+  }
+  return restride(x, shape, strides);
+}

@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs';
+import { type Data, type Kernels, type Plan, STATUS_NO_MEMORY } from './instructions.js';
+
+/** See native/wasm.c. */
+interface Exports {
+  memory: WebAssembly.Memory;
+  heap(): number;
+  check(plan: number, length: number): number;
+  run(plan: number, slots: number): number;
+}
+
+const PAGE_BYTES = 65536;
+const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
+
+/**
+ * WebAssembly can address only its own memory. Each run copies its arrays into one region that all plans share,
+ * and its results back out, so a binding owns nothing there that would have to be freed.
+ */
+export function wasmKernels(): Kernels {
+  // This file runs from dist/src/engine.
+  const module = new WebAssembly.Module(readFileSync(new URL('../../kernels.wasm', import.meta.url)));
+  const { memory, heap, check, run } = new WebAssembly.Instance(module).exports as unknown as Exports;
+  const base = align(heap());
+  let words = new Int32Array(memory.buffer);
+  /** The plan whose code, constants and addresses are in the region now. */
+  let resident: Plan | undefined;
+
+  function reserve(end: number): boolean {
+    if (end <= words.byteLength) return true;
+    try {
+      memory.grow(Math.ceil((end - words.byteLength) / PAGE_BYTES));
+    } catch {
+      return false;
+    }
+    words = new Int32Array(memory.buffer);
+    return true;
+  }
+
+  const mirror = (array: Data, address: number) =>
+    new (array instanceof Float32Array ? Float32Array : array instanceof Int32Array ? Int32Array : Uint8Array)(
+      memory.buffer,
+      address,
+      array.length,
+    );
+
+  return {
+    build: 'wasm',
+    instructions: 'simd128',
+    setThreads() {},
+    check(code) {
+      if (!reserve(base + code.byteLength)) throw new RangeError('There is not enough memory for this plan.');
+      resident = undefined;
+      words.set(code, base / 4);
+      return check(base, code.length);
+    },
+    bind(plan, arrays, access) {
+      const { code, constants } = plan;
+      const table = base + align(code.byteLength);
+      let end = table + align(4 * code[1]);
+      const addresses = Array.from({ length: code[1] }, (_, slot) => {
+        const address = end;
+        end += align(code[2 + 2 * slot] * code[3 + 2 * slot]);
+        return address;
+      });
+      let mirrors: Data[] = [];
+      let mirrored: Int32Array | undefined;
+      return () => {
+        // Growing the memory detaches every view of it.
+        if (mirrored !== words) {
+          if (!reserve(end)) return STATUS_NO_MEMORY;
+          mirrors = arrays.map((array, i) => mirror(array, addresses[i + 2]));
+          mirrored = words;
+        }
+        if (resident !== plan) {
+          words.set(code, base / 4);
+          words.set(addresses, table / 4);
+          words.set(constants, addresses[1] / 4);
+          resident = plan;
+        }
+        for (let i = 0; i < arrays.length; i++) if (access[i] !== 'write') mirrors[i].set(arrays[i]);
+        const status = run(base, table);
+        if (status) return status;
+        for (let i = 0; i < arrays.length; i++) if (access[i] !== 'read') arrays[i].set(mirrors[i]);
+        return 0;
+      };
+    },
+  };
+}
