@@ -11,6 +11,8 @@ require('@tensorflow/tfjs-layers');
 require('@tensorflow/tfjs-backend-cpu');
 
 // On first use that backend prints a banner recommending libtensorflow, which is slower here than Finch's kernels.
-Object.assign(tf.findBackend('cpu'), { firstUse: false });
+const cpu = tf.engine().registryFactory.cpu;
+const makeBackend = cpu.factory;
+cpu.factory = () => Object.assign(makeBackend(), { firstUse: false });
 
 export type Tensor = import('@tensorflow/tfjs-core').Tensor;
