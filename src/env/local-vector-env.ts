@@ -34,6 +34,7 @@ export class LocalVectorEnv implements VectorEnv {
   readonly maxEpisodeSteps: number | undefined;
   readonly recipe: EnvRecipe | undefined;
   readonly duplicate: (() => Promise<VectorEnv>) | undefined;
+  onStep: VectorEnv['onStep'];
 
   private readonly batch: VectorBatch & { infos: (Info | undefined)[] };
   private readonly writeObservation: Writer;
@@ -117,7 +118,8 @@ export class LocalVectorEnv implements VectorEnv {
       }
     }
     this.actions = actions;
-    return this.eachRow(this.stepRow);
+    const stepped = this.eachRow(this.stepRow);
+    return isPromise(stepped) ? stepped.then(() => this.afterStep()) : this.afterStep();
   }
 
   suspend(): Suspended | undefined {
@@ -152,6 +154,11 @@ export class LocalVectorEnv implements VectorEnv {
     if (this.mode === 'closed') return;
     this.mode = 'closed';
     await allInOrder(this.envs.map(async (env) => env.close?.()));
+  }
+
+  private afterStep(): MaybePromise<VectorBatch> {
+    const waiting = this.onStep?.(this.batch);
+    return waiting === undefined ? this.batch : waiting.then(() => this.batch);
   }
 
   private start(mode: 'endless' | 'once', rows: number): MaybePromise<VectorBatch> {

@@ -52,6 +52,8 @@ export interface VectorEnv {
   readonly duplicate: (() => Promise<VectorEnv>) | undefined;
   /** @internal The latest batch while every row has an open episode. */
   readonly current: VectorBatch | undefined;
+  /** @internal Called after each step, which waits for it. */
+  onStep: ((batch: VectorBatch) => MaybePromise<void>) | undefined;
   /** @internal Starts one episode per seed, in the first rows. A row rests once its episode ends. */
   playOnce(seeds: readonly number[]): MaybePromise<VectorBatch>;
   /** @internal The open episodes as plain data, if the environment can give them. */

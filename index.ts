@@ -1,0 +1,33 @@
+export { loadAgent } from './algorithms/load-agent.js';
+export { PPO } from './algorithms/ppo.js';
+export { type MakeEnvOptions, makeEnv } from './envs/make-env.js';
+export type { ActBatchOptions, Action, ActOptions, Agent, Player } from './src/agent/agent.js';
+export { type Algorithm, defineAlgorithm } from './src/agent/algorithm.js';
+export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
+export { createPopulation, type PopulationOptions } from './src/agent/population.js';
+export type { Rollout } from './src/buffers/rollout.js';
+export type { ModuleRef } from './src/core/modules.js';
+export type { MaybePromise } from './src/core/promise.js';
+export { Random } from './src/core/random.js';
+export { clip, jit, kernelInfo, oneHot, pick, select, stopGradient, type Tensor, tf } from './src/engine/index.js';
+export { checkEnv, type EnvReport } from './src/env/check-env.js';
+export type { Env, Frame, Info, ResetResult, StepResult } from './src/env/env.js';
+export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
+export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';
+export { type MutationOptions, Mutations } from './src/evolution/mutations.js';
+export type {
+  EvolutionContext,
+  GenerationRecord,
+  MemberRecord,
+  MutationStrategy,
+  SelectionStrategy,
+} from './src/evolution/strategy.js';
+export { type TournamentOptions, TournamentSelection } from './src/evolution/tournament.js';
+export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
+export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
+export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
+export { collectRollouts } from './src/training/collect.js';
+export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from './src/training/evaluate.js';
+export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
+export type { GenerationEvent, TrainingOptions } from './src/training/options.js';
+export { TrainingError, type TrainingResult } from './src/training/run-state.js';

@@ -1,0 +1,44 @@
+import type { Space } from '../env/spaces.js';
+import { DivergenceError } from './member.js';
+
+/** The float32 nearest to a bound that is not outside it. `inward` is 1 for a lower bound and −1 for an upper one. */
+function inside(bound: number, inward: number): number {
+  const rounded = Math.fround(bound);
+  return (rounded - bound) * inward < 0 ? Math.fround(rounded + inward * Math.abs(rounded) * 2 ** -23) : rounded;
+}
+
+/**
+ * Converts between an environment's actions and a policy's. For a policy, the bounds of a Box are −1 and 1; elements
+ * without two finite bounds, and discrete actions, are the same for both.
+ */
+export class ActionScale {
+  private readonly center: number[] = [];
+  private readonly radius: number[] = [];
+  private readonly low: number[] = [];
+  private readonly high: number[] = [];
+  private readonly whole: boolean;
+
+  constructor(space: Space) {
+    this.whole = space.kind === 'Box' && !space.dtype.startsWith('float');
+    for (let i = 0; i < space.size; i++) {
+      const [low, high] = space.kind === 'Box' ? [space.low[i], space.high[i]] : [-Infinity, Infinity];
+      // Gymnasium's environments often write "unbounded" as the largest float32.
+      const bounded = high - low < 1e30;
+      this.center.push(bounded ? (low + high) / 2 : 0);
+      this.radius.push(bounded ? (high - low) / 2 : 1);
+      this.low.push(this.whole ? Math.ceil(low) : inside(low, 1));
+      this.high.push(this.whole ? Math.floor(high) : inside(high, -1));
+    }
+  }
+
+  /** Scales a flat batch of the policy's actions into `out`, clipped to the bounds. */
+  toEnv(actions: Float32Array, out: Float32Array): void {
+    const { center, radius, low, high } = this;
+    for (let at = 0, i = 0; at < actions.length; at++) {
+      if (!Number.isFinite(actions[at])) throw new DivergenceError(`its policy gave the action ${actions[at]}`);
+      const value = center[i] + radius[i] * actions[at];
+      out[at] = Math.min(high[i], Math.max(low[i], this.whole ? Math.round(value) : value));
+      if (++i === center.length) i = 0;
+    }
+  }
+}

@@ -1,0 +1,266 @@
+import type { Rollout } from '../buffers/rollout.js';
+import { assertColumn } from '../buffers/rollout.js';
+import type { ResolvedRef } from '../core/modules.js';
+import { isRecord, matching, parseOptions, pathSchema, z } from '../core/options.js';
+import type { Random } from '../core/random.js';
+import { show } from '../core/text.js';
+import { BoundedCache } from '../engine/index.js';
+import type { Info } from '../env/env.js';
+import { type MaskWriter, maskWriterFor, readValue, type Writer, writerFor } from '../env/flat.js';
+import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
+import type { Architecture } from '../nn/mlp.js';
+import { Actor } from './acting.js';
+import { saveMember } from './agent-file.js';
+import type { Algorithm } from './algorithm.js';
+import { type Hyperparameters, isTunable, parseHyperparameters, type SearchRange } from './hyperparameters.js';
+import { Learner } from './learner.js';
+import type { MemberState } from './member.js';
+import { rewardScale } from './normalizers.js';
+import { learnOnPolicy, valuesOf } from './on-policy.js';
+
+/** A number for a Discrete space, otherwise a flat array. */
+export type Action = number | number[];
+export type ActionMask = NonNullable<Info['actionMask']>;
+
+export interface ActOptions {
+  /** Take the most likely action instead of sampling one. Default true. */
+  deterministic?: boolean;
+  actionMask?: ActionMask;
+}
+
+export interface ActBatchOptions {
+  deterministic?: boolean;
+  /** One mask per observation, or all of them in one flat array. */
+  actionMasks?: readonly (ActionMask | undefined)[] | Float32Array;
+}
+
+/** Plays episodes one observation at a time. Call `reset` between them. */
+export interface Player {
+  act<A extends Action = Action>(observation: SpaceValue, options?: ActOptions): A;
+  reset(): void;
+}
+
+/** An algorithm, and how another thread can load it if it can. */
+export interface AlgorithmSource<Hp = Hyperparameters> {
+  algorithm: Algorithm<Hp>;
+  ref?: ResolvedRef;
+}
+
+const deterministic = z.boolean().default(true);
+const actSchema = z.strictObject({ deterministic, actionMask: z.unknown().optional() });
+const masksSchema = matching<ActBatchOptions['actionMasks']>(
+  'an array',
+  (value) => Array.isArray(value) || value instanceof Float32Array,
+);
+const batchSchema = z.strictObject({ deterministic, actionMasks: masksSchema.optional() });
+const cloneSchema = z.strictObject({
+  mutation: z.string().optional(),
+  hp: z.unknown().default({}),
+  weights: z.record(z.string(), z.unknown()).default({}),
+});
+
+/** One member of a population: a policy that acts, learns, and can be copied and saved. */
+export class Agent<Hp = Hyperparameters> {
+  /** @internal */
+  readonly source: AlgorithmSource<Hp>;
+  /** @internal */
+  readonly learner: Learner;
+  private readonly actors = new BoundedCache<Actor>(8);
+  private readonly writeObservation: Writer;
+  private readonly writeMask: MaskWriter;
+
+  /** @internal Takes ownership of `state`. */
+  constructor(source: AlgorithmSource<Hp>, state: MemberState) {
+    this.source = source;
+    this.learner = new Learner(source.algorithm.definition, state);
+    this.writeObservation = writerFor(this.observationSpace, 'observation');
+    this.writeMask = maskWriterFor(this.actionSpace, 'actionMask');
+  }
+
+  /** @internal */
+  get state(): MemberState {
+    return this.learner.state;
+  }
+
+  get algorithm(): Algorithm<Hp> {
+    return this.source.algorithm;
+  }
+
+  get observationSpace(): Space {
+    return this.learner.observationSpace;
+  }
+
+  get actionSpace(): Space {
+    return this.learner.actionSpace;
+  }
+
+  /** Read only: `clone({ hp })` gives an agent with other values. */
+  get hp(): Readonly<Hp> {
+    return Object.freeze({ ...this.state.hp }) as Hp;
+  }
+
+  /** The ranges of the hyperparameters that evolution tunes. */
+  get search(): Readonly<Record<string, SearchRange>> {
+    return structuredClone(this.state.search);
+  }
+
+  /** Unique within a run. A copy made by selection gets a new one. */
+  get id(): number {
+    return this.state.id;
+  }
+
+  /** The id of the member that it was copied from. */
+  get parent(): number | null {
+    return this.state.parent;
+  }
+
+  /** What the latest round of mutation did to it. */
+  get mutation(): string {
+    return this.state.mutation;
+  }
+
+  /** The steps that it and its ancestors have learned from. */
+  get steps(): number {
+    return this.state.steps;
+  }
+
+  /** The shape of each network. */
+  get architecture(): Record<string, Architecture> {
+    return Object.fromEntries(
+      Object.entries(this.state.networks).map(([name, network]) => [name, structuredClone(network.architecture)]),
+    );
+  }
+
+  /** A copy of each network's parameters, flat. */
+  weights(): Record<string, Float32Array> {
+    return Object.fromEntries(
+      Object.entries(this.state.networks).map(([name, network]) => [name, network.weights.slice()]),
+    );
+  }
+
+  act<A extends Action = Action>(observation: SpaceValue, options?: ActOptions): A {
+    const { deterministic = true, actionMask }: ActOptions = options
+      ? (parseOptions('act', actSchema, options) as ActOptions)
+      : {};
+    const { actions } = this.run([observation], [actionMask], deterministic);
+    return readValue(this.actionSpace, actions, 0) as A;
+  }
+
+  /** Acts on a list of observations, or on a flat batch such as a vectorised environment's. The result has that form. */
+  actBatch(observations: Float32Array, options?: ActBatchOptions): Float32Array;
+  actBatch<A extends Action = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
+  actBatch(
+    observations: Float32Array | readonly SpaceValue[],
+    options: ActBatchOptions = {},
+  ): Float32Array | SpaceValue[] {
+    const { deterministic, actionMasks } = parseOptions('actBatch', batchSchema, options);
+    const { actions } = this.run(observations, actionMasks, deterministic);
+    if (observations instanceof Float32Array) return actions.slice();
+    return observations.map((_, row) => readValue(this.actionSpace, actions, row * this.actionSpace.size));
+  }
+
+  /** Samples actions for a flat batch, as in training. `outputs` is what a rollout stores for these rows. */
+  explore(
+    observations: Float32Array,
+    actionMasks?: Float32Array,
+  ): { actions: Float32Array; outputs: Record<string, Float32Array> } {
+    return structuredClone(this.run(observations, actionMasks, false));
+  }
+
+  /** The critic's estimate of the discounted return from an observation, in the environment's units of reward. */
+  value(observation: SpaceValue): number {
+    if (!this.algorithm.definition.value) throw new TypeError(`${this.algorithm.name} has no value function`);
+    return valuesOf(this.learner, this.flatten([observation]))[0] * rewardScale(this.state.rewardStats);
+  }
+
+  player(): Player {
+    // A feed-forward policy carries nothing from step to step, so there is nothing to reset.
+    return { act: (observation, options) => this.act(observation, options), reset: () => {} };
+  }
+
+  /** Updates the agent from a rollout. Resolves to the mean of each logged value, such as `loss`. */
+  async learn(batch: Rollout): Promise<Record<string, number>> {
+    return learnOnPolicy(this.learner, batch);
+  }
+
+  /** An independent copy, optionally with other hyperparameters or weights. `mutation` names the change in logs. */
+  clone(changes: { hp?: Partial<Hp>; weights?: Record<string, Float32Array>; mutation?: string } = {}): Agent<Hp> {
+    const { hp, weights, mutation } = parseOptions('clone', cloneSchema, changes);
+    const schema = this.algorithm.hyperparameters;
+    const state = structuredClone(this.state);
+    for (const [name, value] of Object.entries(parseHyperparameters('clone', 'hp', schema, hp))) {
+      if (value !== state.hp[name] && !isTunable(schema[name]))
+        throw new TypeError(`clone: hp.${name} is fixed once an agent is made`);
+      state.hp[name] = value;
+    }
+    for (const [name, values] of Object.entries(weights)) {
+      if (!Object.hasOwn(state.networks, name)) {
+        throw new TypeError(`clone: weights.${name} is none of the networks ${Object.keys(state.networks).join(', ')}`);
+      }
+      assertColumn(`clone: weights.${name}`, values, Float32Array, state.networks[name].weights.length);
+      state.networks[name].weights.set(values as Float32Array);
+    }
+    state.mutation = mutation ?? state.mutation;
+    return new Agent(this.source, state);
+  }
+
+  /** @internal A view of the same weights that draws from another stream, and so leaves this agent's as it is. */
+  withStream(random: Random): Agent<Hp> {
+    return new Agent(this.source, { ...this.state, random: random.getState() });
+  }
+
+  /** Writes the agent, optimiser and normalisers included, as one safetensors file. */
+  async save(path: string | URL): Promise<void> {
+    await saveMember(parseOptions('save', z.object({ path: pathSchema }), { path }).path, this.state);
+  }
+
+  /** Checks observations and lays them flat. */
+  private flatten(observations: Float32Array | readonly SpaceValue[]): Float32Array {
+    const { size } = this.observationSpace;
+    if (observations instanceof Float32Array) {
+      if (observations.length % size !== 0) {
+        throw new RangeError(
+          `A flat batch of ${this.observationSpace} needs a multiple of ${size} values, got ${observations.length}`,
+        );
+      }
+      assertColumn('observations', observations, Float32Array, observations.length);
+      return observations;
+    }
+    if (!Array.isArray(observations))
+      throw new TypeError(`Expected a list of observations or a Float32Array, got ${show(observations)}`);
+    const flat = new Float32Array(observations.length * size);
+    for (let row = 0; row < observations.length; row++) this.writeObservation(observations[row], flat, row * size);
+    return flat;
+  }
+
+  private run(
+    observations: Float32Array | readonly SpaceValue[],
+    masks: ActBatchOptions['actionMasks'],
+    deterministic: boolean,
+  ) {
+    const flat = this.flatten(observations);
+    const rows = flat.length / this.observationSpace.size;
+    if (rows === 0) return { actions: flat, outputs: {} };
+    const size = maskSize(this.actionSpace);
+    const isFlat = masks instanceof Float32Array;
+    if (masks && masks.length !== rows * (isFlat ? size : 1)) {
+      throw new RangeError(
+        `actionMasks has ${masks.length} entries, but ${rows} observations need ${rows * (isFlat ? size : 1)}`,
+      );
+    }
+    const flatMasks = new Float32Array(rows * size);
+    for (let row = 0; row < rows && !(isFlat && size === 0); row++) {
+      this.writeMask(isFlat ? masks.subarray(row * size, (row + 1) * size) : masks?.[row], flatMasks, row * size);
+    }
+    const actor = this.actors.get(`${rows} ${deterministic}`, () => new Actor(this.learner, rows, deterministic));
+    return { actions: actor.act(flat, flatMasks), outputs: actor.outputs };
+  }
+}
+
+/** By shape and not by class, since a user's module may have loaded its own copy of the package. */
+export function isAgent(value: unknown): value is Agent {
+  return isRecord(value) && isRecord(value.learner) && isRecord(value.source);
+}
+
+export const agentSchema = matching<Agent>('an agent', isAgent);
+export const populationSchema = z.array(agentSchema).min(1);

@@ -1,0 +1,158 @@
+import { isRecord } from '../core/options.js';
+import { show } from '../core/text.js';
+import { type Operands, type Tensor, tf, valueAndGrads } from '../engine/index.js';
+import type { HasSpaces } from '../env/space-data.js';
+import { maskSize } from '../env/spaces.js';
+import { traceAdam } from '../nn/adam.js';
+import { toFeatures } from '../nn/features.js';
+import { type Architecture, forward, layoutOf, splitParameters } from '../nn/mlp.js';
+import type { Network } from '../nn/network.js';
+import type { Context, Definition } from './algorithm.js';
+import type { Hyperparameters } from './hyperparameters.js';
+
+/** All that a trace depends on. Members with equal structures share compiled programs. */
+export interface Structure extends HasSpaces {
+  definition: Definition;
+  architectures: Record<string, Architecture>;
+  /** The hyperparameters that are no inputs of a program. */
+  fixed: Hyperparameters;
+}
+
+function isTensor(value: unknown): value is Tensor {
+  return value instanceof tf.Tensor;
+}
+
+/**
+ * Builds an algorithm's view of one trace. Operands are named `<source>/<name>`, and `Learner` supplies each from its
+ * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, or `data` for what the caller writes.
+ */
+export class Graph {
+  private draws = 0;
+
+  constructor(
+    readonly structure: Structure,
+    readonly operands: Operands,
+  ) {}
+
+  data(name: string, shape: readonly number[]): Tensor {
+    return this.operands.input(`data/${name}`, shape);
+  }
+
+  hp(name: string): Tensor {
+    return this.operands.input(`hp/${name}`, []);
+  }
+
+  /** The raw observations written under `name`, as network inputs. */
+  observation(name: string, rows: number): Tensor {
+    const { observationSpace, fixed } = this.structure;
+    const { size } = observationSpace;
+    const scaling = fixed.normalizeObservations
+      ? { mean: this.operands.input('scaling/mean', [size]), scale: this.operands.input('scaling/scale', [size]) }
+      : undefined;
+    return toFeatures(observationSpace, this.data(name, [rows, size]), scaling);
+  }
+
+  actionMask(name: string, rows: number): Tensor | undefined {
+    const size = maskSize(this.structure.actionSpace);
+    return size > 0 ? this.data(name, [rows, size]) : undefined;
+  }
+
+  /** `trained` holds the parameters that gradients are taken for; other networks are read only. */
+  context(trained: Record<string, Tensor[]> = {}): Context {
+    const { definition, architectures, fixed, actionSpace } = this.structure;
+    const draw = (kind: string) => (shape: readonly number[]) => this.operands.input(`${kind}/${this.draws++}`, shape);
+    const nets = Object.keys(architectures).map((name) => [
+      name,
+      this.network(name, () => trained[name] ?? this.parameters('weights', name)),
+    ]);
+    const hp = {};
+    for (const name of Object.keys(definition.hyperparameters)) {
+      Object.defineProperty(hp, name, { enumerable: true, get: () => fixed[name] ?? this.hp(name) });
+    }
+    return {
+      nets: Object.fromEntries(nets),
+      hp,
+      actionSpace,
+      noise: { uniform: draw('uniform'), normal: draw('normal') },
+    };
+  }
+
+  /** Checks what a function of the algorithm returned: named tensors, each with one row per observation. */
+  perRow(source: string, result: unknown, rows: number): Record<string, Tensor> {
+    const { name } = this.structure.definition;
+    if (!isRecord(result) || isTensor(result))
+      throw new TypeError(`${name}.${source}() must return an object of tensors, got ${show(result)}`);
+    const entries = Object.entries(result).map(([key, tensor]) => {
+      if (isTensor(tensor) && tensor.shape[0] === rows) return [key, tf.cast(tensor, 'float32')];
+      const got = isTensor(tensor) ? `shape [${tensor.shape}]` : show(tensor);
+      throw new TypeError(
+        `${name}.${source}(): ${key} must be a tensor with one row for each of ${rows} observations, got ${got}`,
+      );
+    });
+    return Object.fromEntries(entries);
+  }
+
+  /** The gradients of one loss, by network, and the scalars that it logs. */
+  gradients(
+    lossName: string,
+    batch: unknown,
+  ): { gradients: Record<string, Tensor[]>; metrics: Record<string, Tensor> } {
+    const { definition, architectures } = this.structure;
+    const names = definition.losses[lossName].trains ?? Object.keys(architectures);
+    const groups = names.map((name) => {
+      const flat = this.operands.state(`weights/${name}`, [layoutOf(architectures[name]).size]);
+      return splitParameters(architectures[name], flat);
+    });
+    const byNetwork = (tensors: Tensor[]): Record<string, Tensor[]> => {
+      const rest = [...tensors];
+      return Object.fromEntries(names.map((name, i) => [name, rest.splice(0, groups[i].length)]));
+    };
+    const { loss, aux, grads } = valueAndGrads((parameters) => {
+      const result = definition.losses[lossName].loss({ ...this.context(byNetwork(parameters)), batch });
+      const scalars: Record<string, unknown> = isTensor(result)
+        ? { loss: result }
+        : { loss: undefined, ...(result as object) };
+      for (const [key, value] of Object.entries(scalars)) {
+        if (isTensor(value) && value.size === 1) continue;
+        const got = isTensor(value) ? `shape [${value.shape}]; take its mean` : show(value);
+        throw new TypeError(`${definition.name}: in losses.${lossName}, ${key} must be a scalar tensor, got ${got}`);
+      }
+      const { loss, ...aux } = scalars as Record<string, Tensor>;
+      return { loss: tf.reshape(loss, []), aux };
+    }, groups.flat());
+    const only = Object.keys(definition.losses).length === 1;
+    return { gradients: byNetwork(grads), metrics: { [only ? 'loss' : `${lossName}Loss`]: loss, ...aux } };
+  }
+
+  /** One optimiser step on a loss. Returns the scalars to log. */
+  update(lossName: string, batch: unknown): Record<string, Tensor> {
+    const { gradients, metrics } = this.gradients(lossName, batch);
+    const lr = this.hp(this.structure.definition.losses[lossName].lr ?? 'lr');
+    for (const [name, gradient] of Object.entries(gradients))
+      traceAdam(this.operands, name, gradient, lr, this.hp('maxGradNorm'));
+    return Object.fromEntries(Object.entries(metrics).map(([key, value]) => [key, tf.cast(value, 'float32')]));
+  }
+
+  private parameters(source: string, name: string): Tensor[] {
+    const architecture = this.structure.architectures[name];
+    return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [layoutOf(architecture).size]));
+  }
+
+  private network(name: string, parameters: () => Tensor[]): Network {
+    const architecture = this.structure.architectures[name];
+    const label = `${this.structure.definition.name}: the network "${name}"`;
+    const call = (...inputs: Tensor[]): Tensor => {
+      if (architecture.outputs === 0) throw new TypeError(`${label} has no outputs; read its .free parameters`);
+      const input = inputs.length === 1 ? inputs[0] : tf.concat(inputs, 1);
+      if (input?.rank !== 2 || input.shape[1] !== architecture.inputs) {
+        throw new TypeError(`${label} takes [rows, ${architecture.inputs}], got [${input?.shape}]`);
+      }
+      return forward(architecture, parameters(), input);
+    };
+    const free = (): Tensor | undefined => {
+      if (architecture.free === 0) throw new TypeError(`${label} has no free parameters`);
+      return parameters().at(-1);
+    };
+    return Object.defineProperty(call, 'free', { get: free }) as Network;
+  }
+}

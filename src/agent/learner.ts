@@ -1,0 +1,133 @@
+import { Random } from '../core/random.js';
+import { BoundedCache, compile, type Program, type Tensor } from '../engine/index.js';
+import type { Space } from '../env/spaces.js';
+import { advanceAdam } from '../nn/adam.js';
+import type { Definition } from './algorithm.js';
+import { Graph, type Structure } from './graph.js';
+import { isTunable } from './hyperparameters.js';
+import { type MemberState, spacesOf } from './member.js';
+import { addObservations, writeScaling } from './normalizers.js';
+
+/** A compiled function, bound to one member. Write `data`, call `run`, read `outputs`. */
+export interface Routine {
+  /** The inputs that the function really uses. */
+  readonly data: Readonly<Record<string, Float32Array | undefined>>;
+  readonly outputs: Readonly<Record<string, Float32Array>>;
+  /** Of the outputs. */
+  readonly shapes: Readonly<Record<string, readonly number[]>>;
+  run(): void;
+}
+
+const PROGRAMS_PER_ALGORITHM = 96;
+const ROUTINES_PER_MEMBER = 16;
+const programs = new WeakMap<Definition, BoundedCache<Program>>();
+
+// Rounding to float32 must not give 0 or 1, whose logarithms a sampler may take.
+const OPEN_INTERVAL = 2 ** -24;
+
+function programFor(structure: Structure, key: string, build: (graph: Graph) => Record<string, Tensor>): Program {
+  let cache = programs.get(structure.definition);
+  if (!cache) {
+    cache = new BoundedCache(PROGRAMS_PER_ALGORITHM);
+    programs.set(structure.definition, cache);
+  }
+  return cache.get(key, () => compile((operands) => build(new Graph(structure, operands))));
+}
+
+/** Runs an algorithm's functions on one member's state, which it updates in place. */
+export class Learner {
+  readonly observationSpace: Space;
+  readonly actionSpace: Space;
+  readonly random: Random;
+  private readonly structure: Structure;
+  private readonly signature: string;
+  private readonly routines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
+  private readonly scaling: Record<string, Float32Array>;
+
+  constructor(
+    readonly definition: Definition,
+    private readonly member: MemberState,
+  ) {
+    const spaces = spacesOf(member);
+    this.observationSpace = spaces.observationSpace;
+    this.actionSpace = spaces.actionSpace;
+    this.random = new Random(member.random);
+    const architectures = Object.fromEntries(
+      Object.entries(member.networks).map(([name, { architecture }]) => [name, architecture]),
+    );
+    const fixed = Object.fromEntries(
+      Object.entries(member.hp).filter(([name]) => !isTunable(definition.hyperparameters[name])),
+    );
+    this.structure = { definition, ...spaces, architectures, fixed };
+    this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed]);
+    const size = member.observationStats?.mean.length ?? 0;
+    this.scaling = { mean: new Float32Array(size), scale: new Float32Array(size) };
+    if (member.observationStats) writeScaling(member.observationStats, this.scaling.mean, this.scaling.scale);
+  }
+
+  /** The member as it is now. Not a copy. */
+  get state(): MemberState {
+    this.member.random = this.random.getState();
+    return this.member;
+  }
+
+  /** A numeric hyperparameter. */
+  setting(name: string): number {
+    return this.member.hp[name] as number;
+  }
+
+  /** Adds observations to the normaliser, if there is one. */
+  observe(observations: Float32Array): void {
+    const stats = this.member.observationStats;
+    if (!stats) return;
+    addObservations(stats, observations);
+    writeScaling(stats, this.scaling.mean, this.scaling.scale);
+  }
+
+  /** Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on. */
+  routine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
+    return this.routines.get(key, () => this.bind(programFor(this.structure, `${key} ${this.signature}`, build)));
+  }
+
+  private bind(program: Program): Routine {
+    const { member, random } = this;
+    const arrays: Record<string, Float32Array> = {};
+    const data: Record<string, Float32Array> = {};
+    const before: (() => void)[] = [];
+    for (const [operand, { shape, used }] of program.operands) {
+      if (!used) continue;
+      const source = operand.slice(0, operand.indexOf('/'));
+      const name = operand.slice(source.length + 1);
+      if (source === 'weights' || source === 'm' || source === 'v' || source === 'target') {
+        arrays[operand] = member.networks[name][source] as Float32Array;
+        continue;
+      }
+      const array =
+        source === 'scaling' ? this.scaling[name] : new Float32Array(shape.reduce((size, side) => size * side, 1));
+      arrays[operand] = array;
+      if (source === 'data') data[name] = array;
+      else if (source === 'hp') array[0] = this.setting(name);
+      else if (source === 'correction1')
+        before.push(() => advanceAdam(member.networks[name], array, arrays[`correction2/${name}`]));
+      else if (source === 'normal') {
+        before.push(() => {
+          for (let i = 0; i < array.length; i++) array[i] = random.normal();
+        });
+      } else if (source === 'uniform') {
+        before.push(() => {
+          for (let i = 0; i < array.length; i++) array[i] = random.uniform(OPEN_INTERVAL, 1 - OPEN_INTERVAL);
+        });
+      }
+    }
+    const binding = program.bind(arrays);
+    return {
+      data,
+      outputs: binding.outputs as Record<string, Float32Array>,
+      shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
+      run() {
+        for (let i = 0; i < before.length; i++) before[i]();
+        binding.run();
+      },
+    };
+  }
+}

@@ -1,0 +1,113 @@
+import { parseOptions, z } from '../core/options.js';
+import { type RandomState, stream } from '../core/random.js';
+import { type HasSpaces, type SpaceData, spaceFromData } from '../env/space-data.js';
+import { featureCount } from '../nn/features.js';
+import {
+  createNetwork,
+  type NetSettings,
+  type NetworkSpec,
+  type NetworkState,
+  networkSpecSchema,
+} from '../nn/network.js';
+import type { Definition } from './algorithm.js';
+import type { Hyperparameters, SearchRange } from './hyperparameters.js';
+import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
+
+/** All that a member is, as plain data. Cloning, mutating, saving and sending it to a thread all work on this. */
+export interface MemberState {
+  algorithm: string;
+  /** The seed of the population that it descends from. */
+  seed: number;
+  id: number;
+  parent: number | null;
+  /** Its step count when selection copied it from its parent. */
+  bornAt: number;
+  /** What the latest round of mutation did to it. */
+  mutation: string;
+  /** Its latest fitnesses, the newest last, going back through its ancestors. */
+  fitnesses: number[];
+  steps: number;
+  random: RandomState;
+  observationSpace: SpaceData;
+  actionSpace: SpaceData;
+  hp: Hyperparameters;
+  /** The hyperparameters that the user gave a value or a range. */
+  chosen: { hp: string[]; search: string[] };
+  search: Record<string, SearchRange>;
+  net: NetSettings;
+  networks: Record<string, NetworkState>;
+  observationStats?: ObservationStats;
+  rewardStats?: RewardStats;
+  /** Episodes still open at the end of its last generation, where the environment can give them. */
+  episodes?: unknown;
+}
+
+export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats'>;
+
+export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSpace'>): HasSpaces {
+  return { observationSpace: spaceFromData(state.observationSpace), actionSpace: spaceFromData(state.actionSpace) };
+}
+
+const specsSchema = z.record(
+  z.string().regex(/^\w+$/),
+  networkSpecSchema.refine(({ outputs, free }) => outputs + free.length > 0, {
+    error: 'needs outputs or free parameters',
+  }),
+);
+
+/** The networks that an algorithm asks for, checked against its losses. */
+export function networkSpecs(
+  definition: Definition,
+  spaces: HasSpaces,
+  hp: Hyperparameters,
+): Record<string, Required<NetworkSpec>> {
+  const { observationSpace, actionSpace } = spaces;
+  const specs = parseOptions(
+    `${definition.name}.networks()`,
+    specsSchema,
+    definition.networks({ observationSpace, actionSpace, hp }),
+  );
+  for (const [name, { trains = [] }] of Object.entries(definition.losses)) {
+    const unknown = trains.find((network) => !Object.hasOwn(specs, network));
+    if (unknown)
+      throw new TypeError(
+        `${definition.name}: losses.${name} trains "${unknown}", but the networks are ${Object.keys(specs).join(', ')}`,
+      );
+  }
+  return specs;
+}
+
+/** The networks and normalisers of a member that has learned nothing yet. */
+export function untrained(definition: Definition, member: Omit<MemberState, keyof Learned>): Learned {
+  const spaces = spacesOf(member);
+  const features = featureCount(spaces.observationSpace);
+  const networks = Object.entries(networkSpecs(definition, spaces, member.hp)).map(([name, spec]) => [
+    name,
+    createNetwork(spec, features, member.net, stream(member.seed, 'weights', member.id, name)),
+  ]);
+  return {
+    networks: Object.fromEntries(networks),
+    observationStats: member.hp.normalizeObservations
+      ? createObservationStats(spaces.observationSpace.size)
+      : undefined,
+    rewardStats: member.hp.normalizeRewards ? createRewardStats() : undefined,
+  };
+}
+
+export function allFinite(values: Float32Array): boolean {
+  // Zero times anything non-finite is NaN, and the loop needs no branch.
+  let total = 0;
+  for (let i = 0; i < values.length; i++) total += values[i] * 0;
+  return total === 0;
+}
+
+/** A member's loss, weights or actions turned NaN or infinite. */
+export class DivergenceError extends Error {
+  override readonly name = 'DivergenceError';
+}
+
+export function assertFiniteWeights(state: MemberState): void {
+  for (const [name, network] of Object.entries(state.networks)) {
+    if (!allFinite(network.weights)) throw new DivergenceError(`the weights of its ${name} network are not finite`);
+  }
+}

@@ -1,0 +1,42 @@
+import { copyRow } from '../env/flat.js';
+import type { Routine } from './learner.js';
+import { DivergenceError } from './member.js';
+
+/** Averages named numbers. */
+export class Means {
+  private readonly totals = new Map<string, { sum: number; count: number }>();
+
+  add(name: string, value: number): void {
+    const total = this.totals.get(name);
+    if (!total) this.totals.set(name, { sum: value, count: 1 });
+    else {
+      total.sum += value;
+      total.count++;
+    }
+  }
+
+  addAll(values: Readonly<Record<string, number>>): void {
+    for (const name in values) this.add(name, values[name]);
+  }
+
+  get values(): Record<string, number> {
+    return Object.fromEntries([...this.totals].map(([name, { sum, count }]) => [name, sum / count]));
+  }
+}
+
+/** Copies the listed rows of a flat column into `to`, which they fill. */
+export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Array): void {
+  const width = to.length / rows.length;
+  if (width === 1) for (let i = 0; i < rows.length; i++) to[i] = from[rows[i]];
+  else for (let i = 0; i < rows.length; i++) copyRow(from, rows[i] * width, to, i * width, width);
+}
+
+/** Runs an update and writes its scalars into `metrics`. */
+export function runUpdate(routine: Routine, metrics: Record<string, number>): void {
+  routine.run();
+  for (const name in routine.outputs) {
+    const value = routine.outputs[name][0];
+    if (!Number.isFinite(value) && /loss$/i.test(name)) throw new DivergenceError(`its ${name} is ${value}`);
+    metrics[name] = value;
+  }
+}

@@ -1,0 +1,83 @@
+import { isRecord } from '../core/options.js';
+import { show } from '../core/text.js';
+
+/**
+ * Consecutive steps of `numEnvs` environments. The arrays are flat, with step `t` of environment `e` in row
+ * `t * numEnvs + e`.
+ */
+export interface Rollout {
+  numEnvs: number;
+  /** As the environment gave them, not normalised. */
+  observations: Float32Array;
+  /** Empty for Box actions. */
+  actionMasks: Float32Array;
+  /** What the algorithm's `act` returned: `action`, in the policy's own units, and such things as `logProb`. */
+  outputs: Record<string, Float32Array>;
+  rewards: Float32Array;
+  terminated: Uint8Array;
+  truncated: Uint8Array;
+  /** The true last observation of each truncated row, by row. */
+  finalObservations: Map<number, Float32Array>;
+  /** What each environment showed after the last step. */
+  lastObservations: Float32Array;
+}
+
+/** Throws unless `array` is a typed array of `length` finite numbers. */
+export function assertColumn(
+  name: string,
+  array: unknown,
+  type: Float32ArrayConstructor | Uint8ArrayConstructor,
+  length: number,
+): void {
+  if (!(array instanceof type)) throw new TypeError(`${name} must be a ${type.name}, got ${show(array)}`);
+  if (array.length !== length) throw new RangeError(`${name} has ${array.length} values, but needs ${length}`);
+  for (let i = 0; i < length; i++) {
+    if (!Number.isFinite(array[i])) throw new RangeError(`${name}[${i}] is ${array[i]}`);
+  }
+}
+
+export function assertRollout(value: unknown, observationSize: number, maskSize: number): asserts value is Rollout {
+  if (!isRecord(value) || !isRecord(value.outputs) || !(value.finalObservations instanceof Map)) {
+    throw new TypeError(
+      `Expected a rollout, such as "await collectRollouts(agent, env, steps)" gives, got ${show(value)}`,
+    );
+  }
+  const { numEnvs, rewards, truncated, finalObservations } = value as unknown as Rollout;
+  const rows = rewards?.length;
+  if (!Number.isInteger(numEnvs) || !(numEnvs > 0) || !(rows > 0) || rows % numEnvs !== 0) {
+    throw new RangeError(
+      `A rollout needs the same number of rewards, at least one, for each of its ${numEnvs} environments, got ${rows}`,
+    );
+  }
+  assertColumn('rollout.rewards', rewards, Float32Array, rows);
+  assertColumn('rollout.observations', value.observations, Float32Array, rows * observationSize);
+  assertColumn('rollout.actionMasks', value.actionMasks, Float32Array, rows * maskSize);
+  assertColumn('rollout.terminated', value.terminated, Uint8Array, rows);
+  assertColumn('rollout.truncated', truncated, Uint8Array, rows);
+  assertColumn('rollout.lastObservations', value.lastObservations, Float32Array, numEnvs * observationSize);
+  for (let row = 0; row < rows; row++) {
+    if (truncated[row])
+      assertColumn(`rollout.finalObservations.get(${row})`, finalObservations.get(row), Float32Array, observationSize);
+  }
+}
+
+/**
+ * Generalised advantage estimates. `values` has a value for each row, then for each last observation, then for the
+ * final observation of each truncated row in order. A truncation bootstraps from that; both kinds of end cut the sum.
+ */
+export function estimateAdvantages(
+  { numEnvs, rewards, terminated, truncated }: Rollout,
+  values: Float32Array,
+  { gamma, lambda, rewardScale }: { gamma: number; lambda: number; rewardScale: number },
+): Float32Array {
+  const advantages = new Float32Array(rewards.length);
+  let final = values.length;
+  for (let row = rewards.length - 1; row >= 0; row--) {
+    const next = row + numEnvs;
+    const nextValue = truncated[row] ? values[--final] : values[next];
+    const error = rewards[row] / rewardScale + (terminated[row] ? 0 : gamma * nextValue) - values[row];
+    const goesOn = !terminated[row] && !truncated[row] && next < rewards.length;
+    advantages[row] = error + (goesOn ? gamma * lambda * advantages[next] : 0);
+  }
+  return advantages;
+}

@@ -1,0 +1,93 @@
+import { Agent, populationSchema } from '../agent/agent.js';
+import type { HyperparameterSchema } from '../agent/hyperparameters.js';
+import type { MemberState } from '../agent/member.js';
+import { parseOptions, z } from '../core/options.js';
+import { type Random, stream } from '../core/random.js';
+import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters } from './mutators.js';
+import { type EvolutionContext, nextId } from './strategy.js';
+
+/** The five kinds are weights: each member draws one kind, with a chance in proportion to them. */
+export interface MutationOptions {
+  /** Default 0.4. */
+  none?: number;
+  /** Widen, narrow, deepen or shorten the networks. Default 0.2. */
+  architecture?: number;
+  /** Add noise to a tenth of the weights. Default 0.2. */
+  parameters?: number;
+  /** Switch the activation function. Default 0. */
+  activation?: number;
+  /** Move one searched hyperparameter. Default 0.2. */
+  hyperparameters?: number;
+  /** The chance that an architecture mutation changes the depth and not a width. Default 0.2. */
+  newLayer?: number;
+  /** The noise of a parameter mutation, relative to the size of the layer's weights. Default 0.1. */
+  sd?: number;
+  /** Also mutate the member that elitism kept. Default false. */
+  mutateElite?: boolean;
+}
+
+const KINDS = ['none', 'architecture', 'parameters', 'activation', 'hyperparameters'] as const;
+
+const weight = z.number().min(0);
+const optionsSchema = z
+  .strictObject({
+    none: weight.default(0.4),
+    architecture: weight.default(0.2),
+    parameters: weight.default(0.2),
+    activation: weight.default(0),
+    hyperparameters: weight.default(0.2),
+    newLayer: weight.max(1).default(0.2),
+    sd: weight.default(0.1),
+    mutateElite: z.boolean().default(false),
+  })
+  .refine((options) => KINDS.some((kind) => options[kind] > 0), {
+    error: `must give one of ${KINDS.join(', ')} a weight above 0`,
+  });
+
+/** Gives each member one mutation, of a kind drawn at random. */
+export class Mutations {
+  readonly options: Readonly<Required<MutationOptions>>;
+  private calls = 0;
+
+  constructor(options: MutationOptions = {}) {
+    this.options = Object.freeze(parseOptions('Mutations', optionsSchema, options));
+  }
+
+  /** A new population; the given one is left as it is. */
+  mutate<Hp>(population: readonly Agent<Hp>[], context?: EvolutionContext): Agent<Hp>[] {
+    parseOptions('mutate', z.object({ population: populationSchema }), { population });
+    const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
+    return population.map((agent, slot) => {
+      const state = structuredClone(agent.state);
+      // Without elitism, slot 0 holds a fresh copy like any other.
+      const isElite = slot === 0 && (state.parent === null || state.bornAt < state.steps);
+      const spared = isElite && !this.options.mutateElite;
+      state.mutation = (spared ? undefined : this.apply(state, agent.algorithm.hyperparameters, random)) ?? 'none';
+      return new Agent(agent.source, state);
+    });
+  }
+
+  private apply(state: MemberState, schema: HyperparameterSchema, random: Random): string | undefined {
+    const { options } = this;
+    let draw = random.uniform(
+      0,
+      KINDS.reduce((total, kind) => total + options[kind], 0),
+    );
+    const kind = KINDS.find((candidate) => {
+      draw -= options[candidate];
+      return draw < 0;
+    });
+    switch (kind) {
+      case 'architecture':
+        return mutateArchitecture(state, options.newLayer, random);
+      case 'parameters':
+        return mutateParameters(state, options.sd, random);
+      case 'activation':
+        return mutateActivation(state, random);
+      case 'hyperparameters':
+        return mutateHyperparameter(state, schema, random);
+      default:
+        return undefined;
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { type HyperparameterSchema, mutateValue, type NumberHyperparameter } from '../agent/hyperparameters.js';
+import type { MemberState } from '../agent/member.js';
+import type { Random } from '../core/random.js';
+import { type Activation, layoutOf } from '../nn/mlp.js';
+import type { NetworkState } from '../nn/network.js';
+import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
+
+// Each function changes a member in place, and returns what it did, or undefined if its limits left nothing to do.
+
+const WIDTH_STEPS = [16, 32];
+const ACTIVATIONS: readonly Activation[] = ['tanh', 'relu', 'elu', 'gelu'];
+const PERTURBED_SHARE = 0.1;
+
+/** The networks with hidden layers. They all get the same changes, so they keep one shape. */
+function deepNetworks(state: MemberState): [string, NetworkState][] {
+  return Object.entries(state.networks).filter(([, network]) => network.architecture.hidden.length > 0);
+}
+
+function changeDepth(state: MemberState, random: Random): string | undefined {
+  const networks = deepNetworks(state);
+  const depth = networks[0][1].architecture.hidden.length;
+  const [canAdd, canRemove] = [depth < state.net.maxLayers, depth > state.net.minLayers];
+  if (!canAdd && !canRemove) return undefined;
+  const add = canAdd && (!canRemove || random.uniform() < 0.5);
+  const after = random.integer(depth);
+  for (const [name, network] of networks) state.networks[name] = add ? addLayer(network, after) : removeLayer(network);
+  return add ? 'add layer' : 'remove layer';
+}
+
+function changeWidth(state: MemberState, random: Random): string | undefined {
+  const networks = deepNetworks(state);
+  const { minWidth, maxWidth } = state.net;
+  const index = random.integer(networks[0][1].architecture.hidden.length);
+  const { width } = networks[0][1].architecture.hidden[index];
+  const step = random.pick(WIDTH_STEPS);
+  // Never more than half of a layer goes at once.
+  const choices = [Math.min(maxWidth, width + step), Math.max(minWidth, width - step, Math.ceil(width / 2))].filter(
+    (next) => next !== width,
+  );
+  if (choices.length === 0) return undefined;
+  const next = random.pick(choices);
+  for (const [name, network] of networks) state.networks[name] = resizeLayer(network, index, next, random);
+  return next > width ? 'widen' : 'narrow';
+}
+
+export function mutateArchitecture(state: MemberState, newLayer: number, random: Random): string | undefined {
+  if (deepNetworks(state).length === 0) return undefined;
+  if (random.uniform() < newLayer)
+    return changeDepth(state, random) ?? (newLayer < 1 ? changeWidth(state, random) : undefined);
+  return changeWidth(state, random) ?? (newLayer > 0 ? changeDepth(state, random) : undefined);
+}
+
+/** Adds Gaussian noise to a share of the weights. `sd` is relative to the size of each layer's weights. */
+export function mutateParameters(state: MemberState, sd: number, random: Random): string {
+  for (const { architecture, weights } of Object.values(state.networks)) {
+    for (const { weight, bias } of layoutOf(architecture).layers) {
+      const matrix = weights.subarray(weight, bias);
+      let squares = 0;
+      for (let i = 0; i < matrix.length; i++) squares += matrix[i] ** 2;
+      const scale = sd * Math.sqrt(squares / matrix.length);
+      for (let left = Math.ceil(matrix.length * PERTURBED_SHARE); left > 0; left--) {
+        matrix[random.integer(matrix.length)] += scale * random.normal();
+      }
+    }
+  }
+  return 'parameters';
+}
+
+export function mutateActivation(state: MemberState, random: Random): string | undefined {
+  const networks = deepNetworks(state);
+  if (networks.length === 0) return undefined;
+  const activation = random.pick(ACTIVATIONS.filter((name) => name !== networks[0][1].architecture.activation));
+  for (const [, network] of networks) network.architecture = { ...network.architecture, activation };
+  return `activation ${activation}`;
+}
+
+export function mutateHyperparameter(
+  state: MemberState,
+  schema: HyperparameterSchema,
+  random: Random,
+): string | undefined {
+  const searched = Object.entries(state.search).filter(([, { min, max }]) => min < max);
+  if (searched.length === 0) return undefined;
+  const [name, range] = random.pick(searched);
+  state.hp[name] = mutateValue(schema[name] as NumberHyperparameter, range, state.hp[name] as number, random);
+  return name;
+}

@@ -1,0 +1,66 @@
+import { Agent } from '../agent/agent.js';
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import { type Random, stream } from '../core/random.js';
+
+/** One member in one generation. */
+export interface MemberRecord {
+  id: number;
+  parent: number | null;
+  /** The mutation that it was given before this generation. */
+  mutation: string;
+  /** `-Infinity` if it diverged. */
+  fitness: number;
+  hp: Hyperparameters;
+  /** The widths of each network's hidden layers. */
+  hidden: Record<string, number[]>;
+  parameters: number;
+  /** Means over the generation: the algorithm's losses, and `trainReturn` if an episode ended. */
+  metrics: Record<string, number>;
+}
+
+export interface GenerationRecord {
+  /** Counts from 1. */
+  generation: number;
+  /** Steps so far: for each member, and summed over the members. */
+  memberSteps: number;
+  steps: number;
+  /** Time so far, interruptions aside. */
+  seconds: number;
+  members: MemberRecord[];
+  eliteId: number;
+  eliteFitness: number;
+}
+
+/** What a training function shows a strategy. */
+export interface EvolutionContext {
+  /** Every generation so far, the one just scored last. */
+  history: readonly GenerationRecord[];
+  /** Draw from this, and keep no other state, and the run stays repeatable across a resume. */
+  random: Random;
+}
+
+/** Chooses who goes on. It returns as many members as it is given; one that is listed twice is copied. */
+export interface SelectionStrategy<Hp = Hyperparameters> {
+  select(population: readonly Agent<Hp>[], fitnesses: readonly number[], context: EvolutionContext): Agent<Hp>[];
+}
+
+/** Varies the selected members. It returns as many as it is given. */
+export interface MutationStrategy<Hp = Hyperparameters> {
+  mutate(population: readonly Agent<Hp>[], context: EvolutionContext): Agent<Hp>[];
+}
+
+/** A copy of `parent` that is a member in its own right, with its own id and random stream. */
+export function offspring<Hp>(parent: Agent<Hp>, id: number): Agent<Hp> {
+  const state = structuredClone(parent.state);
+  const random = stream(state.seed, 'member', id, state.steps).getState();
+  return new Agent(parent.source, { ...state, id, parent: state.id, bornAt: state.steps, mutation: 'none', random });
+}
+
+export function nextId(population: readonly { id: number }[]): number {
+  return Math.max(...population.map((member) => member.id)) + 1;
+}
+
+/** The index of the highest score. The first wins a tie. */
+export function bestOf(scores: readonly number[]): number {
+  return scores.reduce((best, score, index) => (score > scores[best] ? index : best), 0);
+}

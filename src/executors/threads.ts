@@ -1,0 +1,67 @@
+import { Piscina } from 'piscina';
+import { messageOf } from '../core/text.js';
+import { warn, warnOnce } from '../core/warn.js';
+import { CLOSE_GRACE_MS, type Executor, STOP_GRACE_MS, settlesWithin } from './executor.js';
+import type { Reply, WorkerSetup } from './worker.js';
+
+const ATTEMPTS = 3;
+
+/** Runs jobs on a pool of worker threads. A job whose worker dies is run again. */
+export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
+  private readonly pool: Piscina;
+  private readonly running = new Set<Promise<unknown>>();
+  private closed = false;
+
+  /** Each worker imports `module` and calls its `openRunner(data)` for a `JobRunner`. */
+  constructor(
+    readonly workers: number,
+    module: URL,
+    data: unknown,
+  ) {
+    this.pool = new Piscina({
+      filename: new URL('./worker.js', import.meta.url).href,
+      minThreads: workers,
+      maxThreads: workers,
+      workerData: { finchRunner: module.href, data } satisfies WorkerSetup,
+      // Flags such as --input-type would break a worker, and it registers its own TypeScript loader when it needs one.
+      execArgv: process.execArgv.filter((flag) => flag === '--enable-source-maps'),
+      // An idle worker must keep serving its environments' timers and sockets.
+      atomics: 'disabled',
+      recordTiming: false,
+      // Dead plans and members are otherwise collected late, as if each thread had the machine's memory to itself.
+      resourceLimits: { maxYoungGenerationSizeMb: 16 },
+    });
+    this.pool.on('error', (error) => warnOnce(`an idle worker failed and was replaced: ${messageOf(error)}`));
+  }
+
+  async run(job: Job): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      const running: Promise<Reply<Result>> = this.pool.run(job);
+      this.running.add(running);
+      try {
+        const { result, warnings } = await running;
+        warnings.forEach(warnOnce);
+        return result;
+      } catch (cause) {
+        if (this.closed) throw cause;
+        if (attempt === ATTEMPTS) throw new Error(`its worker died ${ATTEMPTS} times: ${messageOf(cause)}`, { cause });
+        warn(`a worker died (${messageOf(cause)}); running its job again`);
+      } finally {
+        this.running.delete(running);
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await settlesWithin(STOP_GRACE_MS, Promise.allSettled(this.running));
+    // Tasks given at once go to different idle workers, so each of those gets to close its environments.
+    const idle = Math.max(0, this.workers - this.running.size);
+    const closing = Array.from({ length: idle }, async () => {
+      const reply: Reply<void> = await this.pool.run(undefined, { name: 'close' });
+      reply.warnings.forEach(warnOnce);
+    });
+    await settlesWithin(CLOSE_GRACE_MS, Promise.allSettled(closing));
+    await this.pool.destroy();
+  }
+}

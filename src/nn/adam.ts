@@ -1,0 +1,36 @@
+import { adamUpdate, type Operands, type Tensor, tf } from '../engine/index.js';
+import type { NetworkState } from './network.js';
+
+const BETA1 = 0.9;
+const BETA2 = 0.999;
+// Larger than PyTorch's 1e-8, as is usual in RL, so that a vanishing gradient does not take full-sized steps.
+const EPSILON = 1e-5;
+
+/** Records one Adam step on the network `name`, clipping the gradient's norm first. Returns that norm. */
+export function traceAdam(operands: Operands, name: string, gradients: Tensor[], lr: Tensor, maxNorm: Tensor): Tensor {
+  const grads = tf.concat(gradients.map((gradient) => tf.reshape(gradient, [-1])));
+  const next = adamUpdate({
+    params: operands.state(`weights/${name}`, grads.shape),
+    m: operands.state(`m/${name}`, grads.shape),
+    v: operands.state(`v/${name}`, grads.shape),
+    correction1: operands.input(`correction1/${name}`, []),
+    correction2: operands.input(`correction2/${name}`, []),
+    beta1: tf.scalar(BETA1),
+    beta2: tf.scalar(BETA2),
+    epsilon: tf.scalar(EPSILON),
+    grads,
+    lr,
+    maxNorm,
+  });
+  operands.update(`weights/${name}`, next.params);
+  operands.update(`m/${name}`, next.m);
+  operands.update(`v/${name}`, next.v);
+  return next.gradNorm;
+}
+
+/** Counts a step and writes its bias corrections. Call it before each run of a program that `traceAdam` built. */
+export function advanceAdam(network: NetworkState, correction1: Float32Array, correction2: Float32Array): void {
+  network.updates++;
+  correction1[0] = 1 - BETA1 ** network.updates;
+  correction2[0] = 1 - BETA2 ** network.updates;
+}

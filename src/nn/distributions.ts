@@ -1,0 +1,118 @@
+import { pick, select, type Tensor, tf } from '../engine/index.js';
+import { maskSize, type Space } from '../env/spaces.js';
+import type { Network, NetworkSpec } from './network.js';
+
+/** Random tensors that are drawn afresh on every call, from the member's own stream. */
+export interface Noise {
+  /** Strictly between 0 and 1. */
+  uniform(shape: readonly number[]): Tensor;
+  normal(shape: readonly number[]): Tensor;
+}
+
+/** A policy's distribution over actions, for a batch. Actions are [rows, actionSpace.size]. */
+export interface Distribution {
+  sample(noise: Noise): Tensor;
+  /** The most likely action. */
+  mode(): Tensor;
+  /** [rows] */
+  logProb(action: Tensor): Tensor;
+  /** [rows] */
+  entropy(): Tensor;
+}
+
+// Finite, because -Infinity times a zero probability would make the entropy and its gradient NaN.
+const ILLEGAL = -1e9;
+
+/** Pushes the scores of illegal actions so low that they are never chosen and get no gradient. */
+export function maskScores(scores: Tensor, mask: Tensor | undefined): Tensor {
+  return mask ? select(tf.greater(mask, 0), scores, ILLEGAL) : scores;
+}
+
+/** The index of each row's highest score, as a [rows, 1] action. */
+export function bestAction(scores: Tensor): Tensor {
+  return tf.reshape(tf.cast(tf.argMax(scores, 1), 'float32'), [-1, 1]);
+}
+
+function categorical(logits: Tensor): Distribution {
+  const logProbs = tf.logSoftmax(logits);
+  return {
+    // The Gumbel-max trick.
+    sample: (noise) => bestAction(tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))))),
+    mode: () => bestAction(logits),
+    logProb: (action) => pick(logProbs, tf.reshape(action, [-1])),
+    entropy: () => tf.neg(tf.sum(tf.mul(tf.exp(logProbs), logProbs), 1)),
+  };
+}
+
+function independent(parts: Distribution[]): Distribution {
+  const total = (terms: Tensor[]): Tensor => terms.reduce((sum, term) => tf.add(sum, term));
+  return {
+    sample: (noise) =>
+      tf.concat(
+        parts.map((part) => part.sample(noise)),
+        1,
+      ),
+    mode: () =>
+      tf.concat(
+        parts.map((part) => part.mode()),
+        1,
+      ),
+    logProb: (action) => total(parts.map((part, i) => part.logProb(tf.slice(action, [0, i], [-1, 1])))),
+    entropy: () => total(parts.map((part) => part.entropy())),
+  };
+}
+
+function bernoulli(logits: Tensor): Distribution {
+  const logOn = tf.neg(tf.softplus(tf.neg(logits)));
+  const logOff = tf.neg(tf.softplus(logits));
+  const expected = (on: Tensor): Tensor => tf.sum(tf.add(tf.mul(on, logOn), tf.mul(tf.sub(1, on), logOff)), 1);
+  return {
+    sample: (noise) => tf.cast(tf.less(noise.uniform(logits.shape), tf.sigmoid(logits)), 'float32'),
+    mode: () => tf.cast(tf.greater(logits, 0), 'float32'),
+    logProb: expected,
+    entropy: () => tf.neg(expected(tf.sigmoid(logits))),
+  };
+}
+
+const HALF_LOG_TWO_PI = 0.5 * Math.log(2 * Math.PI);
+
+/** A diagonal Gaussian. `logStd` is a vector, or one row per row of `mean`. */
+export function gaussian(mean: Tensor, logStd: Tensor): Distribution {
+  return {
+    sample: (noise) => tf.add(mean, tf.mul(noise.normal(mean.shape), tf.exp(logStd))),
+    mode: () => mean,
+    logProb: (action) => {
+      const standardized = tf.mul(tf.sub(action, mean), tf.exp(tf.neg(logStd)));
+      return tf.sum(tf.sub(tf.mul(tf.square(standardized), -0.5), tf.add(logStd, HALF_LOG_TWO_PI)), 1);
+    },
+    entropy: () => tf.sum(tf.add(tf.zeros(mean.shape), tf.add(logStd, 0.5 + HALF_LOG_TWO_PI)), 1),
+  };
+}
+
+/** The network that `policyDistribution` needs for an action space. It starts close to uniform. */
+export function policyNetwork(actionSpace: Space, { logStd = 0 }: { logStd?: number } = {}): NetworkSpec {
+  if (actionSpace.kind !== 'Box') return { outputs: maskSize(actionSpace), outputGain: 0.01 };
+  return { outputs: actionSpace.size, outputGain: 0.01, free: new Array<number>(actionSpace.size).fill(logStd) };
+}
+
+/** The distribution that a `policyNetwork` gives: categorical, Bernoulli or Gaussian, as the action space asks. */
+export function policyDistribution(
+  actionSpace: Space,
+  network: Network,
+  observation: Tensor,
+  actionMask?: Tensor,
+): Distribution {
+  const output = maskScores(network(observation), actionMask);
+  switch (actionSpace.kind) {
+    case 'Box':
+      return gaussian(output, network.free);
+    case 'Discrete':
+      return categorical(output);
+    case 'MultiDiscrete':
+      return independent(tf.split(output, [...actionSpace.nvec], 1).map(categorical));
+    case 'MultiBinary':
+      return bernoulli(output);
+    default:
+      throw new TypeError(`There is no policy distribution for ${actionSpace}`);
+  }
+}

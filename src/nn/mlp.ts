@@ -1,0 +1,134 @@
+import type { Random } from '../core/random.js';
+import { type Tensor, tf } from '../engine/index.js';
+
+const ACTIVATIONS = {
+  tanh: (x: Tensor): Tensor => tf.tanh(x),
+  relu: (x: Tensor): Tensor => tf.relu(x),
+  elu: (x: Tensor): Tensor => tf.elu(x),
+  silu: (x: Tensor): Tensor => tf.mul(x, tf.sigmoid(x)),
+  gelu: (x: Tensor): Tensor => tf.mul(tf.mul(x, 0.5), tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1)),
+  leakyRelu: (x: Tensor): Tensor => tf.leakyRelu(x, 0.01),
+  sigmoid: (x: Tensor): Tensor => tf.sigmoid(x),
+};
+
+export type Activation = keyof typeof ACTIVATIONS;
+export const ACTIVATION_NAMES = Object.keys(ACTIVATIONS) as Activation[];
+
+export interface HiddenLayer {
+  width: number;
+  /** Adds its product to the layer before, before the activation. With zero weights it changes nothing. */
+  residual: boolean;
+}
+
+/** The shape of one network. */
+export interface Architecture {
+  kind: 'mlp';
+  inputs: number;
+  hidden: HiddenLayer[];
+  /** Zero for a network that is only free parameters. */
+  outputs: number;
+  activation: Activation;
+  layerNorm: boolean;
+  /** How many trainable numbers belong to no layer, such as a policy's log standard deviations. */
+  free: number;
+}
+
+/** Where one layer lies in a network's flat parameters. The weights are row-major, one row per input. */
+export interface Layer {
+  inputs: number;
+  outputs: number;
+  residual: boolean;
+  weight: number;
+  bias: number;
+  /** The gain of the LayerNorm on this layer's input; the shift follows it. */
+  norm: number | undefined;
+}
+
+export interface Layout {
+  /** The hidden layers, then the output layer. */
+  layers: Layer[];
+  free: number;
+  size: number;
+}
+
+export function layoutOf(architecture: Architecture): Layout {
+  const { hidden, outputs, layerNorm } = architecture;
+  const layers: Layer[] = [];
+  let inputs = architecture.inputs;
+  let offset = 0;
+  for (const { width, residual } of outputs === 0 ? [] : [...hidden, { width: outputs, residual: false }]) {
+    const normalized = layerNorm && layers.length > 0;
+    const bias = offset + inputs * width;
+    layers.push({
+      inputs,
+      outputs: width,
+      residual,
+      weight: offset,
+      bias,
+      norm: normalized ? bias + width : undefined,
+    });
+    offset = bias + width + (normalized ? 2 * inputs : 0);
+    inputs = width;
+  }
+  return { layers, free: offset, size: offset + architecture.free };
+}
+
+/** Cuts flat parameters into the tensors that `forward` takes. Under `jit` these are views, not copies. */
+export function splitParameters(architecture: Architecture, flat: Tensor): Tensor[] {
+  const { layers, free } = layoutOf(architecture);
+  const cut = (offset: number, ...shape: number[]): Tensor =>
+    tf.reshape(tf.slice(flat, [offset], [tf.util.sizeFromShape(shape)]), shape);
+  const parts = layers.flatMap(({ inputs, outputs, weight, bias, norm }) => [
+    cut(weight, inputs, outputs),
+    cut(bias, outputs),
+    ...(norm === undefined ? [] : [cut(norm, inputs), cut(norm + inputs, inputs)]),
+  ]);
+  return architecture.free > 0 ? [...parts, cut(free, architecture.free)] : parts;
+}
+
+function normalize(x: Tensor, gain: Tensor, shift: Tensor): Tensor {
+  const centered = tf.sub(x, tf.mean(x, 1, true));
+  const scale = tf.rsqrt(tf.add(tf.mean(tf.square(centered), 1, true), 1e-5));
+  return tf.add(tf.mul(tf.mul(centered, scale), gain), shift);
+}
+
+/** Maps [rows, inputs] to [rows, outputs]. */
+export function forward(architecture: Architecture, parameters: readonly Tensor[], input: Tensor): Tensor {
+  const activate = ACTIVATIONS[architecture.activation];
+  let next = 0;
+  let x = input;
+  for (const [index, layer] of layoutOf(architecture).layers.entries()) {
+    const weight = parameters[next++];
+    const bias = parameters[next++];
+    const normalized = layer.norm === undefined ? x : normalize(x, parameters[next++], parameters[next++]);
+    const product = tf.add(tf.matMul(index === 0 ? x : activate(normalized), weight), bias);
+    x = layer.residual ? tf.add(x, product) : product;
+  }
+  return x;
+}
+
+/** A fresh weight, with variance 1 / inputs, which keeps the scale of a signal from layer to layer. */
+export function randomWeight(inputs: number, random: Random): number {
+  return random.uniform(-1, 1) * Math.sqrt(3 / inputs);
+}
+
+export function initialWeights(
+  architecture: Architecture,
+  outputGain: number,
+  free: readonly number[],
+  random: Random,
+): Float32Array {
+  const layout = layoutOf(architecture);
+  const weights = new Float32Array(layout.size);
+  for (const layer of layout.layers) {
+    const isOutput = layer === layout.layers.at(-1);
+    for (let i = layer.weight; i < layer.bias; i++)
+      weights[i] = randomWeight(layer.inputs, random) * (isOutput ? outputGain : 1);
+    // With few inputs, units without a bias would all bend at the origin.
+    for (let i = 0; i < layer.outputs && !isOutput; i++)
+      weights[layer.bias + i] = random.uniform(-1, 1) / Math.sqrt(layer.inputs);
+    if (layer.norm !== undefined) weights.fill(1, layer.norm, layer.norm + layer.inputs);
+  }
+  weights.set(free, layout.free);
+  return weights;
+}

@@ -1,0 +1,112 @@
+import { count, z } from '../core/options.js';
+import type { Random } from '../core/random.js';
+import type { Tensor } from '../engine/index.js';
+import { ACTIVATION_NAMES, type Architecture, initialWeights } from './mlp.js';
+
+/** What an algorithm asks of a network. The hidden layers come from the `net` option, and then evolve. */
+export interface NetworkSpec {
+  /** How many numbers it gives per row. Zero, the default, makes a network of free parameters alone. */
+  outputs?: number;
+  /** How many inputs follow the observation, such as a critic's action. Default 0. */
+  extraInputs?: number;
+  /** Scales the first weights of the output layer. Default 1. */
+  outputGain?: number;
+  /** The starting values of trainable numbers that don't depend on the input. */
+  free?: readonly number[];
+  /** Keeps a second copy of the weights, which trails the first. */
+  target?: boolean;
+}
+
+export const networkSpecSchema = z.strictObject({
+  outputs: z.int().min(0).default(0),
+  extraInputs: z.int().min(0).default(0),
+  outputGain: z.number().default(1),
+  free: z.array(z.number()).default([]),
+  target: z.boolean().default(false),
+});
+
+/** A network inside an algorithm's functions. Inputs are [rows, n] and are joined side by side. */
+export interface Network {
+  (...inputs: Tensor[]): Tensor;
+  /** The free parameters, as a vector. */
+  readonly free: Tensor;
+}
+
+/** A network and its optimiser, as plain data. Each array has the layout of the architecture. */
+export interface NetworkState {
+  architecture: Architecture;
+  weights: Float32Array;
+  /** Adam's first and second moments, and how many steps it has taken. */
+  m: Float32Array;
+  v: Float32Array;
+  updates: number;
+  target?: Float32Array;
+}
+
+const MAX_WIDTH = 8192;
+const MAX_LAYERS = 32;
+
+export const netSchema = z.strictObject({
+  hidden: z.array(count.max(MAX_WIDTH)).max(MAX_LAYERS).readonly().optional(),
+  activation: z.enum(ACTIVATION_NAMES).optional(),
+  layerNorm: z.boolean().optional(),
+  minWidth: count.optional(),
+  maxWidth: count.max(MAX_WIDTH).optional(),
+  minLayers: count.optional(),
+  maxLayers: count.max(MAX_LAYERS).optional(),
+});
+
+/** The starting shape of a member's networks, and the limits within which architecture mutations keep it. */
+export type NetOptions = z.input<typeof netSchema>;
+export type NetSettings = Required<NetOptions>;
+
+/** Lays `options` over an algorithm's defaults. Limits that were not given stretch to admit the starting shape. */
+export function resolveNet(options: NetOptions, defaults: NetOptions = {}): NetSettings {
+  const hidden = options.hidden ?? defaults.hidden ?? [64, 64];
+  const net = {
+    hidden: [...hidden],
+    activation: options.activation ?? defaults.activation ?? 'tanh',
+    layerNorm: options.layerNorm ?? defaults.layerNorm ?? false,
+    minWidth: options.minWidth ?? Math.min(defaults.minWidth ?? 16, ...hidden),
+    maxWidth: options.maxWidth ?? Math.max(defaults.maxWidth ?? 256, ...hidden),
+    minLayers: options.minLayers ?? Math.min(defaults.minLayers ?? 1, hidden.length),
+    maxLayers: options.maxLayers ?? Math.max(defaults.maxLayers ?? 4, hidden.length),
+  };
+  if (hidden.some((width) => width < net.minWidth || width > net.maxWidth)) {
+    throw new RangeError(
+      `net.hidden [${hidden}] must have widths from minWidth ${net.minWidth} to maxWidth ${net.maxWidth}`,
+    );
+  }
+  if (hidden.length < net.minLayers || hidden.length > net.maxLayers) {
+    throw new RangeError(
+      `net.hidden [${hidden}] must have from minLayers ${net.minLayers} to maxLayers ${net.maxLayers} layers`,
+    );
+  }
+  return net;
+}
+
+export function createNetwork(
+  spec: Required<NetworkSpec>,
+  features: number,
+  net: NetSettings,
+  random: Random,
+): NetworkState {
+  const architecture: Architecture = {
+    kind: 'mlp',
+    inputs: features + spec.extraInputs,
+    hidden: spec.outputs === 0 ? [] : net.hidden.map((width) => ({ width, residual: false })),
+    outputs: spec.outputs,
+    activation: net.activation,
+    layerNorm: net.layerNorm,
+    free: spec.free.length,
+  };
+  const weights = initialWeights(architecture, spec.outputGain, spec.free, random);
+  const state = {
+    architecture,
+    weights,
+    m: new Float32Array(weights.length),
+    v: new Float32Array(weights.length),
+    updates: 0,
+  };
+  return spec.target ? { ...state, target: weights.slice() } : state;
+}

@@ -1,0 +1,177 @@
+import type { Random } from '../core/random.js';
+import { type HiddenLayer, type Layer, layoutOf, randomWeight } from './mlp.js';
+import type { NetworkState } from './network.js';
+
+/** Marks a unit that the old network did not have. */
+const NEW = -1;
+
+/** Where a layer of the new network comes from. `rows` and `columns` give each unit's old index, or `NEW`. */
+interface Origin {
+  layer: Layer;
+  rows: number[];
+  columns: number[];
+  /** The starting weights of units that are new. The bias counts as row `rows.length`. */
+  start(row: number, column: number): number;
+}
+
+function range(length: number): number[] {
+  return Array.from({ length }, (_, i) => i);
+}
+
+function fresh(length: number): number[] {
+  return new Array<number>(length).fill(NEW);
+}
+
+function unchanged(layer: Layer): Origin {
+  return { layer, rows: range(layer.inputs), columns: range(layer.outputs), start: () => 0 };
+}
+
+function meanOf(values: Float32Array, start: number, length: number): number {
+  let total = 0;
+  for (let i = start; i < start + length; i++) total += values[i];
+  return total / length;
+}
+
+/** Moves the weights, the moments and the target into a network with other hidden layers. */
+function rebuild(old: NetworkState, hidden: HiddenLayer[], origins: Origin[]): NetworkState {
+  const architecture = { ...old.architecture, hidden };
+  const layout = layoutOf(architecture);
+  const [weights, m, v] = [0, 1, 2].map(() => new Float32Array(layout.size));
+  const target = old.target && new Float32Array(layout.size);
+  const keep = (to: number, from: number): void => {
+    weights[to] = old.weights[from];
+    m[to] = old.m[from];
+    v[to] = old.v[from];
+    if (target && old.target) target[to] = old.target[from];
+  };
+  // Adam's bias correction has long faded, so a zero second moment would make the first steps far too large.
+  const create = (to: number, value: number, secondMoment: number): void => {
+    weights[to] = value;
+    v[to] = secondMoment;
+    if (target) target[to] = value;
+  };
+
+  for (const [index, layer] of layout.layers.entries()) {
+    const { layer: source, rows, columns, start } = origins[index];
+    const weightMoment = meanOf(old.v, source.weight, source.inputs * source.outputs);
+    const biasMoment = meanOf(old.v, source.bias, source.outputs);
+    // The bias lies right after the weights, as one more row.
+    for (const [i, row] of [...rows, source.inputs].entries()) {
+      for (let j = 0; j < columns.length; j++) {
+        const to = layer.weight + i * layer.outputs + j;
+        if (row === NEW || columns[j] === NEW) create(to, start(i, j), i < rows.length ? weightMoment : biasMoment);
+        else keep(to, source.weight + row * source.outputs + columns[j]);
+      }
+    }
+    if (layer.norm === undefined) continue;
+    for (const [half, initial] of [1, 0].entries()) {
+      for (const [i, row] of rows.entries()) {
+        const to = layer.norm + half * layer.inputs + i;
+        if (row === NEW || source.norm === undefined) create(to, initial, biasMoment);
+        else keep(to, source.norm + half * source.inputs + row);
+      }
+    }
+  }
+  const oldFree = layoutOf(old.architecture).free;
+  for (let i = 0; i < architecture.free; i++) keep(layout.free + i, oldFree + i);
+  return { architecture, weights, m, v, updates: old.updates, ...(target && { target }) };
+}
+
+/** How much each unit of the tied layers matters: the size of what flows in, times that of what flows out. */
+function importance(network: NetworkState, layers: Layer[], first: number, last: number): number[] {
+  const norm = (start: number, stride: number, length: number): number => {
+    let total = 0;
+    for (let i = 0; i < length; i++) total += network.weights[start + i * stride] ** 2;
+    return total;
+  };
+  return range(layers[first].outputs).map((unit) => {
+    let incoming = 0;
+    let outgoing = 0;
+    for (let index = first; index <= last; index++) {
+      const [layer, next] = [layers[index], layers[index + 1]];
+      incoming += norm(layer.weight + unit, layer.outputs, layer.inputs + 1);
+      outgoing += norm(next.weight + unit * next.outputs, 1, next.outputs);
+    }
+    return incoming * outgoing;
+  });
+}
+
+/**
+ * Gives hidden layer `index`, and the residual layers tied to it, another width. Growing keeps the outputs, since new
+ * units start with zero outgoing weights. Shrinking drops the least important units.
+ */
+export function resizeLayer(network: NetworkState, index: number, width: number, random: Random): NetworkState {
+  const { hidden } = network.architecture;
+  const { layers } = layoutOf(network.architecture);
+  let [first, last] = [index, index];
+  while (hidden[first].residual) first--;
+  while (hidden[last + 1]?.residual) last++;
+
+  const oldWidth = hidden[index].width;
+  let units: number[];
+  if (width >= oldWidth) {
+    units = [...range(oldWidth), ...fresh(width - oldWidth)];
+  } else {
+    const scores = importance(network, layers, first, last);
+    units = range(oldWidth)
+      .sort((a, b) => scores[b] - scores[a])
+      .slice(0, width)
+      .sort((a, b) => a - b);
+  }
+  const origins = layers.map((layer, at): Origin => {
+    const rows = at > first && at <= last + 1 ? units : range(layer.inputs);
+    const columns = at >= first && at <= last ? units : range(layer.outputs);
+    return {
+      layer,
+      rows,
+      columns,
+      start: (row) => (at === first && rows[row] !== NEW ? randomWeight(layer.inputs, random) : 0),
+    };
+  });
+  return rebuild(
+    network,
+    hidden.map((layer, at) => (at >= first && at <= last ? { ...layer, width } : layer)),
+    origins,
+  );
+}
+
+/** Adds a zeroed residual layer after hidden layer `index`, which keeps the outputs under any activation. */
+export function addLayer(network: NetworkState, index: number): NetworkState {
+  const { hidden } = network.architecture;
+  const { layers } = layoutOf(network.architecture);
+  const { width } = hidden[index];
+  const added: Origin = { layer: layers[index], rows: fresh(width), columns: fresh(width), start: () => 0 };
+  return rebuild(
+    network,
+    hidden.toSpliced(index + 1, 0, { width, residual: true }),
+    layers.map(unchanged).toSpliced(index + 1, 0, added),
+  );
+}
+
+/**
+ * Removes a hidden layer: the residual one that adds least, if there is one. Otherwise the last hidden layer is
+ * multiplied into the output layer, as if its activation were a straight line.
+ */
+export function removeLayer(network: NetworkState): NetworkState {
+  const { hidden } = network.architecture;
+  const { weights } = network;
+  const { layers } = layoutOf(network.architecture);
+  const origins = layers.map(unchanged);
+  const size = (layer: Layer): number => weights.subarray(layer.weight, layer.bias).reduce((sum, w) => sum + w * w, 0);
+  const [weakest] = layers.filter((layer) => layer.residual).sort((a, b) => size(a) - size(b));
+  if (weakest) {
+    const index = layers.indexOf(weakest);
+    return rebuild(network, hidden.toSpliced(index, 1), origins.toSpliced(index, 1));
+  }
+  const [inner, outer] = layers.slice(-2);
+  const start = (row: number, column: number): number => {
+    let total = row === inner.inputs ? weights[outer.bias + column] : 0;
+    for (let unit = 0; unit < inner.outputs; unit++) {
+      total +=
+        weights[inner.weight + row * inner.outputs + unit] * weights[outer.weight + unit * outer.outputs + column];
+    }
+    return total;
+  };
+  const folded: Origin = { layer: outer, rows: fresh(inner.inputs), columns: fresh(outer.outputs), start };
+  return rebuild(network, hidden.slice(0, -1), [...origins.slice(0, -2), folded]);
+}

@@ -1,0 +1,128 @@
+import { createHash } from 'node:crypto';
+import { isRecord } from '../core/options.js';
+import { messageOf, show } from '../core/text.js';
+import { readWhole } from './files.js';
+import { bytesOf, decodeSafetensors, dtypeOf, encodeSafetensors, type TypedArray } from './safetensors.js';
+
+/** A kind of file, and the newest version of it that this release writes and reads. */
+export interface Format {
+  name: string;
+  version: number;
+}
+
+const MAX_DEPTH = 64;
+
+/** Turns plain data into JSON values. Typed arrays move to `tensors`; what JSON lacks becomes `{ $: type, value }`. */
+function pack(value: unknown, path: string[], tensors: Map<string, TypedArray>): unknown {
+  if (path.length > MAX_DEPTH)
+    throw new TypeError(`${path.slice(0, 6).join('.')} is circular, or nested too deeply to be stored`);
+  const tagged = (type: string, content?: unknown): unknown => ({ $: type, value: content });
+  if (typeof value === 'number') {
+    if (Object.is(value, -0)) return tagged('number', '-0');
+    return Number.isFinite(value) ? value : tagged('number', String(value));
+  }
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+  if (value === undefined) return tagged('undefined');
+  if (typeof value === 'bigint') return tagged('bigint', String(value));
+  if (Array.isArray(value)) return Array.from(value, (item, i) => pack(item, [...path, String(i)], tensors));
+  if (dtypeOf(value)) {
+    let name = path.join('.');
+    while (tensors.has(name)) name += '+';
+    tensors.set(name, value as TypedArray);
+    return tagged('tensor', name);
+  }
+  if (value instanceof Uint8ClampedArray) return tagged('clamped', pack(bytesOf(value), path, tensors));
+  if (value instanceof ArrayBuffer) return tagged('buffer', pack(new Uint8Array(value), path, tensors));
+  if (value instanceof Map) return tagged('map', pack([...value], path, tensors));
+  if (value instanceof Set) return tagged('set', pack([...value], path, tensors));
+  if (value instanceof Date) return tagged('date', pack(value.getTime(), path, tensors));
+  if (Object.prototype.toString.call(value) !== '[object Object]')
+    throw new TypeError(`${path.join('.')} cannot be stored: ${show(value)}`);
+  const entries = Object.entries(value).map(([key, item]) => [key, pack(item, [...path, key], tensors)]);
+  return '$' in (value as object) ? tagged('object', entries) : Object.fromEntries(entries);
+}
+
+function unpack(packed: unknown, tensors: ReadonlyMap<string, TypedArray>): unknown {
+  if (Array.isArray(packed)) return packed.map((item) => unpack(item, tensors));
+  if (!isRecord(packed)) return packed;
+  if (!('$' in packed))
+    return Object.fromEntries(Object.entries(packed).map(([key, item]) => [key, unpack(item, tensors)]));
+  const value = unpack(packed.value, tensors);
+  switch (packed.$) {
+    case 'number':
+      return Number(value);
+    case 'undefined':
+      return undefined;
+    case 'bigint':
+      return BigInt(String(value));
+    case 'tensor':
+      return tensors.get(String(value));
+    case 'clamped':
+      return Uint8ClampedArray.from(value as Uint8Array);
+    case 'buffer':
+      return (value as Uint8Array).buffer;
+    case 'map':
+      return new Map(value as [unknown, unknown][]);
+    case 'set':
+      return new Set(value as unknown[]);
+    case 'date':
+      return new Date(value as number);
+    case 'object':
+      return Object.fromEntries(value as [string, unknown][]);
+    default:
+      throw new Error(`its description has the unknown type ${show(packed.$)}`);
+  }
+}
+
+function checksum(tensors: ReadonlyMap<string, TypedArray>): string {
+  const hash = createHash('sha256');
+  for (const [, array] of [...tensors].sort(([a], [b]) => (a < b ? -1 : 1))) hash.update(bytesOf(array));
+  return hash.digest('hex');
+}
+
+/**
+ * Plain data as the parts of one safetensors file: typed arrays are its tensors, and the rest is JSON under the
+ * metadata key `finch`. The parts are views of the arrays, so write them before those change.
+ */
+export function encodeDocument(format: Format, data: unknown): Uint8Array[] {
+  const tensors = new Map<string, TypedArray>();
+  const packed = pack(data, [], tensors);
+  const description = { format: format.name, version: format.version, sha256: checksum(tensors), data: packed };
+  return encodeSafetensors(tensors, { finch: JSON.stringify(description) });
+}
+
+function decodeDocument(format: Format, file: Buffer): unknown {
+  const { metadata, names, read } = decodeSafetensors(file);
+  if (metadata.finch === undefined) throw new Error(`it is a safetensors file, but not a Finch ${format.name}`);
+  let description: unknown;
+  try {
+    description = JSON.parse(metadata.finch);
+  } catch {
+    // Reported below, with the other ways in which a description can be wrong.
+  }
+  if (!isRecord(description) || typeof description.version !== 'number' || !(description.version >= 1)) {
+    throw new Error('its description is damaged');
+  }
+  if (description.format !== format.name)
+    throw new Error(`it is a Finch ${description.format} file, not a Finch ${format.name} file`);
+  if (description.version > format.version) {
+    throw new Error(
+      `it has format version ${description.version}, from a newer Finch. This one reads up to version ${format.version}: upgrade finch-rl`,
+    );
+  }
+  const tensors = new Map(names.map((name) => [name, read(name)]));
+  if (checksum(tensors) !== description.sha256)
+    throw new Error('it is damaged: its tensors do not match their checksum');
+  return unpack(description.data, tensors);
+}
+
+/** Reads a file that `encodeDocument` made. `check` turns its data into a value, or throws. */
+export async function readDocument<T>(format: Format, path: string, check: (data: unknown) => T): Promise<T> {
+  const what = `the ${format.name}`;
+  const file = await readWhole(what, path);
+  try {
+    return check(decodeDocument(format, file));
+  } catch (cause) {
+    throw new Error(`Cannot read ${what} ${path}: ${messageOf(cause)}`, { cause });
+  }
+}

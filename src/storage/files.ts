@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { access, constants, mkdir, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { messageOf } from '../core/text.js';
+
+function temporaryName(folder: string, name: string): string {
+  return join(folder, `.${name.slice(0, 100)}.${randomBytes(6).toString('hex')}.tmp`);
+}
+
+/** Makes a rename durable. Not every platform can sync a folder, and the file is whole either way. */
+async function syncFolder(folder: string): Promise<void> {
+  const handle = await open(folder, 'r').catch(() => undefined);
+  await handle?.sync().catch(() => undefined);
+  await handle?.close();
+}
+
+/** Writes to a temporary name, syncs, then renames, so `path` holds either its old content or all of the new. */
+export async function writeAtomically(path: string, parts: readonly (Uint8Array | string)[]): Promise<void> {
+  // A link keeps pointing at the file, and is not replaced by it.
+  const target = await realpath(path).catch(() => path);
+  const temporary = temporaryName(dirname(target), basename(target));
+  try {
+    await checkTarget(target);
+    await mkdir(dirname(target), { recursive: true });
+    const file = await open(temporary, 'wx');
+    try {
+      for (const part of parts) await file.writeFile(part);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await rename(temporary, target);
+  } catch (cause) {
+    await rm(temporary, { force: true }).catch(() => undefined);
+    throw new Error(`Cannot write ${path}: ${messageOf(cause)}`, { cause });
+  }
+  await syncFolder(dirname(target));
+}
+
+/** Throws unless `path` is free or an ordinary file that may be replaced. Returns its nearest existing folder. */
+async function checkTarget(path: string): Promise<string> {
+  for (let at = resolve(path); ; at = dirname(at)) {
+    const found = await stat(at).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
+    });
+    if (!found) continue;
+    if (at !== resolve(path)) {
+      if (!found.isDirectory()) throw new Error(`${at} is a file, not a folder`);
+      return at;
+    }
+    if (!found.isFile()) throw new Error(found.isDirectory() ? 'it is a folder' : 'it is not an ordinary file');
+    await access(at, constants.W_OK);
+    return dirname(at);
+  }
+}
+
+/** Throws now if a file could not be written at `path` later. Leaves nothing behind. */
+export async function assertWritable(option: string, path: string): Promise<void> {
+  try {
+    if (/[/\\]$/.test(path)) throw new Error('it names a folder');
+    const probe = temporaryName(await checkTarget(path), basename(path));
+    await (await open(probe, 'wx')).close();
+    await rm(probe);
+  } catch (cause) {
+    throw new Error(`${option}: cannot write ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Reads an ordinary file. `what` names it in errors. */
+export async function readWhole(what: string, path: string): Promise<Buffer> {
+  try {
+    const found = await stat(path);
+    if (!found.isFile()) throw new Error(found.isDirectory() ? 'it is a folder' : 'it is not an ordinary file');
+    return await readFile(path);
+  } catch (cause) {
+    const missing = (cause as NodeJS.ErrnoException).code === 'ENOENT';
+    throw new Error(`Cannot read ${what} ${path}: ${missing ? 'there is no such file' : messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,93 @@
+import { z } from '../core/options.js';
+
+const ARRAY_TYPES = {
+  F64: Float64Array,
+  I64: BigInt64Array,
+  U64: BigUint64Array,
+  F32: Float32Array,
+  I32: Int32Array,
+  U32: Uint32Array,
+  I16: Int16Array,
+  U16: Uint16Array,
+  I8: Int8Array,
+  U8: Uint8Array,
+};
+
+type Dtype = keyof typeof ARRAY_TYPES;
+export type TypedArray = InstanceType<(typeof ARRAY_TYPES)[Dtype]>;
+
+export function dtypeOf(value: unknown): Dtype | undefined {
+  return (Object.keys(ARRAY_TYPES) as Dtype[]).find((dtype) => value instanceof ARRAY_TYPES[dtype]);
+}
+
+export function bytesOf(array: ArrayBufferView): Uint8Array {
+  return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+}
+
+/** The parts of a safetensors file that holds each array as a vector. */
+export function encodeSafetensors(
+  tensors: ReadonlyMap<string, TypedArray>,
+  metadata: Record<string, string>,
+): Uint8Array[] {
+  // The widest types go first, so that every tensor starts at a multiple of its element's size.
+  const ordered = [...tensors].sort(([, a], [, b]) => b.BYTES_PER_ELEMENT - a.BYTES_PER_ELEMENT);
+  let end = 0;
+  const entries = ordered.map(([name, array]) => {
+    end += array.byteLength;
+    return [name, { dtype: dtypeOf(array), shape: [array.length], data_offsets: [end - array.byteLength, end] }];
+  });
+  const json = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });
+  const header = Buffer.alloc(8 + Math.ceil(Buffer.byteLength(json) / 8) * 8, ' ');
+  header.writeBigUInt64LE(BigInt(header.length - 8));
+  header.write(json, 8);
+  return [header, ...ordered.map(([, array]) => bytesOf(array))];
+}
+
+const size = z.int().min(0);
+const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
+const metadataSchema = z.record(z.string(), z.string()).default({});
+
+export interface Safetensors {
+  metadata: Record<string, string>;
+  names: string[];
+  /** A copy of one tensor's values. */
+  read(name: string): TypedArray;
+}
+
+/** Checks a file's header against its size. Errors read as the end of the sentence "Cannot read the file: ...". */
+export function decodeSafetensors(file: Buffer): Safetensors {
+  if (file.length === 0) throw new Error('it is empty');
+  if (file.length < 9) throw new Error(`it is truncated, or not a safetensors file: it has only ${file.length} bytes`);
+  if (file[8] !== 0x7b || file.readUInt32LE(4) !== 0) throw new Error('it is not a safetensors file');
+  const start = 8 + file.readUInt32LE(0);
+  if (start > file.length)
+    throw new Error(`it is truncated: its header alone needs ${start} bytes, and it has ${file.length}`);
+
+  let metadata: Record<string, string>;
+  let entries: Map<string, z.output<typeof entrySchema>>;
+  try {
+    const { __metadata__, ...rest } = JSON.parse(file.toString('utf8', 8, start));
+    metadata = metadataSchema.parse(__metadata__);
+    entries = new Map(Object.entries(rest).map(([name, entry]) => [name, entrySchema.parse(entry)]));
+  } catch (cause) {
+    throw new Error('its safetensors header is damaged', { cause });
+  }
+  const needed = [...entries.values()].reduce((end, entry) => Math.max(end, start + entry.data_offsets[1]), start);
+  if (needed > file.length) throw new Error(`it is truncated: it needs ${needed} bytes, and has ${file.length}`);
+
+  const read = (name: string): TypedArray => {
+    const entry = entries.get(name);
+    if (!entry) throw new Error(`the tensor "${name}" is missing`);
+    if (!Object.hasOwn(ARRAY_TYPES, entry.dtype))
+      throw new Error(`the tensor "${name}" has the unsupported type ${entry.dtype}`);
+    const ArrayType = ARRAY_TYPES[entry.dtype as Dtype];
+    const [from, to] = entry.data_offsets;
+    const length = entry.shape.reduce((product, side) => product * side, 1);
+    if (length * ArrayType.BYTES_PER_ELEMENT !== to - from)
+      throw new Error(`the tensor "${name}" does not have the size of its shape`);
+    const array = new ArrayType(length);
+    bytesOf(array).set(file.subarray(start + from, start + to));
+    return array;
+  };
+  return { metadata, names: [...entries.keys()], read };
+}

@@ -1,0 +1,128 @@
+import type { GenerationRecord, MemberRecord } from '../evolution/strategy.js';
+import type { Logger, RunInfo, RunSummary } from './logger.js';
+
+type Output = Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>;
+
+const CLEAR_LINE = '\r\x1b[2K';
+const BAR_WIDTH = 24;
+const PLAIN_PROGRESS_MS = 30_000;
+
+const STOP_REASONS = { target: 'Reached the target', maxSteps: 'Used all steps', aborted: 'Stopped', error: 'Failed' };
+
+function whole(value: number): string {
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+function short(value: number | boolean | string | undefined): string {
+  if (typeof value !== 'number') return String(value ?? '-');
+  return Math.abs(value) >= 1000 ? value.toFixed(0) : String(Number(value.toPrecision(Math.abs(value) < 1 ? 3 : 4)));
+}
+
+function fitnessOf({ fitness }: MemberRecord): string {
+  return fitness === -Infinity ? 'diverged' : short(fitness);
+}
+
+function duration(seconds: number): string {
+  if (!Number.isFinite(seconds)) return '?';
+  const total = Math.round(seconds);
+  if (total < 60) return `${total}s`;
+  const minutes = Math.floor(total / 60);
+  return minutes < 60 ? `${minutes}m ${total % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+}
+
+/** Names come from users and files, and must not be able to steer the terminal. */
+function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, '?');
+}
+
+/** On a terminal, a progress bar and a table per generation. Anywhere else, one plain line per generation. */
+export class ConsoleLogger implements Logger {
+  private totalSteps = 0;
+  private firstSteps = 0;
+  private started = 0;
+  private lastLine = 0;
+
+  /** `searched` names the hyperparameters to show. */
+  constructor(
+    private readonly searched: readonly string[],
+    private readonly output: Output = process.stderr,
+  ) {}
+
+  start({ config, totalSteps, history }: RunInfo): void {
+    this.totalSteps = totalSteps;
+    this.firstSteps = history.at(-1)?.steps ?? 0;
+    this.started = performance.now();
+    const where =
+      config.workers === 0 ? 'the calling thread' : `${config.workers} worker thread${config.workers === 1 ? '' : 's'}`;
+    const verb = history.length > 0 ? `Resuming after generation ${history.length}:` : 'Training';
+    this.print([`${verb} ${config.size} × ${config.algo} on ${config.envName}, on ${where}, with seed ${config.seed}`]);
+  }
+
+  progress(steps: number): void {
+    if (!this.output.isTTY) {
+      if (performance.now() - this.lastLine > PLAIN_PROGRESS_MS) this.print([this.pace(steps)]);
+      return;
+    }
+    const share = Math.min(1, steps / this.totalSteps);
+    const bar = '█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
+    const line = `${bar} ${String(Math.floor(share * 100)).padStart(3)}%  ${this.pace(steps)}`;
+    this.output.write(CLEAR_LINE + line.slice(0, (this.output.columns || 80) - 1));
+  }
+
+  generation(record: GenerationRecord): void {
+    const { generation, members, eliteFitness, steps } = record;
+    if (!this.output.isTTY) {
+      this.print([
+        `generation ${generation}: fitness ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.pace(steps)}`,
+      ]);
+      return;
+    }
+    this.print([
+      '',
+      `Generation ${generation}: elite ${short(eliteFitness)} (id ${record.eliteId})`,
+      ...this.table(members),
+    ]);
+    this.progress(steps);
+  }
+
+  end({ stopReason, eliteFitness, steps }: RunSummary): void {
+    const seconds = ((performance.now() - this.started) / 1000).toFixed(1);
+    const elite = eliteFitness === -Infinity ? '' : ` Elite fitness: ${short(eliteFitness)}.`;
+    this.print([`${STOP_REASONS[stopReason]} after ${whole(steps)} steps and ${seconds} s.${elite}`]);
+  }
+
+  private pace(steps: number): string {
+    const rate = (steps - this.firstSteps) / ((performance.now() - this.started) / 1000);
+    return `${whole(steps)} steps, ${whole(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
+  }
+
+  private table(members: readonly MemberRecord[]): string[] {
+    const rows = [
+      ['id', 'parent', 'fitness', 'train', 'mutation', 'hidden', ...this.searched],
+      ...members.map((member) => [
+        String(member.id),
+        String(member.parent ?? '-'),
+        fitnessOf(member),
+        short(member.metrics.trainReturn),
+        member.mutation,
+        Object.values(member.hidden)
+          .find((widths) => widths.length > 0)
+          ?.join('×') ?? '-',
+        ...this.searched.map((name) => short(member.hp[name])),
+      ]),
+    ];
+    const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+    // Columns that would wrap are left out.
+    let used = 0;
+    const fitting = widths.filter((width) => {
+      used += width + 2;
+      return used <= (this.output.columns || 80);
+    });
+    return rows.map((row) => fitting.map((width, column) => row[column].padStart(width + 2)).join(''));
+  }
+
+  private print(lines: string[]): void {
+    this.lastLine = performance.now();
+    this.output.write(`${this.output.isTTY ? CLEAR_LINE : ''}${lines.map(printable).join('\n')}\n`);
+  }
+}

@@ -1,0 +1,161 @@
+import { createHash } from 'node:crypto';
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import type { Agent } from '../agent/agent.js';
+import { fitToAlgorithm, parseMember } from '../agent/agent-file.js';
+import { type MemberState, spacesOf } from '../agent/member.js';
+import { count, matching, parseOptions, z } from '../core/options.js';
+import { assertSameSpaces } from '../env/space-data.js';
+import type { GenerationRecord } from '../evolution/strategy.js';
+import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { assertWritable, writeAtomically } from '../storage/files.js';
+import { memberStepsOf, type RunState } from './run-state.js';
+
+const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
+const PART: Format = { name: 'checkpoint part', version: 1 };
+
+const LATEST = 'latest.safetensors';
+/** A run folder keeps its checkpoints under this name. */
+export const CHECKPOINT_FOLDER = 'checkpoints';
+/** Older generations are sealed in parts of this many, which are written once and not with every checkpoint. */
+const GENERATIONS_PER_PART = 32;
+
+const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
+const historySchema = z.array(
+  z.object({
+    generation: count,
+    memberSteps: count,
+    steps: count,
+    seconds: z.number(),
+    members: z.array(
+      z.object({
+        id: z.int(),
+        parent: z.int().nullable(),
+        mutation: z.string(),
+        fitness: anyNumber,
+        hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
+        hidden: z.record(z.string(), z.array(count)),
+        parameters: count,
+        metrics: z.record(z.string(), anyNumber),
+      }),
+    ),
+    eliteId: z.int(),
+    eliteFitness: anyNumber,
+  }),
+);
+
+const checkpointSchema = z.object({
+  seed: z.int(),
+  population: z.array(z.unknown()).min(1),
+  elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
+  nextId: count,
+  historyParts: z.array(z.string().regex(/^[0-9a-f]{32}$/)),
+  history: historySchema,
+});
+
+function partPath(folder: string, name: string): string {
+  return join(folder, 'parts', `${name}.safetensors`);
+}
+
+/** The checkpoint file that `path` means: itself, or the latest one in a checkpoint folder or a run folder. */
+function locate(path: string): string {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+  const found = [join(path, LATEST), join(path, CHECKPOINT_FOLDER, LATEST)].find((file) => existsSync(file));
+  if (!found) throw new Error(`resume: the folder ${path} holds no checkpoint`);
+  return found;
+}
+
+/** Reads a run, and refuses it unless it has the algorithm, spaces and size of `pop`. */
+export async function readCheckpoint(path: string, pop: readonly Agent[]): Promise<RunState> {
+  const file = locate(path);
+  const damaged = 'its description is damaged';
+  const member = (data: unknown): MemberState => {
+    const state = parseMember(data);
+    assertSameSpaces('its members', spacesOf(state), 'pop', pop[0]);
+    return fitToAlgorithm(state, pop[0].algorithm);
+  };
+  const { historyParts, ...run } = await readDocument(CHECKPOINT, file, (data) => {
+    const { population, elite, ...rest } = parseOptions(damaged, checkpointSchema, data);
+    if (population.length !== pop.length)
+      throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
+    return { ...rest, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
+  });
+  const sealed: GenerationRecord[] = [];
+  for (const name of historyParts) {
+    sealed.push(
+      ...(await readDocument(PART, partPath(dirname(file), name), (data) =>
+        parseOptions(damaged, historySchema, data),
+      )),
+    );
+  }
+  return { ...run, history: [...sealed, ...run.history] };
+}
+
+export interface CheckpointSettings {
+  folder: string;
+  /** Steps per member between checkpoints. Undefined saves after every generation, and keeps only the latest. */
+  every: number | undefined;
+  overwrite: boolean;
+  resume: string | undefined;
+}
+
+/** Keeps `latest.safetensors` in a folder current, and a numbered copy of each checkpoint unless told to overwrite. */
+export class CheckpointWriter {
+  private readonly historyParts: string[] = [];
+  private saved: RunState | undefined;
+
+  private constructor(private readonly settings: CheckpointSettings) {}
+
+  /** Refuses a folder that can't be written, or that holds another run. */
+  static async open(option: string, settings: CheckpointSettings): Promise<CheckpointWriter> {
+    const { folder, overwrite, resume } = settings;
+    const latest = join(folder, LATEST);
+    await assertWritable(option, latest);
+    const isOwn = resume !== undefined && resolve(dirname(locate(resume))) === resolve(folder);
+    if (existsSync(latest) && !overwrite && !isOwn) {
+      throw new Error(
+        `${option}: ${folder} already holds a checkpoint. Pass it as resume, choose another folder, or set overwriteCheckpoints`,
+      );
+    }
+    return new CheckpointWriter(settings);
+  }
+
+  /** Saves if the generation that just finished passed a multiple of `every`. */
+  async afterGeneration(run: RunState): Promise<void> {
+    const { every = 1 } = this.settings;
+    const before = run.history.at(-2)?.memberSteps ?? 0;
+    if (Math.floor(memberStepsOf(run) / every) > Math.floor(before / every)) await this.save(run);
+  }
+
+  async save(run: RunState): Promise<void> {
+    if (run === this.saved) return;
+    const { folder, every, overwrite } = this.settings;
+    let sealed = this.historyParts.length * GENERATIONS_PER_PART;
+    for (; sealed + GENERATIONS_PER_PART <= run.history.length; sealed += GENERATIONS_PER_PART) {
+      this.historyParts.push(await this.writePart(run.history.slice(sealed, sealed + GENERATIONS_PER_PART)));
+    }
+    const bytes = encodeDocument(CHECKPOINT, {
+      ...run,
+      historyParts: this.historyParts,
+      history: run.history.slice(sealed),
+    });
+    await writeAtomically(join(folder, LATEST), bytes);
+    const steps = memberStepsOf(run);
+    if (every !== undefined && !overwrite && steps > 0) {
+      await writeAtomically(join(folder, `step-${String(steps).padStart(9, '0')}.safetensors`), bytes);
+    }
+    this.saved = run;
+  }
+
+  /** A part is named by its content, so that it never changes under a checkpoint that lists it. */
+  private async writePart(data: unknown): Promise<string> {
+    const bytes = encodeDocument(PART, data);
+    const name = bytes
+      .reduce((hash, part) => hash.update(part), createHash('sha256'))
+      .digest('hex')
+      .slice(0, 32);
+    const path = partPath(this.settings.folder, name);
+    if (!existsSync(path)) await writeAtomically(path, bytes);
+    return name;
+  }
+}

@@ -1,0 +1,48 @@
+import { setImmediate } from 'node:timers/promises';
+
+/** Thrown inside a job that was told to stop. */
+export class Stopped extends Error {}
+
+/** How long a job may keep its thread's event loop waiting. */
+const YIELD_MS = 30;
+
+/** The memory that a run shares with its jobs: a stop flag, and each slot's progress in this generation. */
+export class Control {
+  private readonly cells: Int32Array;
+  private lastYield = performance.now();
+
+  constructor(readonly buffer: SharedArrayBuffer) {
+    this.cells = new Int32Array(buffer);
+  }
+
+  static create(slots: number): Control {
+    // A cache line each, since threads write them on every step.
+    return new Control(new SharedArrayBuffer(64 * (slots + 1)));
+  }
+
+  stop(): void {
+    Atomics.store(this.cells, 0, 1);
+  }
+
+  report(slot: number, steps: number): void {
+    this.cells[16 * (slot + 1)] = steps;
+  }
+
+  /** The steps that all slots have reported since `clear`. */
+  get steps(): number {
+    return this.cells.reduce((total, steps, i) => (i === 0 ? 0 : total + steps), 0);
+  }
+
+  clear(): void {
+    this.cells.fill(0, 1);
+  }
+
+  /** Call often in a job. Throws if the run has stopped, and now and then gives signals and timers their turn. */
+  pulse(): Promise<void> | undefined {
+    if (Atomics.load(this.cells, 0)) throw new Stopped('the run was stopped');
+    const now = performance.now();
+    if (now - this.lastYield < YIELD_MS) return undefined;
+    this.lastYield = now;
+    return setImmediate();
+  }
+}

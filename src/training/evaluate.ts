@@ -1,0 +1,109 @@
+import { Actor } from '../agent/acting.js';
+import { type Agent, agentSchema } from '../agent/agent.js';
+import { count, parseOptions, seedSchema, z } from '../core/options.js';
+import { isPromise } from '../core/promise.js';
+import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
+import { warnOnce } from '../core/warn.js';
+import { type EnvLike, usingEnv } from '../env/build-env.js';
+import type { Info } from '../env/env.js';
+import { assertSameSpaces } from '../env/space-data.js';
+import type { VectorEnv } from '../env/vector-env.js';
+
+/** One evaluation episode. */
+export interface Episode {
+  /** The sum of its rewards, undiscounted. */
+  return: number;
+  length: number;
+  /** False if it was cut off. */
+  terminated: boolean;
+  /** That of its last step. */
+  info?: Info;
+}
+
+/** Where nothing else limits an episode, it is cut off here. */
+const EPISODE_CAP = 10_000;
+
+export function episodeSeeds(episodes: number, seed: number, ...labels: (string | number)[]): number[] {
+  const random = stream(seed, 'episodes', ...labels);
+  return Array.from({ length: episodes }, () => random.integer(SEED_LIMIT));
+}
+
+/** Plays one episode per seed. An episode's result depends on its seed alone, not on the row that it is played in. */
+export async function playEpisodes<Hp>(
+  agent: Agent<Hp>,
+  env: VectorEnv,
+  seeds: readonly number[],
+  { maxSteps, deterministic = true }: { maxSteps?: number; deterministic?: boolean },
+): Promise<Episode[]> {
+  const actor = new Actor(agent.learner, env.numEnvs, deterministic);
+  const cap = maxSteps ?? env.maxEpisodeSteps ?? EPISODE_CAP;
+  const episodes = new Array<Episode | undefined>(seeds.length).fill(undefined);
+  for (let first = 0; first < seeds.length; first += env.numEnvs) {
+    const rows = Math.min(env.numEnvs, seeds.length - first);
+    let batch = await env.playOnce(seeds.slice(first, first + rows));
+    for (let length = 1, open = rows; open > 0; length++) {
+      const stepped = env.step(actor.act(batch.observations, batch.actionMasks));
+      batch = isPromise(stepped) ? await stepped : stepped;
+      for (let row = 0; row < rows; row++) {
+        const ended = batch.terminated[row] || batch.truncated[row];
+        if (episodes[first + row] || (!ended && length < cap)) continue;
+        if (!ended && maxSteps === undefined) {
+          warnOnce(
+            `an evaluation episode of ${env.name} did not end and was cut off at ${cap} steps; set maxEpisodeSteps in makeEnv, or evalSteps`,
+          );
+        }
+        const info = batch.infos[row] && { ...batch.infos[row] };
+        episodes[first + row] = {
+          return: batch.episodeReturns[row],
+          length,
+          terminated: batch.terminated[row] === 1,
+          info,
+        };
+        open--;
+      }
+    }
+  }
+  return episodes as Episode[];
+}
+
+export function mean(values: readonly number[]): number {
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
+}
+
+export interface EvaluateOptions {
+  /** Default 10. */
+  episodes?: number;
+  /** The same seed gives the same episodes, whatever `numEnvs` is. Default: a fresh one. */
+  seed?: number;
+  /** Cuts episodes off at this length. Default: the environment's limit, or 10,000 with a warning. */
+  maxSteps?: number;
+  /** Default true. */
+  deterministic?: boolean;
+}
+
+export interface Evaluation {
+  mean: number;
+  std: number;
+  returns: number[];
+}
+
+const schema = z.strictObject({
+  episodes: count.max(10_000_000).default(10),
+  seed: seedSchema.optional(),
+  maxSteps: count.optional(),
+  deterministic: z.boolean().default(true),
+});
+
+/** Plays whole episodes and reports their undiscounted returns. The agent is left as it was. */
+export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: EvaluateOptions = {}): Promise<Evaluation> {
+  parseOptions('evaluate', z.object({ agent: agentSchema }), { agent });
+  const { episodes, seed = freshSeed(), ...settings } = parseOptions('evaluate', schema, options);
+  const player = agent.withStream(stream(seed, 'evaluate'));
+  const played = await usingEnv('evaluate', env, (vector) => {
+    assertSameSpaces('the agent', agent, vector.name, vector);
+    return playEpisodes(player, vector, episodeSeeds(episodes, seed), settings);
+  });
+  const returns = played.map((episode) => episode.return);
+  const average = mean(returns);
+  return { mean: average, std: Math.sqrt(mean(returns.map((value) => (value - average) ** 2))), returns };
+}

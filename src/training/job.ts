@@ -1,0 +1,133 @@
+import { Agent, type AlgorithmSource } from '../agent/agent.js';
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import { assertFiniteWeights, type MemberState } from '../agent/member.js';
+import { Means } from '../agent/updates.js';
+import { SEED_LIMIT } from '../core/random.js';
+import { messageOf } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
+import type { VectorEnv } from '../env/vector-env.js';
+import type { JobRunner } from '../executors/executor.js';
+import { type CollectRollouts, collect } from './collect.js';
+import type { Control } from './control.js';
+import { type Episode, playEpisodes } from './evaluate.js';
+
+/** Train a member, then play its evaluation episodes. The result depends on nothing but this and the workshop's recipe. */
+export interface Job {
+  slot: number;
+  state: MemberState;
+  /** Zero to only play the episodes. */
+  budget: number;
+  seeds: number[];
+  evalSteps: number | undefined;
+  /** Whether the caller's fitness function will want each episode's `info`. */
+  withInfo: boolean;
+}
+
+export type JobResult =
+  | { outcome: 'done'; state: MemberState; metrics: Record<string, number>; episodes: Episode[]; seconds: number }
+  | { outcome: 'diverged'; state: MemberState; cause: string }
+  | { outcome: 'failed'; error: unknown; steps: number; doing: string };
+
+/** The live objects that jobs run on. Each thread has its own. */
+export interface Workshop {
+  source: AlgorithmSource;
+  env: VectorEnv;
+  evalEnv: VectorEnv;
+  collector: CollectRollouts<Hyperparameters> | undefined;
+  close(): Promise<void>;
+}
+
+async function trainOnRollouts(
+  { env, collector = collect }: Workshop,
+  agent: Agent,
+  budget: number,
+  means: Means,
+): Promise<void> {
+  const end = agent.steps + budget;
+  while (agent.steps < end) {
+    const steps = Math.min(agent.learner.setting('learnStep'), end - agent.steps);
+    means.addAll(await agent.learn(await collector(agent, env, steps)));
+  }
+}
+
+/** Runs jobs on one workshop, which it builds when the first job comes. */
+export class MemberRunner implements JobRunner<Job, JobResult> {
+  private workshop: Promise<Workshop> | undefined;
+  private steps = 0;
+
+  constructor(
+    private readonly open: () => Promise<Workshop>,
+    private readonly control: Control,
+  ) {}
+
+  async run(job: Job): Promise<JobResult> {
+    let doing = 'setting up';
+    this.steps = 0;
+    try {
+      await this.control.pulse();
+      this.workshop ??= this.open();
+      const workshop = await this.workshop;
+      const started = performance.now();
+      const agent = new Agent(workshop.source, job.state);
+      doing = 'training';
+      assertFiniteWeights(agent.state);
+      const metrics = job.budget > 0 ? await this.train(workshop, agent, job) : {};
+      doing = 'evaluation';
+      const episodes = await this.play(workshop.evalEnv, agent, job);
+      return { outcome: 'done', state: agent.state, metrics, episodes, seconds: (performance.now() - started) / 1000 };
+    } catch (error) {
+      if (error instanceof Error && error.name === 'DivergenceError')
+        return { outcome: 'diverged', state: job.state, cause: error.message };
+      return { outcome: 'failed', error, steps: this.steps, doing };
+    }
+  }
+
+  async close(): Promise<void> {
+    const workshop = await this.workshop?.catch(() => undefined);
+    await workshop?.close().catch((error: unknown) => warnOnce(`closing an environment failed: ${messageOf(error)}`));
+  }
+
+  private async train(workshop: Workshop, agent: Agent, { slot, budget }: Job): Promise<Record<string, number>> {
+    const { env } = workshop;
+    const { state, random } = agent.learner;
+    await env.reset({ seed: random.integer(SEED_LIMIT) });
+    // A live environment is the user's own object, and each member's turn on it starts afresh.
+    const isLive = env.duplicate === undefined;
+    if (!isLive) env.restore(state.episodes);
+    if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
+
+    const means = new Means();
+    env.onStep = ({ terminated, truncated, episodeReturns }) => {
+      for (let row = 0; row < env.numEnvs; row++) {
+        if (terminated[row] || truncated[row]) means.add('trainReturn', episodeReturns[row]);
+      }
+      this.steps += env.numEnvs;
+      this.control.report(slot, this.steps);
+      return this.control.pulse();
+    };
+    try {
+      await trainOnRollouts(workshop, agent, budget, means);
+    } finally {
+      env.onStep = undefined;
+    }
+    state.episodes = isLive ? undefined : env.suspend();
+    const metrics = means.values;
+    if (state.episodes === undefined && metrics.trainReturn === undefined) {
+      warnOnce(
+        `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +
+          'Raise evoSteps, or give makeEnv an environment with getState() and setState()',
+      );
+    }
+    return metrics;
+  }
+
+  private async play(env: VectorEnv, agent: Agent, { seeds, evalSteps, withInfo }: Job): Promise<Episode[]> {
+    env.onStep = () => this.control.pulse();
+    try {
+      const episodes = await playEpisodes(agent, env, seeds, { maxSteps: evalSteps });
+      return withInfo ? episodes : episodes.map(({ info: _, ...episode }) => episode);
+    } finally {
+      env.onStep = undefined;
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import type { RunInfo } from '../tracking/logger.js';
+import type { Control } from './control.js';
+import { Generations, type Plan } from './generation.js';
+import type { GenerationEvent, Settings } from './options.js';
+import type { Outputs } from './outputs.js';
+import {
+  agentOf,
+  memberStepsOf,
+  type RunState,
+  resultOf,
+  type StopReason,
+  TrainingError,
+  type TrainingResult,
+} from './run-state.js';
+
+const PROGRESS_MS = 100;
+
+export interface LoopSetup extends Pick<Settings, 'signal' | 'onGeneration'> {
+  plan: Plan;
+  control: Control;
+  outputs: Outputs;
+  config: RunInfo['config'];
+}
+
+function eventOf({ source }: Plan, run: RunState): GenerationEvent {
+  const record = structuredClone(run.history[run.history.length - 1]);
+  let population: GenerationEvent['population'] | undefined;
+  let elite: GenerationEvent['elite'] | undefined;
+  return {
+    ...record,
+    fitnesses: record.members.map((member) => member.fitness),
+    get population() {
+      population ??= run.population.map((state) => agentOf(source, state));
+      return population;
+    },
+    get elite() {
+      elite ??= agentOf(source, run.elite?.state ?? run.population[0]);
+      return elite;
+    },
+  };
+}
+
+/** Waits for a generation while reporting its progress. Resolves to undefined as soon as the signal fires. */
+async function watch(
+  generation: Promise<RunState>,
+  stepsBefore: number,
+  { control, outputs, signal }: LoopSetup,
+): Promise<RunState | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  let onAbort = (): void => {};
+  const interruption = new Promise<undefined>((resolve, reject) => {
+    onAbort = () => resolve(undefined);
+    // Jobs on the calling thread start before this, and may have fired the signal themselves.
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
+    timer = setInterval(() => {
+      try {
+        outputs.progress(stepsBefore + control.steps);
+      } catch (error) {
+        reject(error);
+      }
+    }, PROGRESS_MS).unref();
+  });
+  try {
+    return await Promise.race([generation, interruption]);
+  } finally {
+    clearInterval(timer);
+    signal?.removeEventListener('abort', onAbort);
+  }
+}
+
+/** The one generation loop. However it ends, it stops the jobs and saves the last finished generation. */
+export async function runLoop(first: RunState, setup: LoopSetup): Promise<TrainingResult> {
+  const { plan, control, outputs, signal, config } = setup;
+  const generations = new Generations(plan);
+  const started = performance.now() - 1000 * (first.history.at(-1)?.seconds ?? 0);
+  const clock = (): number => Math.round(performance.now() - started) / 1000;
+  let run = first;
+  const reasonToStop = (): StopReason | undefined => {
+    if (run.elite && plan.target !== undefined && run.elite.fitness >= plan.target) return 'target';
+    if (memberStepsOf(run) >= plan.maxSteps) return 'maxSteps';
+    return signal?.aborted ? 'aborted' : undefined;
+  };
+
+  let failure: TrainingError | undefined;
+  const fail = (cause: unknown): void => {
+    const step = memberStepsOf(run);
+    failure ??=
+      cause instanceof TrainingError ? cause : new TrainingError(`Training failed after step ${step}`, cause, { step });
+  };
+  try {
+    await outputs.start(run, { config, totalSteps: plan.maxSteps * run.population.length, history: run.history });
+    while (!reasonToStop()) {
+      control.clear();
+      const next = await watch(generations.next(run, clock), run.history.at(-1)?.steps ?? 0, setup);
+      if (!next) break;
+      run = next;
+      await outputs.generation(run);
+      await setup.onGeneration?.(eventOf(plan, run));
+    }
+  } catch (cause) {
+    fail(cause);
+  }
+
+  control.stop();
+  const result = resultOf(plan.source, run, (!failure && reasonToStop()) || 'aborted');
+  const { eliteFitness, steps, stopReason } = result;
+  await outputs.end(run, { stopReason: failure ? 'error' : stopReason, eliteFitness, steps }).catch(fail);
+  if (failure) throw Object.defineProperty(failure, 'result', { value: result });
+  return result;
+}

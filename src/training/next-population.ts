@@ -1,0 +1,68 @@
+import { type Agent, type AlgorithmSource, isAgent } from '../agent/agent.js';
+import { stream } from '../core/random.js';
+import { show } from '../core/text.js';
+import { assertSameSpaces } from '../env/space-data.js';
+import { Mutations } from '../evolution/mutations.js';
+import { bestOf, type MutationStrategy, nextId, offspring, type SelectionStrategy } from '../evolution/strategy.js';
+import { TournamentSelection } from '../evolution/tournament.js';
+import { agentOf, type RunState } from './run-state.js';
+
+export interface Strategies {
+  tournament: SelectionStrategy;
+  mutation: MutationStrategy;
+}
+
+/** With neither strategy there is no evolution. With one, the other takes its defaults. */
+export function strategiesOf({ tournament, mutation }: Partial<Strategies>): Strategies | undefined {
+  if (!tournament && !mutation) return undefined;
+  return { tournament: tournament ?? new TournamentSelection(), mutation: mutation ?? new Mutations() };
+}
+
+/** Throws unless all the agents can be members of one population. */
+export function assertAlike(name: string, agents: readonly Agent[], first: Agent): void {
+  for (const [slot, agent] of agents.entries()) {
+    if (agent.algorithm.name !== first.algorithm.name) {
+      throw new TypeError(`${name} mixes the algorithms ${first.algorithm.name} and ${agent.algorithm.name}`);
+    }
+    assertSameSpaces(`member ${slot} of ${name}`, agent, 'the others', first);
+  }
+}
+
+/** Makes a member that is listed more than once a new member from its second place on. */
+export function distinguish(population: readonly Agent[], firstFreeId = 0): Agent[] {
+  let id = Math.max(firstFreeId, nextId(population));
+  const seen = new Set<number>();
+  return population.map((agent) => {
+    const member = seen.has(agent.id) ? offspring(agent, id++).clone({ mutation: agent.mutation }) : agent;
+    seen.add(member.id);
+    return member;
+  });
+}
+
+/** The members of the coming generation: those of the last one, selected and mutated. */
+export function nextPopulation(source: AlgorithmSource, run: RunState, strategies: Strategies | undefined): Agent[] {
+  const { seed, history } = run;
+  const fitnesses = history.at(-1)?.members.map((member) => member.fitness);
+  if (!fitnesses) return run.population.map((state) => agentOf(source, state));
+
+  // A member that diverged gives its slot to a copy of the best, whatever the strategies would do with it.
+  const best = run.population[bestOf(fitnesses)];
+  let id = run.nextId;
+  const members = run.population.map((state, slot) =>
+    fitnesses[slot] === -Infinity
+      ? offspring(agentOf(source, best), id++)
+      : agentOf(source, { ...state, mutation: 'none' }),
+  );
+  if (!strategies) return members;
+
+  const checked = (method: string, result: unknown): Agent[] => {
+    if (!Array.isArray(result) || result.length !== members.length || !result.every(isAgent)) {
+      throw new TypeError(`${method} must return an array of ${members.length} agents, got ${show(result)}`);
+    }
+    assertAlike(`what ${method} returned`, result, members[0]);
+    return distinguish(result, id);
+  };
+  const context = (stage: string) => ({ history, random: stream(seed, stage, history.length) });
+  const selected = checked('tournament.select()', strategies.tournament.select(members, fitnesses, context('select')));
+  return checked('mutation.mutate()', strategies.mutation.mutate(selected, context('mutate')));
+}

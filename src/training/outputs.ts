@@ -1,0 +1,107 @@
+import { join, resolve } from 'node:path';
+import { saveMember } from '../agent/agent-file.js';
+import { assertWritable, writeAtomically } from '../storage/files.js';
+import { ConsoleLogger } from '../tracking/console.js';
+import { CsvLogger } from '../tracking/csv.js';
+import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
+import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
+import type { Settings } from './options.js';
+import type { RunState } from './run-state.js';
+
+/** Everything that a run writes or prints. */
+export class Outputs {
+  private savedElite: RunState['elite'];
+
+  private constructor(
+    private readonly loggers: readonly Logger[],
+    private readonly checkpoints: CheckpointWriter | undefined,
+    private readonly elitePath: string | undefined,
+    private readonly configPath: string | undefined,
+  ) {}
+
+  /** Works out the paths and refuses any that can't be used. It writes nothing yet. */
+  static async open(owner: string, settings: Settings, label: string): Promise<Outputs> {
+    const { runDir, logCsv, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
+    const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
+    const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
+    if (!folder && (checkpoint !== undefined || overwrite)) {
+      throw new TypeError(
+        `${owner}: ${overwrite ? 'overwriteCheckpoints' : 'checkpoint'} needs checkpointPath or runDir, to say where checkpoints go`,
+      );
+    }
+    if (logCsv === true && !runDir)
+      throw new TypeError(`${owner}: logCsv: true needs runDir. Give that, or a path as logCsv`);
+
+    const defaultElite = inRunDir('elite.safetensors') ?? `${label.replace(/[^\w.-]+/g, '_')}-elite.safetensors`;
+    const files = {
+      elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
+      logCsv: logCsv === true ? inRunDir('metrics.csv') : logCsv || undefined,
+      runDir: inRunDir('config.json'),
+    };
+    const taken = new Map(
+      [folder, runDir, resume].flatMap((path) => (path ? [[resolve(path), 'checkpointPath, runDir or resume']] : [])),
+    );
+    for (const [option, path] of Object.entries(files)) {
+      if (!path) continue;
+      if (taken.has(resolve(path)))
+        throw new TypeError(`${owner}: ${option} is the same path as ${taken.get(resolve(path))}: ${path}`);
+      taken.set(resolve(path), option);
+      await assertWritable(`${owner}: ${option}`, path);
+    }
+    const checkpoints = folder
+      ? await CheckpointWriter.open(`${owner}: ${checkpointPath ? 'checkpointPath' : 'runDir'}`, {
+          folder,
+          every: checkpoint,
+          overwrite,
+          resume,
+        })
+      : undefined;
+    const loggers = [
+      ...(settings.verbose ? [new ConsoleLogger(Object.keys(settings.pop[0].search))] : []),
+      ...(files.logCsv ? [new CsvLogger(files.logCsv)] : []),
+      ...settings.loggers,
+    ];
+    return new Outputs(loggers, checkpoints, files.elitePath, files.runDir);
+  }
+
+  async start(run: RunState, info: RunInfo): Promise<void> {
+    // A run that is killed in its first generation can then be resumed like any other.
+    if (run.history.length === 0) await this.checkpoints?.save(run);
+    if (this.configPath) await writeAtomically(this.configPath, [`${JSON.stringify(info.config, null, 2)}\n`]);
+    for (const logger of this.loggers) await logger.start?.(info);
+  }
+
+  progress(steps: number): void {
+    for (const logger of this.loggers) logger.progress?.(steps);
+  }
+
+  async generation(run: RunState): Promise<void> {
+    for (const logger of this.loggers) await logger.generation(run.history[run.history.length - 1]);
+    await this.checkpoints?.afterGeneration(run);
+    await this.saveElite(run);
+  }
+
+  /** Saves the last finished generation. Each part is tried even if another fails; then the first error is thrown. */
+  async end(run: RunState, summary: RunSummary): Promise<void> {
+    const steps = [
+      () => this.checkpoints?.save(run),
+      () => this.saveElite(run),
+      ...this.loggers.map((logger) => () => logger.end?.(summary)),
+    ];
+    const errors: unknown[] = [];
+    for (const step of steps) {
+      try {
+        await step();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    if (errors.length > 0) throw errors[0];
+  }
+
+  private async saveElite({ elite }: RunState): Promise<void> {
+    if (!this.elitePath || !elite || elite === this.savedElite) return;
+    await saveMember(this.elitePath, elite.state);
+    this.savedElite = elite;
+  }
+}
