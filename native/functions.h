@@ -77,10 +77,17 @@ INLINE Floats logarithm_one_plus(Floats x) {
   return choose((sum == 1) | (x == INFINITE), x, logarithm(sum) * (x / (sum - 1)));
 }
 
+INLINE Floats quartic(Floats x, float c1, float c2, float c3, float c4) {
+  return fused(fused(fused(fused(x, splat(c4), splat(c3)), x, splat(c2)), x, splat(c1)), x, splat(1));
+}
+
+// x P(x^2) / Q(x^2), fitted for the least worst relative error on [0, 9]. It takes half the work of going through
+// expm1. By 10 it has passed 1, so the result saturates exactly.
 INLINE Floats hyperbolic_tangent(Floats x) {
-  Floats size = at_most(magnitude(x), splat(10));
-  Floats t = bounded_expm1(size + size);
-  return with_sign_of(x, t / (t + 2));
+  x = at_least(at_most(x, splat(10)), splat(-10));
+  Floats p = quartic(x * x, 0.133839801f, 0.00349899614f, 2.0661264e-05f, 1.34198253e-08f);
+  Floats q = quartic(x * x, 0.46717301f, 0.0258902069f, 0.000329103845f, 7.80473044e-07f);
+  return at_least(at_most(x * p / q, splat(1)), splat(-1));
 }
 
 // Abramowitz and Stegun 7.1.26, which TF.js uses too.

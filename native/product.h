@@ -67,8 +67,10 @@ INLINE void sweep(int rows, int vectors, const Product *p, Size a_tile, Size las
   const float *a = p->a;
   float *c = p->c;
   Size left = p->m;
-  for (; left >= rows; left -= rows, a += a_tile, c += rows * p->c_row) tile(rows, vectors, p, a, c, last);
-  if (rows > 4 && left >= 4) {
+  // Eight rows go quicker as four and four than as six and two, unless a is packed in sixes.
+  Size spare = rows == 6 && left % 6 == 2 && a_tile == 6 * p->a_row ? 8 : 0;
+  for (; left >= rows && left > spare; left -= rows, a += a_tile, c += rows * p->c_row) tile(rows, vectors, p, a, c, last);
+  while (rows > 4 && left >= 4) {
     tile(4, vectors, p, a, c, last);
     left -= 4, a += 4 * p->a_row, c += 4 * p->c_row;
   }
@@ -106,16 +108,19 @@ INLINE void transpose_quads(float *to, Size to_row, const float *from, Size from
   *(Quad *)(to + 3 * to_row) = MIX(high01, high23, 2, 3, 6, 7);
 }
 
-// Copies `columns` columns of b into rows of `width` floats, padded with zeros.
+// Copies `columns` columns of b into rows of `width` floats. What is computed from the padding is never stored.
 static void pack_panel(float *to, Size width, const float *b, Size depth, Size columns, Size b_row, Size b_column) {
-  if (b_column == 1 || columns == 1) {
-    for (Size k = 0; k < depth; k++, to += width, b += b_row) {
-      if (columns == PANEL) {
-        UNROLL for (int j = 0; j < PANEL; j += LANES) store(to + j, load(b + j));
-      } else {
-        store(to, load_part(b, columns));
-      }
+  if (b_column == 1 && columns == PANEL) {
+    for (Size k = 0; k < depth; k++, to += PANEL, b += b_row) {
+      UNROLL for (int j = 0; j < PANEL; j += LANES) store(to + j, load(b + j));
     }
+    return;
+  }
+  if (b_column == 1 || columns == 1) {
+    // A whole load is much quicker than a partial one, and is safe while it ends before b's last row does.
+    Size k = 0;
+    for (; k < depth && (depth - 1 - k) * b_row + columns >= LANES; k++) store(to + k * LANES, load(b + k * b_row));
+    for (; k < depth; k++) store(to + k * LANES, load_part(b + k * b_row, columns));
     return;
   }
   if (columns < width)

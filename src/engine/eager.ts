@@ -4,7 +4,11 @@ import { tf } from './tf.js';
 import { onJavaScriptBackend } from './trace.js';
 import { sizeOf } from './view.js';
 
-const toTensor = (values: Data, { shape, dtype }: OperandSpec) => tf.tensor(values, shape as number[], dtype);
+/** Copies, because a result may be the very array of a state that is about to change. */
+function toTensor(values: Data, { shape, dtype }: OperandSpec) {
+  const copy = dtype === 'bool' ? values.map((value) => Number(value !== 0)) : values.slice();
+  return tf.tensor(copy, shape as number[], dtype);
+}
 
 /** A program that calls `build` on every run, on TF.js's JavaScript backend. */
 export function eagerProgram(build: Build): Program {
@@ -19,8 +23,7 @@ export function eagerProgram(build: Build): Program {
   });
 
   function run(operands: ReadonlyMap<string, Data>, results: readonly Data[]): void {
-    // Copies, because a result may be the very array of a state that is about to change.
-    const { outputs, updates } = callBuild(build, (name, spec) => toTensor((operands.get(name) as Data).slice(), spec));
+    const { outputs, updates } = callBuild(build, (name, spec) => toTensor(operands.get(name) as Data, spec));
     [...outputs].forEach(([name, tensor], i) => {
       if (tensor.size !== results[i].length)
         throw new RangeError(`The shape of the output "${name}" changed between runs.`);

@@ -11,6 +11,7 @@ import {
   retype,
   type Shape,
   type Step,
+  sameShape,
   sameView,
   sizeOf,
   type View,
@@ -32,7 +33,7 @@ export function map(graph: Graph, kind: MapKind, args: readonly View[], dtype = 
 }
 
 export function broadcastShapes(a: Shape, b: Shape): Shape {
-  return tf.backend_util.assertAndGetBroadcastShape(a as number[], b as number[]);
+  return sameShape(a, b) ? a : tf.backend_util.assertAndGetBroadcastShape(a as number[], b as number[]);
 }
 
 export function cast(graph: Graph, x: View, dtype: DType): View {
@@ -63,8 +64,9 @@ function emit(graph: Graph, kind: MapKind, args: readonly View[], dtype: DType):
   const params = [rows.length, columns.length];
   for (let i = 0; i < inputs.length; i++) params.push(rows.strides[i], columns.strides[i]);
   const pointwise = inputs.map((_, i) => columns.strides[i] === 1 && rows.strides[i] === columns.length);
-  const step = { op: 'map', kind: MAP_KINDS.indexOf(kind), inputs, params, pointwise } as const;
-  return broadcast(graph.compute({ ...step, epilogue: asEpilogue(kind, args) }, shape, dtype), full);
+  const epilogue = asEpilogue(kind, args);
+  const step = { op: 'map', kind: MAP_KINDS.indexOf(kind), inputs, params, pointwise, epilogue } as const;
+  return broadcast(graph.compute(step, shape, dtype), full);
 }
 
 function asEpilogue(kind: MapKind, [a, b]: readonly View[]): Step['epilogue'] {

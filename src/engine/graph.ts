@@ -1,5 +1,5 @@
 import { encode, type Slot } from './encode.js';
-import { type Data, type DType, MAX_RANK } from './instructions.js';
+import { type Data, type DType, MAX_RANK, OPS } from './instructions.js';
 import { failure, kernels } from './kernels.js';
 import {
   type Buffer,
@@ -11,6 +11,7 @@ import {
   isUniform,
   type Shape,
   type Step,
+  sameShape,
   sizeOf,
   sliceAlong,
   tryReshape,
@@ -39,11 +40,31 @@ export function copyStep(to: View, from: View): Step {
   return { op: 'copy', kind: 0, outputs: [to], inputs: [from], params };
 }
 
+type Work = Omit<Step, 'outputs'>;
+
+/** A collision costs only a chance to share work. Keys made of strings took a tenth of the time of a trace. */
+function hashOf({ op, kind, inputs, params }: Work): number {
+  const mix = (hash: number, word: number) => Math.imul(hash ^ (hash >>> 15) ^ word, 0x2c1b3c6d);
+  let hash = mix(mix(1, OPS.indexOf(op)), kind);
+  for (const param of params) hash = mix(hash, param);
+  for (const { buffer, offset } of inputs) hash = mix(mix(hash, buffer.id), offset);
+  return hash >> 2;
+}
+
+function isSameWork(a: Work, b: Work): boolean {
+  return (
+    a.op === b.op &&
+    a.kind === b.kind &&
+    sameShape(a.params, b.params) &&
+    a.inputs.every(({ buffer, offset }, i) => buffer === b.inputs[i].buffer && offset === b.inputs[i].offset)
+  );
+}
+
 /** The steps of a trace, in order. Repeated work is shared, and work on constants is done at once. */
 export class Graph {
   readonly steps: Step[] = [];
   private bufferCount = 0;
-  private readonly known = new Map<string, Buffer>();
+  private readonly known = new Map<number, { step: Work; buffer: Buffer }>();
   private readonly scalars = new Map<number, Buffer>();
 
   buffer(size: number, constant?: Int32Array): Buffer {
@@ -78,20 +99,16 @@ export class Graph {
   }
 
   /** The dense result of a step with one output. */
-  compute(step: Omit<Step, 'outputs'>, shape: Shape, dtype: DType): View {
+  compute(step: Work, shape: Shape, dtype: DType): View {
     const size = sizeOf(shape);
     if (size === 0) return this.fill(0, shape, dtype);
     const { op, kind, inputs, params, pointwise, epilogue } = step;
-    let key = `${op} ${kind} ${params.join()}`;
-    for (const input of inputs) key += ` ${input.buffer.id}+${input.offset}`;
-    let buffer = this.known.get(key);
-    if (!buffer) {
-      buffer = this.buffer(size);
-      buffer = this.write(buffer, [
-        { op, kind, outputs: [{ buffer, offset: 0 }], inputs, params, pointwise, epilogue },
-      ]);
-      this.known.set(key, buffer);
-    }
+    const hash = hashOf(step);
+    const earlier = this.known.get(hash);
+    if (earlier && isSameWork(earlier.step, step)) return denseView(earlier.buffer, shape, dtype);
+    const outputs = [{ buffer: this.buffer(size), offset: 0 }];
+    const buffer = this.write(outputs[0].buffer, [{ op, kind, outputs, inputs, params, pointwise, epilogue }]);
+    this.known.set(hash, { step, buffer });
     return denseView(buffer, shape, dtype);
   }
 

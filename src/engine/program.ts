@@ -124,7 +124,7 @@ export function makeBinding(
     const array: unknown = given[name];
     const type = ARRAY_TYPES[dtype];
     if (array === undefined) throw new TypeError(`No array is bound to the ${kind} "${name}".`);
-    if (!(array instanceof type)) throw new TypeError(`The ${kind} "${name}" needs a ${type.name}.`);
+    if (!(array instanceof type)) throw new TypeError(`The ${kind} "${name}" needs an array of the type ${type.name}.`);
     if (array.length !== sizeOf(shape)) {
       throw new RangeError(
         `The ${kind} "${name}" of shape [${shape}] needs ${sizeOf(shape)} values, not ${array.length}.`,

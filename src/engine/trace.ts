@@ -14,7 +14,9 @@ const RANDOM_OP = /^(rand|random[A-Z]\w*|truncatedNormal|multinomial|dropout)__o
 
 const engine = tf.engine();
 type EngineState = typeof engine.state;
-const { runKernel, readSync, read, disposeTensor, makeVariable } = Object.getPrototypeOf(engine) as typeof engine;
+const { runKernel, readSync, read, trackTensor, disposeTensor, makeVariable } = Object.getPrototypeOf(
+  engine,
+) as typeof engine;
 
 let active: Trace | undefined;
 /** The state that owns the user's tensors, while a trace has replaced it. */
@@ -41,7 +43,7 @@ function withEngine<T>(trace: Trace | undefined, fields: Record<string, unknown>
 /** Runs f on the JavaScript backend, whichever the user has chosen, and disposes of its tensors. */
 export function onJavaScriptBackend(f: () => void): void {
   const backend = { backendName: 'cpu', backendInstance: tf.findBackend('cpu'), pendingBackendInit: null };
-  const methods = { runKernel, readSync, read, disposeTensor, makeVariable };
+  const methods = { runKernel, readSync, read, trackTensor, disposeTensor, makeVariable };
   withEngine(undefined, { ...backend, ...methods, state: userState ?? engine.state }, () => tf.tidy(f));
 }
 
@@ -127,6 +129,8 @@ export class Trace {
       readSync: (dataId: object) => this.read(dataId),
       read: (dataId: object) => Promise.resolve(this.read(dataId)),
       makeVariable: refuseVariableChange,
+      // Traced tensors hold no memory but what the garbage collector frees.
+      trackTensor() {},
       // Assigning to a variable starts by disposing of its old value.
       disposeTensor: (tensor: Tensor) => {
         if (tensor instanceof tf.Variable) refuseVariableChange();
@@ -134,7 +138,7 @@ export class Trace {
     };
     registerKernels();
     return withEngine(this, fields, () => {
-      // The scope is never closed: traced tensors hold no memory but what the garbage collector frees.
+      // TF.js's gradients expect to be inside a scope. This one ends with the state.
       engine.startScope('trace');
       return f();
     });

@@ -122,6 +122,12 @@ export const arithmeticRules: Rules = {
     const difference = arithmetic(graph, 'sub', a, b);
     return arithmetic(graph, 'mul', difference, difference);
   },
+  FusedBatchNorm(graph, { x, mean, variance, scale, offset }, { varianceEpsilon }: { varianceEpsilon?: number }) {
+    // TF.js has reshaped x to rank 4, and the statistics of a lower rank still line up with its last axes.
+    const deviation = float(graph, 'sqrt', float(graph, 'add', variance, varianceEpsilon ?? 0.001));
+    const normal = float(graph, 'div', float(graph, 'sub', x, mean), deviation);
+    return float(graph, 'add', float(graph, 'mul', normal, scale ?? 1), offset ?? 0);
+  },
 
   Equal: (graph, { a, b }) => compare(graph, 'equal', a, b),
   NotEqual: (graph, { a, b }) => compare(graph, 'notEqual', a, b),

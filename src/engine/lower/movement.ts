@@ -23,10 +23,11 @@ function concat(graph: Graph, pieces: View[], axis: number): View {
   return graph.concat(pieces, along);
 }
 
-function range(graph: Graph, start: number, stop: number, step: number, dtype: DType): View {
+function range(graph: Graph, start: number, stop: number, given: number, dtype: DType): View {
+  // As in TF.js, the default step follows the direction, and each value comes from the rounded one before it.
+  const step = stop < start && given === 1 ? -1 : given;
   const length = Math.max(0, Math.ceil((stop - start) / step));
   const values = dtype === 'int32' ? new Int32Array(length) : new Float32Array(length);
-  // Each value comes from the rounded one before it, and a descending range with a step of 1 is empty, as in TF.js.
   for (let i = 0; i < length; i++) values[i] = i === 0 ? start : values[i - 1] + step;
   return graph.constant(values, [length], dtype);
 }

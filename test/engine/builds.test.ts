@@ -1,0 +1,80 @@
+// Choosing a build, and living in worker threads. Each case needs a process or a thread of its own.
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+
+/** A copy of the package as it is installed, before its install script has run. */
+const copy = mkdtempSync(join(tmpdir(), 'finch-engine-'));
+beforeAll(() => {
+  for (const path of ['package.json', 'dist/kernels.wasm', 'dist/src/engine', 'dist/src/core', 'native']) {
+    cpSync(path, join(copy, path), { recursive: true, filter: (source) => !source.endsWith('build') });
+  }
+  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+});
+afterAll(() => rmSync(copy, { recursive: true }));
+
+function node(args: string[], env: Record<string, string>, cwd = copy) {
+  const clean = { ...process.env, FINCH_KERNELS: '', FINCH_INSTRUCTIONS: '' };
+  return spawnSync(process.execPath, args, { cwd, env: { ...clean, ...env }, encoding: 'utf8' });
+}
+
+const USE = `
+  import { jit, kernelInfo, tf } from '#src/engine/index.js';
+  console.log(jit(tf.square)(tf.scalar(3)).arraySync(), jit(tf.neg)(tf.scalar(3)).arraySync(), kernelInfo().build);`;
+const use = (env: Record<string, string>, cwd?: string) => node(['--input-type=module', '-e', USE], env, cwd);
+
+it('prints nothing when the addon is there', () => {
+  expect(use({}, '.')).toMatchObject({ stdout: '9 -3 native\n', stderr: '' });
+});
+
+it('installs without a compiler, and then runs on WebAssembly with one line of warning', () => {
+  const env = { CC: join(copy, 'no-compiler') };
+  expect(node(['native/build-addon.mjs'], env).status).toBe(1);
+  expect(node(['native/build-addon.mjs', '--optional'], env)).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('no C compiler'),
+  });
+  expect(existsSync(join(copy, 'native/build/finch.node'))).toBe(false);
+  const { stdout, stderr } = use({});
+  expect(stdout).toBe('9 -3 wasm\n');
+  expect(stderr).toMatch(/^finch: using the slower WebAssembly.*was not built.*npm rebuild.*\n$/);
+});
+
+it('falls back from an addon that does not load, unless the addon was demanded', () => {
+  mkdirSync(join(copy, 'native/build'), { recursive: true });
+  writeFileSync(join(copy, 'native/build/finch.node'), 'built for another machine');
+  expect(use({}).stdout).toBe('9 -3 wasm\n');
+  expect(use({ FINCH_KERNELS: 'native' }).stderr).toContain('FINCH_KERNELS is "native", but the addon');
+});
+
+it('refuses a build or an instruction set that it does not know', () => {
+  expect(use({ FINCH_KERNELS: 'cuda' }).stderr).toContain('must be "native" or "wasm", not "cuda"');
+  expect(use({ FINCH_INSTRUCTIONS: 'mmx' }, '.').stderr).toContain('"mmx", but this processor has only');
+});
+
+it('survives workers that are terminated in the middle of a run', async () => {
+  const source = `
+    import(${JSON.stringify(pathToFileURL('dist/src/engine/index.js'))}).then(({ compile, setKernelThreads, tf }) => {
+      setKernelThreads(2);
+      const binding = compile((operands) => {
+        const x = operands.input('x', [300, 300]);
+        return { y: tf.sum(tf.slice(tf.matMul(x, x), 299)) };
+      }).bind({ x: new Float32Array(90000).fill(1) });
+      binding.run();
+      require('node:worker_threads').parentPort.postMessage(binding.outputs.y[0]);
+      for (;;) binding.run();
+    });`;
+  async function runAndTerminate() {
+    const worker = new Worker(source, { eval: true, env: { FINCH_KERNELS: 'native' } });
+    const [result] = await once(worker, 'message');
+    await worker.terminate();
+    return result;
+  }
+  expect(await Promise.all([runAndTerminate(), runAndTerminate()])).toEqual([90000, 90000]);
+  expect(await runAndTerminate()).toBe(90000);
+});

@@ -1,0 +1,58 @@
+// What the planner must save. That it keeps the values right is for the kernel suites.
+import { expect, it, vi } from 'vitest';
+import { adamUpdate, compile, type Operands, type Tensor, tf, valueAndGrads } from '#src/engine/index.js';
+import { MAP_KINDS, OPS } from '#src/engine/instructions.js';
+import { kernels } from '#src/engine/kernels.js';
+
+/** The instructions of a program, and the size of its arena. */
+function inspect(build: (operands: Operands) => Record<string, Tensor>) {
+  const check = vi.spyOn(kernels(), 'check');
+  compile(build);
+  const [code] = check.mock.calls.at(-1) as [Int32Array];
+  check.mockRestore();
+  const names: string[] = [];
+  for (let at = 2 + 2 * code[1]; at < code.length; at += 4 + 2 * code[at + 2] + code[at + 3]) {
+    const op = OPS[code[at]];
+    const isScalarCopy = op === 'copy' && code[at + 8] === 1 && code[at + 9] === 1;
+    if (!isScalarCopy) names.push(op === 'map' ? MAP_KINDS[code[at + 1]] : op);
+  }
+  return { names, arena: code[2] };
+}
+
+it('updates a network in place, with no copy of its layers, gradients or moments', () => {
+  const { names } = inspect((operands) => {
+    const [params, m, v] = ['params', 'm', 'v'].map((name) => operands.state(name, [224]));
+    const shapes = [[4, 32], [32], [32, 2]];
+    const layers = tf.split(params, [128, 32, 64]).map((piece, i) => tf.reshape(piece, shapes[i]));
+    const { grads } = valueAndGrads(([w1, b1, w2]) => {
+      const hidden = tf.relu(tf.add(tf.matMul(operands.input('x', [8, 4]), w1), b1));
+      return { loss: tf.sum(tf.tanh(tf.matMul(hidden, w2))) };
+    }, layers);
+    const s = operands.input('s', []);
+    const settings = { lr: s, beta1: s, beta2: s, epsilon: s, correction1: s, correction2: s, maxNorm: s };
+    const next = adamUpdate({ params, m, v, grads: tf.concat(grads.map((g) => tf.reshape(g, [-1]))), ...settings });
+    for (const name of ['params', 'm', 'v'] as const) operands.update(name, next[name]);
+    return {};
+  });
+  expect(names.join(' ')).toBe(
+    'product product tanh tanhGrad product product reluGrad reduce product reduce sqrt add div minimum adam',
+  );
+});
+
+it('folds constants, shares repeated work and drops what is unused', () => {
+  const { names } = inspect((operands) => {
+    const x = operands.input('x', [3]);
+    tf.log(x);
+    return { y: tf.add(tf.mul(tf.exp(x), tf.sqrt(tf.range(1, 4))), tf.exp(tf.clone(x))) };
+  });
+  expect(names).toEqual(['exp', 'mul', 'add']);
+});
+
+it('reuses the arena along a chain', () => {
+  const { arena } = inspect((operands) => {
+    let x = operands.input('x', [16, 16]);
+    for (let i = 0; i < 20; i++) x = tf.tanh(tf.matMul(x, x));
+    return { x };
+  });
+  expect(arena).toBe(2 * 256);
+});

@@ -1,0 +1,14 @@
+import { forbidFallback } from '../oracle.js';
+import { elementwiseSuite } from './elementwise.js';
+import { productSuite } from './products.js';
+import { programSuite } from './programs.js';
+import { structureSuite } from './structure.js';
+
+/** What every build of the kernels must pass. A thread has one build, so each has a test file of its own. */
+export function kernelSuites(): void {
+  forbidFallback();
+  elementwiseSuite();
+  structureSuite();
+  productSuite();
+  programSuite();
+}
