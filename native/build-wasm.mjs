@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { build, flags, folder, readSources } from './sources.mjs';
 
 await build(join(folder, '..', 'dist', 'kernels.wasm'), [], async () => {
-  const { runClang, runLLVM } = await import('@yowasp/clang');
-  // This only loads the toolchain. Left to runClang, that prints its progress whatever the options say.
+  const { commands, runLLVM } = await import('@yowasp/clang');
+  // This only loads the toolchain. Left to clang, that prints its progress whatever the options say.
   await runLLVM(undefined, {}, { fetchProgress() {} });
   const target = ['-msimd128', '-mbulk-memory', '-mnontrapping-fptoint', '-nostdlib', '-Wl,--no-entry,--strip-all'];
-  const files = await runClang(['clang', ...flags, ...target, 'wasm.c', '-o', 'kernels.wasm'], readSources());
+  const files = await commands.clang([...flags, ...target, 'wasm.c', '-o', 'kernels.wasm'], readSources());
   return /** @type {Uint8Array} */ (files?.['kernels.wasm']);
 });
