@@ -8,6 +8,8 @@ const common = {
 
 export default defineConfig({
   test: {
+    // The default leaves a core idle, which on two cores is half of them.
+    maxWorkers: '100%',
     projects: [
       {
         test: {

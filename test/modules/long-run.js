@@ -1,0 +1,31 @@
+// Trains into the run folder given as an argument, resuming if it can, and prints a hash of the final members.
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { createPopulation, Mutations, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+
+const [runDir] = process.argv.slice(2);
+const env = await makeEnv('CartPole-v1', { numEnvs: 4 });
+const { population, elite, fitnesses } = await trainOnPolicy({
+  env,
+  pop: createPopulation(PPO, {
+    env,
+    size: 3,
+    seed: 5,
+    net: { hidden: [16], maxWidth: 48 },
+    hp: { batchSize: 64, updateEpochs: 2 },
+  }),
+  mutation: new Mutations({ none: 0 }),
+  maxSteps: 40 * 256,
+  evoSteps: 256,
+  evalSteps: 50,
+  workers: 2,
+  runDir,
+  logCsv: true,
+  saveElite: true,
+  resume: existsSync(`${runDir}/checkpoints/latest.safetensors`) ? runDir : undefined,
+  verbose: false,
+  onGeneration: ({ generation }) => console.log(`generation ${generation}`),
+});
+const hash = createHash('sha256').update(JSON.stringify(fitnesses));
+for (const agent of [elite, ...population]) for (const weights of Object.values(agent.weights())) hash.update(weights);
+console.log(`hash ${hash.digest('hex')}`);
