@@ -9,7 +9,19 @@ export type { Rollout } from './src/buffers/rollout.js';
 export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';
-export { clip, jit, kernelInfo, oneHot, pick, select, stopGradient, type Tensor, tf } from './src/engine/index.js';
+export {
+  clip,
+  jit,
+  kernelInfo,
+  oneHot,
+  pick,
+  select,
+  setKernelThreads,
+  stopGradient,
+  type Tensor,
+  tf,
+  valueAndGrads,
+} from './src/engine/index.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
 export type { Env, Frame, Info, ResetResult, StepResult } from './src/env/env.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
