@@ -14,14 +14,15 @@ export interface Result {
   peer: Summary;
   /** How many times as fast as the peer Finch is, by the medians. */
   ratio: number;
-  met: boolean;
+  /** Undefined for a control, which has no target. */
+  met: boolean | undefined;
 }
 
 export function compare(row: Row, finchSamples: number[], peerSamples: number[]): Result {
   const finch = summarize(finchSamples);
   const peer = summarize(peerSamples);
   const ratio = UNITS[row.unit] ? finch.median / peer.median : peer.median / finch.median;
-  return { row, finch, peer, ratio, met: ratio >= row.target };
+  return { row, finch, peer, ratio, met: row.target === undefined ? undefined : ratio >= row.target };
 }
 
 function summarize(samples: number[]): Summary {
@@ -48,8 +49,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     row.peer.label,
     spread(peer),
     `${formatNumber(ratio)}×`,
-    `${row.target}×`,
-    met ? 'yes' : 'no',
+    ...(met === undefined ? ['', ''] : [`${row.target}×`, met ? 'yes' : 'no']),
   ]);
   const pinning = machine.pinnable
     ? 'Both sides of a row are pinned to the same cores.'

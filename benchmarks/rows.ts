@@ -20,7 +20,7 @@ export interface Row {
   unit: keyof typeof UNITS;
   cores: number;
   /** How many times as fast as the peer Finch is meant to be. */
-  target: number;
+  target?: number;
   finch: Side;
   peer: Side;
 }
@@ -85,6 +85,14 @@ export const ROWS: Row[] = [
     cores: 2,
     target: 1.7,
     finch: population(2),
+    peer: population(1, 'Finch on 1 worker'),
+  },
+  {
+    id: 'cores',
+    work: 'Control: two such populations at once, on 1 worker each',
+    unit: 'steps/s',
+    cores: 2,
+    finch: { ...population(1), call: 'twoPopulations' },
     peer: population(1, 'Finch on 1 worker'),
   },
 ];

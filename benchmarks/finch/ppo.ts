@@ -43,6 +43,12 @@ export async function ppoPopulation(
   );
 }
 
+/** Two populations on one worker each, which never wait for each other: the most that a second core can give here. */
+export async function twoPopulations(settings: Parameters<typeof ppoPopulation>[0]): Promise<number> {
+  const rates = await Promise.all([ppoPopulation(settings), ppoPopulation(settings)]);
+  return rates[0] + rates[1];
+}
+
 async function stepsPerSecond(train: () => Promise<{ steps: number }>): Promise<number> {
   const start = performance.now();
   const { steps } = await train();
