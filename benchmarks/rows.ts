@@ -1,5 +1,13 @@
 // What is measured. A new row is an entry here, a function under finch/ and a function under peers/.
-import { POPULATION_SETTINGS, PPO_SETTINGS } from './settings.js';
+import {
+  DQN_POPULATION_SETTINGS,
+  DQN_SETTINGS,
+  POPULATION_SETTINGS,
+  PPO_SETTINGS,
+  SAC_SETTINGS,
+  SMALL_SAC_SETTINGS,
+  TD3_SETTINGS,
+} from './settings.js';
 
 /** A function that takes one sample. It is called with `settings` and the round's `seed`, and returns a number. */
 export interface Side {
@@ -94,5 +102,50 @@ export const ROWS: Row[] = [
     cores: 2,
     finch: { ...population(1), call: 'twoPopulations' },
     peer: population(1, 'Finch on 1 worker'),
+  },
+  {
+    id: 'dqn',
+    work: 'DQN on CartPole, 64×64, batch 64, an update every 4 steps',
+    unit: 'steps/s',
+    cores: 1,
+    target: 20,
+    finch: node('off-policy', 'dqn', { ...DQN_SETTINGS, steps: 150_000 }),
+    peer: python('sb3_peer', 'dqn', { ...DQN_SETTINGS, steps: 3000 }, 'Stable-Baselines3'),
+  },
+  {
+    id: 'td3',
+    work: 'TD3 on Pendulum, 256×256, batch 256, an update every step',
+    unit: 'steps/s',
+    cores: 1,
+    target: 1.7,
+    finch: node('off-policy', 'td3', { ...TD3_SETTINGS, steps: 500 }),
+    peer: python('sb3_peer', 'td3', { ...TD3_SETTINGS, steps: 200 }, 'Stable-Baselines3'),
+  },
+  {
+    id: 'sac',
+    work: 'SAC on Pendulum, 256×256, batch 256, an update every step',
+    unit: 'steps/s',
+    cores: 1,
+    target: 1.7,
+    finch: node('off-policy', 'sac', { ...SAC_SETTINGS, steps: 350 }),
+    peer: python('sb3_peer', 'sac', { ...SAC_SETTINGS, steps: 120 }, 'Stable-Baselines3'),
+  },
+  {
+    id: 'sac-small',
+    work: 'SAC on Pendulum, 64×64, batch 100, an update every step',
+    unit: 'steps/s',
+    cores: 1,
+    target: 3,
+    finch: node('off-policy', 'sac', { ...SMALL_SAC_SETTINGS, steps: 8000 }),
+    peer: python('sbx_peer', 'sac', { ...SMALL_SAC_SETTINGS, steps: 1400 }, 'SBX'),
+  },
+  {
+    id: 'dqn-population',
+    work: 'An evolving DQN population of 4, with evaluation',
+    unit: 'steps/s',
+    cores: 2,
+    target: 40,
+    finch: node('off-policy', 'dqnPopulation', { ...DQN_POPULATION_SETTINGS, generations: 36, workers: 2 }),
+    peer: python('agilerl_peer', 'dqn_population', { ...DQN_POPULATION_SETTINGS, generations: 1 }, 'AgileRL'),
   },
 ];

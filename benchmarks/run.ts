@@ -9,14 +9,22 @@
 //   Worker start-up, tracing, evaluation and evolution are in the time. Only training steps are counted.
 // - Training samples last a similar time on both sides, so Finch takes many more steps. No searched hyperparameter
 //   changes what a step costs, and networks can shrink only as far as they can grow.
+// - Off-policy rows of one agent count only the steps after the learning delay, which is in the time on both sides.
+//   A sample of Stable-Baselines3 or SBX fails unless it made the stated number of updates per step.
 //
 // What still differs
 // - Finch spreads its start-up over more steps, and its better-trained agents reset their environments less often.
 // - Against that, its evaluation episodes soon last the full 500 steps, where AgileRL's, after one generation,
-//   are short. Finch also scores a new elite twice, and evaluates once in the row where Stable-Baselines3 does not.
+//   are short. Finch also scores a new elite twice, and evaluates once in the rows where its peer does not.
 // - AgileRL mutates before its first generation and after its last, where Finch does so only between generations.
-//   The extra one is under 2% of its sample. It also trains its members in turn, so its second core is mostly idle.
-// - The peers step Gymnasium's CartPole and Finch its own: each is measured with what its users would run.
+//   The extra one is under 2% of its PPO sample and about 3% of its DQN one. It also trains its members in turn, so
+//   its second core is mostly idle.
+// - SBX is warmed up, so its compilation is not in its time. Finch's tracing is in Finch's.
+// - Stable-Baselines3's DQN moves its target network at every update, as Finch does. Its default, a rare full copy,
+//   is cheaper. In the off-policy rows it has fused Adam, which AgileRL offers only on a GPU.
+// - AgileRL's DQN has a squared loss, where the others have Huber's. Its members see each other's transitions at
+//   once, and Finch's from the next generation, so each of Finch's first collects a batch of its own.
+// - The peers step Gymnasium's environments and Finch its own: each is measured with what its users would run.
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -29,12 +37,13 @@ import { takeSample } from './sampler.js';
 const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--json FILE]
 
   --rows    ${ROWS.map((row) => row.id).join(', ')}
-            "mlp" stands for every mlp-* row, and so on. Default: all.
+            "mlp" and "matmul" stand for all the rows that begin so. Default: all.
   --rounds  Samples of each side of each row. Default: 4, so that each side goes first twice.
   --json    Also writes the settings, the machine and every sample to FILE.`;
 
 function chooseRows(names: string[]): Row[] {
-  const matches = (row: Row, name: string) => row.id === name || row.id.startsWith(`${name}-`);
+  const isId = (name: string) => ROWS.some((row) => row.id === name);
+  const matches = (row: Row, name: string) => (isId(name) ? row.id === name : row.id.startsWith(`${name}-`));
   const unknown = names.find((name) => !ROWS.some((row) => matches(row, name)));
   if (unknown !== undefined) throw new Error(`There is no row "${unknown}".\n\n${USAGE}`);
   return ROWS.filter((row) => names.some((name) => matches(row, name)));

@@ -19,16 +19,13 @@ export const PPO_SETTINGS = {
   },
 };
 
-export const POPULATION_SETTINGS = {
-  ...PPO_SETTINGS,
+export const EVOLUTION_SETTINGS = {
   size: 4,
-  evoSteps: 10_240,
   /** One episode in each of the environments. */
   evalLoop: 1,
   // Finch runs many more generations than its peer, so evolution must have no way to make a step much cheaper:
   // the searched hyperparameters do not affect its cost, and widths stay in a band centred on where they start.
   // With `newLayer` at 0 the depth stays at 2; AgileRL refuses equal limits for it.
-  search: { lr: { min: 1e-4, max: 1e-3 }, entCoef: { min: 1e-3, max: 0.05 } },
   netLimits: { minWidth: 48, maxWidth: 80, minLayers: 2, maxLayers: 3 },
   tournament: { size: 2, elitism: true },
   mutation: {
@@ -41,4 +38,55 @@ export const POPULATION_SETTINGS = {
     sd: 0.1,
     mutateElite: false,
   },
+};
+
+export const POPULATION_SETTINGS = {
+  ...PPO_SETTINGS,
+  ...EVOLUTION_SETTINGS,
+  evoSteps: 10_240,
+  search: { lr: { min: 1e-4, max: 1e-3 }, entCoef: { min: 1e-3, max: 0.05 } },
+};
+
+// Off-policy rows use ReLU and uniform one-step replay, and move their target networks by `tau` at every update
+// (TD3: every policy update). `learnStep` is environment steps, summed over the environments, per gradient update.
+// `learningDelay` is a batch, since Finch does not learn from less and Stable-Baselines3 would.
+const OFF_POLICY = { numEnvs: 1, capacity: 100_000 };
+const TARGETS = { gamma: 0.99, tau: 0.005 };
+const DQN_HP = { ...TARGETS, lr: 5e-4, batchSize: 64, learnStep: 4, double: false, dueling: false };
+
+export const DQN_SETTINGS = {
+  ...OFF_POLICY,
+  env: 'CartPole-v1',
+  hidden: [64, 64],
+  learningDelay: DQN_HP.batchSize,
+  /** Constant, since each library decays it in its own way, and a random action can skip the network. */
+  epsilon: 0.1,
+  // Stable-Baselines3's DQN always clips its gradients. No other off-policy peer does.
+  hp: { ...DQN_HP, maxGradNorm: 10 },
+};
+
+export const DQN_POPULATION_SETTINGS = {
+  ...DQN_SETTINGS,
+  ...EVOLUTION_SETTINGS,
+  numEnvs: 8,
+  /** Both sides then start once they have a batch. A longer delay would count different steps on each. */
+  learningDelay: 0,
+  hp: DQN_HP,
+  evoSteps: 2048,
+  search: { lr: { min: 1e-4, max: 1e-3 } },
+};
+
+/** `hidden` is that of the actor and of each of the two critics. */
+function pendulum(hidden: number[], batchSize: number) {
+  const hp = { ...TARGETS, lrActor: 3e-4, lrCritic: 3e-4, batchSize, learnStep: 1 };
+  return { ...OFF_POLICY, env: 'Pendulum-v1', hidden, learningDelay: batchSize, hp };
+}
+
+/** The temperature is tuned. */
+export const SAC_SETTINGS = pendulum([256, 256], 256);
+export const SMALL_SAC_SETTINGS = pendulum([64, 64], 100);
+
+export const TD3_SETTINGS = {
+  ...SAC_SETTINGS,
+  hp: { ...SAC_SETTINGS.hp, policyFreq: 2, explNoise: 0.1, ouNoise: false, policyNoise: 0.2, noiseClip: 0.5 },
 };

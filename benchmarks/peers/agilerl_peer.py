@@ -1,16 +1,21 @@
 """AgileRL."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
 import torch
-from agilerl.algorithms import PPO
+from agilerl.algorithms import DQN, PPO
 from agilerl.algorithms.core.registry import HyperparameterConfig, RLParameter
+from agilerl.components import ReplayBuffer
 from agilerl.hpo.mutation import Mutations
 from agilerl.hpo.tournament import TournamentSelection
 from agilerl.modules import EvolvableModule
+from agilerl.training.train_off_policy import train_off_policy
 from agilerl.training.train_on_policy import train_on_policy
+
+VectorEnv = gymnasium.vector.VectorEnv[Any, Any, Any]
 
 
 class NoEncoder(EvolvableModule):  # type: ignore[misc]
@@ -28,14 +33,101 @@ class NoEncoder(EvolvableModule):  # type: ignore[misc]
 
 def ppo_population(settings: dict[str, Any]) -> float:
     """Training steps per second, over all members, with evaluation and evolution in the time."""
-    hp, search, limits, chances = (settings[key] for key in ("hp", "search", "netLimits", "mutation"))
+    hp, search = settings["hp"], settings["search"]
+    env = make_env(settings)
+
+    def member(index: int) -> PPO:
+        return PPO(
+            **member_options(env, settings, index, "Tanh"),
+            hp_config=HyperparameterConfig(lr=RLParameter(**search["lr"]), ent_coef=RLParameter(**search["entCoef"])),
+            share_encoders=False,
+            num_envs=settings["numEnvs"],
+            update_epochs=hp["updateEpochs"],
+            gae_lambda=hp["gaeLambda"],
+            clip_coef=hp["clipCoef"],
+            ent_coef=hp["entCoef"],
+            vf_coef=hp["vfCoef"],
+            max_grad_norm=hp["maxGradNorm"],
+        )
+
+    return evolve(train_on_policy, env, settings, member, algo="PPO")
+
+
+def dqn_population(settings: dict[str, Any]) -> float:
+    """Training steps per second, over all members, with evaluation and evolution in the time."""
+    hp, envs = settings["hp"], settings["numEnvs"]
+    assert not hp["dueling"], "AgileRL's DQN has no dueling form"
+    assert envs % hp["learnStep"] == 0 or hp["learnStep"] % envs == 0, "AgileRL would round the rate of updates"
+    env = make_env(settings)
+
+    def member(index: int) -> DQN:
+        return DQN(
+            **member_options(env, settings, index, "ReLU"),
+            hp_config=HyperparameterConfig(lr=RLParameter(**settings["search"]["lr"])),
+            tau=hp["tau"],
+            double=hp["double"],
+        )
+
+    return evolve(
+        train_off_policy,
+        env,
+        settings,
+        member,
+        algo="DQN",
+        memory=ReplayBuffer(settings["capacity"]),
+        learning_delay=settings["learningDelay"],
+        eps_start=settings["epsilon"],
+        eps_end=settings["epsilon"],
+    )
+
+
+def make_env(settings: dict[str, Any]) -> VectorEnv:
     # The fastest set-up measured. A second thread does not help networks this small, and Gymnasium's NumPy-batched
     # CartPole is a little faster than its synchronous vector environment and twice as fast as its asynchronous one.
     torch.set_num_threads(1)
-    env = gymnasium.make_vec(settings["env"], settings["numEnvs"], "vector_entry_point")
+    return gymnasium.make_vec(settings["env"], settings["numEnvs"], "vector_entry_point")
+
+
+def member_options(env: VectorEnv, settings: dict[str, Any], index: int, activation: str) -> dict[str, object]:
+    """The arguments that every algorithm takes."""
+    hp, limits = settings["hp"], settings["netLimits"]
     assert env.single_observation_space.shape is not None
     (inputs,) = env.single_observation_space.shape
+    return {
+        "observation_space": env.single_observation_space,
+        "action_space": env.single_action_space,
+        "index": index,
+        "net_config": {
+            "encoder_cls": NoEncoder,
+            "encoder_config": {},
+            "latent_dim": inputs,
+            "min_latent_dim": inputs,
+            "head_config": {
+                "hidden_size": list(settings["hidden"]),
+                "activation": activation,
+                "layer_norm": False,
+                "min_hidden_layers": limits["minLayers"],
+                "max_hidden_layers": limits["maxLayers"],
+                "min_mlp_nodes": limits["minWidth"],
+                "max_mlp_nodes": limits["maxWidth"],
+            },
+        },
+        "lr": hp["lr"],
+        "learn_step": hp["learnStep"],
+        "batch_size": hp["batchSize"],
+        "gamma": hp["gamma"],
+    }
 
+
+def evolve(
+    train: Callable[..., Any],
+    env: VectorEnv,
+    settings: dict[str, Any],
+    member: Callable[[int], object],
+    **options: object,
+) -> float:
+    """Times one of AgileRL's training functions, and gives its steps per second over all members."""
+    chances = settings["mutation"]
     mutation = Mutations(
         no_mutation=chances["none"],
         architecture=chances["architecture"],
@@ -50,54 +142,20 @@ def ppo_population(settings: dict[str, Any]) -> float:
     tournament = TournamentSelection(
         settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"]
     )
-    members = [
-        PPO(
-            env.single_observation_space,
-            env.single_action_space,
-            index=index,
-            hp_config=HyperparameterConfig(lr=RLParameter(**search["lr"]), ent_coef=RLParameter(**search["entCoef"])),
-            net_config={
-                "encoder_cls": NoEncoder,
-                "encoder_config": {},
-                "latent_dim": inputs,
-                "min_latent_dim": inputs,
-                "head_config": {
-                    "hidden_size": list(settings["hidden"]),
-                    "activation": "Tanh",
-                    "layer_norm": False,
-                    "min_hidden_layers": limits["minLayers"],
-                    "max_hidden_layers": limits["maxLayers"],
-                    "min_mlp_nodes": limits["minWidth"],
-                    "max_mlp_nodes": limits["maxWidth"],
-                },
-            },
-            share_encoders=False,
-            num_envs=settings["numEnvs"],
-            lr=hp["lr"],
-            learn_step=hp["learnStep"],
-            batch_size=hp["batchSize"],
-            update_epochs=hp["updateEpochs"],
-            gamma=hp["gamma"],
-            gae_lambda=hp["gaeLambda"],
-            clip_coef=hp["clipCoef"],
-            ent_coef=hp["entCoef"],
-            vf_coef=hp["vfCoef"],
-            max_grad_norm=hp["maxGradNorm"],
-        )
-        for index in range(settings["size"])
-    ]
+    # Not earlier: it is `Mutations` that seeds the generators.
+    members = [member(index) for index in range(settings["size"])]
     start = time.perf_counter()
-    trained, _ = train_on_policy(
+    trained, _ = train(
         env,
         settings["env"],
-        "PPO",
-        members,
+        pop=members,
         max_steps=settings["generations"] * settings["evoSteps"],
         evo_steps=settings["evoSteps"],
         eval_loop=settings["evalLoop"],
         selection_strategy=tournament,
         mutation=mutation,
         verbose=False,
+        **options,
     )
     seconds = time.perf_counter() - start
     return float(sum(member.metrics.steps for member in trained) / seconds)
