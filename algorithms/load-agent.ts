@@ -5,9 +5,16 @@ import { resolveAlgorithm } from '../src/agent/algorithm-source.js';
 import type { Hyperparameters } from '../src/agent/hyperparameters.js';
 import type { ModuleRef } from '../src/core/modules.js';
 import { parseOptions, pathSchema, z } from '../src/core/options.js';
+import { CQN } from './cqn.js';
+import { DDPG } from './ddpg.js';
+import { DQN } from './dqn.js';
 import { PPO } from './ppo.js';
+import { RainbowDQN } from './rainbow.js';
+import { SAC } from './sac.js';
+import { TD3 } from './td3.js';
+import { TD3BC } from './td3bc.js';
 
-const BUILT_IN: readonly Algorithm[] = [PPO];
+const BUILT_IN: readonly Algorithm[] = [PPO, DQN, RainbowDQN, DDPG, TD3, SAC, CQN, TD3BC];
 
 const schema = z.strictObject({ algorithm: z.custom<Algorithm | ModuleRef>().optional() });
 

@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/algorithm.js';
+import { defineAlgorithm } from '../src/agent/define.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 

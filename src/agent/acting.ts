@@ -1,3 +1,4 @@
+import { randomAction } from '../env/random-action.js';
 import { ActionScale } from './action-scale.js';
 import type { Learner, Routine } from './learner.js';
 
@@ -9,7 +10,7 @@ export function actRoutine(learner: Learner, rows: number, deterministic: boolea
     const actionMask = graph.actionMask('actionMask', rows);
     const outputs = graph.perRow(
       'act',
-      definition.act({ ...graph.context(), observation, actionMask, deterministic }),
+      definition.act({ ...graph.context({ noisy: !deterministic }), observation, actionMask, deterministic }),
       rows,
     );
     if (outputs.action?.size !== rows * actionSpace.size) {
@@ -29,8 +30,15 @@ export class Actor {
   private readonly routine: Routine;
   private readonly scale: ActionScale;
   private readonly actions: Float32Array;
+  /** An exploring member's own schedule, read on each call. */
+  private readonly schedule: { epsilon: number } | undefined;
 
-  constructor(learner: Learner, rows: number, deterministic: boolean) {
+  constructor(
+    private readonly learner: Learner,
+    private readonly rows: number,
+    deterministic: boolean,
+  ) {
+    this.schedule = deterministic ? undefined : learner.state.replay;
     this.routine = actRoutine(learner, rows, deterministic);
     this.outputs = this.routine.outputs;
     this.scale = new ActionScale(learner.actionSpace);
@@ -38,12 +46,24 @@ export class Actor {
   }
 
   /** The actions in the environment's units. The array is reused by the next call. */
-  act(observations: Float32Array, actionMasks: Float32Array): Float32Array {
+  act(observations: Float32Array, actionMasks: Float32Array, epsilon = this.schedule?.epsilon ?? 0): Float32Array {
     const { routine } = this;
+    const { actionSpace, random } = this.learner;
     routine.data.observation?.set(observations);
     routine.data.actionMask?.set(actionMasks);
     routine.run();
     this.scale.toEnv(this.outputs.action, this.actions);
+    for (let row = 0; row < this.rows && epsilon > 0; row++) {
+      if (random.uniform() < epsilon) randomAction(actionSpace, actionMasks, this.actions, row, random);
+    }
     return this.actions;
+  }
+
+  /** Forgets what a row carried through its episode, such as correlated noise. */
+  startEpisode(row: number): void {
+    for (const array of this.routine.carried) {
+      const width = array.length / this.rows;
+      array.fill(0, row * width, (row + 1) * width);
+    }
   }
 }

@@ -7,6 +7,19 @@ function inside(bound: number, inward: number): number {
   return (rounded - bound) * inward < 0 ? Math.fround(rounded + inward * Math.abs(rounded) * 2 ** -23) : rounded;
 }
 
+function isBounded(low: number, high: number): boolean {
+  // Gymnasium's environments often write "unbounded" as the largest float32.
+  return high - low < 1e30;
+}
+
+/** For a policy that squashes its actions between the bounds, which must then exist. */
+export function assertBounded(algorithm: string, space: Space): void {
+  if (space.kind === 'Box' && space.low.every((low, i) => isBounded(low, space.high[i]))) return;
+  throw new TypeError(
+    `${algorithm} needs actions with finite bounds, but the environment has ${space}. Bound them, or use PPO`,
+  );
+}
+
 /**
  * Converts between an environment's actions and a policy's. For a policy, the bounds of a Box are −1 and 1; elements
  * without two finite bounds, and discrete actions, are the same for both.
@@ -22,12 +35,20 @@ export class ActionScale {
     this.whole = space.kind === 'Box' && !space.dtype.startsWith('float');
     for (let i = 0; i < space.size; i++) {
       const [low, high] = space.kind === 'Box' ? [space.low[i], space.high[i]] : [-Infinity, Infinity];
-      // Gymnasium's environments often write "unbounded" as the largest float32.
-      const bounded = high - low < 1e30;
+      const bounded = isBounded(low, high);
       this.center.push(bounded ? (low + high) / 2 : 0);
       this.radius.push(bounded ? (high - low) / 2 : 1);
       this.low.push(this.whole ? Math.ceil(low) : inside(low, 1));
       this.high.push(this.whole ? Math.floor(high) : inside(high, -1));
+    }
+  }
+
+  /** Scales a flat batch of the environment's actions into `out`. */
+  toPolicy(actions: Float32Array, out: Float32Array): void {
+    const { center, radius } = this;
+    for (let at = 0, i = 0; at < actions.length; at++) {
+      out[at] = radius[i] === 0 ? 0 : (actions[at] - center[i]) / radius[i];
+      if (++i === center.length) i = 0;
     }
   }
 

@@ -27,6 +27,7 @@ const networkSchema = z
       outputs: whole,
       activation,
       layerNorm: z.boolean(),
+      noisy: z.boolean(),
       free: whole,
     }),
     weights: floats,
@@ -69,6 +70,7 @@ const memberSchema = z.object({
   networks: z.record(z.string(), networkSchema),
   observationStats: z.object({ count: whole, mean: doubles, variance: doubles }).optional(),
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
+  replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
   episodes: z.unknown().optional(),
 });
 
@@ -96,11 +98,11 @@ export function fitToAlgorithm(state: MemberState, algorithm: Algorithm): Member
   const features = featureCount(spaces.observationSpace);
   const expected = Object.entries(networkSpecs(definition, spaces, hp)).map(([network, spec]) => [
     network,
-    [features + spec.extraInputs, spec.outputs, spec.free.length, spec.target],
+    [features + spec.extraInputs, spec.outputs, spec.free.length, spec.target, spec.noise > 0],
   ]);
   const found = Object.entries(state.networks).map(([network, { architecture, target }]) => [
     network,
-    [architecture.inputs, architecture.outputs, architecture.free, target !== undefined],
+    [architecture.inputs, architecture.outputs, architecture.free, target !== undefined, architecture.noisy],
   ]);
   if (!isDeepStrictEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
     throw new Error(`its networks (${Object.keys(state.networks).join(', ')}) are not the ones that ${name} asks for`);

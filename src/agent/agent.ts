@@ -1,5 +1,6 @@
+import { assertColumn } from '../buffers/columns.js';
 import type { Rollout } from '../buffers/rollout.js';
-import { assertColumn } from '../buffers/rollout.js';
+import type { ReplayBatch } from '../buffers/sampler.js';
 import type { ResolvedRef } from '../core/modules.js';
 import { isRecord, matching, parseOptions, pathSchema, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
@@ -16,7 +17,9 @@ import { type Hyperparameters, isTunable, parseHyperparameters, type SearchRange
 import { Learner } from './learner.js';
 import type { MemberState } from './member.js';
 import { rewardScale } from './normalizers.js';
-import { learnOnPolicy, valuesOf } from './on-policy.js';
+import { learnOffPolicy } from './off-policy.js';
+import { learnOnPolicy } from './on-policy.js';
+import { valuesOf } from './values.js';
 
 /** A number for a Discrete space, otherwise a flat array. */
 export type Action = number | number[];
@@ -174,13 +177,15 @@ export class Agent<Hp = Hyperparameters> {
   }
 
   player(): Player {
-    // A feed-forward policy carries nothing from step to step, so there is nothing to reset.
-    return { act: (observation, options) => this.act(observation, options), reset: () => {} };
+    return {
+      act: (observation, options) => this.act(observation, options),
+      reset: () => this.actorFor(1, false).startEpisode(0),
+    };
   }
 
-  /** Updates the agent from a rollout. Resolves to the mean of each logged value, such as `loss`. */
-  async learn(batch: Rollout): Promise<Record<string, number>> {
-    return learnOnPolicy(this.learner, batch);
+  /** Updates the agent from a rollout, or from a replay buffer's sample. Resolves to the mean of each logged value, such as `loss`. */
+  async learn(batch: Rollout | ReplayBatch): Promise<Record<string, number>> {
+    return (this.algorithm.kind === 'on-policy' ? learnOnPolicy : learnOffPolicy)(this.learner, batch);
   }
 
   /** An independent copy, optionally with other hyperparameters or weights. `mutation` names the change in logs. */
@@ -212,6 +217,16 @@ export class Agent<Hp = Hyperparameters> {
   /** Writes the agent, optimiser and normalisers included, as one safetensors file. */
   async save(path: string | URL): Promise<void> {
     await saveMember(parseOptions('save', z.object({ path: pathSchema }), { path }).path, this.state);
+  }
+
+  /** What `console.log` shows, in place of every weight. */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    return { algorithm: this.algorithm.name, id: this.id, steps: this.steps, hp: this.hp };
+  }
+
+  /** @internal */
+  actorFor(rows: number, deterministic: boolean): Actor {
+    return this.actors.get(`${rows} ${deterministic}`, () => new Actor(this.learner, rows, deterministic));
   }
 
   /** Checks observations and lays them flat. */
@@ -252,7 +267,7 @@ export class Agent<Hp = Hyperparameters> {
     for (let row = 0; row < rows && !(isFlat && size === 0); row++) {
       this.writeMask(isFlat ? masks.subarray(row * size, (row + 1) * size) : masks?.[row], flatMasks, row * size);
     }
-    const actor = this.actors.get(`${rows} ${deterministic}`, () => new Actor(this.learner, rows, deterministic));
+    const actor = this.actorFor(rows, deterministic);
     return { actions: actor.act(flat, flatMasks), outputs: actor.outputs };
   }
 }

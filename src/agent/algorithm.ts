@@ -1,24 +1,18 @@
-import { callback, isRecord, matching, parseOptions, z } from '../core/options.js';
+import { isRecord } from '../core/options.js';
 import type { Tensor } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
 import type { Noise } from '../nn/distributions.js';
-import { type NetOptions, type Network, type NetworkSpec, netSchema } from '../nn/network.js';
-import {
-  type HyperparameterSchema,
-  type Hyperparameters,
-  isTunable,
-  parseHyperparameters,
-  parseRanges,
-  type TracedValuesOf,
-  type ValuesOf,
-} from './hyperparameters.js';
-import { ON_POLICY_HYPERPARAMETERS } from './shared-hyperparameters.js';
+import type { NetOptions, Network, NetworkSpec } from '../nn/network.js';
+import type { HyperparameterSchema, Hyperparameters, TracedValuesOf, ValuesOf } from './hyperparameters.js';
+import type { Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
-const ACTION_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
+export const ACTION_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
 
 /** What every function of an algorithm is given. */
 export interface Context<Schema = HyperparameterSchema, Name extends string = string> {
   nets: Readonly<Record<Name, Network>>;
+  /** The trailing copies of the networks that have one. */
+  targets: Readonly<Record<Name, Network>>;
   hp: TracedValuesOf<Schema>;
   actionSpace: Space;
   noise: Noise;
@@ -44,7 +38,22 @@ export type OnPolicyBatch<Output extends string = string> = {
   readonly value: Tensor;
 } & Readonly<Record<Output, Tensor>>;
 
-/** A scalar to minimise. Any other scalars beside it are logged. */
+/** A minibatch from a replay buffer or a dataset. */
+export interface TransitionBatch {
+  readonly observation: Tensor;
+  readonly actionMask: Tensor | undefined;
+  /** [rows, actionSpace.size], in the units of `act`. */
+  readonly action: Tensor;
+  /** [rows]: the target is `reward + discount × value(nextObservation)`, for one step or several, ended or not. */
+  readonly reward: Tensor;
+  readonly discount: Tensor;
+  readonly nextObservation: Tensor;
+  readonly nextActionMask: Tensor | undefined;
+  /** [rows]: importance weights, all 1 unless replay is prioritised. */
+  readonly weight: Tensor;
+}
+
+/** A scalar to minimise. Other scalars beside it are logged, and `priority`, one per row, goes to prioritised replay. */
 export type LossResult = { loss: Tensor } & Record<string, Tensor>;
 
 export interface Loss<LossContext, Name extends string = string> {
@@ -53,6 +62,13 @@ export interface Loss<LossContext, Name extends string = string> {
   /** The hyperparameter that holds its learning rate. Default `lr`. */
   lr?: string;
   loss(context: LossContext): Tensor | LossResult;
+}
+
+export interface ReplayLoss<LossContext, Name extends string = string> extends Loss<LossContext, Name> {
+  /** The hyperparameter that holds how many updates pass for each that runs this loss. Default: every one. */
+  every?: string;
+  /** The networks whose targets move after it. Default: those that it trains. */
+  moves?: readonly NoInfer<Name>[];
 }
 
 interface CommonDefinition<Own, Schema, Name extends string, Output extends string> {
@@ -73,8 +89,9 @@ interface CommonDefinition<Own, Schema, Name extends string, Output extends stri
   act(context: ActContext<Schema, NoInfer<Name>>): { action: Tensor } & Record<Output, Tensor>;
 }
 
-export type WithShared<Shared, Own> = Omit<Shared, keyof Own> & Own;
-export type OnPolicySchema<Own> = WithShared<typeof ON_POLICY_HYPERPARAMETERS, Own>;
+/** An algorithm's whole schema: its own entries over those of its kind. */
+export type SchemaOf<K extends Kind, Own> = Omit<(typeof SHARED_HYPERPARAMETERS)[K], keyof Own> & Own;
+type OnPolicySchema<Own> = SchemaOf<'on-policy', Own>;
 
 /** An algorithm that learns from its own latest rollout, in shuffled minibatches. */
 export interface OnPolicyDefinition<
@@ -94,10 +111,28 @@ export interface OnPolicyDefinition<
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: ValuesOf<OnPolicySchema<Own>>): boolean;
 }
 
+export type ReplayContext<Schema, Name extends string> = Context<Schema, Name> & { batch: TransitionBatch };
+
+/** An algorithm that learns from stored transitions: its population's (`off-policy`), or a dataset's (`offline`). */
+export interface ReplayDefinition<K extends 'off-policy' | 'offline', Own, Name extends string>
+  extends CommonDefinition<Own, SchemaOf<K, Own>, Name, never> {
+  kind: K;
+  /** It explores by now and then taking a random action, so `trainOffPolicy` schedules epsilon without being asked. */
+  epsilonGreedy?: boolean;
+  /** Its replay is prioritised unless the user says otherwise. */
+  prioritized?: boolean;
+  /** The value of each observation, for `agent.value`. */
+  value?(context: Context<SchemaOf<K, Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
+  /** Run in order on every minibatch. */
+  losses: Record<string, ReplayLoss<ReplayContext<SchemaOf<K, Own>, NoInfer<Name>>, Name>>;
+}
+
 /** A definition as the runtime sees it, with the names and types of its parts erased. */
 export interface Definition {
   readonly name: string;
-  readonly kind: 'on-policy';
+  readonly kind: Kind;
+  readonly epsilonGreedy?: boolean;
+  readonly prioritized?: boolean;
   readonly module?: string;
   readonly actionSpaces: readonly string[];
   readonly hyperparameters: HyperparameterSchema;
@@ -105,14 +140,14 @@ export interface Definition {
   networks(context: { observationSpace: Space; actionSpace: Space; hp: Hyperparameters }): unknown;
   act(context: ActContext): unknown;
   value?(context: Context & { observation: Tensor }): unknown;
-  readonly losses: Readonly<Record<string, Loss<Context & { batch: unknown }>>>;
+  readonly losses: Readonly<Record<string, ReplayLoss<Context & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }
 
 /** What `defineAlgorithm` gives and `createPopulation` takes. */
 export interface Algorithm<Hp = Hyperparameters> {
   readonly name: string;
-  readonly kind: Definition['kind'];
+  readonly kind: Kind;
   /** The whole schema, shared entries included. */
   readonly hyperparameters: HyperparameterSchema;
   readonly defaults: Readonly<Hp>;
@@ -122,74 +157,4 @@ export interface Algorithm<Hp = Hyperparameters> {
 
 export function isAlgorithm(value: unknown): value is Algorithm {
   return isRecord(value) && isRecord(value.definition) && isRecord(value.defaults);
-}
-
-const anyNumber = matching<number>('a number', (value) => typeof value === 'number' && !Number.isNaN(value));
-
-const entrySchema = z.strictObject({
-  default: matching('a number, a boolean or a string', (value) =>
-    ['number', 'boolean', 'string'].includes(typeof value),
-  ),
-  description: z.string(),
-  min: anyNumber.optional(),
-  max: anyNumber.optional(),
-  integer: z.boolean().optional(),
-  scale: z.enum(['linear', 'log', 'discount']).optional(),
-  search: z.unknown().optional(),
-  static: z.boolean().optional(),
-  choices: z.array(z.string()).min(1).optional(),
-});
-
-const definitionSchema = z.strictObject({
-  name: z.string().min(1),
-  kind: z.enum(['on-policy']),
-  module: matching<string | URL>('import.meta.url', (value) => String(value).startsWith('file:'))
-    .transform(String)
-    .optional(),
-  actionSpaces: z
-    .array(z.enum(ACTION_KINDS))
-    .min(1)
-    .default([...ACTION_KINDS]),
-  hyperparameters: z.record(z.string(), entrySchema).default({}),
-  net: netSchema.optional(),
-  networks: callback<Definition['networks']>(),
-  act: callback<Definition['act']>(),
-  value: callback<Definition['value']>().optional(),
-  losses: z
-    .record(
-      z.string(),
-      z.strictObject({
-        trains: z.array(z.string()).min(1).optional(),
-        lr: z.string().optional(),
-        loss: callback<Definition['losses'][string]['loss']>(),
-      }),
-    )
-    .refine((losses) => Object.keys(losses).length > 0, { error: 'must name at least one loss' }),
-  stopEarly: callback<Definition['stopEarly']>().optional(),
-});
-
-/** Makes an algorithm from its hyperparameters, its networks, how it acts and its losses. */
-export function defineAlgorithm<
-  const Own extends HyperparameterSchema = Record<never, never>,
-  Name extends string = string,
-  Output extends string = never,
->(definition: OnPolicyDefinition<Own, Name, Output>): Algorithm<ValuesOf<OnPolicySchema<Own>>>;
-export function defineAlgorithm(given: unknown): Algorithm<unknown> {
-  const parsed = parseOptions('defineAlgorithm', definitionSchema, given);
-  const { name, kind } = parsed;
-  const owner = `defineAlgorithm(${name})`;
-  const hyperparameters: HyperparameterSchema = {
-    ...ON_POLICY_HYPERPARAMETERS,
-    ...(parsed.hyperparameters as HyperparameterSchema),
-  };
-  const column = (key: string): unknown =>
-    Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
-  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
-  parseRanges(owner, hyperparameters, column('search'));
-  for (const [loss, { lr = 'lr' }] of Object.entries(parsed.losses)) {
-    if (!hyperparameters[lr] || !isTunable(hyperparameters[lr])) {
-      throw new TypeError(`${owner}: losses.${loss}.lr must name a numeric hyperparameter, got "${lr}"`);
-    }
-  }
-  return Object.freeze({ name, kind, hyperparameters, defaults, definition: { ...parsed, hyperparameters } });
 }

@@ -4,6 +4,7 @@ import { type Operands, type Tensor, tf, valueAndGrads } from '../engine/index.j
 import type { HasSpaces } from '../env/space-data.js';
 import { maskSize } from '../env/spaces.js';
 import { traceAdam } from '../nn/adam.js';
+import type { Noise } from '../nn/distributions.js';
 import { toFeatures } from '../nn/features.js';
 import { type Architecture, forward, layoutOf, splitParameters } from '../nn/mlp.js';
 import type { Network } from '../nn/network.js';
@@ -24,7 +25,7 @@ function isTensor(value: unknown): value is Tensor {
 
 /**
  * Builds an algorithm's view of one trace. Operands are named `<source>/<name>`, and `Learner` supplies each from its
- * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, or `data` for what the caller writes.
+ * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, `episode`, or `data` for what the caller writes.
  */
 export class Graph {
   private draws = 0;
@@ -57,23 +58,27 @@ export class Graph {
     return size > 0 ? this.data(name, [rows, size]) : undefined;
   }
 
-  /** `trained` holds the parameters that gradients are taken for; other networks are read only. */
-  context(trained: Record<string, Tensor[]> = {}): Context {
+  /** `trained` holds the parameters that gradients are taken for. Without `noisy`, noisy layers use their means. */
+  context({ trained = {}, noisy = true }: { trained?: Record<string, Tensor[]>; noisy?: boolean } = {}): Context {
     const { definition, architectures, fixed, actionSpace } = this.structure;
-    const draw = (kind: string) => (shape: readonly number[]) => this.operands.input(`${kind}/${this.draws++}`, shape);
-    const nets = Object.keys(architectures).map((name) => [
-      name,
-      this.network(name, () => trained[name] ?? this.parameters('weights', name)),
-    ]);
+    const noise = this.noise();
+    const networks = (parameters: (name: string) => Tensor[]): Record<string, Network> =>
+      Object.fromEntries(
+        Object.keys(architectures).map((name) => [
+          name,
+          this.network(name, () => parameters(name), noisy ? noise.normal : undefined),
+        ]),
+      );
     const hp = {};
     for (const name of Object.keys(definition.hyperparameters)) {
       Object.defineProperty(hp, name, { enumerable: true, get: () => fixed[name] ?? this.hp(name) });
     }
     return {
-      nets: Object.fromEntries(nets),
+      nets: networks((name) => trained[name] ?? this.parameters('weights', name)),
+      targets: networks((name) => this.parameters('target', name)),
       hp,
       actionSpace,
-      noise: { uniform: draw('uniform'), normal: draw('normal') },
+      noise,
     };
   }
 
@@ -108,12 +113,12 @@ export class Graph {
       return Object.fromEntries(names.map((name, i) => [name, rest.splice(0, groups[i].length)]));
     };
     const { loss, aux, grads } = valueAndGrads((parameters) => {
-      const result = definition.losses[lossName].loss({ ...this.context(byNetwork(parameters)), batch });
+      const result = definition.losses[lossName].loss({ ...this.context({ trained: byNetwork(parameters) }), batch });
       const scalars: Record<string, unknown> = isTensor(result)
         ? { loss: result }
         : { loss: undefined, ...(result as object) };
       for (const [key, value] of Object.entries(scalars)) {
-        if (isTensor(value) && value.size === 1) continue;
+        if (isTensor(value) && (value.size === 1 || key === 'priority')) continue;
         const got = isTensor(value) ? `shape [${value.shape}]; take its mean` : show(value);
         throw new TypeError(`${definition.name}: in losses.${lossName}, ${key} must be a scalar tensor, got ${got}`);
       }
@@ -133,12 +138,40 @@ export class Graph {
     return Object.fromEntries(Object.entries(metrics).map(([key, value]) => [key, tf.cast(value, 'float32')]));
   }
 
+  /** Moves each network's target a share `tau` of the way towards it. */
+  moveTargets(names: readonly string[]): Record<string, Tensor> {
+    const { operands } = this;
+    for (const name of names) {
+      const shape = [layoutOf(this.structure.architectures[name]).size];
+      const target = operands.state(`target/${name}`, shape);
+      const gap = tf.sub(operands.weights(`weights/${name}`, shape), target);
+      operands.update(`target/${name}`, tf.add(target, tf.mul(gap, this.hp('tau'))));
+    }
+    return {};
+  }
+
+  private noise(): Noise {
+    const { operands } = this;
+    const draw = (kind: string) => (shape: readonly number[]) => operands.input(`${kind}/${this.draws++}`, shape);
+    return {
+      uniform: draw('uniform'),
+      normal: draw('normal'),
+      ornsteinUhlenbeck: (shape, { theta, dt }) => {
+        const name = `episode/${this.draws++}`;
+        const decayed = tf.mul(operands.state(name, shape), tf.sub(1, tf.mul(theta, dt)));
+        const next = tf.add(decayed, tf.mul(draw('normal')(shape), tf.sqrt(dt)));
+        operands.update(name, next);
+        return next;
+      },
+    };
+  }
+
   private parameters(source: string, name: string): Tensor[] {
     const architecture = this.structure.architectures[name];
     return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [layoutOf(architecture).size]));
   }
 
-  private network(name: string, parameters: () => Tensor[]): Network {
+  private network(name: string, parameters: () => Tensor[], normal: Noise['normal'] | undefined): Network {
     const architecture = this.structure.architectures[name];
     const label = `${this.structure.definition.name}: the network "${name}"`;
     const call = (...inputs: Tensor[]): Tensor => {
@@ -147,7 +180,7 @@ export class Graph {
       if (input?.rank !== 2 || input.shape[1] !== architecture.inputs) {
         throw new TypeError(`${label} takes [rows, ${architecture.inputs}], got [${input?.shape}]`);
       }
-      return forward(architecture, parameters(), input);
+      return forward(architecture, parameters(), input, normal);
     };
     const free = (): Tensor | undefined => {
       if (architecture.free === 0) throw new TypeError(`${label} has no free parameters`);

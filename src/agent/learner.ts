@@ -15,6 +15,8 @@ export interface Routine {
   readonly outputs: Readonly<Record<string, Float32Array>>;
   /** Of the outputs. */
   readonly shapes: Readonly<Record<string, readonly number[]>>;
+  /** What it carries from call to call within an episode, each with a row per observation. */
+  readonly carried: readonly Float32Array[];
   run(): void;
 }
 
@@ -71,6 +73,10 @@ export class Learner {
     return this.member;
   }
 
+  get rewardStats(): MemberState['rewardStats'] {
+    return this.member.rewardStats;
+  }
+
   /** A numeric hyperparameter. */
   setting(name: string): number {
     return this.member.hp[name] as number;
@@ -93,19 +99,24 @@ export class Learner {
     const { member, random } = this;
     const arrays: Record<string, Float32Array> = {};
     const data: Record<string, Float32Array> = {};
+    const carried: Float32Array[] = [];
     const before: (() => void)[] = [];
     for (const [operand, { shape, used }] of program.operands) {
       if (!used) continue;
       const source = operand.slice(0, operand.indexOf('/'));
       const name = operand.slice(source.length + 1);
       if (source === 'weights' || source === 'm' || source === 'v' || source === 'target') {
-        arrays[operand] = member.networks[name][source] as Float32Array;
+        const array = member.networks[name][source];
+        if (!array)
+          throw new TypeError(`${this.definition.name}: the network "${name}" has no target. Give it target: true`);
+        arrays[operand] = array;
         continue;
       }
       const array =
         source === 'scaling' ? this.scaling[name] : new Float32Array(shape.reduce((size, side) => size * side, 1));
       arrays[operand] = array;
       if (source === 'data') data[name] = array;
+      else if (source === 'episode') carried.push(array);
       else if (source === 'hp') array[0] = this.setting(name);
       else if (source === 'correction1')
         before.push(() => advanceAdam(member.networks[name], array, arrays[`correction2/${name}`]));
@@ -122,6 +133,7 @@ export class Learner {
     const binding = program.bind(arrays);
     return {
       data,
+      carried,
       outputs: binding.outputs as Record<string, Float32Array>,
       shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
       run() {

@@ -13,6 +13,15 @@ import type { Definition } from './algorithm.js';
 import type { Hyperparameters, SearchRange } from './hyperparameters.js';
 import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
 
+/** Where a member that learns from replay stands in its schedules. */
+export interface ReplayState {
+  updates: number;
+  /** Its chance of a random action while exploring. */
+  epsilon: number;
+  /** How far prioritised replay's beta has come on its way to 1, as a share. */
+  annealed: number;
+}
+
 /** All that a member is, as plain data. Cloning, mutating, saving and sending it to a thread all work on this. */
 export interface MemberState {
   algorithm: string;
@@ -38,11 +47,19 @@ export interface MemberState {
   networks: Record<string, NetworkState>;
   observationStats?: ObservationStats;
   rewardStats?: RewardStats;
+  replay?: ReplayState;
   /** Episodes still open at the end of its last generation, where the environment can give them. */
   episodes?: unknown;
 }
 
-export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats'>;
+export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats' | 'replay'>;
+
+export const EPSILON = { start: 1, end: 0.1, decay: 0.995 };
+
+export function replayStateOf({ replay, algorithm }: MemberState): ReplayState {
+  if (!replay) throw new TypeError(`${algorithm} does not learn from replay`);
+  return replay;
+}
 
 export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSpace'>): HasSpaces {
   return { observationSpace: spaceFromData(state.observationSpace), actionSpace: spaceFromData(state.actionSpace) };
@@ -67,12 +84,15 @@ export function networkSpecs(
     specsSchema,
     definition.networks({ observationSpace, actionSpace, hp }),
   );
-  for (const [name, { trains = [] }] of Object.entries(definition.losses)) {
-    const unknown = trains.find((network) => !Object.hasOwn(specs, network));
+  for (const [name, { trains = [], moves = [] }] of Object.entries(definition.losses)) {
+    const unknown = [...trains, ...moves].find((network) => !Object.hasOwn(specs, network));
     if (unknown)
       throw new TypeError(
-        `${definition.name}: losses.${name} trains "${unknown}", but the networks are ${Object.keys(specs).join(', ')}`,
+        `${definition.name}: losses.${name} names "${unknown}", but the networks are ${Object.keys(specs).join(', ')}`,
       );
+  }
+  if (definition.kind === 'on-policy' && Object.values(specs).some((spec) => spec.target || spec.noise > 0)) {
+    throw new TypeError(`${definition.name}: target and noisy networks do not apply to an on-policy algorithm`);
   }
   return specs;
 }
@@ -91,6 +111,10 @@ export function untrained(definition: Definition, member: Omit<MemberState, keyo
       ? createObservationStats(spaces.observationSpace.size)
       : undefined,
     rewardStats: member.hp.normalizeRewards ? createRewardStats() : undefined,
+    replay:
+      definition.kind === 'on-policy'
+        ? undefined
+        : { updates: 0, epsilon: definition.epsilonGreedy ? EPSILON.end : 0, annealed: 0 },
   };
 }
 

@@ -67,6 +67,12 @@ export function addRewards(
   }
 }
 
+/** Adds every `stride`-th reward as it is. Replayed rewards come in no order, so they have no discounted return. */
+export function addSquares(stats: RewardStats, rewards: Float32Array, stride: number): void {
+  for (let i = 0; i < rewards.length; i += stride)
+    stats.meanSquare += (rewards[i] ** 2 - stats.meanSquare) / ++stats.count;
+}
+
 /** What rewards are divided by. A standard deviation would be zero for constant returns; this is not. */
 export function rewardScale(stats: RewardStats | undefined): number {
   return stats && stats.meanSquare > 0 ? Math.sqrt(stats.meanSquare) : 1;

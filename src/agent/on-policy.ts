@@ -1,4 +1,5 @@
-import { assertColumn, assertRollout, estimateAdvantages, type Rollout } from '../buffers/rollout.js';
+import { assertColumn } from '../buffers/columns.js';
+import { assertRollout, estimateAdvantages, type Rollout } from '../buffers/rollout.js';
 import type { Random } from '../core/random.js';
 import { maskSize } from '../env/spaces.js';
 import { actRoutine } from './acting.js';
@@ -7,31 +8,7 @@ import type { Learner } from './learner.js';
 import { assertFiniteWeights } from './member.js';
 import { addRewards, rewardScale } from './normalizers.js';
 import { gatherRows, Means, runUpdate } from './updates.js';
-
-/** Values are computed in blocks of this many rows, so that one program serves rollouts of any length. */
-const VALUE_ROWS = 128;
-
-/** The critic's values for flat observations, in the units of normalised rewards. */
-export function valuesOf(learner: Learner, observations: Float32Array): Float32Array {
-  const { size } = learner.observationSpace;
-  const values = new Float32Array(observations.length / size);
-  if (!learner.definition.value) return values;
-  const routine = learner.routine('value', (graph) => {
-    const { definition } = graph.structure;
-    const value = definition.value?.({ ...graph.context(), observation: graph.observation('observation', VALUE_ROWS) });
-    const outputs = graph.perRow('value', { value }, VALUE_ROWS);
-    if (outputs.value.size === VALUE_ROWS) return outputs;
-    throw new TypeError(
-      `${definition.name}.value() must return one number per row, got shape [${outputs.value.shape}]`,
-    );
-  });
-  for (let row = 0; row < values.length; row += VALUE_ROWS) {
-    routine.data.observation?.set(observations.subarray(row * size, (row + VALUE_ROWS) * size));
-    routine.run();
-    values.set(routine.outputs.value.subarray(0, values.length - row), row);
-  }
-  return values;
-}
+import { valuesOf } from './values.js';
 
 /** The observations whose values `estimateAdvantages` needs, in its order. */
 function observationsToValue(rollout: Rollout): Float32Array {

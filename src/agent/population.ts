@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isModuleRef, type ModuleRef } from '../core/modules.js';
-import { count, matching, parseOptions, seedSchema, z } from '../core/options.js';
+import { count, isRecord, matching, parseOptions, seedSchema, z } from '../core/options.js';
 import { freshSeed, stream } from '../core/random.js';
 import { foldName } from '../core/text.js';
 import { asVectorEnv, type EnvFactory, type EnvLike, needsBuilding, usingEnv } from '../env/build-env.js';
@@ -9,7 +9,7 @@ import { type HasSpaces, spaceToData } from '../env/space-data.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AlgorithmSource } from './agent.js';
-import { type Algorithm, isAlgorithm } from './algorithm.js';
+import { type Algorithm, type Definition, isAlgorithm } from './algorithm.js';
 import { notAnAlgorithm, resolveAlgorithm } from './algorithm-source.js';
 import {
   clampToRange,
@@ -31,10 +31,10 @@ export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env> {
   /** Decides the first weights, and is the default seed of training. Default: a fresh one. */
   seed?: number;
   /** Member 0 starts from these. One that has no range in `search` is the same for all members, and stays so. */
-  hp?: Partial<Hp>;
+  hp?: Partial<Hp> & { lr?: number };
   net?: NetOptions;
   /** Ranges to tune in, over the algorithm's default ones. `false` tunes nothing. */
-  search?: { [Name in keyof Hp]?: SearchRange } | false;
+  search?: { [Name in keyof Hp | 'lr']?: SearchRange } | false;
 }
 
 const OWNER = 'createPopulation';
@@ -56,15 +56,35 @@ function assertInRange(owner: string, option: string, name: string, value: numbe
   }
 }
 
+const SUITED = {
+  Discrete: 'PPO, DQN, RainbowDQN or, offline, CQN',
+  Box: 'PPO, SAC, TD3, DDPG or, offline, TD3BC',
+  MultiDiscrete: 'PPO',
+  MultiBinary: 'PPO',
+};
+
+/** Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
+function spreadRate({ hyperparameters, losses }: Definition, given: unknown): unknown {
+  if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
+  const { lr, ...rest } = given;
+  return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };
+}
+
 function build(source: AlgorithmSource, spaces: HasSpaces, options: z.output<typeof schema>): Agent[] {
   const { name, definition, hyperparameters, defaults } = source.algorithm;
   if (!definition.actionSpaces.includes(spaces.actionSpace.kind)) {
+    const { kind } = spaces.actionSpace;
+    const advice =
+      kind === 'Dict' || kind === 'Tuple'
+        ? 'Join its parts into one Box or MultiDiscrete space'
+        : `Use ${SUITED[kind]}`;
     throw new TypeError(
-      `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${spaces.actionSpace}`,
+      `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${spaces.actionSpace}. ${advice}`,
     );
   }
-  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, options.hp);
-  const ranges = options.search === false ? {} : parseRanges(OWNER, hyperparameters, options.search);
+  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, spreadRate(definition, options.hp));
+  const ranges =
+    options.search === false ? {} : parseRanges(OWNER, hyperparameters, spreadRate(definition, options.search));
   const first = { ...defaults, ...given };
   const search: Record<string, SearchRange> = {};
   for (const [key, entry] of Object.entries(hyperparameters)) {
@@ -130,7 +150,7 @@ export function createPopulation(algorithm: Algorithm | ModuleRef, given: unknow
  */
 export function withDefaults(owner: string, agent: Agent, initHp: Record<string, unknown>): Agent {
   const { definition, hyperparameters } = agent.algorithm;
-  const names = new Map(Object.keys(hyperparameters).map((name) => [foldName(name), name]));
+  const names = new Map(['lr', ...Object.keys(hyperparameters)].map((name) => [foldName(name), name]));
   const known = Object.entries(initHp).flatMap(([key, value]) => {
     const name = names.get(foldName(key));
     return name && value !== null ? [[name, value]] : [];
@@ -138,7 +158,7 @@ export function withDefaults(owner: string, agent: Agent, initHp: Record<string,
   const state = structuredClone(agent.state);
   const isNew = Object.values(state.networks).every((network) => network.updates === 0);
   for (const [name, value] of Object.entries(
-    parseHyperparameters(owner, 'initHp', hyperparameters, Object.fromEntries(known)),
+    parseHyperparameters(owner, 'initHp', hyperparameters, spreadRate(definition, Object.fromEntries(known))),
   )) {
     if (state.chosen.hp.includes(name)) continue;
     const range = state.search[name];

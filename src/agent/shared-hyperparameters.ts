@@ -1,3 +1,4 @@
+import { DEFAULT_BETA, MAX_N_STEP } from '../buffers/replay.js';
 import type { HyperparameterSchema } from './hyperparameters.js';
 
 /** What the on-policy runtime reads, whatever the algorithm. */
@@ -49,3 +50,65 @@ export const ON_POLICY_HYPERPARAMETERS = {
     description: 'Divide rewards by the running root mean square of the discounted return.',
   },
 } as const satisfies HyperparameterSchema;
+
+/** What the runtime reads for every algorithm that learns from a dataset. */
+export const OFFLINE_HYPERPARAMETERS = {
+  batchSize: {
+    default: 64,
+    min: 1,
+    integer: true,
+    scale: 'log',
+    search: { min: 32, max: 128 },
+    description: 'Rows in a minibatch.',
+  },
+  gamma: ON_POLICY_HYPERPARAMETERS.gamma,
+  tau: {
+    default: 0.01,
+    min: 0,
+    max: 1,
+    scale: 'log',
+    search: { min: 0.003, max: 0.03 },
+    description: 'How far a target network moves towards its network after an update.',
+  },
+  nStep: {
+    default: 1,
+    min: 1,
+    max: MAX_N_STEP,
+    integer: true,
+    description: 'How many rewards a target sums before it bootstraps.',
+  },
+  beta: {
+    default: DEFAULT_BETA,
+    min: 0,
+    max: 1,
+    description: "The first strength of prioritised replay's importance weights.",
+  },
+  priorEps: {
+    default: 1e-6,
+    min: 0,
+    description: 'Added to each priority, so that no transition is left out for good.',
+  },
+  maxGradNorm: { ...ON_POLICY_HYPERPARAMETERS.maxGradNorm, default: 10 },
+  normalizeObservations: ON_POLICY_HYPERPARAMETERS.normalizeObservations,
+  normalizeRewards: { default: false, description: 'Divide rewards by their running root mean square.' },
+} as const satisfies HyperparameterSchema;
+
+/** What the off-policy runtime reads, whatever the algorithm. */
+export const OFF_POLICY_HYPERPARAMETERS = {
+  learnStep: {
+    default: 4,
+    min: 1,
+    integer: true,
+    description: 'Steps, summed over the sub-environments, for each update.',
+  },
+  ...OFFLINE_HYPERPARAMETERS,
+} as const satisfies HyperparameterSchema;
+
+export const SHARED_HYPERPARAMETERS = {
+  'on-policy': ON_POLICY_HYPERPARAMETERS,
+  'off-policy': OFF_POLICY_HYPERPARAMETERS,
+  offline: OFFLINE_HYPERPARAMETERS,
+};
+
+/** How an algorithm gets its data, which decides the training function that runs it. */
+export type Kind = keyof typeof SHARED_HYPERPARAMETERS;

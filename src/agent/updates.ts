@@ -35,6 +35,7 @@ export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Arra
 export function runUpdate(routine: Routine, metrics: Record<string, number>): void {
   routine.run();
   for (const name in routine.outputs) {
+    if (name === 'priority') continue;
     const value = routine.outputs[name][0];
     if (!Number.isFinite(value) && /loss$/i.test(name)) throw new DivergenceError(`its ${name} is ${value}`);
     metrics[name] = value;

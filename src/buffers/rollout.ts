@@ -1,5 +1,6 @@
 import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
+import { assertColumn } from './columns.js';
 
 /**
  * Consecutive steps of `numEnvs` environments. The arrays are flat, with step `t` of environment `e` in row
@@ -20,20 +21,6 @@ export interface Rollout {
   finalObservations: Map<number, Float32Array>;
   /** What each environment showed after the last step. */
   lastObservations: Float32Array;
-}
-
-/** Throws unless `array` is a typed array of `length` finite numbers. */
-export function assertColumn(
-  name: string,
-  array: unknown,
-  type: Float32ArrayConstructor | Uint8ArrayConstructor,
-  length: number,
-): void {
-  if (!(array instanceof type)) throw new TypeError(`${name} must be a ${type.name}, got ${show(array)}`);
-  if (array.length !== length) throw new RangeError(`${name} has ${array.length} values, but needs ${length}`);
-  for (let i = 0; i < length; i++) {
-    if (!Number.isFinite(array[i])) throw new RangeError(`${name}[${i}] is ${array[i]}`);
-  }
 }
 
 export function assertRollout(value: unknown, observationSize: number, maskSize: number): asserts value is Rollout {

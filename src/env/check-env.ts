@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { count, parseOptions, seedSchema, z } from '../core/options.js';
-import { type Random, stream } from '../core/random.js';
+import { stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { type EnvLike, usingEnv } from './build-env.js';
-import { writerFor } from './flat.js';
-import { leavesOf, maskSize, type Space } from './spaces.js';
+import { randomAction } from './random-action.js';
+import { leavesOf, type Space } from './spaces.js';
 import type { VectorBatch, VectorEnv } from './vector-env.js';
 
 export interface EnvReport {
@@ -18,35 +18,16 @@ export interface EnvReport {
 
 const schema = z.strictObject({ steps: count.default(1000), seed: seedSchema.default(0) });
 
-function randomLegalActions(env: VectorEnv, masks: Float32Array, random: Random): Float32Array {
-  const space = env.actionSpace;
-  const actions = new Float32Array(env.numEnvs * space.size);
-  const write = writerFor(space, 'action');
-  for (let row = 0; row < env.numEnvs; row++) {
-    let at = row * maskSize(space);
-    if (space.kind === 'Discrete' || space.kind === 'MultiDiscrete') {
-      for (const [i, n] of (space.kind === 'Discrete' ? [space.n] : space.nvec).entries()) {
-        const legal = Array.from({ length: n }, (_, action) => action).filter((action) => masks[at + action]);
-        actions[row * space.size + i] = random.pick(legal);
-        at += n;
-      }
-    } else if (space.kind === 'MultiBinary') {
-      for (let i = 0; i < space.n; i++) actions[at + i] = masks[at + i] * random.integer(2);
-    } else {
-      write(space.sample(random), actions, row * space.size);
-    }
-  }
-  return actions;
-}
-
 /** Plays random legal actions and returns all that the environment showed. */
 async function play(env: VectorEnv, first: VectorBatch, steps: number, seed: number) {
   const random = stream(seed, 'check');
   const seen = [];
+  const actions = new Float32Array(env.numEnvs * env.actionSpace.size);
   let batch = first;
   for (let step = 0; step < steps; step++) {
     const observations = batch.observations.slice();
-    batch = await env.step(randomLegalActions(env, batch.actionMasks, random));
+    for (let row = 0; row < env.numEnvs; row++) randomAction(env.actionSpace, batch.actionMasks, actions, row, random);
+    batch = await env.step(actions);
     const ended = batch.terminated.some(Boolean) || batch.truncated.some(Boolean);
     seen.push({ observations, rewards: batch.rewards.slice(), ended });
   }

@@ -7,6 +7,11 @@ export interface Noise {
   /** Strictly between 0 and 1. */
   uniform(shape: readonly number[]): Tensor;
   normal(shape: readonly number[]): Tensor;
+  /**
+   * An Ornstein-Uhlenbeck process of unit volatility, with a row for each observation. Each call takes one step of
+   * length `dt`, and a row starts from zero with each episode.
+   */
+  ornsteinUhlenbeck(shape: readonly number[], settings: { theta: Tensor | number; dt: Tensor | number }): Tensor;
 }
 
 /** A policy's distribution over actions, for a batch. Actions are [rows, actionSpace.size]. */

@@ -29,6 +29,8 @@ export interface Architecture {
   outputs: number;
   activation: Activation;
   layerNorm: boolean;
+  /** Each weight after the first layer has a learned noise scale (Fortunato et al., 2018). */
+  noisy: boolean;
   /** How many trainable numbers belong to no layer, such as a policy's log standard deviations. */
   free: number;
 }
@@ -42,6 +44,8 @@ export interface Layer {
   bias: number;
   /** The gain of the LayerNorm on this layer's input; the shift follows it. */
   norm: number | undefined;
+  /** The noise scales of the weights and then of the bias. */
+  sigma: number | undefined;
 }
 
 export interface Layout {
@@ -52,13 +56,15 @@ export interface Layout {
 }
 
 export function layoutOf(architecture: Architecture): Layout {
-  const { hidden, outputs, layerNorm } = architecture;
+  const { hidden, outputs, layerNorm, noisy } = architecture;
   const layers: Layer[] = [];
   let inputs = architecture.inputs;
   let offset = 0;
   for (const { width, residual } of outputs === 0 ? [] : [...hidden, { width: outputs, residual: false }]) {
     const normalized = layerNorm && layers.length > 0;
     const bias = offset + inputs * width;
+    const end = bias + width + (normalized ? 2 * inputs : 0);
+    const sigma = noisy && (layers.length > 0 || hidden.length === 0) ? end : undefined;
     layers.push({
       inputs,
       outputs: width,
@@ -66,8 +72,9 @@ export function layoutOf(architecture: Architecture): Layout {
       weight: offset,
       bias,
       norm: normalized ? bias + width : undefined,
+      sigma,
     });
-    offset = bias + width + (normalized ? 2 * inputs : 0);
+    offset = sigma === undefined ? end : end + (inputs + 1) * width;
     inputs = width;
   }
   return { layers, free: offset, size: offset + architecture.free };
@@ -78,10 +85,11 @@ export function splitParameters(architecture: Architecture, flat: Tensor): Tenso
   const { layers, free } = layoutOf(architecture);
   const cut = (offset: number, ...shape: number[]): Tensor =>
     tf.reshape(tf.slice(flat, [offset], [tf.util.sizeFromShape(shape)]), shape);
-  const parts = layers.flatMap(({ inputs, outputs, weight, bias, norm }) => [
+  const parts = layers.flatMap(({ inputs, outputs, weight, bias, norm, sigma }) => [
     cut(weight, inputs, outputs),
     cut(bias, outputs),
     ...(norm === undefined ? [] : [cut(norm, inputs), cut(norm + inputs, inputs)]),
+    ...(sigma === undefined ? [] : [cut(sigma, inputs, outputs), cut(sigma + inputs * outputs, outputs)]),
   ]);
   return architecture.free > 0 ? [...parts, cut(free, architecture.free)] : parts;
 }
@@ -92,15 +100,29 @@ function normalize(x: Tensor, gain: Tensor, shift: Tensor): Tensor {
   return tf.add(tf.mul(tf.mul(centered, scale), gain), shift);
 }
 
-/** Maps [rows, inputs] to [rows, outputs]. */
-export function forward(architecture: Architecture, parameters: readonly Tensor[], input: Tensor): Tensor {
+/** Maps [rows, inputs] to [rows, outputs]. Noisy layers draw from `normal`, and without it use their mean weights. */
+export function forward(
+  architecture: Architecture,
+  parameters: readonly Tensor[],
+  input: Tensor,
+  normal?: (shape: number[]) => Tensor,
+): Tensor {
   const activate = ACTIVATIONS[architecture.activation];
   let next = 0;
   let x = input;
   for (const [index, layer] of layoutOf(architecture).layers.entries()) {
-    const weight = parameters[next++];
-    const bias = parameters[next++];
+    let weight = parameters[next++];
+    let bias = parameters[next++];
     const normalized = layer.norm === undefined ? x : normalize(x, parameters[next++], parameters[next++]);
+    const scales = layer.sigma === undefined ? undefined : [parameters[next++], parameters[next++]];
+    if (scales && normal) {
+      // Factorised: one draw for each input and each output, and not one for each weight.
+      const [rows, columns] = [normal([layer.inputs, 1]), normal([layer.outputs])].map((z) =>
+        tf.mul(tf.sign(z), tf.sqrt(tf.abs(z))),
+      );
+      weight = tf.add(weight, tf.mul(scales[0], tf.mul(rows, columns)));
+      bias = tf.add(bias, tf.mul(scales[1], columns));
+    }
     const product = tf.add(tf.matMul(index === 0 ? x : activate(normalized), weight), bias);
     x = layer.residual ? tf.add(x, product) : product;
   }
@@ -114,8 +136,7 @@ export function randomWeight(inputs: number, random: Random): number {
 
 export function initialWeights(
   architecture: Architecture,
-  outputGain: number,
-  free: readonly number[],
+  { outputGain, free, noise }: { outputGain: number; free: readonly number[]; noise: number },
   random: Random,
 ): Float32Array {
   const layout = layoutOf(architecture);
@@ -128,6 +149,8 @@ export function initialWeights(
     for (let i = 0; i < layer.outputs && !isOutput; i++)
       weights[layer.bias + i] = random.uniform(-1, 1) / Math.sqrt(layer.inputs);
     if (layer.norm !== undefined) weights.fill(1, layer.norm, layer.norm + layer.inputs);
+    if (layer.sigma !== undefined)
+      weights.fill(noise / Math.sqrt(layer.inputs), layer.sigma, layer.sigma + (layer.inputs + 1) * layer.outputs);
   }
   weights.set(free, layout.free);
   return weights;

@@ -15,6 +15,8 @@ export interface NetworkSpec {
   free?: readonly number[];
   /** Keeps a second copy of the weights, which trails the first. */
   target?: boolean;
+  /** Above 0, layers after the first are noisy, and their noise starts at this over the root of their inputs. */
+  noise?: number;
 }
 
 export const networkSpecSchema = z.strictObject({
@@ -23,6 +25,7 @@ export const networkSpecSchema = z.strictObject({
   outputGain: z.number().default(1),
   free: z.array(z.number()).default([]),
   target: z.boolean().default(false),
+  noise: z.number().min(0).default(0),
 });
 
 /** A network inside an algorithm's functions. Inputs are [rows, n] and are joined side by side. */
@@ -98,9 +101,10 @@ export function createNetwork(
     outputs: spec.outputs,
     activation: net.activation,
     layerNorm: net.layerNorm,
+    noisy: spec.noise > 0,
     free: spec.free.length,
   };
-  const weights = initialWeights(architecture, spec.outputGain, spec.free, random);
+  const weights = initialWeights(architecture, spec, random);
   const state = {
     architecture,
     weights,

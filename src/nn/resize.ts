@@ -53,16 +53,24 @@ function rebuild(old: NetworkState, hidden: HiddenLayer[], origins: Origin[]): N
 
   for (const [index, layer] of layout.layers.entries()) {
     const { layer: source, rows, columns, start } = origins[index];
-    const weightMoment = meanOf(old.v, source.weight, source.inputs * source.outputs);
+    const count = source.inputs * source.outputs;
     const biasMoment = meanOf(old.v, source.bias, source.outputs);
-    // The bias lies right after the weights, as one more row.
-    for (const [i, row] of [...rows, source.inputs].entries()) {
-      for (let j = 0; j < columns.length; j++) {
-        const to = layer.weight + i * layer.outputs + j;
-        if (row === NEW || columns[j] === NEW) create(to, start(i, j), i < rows.length ? weightMoment : biasMoment);
-        else keep(to, source.weight + row * source.outputs + columns[j]);
+    // A bias lies right after its weights, as one more row. Without an old matrix, all is new.
+    const moveMatrix = (offset: number, from: number | undefined, initial: Origin['start']): void => {
+      const like = from ?? source.weight;
+      const moments = [meanOf(old.v, like, count), meanOf(old.v, like + count, source.outputs)];
+      for (const [i, row] of [...rows, source.inputs].entries()) {
+        for (let j = 0; j < columns.length; j++) {
+          const to = offset + i * layer.outputs + j;
+          if (from === undefined || row === NEW || columns[j] === NEW)
+            create(to, initial(i, j), moments[i < rows.length ? 0 : 1]);
+          else keep(to, from + row * source.outputs + columns[j]);
+        }
       }
-    }
+    };
+    moveMatrix(layer.weight, source.weight, start);
+    // New weights start without noise, so that growing changes no output while exploring either.
+    if (layer.sigma !== undefined) moveMatrix(layer.sigma, source.sigma, () => 0);
     if (layer.norm === undefined) continue;
     for (const [half, initial] of [1, 0].entries()) {
       for (const [i, row] of rows.entries()) {

@@ -1,18 +1,20 @@
-import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Agent } from '../agent/agent.js';
 import { fitToAlgorithm, parseMember } from '../agent/agent-file.js';
 import { type MemberState, spacesOf } from '../agent/member.js';
+import type { StoreShape } from '../buffers/store.js';
 import { count, matching, parseOptions, z } from '../core/options.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
+import { Parts, partName } from '../storage/parts.js';
 import { memberStepsOf, type RunState } from './run-state.js';
+import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 
 const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
-const PART: Format = { name: 'checkpoint part', version: 1 };
 
 const LATEST = 'latest.safetensors';
 /** A run folder keeps its checkpoints under this name. */
@@ -49,13 +51,10 @@ const checkpointSchema = z.object({
   population: z.array(z.unknown()).min(1),
   elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
   nextId: count,
-  historyParts: z.array(z.string().regex(/^[0-9a-f]{32}$/)),
+  historyParts: z.array(partName),
+  replay: savedReplaySchema.optional(),
   history: historySchema,
 });
-
-function partPath(folder: string, name: string): string {
-  return join(folder, 'parts', `${name}.safetensors`);
-}
 
 /** The checkpoint file that `path` means: itself, or the latest one in a checkpoint folder or a run folder. */
 function locate(path: string): string {
@@ -65,8 +64,18 @@ function locate(path: string): string {
   return found;
 }
 
-/** Reads a run, and refuses it unless it has the algorithm, spaces and size of `pop`. */
-export async function readCheckpoint(path: string, pop: readonly Agent[]): Promise<RunState> {
+export interface Resumed {
+  run: RunState;
+  /** The parts that already hold its buffer. */
+  segments: Segment[];
+}
+
+/** Reads a run, and refuses it unless it has the algorithm, spaces and size of `pop`, and a buffer like `store`. */
+export async function readCheckpoint(
+  path: string,
+  pop: readonly Agent[],
+  store: StoreShape | undefined,
+): Promise<Resumed> {
   const file = locate(path);
   const damaged = 'its description is damaged';
   const member = (data: unknown): MemberState => {
@@ -74,21 +83,20 @@ export async function readCheckpoint(path: string, pop: readonly Agent[]): Promi
     assertSameSpaces('its members', spacesOf(state), 'pop', pop[0]);
     return fitToAlgorithm(state, pop[0].algorithm);
   };
-  const { historyParts, ...run } = await readDocument(CHECKPOINT, file, (data) => {
+  const { historyParts, replay, ...run } = await readDocument(CHECKPOINT, file, (data) => {
     const { population, elite, ...rest } = parseOptions(damaged, checkpointSchema, data);
     if (population.length !== pop.length)
       throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
     return { ...rest, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
   });
   const sealed: GenerationRecord[] = [];
-  for (const name of historyParts) {
-    sealed.push(
-      ...(await readDocument(PART, partPath(dirname(file), name), (data) =>
-        parseOptions(damaged, historySchema, data),
-      )),
-    );
-  }
-  return { ...run, history: [...sealed, ...run.history] };
+  const parts = new Parts(dirname(file));
+  for (const name of historyParts)
+    sealed.push(...(await parts.read(name, (data) => parseOptions(damaged, historySchema, data))));
+  return {
+    run: { ...run, history: [...sealed, ...run.history], replay: store && (await loadReplay(parts, replay, store)) },
+    segments: replay?.segments ?? [],
+  };
 }
 
 export interface CheckpointSettings {
@@ -97,14 +105,21 @@ export interface CheckpointSettings {
   every: number | undefined;
   overwrite: boolean;
   resume: string | undefined;
+  segments: Segment[];
 }
 
 /** Keeps `latest.safetensors` in a folder current, and a numbered copy of each checkpoint unless told to overwrite. */
 export class CheckpointWriter {
   private readonly historyParts: string[] = [];
   private saved: RunState | undefined;
+  private readonly parts: Parts;
+  private segments: Segment[];
 
-  private constructor(private readonly settings: CheckpointSettings) {}
+  private constructor(private readonly settings: CheckpointSettings) {
+    this.parts = new Parts(settings.folder);
+    // A run that is resumed into another folder has to write its buffer there.
+    this.segments = settings.segments.every(({ part }) => this.parts.has(part)) ? settings.segments : [];
+  }
 
   /** Refuses a folder that can't be written, or that holds another run. */
   static async open(option: string, settings: CheckpointSettings): Promise<CheckpointWriter> {
@@ -132,10 +147,13 @@ export class CheckpointWriter {
     const { folder, every, overwrite } = this.settings;
     let sealed = this.historyParts.length * GENERATIONS_PER_PART;
     for (; sealed + GENERATIONS_PER_PART <= run.history.length; sealed += GENERATIONS_PER_PART) {
-      this.historyParts.push(await this.writePart(run.history.slice(sealed, sealed + GENERATIONS_PER_PART)));
+      this.historyParts.push(await this.parts.write(run.history.slice(sealed, sealed + GENERATIONS_PER_PART)));
     }
+    const replay = run.replay && (await saveReplay(this.parts, run.replay, this.segments));
+    this.segments = replay?.segments ?? [];
     const bytes = encodeDocument(CHECKPOINT, {
       ...run,
+      replay,
       historyParts: this.historyParts,
       history: run.history.slice(sealed),
     });
@@ -145,17 +163,13 @@ export class CheckpointWriter {
       await writeAtomically(join(folder, `step-${String(steps).padStart(9, '0')}.safetensors`), bytes);
     }
     this.saved = run;
-  }
-
-  /** A part is named by its content, so that it never changes under a checkpoint that lists it. */
-  private async writePart(data: unknown): Promise<string> {
-    const bytes = encodeDocument(PART, data);
-    const name = bytes
-      .reduce((hash, part) => hash.update(part), createHash('sha256'))
-      .digest('hex')
-      .slice(0, 32);
-    const path = partPath(this.settings.folder, name);
-    if (!existsSync(path)) await writeAtomically(path, bytes);
-    return name;
+    // Any other checkpoint in the folder may need the parts that this one has outgrown.
+    if (replay && (await readdir(folder)).every((name) => name === LATEST || !name.endsWith('.safetensors'))) {
+      await this.parts.keepOnly([
+        ...this.historyParts,
+        ...replay.segments.map(({ part }) => part),
+        ...replay.priorityParts,
+      ]);
+    }
   }
 }

@@ -41,6 +41,7 @@ export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: numbe
       rewards[row] = batch.rewards[e];
       terminated[row] = batch.terminated[e];
       truncated[row] = batch.truncated[e];
+      if (terminated[row] || truncated[row]) actor.startEpisode(e);
       if (truncated[row]) finalObservations.set(row, batch.finalObservations.slice(e * size, (e + 1) * size));
     }
   }
@@ -67,6 +68,8 @@ const schema = z.object({ agent: agentSchema, steps: count });
  */
 export async function collectRollouts<Hp>(agent: Agent<Hp>, env: VectorEnv | Env, steps: number): Promise<Rollout> {
   parseOptions('collectRollouts', schema, { agent, steps });
+  if (agent.algorithm.kind !== 'on-policy')
+    throw new TypeError(`collectRollouts: ${agent.algorithm.name} learns from replay. Use collectTransitions`);
   const vector = asVectorEnv('collectRollouts', env);
   assertSameSpaces('the agent', agent, vector.name, vector);
   return collect(agent, vector, steps);

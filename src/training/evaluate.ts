@@ -40,6 +40,7 @@ export async function playEpisodes<Hp>(
   const episodes = new Array<Episode | undefined>(seeds.length).fill(undefined);
   for (let first = 0; first < seeds.length; first += env.numEnvs) {
     const rows = Math.min(env.numEnvs, seeds.length - first);
+    for (let row = 0; row < rows; row++) actor.startEpisode(row);
     let batch = await env.playOnce(seeds.slice(first, first + rows));
     for (let length = 1, open = rows; open > 0; length++) {
       const stepped = env.step(actor.act(batch.observations, batch.actionMasks));

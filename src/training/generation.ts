@@ -1,14 +1,16 @@
 import type { AlgorithmSource } from '../agent/agent.js';
 import type { MemberState } from '../agent/member.js';
+import type { Experience } from '../buffers/sampler.js';
 import { stream } from '../core/random.js';
 import { show } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import { bestOf, type MemberRecord, nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
-import { type Episode, episodeSeeds } from './evaluate.js';
+import { type Episode, episodeSeeds, mean } from './evaluate.js';
 import type { Job, JobResult } from './job.js';
 import { nextPopulation, type Strategies } from './next-population.js';
 import type { FitnessFunction } from './options.js';
+import type { ReplaySettings } from './replay-job.js';
 import { memberStepsOf, type RunState, TrainingError } from './run-state.js';
 
 /** How the members of a run are trained and scored. */
@@ -27,11 +29,19 @@ export interface Plan {
   evalSteps: number | undefined;
   fitness: FitnessFunction;
   withInfo: boolean;
+  replay: ReplaySettings | undefined;
+}
+
+/** The run after one more generation, and what its members gathered, which is not yet in the shared buffer. */
+export interface Outcome {
+  run: RunState;
+  experiences: Experience[];
 }
 
 /** A challenger plays this many times the usual episodes, and as many again before it may meet the target. */
 const CONFIRMATION = 4;
 
+type Work = Pick<Job, 'budget' | 'seeds' | 'replay'>;
 type Finished = Exclude<JobResult, { outcome: 'failed' }>;
 
 function recordOf(result: Finished, fitness: number): MemberRecord {
@@ -60,7 +70,7 @@ export class Generations {
   constructor(private readonly plan: Plan) {}
 
   /** Selects and mutates, trains and scores, then lets the best challenge the elite. `run` is left as it is. */
-  async next(run: RunState, clock: () => number): Promise<RunState> {
+  async next(run: RunState, clock: () => number): Promise<Outcome> {
     const { source, strategies, maxSteps, evoSteps, stride, episodes } = this.plan;
     const generation = run.history.length + 1;
     const before = memberStepsOf(run);
@@ -71,7 +81,10 @@ export class Generations {
       ...state,
       random: stream(run.seed, 'train', state.id, state.steps).getState(),
     }));
-    const results = await this.trainAll(members, budget, episodeSeeds(episodes, run.seed, 'score', generation), before);
+    const replay = run.replay &&
+      this.plan.replay && { ...this.plan.replay, store: run.replay, stepsBefore: before, maxSteps };
+    const seeds = episodeSeeds(episodes, run.seed, 'score', generation);
+    const results = await this.trainAll(members, { budget, seeds, replay }, before);
     const fitnesses: number[] = [];
     for (const [slot, result] of results.entries()) {
       fitnesses.push(result.outcome === 'done' ? await this.score(result.episodes, slot, memberSteps) : -Infinity);
@@ -96,22 +109,26 @@ export class Generations {
       eliteId: elite.state.id,
       eliteFitness: elite.fitness,
     };
-    return {
-      seed: run.seed,
+    const next = {
+      ...run,
       population: results.map(({ state }) => state),
       elite,
       nextId: Math.max(run.nextId, nextId(members)),
       history: [...run.history, record],
     };
+    return {
+      run: next,
+      experiences: results.flatMap((result) => (result.outcome === 'done' && result.experience) || []),
+    };
   }
 
-  private async trainAll(members: MemberState[], budget: number, seeds: number[], step: number): Promise<Finished[]> {
+  private async trainAll(members: MemberState[], work: Work, step: number): Promise<Finished[]> {
     // The slowest go first, so that no worker is left alone with a long job at the end.
     const expected = members.map(({ id, parent }) => this.durations.get(id) ?? this.durations.get(parent) ?? 0);
     const order = [...members.keys()];
     if (this.plan.executor.workers > 1) order.sort((a, b) => expected[b] - expected[a]);
     const jobs: Promise<Finished>[] = [];
-    for (const slot of order) jobs[slot] = this.submit(slot, members[slot], budget, seeds, step);
+    for (const slot of order) jobs[slot] = this.submit(slot, members[slot], work, step);
     const results = await Promise.all(jobs);
     this.durations = new Map(
       results.map((result) => [result.state.id, result.outcome === 'done' ? result.seconds : 0]),
@@ -119,16 +136,10 @@ export class Generations {
     return results;
   }
 
-  private async submit(
-    slot: number,
-    state: MemberState,
-    budget: number,
-    seeds: number[],
-    step: number,
-  ): Promise<Finished> {
+  private async submit(slot: number, state: MemberState, work: Work, step: number): Promise<Finished> {
     const { executor, evalSteps, withInfo } = this.plan;
     const result = await executor
-      .run({ slot, state, budget, seeds, evalSteps, withInfo })
+      .run({ slot, state, ...work, evalSteps, withInfo })
       .catch((error: unknown): JobResult => ({ outcome: 'failed', error, steps: 0, doing: 'training' }));
     if (result.outcome !== 'failed') return result;
     const site = { member: slot, step: step + result.steps };
@@ -160,18 +171,26 @@ export class Generations {
     const { episodes, evalEnvs, executor, target = Infinity } = this.plan;
     if (run.elite && fitness <= run.elite.fitness) return run.elite;
 
-    const played: Episode[] = [];
+    const scores: number[] = [];
     const playMore = async (round: number): Promise<number> => {
+      const played: Episode[] = [];
       const seeds = episodeSeeds(episodes * CONFIRMATION, run.seed, 'confirm', run.history.length, round);
       const share = Math.ceil(seeds.length / evalEnvs / Math.max(1, executor.workers)) * evalEnvs;
       const jobs = Array.from({ length: Math.ceil(seeds.length / share) }, (_, i) =>
-        this.submit(slot, state, 0, seeds.slice(i * share, (i + 1) * share), step),
+        this.submit(
+          slot,
+          state,
+          { budget: 0, seeds: seeds.slice(i * share, (i + 1) * share), replay: undefined },
+          step,
+        ),
       );
       for (const result of await Promise.all(jobs)) {
         if (result.outcome === 'diverged') return -Infinity;
         for (const episode of result.episodes) played.push(episode);
       }
-      return this.score([...played], slot, step);
+      // In groups of the usual size, since a user's fitness may be a count or a worst case.
+      while (played.length > 0) scores.push(await this.score(played.splice(0, episodes), slot, step));
+      return mean(scores);
     };
     let confirmed = await playMore(0);
     if (confirmed >= target) confirmed = await playMore(1);

@@ -2,6 +2,7 @@ import { Agent, type AlgorithmSource } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { assertFiniteWeights, type MemberState } from '../agent/member.js';
 import { Means } from '../agent/updates.js';
+import type { Experience } from '../buffers/sampler.js';
 import { SEED_LIMIT } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
@@ -10,6 +11,7 @@ import type { JobRunner } from '../executors/executor.js';
 import { type CollectRollouts, collect } from './collect.js';
 import type { Control } from './control.js';
 import { type Episode, playEpisodes } from './evaluate.js';
+import { type ReplayTask, trainOnDataset, trainOnReplay } from './replay-job.js';
 
 /** Train a member, then play its evaluation episodes. The result depends on nothing but this and the workshop's recipe. */
 export interface Job {
@@ -17,14 +19,20 @@ export interface Job {
   state: MemberState;
   /** Zero to only play the episodes. */
   budget: number;
+  replay: ReplayTask | undefined;
   seeds: number[];
   evalSteps: number | undefined;
   /** Whether the caller's fitness function will want each episode's `info`. */
   withInfo: boolean;
 }
 
+interface Trained {
+  metrics: Record<string, number>;
+  experience?: Experience;
+}
+
 export type JobResult =
-  | { outcome: 'done'; state: MemberState; metrics: Record<string, number>; episodes: Episode[]; seconds: number }
+  | ({ outcome: 'done'; state: MemberState; episodes: Episode[]; seconds: number } & Trained)
   | { outcome: 'diverged'; state: MemberState; cause: string }
   | { outcome: 'failed'; error: unknown; steps: number; doing: string };
 
@@ -42,7 +50,7 @@ async function trainOnRollouts(
   agent: Agent,
   budget: number,
   means: Means,
-): Promise<void> {
+): Promise<undefined> {
   const end = agent.steps + budget;
   while (agent.steps < end) {
     const steps = Math.min(agent.learner.setting('learnStep'), end - agent.steps);
@@ -71,10 +79,16 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
       const agent = new Agent(workshop.source, job.state);
       doing = 'training';
       assertFiniteWeights(agent.state);
-      const metrics = job.budget > 0 ? await this.train(workshop, agent, job) : {};
+      const trained = job.budget > 0 ? await this.train(workshop, agent, job) : { metrics: {} };
       doing = 'evaluation';
       const episodes = await this.play(workshop.evalEnv, agent, job);
-      return { outcome: 'done', state: agent.state, metrics, episodes, seconds: (performance.now() - started) / 1000 };
+      return {
+        outcome: 'done',
+        state: agent.state,
+        ...trained,
+        episodes,
+        seconds: (performance.now() - started) / 1000,
+      };
     } catch (error) {
       if (error instanceof Error && error.name === 'DivergenceError')
         return { outcome: 'diverged', state: job.state, cause: error.message };
@@ -87,8 +101,31 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     await workshop?.close().catch((error: unknown) => warnOnce(`closing an environment failed: ${messageOf(error)}`));
   }
 
-  private async train(workshop: Workshop, agent: Agent, { slot, budget }: Job): Promise<Record<string, number>> {
+  private async train(workshop: Workshop, agent: Agent, { slot, budget, replay }: Job): Promise<Trained> {
+    const means = new Means();
+    const advance = (steps: number): Promise<void> | undefined => {
+      this.steps += steps;
+      this.control.report(slot, this.steps);
+      return this.control.pulse();
+    };
     const { env } = workshop;
+    const experience =
+      replay && agent.algorithm.kind === 'offline'
+        ? await trainOnDataset(agent, budget, replay, means, advance)
+        : await this.takeTurn(env, agent, means, advance, () =>
+            replay ? trainOnReplay(agent, env, budget, replay, means) : trainOnRollouts(workshop, agent, budget, means),
+          );
+    return { metrics: means.values, experience };
+  }
+
+  /** Sets the environment to where the member left it, runs `work`, and puts its open episodes away again. */
+  private async takeTurn<T>(
+    env: VectorEnv,
+    agent: Agent,
+    means: Means,
+    advance: (steps: number) => Promise<void> | undefined,
+    work: () => Promise<T>,
+  ): Promise<T> {
     const { state, random } = agent.learner;
     await env.reset({ seed: random.integer(SEED_LIMIT) });
     // A live environment is the user's own object, and each member's turn on it starts afresh.
@@ -96,29 +133,23 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     if (!isLive) env.restore(state.episodes);
     if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
 
-    const means = new Means();
     env.onStep = ({ terminated, truncated, episodeReturns }) => {
       for (let row = 0; row < env.numEnvs; row++) {
         if (terminated[row] || truncated[row]) means.add('trainReturn', episodeReturns[row]);
       }
-      this.steps += env.numEnvs;
-      this.control.report(slot, this.steps);
-      return this.control.pulse();
+      return advance(env.numEnvs);
     };
-    try {
-      await trainOnRollouts(workshop, agent, budget, means);
-    } finally {
+    const result = await work().finally(() => {
       env.onStep = undefined;
-    }
+    });
     state.episodes = isLive ? undefined : env.suspend();
-    const metrics = means.values;
-    if (state.episodes === undefined && metrics.trainReturn === undefined) {
+    if (state.episodes === undefined && means.values.trainReturn === undefined) {
       warnOnce(
         `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +
           'Raise evoSteps, or give makeEnv an environment with getState() and setState()',
       );
     }
-    return metrics;
+    return result;
   }
 
   private async play(env: VectorEnv, agent: Agent, { seeds, evalSteps, withInfo }: Job): Promise<Episode[]> {

@@ -1,6 +1,7 @@
+import { merge } from '../buffers/sampler.js';
 import type { RunInfo } from '../tracking/logger.js';
 import type { Control } from './control.js';
-import { Generations, type Plan } from './generation.js';
+import { Generations, type Outcome, type Plan } from './generation.js';
 import type { GenerationEvent, Settings } from './options.js';
 import type { Outputs } from './outputs.js';
 import {
@@ -42,10 +43,10 @@ function eventOf({ source }: Plan, run: RunState): GenerationEvent {
 
 /** Waits for a generation while reporting its progress. Resolves to undefined as soon as the signal fires. */
 async function watch(
-  generation: Promise<RunState>,
+  generation: Promise<Outcome>,
   stepsBefore: number,
   { control, outputs, signal }: LoopSetup,
-): Promise<RunState | undefined> {
+): Promise<Outcome | undefined> {
   let timer: NodeJS.Timeout | undefined;
   let onAbort = (): void => {};
   const interruption = new Promise<undefined>((resolve, reject) => {
@@ -94,7 +95,9 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<Traini
       control.clear();
       const next = await watch(generations.next(run, clock), run.history.at(-1)?.steps ?? 0, setup);
       if (!next) break;
-      run = next;
+      // Only here, so that the buffer always belongs to the last finished generation.
+      if (run.replay) merge(run.replay, next.experiences);
+      run = next.run;
       await outputs.generation(run);
       await setup.onGeneration?.(eventOf(plan, run));
     }

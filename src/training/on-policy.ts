@@ -5,7 +5,7 @@ import type { EnvLike } from '../env/build-env.js';
 import type { CollectRollouts } from './collect.js';
 import { code, type TrainingOptions, trainingSchema } from './options.js';
 import type { TrainingResult } from './run-state.js';
-import { train } from './train.js';
+import { assertKind, train } from './train.js';
 
 export interface OnPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
   env: EnvLike;
@@ -18,6 +18,7 @@ const schema = trainingSchema.extend({ collectRolloutsFn: code<CollectRollouts<H
 /** Trains and evolves a population of an on-policy algorithm, such as PPO. */
 export async function trainOnPolicy<Hp>(options: OnPolicyOptions<Hp>): Promise<TrainingResult<Hp>> {
   const { collectRolloutsFn: given, ...settings } = parseOptions('trainOnPolicy', schema, options);
+  assertKind('trainOnPolicy', settings.pop[0].algorithm);
   const collector = typeof given === 'object' ? resolveRef('trainOnPolicy: collectRolloutsFn', given) : given;
-  return (await train('trainOnPolicy', settings, collector)) as TrainingResult<Hp>;
+  return (await train('trainOnPolicy', settings, { collector })) as TrainingResult<Hp>;
 }

@@ -7,6 +7,7 @@ import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
 import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
 import type { Settings } from './options.js';
 import type { RunState } from './run-state.js';
+import type { Segment } from './saved-replay.js';
 
 /** Everything that a run writes or prints. */
 export class Outputs {
@@ -20,7 +21,7 @@ export class Outputs {
   ) {}
 
   /** Works out the paths and refuses any that can't be used. It writes nothing yet. */
-  static async open(owner: string, settings: Settings, label: string): Promise<Outputs> {
+  static async open(owner: string, settings: Settings, label: string, segments: Segment[]): Promise<Outputs> {
     const { runDir, logCsv, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
     const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
     const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
@@ -54,6 +55,7 @@ export class Outputs {
           every: checkpoint,
           overwrite,
           resume,
+          segments,
         })
       : undefined;
     const loggers = [

@@ -1,6 +1,7 @@
 import { Agent, type AlgorithmSource } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import type { MemberState } from '../agent/member.js';
+import type { Store } from '../buffers/store.js';
 import { messageOf } from '../core/text.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 
@@ -12,6 +13,8 @@ export interface RunState {
   elite: { state: MemberState; fitness: number } | undefined;
   nextId: number;
   history: GenerationRecord[];
+  /** The population's replay buffer or dataset. It is one object for the whole run, changed between generations. */
+  replay: Store | undefined;
 }
 
 export type StopReason = 'target' | 'maxSteps' | 'aborted';

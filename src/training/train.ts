@@ -1,36 +1,102 @@
 import { workerData } from 'node:worker_threads';
 import type { Agent } from '../agent/agent.js';
+import type { Algorithm } from '../agent/algorithm.js';
+import type { MemberState } from '../agent/member.js';
 import { withDefaults } from '../agent/population.js';
+import type { ReplayBuffer } from '../buffers/replay.js';
 import { resolveRef } from '../core/modules.js';
 import { isRecord } from '../core/options.js';
 import { usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
+import type { VectorEnv } from '../env/vector-env.js';
 import { nextId } from '../evolution/strategy.js';
-import { readCheckpoint } from './checkpoint.js';
+import type { RunInfo } from '../tracking/logger.js';
+import { type Resumed, readCheckpoint } from './checkpoint.js';
 import { Control } from './control.js';
 import { mean } from './evaluate.js';
+import type { Plan } from './generation.js';
 import { runLoop } from './loop.js';
 import { assertAlike, distinguish, strategiesOf } from './next-population.js';
 import type { FitnessFunction, Settings } from './options.js';
 import { Outputs } from './outputs.js';
 import { openExecutor, type Parts } from './placement.js';
+import type { ReplaySettings } from './replay-job.js';
 import type { RunState, TrainingResult } from './run-state.js';
 import { loadFunction } from './workshop.js';
 
 /** Unless `evalLoop` says otherwise, a fitness rests on at least this many episodes. */
 const MIN_EPISODES = 8;
 
-async function firstState(owner: string, { pop, resume, seed, initHp }: Settings): Promise<RunState> {
+const TRAINED_BY = { 'on-policy': 'trainOnPolicy', 'off-policy': 'trainOffPolicy', offline: 'trainOffline' };
+
+export function assertKind(owner: string, { name, kind }: Algorithm): void {
+  if (TRAINED_BY[kind] !== owner)
+    throw new TypeError(`${owner}: ${name} is an ${kind} algorithm. Use ${TRAINED_BY[kind]}`);
+}
+
+/** What a training function adds to the common settings: where its members' data comes from. */
+export interface Regime {
+  collector?: Parts['collector'];
+  replay?: {
+    memory: ReplayBuffer;
+    settings: ReplaySettings;
+    /** Starts a member's schedules, in a run that is not resumed. */
+    prepare(state: MemberState): void;
+    /** Called once, just before the first generation. A resumed run has its buffer from the checkpoint. */
+    fill?(resumed: boolean): void;
+  };
+}
+
+async function firstState(owner: string, settings: Settings, { replay }: Regime): Promise<Resumed> {
+  const { pop, resume, seed, initHp } = settings;
   const members: readonly Agent[] = initHp ? pop.map((agent) => withDefaults(owner, agent, initHp)) : pop;
+  const store = replay?.memory.storeFor(pop[0].observationSpace.size, pop[0].actionSpace.size);
   if (resume !== undefined) {
-    const run = await readCheckpoint(resume, pop);
-    if (seed !== undefined && seed !== run.seed)
-      throw new TypeError(`${owner}: seed is ${seed}, but the run to resume has seed ${run.seed}`);
-    return run;
+    const resumed = await readCheckpoint(resume, pop, store);
+    if (seed === undefined || seed === resumed.run.seed) return resumed;
+    throw new TypeError(`${owner}: seed is ${seed}, but the run to resume has seed ${resumed.run.seed}`);
   }
   // Episodes left open by an earlier run may be those of an environment with other options.
   const population = distinguish(members).map(({ state }) => structuredClone({ ...state, episodes: undefined }));
-  return { seed: seed ?? population[0].seed, population, elite: undefined, nextId: nextId(population), history: [] };
+  for (const state of population) replay?.prepare(state);
+  const run = {
+    seed: seed ?? population[0].seed,
+    population,
+    elite: undefined,
+    nextId: nextId(population),
+    history: [],
+    replay: store,
+  };
+  return { run, segments: [] };
+}
+
+/** The settings that loggers and the run folder record. */
+function configOf(settings: Settings, run: RunState, plan: Plan, env: VectorEnv): RunInfo['config'] {
+  const { pop, maxSteps, evoSteps, target, evalSteps, initHp, mutP, algo, envName } = settings;
+  const describe = (strategy: object | undefined): unknown =>
+    strategy && (Reflect.get(strategy, 'options') ?? 'custom');
+  const { hp, search, net } = structuredClone(run.population[0]);
+  return {
+    algo,
+    envName,
+    numEnvs: env.numEnvs,
+    size: pop.length,
+    seed: run.seed,
+    workers: plan.executor.workers,
+    maxSteps,
+    evoSteps,
+    target,
+    evalEpisodes: plan.episodes,
+    evalSteps,
+    hp,
+    search,
+    net,
+    tournament: describe(plan.strategies?.tournament),
+    mutation: describe(plan.strategies?.mutation),
+    replay: run.replay && { capacity: run.replay.capacity, ...plan.replay },
+    initHp,
+    mutP,
+  };
 }
 
 async function fitnessOf(owner: string, { fitness }: Settings): Promise<FitnessFunction> {
@@ -38,69 +104,56 @@ async function fitnessOf(owner: string, { fitness }: Settings): Promise<FitnessF
   return typeof fitness === 'function' ? fitness : loadFunction(resolveRef(`${owner}: fitness`, fitness));
 }
 
-async function trainParts(owner: string, settings: Settings, parts: Parts): Promise<TrainingResult> {
+async function trainParts(owner: string, settings: Settings, parts: Parts, regime: Regime): Promise<TrainingResult> {
   const { pop, env, evalEnv } = parts;
-  const { maxSteps, evoSteps, target, evalSteps, envName = env.name, algo = pop[0].algorithm.name } = settings;
+  const { replay } = regime;
+  const {
+    maxSteps,
+    evoSteps,
+    target,
+    evalSteps,
+    signal,
+    onGeneration,
+    envName = env.name,
+    algo = pop[0].algorithm.name,
+  } = settings;
   assertAlike(`${owner}: pop`, pop, pop[0]);
   assertSameSpaces('the population', pop[0], `env (${env.name})`, env);
   assertSameSpaces('the population', pop[0], `evalEnv (${evalEnv.name})`, evalEnv);
-  const run = await firstState(owner, settings);
-  const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`);
-  const strategies = strategiesOf(settings);
+  const { run, segments } = await firstState(owner, settings, regime);
+  const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
   const fitness = await fitnessOf(owner, settings);
-  const episodes = (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs;
-
   const control = Control.create(pop.length);
   const executor = await openExecutor(parts, settings.workers, control);
   try {
-    const describe = (strategy: object | undefined): unknown =>
-      strategy && (Reflect.get(strategy, 'options') ?? 'custom');
-    const config = {
-      ...{ algo, envName, numEnvs: env.numEnvs, size: pop.length, seed: run.seed, workers: executor.workers },
-      ...{
-        maxSteps,
-        evoSteps,
-        target,
-        evalEpisodes: episodes,
-        evalSteps,
-        initHp: settings.initHp,
-        mutP: settings.mutP,
-      },
-      ...{ hp: { ...run.population[0].hp }, search: pop[0].search, net: structuredClone(run.population[0].net) },
-      ...{ tournament: describe(strategies?.tournament), mutation: describe(strategies?.mutation) },
-    };
-    const scoring = {
-      episodes,
+    const plan: Plan = {
+      source: pop[0].source,
+      executor,
+      strategies: strategiesOf(settings),
+      maxSteps,
+      evoSteps,
+      stride: pop[0].algorithm.kind === 'offline' ? 1 : env.numEnvs,
+      target,
+      episodes: (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs,
       evalEnvs: evalEnv.numEnvs,
       evalSteps,
       fitness,
       withInfo: settings.fitness !== undefined,
+      replay: replay?.settings,
     };
-    const plan = {
-      source: pop[0].source,
-      executor,
-      strategies,
-      maxSteps,
-      evoSteps,
-      stride: env.numEnvs,
-      target,
-      ...scoring,
-    };
-    return await runLoop(run, {
-      plan,
-      control,
-      outputs,
-      config,
-      signal: settings.signal,
-      onGeneration: settings.onGeneration,
-    });
+    // The user's buffer changes only now that nothing is left to refuse.
+    if (run.replay) replay?.memory.adopt(run.replay);
+    replay?.fill?.(settings.resume !== undefined);
+    const config = configOf({ ...settings, envName, algo }, run, plan, env);
+    return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });
   } finally {
     await executor.close();
+    if (run.replay) replay?.memory.adopt(run.replay);
   }
 }
 
 /** What the training functions share: check everything, open the outputs and an executor, and run the loop. */
-export async function train(owner: string, settings: Settings, collector: Parts['collector']): Promise<TrainingResult> {
+export async function train(owner: string, settings: Settings, regime: Regime): Promise<TrainingResult> {
   if (isRecord(workerData) && 'finchRunner' in workerData) {
     throw new Error(
       `${owner} was called inside a worker, by a module that it loaded. A module that defines an environment or an algorithm must not start training when imported`,
@@ -108,7 +161,7 @@ export async function train(owner: string, settings: Settings, collector: Parts[
   }
   return usingEnv(owner, settings.env, (env) =>
     usingEnv(`${owner}: evalEnv`, settings.evalEnv ?? env, (evalEnv) =>
-      trainParts(owner, settings, { pop: settings.pop, env, evalEnv, collector }),
+      trainParts(owner, settings, { pop: settings.pop, env, evalEnv, collector: regime.collector }, regime),
     ),
   );
 }

@@ -45,7 +45,14 @@ export async function openWorkshop(
     return owned[owned.length - 1];
   };
   try {
-    return { source, collector, env: await open(envs.env), evalEnv: await open(envs.evalEnv), close };
+    const evalEnv = await open(envs.evalEnv);
+    return {
+      source,
+      collector,
+      env: source.algorithm.kind === 'offline' ? evalEnv : await open(envs.env),
+      evalEnv,
+      close,
+    };
   } catch (error) {
     await close().catch(() => undefined);
     throw error;

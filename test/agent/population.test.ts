@@ -139,7 +139,7 @@ describe('defineAlgorithm', () => {
     [{ loses: {} }, /Did you mean "losses"/],
     [{ hyperparameters: { x: { default: 2, max: 1, description: '' } } }, /default.x must be at most 1/],
     [{ losses: { only: { ...base.losses.only, lr: 'rate' } } }, /must name a numeric hyperparameter/],
-    [{ losses: { only: { ...base.losses.only, trains: ['actor'] } } }, /trains "actor", but the networks are net/],
+    [{ losses: { only: { ...base.losses.only, trains: ['actor'] } } }, /names "actor", but the networks are net/],
     [
       { losses: { only: { loss: ({ nets, batch }) => nets.net(batch.observation) } } },
       /must be a scalar tensor, got shape \[8,2\]/,

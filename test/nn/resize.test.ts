@@ -5,7 +5,7 @@ import { ACTIVATION_NAMES, forward, layoutOf, splitParameters } from '#src/nn/ml
 import { createNetwork, resolveNet } from '#src/nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '#src/nn/resize.js';
 
-const SPEC = { outputs: 3, extraInputs: 0, outputGain: 1, free: [0.5, -0.5], target: true };
+const SPEC = { outputs: 3, extraInputs: 0, outputGain: 1, free: [0.5, -0.5], target: true, noise: 0 };
 const INPUT = Float32Array.from({ length: 20 }, (_, i) => 2 * Math.sin(i));
 
 function outputs({ architecture, weights }, flat = weights) {

@@ -91,18 +91,19 @@ describe('the generation loop', () => {
   });
 
   it('lets no lucky score take the title or meet the target', async () => {
-    // A generation's own scores rest on 8 episodes, and a challenger's on more.
+    // In each generation the three members are scored first, and any later call is for a challenger.
     const [usual, confirmed] = [
       [5, 100, 100],
       [5, 1, 6],
     ];
-    let generation = 0;
+    let [generation, calls] = [0, 0];
     const elites = [];
     const result = await run({
       target: 50,
-      fitness: (episodes) => (episodes.length === 8 ? usual : confirmed)[generation],
+      fitness: () => (calls++ < 3 ? usual : confirmed)[generation],
       onGeneration: ({ elite }) => {
         generation++;
+        calls = 0;
         elites.push(elite.steps);
       },
     });

@@ -1,0 +1,84 @@
+// What the algorithms with a squashed actor and Q critics share: DDPG, TD3, SAC and TD3BC.
+import { assertBounded } from '../src/agent/action-scale.js';
+import type { ActContext, Context, TransitionBatch } from '../src/agent/algorithm.js';
+import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
+import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { type Tensor, tf } from '../src/engine/index.js';
+import type { Space } from '../src/env/spaces.js';
+import type { Network, NetworkSpec } from '../src/nn/network.js';
+
+const rate = { default: 1e-3, min: 0, scale: 'log', search: { min: 3e-4, max: 3e-3 } } as const;
+
+export const ACTOR_CRITIC_HYPERPARAMETERS = {
+  lrActor: { ...rate, description: "The actor's learning rate." },
+  lrCritic: { ...rate, description: "The critics' learning rate." },
+} as const satisfies HyperparameterSchema;
+
+export const LEARN_STEP = { ...OFF_POLICY_HYPERPARAMETERS.learnStep, default: 2 } as const;
+
+export const EXPLORATION_HYPERPARAMETERS = {
+  explNoise: {
+    default: 0.1,
+    min: 0,
+    description: 'The scale of the noise on actions, whose bounds count as −1 and 1.',
+  },
+  ouNoise: {
+    default: false,
+    description: 'Ornstein-Uhlenbeck noise, which is correlated in time, in place of Gaussian noise.',
+  },
+  theta: { default: 0.15, min: 0, max: 1, description: 'How strongly that noise is drawn back to zero.' },
+  dt: { default: 1, min: 0, max: 1, description: 'The length of a step of that noise.' },
+} as const satisfies HyperparameterSchema;
+
+export const CONTINUOUS = { actionSpaces: ['Box'], net: { hidden: [64, 64], activation: 'relu' } } as const;
+
+export function criticSpec(algorithm: string, actionSpace: Space): NetworkSpec {
+  assertBounded(algorithm, actionSpace);
+  return { outputs: 1, extraInputs: actionSpace.size, target: true };
+}
+
+export function actorSpec(actionSpace: Space): NetworkSpec {
+  return { outputs: actionSpace.size, outputGain: 0.1, target: true };
+}
+
+export function actionOf(actor: Network, observation: Tensor): Tensor {
+  return tf.tanh(actor(observation));
+}
+
+/** [rows] */
+export function qOf(critic: Network, observation: Tensor, action: Tensor): Tensor {
+  return tf.reshape(critic(observation, action), [-1]);
+}
+
+export function actWithNoise({
+  nets,
+  observation,
+  deterministic,
+  noise,
+  hp,
+}: ActContext<typeof EXPLORATION_HYPERPARAMETERS, 'actor'>) {
+  const action = actionOf(nets.actor, observation);
+  if (deterministic) return { action };
+  const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
+  return { action: tf.add(action, tf.mul(hp.explNoise, draw)) };
+}
+
+/** The critic's value of the deterministic actor's action. */
+export function actorValue({
+  nets,
+  observation,
+}: Pick<Context<unknown, 'actor' | 'critic'>, 'nets'> & { observation: Tensor }): Tensor {
+  return qOf(nets.critic, observation, actionOf(nets.actor, observation));
+}
+
+/** The sum of the critics' squared errors against one target. */
+export function criticLoss(critics: readonly Network[], batch: TransitionBatch, nextValue: Tensor) {
+  const target = tf.add(batch.reward, tf.mul(batch.discount, nextValue));
+  const values = critics.map((critic) => qOf(critic, batch.observation, batch.action));
+  const errors = values.map((value) => tf.sub(value, target));
+  return {
+    loss: tf.mean(tf.mul(batch.weight, tf.addN(errors.map((error) => tf.square(error))))),
+    priority: tf.div(tf.addN(errors.map((error) => tf.abs(error))), errors.length),
+    meanQ: tf.mean(values[0]),
+  };
+}

@@ -1,0 +1,50 @@
+import { defineAlgorithm } from '../src/agent/define.js';
+import { tf } from '../src/engine/index.js';
+import {
+  ACTOR_CRITIC_HYPERPARAMETERS,
+  actorSpec,
+  actorValue,
+  actWithNoise,
+  CONTINUOUS,
+  criticLoss,
+  criticSpec,
+  EXPLORATION_HYPERPARAMETERS,
+  LEARN_STEP,
+} from './actor-critic.js';
+import { TD3_HYPERPARAMETERS } from './td3.js';
+
+/** Deep Deterministic Policy Gradient (Lillicrap et al., 2016). */
+export const DDPG = defineAlgorithm({
+  name: 'DDPG',
+  kind: 'off-policy',
+  module: import.meta.url,
+  ...CONTINUOUS,
+
+  hyperparameters: {
+    ...ACTOR_CRITIC_HYPERPARAMETERS,
+    ...EXPLORATION_HYPERPARAMETERS,
+    learnStep: LEARN_STEP,
+    policyFreq: { ...TD3_HYPERPARAMETERS.policyFreq, default: 1 },
+  },
+
+  networks: ({ actionSpace }) => ({ actor: actorSpec(actionSpace), critic: criticSpec('DDPG', actionSpace) }),
+  act: actWithNoise,
+  value: actorValue,
+
+  losses: {
+    critic: {
+      trains: ['critic'],
+      moves: [],
+      lr: 'lrCritic',
+      loss: ({ nets, targets, batch }) =>
+        criticLoss([nets.critic], batch, actorValue({ nets: targets, observation: batch.nextObservation })),
+    },
+    actor: {
+      trains: ['actor'],
+      moves: ['actor', 'critic'],
+      lr: 'lrActor',
+      every: 'policyFreq',
+      loss: ({ nets, batch }) => tf.neg(tf.mean(actorValue({ nets, observation: batch.observation }))),
+    },
+  },
+});

@@ -1,0 +1,109 @@
+import { defineAlgorithm } from '../src/agent/define.js';
+import { OFFLINE_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { clip, oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
+import { maskSize } from '../src/env/spaces.js';
+import { bestAction, maskScores } from '../src/nn/distributions.js';
+import type { Network } from '../src/nn/network.js';
+import { Q_HYPERPARAMETERS } from './dqn.js';
+
+interface Support {
+  numAtoms: number;
+  vMin: number;
+  vMax: number;
+}
+
+/** [rows, actions, atoms], from a dueling network: the state's logits come first, then each action's. */
+function logitsOf(network: Network, observation: Tensor, { numAtoms }: Support): Tensor {
+  const output = tf.reshape(network(observation), [observation.shape[0], -1, numAtoms]);
+  const advantage = tf.slice(output, [0, 1, 0], [-1, -1, -1]);
+  return tf.add(tf.slice(output, [0, 0, 0], [-1, 1, -1]), tf.sub(advantage, tf.mean(advantage, 1, true)));
+}
+
+function atomsOf({ numAtoms, vMin, vMax }: Support): Tensor {
+  return tf.tensor1d(Array.from({ length: numAtoms }, (_, i) => vMin + (i * (vMax - vMin)) / (numAtoms - 1)));
+}
+
+/** The mean return of each distribution. */
+function expected(logits: Tensor, support: Support): Tensor {
+  return tf.sum(tf.mul(tf.softmax(logits), atomsOf(support)), -1);
+}
+
+/** [rows, atoms]: the logits of one action in each row. */
+function ofAction(logits: Tensor, action: Tensor): Tensor {
+  return tf.sum(tf.mul(logits, tf.expandDims(oneHot(tf.reshape(action, [-1]), logits.shape[1] as number), 2)), 1);
+}
+
+/** Shares the probability at each of `returns` between the two atoms around it, by nearness. */
+function project(returns: Tensor, probabilities: Tensor, { numAtoms, vMin, vMax }: Support): Tensor {
+  const [rows] = returns.shape;
+  const place = tf.mul(tf.sub(clip(returns, vMin, vMax), vMin), (numAtoms - 1) / (vMax - vMin));
+  const lower = tf.minimum(tf.floor(place), numAtoms - 2);
+  const upperShare = tf.mul(probabilities, tf.sub(place, lower));
+  const cell = tf.add(tf.cast(lower, 'int32'), tf.reshape(tf.range(0, rows * numAtoms, numAtoms, 'int32'), [rows, 1]));
+  const cells = tf.reshape(tf.concat([cell, tf.add(cell, tf.scalar(1, 'int32'))]), [-1]);
+  const shares = tf.reshape(tf.concat([tf.sub(probabilities, upperShare), upperShare]), [-1]);
+  return tf.reshape(
+    tf.unsortedSegmentSum(shares, cells as Parameters<typeof tf.unsortedSegmentSum>[1], rows * numAtoms),
+    [rows, numAtoms],
+  );
+}
+
+/** Rainbow (Hessel et al., 2018): distributional, noisy, dueling, double, multi-step and prioritised Q-learning. */
+export const RainbowDQN = defineAlgorithm({
+  name: 'RainbowDQN',
+  kind: 'off-policy',
+  module: import.meta.url,
+  actionSpaces: ['Discrete'],
+  prioritized: true,
+
+  hyperparameters: {
+    lr: Q_HYPERPARAMETERS.lr,
+    nStep: { ...OFFLINE_HYPERPARAMETERS.nStep, default: 3 },
+    numAtoms: {
+      default: 51,
+      min: 2,
+      max: 1001,
+      integer: true,
+      static: true,
+      description: 'Points in a distribution of returns.',
+    },
+    vMin: { default: -100, static: true, description: 'The lowest discounted return that it can represent.' },
+    vMax: { default: 100, static: true, description: 'The highest discounted return that it can represent.' },
+    noiseStd: { default: 0.5, min: 0, static: true, description: "The first scale of the noisy layers' noise." },
+  },
+
+  net: { hidden: [64, 64], activation: 'relu' },
+
+  networks({ actionSpace, hp }) {
+    if (hp.vMin >= hp.vMax) throw new RangeError(`RainbowDQN: hp.vMin, ${hp.vMin}, must be below hp.vMax, ${hp.vMax}`);
+    return {
+      q: { outputs: (1 + maskSize(actionSpace)) * hp.numAtoms, outputGain: 0.1, noise: hp.noiseStd, target: true },
+    };
+  },
+
+  act: ({ nets, observation, actionMask, hp }) => ({
+    action: bestAction(maskScores(expected(logitsOf(nets.q, observation, hp), hp), actionMask)),
+  }),
+
+  value: ({ nets, observation, hp }) => tf.max(expected(logitsOf(nets.q, observation, hp), hp), 1),
+
+  losses: {
+    q: {
+      loss({ nets, targets, batch, hp }) {
+        const nextValues = expected(stopGradient(logitsOf(nets.q, batch.nextObservation, hp)), hp);
+        const nextAction = bestAction(maskScores(nextValues, batch.nextActionMask));
+        const next = tf.softmax(ofAction(logitsOf(targets.q, batch.nextObservation, hp), nextAction));
+        const returns = tf.add(tf.expandDims(batch.reward, 1), tf.mul(tf.expandDims(batch.discount, 1), atomsOf(hp)));
+        const target = project(returns, next, hp);
+
+        const logProbs = tf.logSoftmax(ofAction(logitsOf(nets.q, batch.observation, hp), batch.action));
+        const crossEntropy = tf.neg(tf.sum(tf.mul(target, logProbs), 1));
+        return {
+          loss: tf.mean(tf.mul(batch.weight, crossEntropy)),
+          priority: crossEntropy,
+          meanQ: tf.mean(tf.sum(tf.mul(tf.exp(logProbs), atomsOf(hp)), 1)),
+        };
+      },
+    },
+  },
+});

@@ -1,0 +1,78 @@
+import type { ReplayContext } from '../src/agent/algorithm.js';
+import { defineAlgorithm } from '../src/agent/define.js';
+import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
+import { clip, tf } from '../src/engine/index.js';
+import type { Space } from '../src/env/spaces.js';
+import {
+  ACTOR_CRITIC_HYPERPARAMETERS,
+  actionOf,
+  actorSpec,
+  actorValue,
+  actWithNoise,
+  CONTINUOUS,
+  criticLoss,
+  criticSpec,
+  EXPLORATION_HYPERPARAMETERS,
+  LEARN_STEP,
+  qOf,
+} from './actor-critic.js';
+
+export const TD3_HYPERPARAMETERS = {
+  ...ACTOR_CRITIC_HYPERPARAMETERS,
+  policyFreq: {
+    default: 2,
+    min: 1,
+    integer: true,
+    description: "The critics' updates for each update of the actor and the targets.",
+  },
+  policyNoise: { default: 0.2, min: 0, description: "The scale of the noise on the target's action." },
+  noiseClip: { default: 0.5, min: 0, description: 'The limit on that noise.' },
+} as const satisfies HyperparameterSchema;
+
+export function twinNetworks(algorithm: string, actionSpace: Space) {
+  const critic = criticSpec(algorithm, actionSpace);
+  return { actor: actorSpec(actionSpace), critic, critic2: critic };
+}
+
+/** Both critics learn the lower of the targets' values, for a next action that noise has blurred. */
+export const TWIN_CRITIC_LOSS = {
+  trains: ['critic', 'critic2'],
+  moves: [],
+  lr: 'lrCritic',
+  loss({ nets, targets, batch, noise, hp }: ReplayContext<typeof TD3_HYPERPARAMETERS, 'actor' | 'critic' | 'critic2'>) {
+    const blur = clip(tf.mul(noise.normal(batch.action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
+    const action = clip(tf.add(actionOf(targets.actor, batch.nextObservation), blur), -1, 1);
+    const nextValue = tf.minimum(
+      qOf(targets.critic, batch.nextObservation, action),
+      qOf(targets.critic2, batch.nextObservation, action),
+    );
+    return criticLoss([nets.critic, nets.critic2], batch, nextValue);
+  },
+} as const;
+
+/** The actor, and with it every target, moves only once in `policyFreq` updates. */
+export const DELAYED_ACTOR = {
+  trains: ['actor'],
+  moves: ['actor', 'critic', 'critic2'],
+  lr: 'lrActor',
+  every: 'policyFreq',
+} as const;
+
+/** Twin Delayed DDPG (Fujimoto et al., 2018). */
+export const TD3 = defineAlgorithm({
+  name: 'TD3',
+  kind: 'off-policy',
+  module: import.meta.url,
+  ...CONTINUOUS,
+  hyperparameters: { ...TD3_HYPERPARAMETERS, ...EXPLORATION_HYPERPARAMETERS, learnStep: LEARN_STEP },
+  networks: ({ actionSpace }) => twinNetworks('TD3', actionSpace),
+  act: actWithNoise,
+  value: actorValue,
+  losses: {
+    critic: TWIN_CRITIC_LOSS,
+    actor: {
+      ...DELAYED_ACTOR,
+      loss: ({ nets, batch }) => tf.neg(tf.mean(actorValue({ nets, observation: batch.observation }))),
+    },
+  },
+});

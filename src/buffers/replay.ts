@@ -1,0 +1,120 @@
+import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
+import { type Random, stream } from '../core/random.js';
+import { type ReplayBatch, Sampler } from './sampler.js';
+import { append, createStore, type Store, sizeOf, type Transitions } from './store.js';
+import { parseTransitions, type Transition } from './transitions.js';
+
+export interface ReplayOptions {
+  /** How many transitions it keeps. The oldest go first. Default 100,000. */
+  capacity?: number;
+  /** Decides what `sample` draws. Default 0. Training functions use their own seed. */
+  seed?: number;
+}
+
+export const MAX_N_STEP = 1000;
+export const DEFAULT_N_STEP = 3;
+export const DEFAULT_BETA = 0.4;
+
+const nStepSchema = count.max(MAX_N_STEP);
+const baseSchema = z.strictObject({
+  capacity: count
+    .max(2 ** 28, { error: 'is too large: a buffer holds at most 268,435,456 transitions' })
+    .default(100_000),
+  seed: seedSchema.default(0),
+});
+const multiStepSchema = baseSchema.extend({ nStep: nStepSchema.default(DEFAULT_N_STEP) });
+const prioritizedSchema = baseSchema.extend({
+  alpha: z.number().min(0).max(1).default(0.6),
+  nStep: nStepSchema.optional(),
+});
+const sampleSchema = z.strictObject({ size: count.max(2 ** 24), beta: z.number().min(0).max(1).optional() });
+
+/** Keeps the latest transitions in typed arrays, and samples them uniformly. A population shares one across threads. */
+export class ReplayBuffer {
+  readonly capacity: number;
+  /** @internal Undefined unless it samples by priority. */
+  alpha: number | undefined;
+  /** @internal Undefined where the buffer leaves it to the agent. */
+  nStep: number | undefined;
+  private held: Store | undefined;
+  private sampler: Sampler | undefined;
+  private readonly random: Random;
+
+  constructor(options: ReplayOptions = {}) {
+    const { capacity, seed } = parseOptions('ReplayBuffer', baseSchema, options);
+    this.capacity = capacity;
+    this.random = stream(seed, 'replay');
+  }
+
+  /** How many transitions it holds. */
+  get size(): number {
+    return this.held ? sizeOf(this.held) : 0;
+  }
+
+  /** The memory that it takes when full. Zero until the first transitions show their shape. */
+  get bytes(): number {
+    return Object.values(this.held ?? {}).reduce<number>(
+      (total, part) => total + (ArrayBuffer.isView(part) ? part.byteLength : 0),
+      0,
+    );
+  }
+
+  /** Takes one transition, a list of consecutive ones, one step from `collectTransitions`, or a loaded dataset. */
+  add(transitions: Transition | readonly Transition[] | Transitions): void {
+    const { transitions: flat, stride } = parseTransitions(transitions);
+    const rows = flat.rewards.length;
+    if (rows > 0) append(this.storeFor(flat.observations.length / rows, flat.actions.length / rows), flat, stride);
+  }
+
+  /** Draws with replacement, for `agent.learn`. `beta`, 0.4 by default, is the strength of a prioritised batch's weights. */
+  sample(size: number, options: { beta?: number } = {}): ReplayBatch {
+    const { beta } = parseOptions('sample', sampleSchema, { size, ...options });
+    if (beta !== undefined && this.alpha === undefined)
+      throw new TypeError('sample: beta applies only to a PrioritizedReplayBuffer');
+    if (!this.held || this.size === 0) throw new RangeError('sample: the buffer is empty');
+    this.sampler ??= new Sampler(this.held, this.alpha ?? 0);
+    const { batch, draw } = this.sampler.prepare(size, this.nStep ?? 1, this.held.maskSize);
+    draw(this.random, beta ?? DEFAULT_BETA);
+    return batch;
+  }
+
+  /** @internal Its store, made now if need be. Throws if that holds transitions of another shape. */
+  storeFor(observationSize: number, actionSize: number): Store {
+    const { capacity, alpha } = this;
+    this.held ??= createStore({ capacity, observationSize, actionSize, prioritized: alpha !== undefined }, true);
+    const { held } = this;
+    if (held.observationSize === observationSize && held.actionSize === actionSize) return held;
+    throw new RangeError(
+      `The buffer holds observations of ${held.observationSize} numbers and actions of ${held.actionSize}, not of ${observationSize} and ${actionSize}`,
+    );
+  }
+
+  /** @internal Takes over a store, or notes that its own was changed from outside. */
+  adopt(store: Store): void {
+    this.held = store;
+    this.sampler = undefined;
+  }
+}
+
+/** Samples each transition with up to `nStep` rewards of its episode. Default 3. */
+export class MultiStepReplayBuffer extends ReplayBuffer {
+  constructor(options: ReplayOptions & { nStep?: number } = {}) {
+    const { nStep, ...rest } = parseOptions('MultiStepReplayBuffer', multiStepSchema, options);
+    super(rest);
+    this.nStep = nStep;
+  }
+}
+
+/** Samples in proportion to each transition's last error, to the power `alpha` (0.6). It may be multi-step too. */
+export class PrioritizedReplayBuffer extends ReplayBuffer {
+  constructor(options: ReplayOptions & { alpha?: number; nStep?: number } = {}) {
+    const { alpha, nStep, ...rest } = parseOptions('PrioritizedReplayBuffer', prioritizedSchema, options);
+    super(rest);
+    this.alpha = alpha;
+    this.nStep = nStep;
+  }
+}
+
+export function isReplayBuffer(value: unknown): value is ReplayBuffer {
+  return isRecord(value) && typeof value.storeFor === 'function';
+}

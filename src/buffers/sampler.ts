@@ -1,0 +1,197 @@
+import type { Random } from '../core/random.js';
+import { copyRow } from '../env/flat.js';
+import { appendStored, readMask, type Store, sizeOf, TERMINATED, widthOf } from './store.js';
+import { SumTree } from './sum-tree.js';
+
+/** Sampled transitions, each followed for up to `nStep` steps. The learner applies its own discount and normalisers. */
+export interface ReplayBatch {
+  readonly size: number;
+  readonly nStep: number;
+  readonly observations: Float32Array;
+  readonly actions: Float32Array;
+  /** `[size, nStep]`: the rewards along the way, and zeros after the last. */
+  readonly rewards: Float32Array;
+  /** How many steps each row covers: fewer than `nStep` where its episode, or the stored part of it, ends. */
+  readonly lengths: Float32Array;
+  /** Where the last of those steps arrived, and whether that was a termination. */
+  readonly nextObservations: Float32Array;
+  readonly terminated: Uint8Array;
+  /** Empty if the buffer has seen no illegal action. */
+  readonly actionMasks: Float32Array;
+  readonly nextActionMasks: Float32Array;
+  /** Importance weights, the largest being 1. */
+  readonly weights: Float32Array;
+  /** On a prioritised batch, takes each row's new priority. `agent.learn` calls it. */
+  readonly setPriorities?: (priorities: ArrayLike<number>) => void;
+}
+
+/** What a member adds to the shared buffer in one generation. */
+export interface Experience {
+  own: Store;
+  /** The shared slots whose priorities it changed, and their new values. */
+  slots: Int32Array;
+  priorities: Float32Array;
+}
+
+/** Keeps a priority that is too small or too large for float32 from being never, or always, drawn. */
+function representable(priority: number): number {
+  return Math.fround(Math.min(1e30, Math.max(1e-30, priority)));
+}
+
+/**
+ * Samples from a store that keeps growing, together with an older one that it only reads. The two act as one ring:
+ * as `own` fills, the oldest of `shared` drop out. Indices run over the slots of `shared`, then those of `own`.
+ */
+export class Sampler {
+  private readonly offset: number;
+  private readonly tree: SumTree | undefined;
+  /** The first transitions of each store that the tree does not know about yet, or still counts. */
+  private known = 0;
+  private oldest: number;
+
+  constructor(
+    private readonly own: Store,
+    private readonly alpha: number,
+    private readonly shared?: Store,
+  ) {
+    this.offset = shared?.capacity ?? 0;
+    this.oldest = shared ? shared.added - sizeOf(shared) : 0;
+    this.tree = own.prioritized ? new SumTree(this.offset + own.capacity, shared?.priorities) : undefined;
+  }
+
+  private get sharedSize(): number {
+    const { shared, own } = this;
+    return shared ? Math.min(sizeOf(shared), shared.capacity - sizeOf(own)) : 0;
+  }
+
+  get size(): number {
+    return this.sharedSize + sizeOf(this.own);
+  }
+
+  /** An empty batch, and the function that fills it anew on each call. `beta` is the strength of the weights. */
+  prepare(
+    size: number,
+    nStep: number,
+    maskSize: number,
+  ): { batch: ReplayBatch; draw(random: Random, beta: number): void } {
+    const { observationSize, actionSize } = this.own;
+    const indices = new Int32Array(size);
+    const batch: ReplayBatch = {
+      size,
+      nStep,
+      observations: new Float32Array(size * observationSize),
+      actions: new Float32Array(size * actionSize),
+      rewards: new Float32Array(size * nStep),
+      lengths: new Float32Array(size),
+      nextObservations: new Float32Array(size * observationSize),
+      terminated: new Uint8Array(size),
+      actionMasks: new Float32Array(size * maskSize).fill(1),
+      nextActionMasks: new Float32Array(size * maskSize).fill(1),
+      weights: new Float32Array(size).fill(1),
+      setPriorities: this.tree && ((priorities) => this.setPriorities(indices, priorities)),
+    };
+    const draw = (random: Random, beta: number): void => {
+      if (this.tree) this.drawByPriority(this.tree, indices, batch.weights, random, beta);
+      else this.drawUniformly(indices, random);
+      for (let row = 0; row < size; row++) this.read(indices[row], batch, row, maskSize);
+    };
+    return { batch, draw };
+  }
+
+  experience(): Experience {
+    const { own, shared, tree } = this;
+    const changed: number[] = [];
+    if (tree && shared?.priorities) {
+      for (let slot = 0; slot < shared.capacity; slot++) {
+        if (tree.get(slot) > 0 && tree.get(slot) !== shared.priorities[slot]) changed.push(slot);
+      }
+    }
+    return {
+      own,
+      slots: Int32Array.from(changed),
+      priorities: Float32Array.from(changed, (slot) => tree?.get(slot) ?? 0),
+    };
+  }
+
+  private drawUniformly(indices: Int32Array, random: Random): void {
+    const { sharedSize, size, offset } = this;
+    const first = (this.shared?.added ?? 0) - sharedSize;
+    for (let row = 0; row < indices.length; row++) {
+      const place = random.integer(size);
+      indices[row] = place < sharedSize ? (first + place) % offset : offset + place - sharedSize;
+    }
+  }
+
+  private drawByPriority(
+    tree: SumTree,
+    indices: Int32Array,
+    weights: Float32Array,
+    random: Random,
+    beta: number,
+  ): void {
+    const { own, shared, offset } = this;
+    for (this.known = Math.max(this.known, own.added - own.capacity); this.known < own.added; this.known++) {
+      const slot = this.known % own.capacity;
+      tree.set(offset + slot, own.priorities?.[slot] ?? 0);
+    }
+    for (const first = (shared?.added ?? 0) - this.sharedSize; this.oldest < first; this.oldest++)
+      tree.set(this.oldest % offset, 0);
+
+    // One draw from each equal share of the total, as in the paper.
+    const share = tree.total / indices.length;
+    let least = Infinity;
+    for (let row = 0; row < indices.length; row++) {
+      indices[row] = tree.find((row + random.uniform()) * share);
+      least = Math.min(least, tree.get(indices[row]));
+    }
+    for (let row = 0; row < indices.length; row++) weights[row] = (least / tree.get(indices[row])) ** beta;
+  }
+
+  private setPriorities(indices: Int32Array, priorities: ArrayLike<number>): void {
+    const { own, offset } = this;
+    if (priorities.length !== indices.length)
+      throw new RangeError(`Expected ${indices.length} priorities, got ${priorities.length}`);
+    for (let row = 0; row < indices.length; row++) {
+      if (!(priorities[row] >= 0))
+        throw new RangeError(`A priority must be 0 or more, got ${priorities[row]} in row ${row}`);
+      const priority = representable(priorities[row] ** this.alpha);
+      this.tree?.set(indices[row], priority);
+      if (indices[row] >= offset && own.priorities) own.priorities[indices[row] - offset] = priority;
+      own.maxPriority = Math.max(own.maxPriority, priority);
+    }
+  }
+
+  private read(index: number, batch: ReplayBatch, row: number, maskSize: number): void {
+    const isShared = index < this.offset;
+    const store = isShared && this.shared ? this.shared : this.own;
+    const { values, links, observationSize, actionSize, capacity } = store;
+    const { nStep, rewards } = batch;
+    const width = widthOf(store);
+    const first = isShared ? index : index - this.offset;
+    let last = first;
+    let length = 1;
+    rewards[row * nStep] = values[first * width + width - 1];
+    for (; length < nStep && links[last] > 0; length++) {
+      last = (last + links[last]) % capacity;
+      rewards[row * nStep + length] = values[last * width + width - 1];
+    }
+    for (let step = length; step < nStep; step++) rewards[row * nStep + step] = 0;
+    batch.lengths[row] = length;
+    batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
+    copyRow(values, first * width, batch.observations, row * observationSize, observationSize);
+    copyRow(values, first * width + 2 * observationSize, batch.actions, row * actionSize, actionSize);
+    copyRow(values, last * width + observationSize, batch.nextObservations, row * observationSize, observationSize);
+    if (!this.own.illegal && !this.shared?.illegal) return;
+    readMask(store, first, false, batch.actionMasks, row, maskSize);
+    readMask(store, last, true, batch.nextActionMasks, row, maskSize);
+  }
+}
+
+/** Adds the members' experience to the shared store, in member order. No member may be sampling from it. */
+export function merge(shared: Store, experiences: readonly Experience[]): void {
+  // All priorities go first, while their slots still hold the transitions that they are about.
+  for (const { slots, priorities } of experiences) {
+    for (let i = 0; i < slots.length && shared.priorities; i++) shared.priorities[slots[i]] = priorities[i];
+  }
+  for (const { own } of experiences) appendStored(shared, own);
+}

@@ -1,0 +1,195 @@
+import { totalmem } from 'node:os';
+import { copyRow } from '../env/flat.js';
+
+/** Transitions as flat columns, one row each. Actions are in the environment's units. */
+export interface Transitions {
+  observations: Float32Array;
+  actions: Float32Array;
+  rewards: Float32Array;
+  /** Where an episode ended, its true last observation. */
+  nextObservations: Float32Array;
+  terminated: Uint8Array;
+  truncated: Uint8Array;
+  actionMasks?: Float32Array;
+  nextActionMasks?: Float32Array;
+}
+
+export interface StoreShape {
+  capacity: number;
+  observationSize: number;
+  actionSize: number;
+  prioritized: boolean;
+}
+
+export const TERMINATED = 1;
+const TRUNCATED = 2;
+const MAX_LINK = 0xffff;
+
+/**
+ * A ring of raw one-step transitions, as plain data. The `n`-th transition ever added lies in slot `n % capacity`.
+ * On shared memory, sending it to a thread copies none of its rows.
+ */
+export interface Store extends StoreShape {
+  added: number;
+  /** Per slot, side by side so that a sample touches one place: observation, next observation, action, reward. */
+  values: Float32Array;
+  ends: Uint8Array;
+  /** How many slots ahead the episode's next transition lies, or 0. */
+  links: Uint16Array;
+  /** Per slot, a bit for each illegal action, then for each illegal next action. Missing until there is one. */
+  illegal: Uint8Array | undefined;
+  maskSize: number;
+  /** Already raised to the power alpha. New transitions get the highest so far. */
+  priorities: Float32Array | undefined;
+  maxPriority: number;
+}
+
+export function widthOf({ observationSize, actionSize }: StoreShape): number {
+  return 2 * observationSize + actionSize + 1;
+}
+
+export function sizeOf(store: Store): number {
+  return Math.min(store.added, store.capacity);
+}
+
+export function maskBytesOf({ maskSize }: Store): number {
+  return Math.ceil(maskSize / 4);
+}
+
+function assertFits(shape: StoreShape): void {
+  const floats = shape.capacity * widthOf(shape);
+  const bytes = 4 * floats + shape.capacity * (shape.prioritized ? 7 : 3);
+  // Pages are only taken as they are filled, so without this the run would be killed long after it began.
+  const limit = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  if (bytes <= 0.9 * limit && floats < 2 ** 32) return;
+  const gigabytes = (count: number): string => `${(count / 1e9).toFixed(1)} GB`;
+  const reason =
+    bytes > 0.9 * limit ? `this machine has ${gigabytes(limit)}` : `one buffer holds at most ${gigabytes(2 ** 34)}`;
+  throw new RangeError(
+    `A replay buffer of ${shape.capacity} transitions needs ${gigabytes(bytes)}, and ${reason}. Give it a lower capacity`,
+  );
+}
+
+function allocate(bytes: number, shared: boolean): ArrayBufferLike {
+  return shared ? new SharedArrayBuffer(bytes) : new ArrayBuffer(bytes);
+}
+
+export function createStore(shape: StoreShape, shared: boolean): Store {
+  assertFits(shape);
+  const { capacity, observationSize, actionSize, prioritized } = shape;
+  return {
+    ...{
+      capacity,
+      observationSize,
+      actionSize,
+      prioritized,
+      added: 0,
+      illegal: undefined,
+      maskSize: 0,
+      maxPriority: 1,
+    },
+    values: new Float32Array(allocate(4 * capacity * widthOf(shape), shared)),
+    ends: new Uint8Array(allocate(capacity, shared)),
+    links: new Uint16Array(allocate(2 * capacity, shared)),
+    priorities: prioritized ? new Float32Array(allocate(4 * capacity, shared)) : undefined,
+  };
+}
+
+export function allowMasks(store: Store, maskSize: number): Uint8Array {
+  if (store.illegal && store.maskSize !== maskSize) {
+    throw new RangeError(`The buffer holds action masks of ${store.maskSize} entries, got ${maskSize}`);
+  }
+  store.maskSize = maskSize;
+  store.illegal ??= new Uint8Array(
+    allocate(store.capacity * maskBytesOf(store), store.values.buffer instanceof SharedArrayBuffer),
+  );
+  return store.illegal;
+}
+
+function writeMask(store: Store, slot: number, masks: Float32Array, row: number, size: number, firstBit: number): void {
+  for (let i = 0; i < size; i++) {
+    if (masks[row * size + i]) continue;
+    const bit = firstBit + i;
+    allowMasks(store, size)[slot * maskBytesOf(store) + (bit >> 3)] |= 1 << (bit & 7);
+  }
+}
+
+/** Writes a slot's mask, or its next mask, into row `row` of `out`. */
+export function readMask(
+  store: Store,
+  slot: number,
+  next: boolean,
+  out: Float32Array,
+  row: number,
+  size: number,
+): void {
+  const { illegal } = store;
+  const start = slot * maskBytesOf(store);
+  for (let i = 0, bit = next ? size : 0; i < size; i++, bit++) {
+    out[row * size + i] = illegal && illegal[start + (bit >> 3)] & (1 << (bit & 7)) ? 0 : 1;
+  }
+}
+
+/** Whether the transition in `slot` starts where the one in `before` arrived. */
+function continues({ values, observationSize }: Store, width: number, before: number, slot: number): boolean {
+  for (let i = 0; i < observationSize; i++) {
+    if (values[before * width + observationSize + i] !== values[slot * width + i]) return false;
+  }
+  return true;
+}
+
+/**
+ * Adds transitions. Each is linked to the one added `stride` before it, if that ended no episode and arrived where
+ * this one starts: so an n-step return follows one episode even if the caller reset the environment unannounced.
+ */
+export function append(store: Store, transitions: Transitions, stride: number): void {
+  const { capacity, observationSize, actionSize, values, ends, links, priorities } = store;
+  const { rewards, actionMasks, nextActionMasks } = transitions;
+  const width = widthOf(store);
+  for (let row = 0; row < rewards.length; row++, store.added++) {
+    const slot = store.added % capacity;
+    const at = slot * width;
+    copyRow(transitions.observations, row * observationSize, values, at, observationSize);
+    copyRow(transitions.nextObservations, row * observationSize, values, at + observationSize, observationSize);
+    copyRow(transitions.actions, row * actionSize, values, at + 2 * observationSize, actionSize);
+    values[at + width - 1] = rewards[row];
+    ends[slot] = transitions.terminated[row] ? TERMINATED : transitions.truncated[row] ? TRUNCATED : 0;
+    links[slot] = 0;
+    if (priorities) priorities[slot] = store.maxPriority;
+    store.illegal?.fill(0, slot * maskBytesOf(store), (slot + 1) * maskBytesOf(store));
+    if (actionMasks) writeMask(store, slot, actionMasks, row, actionMasks.length / rewards.length, 0);
+    if (nextActionMasks) {
+      const size = nextActionMasks.length / rewards.length;
+      writeMask(store, slot, nextActionMasks, row, size, size);
+    }
+    if (stride > Math.min(store.added, capacity - 1, MAX_LINK)) continue;
+    const before = (store.added - stride) % capacity;
+    if (ends[before] === 0 && links[before] === 0 && continues(store, width, before, slot)) links[before] = stride;
+  }
+}
+
+/** Adds the transitions numbered `start` to `end` of another store as they are, links and priorities included. */
+export function appendStored(store: Store, from: Store, start = from.added - sizeOf(from), end = from.added): void {
+  if (from.illegal) allowMasks(store, from.maskSize);
+  const [width, maskBytes] = [widthOf(store), maskBytesOf(store)];
+  for (let next = start; next < end; ) {
+    const [source, slot] = [next % from.capacity, store.added % store.capacity];
+    const count = Math.min(end - next, from.capacity - source, store.capacity - slot);
+    const copy = <T extends Float32Array | Uint16Array | Uint8Array>(
+      to: T | undefined,
+      array: T | undefined,
+      size: number,
+    ): void => {
+      if (array) to?.set(array.subarray(source * size, (source + count) * size), slot * size);
+      else to?.fill(0, slot * size, (slot + count) * size);
+    };
+    copy(store.values, from.values, width);
+    copy(store.ends, from.ends, 1);
+    copy(store.links, from.links, 1);
+    copy(store.illegal, from.illegal, maskBytes);
+    copy(store.priorities, from.priorities, 1);
+    next += count;
+    store.added += count;
+  }
+  store.maxPriority = Math.max(store.maxPriority, from.maxPriority);
+}

@@ -1,0 +1,28 @@
+import type { Random } from '../core/random.js';
+import { writerFor } from './flat.js';
+import { maskSize, type Space } from './spaces.js';
+
+function legalChoice(masks: Float32Array, start: number, n: number, random: Random): number {
+  let legal = 0;
+  for (let i = 0; i < n; i++) legal += masks[start + i];
+  let skip = random.integer(legal);
+  let choice = 0;
+  while (choice < n - 1 && (!masks[start + choice] || skip-- > 0)) choice++;
+  return choice;
+}
+
+/** Writes a uniformly random legal action into row `row` of a flat batch. */
+export function randomAction(space: Space, masks: Float32Array, out: Float32Array, row: number, random: Random): void {
+  const at = row * space.size;
+  let start = row * maskSize(space);
+  if (space.kind === 'Discrete') {
+    out[at] = legalChoice(masks, start, space.n, random);
+  } else if (space.kind === 'MultiDiscrete') {
+    for (let i = 0; i < space.size; start += space.nvec[i++])
+      out[at + i] = legalChoice(masks, start, space.nvec[i], random);
+  } else if (space.kind === 'MultiBinary') {
+    for (let i = 0; i < space.size; i++) out[at + i] = masks[start + i] * random.integer(2);
+  } else {
+    writerFor(space, 'action')(space.sample(random), out, at);
+  }
+}

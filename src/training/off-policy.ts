@@ -1,0 +1,111 @@
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import { EPSILON, type MemberState, replayStateOf } from '../agent/member.js';
+import { DEFAULT_N_STEP, MAX_N_STEP, PrioritizedReplayBuffer, ReplayBuffer } from '../buffers/replay.js';
+import { count, parseOptions, z } from '../core/options.js';
+import type { EnvLike } from '../env/build-env.js';
+import { type TrainingOptions, trainingSchema } from './options.js';
+import { assertSuits, memorySchema, setNStep } from './replay-options.js';
+import type { TrainingResult } from './run-state.js';
+import { assertKind, train } from './train.js';
+
+export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
+  env: EnvLike;
+  /** Shared by the population. What it already holds is learned from too. Default: a new one of 100,000. */
+  memory?: ReplayBuffer;
+  /** Each member's steps before its first update. An untrained member takes random actions until then. Default 0. */
+  learningDelay?: number;
+  /**
+   * The chance of a random action starts at `epsStart` (1), and each episode multiplies it by `epsDecay` (0.995), down
+   * to `epsEnd` (0.1). Algorithms that explore in another way take no random actions unless one of these is given.
+   */
+  epsStart?: number;
+  epsEnd?: number;
+  epsDecay?: number;
+  /** Prioritised replay. Default: as `memory` is, or without one, only for RainbowDQN. */
+  per?: boolean;
+  /** Multi-step returns, or their length. Default: as the buffer says, or else `hp.nStep`. */
+  nStep?: boolean | number;
+  /** Gives the length of returns. One store serves both purposes, so it is only filled if it is the only buffer. */
+  nStepMemory?: ReplayBuffer;
+}
+
+const OWNER = 'trainOffPolicy';
+const share = z.number().min(0).max(1).optional();
+
+const schema = trainingSchema.extend({
+  memory: memorySchema.optional(),
+  learningDelay: z.int().min(0).default(0),
+  epsStart: share,
+  epsEnd: share,
+  epsDecay: share,
+  per: z.boolean().optional(),
+  nStep: z
+    .union([z.boolean(), count.max(MAX_N_STEP)], { error: 'must be true, false or a number of steps' })
+    .optional(),
+  nStepMemory: memorySchema.optional(),
+});
+
+type Options = z.output<typeof schema>;
+
+function memoryOf({ memory, nStepMemory, per, pop }: Options): ReplayBuffer {
+  if (nStepMemory && nStepMemory.nStep === undefined)
+    throw new TypeError(`${OWNER}: nStepMemory must be a MultiStepReplayBuffer`);
+  const wanted = per ?? pop[0].algorithm.definition.prioritized;
+  const chosen =
+    memory ??
+    (wanted && nStepMemory?.alpha === undefined
+      ? new PrioritizedReplayBuffer({ capacity: nStepMemory?.capacity })
+      : (nStepMemory ?? new ReplayBuffer()));
+  if (per !== undefined && per !== (chosen.alpha !== undefined)) {
+    throw new TypeError(`${OWNER}: per is ${per}, but memory is ${per ? 'not ' : ''}a PrioritizedReplayBuffer`);
+  }
+  if (nStepMemory && nStepMemory !== chosen && (nStepMemory.size > 0 || nStepMemory.capacity !== chosen.capacity)) {
+    throw new TypeError(
+      `${OWNER}: multi-step returns are read from memory itself, so nStepMemory must be empty and have the same capacity`,
+    );
+  }
+  return chosen;
+}
+
+/** The length of returns that the options and the buffers agree on, if any of them names one. */
+function nStepOf({ nStep, memory, nStepMemory }: Options): number | undefined {
+  const asked = [nStep === false ? 1 : nStep, memory?.nStep, nStepMemory?.nStep].filter(
+    (value) => typeof value === 'number',
+  );
+  if (asked.some((value) => value !== asked[0])) {
+    throw new TypeError(
+      `${OWNER}: nStep, memory and nStepMemory disagree on the length of returns: ${asked.join(', ')}`,
+    );
+  }
+  return asked[0];
+}
+
+function epsilonOf({ epsStart, epsEnd, epsDecay, pop }: Options): typeof EPSILON {
+  if (!pop[0].algorithm.definition.epsilonGreedy && (epsStart ?? epsEnd ?? epsDecay) === undefined)
+    return { start: 0, end: 0, decay: 1 };
+  const start = epsStart ?? EPSILON.start;
+  const end = epsEnd ?? Math.min(start, EPSILON.end);
+  if (end > start) throw new RangeError(`${OWNER}: epsEnd, ${end}, is above epsStart, ${start}`);
+  return { start, end, decay: epsDecay ?? EPSILON.decay };
+}
+
+/** Trains and evolves a population of an off-policy algorithm, such as DQN or SAC, over one shared replay buffer. */
+export async function trainOffPolicy<Hp>(given: OffPolicyOptions<Hp>): Promise<TrainingResult<Hp>> {
+  const options = parseOptions(OWNER, schema, given);
+  const { pop, learningDelay, maxSteps } = options;
+  assertKind(OWNER, pop[0].algorithm);
+  if (learningDelay >= maxSteps)
+    throw new RangeError(
+      `${OWNER}: learningDelay, ${learningDelay}, leaves none of maxSteps, ${maxSteps}, to learn in`,
+    );
+  const [memory, nStep, epsilon] = [memoryOf(options), nStepOf(options), epsilonOf(options)];
+  assertSuits(OWNER, memory, pop[0]);
+
+  const prepare = (state: MemberState): void => {
+    const needsLength = options.nStep === true && state.hp.nStep === 1 && !state.search.nStep;
+    setNStep(OWNER, state, nStep ?? (needsLength ? DEFAULT_N_STEP : undefined));
+    Object.assign(replayStateOf(state), { epsilon: epsilon.start, annealed: 0 });
+  };
+  const settings = { alpha: memory.alpha ?? 0, learningDelay, epsEnd: epsilon.end, epsDecay: epsilon.decay };
+  return (await train(OWNER, options, { replay: { memory, settings, prepare } })) as TrainingResult<Hp>;
+}

@@ -1,0 +1,109 @@
+import type { Agent } from '../agent/agent.js';
+import { assertFiniteWeights, replayStateOf } from '../agent/member.js';
+import { ReplayUpdater } from '../agent/off-policy.js';
+import type { Means } from '../agent/updates.js';
+import { type Experience, Sampler } from '../buffers/sampler.js';
+import { append, createStore, type Store } from '../buffers/store.js';
+import { maskSize } from '../env/spaces.js';
+import type { VectorEnv } from '../env/vector-env.js';
+import { Explorer } from './transitions.js';
+
+export interface ReplaySettings {
+  /** Of prioritised replay; 0 for a uniform buffer. */
+  alpha: number;
+  learningDelay: number;
+  epsEnd: number;
+  epsDecay: number;
+}
+
+/** What a job needs to learn from replay. The store is shared, and stays as it is until every member has finished. */
+export interface ReplayTask extends ReplaySettings {
+  store: Store;
+  /** Where in the run this generation starts, and where the run ends. */
+  stepsBefore: number;
+  maxSteps: number;
+}
+
+/** One member's view of the buffer for one generation: the shared transitions, and room for `rows` of its own. */
+function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
+  const { store, stepsBefore, maxSteps } = task;
+  const own = createStore({ ...store, capacity: Math.min(rows, store.capacity) }, false);
+  own.maxPriority = store.maxPriority;
+  const sampler = new Sampler(own, task.alpha, store);
+  const { batch, draw } = sampler.prepare(
+    learner.setting('batchSize'),
+    learner.setting('nStep'),
+    maskSize(learner.actionSpace),
+  );
+  const updater = new ReplayUpdater(learner, batch);
+
+  // Beta heads from where it stands to 1 at the run's end, so it goes on smoothly if the run is extended.
+  const schedule = replayStateOf(learner.state);
+  const first = learner.setting('beta');
+  const annealed = (steps: number): number =>
+    schedule.annealed + (1 - schedule.annealed) * Math.min(1, steps / (maxSteps - stepsBefore));
+  const beta = (steps: number): number => first + (1 - first) * annealed(steps);
+  return {
+    own,
+    hasBatch: (): boolean => sampler.size >= Math.min(batch.size, store.capacity),
+    update(steps: number): void {
+      draw(learner.random, beta(steps));
+      updater.update();
+      means.addAll(updater.metrics);
+    },
+    finish(steps: number): Experience {
+      if (store.prioritized) means.add('beta', beta(steps));
+      schedule.annealed = annealed(steps);
+      learner.state.steps += steps;
+      assertFiniteWeights(learner.state);
+      return sampler.experience();
+    },
+  };
+}
+
+/** Explores for `budget` steps, with an update after every `learnStep` of them. */
+export async function trainOnReplay(
+  agent: Agent,
+  env: VectorEnv,
+  budget: number,
+  task: ReplayTask,
+  means: Means,
+): Promise<Experience> {
+  const { learningDelay, epsEnd, epsDecay, stepsBefore } = task;
+  const { numEnvs } = env;
+  const replay = openReplay(agent, task, budget, means);
+  const explorer = new Explorer(agent.actorFor(numEnvs, false), env);
+  const schedule = replayStateOf(agent.state);
+  const learnStep = agent.learner.setting('learnStep');
+
+  for (let steps = numEnvs; steps <= budget; steps += numEnvs) {
+    const after = stepsBefore + steps;
+    // An untrained policy would do much the same thing all through the delay, so it gives way to random actions.
+    const stepping = explorer.step(after <= learningDelay && schedule.updates === 0 ? 1 : undefined);
+    if (stepping) await stepping;
+    append(replay.own, explorer.transitions, numEnvs);
+    if (explorer.ended > 0) schedule.epsilon = Math.max(epsEnd, schedule.epsilon * epsDecay ** explorer.ended);
+    if (!replay.hasBatch()) continue;
+    const due = Math.floor(after / learnStep) - Math.floor(Math.max(after - numEnvs, learningDelay) / learnStep);
+    for (let update = 0; update < due; update++) replay.update(steps);
+  }
+  if (schedule.epsilon > 0) means.add('epsilon', schedule.epsilon);
+  return replay.finish(budget);
+}
+
+/** Makes `budget` updates from the shared store. `advance` is told of each, and may ask for a pause. */
+export async function trainOnDataset(
+  agent: Agent,
+  budget: number,
+  task: ReplayTask,
+  means: Means,
+  advance: (steps: number) => Promise<void> | undefined,
+): Promise<Experience> {
+  const replay = openReplay(agent, task, 0, means);
+  for (let steps = 1; steps <= budget; steps++) {
+    replay.update(steps);
+    const pause = advance(1);
+    if (pause) await pause;
+  }
+  return replay.finish(budget);
+}

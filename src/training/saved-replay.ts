@@ -1,0 +1,103 @@
+import {
+  appendStored,
+  createStore,
+  maskBytesOf,
+  type Store,
+  type StoreShape,
+  sizeOf,
+  widthOf,
+} from '../buffers/store.js';
+import { count, parseOptions, z } from '../core/options.js';
+import { type Parts, partName } from '../storage/parts.js';
+
+const SEGMENT_FLOATS = 2 ** 22;
+const PRIORITIES_PER_PART = 2 ** 16;
+
+const whole = z.int().min(0);
+
+export const savedReplaySchema = z.object({
+  capacity: count,
+  prioritized: z.boolean(),
+  added: whole,
+  maxPriority: z.number().positive(),
+  /** Each holds the transitions numbered from `start` to `end`. Transitions never change, so neither do these. */
+  segments: z.array(z.object({ part: partName, start: whole, end: whole })),
+  /** By slot. Only a block in which some priority changed is written again. */
+  priorityParts: z.array(partName),
+});
+
+export type SavedReplay = z.output<typeof savedReplaySchema>;
+export type Segment = SavedReplay['segments'][number];
+
+/** Writes the transitions that the segments saved before lack, and describes the whole buffer. */
+export async function saveReplay(parts: Parts, store: Store, before: readonly Segment[]): Promise<SavedReplay> {
+  const { capacity, prioritized, added, maxPriority, priorities } = store;
+  const oldest = added - sizeOf(store);
+  const segments = before.filter(({ end }) => end > oldest);
+  const rows = Math.ceil(SEGMENT_FLOATS / widthOf(store));
+  for (let start = segments.at(-1)?.end ?? oldest; start < added; start += rows) {
+    const end = Math.min(added, start + rows);
+    const copy = createStore({ ...store, capacity: end - start, prioritized: false }, false);
+    appendStored(copy, store, start, end);
+    const { values, ends, links, illegal, maskSize } = copy;
+    segments.push({ part: await parts.write({ values, ends, links, illegal, maskSize }), start, end });
+  }
+  const priorityParts: string[] = [];
+  for (let slot = 0; priorities && slot < sizeOf(store); slot += PRIORITIES_PER_PART) {
+    priorityParts.push(await parts.write({ priorities: priorities.subarray(slot, slot + PRIORITIES_PER_PART) }));
+  }
+  return { capacity, prioritized, added, maxPriority, segments, priorityParts };
+}
+
+const DAMAGED = 'its description is damaged';
+const segmentSchema = z.object({
+  values: z.instanceof(Float32Array),
+  ends: z.instanceof(Uint8Array),
+  links: z.instanceof(Uint16Array),
+  illegal: z.instanceof(Uint8Array).optional(),
+  maskSize: whole,
+});
+
+/** A new store with the saved content. Refuses a buffer of another capacity or kind than the run had. */
+export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, shape: StoreShape): Promise<Store> {
+  if (!saved) throw new Error('resume: the checkpoint holds no replay buffer');
+  const describe = ({ prioritized, capacity }: Pick<StoreShape, 'prioritized' | 'capacity'>): string =>
+    `a ${prioritized ? 'prioritised' : 'uniform'} buffer of capacity ${capacity}`;
+  if (describe(saved) !== describe(shape))
+    throw new Error(`resume: the run had ${describe(saved)}, but is now given ${describe(shape)}`);
+
+  const store = createStore(shape, true);
+  store.added = saved.segments[0]?.start ?? 0;
+  for (const { part, start, end } of saved.segments) {
+    const rows = end - start;
+    const segment = await parts.read(part, (data) => {
+      const read = {
+        ...store,
+        illegal: undefined,
+        ...parseOptions(DAMAGED, segmentSchema, data),
+        capacity: rows,
+        added: rows,
+        priorities: undefined,
+      };
+      const { values, ends, links, illegal } = read;
+      const sizes = [
+        values.length / widthOf(store),
+        ends.length,
+        links.length,
+        illegal ? illegal.length / maskBytesOf(read) : rows,
+      ];
+      if (start !== store.added || sizes.some((size) => size !== rows)) throw new Error('it does not fit the buffer');
+      return read;
+    });
+    appendStored(store, segment);
+  }
+  if (store.added !== saved.added) throw new Error('resume: the checkpoint lacks some of its buffer');
+  for (const [index, part] of saved.priorityParts.entries()) {
+    await parts.read(part, (data) => {
+      const { priorities } = parseOptions(DAMAGED, z.object({ priorities: z.instanceof(Float32Array) }), data);
+      store.priorities?.set(priorities, index * PRIORITIES_PER_PART);
+    });
+  }
+  store.maxPriority = saved.maxPriority;
+  return store;
+}
