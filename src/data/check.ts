@@ -1,0 +1,91 @@
+import { leavesOf, maskSize, type Space } from '../env/spaces.js';
+
+/** The rounding that an action may carry past a Box's bound, as a share of the bound or of 1. */
+const ROUNDING = 1e-5;
+
+const CLIP_ADVICE =
+  'If the environment clips its actions, load the data without env, clip its actions, and pass that as the dataset';
+
+function round(value: number): number {
+  return Number(value.toPrecision(7));
+}
+
+/** Throws at the first value that is not of `space`. The bounds of a Box count only with `bounded`. */
+export function assertInSpace(name: string, values: Float32Array, space: Space, bounded: boolean): void {
+  const rows = values.length / space.size;
+  let element = 0;
+  for (const leaf of leavesOf(space)) {
+    for (let i = 0; i < leaf.size; i++, element++) {
+      const isBox = leaf.kind === 'Box';
+      if (isBox && !bounded) continue;
+      const choices = leaf.kind === 'MultiDiscrete' ? leaf.nvec[i] : leaf.kind === 'Discrete' ? leaf.n : 2;
+      const low = isBox ? leaf.low[i] - ROUNDING * Math.max(1, Math.abs(leaf.low[i])) : 0;
+      const high = isBox ? leaf.high[i] + ROUNDING * Math.max(1, Math.abs(leaf.high[i])) : choices - 1;
+      for (let row = 0; row < rows; row++) {
+        const value = values[row * space.size + element];
+        if (value >= low && value <= high && (isBox || Number.isInteger(value))) continue;
+        const place = `${name}, row ${row}${space.size > 1 ? `, element ${element}` : ''}`;
+        throw new RangeError(
+          isBox
+            ? `${place}: ${round(value)} lies outside ${leaf}. ${CLIP_ADVICE}`
+            : `${place}: must be a whole number from 0 to ${high} for ${leaf}, got ${round(value)}`,
+        );
+      }
+    }
+  }
+}
+
+export function assertFinite(name: string, values: Float32Array, width: number): void {
+  for (let i = 0; i < values.length; i++) {
+    if (Number.isFinite(values[i])) continue;
+    throw new RangeError(`${name}, row ${Math.floor(i / width)}: must be a finite float32 number, got ${values[i]}`);
+  }
+}
+
+export function assertBinary(name: string, values: Float32Array | Uint8Array, width: number): void {
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] === 0 || values[i] === 1) continue;
+    throw new RangeError(`${name}, row ${Math.floor(i / width)}: must be 0, 1, true or false, got ${round(values[i])}`);
+  }
+}
+
+export function assertMaskWidth(name: string, width: number, space: Space | undefined): void {
+  if (!space || width === maskSize(space)) return;
+  if (maskSize(space) === 0) throw new TypeError(`${name} applies to discrete actions, not to ${space}`);
+  throw new RangeError(`${name}, row 0: ${width} values, but a mask for ${space} has ${maskSize(space)}`);
+}
+
+/** The sizes of the stretches of a mask that must each allow something. */
+function groupsOf(space: Space | undefined): readonly number[] {
+  return space?.kind === 'Discrete' ? [space.n] : space?.kind === 'MultiDiscrete' ? space.nvec : [];
+}
+
+/** Throws at the first action that its own mask forbids. The actions are known to be of `space`. */
+export function assertLegal(name: string, actions: Float32Array, masks: Float32Array, space: Space): void {
+  const groups = groupsOf(space);
+  const width = maskSize(space);
+  for (let row = 0; row * space.size < actions.length; row++) {
+    for (let i = 0, start = row * width; i < space.size; start += groups[i++] ?? 1) {
+      const action = actions[row * space.size + i];
+      const legal = space.kind === 'MultiBinary' ? action <= masks[start] : masks[start + action] === 1;
+      if (!legal) throw new RangeError(`${name}, row ${row}: the row's action mask forbids the action ${action}`);
+    }
+  }
+}
+
+/** Calls `found` for each stretch of a mask that allows nothing. */
+export function forEachEmptyMask(
+  masks: Float32Array,
+  space: Space | undefined,
+  found: (row: number, stretch: Float32Array) => void,
+): void {
+  const groups = groupsOf(space);
+  for (let row = 0, start = 0; groups.length > 0 && start < masks.length; row++) {
+    for (const size of groups) {
+      let legal = 0;
+      for (let i = 0; i < size; i++) legal += masks[start + i];
+      if (legal === 0) found(row, masks.subarray(start, start + size));
+      start += size;
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import { foldName } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
+import { maskSize, type Space } from '../env/spaces.js';
+import type { Table } from './builder.js';
+import { type Field, fieldOf, type Tree, widthOf } from './columns.js';
+import type { KnownSpaces } from './types.js';
+
+/** The keys that each column goes by. Case and underscores don't count. */
+const KEYS: Record<keyof Table, readonly string[]> = {
+  observations: ['observations'],
+  actions: ['actions'],
+  rewards: ['rewards'],
+  nextObservations: ['nextObservations'],
+  actionMasks: ['actionMasks', 'masks'],
+  nextActionMasks: ['nextActionMasks', 'nextMasks'],
+  terminated: ['terminals', 'terminated', 'terminations'],
+  truncated: ['timeouts', 'truncated', 'truncations'],
+  dones: ['dones'],
+  episodeTerminals: ['episodeTerminals'],
+};
+
+export const COLUMN_KEYS = Object.values(KEYS).flat();
+
+/** Gives the data under a key. `rows` is known for all but the rewards, which are opened first. */
+export type Opener = (key: string, hints: { space?: Space; rows?: number }) => Tree;
+
+/** Finds the columns of a dataset that keeps all its episodes in one set of arrays. */
+export function flatTable(keys: readonly string[], open: Opener, spaces: KnownSpaces): Table {
+  let rows: number | undefined;
+  const optional = (role: keyof Table, space?: Space): Field | undefined => {
+    const [key, other] = keys.filter((name) => KEYS[role].some((known) => foldName(known) === foldName(name)));
+    if (other) throw new TypeError(`the keys "${key}" and "${other}" mean the same. Give one of them`);
+    return key === undefined ? undefined : fieldOf(key, open(key, { space, rows }), space);
+  };
+  const missing = (key: string): never => {
+    throw new TypeError(`the key ${key} is missing. Found: ${keys.slice(0, 20).join(', ') || 'no keys'}`);
+  };
+  const rewards = optional('rewards') ?? missing('"rewards"');
+  rows = rewards[0].rows;
+  if (rows === 0) throw new RangeError(`it holds no transitions: ${rewards[0].name} is empty`);
+  const table: Table = {
+    rewards,
+    observations: optional('observations', spaces.observationSpace) ?? missing('"observations"'),
+    actions: optional('actions', spaces.actionSpace) ?? missing('"actions"'),
+    nextObservations: optional('nextObservations', spaces.observationSpace),
+    actionMasks: optional('actionMasks'),
+    nextActionMasks: optional('nextActionMasks'),
+    terminated: optional('terminated'),
+    truncated: optional('truncated'),
+    dones: optional('dones'),
+    episodeTerminals: optional('episodeTerminals'),
+  };
+  if (!table.terminated && !table.dones) missing('"terminals" (or "terminated" or "dones")');
+  // Some libraries store 1 - terminals as "masks".
+  const masks = table.actionMasks;
+  if (
+    masks?.[0].name === 'masks' &&
+    widthOf(masks) === 1 &&
+    !(spaces.actionSpace && maskSize(spaces.actionSpace) === 1)
+  ) {
+    warnOnce('the dataset\'s "masks" has one value per row, so it is not an action mask and is left out');
+    table.actionMasks = undefined;
+  }
+  return table;
+}

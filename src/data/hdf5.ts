@@ -1,0 +1,124 @@
+import { open } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import type { Dataset, Entity, File, Group } from 'h5wasm/node';
+import { messageOf } from '../core/text.js';
+import type { Column, Tree } from './columns.js';
+
+/** HDF5's classes of integers, floats and enumerations, the last being how h5py stores booleans. */
+const NUMERIC_CLASSES = [0, 1, 8];
+const FLOAT_CLASS = 1;
+/** Deflate, shuffle, Fletcher-32, SZIP, N-bit and scale-offset. Others are plug-ins. */
+const LAST_BUILT_IN_FILTER = 6;
+
+/** The innermost reason in HDF5's trace of an error, which runs to dozens of lines. */
+function reasonOf(error: unknown): string {
+  const text = messageOf(error);
+  return [...text.matchAll(/#\d+: .* in \w+\(\): (.*)/g)].at(-1)?.[1] ?? text;
+}
+
+/** Runs calls into HDF5. `failure` starts the message if they fail. */
+export function attempt<T>(failure: string, call: () => T): T {
+  try {
+    return call();
+  } catch (cause) {
+    throw new Error(`${failure} (${reasonOf(cause)})`);
+  }
+}
+
+/** The signature lies at the start, or after a user block whose size is a power of two. */
+async function isHdf5(path: string): Promise<boolean> {
+  const file = await open(path, 'r');
+  try {
+    for (let position = 0; ; position = Math.max(512, 2 * position)) {
+      const { buffer, bytesRead } = await file.read(Buffer.alloc(8), 0, 8, position);
+      if (bytesRead < 8) return false;
+      if (buffer.toString('latin1') === '\x89HDF\r\n\x1a\n') return true;
+    }
+  } finally {
+    await file.close();
+  }
+}
+
+/** Opens a file to read, or creates one with `'x'`, and closes it after `use`. */
+export async function withHdf5<T>(path: string, mode: 'r' | 'x', use: (file: Group) => Promise<T>): Promise<T> {
+  if (mode === 'r' && !(await isHdf5(path))) throw new TypeError('it is not an HDF5 file');
+  const h5wasm = await import('h5wasm/node');
+  // By default HDF5 prints its errors and goes on, and a failed read yields whatever was in memory.
+  (await h5wasm.ready).activate_throwing_error_handler();
+  const failure = mode === 'r' ? 'the HDF5 file is cut short or damaged' : 'the HDF5 file could not be written';
+  const file: File = attempt(failure, () => new h5wasm.File(resolve(path), mode));
+  let result: T;
+  try {
+    result = await use(file);
+  } catch (error) {
+    try {
+      file.close();
+    } catch {
+      // The first error is the one that explains.
+    }
+    throw error;
+  }
+  attempt(failure, () => file.close());
+  return result;
+}
+
+function isGroup(entity: Entity | null): entity is Group {
+  return entity !== null && 'create_group' in entity;
+}
+
+function isDataset(entity: Entity | null): entity is Dataset {
+  return entity !== null && 'write_slice' in entity;
+}
+
+export function keysOf(group: Group): string[] {
+  return attempt('the HDF5 file is damaged', () => group.keys());
+}
+
+function entryOf(group: Group, key: string): Entity | null {
+  return attempt(`${key} is damaged`, () => group.get(key));
+}
+
+/** The group under `key`, if there is one. */
+export function groupOf(parent: Group, key: string): Group | undefined {
+  const entity = entryOf(parent, key);
+  return isGroup(entity) ? entity : undefined;
+}
+
+function columnOf(name: string, dataset: Dataset): Column {
+  const { shape, type, size, littleEndian, filters } = attempt(`${name} is damaged`, () => ({
+    ...dataset.metadata,
+    filters: dataset.filters,
+  }));
+  if (!NUMERIC_CLASSES.includes(type)) throw new TypeError(`${name} must hold numbers or booleans`);
+  if (type === FLOAT_CLASS && size !== 4 && size !== 8) {
+    throw new TypeError(`${name} holds float${8 * size}. Save it as float32 or float64`);
+  }
+  const plugin = filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
+  if (plugin) throw new TypeError(`${name} is compressed with ${plugin.name || plugin.id}. Save it with gzip`);
+  const isScalar = shape?.length === 0;
+  return {
+    name,
+    rows: isScalar ? 1 : (shape?.[0] ?? 0),
+    shape: shape?.slice(1) ?? [],
+    read: (start, end) =>
+      attempt(`${name} is damaged in rows ${start} to ${end - 1}`, () => {
+        if (isScalar) return [dataset.value];
+        const values = dataset.slice([[start, end]]) as Uint8Array;
+        if (!littleEndian && size > 1) {
+          const bytes = Buffer.from(values.buffer, values.byteOffset, values.byteLength);
+          bytes[size === 2 ? 'swap16' : size === 4 ? 'swap32' : 'swap64']();
+        }
+        return values;
+      }),
+  };
+}
+
+/** The array under `key`, or the arrays of the group there. `name` is what errors call it. */
+export function treeIn(group: Group, key: string, name = key, depth = 0): Tree {
+  const entity = entryOf(group, key);
+  if (isDataset(entity)) return columnOf(name, entity);
+  if (!isGroup(entity)) throw new TypeError(`the key "${name}" is missing`);
+  // A group may link to itself.
+  if (depth > 16) throw new RangeError(`${name} is nested too deeply`);
+  return new Map(keysOf(entity).map((part) => [part, treeIn(entity, part, `${name}.${part}`, depth + 1)]));
+}

@@ -1,0 +1,78 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isRecord } from '../core/options.js';
+import { messageOf } from '../core/text.js';
+import { type Tree, treeOfRows } from './columns.js';
+import { groupOf, keysOf, treeIn, withHdf5 } from './hdf5.js';
+
+/** One episode of a Minari dataset, in any of its formats. */
+export interface StoredEpisode {
+  name: string;
+  get(key: 'observations' | 'actions' | 'rewards' | 'terminations' | 'truncations'): Tree;
+  /** Gymnasium's `info["action_mask"]`, for the reset and for each step. */
+  masks: Tree | undefined;
+}
+
+export type EpisodeVisitor = (episode: StoredEpisode) => Promise<void>;
+
+export const MAIN_FILE = 'main_data.hdf5';
+export const MASK_KEY = 'action_mask';
+
+export function visitHdf5Episodes(folder: string, count: number, visit: EpisodeVisitor): Promise<void> {
+  return withHdf5(join(folder, MAIN_FILE), 'r', async (file) => {
+    for (let index = 0; index < count; index++) {
+      const name = `episode_${index}`;
+      const group = groupOf(file, name);
+      if (!group) throw new TypeError(`${name} is missing, though metadata.json counts ${count} episodes`);
+      const infos = groupOf(group, 'infos');
+      await visit({
+        name,
+        get: (key) => treeIn(group, key, `${name}/${key}`),
+        masks: infos && keysOf(infos).includes(MASK_KEY) ? treeIn(infos, MASK_KEY, `${name}/${MASK_KEY}`) : undefined,
+      });
+    }
+  });
+}
+
+type Row = Record<string, unknown>;
+
+async function readRows(path: string, format: 'parquet' | 'arrow'): Promise<Row[]> {
+  const bytes = await readFile(path);
+  if (format === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
+  const { parquetReadObjects } = await import('hyparquet');
+  return parquetReadObjects({ file: new Uint8Array(bytes).buffer });
+}
+
+/** These formats have a folder for each episode, and a row for each observation. Other columns pad their last row. */
+export async function visitTableEpisodes(
+  folder: string,
+  format: 'parquet' | 'arrow',
+  count: number,
+  visit: EpisodeVisitor,
+): Promise<void> {
+  for (let index = 0; index < count; index++) {
+    const name = `episode_${index}`;
+    const files = (await readdir(join(folder, String(index))).catch(() => []))
+      .filter((file) => file.endsWith(`.${format}`) && !/^[._]/.test(file))
+      .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
+    if (files.length === 0) throw new TypeError(`${name} is missing, though metadata.json counts ${count} episodes`);
+    let rows: Row[] = [];
+    for (const file of files) {
+      try {
+        rows = rows.concat(await readRows(join(folder, String(index), file), format));
+      } catch (cause) {
+        throw new Error(`${index}/${file} is cut short, damaged or not ${format} (${messageOf(cause)})`, { cause });
+      }
+    }
+    const masks = rows.map(({ infos }) => (isRecord(infos) ? infos[MASK_KEY] : undefined));
+    await visit({
+      name,
+      get(key) {
+        if (rows[0]?.[key] === undefined) throw new TypeError(`the key "${name}/${key}" is missing`);
+        const values = rows.map((row) => row[key]);
+        return treeOfRows(`${name}/${key}`, key === 'observations' ? values : values.slice(0, -1));
+      },
+      masks: masks[0] === undefined ? undefined : treeOfRows(`${name}/${MASK_KEY}`, masks),
+    });
+  }
+}

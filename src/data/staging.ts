@@ -1,0 +1,41 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, realpath, rename, rm, rmdir } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+
+/** Removes `folder` and its parents up to `last`, for as long as they are empty. */
+async function removeEmpty(folder: string, last: string): Promise<void> {
+  try {
+    for (let at = folder; at.length >= last.length; at = dirname(at)) await rmdir(at);
+  } catch {
+    // Something else has been put there since.
+  }
+}
+
+/**
+ * Has `fill` make a folder under a hidden name, which Minari does not list, then renames it to `path`. So the folder
+ * is whole or absent. A folder at `path` that has content is an error, unless `replace` is set.
+ */
+export async function writeFolder<T>(path: string, replace: boolean, fill: (folder: string) => Promise<T>): Promise<T> {
+  const target = await realpath(path).catch(() => resolve(path));
+  const parent = dirname(target);
+  const hidden = join(parent, `.${basename(target).slice(0, 100)}.${randomBytes(6).toString('hex')}`);
+  const [staged, replaced] = [`${hidden}.tmp`, `${hidden}.old`];
+  const firstMade = await mkdir(parent, { recursive: true });
+  let result: T;
+  try {
+    await mkdir(staged);
+    result = await fill(staged);
+    if (replace && existsSync(target)) await rename(target, replaced);
+    // Windows renames nothing onto a folder, not even an empty one.
+    await rmdir(target).catch(() => undefined);
+    await rename(staged, target);
+  } catch (error) {
+    if (existsSync(replaced)) await rename(replaced, target);
+    await rm(staged, { recursive: true, force: true });
+    if (firstMade) await removeEmpty(parent, firstMade);
+    throw error;
+  }
+  await rm(replaced, { recursive: true, force: true });
+  return result;
+}
