@@ -85,7 +85,7 @@ export function groupOf(parent: Group, key: string): Group | undefined {
 }
 
 function columnOf(name: string, dataset: Dataset): Column {
-  const { shape, type, size, littleEndian, filters } = attempt(`${name} is damaged`, () => ({
+  const { shape, type, size, filters } = attempt(`${name} is damaged`, () => ({
     ...dataset.metadata,
     filters: dataset.filters,
   }));
@@ -101,15 +101,9 @@ function columnOf(name: string, dataset: Dataset): Column {
     rows: isScalar ? 1 : (shape?.[0] ?? 0),
     shape: shape?.slice(1) ?? [],
     read: (start, end) =>
-      attempt(`${name} is damaged in rows ${start} to ${end - 1}`, () => {
-        if (isScalar) return [dataset.value];
-        const values = dataset.slice([[start, end]]) as Uint8Array;
-        if (!littleEndian && size > 1) {
-          const bytes = Buffer.from(values.buffer, values.byteOffset, values.byteLength);
-          bytes[size === 2 ? 'swap16' : size === 4 ? 'swap32' : 'swap64']();
-        }
-        return values;
-      }),
+      attempt(`${name} is damaged in rows ${start} to ${end - 1}`, () =>
+        isScalar ? [dataset.value] : (dataset.slice([[start, end]]) as ArrayLike<unknown>),
+      ),
   };
 }
 

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseOptions, z } from '../core/options.js';
 import { messageOf } from '../core/text.js';
+import { warn } from '../core/warn.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 import { readWhole } from '../storage/files.js';
@@ -101,11 +102,28 @@ export async function readMinari(folder: string, context: LoadContext): Promise<
   });
   const named = observed && acted && { observationSpace: observed.space, actionSpace: acted.space };
   if (named && context.env) assertSameSpaces('the dataset', named, 'the environment', context.env);
-  const builder = new TransitionBuilder(context, named, metadata.total_steps);
-  const visit = (episode: StoredEpisode) => builder.add(tableOf(episode, builder.spaces, observed, acted));
   const { data_format: format, total_episodes: count } = metadata;
-  if (format !== 'hdf5') await visitTableEpisodes(folder, format, count, visit);
-  else if (existsSync(join(folder, MAIN_FILE))) await visitHdf5Episodes(folder, count, visit);
-  else throw new Error(`${MAIN_FILE} is missing`);
-  return builder.finish();
+  if (format === 'hdf5' && !existsSync(join(folder, MAIN_FILE))) throw new Error(`${MAIN_FILE} is missing`);
+  let hasMasks = false;
+  const read = async (withMasks: boolean): Promise<OfflineData> => {
+    const builder = new TransitionBuilder(context, named, metadata.total_steps);
+    const visit = (episode: StoredEpisode): Promise<void> => {
+      hasMasks ||= episode.masks !== undefined;
+      const used = withMasks ? episode : { ...episode, masks: undefined };
+      return builder.add(tableOf(used, builder.spaces, observed, acted));
+    };
+    await (format === 'hdf5'
+      ? visitHdf5Episodes(folder, count, visit)
+      : visitTableEpisodes(folder, format, count, visit));
+    return builder.finish();
+  };
+  try {
+    return await read(true);
+  } catch (error) {
+    if (!hasMasks) throw error;
+    // Infos are free-form, and a mask there may be mere advice, as in Taxi. If all else is sound, do without it.
+    const data = await read(false);
+    warn(`the action masks of ${folder} are left out: ${messageOf(error)}`);
+    return data;
+  }
 }
