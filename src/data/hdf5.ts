@@ -16,11 +16,24 @@ function reasonOf(error: unknown): string {
   return [...text.matchAll(/#\d+: .* in \w+\(\): (.*)/g)].at(-1)?.[1] ?? text;
 }
 
+type Library = typeof import('h5wasm/node');
+
+let failures = 0;
+
+/**
+ * A call that fails midway leaves its file open inside the library, which would then answer from its cache even when
+ * the file has been replaced. So after a failure, later files get a new instance.
+ */
+function loadLibrary(): Promise<Library> {
+  return failures === 0 ? import('h5wasm/node') : import(`${import.meta.resolve('h5wasm/node')}?after=${failures}`);
+}
+
 /** Runs calls into HDF5. `failure` starts the message if they fail. */
 export function attempt<T>(failure: string, call: () => T): T {
   try {
     return call();
   } catch (cause) {
+    failures++;
     throw new Error(`${failure} (${reasonOf(cause)})`);
   }
 }
@@ -42,7 +55,7 @@ async function isHdf5(path: string): Promise<boolean> {
 /** Opens a file to read, or creates one with `'x'`, and closes it after `use`. */
 export async function withHdf5<T>(path: string, mode: 'r' | 'x', use: (file: Group) => Promise<T>): Promise<T> {
   if (mode === 'r' && !(await isHdf5(path))) throw new TypeError('it is not an HDF5 file');
-  const h5wasm = await import('h5wasm/node');
+  const h5wasm = await loadLibrary();
   // By default HDF5 prints its errors and goes on, and a failed read yields whatever was in memory.
   (await h5wasm.ready).activate_throwing_error_handler();
   const failure = mode === 'r' ? 'the HDF5 file is cut short or damaged' : 'the HDF5 file could not be written';

@@ -78,13 +78,13 @@ describe('HDF5', () => {
       const whole = readFileSync(path);
       const chunk = whole.indexOf(Buffer.of(0x78, 0x5e));
       const damaged = Buffer.from(whole).fill(255, chunk + 2, chunk + 12);
-      for (const bytes of [whole.subarray(0, -20), whole.subarray(0, 30), damaged, 'a,b\\n1,2\\n3,4', '', whole]) {
+      for (const bytes of [damaged, whole.subarray(0, -20), whole.subarray(0, 30), 'a,b\\n1,2\\n3,4', '', whole]) {
         writeFileSync(path, bytes);
         console.log(await loadTransitions(path).then((data) => data.size, (error) => error.message));
       }`;
     const { stdout, stderr, status } = await runNode(['--input-type=module', '-e', script, path]);
     expect({ stderr, status }).toEqual({ stderr: '', status: 0 });
-    const reasons = ['cut short', 'cut short', 'observations is damaged in rows 0 to 2', 'not an HDF5', 'not an HDF5'];
+    const reasons = ['observations is damaged in rows 0 to 2', 'cut short', 'cut short', 'not an HDF5', 'not an HDF5'];
     expect(stdout.trim().split('\n')).toEqual([...reasons.map((reason) => expect.stringContaining(reason)), '3']);
   });
 });
