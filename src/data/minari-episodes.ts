@@ -1,9 +1,10 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isRecord } from '../core/options.js';
 import { messageOf } from '../core/text.js';
 import { type Tree, treeOfRows } from './columns.js';
 import { groupOf, keysOf, treeIn, withHdf5 } from './hdf5.js';
+import { type Row, type TableFormat, TableReader } from './table-reader.js';
 
 /** One episode of a Minari dataset, in any of its formats. */
 export interface StoredEpisode {
@@ -34,23 +35,22 @@ export function visitHdf5Episodes(folder: string, count: number, visit: EpisodeV
   });
 }
 
-type Row = Record<string, unknown>;
-
-async function readRows(path: string, format: 'parquet' | 'arrow'): Promise<Row[]> {
-  const bytes = await readFile(path);
-  if (format === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
-  const { parquetReadObjects } = await import('hyparquet');
-  return parquetReadObjects({ file: new Uint8Array(bytes).buffer });
-}
-
 /** These formats have a folder for each episode, and a row for each observation. Other columns pad their last row. */
 export async function visitTableEpisodes(
   folder: string,
-  format: 'parquet' | 'arrow',
+  format: TableFormat,
   count: number,
   visit: EpisodeVisitor,
+  signal?: AbortSignal,
 ): Promise<void> {
-  for (let index = 0; index < count; index++) {
+  const reader = new TableReader(format, signal);
+  try {
+    for (let index = 0; index < count; index++) await visit(await readEpisode(index));
+  } finally {
+    await reader.close();
+  }
+
+  async function readEpisode(index: number): Promise<StoredEpisode> {
     const name = `episode_${index}`;
     const files = (await readdir(join(folder, String(index))).catch(() => []))
       .filter((file) => file.endsWith(`.${format}`) && !/^[._]/.test(file))
@@ -59,13 +59,13 @@ export async function visitTableEpisodes(
     let rows: Row[] = [];
     for (const file of files) {
       try {
-        rows = rows.concat(await readRows(join(folder, String(index), file), format));
+        rows = rows.concat(await reader.read(join(folder, String(index), file)));
       } catch (cause) {
         throw new Error(`${index}/${file} is cut short, damaged or not ${format} (${messageOf(cause)})`, { cause });
       }
     }
     const masks = rows.map(({ infos }) => (isRecord(infos) ? infos[MASK_KEY] : undefined));
-    await visit({
+    return {
       name,
       get(key) {
         if (rows[0]?.[key] === undefined) throw new TypeError(`the key "${name}/${key}" is missing`);
@@ -73,6 +73,6 @@ export async function visitTableEpisodes(
         return treeOfRows(`${name}/${key}`, key === 'observations' ? values : values.slice(0, -1));
       },
       masks: masks[0] === undefined ? undefined : treeOfRows(`${name}/${MASK_KEY}`, masks),
-    });
+    };
   }
 }

@@ -114,7 +114,7 @@ export async function readMinari(folder: string, context: LoadContext): Promise<
     };
     await (format === 'hdf5'
       ? visitHdf5Episodes(folder, count, visit)
-      : visitTableEpisodes(folder, format, count, visit));
+      : visitTableEpisodes(folder, format, count, visit, context.signal));
     return builder.finish();
   };
   try {

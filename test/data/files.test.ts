@@ -1,10 +1,10 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { loadTransitions } from '#src/data/load.js';
 import { Box, Discrete } from '#src/env/spaces.js';
-import { captureWarnings, runNode, scratch } from '../support/helpers.js';
+import { captureWarnings, ROOT, runNode, scratch } from '../support/helpers.js';
 import { MINARI_DATA, plain, writeHdf5, writeMinari } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -162,6 +162,17 @@ describe('Minari', () => {
     mkdirSync(join(folder, 'data/0'));
     writeFileSync(join(folder, `data/0/part-0.${data_format}`), 'observations,actions');
     await expect(loadTransitions(folder)).rejects.toThrow(`0/part-0.${data_format} is cut short, damaged or not`);
+  });
+
+  it('gives up on a Parquet file whose damage keeps the decoder busy', async () => {
+    const folder = await writeMinari(scratch(), { metadata: { data_format: 'parquet' } });
+    mkdirSync(join(folder, 'data/0'));
+    // An episode written by Minari, with eight bytes changed at random.
+    copyFileSync(join(ROOT, 'test/fixtures/datasets/endless.parquet'), join(folder, 'data/0/part-0.parquet'));
+    const later = setTimeout;
+    const spy = vi.spyOn(globalThis, 'setTimeout').mockImplementation((run, delay) => later(run, delay / 20));
+    onTestFinished(() => spy.mockRestore());
+    await expect(loadTransitions(folder)).rejects.toThrow('decoding it did not end in 21 s');
   });
 
   it('is refused when a file is missing or cut short', async () => {

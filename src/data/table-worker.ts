@@ -1,0 +1,16 @@
+// The thread on which `TableReader` decodes files.
+import { readFile } from 'node:fs/promises';
+import { parentPort, workerData } from 'node:worker_threads';
+
+async function decode(path: string): Promise<unknown[]> {
+  const bytes = await readFile(path);
+  if (workerData === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
+  const { parquetReadObjects } = await import('hyparquet');
+  return parquetReadObjects({ file: new Uint8Array(bytes).buffer });
+}
+
+parentPort?.on('message', (path: string) => {
+  decode(path)
+    .then((rows) => parentPort?.postMessage(rows))
+    .catch((error: unknown) => parentPort?.postMessage(error instanceof Error ? error.message : String(error)));
+});
