@@ -61,8 +61,8 @@ export const DQN_SETTINGS = {
   learningDelay: DQN_HP.batchSize,
   /** Constant, since each library decays it in its own way, and a random action can skip the network. */
   epsilon: 0.1,
-  // Stable-Baselines3's DQN always clips its gradients. No other off-policy peer does.
-  hp: { ...DQN_HP, maxGradNorm: 10 },
+  // Stable-Baselines3's DQN always clips its gradients and uses the Huber loss. No other off-policy peer does.
+  hp: { ...DQN_HP, maxGradNorm: 10, huberDelta: 1 },
 };
 
 export const DQN_POPULATION_SETTINGS = {

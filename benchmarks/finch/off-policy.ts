@@ -23,7 +23,7 @@ interface Settings<Hp> {
 type TrainingOptions = Parameters<typeof trainOffPolicy>[0];
 
 /** Switches off what the peers do not do. Gradients are clipped only where the settings give a `maxGradNorm`. */
-const PLAIN = { ...UNNORMALIZED, nStep: 1, maxGradNorm: Infinity };
+const PLAIN = { ...UNNORMALIZED, nStep: 1, randomHold: 1, maxGradNorm: Infinity };
 
 export async function dqn(settings: typeof DQN_SETTINGS & SoloRun): Promise<number> {
   const options = await agentOptions(settings);
