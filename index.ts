@@ -21,6 +21,8 @@ export type { Transition } from './src/buffers/transitions.js';
 export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';
+export { type DatasetSource, loadTransitions } from './src/data/load.js';
+export type { DatasetArrays, OfflineData } from './src/data/types.js';
 export {
   clip,
   jit,
@@ -56,5 +58,6 @@ export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
 export type { GenerationEvent, TrainingOptions } from './src/training/options.js';
+export { recordDataset } from './src/training/record.js';
 export { TrainingError, type TrainingResult } from './src/training/run-state.js';
 export { collectTransitions } from './src/training/transitions.js';

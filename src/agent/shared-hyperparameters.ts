@@ -101,6 +101,13 @@ export const OFF_POLICY_HYPERPARAMETERS = {
     integer: true,
     description: 'Steps, summed over the sub-environments, for each update.',
   },
+  randomHold: {
+    default: 100,
+    min: 1,
+    max: 10_000,
+    integer: true,
+    description: 'The most steps for which a random action is held. 1 is plain epsilon-greedy.',
+  },
   ...OFFLINE_HYPERPARAMETERS,
 } as const satisfies HyperparameterSchema;
 

@@ -5,12 +5,13 @@ import { append, createStore, type Store, sizeOf, type Transitions } from './sto
 import { parseTransitions, type Transition } from './transitions.js';
 
 export interface ReplayOptions {
-  /** How many transitions it keeps. The oldest go first. Default 100,000. */
+  /** How many transitions it keeps. The oldest go first. Default 1,000,000. Memory is taken as it fills. */
   capacity?: number;
   /** Decides what `sample` draws. Default 0. Training functions use their own seed. */
   seed?: number;
 }
 
+export const DEFAULT_CAPACITY = 1_000_000;
 export const MAX_N_STEP = 1000;
 export const DEFAULT_N_STEP = 3;
 export const DEFAULT_BETA = 0.4;
@@ -19,7 +20,7 @@ const nStepSchema = count.max(MAX_N_STEP);
 const baseSchema = z.strictObject({
   capacity: count
     .max(2 ** 28, { error: 'is too large: a buffer holds at most 268,435,456 transitions' })
-    .default(100_000),
+    .default(DEFAULT_CAPACITY),
   seed: seedSchema.default(0),
 });
 const multiStepSchema = baseSchema.extend({ nStep: nStepSchema.default(DEFAULT_N_STEP) });

@@ -44,7 +44,7 @@ export interface Store extends StoreShape {
   maxPriority: number;
 }
 
-export function widthOf({ observationSize, actionSize }: StoreShape): number {
+export function widthOf({ observationSize, actionSize }: Pick<StoreShape, 'observationSize' | 'actionSize'>): number {
   return 2 * observationSize + actionSize + 1;
 }
 

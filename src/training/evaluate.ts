@@ -71,6 +71,11 @@ export function mean(values: readonly number[]): number {
   return values.reduce((sum, value) => sum + value, 0) / values.length;
 }
 
+export function deviation(values: readonly number[]): number {
+  const average = mean(values);
+  return Math.sqrt(mean(values.map((value) => (value - average) ** 2)));
+}
+
 export interface EvaluateOptions {
   /** Default 10. */
   episodes?: number;
@@ -105,6 +110,5 @@ export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: Eval
     return playEpisodes(player, vector, episodeSeeds(episodes, seed), settings);
   });
   const returns = played.map((episode) => episode.return);
-  const average = mean(returns);
-  return { mean: average, std: Math.sqrt(mean(returns.map((value) => (value - average) ** 2))), returns };
+  return { mean: mean(returns), std: deviation(returns), returns };
 }

@@ -6,7 +6,7 @@ import { show } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import { bestOf, type MemberRecord, nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
-import { type Episode, episodeSeeds, mean } from './evaluate.js';
+import { deviation, type Episode, episodeSeeds, mean } from './evaluate.js';
 import type { Job, JobResult } from './job.js';
 import { nextPopulation, type Strategies } from './next-population.js';
 import type { FitnessFunction } from './options.js';
@@ -38,8 +38,10 @@ export interface Outcome {
   experiences: Experience[];
 }
 
-/** A challenger plays this many times the usual episodes, and as many again before it may meet the target. */
+/** In each round of its confirmation, a challenger plays this many times the usual episodes. */
 const CONFIRMATION = 4;
+/** Meeting the target ends the run, so it takes a second round, and more while the score is too close to call. */
+const MAX_ROUNDS = 8;
 
 type Work = Pick<Job, 'budget' | 'seeds' | 'replay'>;
 type Finished = Exclude<JobResult, { outcome: 'failed' }>;
@@ -193,7 +195,11 @@ export class Generations {
       return mean(scores);
     };
     let confirmed = await playMore(0);
-    if (confirmed >= target) confirmed = await playMore(1);
+    for (let round = 1; confirmed >= target && round < MAX_ROUNDS; round++) {
+      confirmed = await playMore(round);
+      const standardError = deviation(scores) / Math.sqrt(scores.length - 1);
+      if (confirmed - 2 * standardError >= target) break;
+    }
     return run.elite && confirmed <= run.elite.fitness ? run.elite : { state, fitness: confirmed };
   }
 }

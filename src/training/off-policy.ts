@@ -1,6 +1,13 @@
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { EPSILON, type MemberState, replayStateOf } from '../agent/member.js';
-import { DEFAULT_N_STEP, MAX_N_STEP, PrioritizedReplayBuffer, ReplayBuffer } from '../buffers/replay.js';
+import {
+  DEFAULT_CAPACITY,
+  DEFAULT_N_STEP,
+  MAX_N_STEP,
+  PrioritizedReplayBuffer,
+  ReplayBuffer,
+} from '../buffers/replay.js';
+import { widthOf } from '../buffers/store.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { EnvLike } from '../env/build-env.js';
 import { type TrainingOptions, trainingSchema } from './options.js';
@@ -10,7 +17,7 @@ import { assertKind, train } from './train.js';
 
 export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
   env: EnvLike;
-  /** Shared by the population. What it already holds is learned from too. Default: a new one of 100,000. */
+  /** Shared by the population. What it already holds is learned from too. Default: a million transitions, or 1 GB if that is fewer. */
   memory?: ReplayBuffer;
   /** Each member's steps before its first update. An untrained member takes random actions until then. Default 0. */
   learningDelay?: number;
@@ -30,6 +37,7 @@ export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<
 }
 
 const OWNER = 'trainOffPolicy';
+const DEFAULT_BYTES = 1e9;
 const share = z.number().min(0).max(1).optional();
 
 const schema = trainingSchema.extend({
@@ -51,11 +59,16 @@ function memoryOf({ memory, nStepMemory, per, pop }: Options): ReplayBuffer {
   if (nStepMemory && nStepMemory.nStep === undefined)
     throw new TypeError(`${OWNER}: nStepMemory must be a MultiStepReplayBuffer`);
   const wanted = per ?? pop[0].algorithm.definition.prioritized;
+  const { observationSpace, actionSpace } = pop[0];
+  const fitting = Math.ceil(
+    DEFAULT_BYTES / (4 * widthOf({ observationSize: observationSpace.size, actionSize: actionSpace.size })),
+  );
+  const capacity = nStepMemory?.capacity ?? Math.min(DEFAULT_CAPACITY, fitting);
   const chosen =
     memory ??
     (wanted && nStepMemory?.alpha === undefined
-      ? new PrioritizedReplayBuffer({ capacity: nStepMemory?.capacity })
-      : (nStepMemory ?? new ReplayBuffer()));
+      ? new PrioritizedReplayBuffer({ capacity })
+      : (nStepMemory ?? new ReplayBuffer({ capacity })));
   if (per !== undefined && per !== (chosen.alpha !== undefined)) {
     throw new TypeError(`${OWNER}: per is ${per}, but memory is ${per ? 'not ' : ''}a PrioritizedReplayBuffer`);
   }
