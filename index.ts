@@ -58,6 +58,6 @@ export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
 export type { GenerationEvent, TrainingOptions } from './src/training/options.js';
-export { recordDataset } from './src/training/record.js';
+export { type RecordDatasetOptions, type Recording, recordDataset } from './src/training/record.js';
 export { TrainingError, type TrainingResult } from './src/training/run-state.js';
 export { collectTransitions } from './src/training/transitions.js';

@@ -39,6 +39,7 @@ export class ReplayUpdater {
   private readonly stages: Stage[];
   private readonly scale: ActionScale;
   private readonly counters: ReplayState;
+  private readonly columns: Record<string, Float32Array>;
   private readonly action: Float32Array;
   private readonly reward: Float32Array;
   private readonly discount: Float32Array;
@@ -57,7 +58,7 @@ export class ReplayUpdater {
     this.discount = new Float32Array(size);
     const masks = (given: Float32Array): Float32Array =>
       given.length > 0 ? given : new Float32Array(size * maskSize(learner.actionSpace)).fill(1);
-    const columns: Record<string, Float32Array> = {
+    this.columns = {
       ...{ action: this.action, reward: this.reward, discount: this.discount, weight: batch.weights },
       ...{ observation: batch.observations, nextObservation: batch.nextObservations },
       ...{ actionMask: masks(batch.actionMasks), nextActionMask: masks(batch.nextActionMasks) },
@@ -71,7 +72,7 @@ export class ReplayUpdater {
         return {
           every: every === undefined ? 1 : learner.setting(every),
           update,
-          feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, columns[key]]),
+          feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
           moveTargets:
             moved.length > 0 ? learner.routine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
         };
@@ -91,8 +92,7 @@ export class ReplayUpdater {
     const { learner, batch, priority } = this;
     // The statistics follow what is learned from, which is the whole population's experience and not the member's own.
     learner.observe(batch.observations);
-    this.scale.toPolicy(batch.actions, this.action);
-    this.writeReturns();
+    this.prepare();
     const count = ++this.counters.updates;
     for (const { every, update, feeds, moveTargets } of this.stages) {
       if (count % every !== 0) continue;
@@ -109,8 +109,9 @@ export class ReplayUpdater {
     batch.setPriorities(priority);
   }
 
-  /** Sums each row's rewards with this member's discount, and notes what the value after them is worth. */
-  private writeReturns(): void {
+  /** The batch as the losses see it: actions in the policy's units, and rewards summed with this member's discount. */
+  prepare(): Readonly<Record<string, Float32Array>> {
+    this.scale.toPolicy(this.batch.actions, this.action);
     const { rewards, lengths, terminated, nStep, size } = this.batch;
     const { rewardStats } = this.learner;
     const gamma = this.learner.setting('gamma');
@@ -124,6 +125,7 @@ export class ReplayUpdater {
       this.reward[row] = total / scale;
       this.discount[row] = terminated[row] ? 0 : discount;
     }
+    return this.columns;
   }
 }
 

@@ -21,7 +21,7 @@ export interface Episode {
 }
 
 /** Where nothing else limits an episode, it is cut off here. */
-const EPISODE_CAP = 10_000;
+export const EPISODE_CAP = 10_000;
 
 export function episodeSeeds(episodes: number, seed: number, ...labels: (string | number)[]): number[] {
   const random = stream(seed, 'episodes', ...labels);

@@ -11,49 +11,15 @@ import {
   Tuple,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { probe, trainedOn } from '../support/probes.js';
-
-const coin = (episode) => {
-  episode.side = episode.random.integer(2);
-  return { observation: [2 * episode.side - 1] };
-};
-const oneStep = (actionSpace, reward, start = coin) =>
-  probe({
-    actionSpace,
-    start,
-    step: (action, episode) => ({ observation: [0], reward: reward(action, episode), terminated: true }),
-  });
+import { coin, oneStep, probe, trainedOn, VALUE_PROBES } from '../support/probes.js';
 
 describe.each([1, 2, 3])('PPO on probe tasks, seed %i', (seed) => {
   describe.each([true, false])('with normalisation %s', (normalize) => {
     const hp = { gamma: 0.5, normalizeObservations: normalize, normalizeRewards: normalize };
 
-    it('counts nothing after a termination', async () => {
-      const task = probe({
-        start: () => ({ observation: [1] }),
-        step: () => ({ observation: [1], reward: 2, terminated: true }),
-      });
-      expect((await trainedOn(task, { seed, hp })).value([1])).toBeCloseTo(2, 1);
-    });
-
-    it('discounts a later reward', async () => {
-      const task = probe({
-        start: () => ({ observation: [-1] }),
-        step: (_, { time }) => ({ observation: [1], reward: time === 2 ? 1 : 0, terminated: time === 2 }),
-      });
-      const agent = await trainedOn(task, { seed, hp });
-      expect([agent.value([-1]), agent.value([1])]).toBeAllClose([0.5, 1], { absolute: 0.05 });
-    });
-
-    it('bootstraps a truncation from the true final observation', async () => {
-      // State 1 pays 1 for ever, so it is worth 2, and state -1 leads to it unpaid, so it is worth 1. Treating the cut
-      // as an ending would give state 1 the value 1, and bootstrapping from the next episode's start would give 4/3.
-      const task = probe({
-        start: () => ({ observation: [-1] }),
-        step: (_, { time }) => ({ observation: [1], reward: time > 1 ? 1 : 0 }),
-      });
-      const agent = await trainedOn(task, { seed, hp, maxEpisodeSteps: 2 });
-      expect([agent.value([-1]), agent.value([1])]).toBeAllClose([1, 2], { absolute: 0.08 });
+    it.each(VALUE_PROBES)('$name', async ({ start, step, maxEpisodeSteps, values }) => {
+      const agent = await trainedOn(probe({ start, step }), { seed, hp, maxEpisodeSteps });
+      expect([agent.value([-1]), agent.value([1])]).toBeAllClose(values, { absolute: 0.05 });
     });
   });
 

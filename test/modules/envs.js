@@ -86,3 +86,9 @@ export class StatefulAgeing extends Ageing {
     this.age = Number(state.get('age'));
   }
 }
+
+/** Has observations of 64 numbers, so that a full buffer outweighs the rest of the process. */
+export class Wide extends Signs {
+  observationSpace = new Box({ low: -1, high: 1, shape: [64] });
+  observation = new Array(64).fill(0.5);
+}

@@ -1,19 +1,29 @@
-// Trains into the run folder given as an argument, resuming if it can, and prints a hash of the final members.
+// Takes a run folder and a kind of algorithm. Trains, resuming if it can, and prints a hash of the final members.
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { createPopulation, Mutations, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+import {
+  createPopulation,
+  DQN,
+  Mutations,
+  makeEnv,
+  PPO,
+  PrioritizedReplayBuffer,
+  trainOffPolicy,
+  trainOnPolicy,
+} from 'finch-rl';
 
-const [runDir] = process.argv.slice(2);
+const [runDir, kind] = process.argv.slice(2);
 const env = await makeEnv('CartPole-v1', { numEnvs: 4 });
-const { population, elite, fitnesses } = await trainOnPolicy({
+const members = { env, size: 3, seed: 5, net: { hidden: [16], maxWidth: 48 } };
+const train = kind === 'on-policy' ? trainOnPolicy : trainOffPolicy;
+const { population, elite, fitnesses } = await train({
   env,
-  pop: createPopulation(PPO, {
-    env,
-    size: 3,
-    seed: 5,
-    net: { hidden: [16], maxWidth: 48 },
-    hp: { batchSize: 64, updateEpochs: 2 },
-  }),
+  ...(kind === 'on-policy'
+    ? { pop: createPopulation(PPO, { ...members, hp: { batchSize: 64, updateEpochs: 2 } }) }
+    : {
+        pop: createPopulation(DQN, { ...members, hp: { batchSize: 32, learnStep: 8 } }),
+        memory: new PrioritizedReplayBuffer({ capacity: 2000, nStep: 3 }),
+      }),
   mutation: new Mutations({ none: 0 }),
   maxSteps: 40 * 256,
   evoSteps: 256,

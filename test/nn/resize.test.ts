@@ -8,9 +8,9 @@ import { addLayer, removeLayer, resizeLayer } from '#src/nn/resize.js';
 const SPEC = { outputs: 3, extraInputs: 0, outputGain: 1, free: [0.5, -0.5], target: true, noise: 0 };
 const INPUT = Float32Array.from({ length: 20 }, (_, i) => 2 * Math.sin(i));
 
-function outputs({ architecture, weights }, flat = weights) {
+function outputs({ architecture, weights }, flat = weights, normal = undefined) {
   return tf.tidy(() =>
-    forward(architecture, splitParameters(architecture, tf.tensor(flat)), tf.tensor(INPUT, [4, 5])).dataSync(),
+    forward(architecture, splitParameters(architecture, tf.tensor(flat)), tf.tensor(INPUT, [4, 5]), normal).dataSync(),
   );
 }
 
@@ -65,6 +65,17 @@ describe('growing', () => {
     expect(grown.updates).toBe(9);
     expect(addLayer(network, 0).v.every((value) => value >= 1)).toBe(true);
   });
+});
+
+it('growing a noisy network keeps its outputs, with and without noise', () => {
+  const random = new Random(1);
+  const network = train(createNetwork({ ...SPEC, noise: 0.5 }, 5, resolveNet({ hidden: [6, 7] }), random), random);
+  const ones = (shape) => tf.ones(shape);
+  expect(outputs(network, network.weights, ones)).not.toBeAllClose(outputs(network));
+  for (const grown of [resizeLayer(network, 0, 9, random), resizeLayer(network, 1, 9, random), addLayer(network, 0)]) {
+    for (const noise of [undefined, ones])
+      expect(outputs(grown, grown.weights, noise)).toBeAllClose(outputs(network, network.weights, noise));
+  }
 });
 
 describe('shrinking', () => {

@@ -21,3 +21,31 @@ it.each([0, 2])(
     expect(peaks[4]).toBeLessThan(1.15 * Math.max(peaks[1], peaks[2]));
   },
 );
+
+it('a buffer of a million transitions is in memory once for 8 members on 2 workers', async () => {
+  const script = `import * as f from 'finch-rl';
+    const env = await f.makeEnv('test/modules/envs.js', { numEnvs: 8, exportName: 'Wide' });
+    const memory = new f.ReplayBuffer({ capacity: 1e6 });
+    let cpu = process.cpuUsage();
+    await f.trainOffPolicy({
+      env, memory, pop: f.createPopulation(f.DQN, { env, size: 8, seed: 1, search: false, hp: { learnStep: 16 } }), workers: 2, verbose: false,
+      maxSteps: 150_000, evoSteps: 5000,
+      onGeneration() {
+        console.log(JSON.stringify({ size: memory.size, rss: process.memoryUsage.rss(), cpu: process.cpuUsage(cpu).user }));
+        cpu = process.cpuUsage();
+      },
+    });`;
+  const rows = (await runNode(['--input-type=module', '-e', script])).stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const raw = 4 * (2 * 64 + 2) + 1;
+  const [early, full] = [rows[3], rows.at(-1)];
+  const share = (full.rss - early.rss) / (raw * (full.size - early.size));
+  console.log(
+    `memory grew by ${share.toFixed(2)} of the raw bytes; processor ms per generation: ${rows.map(({ cpu }) => Math.round(cpu / 1000)).join(' ')}`,
+  );
+  expect(full.size).toBe(1e6);
+  expect(share).toBeGreaterThan(0.8);
+  expect(share).toBeLessThan(1.3);
+});

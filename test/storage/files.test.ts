@@ -1,7 +1,17 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { collectRollouts, createPopulation, loadAgent, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+import {
+  collectRollouts,
+  createPopulation,
+  loadAgent,
+  makeEnv,
+  PPO,
+  PrioritizedReplayBuffer,
+  RainbowDQN,
+  trainOffPolicy,
+  trainOnPolicy,
+} from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { encodeDocument, readDocument } from '#src/storage/document.js';
 import { writeAtomically } from '#src/storage/files.js';
@@ -78,6 +88,26 @@ describe('files of format version 1', () => {
     const old = await loadAgent(fixture('agent-v1.safetensors'));
     expect(old.actBatch(expected.observations).flat()).toBeAllClose(expected.actions, { absolute: 1e-5 });
     expect(old.hp).toMatchObject(expected.hp);
+  });
+
+  it('a checkpoint with prioritised replay and noisy networks resumes', async () => {
+    const cartPole = await makeEnv('CartPole-v1', { numEnvs: 2 });
+    const memory = new PrioritizedReplayBuffer({ capacity: 100 });
+    const options = {
+      env: cartPole,
+      pop: createPopulation(RainbowDQN, { env: cartPole, size: 2 }),
+      memory,
+      evoSteps: 20,
+      workers: 0,
+      verbose: false,
+    };
+    const { elite } = await trainOffPolicy({ ...options, resume: fixture('replay-checkpoint-v1'), maxSteps: 60 });
+    expect(elite.value([0, 0, 0.1, 0])).toBeCloseTo(expected.replay.value, 3);
+    const { observations, weights } = memory.sample(4);
+    expect([...observations, ...weights]).toBeAllClose(expected.replay.sample);
+    expect((await trainOffPolicy({ ...options, resume: fixture('replay-checkpoint-v1'), maxSteps: 80 })).steps).toBe(
+      160,
+    );
   });
 
   it('a checkpoint resumes', async () => {

@@ -1,13 +1,15 @@
 """Runs a Finch agent file in PyTorch, in double precision, from the documented format alone."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional
+
+Noise = Iterator[Tensor]
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
@@ -54,9 +56,9 @@ class Agent:
     def free(self, name: str) -> Tensor:
         return self.weights[name][-self.data["networks"][name]["architecture"]["free"] :]
 
-    def forward(self, name: str, x: Tensor) -> Tensor:
+    def forward(self, name: str, x: Tensor, target: bool = False, noise: Noise | None = None) -> Tensor:
         architecture = self.data["networks"][name]["architecture"]
-        rest = self.weights[name]
+        rest = self.data["networks"][name]["target"] if target else self.weights[name]
 
         def take(count: int) -> Tensor:
             nonlocal rest
@@ -72,6 +74,11 @@ class Agent:
                 if architecture["layerNorm"]:
                     hidden = functional.layer_norm(hidden, [inputs], take(inputs), take(inputs))
                 hidden = ACTIVATIONS[architecture["activation"]](hidden)
+            if architecture["noisy"] and (index > 0 or len(layers) == 1):
+                weight_scale, bias_scale = take(weight.numel()).reshape(weight.shape), take(len(bias))
+                if noise is not None:
+                    rows, columns = (draw.sign() * draw.abs().sqrt() for draw in (next(noise), next(noise)))
+                    weight, bias = weight + weight_scale * rows.outer(columns), bias + bias_scale * columns
             x = hidden @ weight + bias + (x if layer["residual"] else 0)
         return x
 
