@@ -7,7 +7,7 @@ import { warnOnce } from '../core/warn.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import type { Info } from '../env/env.js';
 import { assertSameSpaces } from '../env/space-data.js';
-import type { VectorEnv } from '../env/vector-env.js';
+import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
 
 /** One evaluation episode. */
 export interface Episode {
@@ -21,11 +21,18 @@ export interface Episode {
 }
 
 /** Where nothing else limits an episode, it is cut off here. */
-export const EPISODE_CAP = 10_000;
+const EPISODE_CAP = 10_000;
 
 export function episodeSeeds(episodes: number, seed: number, ...labels: (string | number)[]): number[] {
   const random = stream(seed, 'episodes', ...labels);
   return Array.from({ length: episodes }, () => random.integer(SEED_LIMIT));
+}
+
+interface PlaySettings {
+  maxSteps?: number;
+  deterministic?: boolean;
+  /** Shown each row as its episode starts, and again with the actions after each of its steps. */
+  watch?(row: number, batch: VectorBatch, actions?: Float32Array): void;
 }
 
 /** Plays one episode per seed. An episode's result depends on its seed alone, not on the row that it is played in. */
@@ -33,24 +40,30 @@ export async function playEpisodes<Hp>(
   agent: Agent<Hp>,
   env: VectorEnv,
   seeds: readonly number[],
-  { maxSteps, deterministic = true }: { maxSteps?: number; deterministic?: boolean },
+  { maxSteps, deterministic = true, watch }: PlaySettings,
 ): Promise<Episode[]> {
   const actor = new Actor(agent.learner, env.numEnvs, deterministic);
   const cap = maxSteps ?? env.maxEpisodeSteps ?? EPISODE_CAP;
   const episodes = new Array<Episode | undefined>(seeds.length).fill(undefined);
   for (let first = 0; first < seeds.length; first += env.numEnvs) {
     const rows = Math.min(env.numEnvs, seeds.length - first);
-    for (let row = 0; row < rows; row++) actor.startEpisode(row);
     let batch = await env.playOnce(seeds.slice(first, first + rows));
+    for (let row = 0; row < rows; row++) {
+      actor.startEpisode(row);
+      watch?.(row, batch);
+    }
     for (let length = 1, open = rows; open > 0; length++) {
-      const stepped = env.step(actor.act(batch.observations, batch.actionMasks));
+      const actions = actor.act(batch.observations, batch.actionMasks);
+      const stepped = env.step(actions);
       batch = isPromise(stepped) ? await stepped : stepped;
       for (let row = 0; row < rows; row++) {
+        if (episodes[first + row]) continue;
+        watch?.(row, batch, actions);
         const ended = batch.terminated[row] || batch.truncated[row];
-        if (episodes[first + row] || (!ended && length < cap)) continue;
+        if (!ended && length < cap) continue;
         if (!ended && maxSteps === undefined) {
           warnOnce(
-            `an evaluation episode of ${env.name} did not end and was cut off at ${cap} steps; set maxEpisodeSteps in makeEnv, or evalSteps`,
+            `an episode of ${env.name} did not end and was cut off at ${cap} steps; set maxEpisodeSteps in makeEnv`,
           );
         }
         const info = batch.infos[row] && { ...batch.infos[row] };

@@ -5,15 +5,14 @@ import { type Agent, agentSchema } from '../agent/agent.js';
 import { count, matching, parseOptions, pathSchema, seedSchema, z } from '../core/options.js';
 import { freshSeed, stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
-import { warnOnce } from '../core/warn.js';
 import { dataFolderOf } from '../data/minari.js';
 import { minariIdSchema, storedFolder } from '../data/minari-store.js';
 import { type RecordedEpisode, writeMinari } from '../data/minari-writer.js';
 import { writeFolder } from '../data/staging.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
-import type { VectorEnv } from '../env/vector-env.js';
-import { episodeSeeds } from './evaluate.js';
+import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
+import { episodeSeeds, playEpisodes } from './evaluate.js';
 
 export interface RecordDatasetOptions {
   /** The folder to make. Give this or `minariDatasetId`. */
@@ -54,9 +53,6 @@ const schema = z.strictObject({
 
 type Settings = z.output<typeof schema>;
 
-/** Where nothing else limits an episode, it is cut off here. */
-const EPISODE_CAP = 10_000;
-
 /** Plays one episode per seed, each in a row of its own. */
 async function playRound<Hp>(
   agent: Agent<Hp>,
@@ -64,10 +60,8 @@ async function playRound<Hp>(
   seeds: readonly number[],
   { deterministic, maxSteps, signal }: Settings,
 ): Promise<RecordedEpisode[]> {
-  const cap = maxSteps ?? env.maxEpisodeSteps ?? EPISODE_CAP;
   const rowOf = (flat: Float32Array, row: number): Float32Array =>
     flat.slice((row * flat.length) / env.numEnvs, ((row + 1) * flat.length) / env.numEnvs);
-  let batch = await env.playOnce(seeds);
   const episodes = seeds.map((seed) => ({
     seed,
     observations: [] as Float32Array[],
@@ -75,34 +69,29 @@ async function playRound<Hp>(
     rewards: [] as number[],
     masks: [] as Float32Array[],
     masked: false,
-    terminated: false,
   }));
   // A row rests once its episode ends, so what it shows then is the true last observation.
-  const observe = (row: number): void => {
-    episodes[row].observations.push(rowOf(batch.observations, row));
-    episodes[row].masks.push(rowOf(batch.actionMasks, row));
-    episodes[row].masked ||= Boolean(batch.infos[row]?.actionMask);
+  const watch = (row: number, batch: VectorBatch, actions?: Float32Array): void => {
+    const episode = episodes[row];
+    episode.observations.push(rowOf(batch.observations, row));
+    episode.masks.push(rowOf(batch.actionMasks, row));
+    episode.masked ||= Boolean(batch.infos[row]?.actionMask);
+    if (!actions) return;
+    episode.actions.push(rowOf(actions, row));
+    episode.rewards.push(batch.rewards[row]);
   };
-  const open = new Set(seeds.keys());
-  for (const row of open) observe(row);
-  for (let length = 1; open.size > 0; length++) {
-    if (length % 256 === 1) await setImmediate();
-    signal?.throwIfAborted();
-    const actions = agent.actBatch(batch.observations, { deterministic, actionMasks: batch.actionMasks });
-    batch = await env.step(actions);
-    for (const row of open) {
-      observe(row);
-      episodes[row].actions.push(rowOf(actions, row));
-      episodes[row].rewards.push(batch.rewards[row]);
-      episodes[row].terminated = batch.terminated[row] === 1;
-      const ended = batch.terminated[row] || batch.truncated[row];
-      if (ended || length >= cap) open.delete(row);
-      if (!ended && length >= cap && maxSteps === undefined) {
-        warnOnce(`a recorded episode of ${env.name} did not end and was cut off at ${cap} steps; set maxSteps`);
-      }
-    }
-  }
-  return episodes.map(({ masked, masks, ...episode }) => ({ ...episode, masks: masked ? masks : undefined }));
+  // A signal can only fire while the event loop has its turn.
+  let steps = 0;
+  env.onStep = () =>
+    steps++ % 256 === 0 ? setImmediate().then(() => signal?.throwIfAborted()) : signal?.throwIfAborted();
+  const played = await playEpisodes(agent, env, seeds, { deterministic, maxSteps, watch }).finally(() => {
+    env.onStep = undefined;
+  });
+  return episodes.map(({ masked, masks, ...episode }, row) => ({
+    ...episode,
+    masks: masked ? masks : undefined,
+    terminated: played[row].terminated,
+  }));
 }
 
 /** Even `overwrite` removes nothing but a dataset, so a mistyped path can't cost a folder of other files. */

@@ -21,7 +21,7 @@ it.each([
   ['CQN', 'CartPole-v1', 190, 4, 5, offline('cartpole_v1.1.0.h5')],
   ['TD3BC', 'Pendulum-v1', -250, 4, 5, offline('pendulum_v1.1.0.h5')],
 ])('%s on %s reaches %d for %i of %i seeds', async (name, id, threshold, needed, seeds, options) => {
-  const algorithm = finch[name];
+  const algorithm = Reflect.get(finch, name);
   const env = await finch.makeEnv(id, { numEnvs: 8 });
   const elitePath = join(scratch(), 'elite.safetensors');
   const [means, budgets] = [[], []];
