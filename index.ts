@@ -13,6 +13,7 @@ export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
 export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
 export { createPopulation, type PopulationOptions } from './src/agent/population.js';
+export type { ReplayOptions } from './src/buffers/replay.js';
 export { MultiStepReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer } from './src/buffers/replay.js';
 export type { Rollout } from './src/buffers/rollout.js';
 export type { ReplayBatch } from './src/buffers/sampler.js';
@@ -36,8 +37,10 @@ export {
   tf,
   valueAndGrads,
 } from './src/engine/index.js';
+export type { EnvLike } from './src/env/build-env.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
 export type { Env, Frame, Info, ResetResult, StepResult } from './src/env/env.js';
+export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
 export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';
 export { type MutationOptions, Mutations } from './src/evolution/mutations.js';
@@ -57,7 +60,7 @@ export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from '.
 export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy.js';
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
-export type { GenerationEvent, TrainingOptions } from './src/training/options.js';
+export type { FitnessFunction, GenerationEvent, TrainingOptions } from './src/training/options.js';
 export { type RecordDatasetOptions, type Recording, recordDataset } from './src/training/record.js';
 export { TrainingError, type TrainingResult } from './src/training/run-state.js';
 export { collectTransitions } from './src/training/transitions.js';

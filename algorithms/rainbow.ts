@@ -94,16 +94,26 @@ export const RainbowDQN = defineAlgorithm({
         const nextAction = bestAction(maskScores(nextValues, batch.nextActionMask));
         const next = tf.softmax(ofAction(logitsOf(targets.q, batch.nextObservation, hp), nextAction));
         const returns = tf.add(tf.expandDims(batch.reward, 1), tf.mul(tf.expandDims(batch.discount, 1), atomsOf(hp)));
+        const meanReturn = tf.sum(tf.mul(next, returns), 1);
         const target = project(returns, next, hp);
 
+        const slack = (hp.vMax - hp.vMin) * 1e-3;
         const logProbs = tf.logSoftmax(ofAction(logitsOf(nets.q, batch.observation, hp), batch.action));
         const crossEntropy = tf.neg(tf.sum(tf.mul(target, logProbs), 1));
         return {
           loss: tf.mean(tf.mul(batch.weight, crossEntropy)),
           priority: crossEntropy,
+          outOfRange: tf.mean(
+            tf.cast(tf.notEqual(meanReturn, clip(meanReturn, hp.vMin - slack, hp.vMax + slack)), 'float32'),
+          ),
           meanQ: tf.mean(tf.sum(tf.mul(tf.exp(logProbs), atomsOf(hp)), 1)),
         };
       },
     },
   },
+
+  diagnose: ({ outOfRange }, { vMin, vMax }) =>
+    outOfRange > 0.1
+      ? `RainbowDQN cannot tell returns apart beyond ${vMin} and ${vMax}, and many are. Set hp.vMin and hp.vMax, or normalizeRewards`
+      : undefined,
 });

@@ -48,7 +48,7 @@ const memberSchema = z.object({
   seed: z.int(),
   id: whole,
   parent: whole.nullable(),
-  bornAt: whole,
+  copied: z.boolean(),
   mutation: z.string(),
   fitnesses: z.array(anyNumber),
   steps: whole,

@@ -12,7 +12,7 @@ import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
 import type { Architecture } from '../nn/mlp.js';
 import { Actor } from './acting.js';
 import { saveMember } from './agent-file.js';
-import type { Algorithm } from './algorithm.js';
+import { type Algorithm, spreadRate } from './algorithm.js';
 import { type Hyperparameters, isTunable, parseHyperparameters, type SearchRange } from './hyperparameters.js';
 import { Learner } from './learner.js';
 import type { MemberState } from './member.js';
@@ -167,6 +167,10 @@ export class Agent<Hp = Hyperparameters> {
     observations: Float32Array,
     actionMasks?: Float32Array,
   ): { actions: Float32Array; outputs: Record<string, Float32Array> } {
+    if (this.algorithm.kind !== 'on-policy')
+      throw new TypeError(
+        `explore gathers rollouts. For ${this.algorithm.name}, use actBatch with deterministic: false`,
+      );
     return structuredClone(this.run(observations, actionMasks, false));
   }
 
@@ -189,14 +193,19 @@ export class Agent<Hp = Hyperparameters> {
   }
 
   /** An independent copy, optionally with other hyperparameters or weights. `mutation` names the change in logs. */
-  clone(changes: { hp?: Partial<Hp>; weights?: Record<string, Float32Array>; mutation?: string } = {}): Agent<Hp> {
+  clone(
+    changes: { hp?: Partial<Hp> & { lr?: number }; weights?: Record<string, Float32Array>; mutation?: string } = {},
+  ): Agent<Hp> {
     const { hp, weights, mutation } = parseOptions('clone', cloneSchema, changes);
     const schema = this.algorithm.hyperparameters;
     const state = structuredClone(this.state);
-    for (const [name, value] of Object.entries(parseHyperparameters('clone', 'hp', schema, hp))) {
+    for (const [name, value] of Object.entries(
+      parseHyperparameters('clone', 'hp', schema, spreadRate(this.algorithm.definition, hp)),
+    )) {
       if (value !== state.hp[name] && !isTunable(schema[name]))
         throw new TypeError(`clone: hp.${name} is fixed once an agent is made`);
       state.hp[name] = value;
+      if (!state.chosen.hp.includes(name)) state.chosen.hp.push(name);
     }
     for (const [name, values] of Object.entries(weights)) {
       if (!Object.hasOwn(state.networks, name)) {
@@ -204,6 +213,7 @@ export class Agent<Hp = Hyperparameters> {
       }
       assertColumn(`clone: weights.${name}`, values, Float32Array, state.networks[name].weights.length);
       state.networks[name].weights.set(values as Float32Array);
+      state.networks[name].target?.set(values as Float32Array);
     }
     state.mutation = mutation ?? state.mutation;
     return new Agent(this.source, state);

@@ -87,6 +87,8 @@ interface CommonDefinition<Own, Schema, Name extends string, Output extends stri
    * Anything else returned, one row per observation, is stored and comes back in the batch.
    */
   act(context: ActContext<Schema, NoInfer<Name>>): { action: Tensor } & Record<Output, Tensor>;
+  /** Shown the means of the logged values. A message that it returns is printed, once. */
+  diagnose?(metrics: Readonly<Record<string, number>>, hp: ValuesOf<Schema>): string | undefined;
 }
 
 /** An algorithm's whole schema: its own entries over those of its kind. */
@@ -139,6 +141,7 @@ export interface Definition {
   readonly net?: NetOptions;
   networks(context: { observationSpace: Space; actionSpace: Space; hp: Hyperparameters }): unknown;
   act(context: ActContext): unknown;
+  diagnose?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): string | undefined;
   value?(context: Context & { observation: Tensor }): unknown;
   readonly losses: Readonly<Record<string, ReplayLoss<Context & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
@@ -157,4 +160,11 @@ export interface Algorithm<Hp = Hyperparameters> {
 
 export function isAlgorithm(value: unknown): value is Algorithm {
   return isRecord(value) && isRecord(value.definition) && isRecord(value.defaults);
+}
+
+/** Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
+export function spreadRate({ hyperparameters, losses }: Definition, given: unknown): unknown {
+  if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
+  const { lr, ...rest } = given;
+  return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };
 }

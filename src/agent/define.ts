@@ -63,6 +63,7 @@ const definitionSchema = z.strictObject({
       }),
     )
     .refine((losses) => Object.keys(losses).length > 0, { error: 'must name at least one loss' }),
+  diagnose: callback<Definition['diagnose']>().optional(),
   stopEarly: callback<Definition['stopEarly']>().optional(),
 });
 

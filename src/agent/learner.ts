@@ -1,4 +1,5 @@
 import { Random } from '../core/random.js';
+import { warnOnce } from '../core/warn.js';
 import { BoundedCache, compile, type Program, type Tensor } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
 import { advanceAdam } from '../nn/adam.js';
@@ -80,6 +81,12 @@ export class Learner {
   /** A numeric hyperparameter. */
   setting(name: string): number {
     return this.member.hp[name] as number;
+  }
+
+  /** Passes on the algorithm's warning about its logged values, if it has one. */
+  diagnose(metrics: Readonly<Record<string, number>>): void {
+    const warning = this.definition.diagnose?.(metrics, this.member.hp);
+    if (warning) warnOnce(warning);
   }
 
   /** Adds observations to the normaliser, if there is one. */

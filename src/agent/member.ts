@@ -29,8 +29,8 @@ export interface MemberState {
   seed: number;
   id: number;
   parent: number | null;
-  /** Its step count when selection copied it from its parent. */
-  bornAt: number;
+  /** The latest selection made it as a copy, and did not keep it as it was. */
+  copied: boolean;
   /** What the latest round of mutation did to it. */
   mutation: string;
   /** Its latest fitnesses, the newest last, going back through its ancestors. */

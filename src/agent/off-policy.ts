@@ -2,6 +2,7 @@ import { assertColumn } from '../buffers/columns.js';
 import type { ReplayBatch } from '../buffers/sampler.js';
 import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
 import { maskSize } from '../env/spaces.js';
 import { ActionScale } from './action-scale.js';
 import type { Graph } from './graph.js';
@@ -157,9 +158,16 @@ function assertBatch(value: unknown, { observationSpace, actionSpace }: Learner)
 /** One update from a batch that the user sampled. Returns the values that the losses which ran have logged. */
 export function learnOffPolicy(learner: Learner, batch: unknown): Record<string, number> {
   assertBatch(batch, learner);
+  const nStep = learner.setting('nStep');
+  if (nStep > 1 && batch.nStep !== nStep) {
+    warnOnce(
+      `hp.nStep is ${nStep}, but the batch has ${batch.nStep}-step returns. Sample with memory.sample(n, { nStep: agent.hp.nStep })`,
+    );
+  }
   const updater = new ReplayUpdater(learner, batch);
   updater.update();
   assertFiniteWeights(learner.state);
   if (learner.definition.kind === 'offline') learner.state.steps++;
+  learner.diagnose(updater.metrics);
   return updater.metrics;
 }

@@ -119,5 +119,6 @@ export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string
   // Only now, so that learning sees the observations as acting saw them and the first ratio is 1.
   learner.observe(rollout.observations);
   state.steps += rows;
+  learner.diagnose(means.values);
   return means.values;
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isModuleRef, type ModuleRef } from '../core/modules.js';
-import { count, isRecord, matching, parseOptions, seedSchema, z } from '../core/options.js';
+import { count, matching, parseOptions, seedSchema, z } from '../core/options.js';
 import { freshSeed, stream } from '../core/random.js';
 import { foldName } from '../core/text.js';
 import { asVectorEnv, type EnvFactory, type EnvLike, needsBuilding, usingEnv } from '../env/build-env.js';
@@ -9,7 +9,7 @@ import { type HasSpaces, spaceToData } from '../env/space-data.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AlgorithmSource } from './agent.js';
-import { type Algorithm, type Definition, isAlgorithm } from './algorithm.js';
+import { type Algorithm, isAlgorithm, spreadRate } from './algorithm.js';
 import { notAnAlgorithm, resolveAlgorithm } from './algorithm-source.js';
 import {
   clampToRange,
@@ -63,13 +63,6 @@ const SUITED = {
   MultiBinary: 'PPO',
 };
 
-/** Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
-function spreadRate({ hyperparameters, losses }: Definition, given: unknown): unknown {
-  if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
-  const { lr, ...rest } = given;
-  return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };
-}
-
 function build(source: AlgorithmSource, spaces: HasSpaces, options: z.output<typeof schema>): Agent[] {
   const { name, definition, hyperparameters, defaults } = source.algorithm;
   if (!definition.actionSpaces.includes(spaces.actionSpace.kind)) {
@@ -108,7 +101,7 @@ function build(source: AlgorithmSource, spaces: HasSpaces, options: z.output<typ
       seed,
       id,
       parent: null,
-      bornAt: 0,
+      copied: false,
       mutation: 'none',
       fitnesses: [],
       steps: 0,
@@ -124,12 +117,17 @@ function build(source: AlgorithmSource, spaces: HasSpaces, options: z.output<typ
   });
 }
 
+type HpOf<A> = A extends Algorithm<infer Hp> ? Hp : never;
+
 /** Makes the members of a population. Where a module has to be loaded or a factory run, the result is a promise. */
-export function createPopulation<Hp>(algorithm: Algorithm<Hp>, options: PopulationOptions<NoInfer<Hp>>): Agent<Hp>[];
-export function createPopulation<Hp>(
-  algorithm: Algorithm<Hp>,
-  options: PopulationOptions<NoInfer<Hp>, ModuleRef | EnvFactory>,
-): Promise<Agent<Hp>[]>;
+export function createPopulation<A extends Algorithm<unknown>>(
+  algorithm: A,
+  options: PopulationOptions<HpOf<A>>,
+): Agent<HpOf<A>>[];
+export function createPopulation<A extends Algorithm<unknown>>(
+  algorithm: A,
+  options: PopulationOptions<HpOf<A>, ModuleRef | EnvFactory>,
+): Promise<Agent<HpOf<A>>[]>;
 export function createPopulation(
   algorithm: ModuleRef,
   options: PopulationOptions<Hyperparameters, EnvLike>,

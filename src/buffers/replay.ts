@@ -1,7 +1,7 @@
 import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { type ReplayBatch, Sampler } from './sampler.js';
-import { append, createStore, type Store, sizeOf, type Transitions } from './store.js';
+import { append, createStore, type Store, sizeOf, summarize, type Transitions } from './store.js';
 import { parseTransitions, type Transition } from './transitions.js';
 
 export interface ReplayOptions {
@@ -18,9 +18,7 @@ export const DEFAULT_BETA = 0.4;
 
 const nStepSchema = count.max(MAX_N_STEP);
 const baseSchema = z.strictObject({
-  capacity: count
-    .max(2 ** 28, { error: 'is too large: a buffer holds at most 268,435,456 transitions' })
-    .default(DEFAULT_CAPACITY),
+  capacity: count.default(DEFAULT_CAPACITY),
   seed: seedSchema.default(0),
 });
 const multiStepSchema = baseSchema.extend({ nStep: nStepSchema.default(DEFAULT_N_STEP) });
@@ -28,7 +26,10 @@ const prioritizedSchema = baseSchema.extend({
   alpha: z.number().min(0).max(1).default(0.6),
   nStep: nStepSchema.optional(),
 });
-const sampleSchema = z.strictObject({ size: count.max(2 ** 24), beta: z.number().min(0).max(1).optional() });
+const sampleSchema = z.object({
+  size: count.max(2 ** 24),
+  options: z.strictObject({ beta: z.number().min(0).max(1).optional(), nStep: nStepSchema.optional() }),
+});
 
 /** Keeps the latest transitions in typed arrays, and samples them uniformly. A population shares one across threads. */
 export class ReplayBuffer {
@@ -67,14 +68,17 @@ export class ReplayBuffer {
     if (rows > 0) append(this.storeFor(flat.observations.length / rows, flat.actions.length / rows), flat, stride);
   }
 
-  /** Draws with replacement, for `agent.learn`. `beta`, 0.4 by default, is the strength of a prioritised batch's weights. */
-  sample(size: number, options: { beta?: number } = {}): ReplayBatch {
-    const { beta } = parseOptions('sample', sampleSchema, { size, ...options });
+  /**
+   * Draws with replacement, for `agent.learn`. `nStep` defaults to the buffer's, or 1. `beta`, 0.4 by default, is the
+   * strength of a prioritised batch's weights.
+   */
+  sample(size: number, options: { beta?: number; nStep?: number } = {}): ReplayBatch {
+    const { beta, nStep = this.nStep ?? 1 } = parseOptions('sample', sampleSchema, { size, options }).options;
     if (beta !== undefined && this.alpha === undefined)
       throw new TypeError('sample: beta applies only to a PrioritizedReplayBuffer');
     if (!this.held || this.size === 0) throw new RangeError('sample: the buffer is empty');
-    this.sampler ??= new Sampler(this.held, this.alpha ?? 0);
-    const { batch, draw } = this.sampler.prepare(size, this.nStep ?? 1, this.held.maskSize);
+    this.sampler ??= new Sampler(this.held);
+    const { batch, draw } = this.sampler.prepare(size, nStep, this.held.maskSize);
     draw(this.random, beta ?? DEFAULT_BETA);
     return batch;
   }
@@ -82,7 +86,7 @@ export class ReplayBuffer {
   /** @internal Its store, made now if need be. Throws if that holds transitions of another shape. */
   storeFor(observationSize: number, actionSize: number): Store {
     const { capacity, alpha } = this;
-    this.held ??= createStore({ capacity, observationSize, actionSize, prioritized: alpha !== undefined }, true);
+    this.held ??= createStore({ capacity, observationSize, actionSize, alpha }, true);
     const { held } = this;
     if (held.observationSize === observationSize && held.actionSize === actionSize) return held;
     throw new RangeError(
@@ -92,6 +96,7 @@ export class ReplayBuffer {
 
   /** @internal Takes over a store, or notes that its own was changed from outside. */
   adopt(store: Store): void {
+    summarize(store);
     this.held = store;
     this.sampler = undefined;
   }

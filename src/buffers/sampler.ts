@@ -51,12 +51,12 @@ export class Sampler {
 
   constructor(
     private readonly own: Store,
-    private readonly alpha: number,
     private readonly shared?: Store,
   ) {
     this.offset = shared?.capacity ?? 0;
     this.oldest = shared ? shared.added - sizeOf(shared) : 0;
-    this.tree = own.prioritized ? new SumTree(this.offset + own.capacity, shared?.priorities) : undefined;
+    const base = shared?.priorities && shared.blockSums && { weights: shared.priorities, sums: shared.blockSums };
+    this.tree = own.priorities && new SumTree(this.offset + own.capacity, base);
   }
 
   private get sharedSize(): number {
@@ -99,13 +99,8 @@ export class Sampler {
   }
 
   experience(): Experience {
-    const { own, shared, tree } = this;
-    const changed: number[] = [];
-    if (tree && shared?.priorities) {
-      for (let slot = 0; slot < shared.capacity; slot++) {
-        if (tree.get(slot) > 0 && tree.get(slot) !== shared.priorities[slot]) changed.push(slot);
-      }
-    }
+    const { own, tree } = this;
+    const changed = tree?.changed() ?? [];
     return {
       own,
       slots: Int32Array.from(changed),
@@ -154,7 +149,7 @@ export class Sampler {
     for (let row = 0; row < indices.length; row++) {
       if (!(priorities[row] >= 0))
         throw new RangeError(`A priority must be 0 or more, got ${priorities[row]} in row ${row}`);
-      const priority = representable(priorities[row] ** this.alpha);
+      const priority = representable(priorities[row] ** (own.alpha ?? 0));
       this.tree?.set(indices[row], priority);
       if (indices[row] >= offset && own.priorities) own.priorities[indices[row] - offset] = priority;
       own.maxPriority = Math.max(own.maxPriority, priority);

@@ -1,5 +1,6 @@
 import { totalmem } from 'node:os';
 import { copyRow } from '../env/flat.js';
+import { blockSums } from './sum-tree.js';
 
 /** Transitions as flat columns, one row each. Actions are in the environment's units. */
 export interface Transitions {
@@ -18,7 +19,8 @@ export interface StoreShape {
   capacity: number;
   observationSize: number;
   actionSize: number;
-  prioritized: boolean;
+  /** The power to which priorities are raised. Undefined for uniform sampling. */
+  alpha: number | undefined;
 }
 
 export const TERMINATED = 1;
@@ -39,9 +41,13 @@ export interface Store extends StoreShape {
   /** Per slot, a bit for each illegal action, then for each illegal next action. Missing until there is one. */
   illegal: Uint8Array | undefined;
   maskSize: number;
-  /** Already raised to the power alpha. New transitions get the highest so far. */
+  /** Already raised to the power alpha. New transitions get `maxPriority`. */
   priorities: Float32Array | undefined;
   maxPriority: number;
+  /** The sums of blocks of priorities, as of the last `summarize`. */
+  blockSums: Float64Array | undefined;
+  /** Identifies the dataset that filled it. */
+  dataset: string | undefined;
 }
 
 export function widthOf({ observationSize, actionSize }: Pick<StoreShape, 'observationSize' | 'actionSize'>): number {
@@ -58,7 +64,7 @@ export function maskBytesOf({ maskSize }: Store): number {
 
 function assertFits(shape: StoreShape): void {
   const floats = shape.capacity * widthOf(shape);
-  const bytes = 4 * floats + shape.capacity * (shape.prioritized ? 7 : 3);
+  const bytes = 4 * floats + shape.capacity * (shape.alpha === undefined ? 3 : 7);
   // Pages are only taken as they are filled, so without this the run would be killed long after it began.
   const limit = Math.min(totalmem(), process.constrainedMemory() || Infinity);
   if (bytes <= 0.9 * limit && floats < 2 ** 32) return;
@@ -76,22 +82,22 @@ function allocate(bytes: number, shared: boolean): ArrayBufferLike {
 
 export function createStore(shape: StoreShape, shared: boolean): Store {
   assertFits(shape);
-  const { capacity, observationSize, actionSize, prioritized } = shape;
+  const { capacity, observationSize, actionSize, alpha } = shape;
   return {
-    ...{
-      capacity,
-      observationSize,
-      actionSize,
-      prioritized,
-      added: 0,
-      illegal: undefined,
-      maskSize: 0,
-      maxPriority: 1,
-    },
+    capacity,
+    observationSize,
+    actionSize,
+    alpha,
+    added: 0,
+    illegal: undefined,
+    maskSize: 0,
+    maxPriority: 1,
+    blockSums: undefined,
+    dataset: undefined,
     values: new Float32Array(allocate(4 * capacity * widthOf(shape), shared)),
     ends: new Uint8Array(allocate(capacity, shared)),
     links: new Uint16Array(allocate(2 * capacity, shared)),
-    priorities: prioritized ? new Float32Array(allocate(4 * capacity, shared)) : undefined,
+    priorities: alpha === undefined ? undefined : new Float32Array(allocate(4 * capacity, shared)),
   };
 }
 
@@ -146,6 +152,8 @@ export function append(store: Store, transitions: Transitions, stride: number): 
   const { capacity, observationSize, actionSize, values, ends, links, priorities } = store;
   const { rewards, actionMasks, nextActionMasks } = transitions;
   const width = widthOf(store);
+  const maskSize = ((actionMasks ?? nextActionMasks)?.length ?? 0) / rewards.length;
+  if (store.illegal && maskSize > 0) allowMasks(store, maskSize);
   for (let row = 0; row < rewards.length; row++, store.added++) {
     const slot = store.added % capacity;
     const at = slot * width;
@@ -157,11 +165,8 @@ export function append(store: Store, transitions: Transitions, stride: number): 
     links[slot] = 0;
     if (priorities) priorities[slot] = store.maxPriority;
     store.illegal?.fill(0, slot * maskBytesOf(store), (slot + 1) * maskBytesOf(store));
-    if (actionMasks) writeMask(store, slot, actionMasks, row, actionMasks.length / rewards.length, 0);
-    if (nextActionMasks) {
-      const size = nextActionMasks.length / rewards.length;
-      writeMask(store, slot, nextActionMasks, row, size, size);
-    }
+    if (actionMasks) writeMask(store, slot, actionMasks, row, maskSize, 0);
+    if (nextActionMasks) writeMask(store, slot, nextActionMasks, row, maskSize, maskSize);
     if (stride > Math.min(store.added, capacity - 1, MAX_LINK)) continue;
     const before = (store.added - stride) % capacity;
     if (ends[before] === 0 && links[before] === 0 && continues(store, width, before, slot)) links[before] = stride;
@@ -191,5 +196,33 @@ export function appendStored(store: Store, from: Store, start = from.added - siz
     next += count;
     store.added += count;
   }
-  store.maxPriority = Math.max(store.maxPriority, from.maxPriority);
+}
+
+/**
+ * Notes what samplers need to know of the priorities as they stand. The highest is that of the transitions held, and
+ * not of all time, or one unstable member would make every later transition outweigh the rest.
+ */
+export function summarize(store: Store): void {
+  const { priorities } = store;
+  if (!priorities) return;
+  const size = sizeOf(store);
+  let highest = size > 0 ? 0 : 1;
+  for (let slot = 0; slot < size; slot++) if (priorities[slot] > highest) highest = priorities[slot];
+  store.maxPriority = highest;
+  store.blockSums = blockSums(priorities, size);
+}
+
+/** A store that was sent to a job. Cloning keeps only 32 bits of a view's byte length, though all of its buffer. */
+export function received(store: Store): Store {
+  return { ...store, values: new Float32Array(store.values.buffer) };
+}
+
+/** A copy of the actions held, by slot. */
+export function actionsOf(store: Store): Float32Array {
+  const { values, observationSize, actionSize } = store;
+  const actions = new Float32Array(sizeOf(store) * actionSize);
+  for (let slot = 0; slot < sizeOf(store); slot++) {
+    copyRow(values, slot * widthOf(store) + 2 * observationSize, actions, slot * actionSize, actionSize);
+  }
+  return actions;
 }

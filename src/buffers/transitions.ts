@@ -42,6 +42,7 @@ function numbersOf(value: unknown, name: string): number[] {
 function fromList(list: readonly unknown[]): Transitions {
   const rows = list.map((item) => {
     if (!isRecord(item)) throw new TypeError(`memory.add: expected a transition, got ${show(item)}`);
+    if ('observations' in item) throw new TypeError('memory.add: add flat batches one at a time, not as a list');
     const unknown = Object.keys(item).find((key) => !KEYS.includes(key));
     if (unknown) throw new TypeError(`memory.add: unknown key "${unknown}". ${suggest(unknown, KEYS)}`);
     return { truncated: false, ...item } as Record<string, unknown>;
@@ -73,6 +74,8 @@ function fromList(list: readonly unknown[]): Transitions {
 
 /** Checks what `memory.add` was given. `stride` is how far back in it, or before it, a row's previous step lies. */
 export function parseTransitions(given: unknown): { transitions: Transitions; stride: number } {
+  if (given instanceof Promise)
+    throw new TypeError('memory.add: got a promise. Write: memory.add(await collectTransitions(...))');
   const isFlat = isRecord(given) && 'observations' in given;
   const transitions = isFlat ? (given as unknown as Transitions) : fromList(Array.isArray(given) ? given : [given]);
   const rows = transitions.rewards?.length;

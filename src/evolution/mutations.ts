@@ -60,7 +60,7 @@ export class Mutations {
     return population.map((agent, slot) => {
       const state = structuredClone(agent.state);
       // Without elitism, slot 0 holds a fresh copy like any other.
-      const isElite = slot === 0 && (state.parent === null || state.bornAt < state.steps);
+      const isElite = slot === 0 && !state.copied;
       const spared = isElite && !this.options.mutateElite;
       state.mutation = (spared ? undefined : this.apply(state, agent.algorithm.hyperparameters, random)) ?? 'none';
       return new Agent(agent.source, state);

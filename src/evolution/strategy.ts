@@ -41,19 +41,23 @@ export interface EvolutionContext {
 
 /** Chooses who goes on. It returns as many members as it is given; one that is listed twice is copied. */
 export interface SelectionStrategy<Hp = Hyperparameters> {
-  select(population: readonly Agent<Hp>[], fitnesses: readonly number[], context: EvolutionContext): Agent<Hp>[];
+  select(
+    population: readonly Agent<Hp>[],
+    fitnesses: readonly number[],
+    context: EvolutionContext,
+  ): readonly Agent<unknown>[];
 }
 
 /** Varies the selected members. It returns as many as it is given. */
 export interface MutationStrategy<Hp = Hyperparameters> {
-  mutate(population: readonly Agent<Hp>[], context: EvolutionContext): Agent<Hp>[];
+  mutate(population: readonly Agent<Hp>[], context: EvolutionContext): readonly Agent<unknown>[];
 }
 
 /** A copy of `parent` that is a member in its own right, with its own id and random stream. */
 export function offspring<Hp>(parent: Agent<Hp>, id: number): Agent<Hp> {
   const state = structuredClone(parent.state);
   const random = stream(state.seed, 'member', id, state.steps).getState();
-  return new Agent(parent.source, { ...state, id, parent: state.id, bornAt: state.steps, mutation: 'none', random });
+  return new Agent(parent.source, { ...state, id, parent: state.id, copied: true, mutation: 'none', random });
 }
 
 export function nextId(population: readonly { id: number }[]): number {

@@ -55,7 +55,7 @@ export class TournamentSelection {
       const drawn = kept ? entrants : Array.from({ length: size }, () => random.pick(entrants));
       const winner = drawn[bestOf(drawn.map((i) => scores[i]))];
       const copy = kept ? population[winner].clone({ mutation: 'none' }) : offspring(population[winner], id++);
-      copy.state.fitnesses = [...recent[winner]];
+      Object.assign(copy.state, { copied: !kept, fitnesses: [...recent[winner]] });
       return copy;
     });
   }

@@ -12,6 +12,8 @@ interface Origin {
   columns: number[];
   /** The starting weights of units that are new. The bias counts as row `rows.length`. */
   start(row: number, column: number): number;
+  /** For a layer that is computed from old ones, and so has a target and noise of its own. */
+  folded?: { target: Origin['start']; sigma: number };
 }
 
 function range(length: number): number[] {
@@ -45,32 +47,37 @@ function rebuild(old: NetworkState, hidden: HiddenLayer[], origins: Origin[]): N
     if (target && old.target) target[to] = old.target[from];
   };
   // Adam's bias correction has long faded, so a zero second moment would make the first steps far too large.
-  const create = (to: number, value: number, secondMoment: number): void => {
+  const create = (to: number, value: number, secondMoment: number, targetValue = value): void => {
     weights[to] = value;
     v[to] = secondMoment;
-    if (target) target[to] = value;
+    if (target) target[to] = targetValue;
   };
 
   for (const [index, layer] of layout.layers.entries()) {
-    const { layer: source, rows, columns, start } = origins[index];
+    const { layer: source, rows, columns, start, folded } = origins[index];
     const count = source.inputs * source.outputs;
     const biasMoment = meanOf(old.v, source.bias, source.outputs);
     // A bias lies right after its weights, as one more row. Without an old matrix, all is new.
-    const moveMatrix = (offset: number, from: number | undefined, initial: Origin['start']): void => {
+    const moveMatrix = (
+      offset: number,
+      from: number | undefined,
+      initial: Origin['start'],
+      initialTarget?: Origin['start'],
+    ): void => {
       const like = from ?? source.weight;
       const moments = [meanOf(old.v, like, count), meanOf(old.v, like + count, source.outputs)];
       for (const [i, row] of [...rows, source.inputs].entries()) {
         for (let j = 0; j < columns.length; j++) {
           const to = offset + i * layer.outputs + j;
           if (from === undefined || row === NEW || columns[j] === NEW)
-            create(to, initial(i, j), moments[i < rows.length ? 0 : 1]);
+            create(to, initial(i, j), moments[i < rows.length ? 0 : 1], initialTarget?.(i, j));
           else keep(to, from + row * source.outputs + columns[j]);
         }
       }
     };
-    moveMatrix(layer.weight, source.weight, start);
+    moveMatrix(layer.weight, source.weight, start, folded?.target);
     // New weights start without noise, so that growing changes no output while exploring either.
-    if (layer.sigma !== undefined) moveMatrix(layer.sigma, source.sigma, () => 0);
+    if (layer.sigma !== undefined) moveMatrix(layer.sigma, source.sigma, () => folded?.sigma ?? 0);
     if (layer.norm === undefined) continue;
     for (const [half, initial] of [1, 0].entries()) {
       for (const [i, row] of rows.entries()) {
@@ -172,14 +179,23 @@ export function removeLayer(network: NetworkState): NetworkState {
     return rebuild(network, hidden.toSpliced(index, 1), origins.toSpliced(index, 1));
   }
   const [inner, outer] = layers.slice(-2);
-  const start = (row: number, column: number): number => {
-    let total = row === inner.inputs ? weights[outer.bias + column] : 0;
-    for (let unit = 0; unit < inner.outputs; unit++) {
-      total +=
-        weights[inner.weight + row * inner.outputs + unit] * weights[outer.weight + unit * outer.outputs + column];
-    }
-    return total;
+  const product =
+    (from: Float32Array) =>
+    (row: number, column: number): number => {
+      let total = row === inner.inputs ? from[outer.bias + column] : 0;
+      for (let unit = 0; unit < inner.outputs; unit++) {
+        total += from[inner.weight + row * inner.outputs + unit] * from[outer.weight + unit * outer.outputs + column];
+      }
+      return total;
+    };
+  const sigma =
+    outer.sigma === undefined ? 0 : meanOf(weights.map(Math.abs), outer.sigma, outer.inputs * outer.outputs);
+  const output: Origin = {
+    layer: outer,
+    rows: fresh(inner.inputs),
+    columns: fresh(outer.outputs),
+    start: product(weights),
+    folded: { target: product(network.target ?? weights), sigma },
   };
-  const folded: Origin = { layer: outer, rows: fresh(inner.inputs), columns: fresh(outer.outputs), start };
-  return rebuild(network, hidden.slice(0, -1), [...origins.slice(0, -2), folded]);
+  return rebuild(network, hidden.slice(0, -1), [...origins.slice(0, -2), output]);
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { open, stat } from 'node:fs/promises';
 import { isRecord } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import { readWhole } from './files.js';
@@ -125,4 +126,12 @@ export async function readDocument<T>(format: Format, path: string, check: (data
   } catch (cause) {
     throw new Error(`Cannot read ${what} ${path}: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** Whether a file starts as `encodeDocument` starts one of this format. It reads only that start. */
+export async function hasFormat(format: Format, path: string): Promise<boolean> {
+  if (!(await stat(path).catch(() => undefined))?.isFile()) return false;
+  const file = await open(path);
+  const { buffer } = await file.read(Buffer.alloc(128), 0, 128, 0).finally(() => file.close());
+  return buffer.includes(`\\"format\\":\\"${format.name}\\"`);
 }

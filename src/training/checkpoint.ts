@@ -4,11 +4,11 @@ import { dirname, join, resolve } from 'node:path';
 import type { Agent } from '../agent/agent.js';
 import { fitToAlgorithm, parseMember } from '../agent/agent-file.js';
 import { type MemberState, spacesOf } from '../agent/member.js';
-import type { StoreShape } from '../buffers/store.js';
+import type { Store } from '../buffers/store.js';
 import { count, matching, parseOptions, z } from '../core/options.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
-import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { Parts, partName } from '../storage/parts.js';
 import { memberStepsOf, type RunState } from './run-state.js';
@@ -71,11 +71,7 @@ export interface Resumed {
 }
 
 /** Reads a run, and refuses it unless it has the algorithm, spaces and size of `pop`, and a buffer like `store`. */
-export async function readCheckpoint(
-  path: string,
-  pop: readonly Agent[],
-  store: StoreShape | undefined,
-): Promise<Resumed> {
+export async function readCheckpoint(path: string, pop: readonly Agent[], store: Store | undefined): Promise<Resumed> {
   const file = locate(path);
   const damaged = 'its description is damaged';
   const member = (data: unknown): MemberState => {
@@ -97,6 +93,14 @@ export async function readCheckpoint(
     run: { ...run, history: [...sealed, ...run.history], replay: store && (await loadReplay(parts, replay, store)) },
     segments: replay?.segments ?? [],
   };
+}
+
+/** Any of those may need the parts that the latest one has outgrown. */
+async function holdsOtherCheckpoints(folder: string): Promise<boolean> {
+  for (const name of await readdir(folder)) {
+    if (name !== LATEST && !name.endsWith('.tmp') && (await hasFormat(CHECKPOINT, join(folder, name)))) return true;
+  }
+  return false;
 }
 
 export interface CheckpointSettings {
@@ -163,8 +167,7 @@ export class CheckpointWriter {
       await writeAtomically(join(folder, `step-${String(steps).padStart(9, '0')}.safetensors`), bytes);
     }
     this.saved = run;
-    // Any other checkpoint in the folder may need the parts that this one has outgrown.
-    if (replay && (await readdir(folder)).every((name) => name === LATEST || !name.endsWith('.safetensors'))) {
+    if (replay && !(await holdsOtherCheckpoints(folder))) {
       await this.parts.keepOnly([
         ...this.historyParts,
         ...replay.segments.map(({ part }) => part),

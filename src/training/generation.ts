@@ -1,6 +1,7 @@
 import type { AlgorithmSource } from '../agent/agent.js';
 import type { MemberState } from '../agent/member.js';
 import type { Experience } from '../buffers/sampler.js';
+import { summarize } from '../buffers/store.js';
 import { stream } from '../core/random.js';
 import { show } from '../core/text.js';
 import { warn } from '../core/warn.js';
@@ -83,6 +84,7 @@ export class Generations {
       ...state,
       random: stream(run.seed, 'train', state.id, state.steps).getState(),
     }));
+    if (run.replay) summarize(run.replay);
     const replay = run.replay &&
       this.plan.replay && { ...this.plan.replay, store: run.replay, stepsBefore: before, maxSteps };
     const seeds = episodeSeeds(episodes, run.seed, 'score', generation);

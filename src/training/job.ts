@@ -54,7 +54,12 @@ async function trainOnRollouts(
   const end = agent.steps + budget;
   while (agent.steps < end) {
     const steps = Math.min(agent.learner.setting('learnStep'), end - agent.steps);
-    means.addAll(await agent.learn(await collector(agent, env, steps)));
+    const rollout = await collector(agent, env, steps);
+    // Members would otherwise get unequal budgets, and the run would misreport its steps.
+    if (rollout?.rewards?.length >= steps + env.numEnvs) {
+      throw new RangeError(`collectRolloutsFn was asked for ${steps} steps, but returned ${rollout.rewards.length}`);
+    }
+    means.addAll(await agent.learn(rollout));
   }
 }
 

@@ -39,6 +39,13 @@ export function distinguish(population: readonly Agent[], firstFreeId = 0): Agen
   });
 }
 
+/** A strategy that sorted the history in place would change the run's own records. */
+function freeze<T>(value: T): T {
+  if (typeof value !== 'object' || Object.isFrozen(value)) return value;
+  for (const part of Object.values(Object.freeze(value as object))) freeze(part);
+  return value;
+}
+
 /** The members of the coming generation: those of the last one, selected and mutated. */
 export function nextPopulation(source: AlgorithmSource, run: RunState, strategies: Strategies | undefined): Agent[] {
   const { seed, history } = run;
@@ -51,7 +58,7 @@ export function nextPopulation(source: AlgorithmSource, run: RunState, strategie
   const members = run.population.map((state, slot) =>
     fitnesses[slot] === -Infinity
       ? offspring(agentOf(source, best), id++)
-      : agentOf(source, { ...state, mutation: 'none' }),
+      : agentOf(source, { ...state, copied: false, mutation: 'none' }),
   );
   if (!strategies) return members;
 
@@ -62,7 +69,7 @@ export function nextPopulation(source: AlgorithmSource, run: RunState, strategie
     assertAlike(`what ${method} returned`, result, members[0]);
     return distinguish(result, id);
   };
-  const context = (stage: string) => ({ history, random: stream(seed, stage, history.length) });
+  const context = (stage: string) => ({ history: freeze([...history]), random: stream(seed, stage, history.length) });
   const selected = checked('tournament.select()', strategies.tournament.select(members, fitnesses, context('select')));
   return checked('mutation.mutate()', strategies.mutation.mutate(selected, context('mutate')));
 }

@@ -10,6 +10,7 @@ import {
 import { widthOf } from '../buffers/store.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { EnvLike } from '../env/build-env.js';
+import type { HasSpaces } from '../env/space-data.js';
 import { type TrainingOptions, trainingSchema } from './options.js';
 import { assertSuits, memorySchema, setNStep } from './replay-options.js';
 import type { TrainingResult } from './run-state.js';
@@ -32,7 +33,7 @@ export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<
   per?: boolean;
   /** Multi-step returns, or their length. Default: as the buffer says, or else `hp.nStep`. */
   nStep?: boolean | number;
-  /** Gives the length of returns. One store serves both purposes, so it is only filled if it is the only buffer. */
+  /** Gives the length of returns. One store serves both purposes, so beside `memory` or priorities it stays empty. */
   nStepMemory?: ReplayBuffer;
 }
 
@@ -55,14 +56,15 @@ const schema = trainingSchema.extend({
 
 type Options = z.output<typeof schema>;
 
+function shapeOf({ observationSpace, actionSpace }: HasSpaces) {
+  return { observationSize: observationSpace.size, actionSize: actionSpace.size };
+}
+
 function memoryOf({ memory, nStepMemory, per, pop }: Options): ReplayBuffer {
   if (nStepMemory && nStepMemory.nStep === undefined)
     throw new TypeError(`${OWNER}: nStepMemory must be a MultiStepReplayBuffer`);
   const wanted = per ?? pop[0].algorithm.definition.prioritized;
-  const { observationSpace, actionSpace } = pop[0];
-  const fitting = Math.ceil(
-    DEFAULT_BYTES / (4 * widthOf({ observationSize: observationSpace.size, actionSize: actionSpace.size })),
-  );
+  const fitting = Math.ceil(DEFAULT_BYTES / (4 * widthOf(shapeOf(pop[0]))));
   const capacity = nStepMemory?.capacity ?? Math.min(DEFAULT_CAPACITY, fitting);
   const chosen =
     memory ??
@@ -72,9 +74,13 @@ function memoryOf({ memory, nStepMemory, per, pop }: Options): ReplayBuffer {
   if (per !== undefined && per !== (chosen.alpha !== undefined)) {
     throw new TypeError(`${OWNER}: per is ${per}, but memory is ${per ? 'not ' : ''}a PrioritizedReplayBuffer`);
   }
-  if (nStepMemory && nStepMemory !== chosen && (nStepMemory.size > 0 || nStepMemory.capacity !== chosen.capacity)) {
+  if (
+    nStepMemory &&
+    nStepMemory !== chosen &&
+    (nStepMemory.size > 0 || ![chosen.capacity, DEFAULT_CAPACITY].includes(nStepMemory.capacity))
+  ) {
     throw new TypeError(
-      `${OWNER}: multi-step returns are read from memory itself, so nStepMemory must be empty and have the same capacity`,
+      `${OWNER}: multi-step returns are read from memory itself, so nStepMemory must be empty and have no capacity of its own`,
     );
   }
   return chosen;
@@ -113,12 +119,18 @@ export async function trainOffPolicy<Hp>(given: OffPolicyOptions<Hp>): Promise<T
     );
   const [memory, nStep, epsilon] = [memoryOf(options), nStepOf(options), epsilonOf(options)];
   assertSuits(OWNER, memory, pop[0]);
+  const rows = Math.min(options.evoSteps, maxSteps, memory.capacity);
+  if (4 * rows * widthOf(shapeOf(pop[0])) >= 2 ** 31) {
+    throw new RangeError(
+      `${OWNER}: a member's ${rows} transitions of one generation take over 2 GB, too much to pass between threads. Lower evoSteps`,
+    );
+  }
 
   const prepare = (state: MemberState): void => {
     const needsLength = options.nStep === true && state.hp.nStep === 1 && !state.search.nStep;
     setNStep(OWNER, state, nStep ?? (needsLength ? DEFAULT_N_STEP : undefined));
     Object.assign(replayStateOf(state), { epsilon: epsilon.start, annealed: 0 });
   };
-  const settings = { alpha: memory.alpha ?? 0, learningDelay, epsEnd: epsilon.end, epsDecay: epsilon.decay };
+  const settings = { learningDelay, epsEnd: epsilon.end, epsDecay: epsilon.decay };
   return (await train(OWNER, options, { replay: { memory, settings, prepare } })) as TrainingResult<Hp>;
 }

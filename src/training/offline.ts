@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { type MemberState, replayStateOf } from '../agent/member.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../buffers/replay.js';
 import { parseOptions, z } from '../core/options.js';
 import { type DatasetSource, loadTransitions } from '../data/load.js';
+import type { OfflineData } from '../data/types.js';
 import type { EnvLike } from '../env/build-env.js';
 import { type TrainingOptions, trainingSchema } from './options.js';
 import { assertSuits, memorySchema, setNStep } from './replay-options.js';
@@ -31,6 +33,15 @@ const schema = trainingSchema.extend({
   memory: memorySchema.optional(),
 });
 
+function fingerprint({ observations, actions, rewards, terminated }: OfflineData): string {
+  const hash = createHash('sha256');
+  for (const column of [observations, actions, rewards, terminated]) {
+    // In pieces, since one update takes at most 2 GB.
+    for (let at = 0; at < column.length; at += 2 ** 24) hash.update(column.subarray(at, at + 2 ** 24));
+  }
+  return hash.digest('hex');
+}
+
 async function replayOf({
   pop,
   dataset,
@@ -38,6 +49,7 @@ async function replayOf({
   remote,
   memory: given,
   signal,
+  resume,
 }: z.output<typeof schema>): Promise<Regime['replay']> {
   if (dataset !== undefined && minariDatasetId !== undefined)
     throw new TypeError(`${OWNER}: give dataset or minariDatasetId, not both`);
@@ -49,7 +61,7 @@ async function replayOf({
   let data = source === undefined ? undefined : await loadTransitions(source, { env: pop[0], signal });
   const Memory = pop[0].algorithm.definition.prioritized ? PrioritizedReplayBuffer : ReplayBuffer;
   const memory = given ?? new Memory({ capacity: data?.size });
-  if (data && memory.size + data.size > memory.capacity) {
+  if (data && resume === undefined && memory.size + data.size > memory.capacity) {
     throw new RangeError(
       `${OWNER}: the dataset has ${data.size} transitions, but memory has room for only ${memory.capacity - memory.size} more`,
     );
@@ -57,7 +69,8 @@ async function replayOf({
   assertSuits(OWNER, memory, pop[0]);
   return {
     memory,
-    settings: { alpha: memory.alpha ?? 0, learningDelay: 0, epsEnd: 0, epsDecay: 1 },
+    dataset: data && fingerprint(data),
+    settings: { learningDelay: 0, epsEnd: 0, epsDecay: 1 },
     prepare(state: MemberState): void {
       setNStep(OWNER, state, memory.nStep);
       replayStateOf(state).annealed = 0;

@@ -35,6 +35,9 @@ export interface TrainingOptions<Hp = Hyperparameters> {
   /** Worker threads. Default: one per core, and never more than members. 0 trains on the calling thread. */
   workers?: number;
   device?: 'cpu';
+  /** This version supports only false for these two. */
+  wb?: false;
+  swapChannels?: false;
 
   /** Scores members, in place of copies of `env`. */
   evalEnv?: EnvLike;

@@ -70,7 +70,7 @@ export class Outputs {
     // A run that is killed in its first generation can then be resumed like any other.
     if (run.history.length === 0) await this.checkpoints?.save(run);
     if (this.configPath) await writeAtomically(this.configPath, [`${JSON.stringify(info.config, null, 2)}\n`]);
-    for (const logger of this.loggers) await logger.start?.(info);
+    for (const logger of this.loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });
   }
 
   progress(steps: number): void {
@@ -78,7 +78,7 @@ export class Outputs {
   }
 
   async generation(run: RunState): Promise<void> {
-    for (const logger of this.loggers) await logger.generation(run.history[run.history.length - 1]);
+    for (const logger of this.loggers) await logger.generation(structuredClone(run.history[run.history.length - 1]));
     await this.checkpoints?.afterGeneration(run);
     await this.saveElite(run);
   }

@@ -3,14 +3,13 @@ import { assertFiniteWeights, replayStateOf } from '../agent/member.js';
 import { ReplayUpdater } from '../agent/off-policy.js';
 import type { Means } from '../agent/updates.js';
 import { type Experience, Sampler } from '../buffers/sampler.js';
-import { append, createStore, type Store } from '../buffers/store.js';
+import { append, createStore, received, type Store } from '../buffers/store.js';
+import { warnOnce } from '../core/warn.js';
 import { maskSize } from '../env/spaces.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import { Explorer } from './transitions.js';
 
 export interface ReplaySettings {
-  /** Of prioritised replay; 0 for a uniform buffer. */
-  alpha: number;
   learningDelay: number;
   epsEnd: number;
   epsDecay: number;
@@ -26,10 +25,11 @@ export interface ReplayTask extends ReplaySettings {
 
 /** One member's view of the buffer for one generation: the shared transitions, and room for `rows` of its own. */
 function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
-  const { store, stepsBefore, maxSteps } = task;
+  const { stepsBefore, maxSteps } = task;
+  const store = received(task.store);
   const own = createStore({ ...store, capacity: Math.min(rows, store.capacity) }, false);
   own.maxPriority = store.maxPriority;
-  const sampler = new Sampler(own, task.alpha, store);
+  const sampler = new Sampler(own, store);
   const { batch, draw } = sampler.prepare(
     learner.setting('batchSize'),
     learner.setting('nStep'),
@@ -52,10 +52,16 @@ function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: M
       means.addAll(updater.metrics);
     },
     finish(steps: number): Experience {
-      if (store.prioritized) means.add('beta', beta(steps));
+      if (store.priorities) means.add('beta', beta(steps));
       schedule.annealed = annealed(steps);
       learner.state.steps += steps;
       assertFiniteWeights(learner.state);
+      learner.diagnose(means.values);
+      if (stepsBefore + steps >= maxSteps && schedule.updates === 0) {
+        warnOnce(
+          'the run ended before a member made any update: maxSteps is too small for its batchSize, learnStep or learningDelay',
+        );
+      }
       return sampler.experience();
     },
   };

@@ -1,7 +1,9 @@
 import type { Agent } from '../agent/agent.js';
 import type { MemberState } from '../agent/member.js';
 import { isReplayBuffer, type ReplayBuffer } from '../buffers/replay.js';
+import { actionsOf } from '../buffers/store.js';
 import { matching } from '../core/options.js';
+import { assertInSpace } from '../data/check.js';
 import { maskSize } from '../env/spaces.js';
 
 export const memorySchema = matching<ReplayBuffer>(
@@ -18,6 +20,7 @@ export function assertSuits(owner: string, memory: ReplayBuffer, agent: Agent): 
   const idle = ['beta', 'priorEps'].find((name) => memory.alpha === undefined && isChosen(agent.state, name));
   if (idle) throw new TypeError(`${owner}: hp.${idle} applies only to prioritised replay, and the buffer is uniform`);
   const store = memory.storeFor(agent.observationSpace.size, agent.actionSpace.size);
+  assertInSpace(`${owner}: the actions in memory`, actionsOf(store), agent.actionSpace, true);
   if (store.illegal && store.maskSize !== maskSize(agent.actionSpace)) {
     throw new RangeError(
       `${owner}: memory holds action masks of ${store.maskSize} entries, which do not fit ${agent.actionSpace}`,

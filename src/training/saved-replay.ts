@@ -1,12 +1,4 @@
-import {
-  appendStored,
-  createStore,
-  maskBytesOf,
-  type Store,
-  type StoreShape,
-  sizeOf,
-  widthOf,
-} from '../buffers/store.js';
+import { appendStored, createStore, maskBytesOf, type Store, sizeOf, widthOf } from '../buffers/store.js';
 import { count, parseOptions, z } from '../core/options.js';
 import { type Parts, partName } from '../storage/parts.js';
 
@@ -17,9 +9,9 @@ const whole = z.int().min(0);
 
 export const savedReplaySchema = z.object({
   capacity: count,
-  prioritized: z.boolean(),
+  alpha: z.number().optional(),
+  dataset: z.string().optional(),
   added: whole,
-  maxPriority: z.number().positive(),
   /** Each holds the transitions numbered from `start` to `end`. Transitions never change, so neither do these. */
   segments: z.array(z.object({ part: partName, start: whole, end: whole })),
   /** By slot. Only a block in which some priority changed is written again. */
@@ -31,13 +23,13 @@ export type Segment = SavedReplay['segments'][number];
 
 /** Writes the transitions that the segments saved before lack, and describes the whole buffer. */
 export async function saveReplay(parts: Parts, store: Store, before: readonly Segment[]): Promise<SavedReplay> {
-  const { capacity, prioritized, added, maxPriority, priorities } = store;
+  const { capacity, alpha, dataset, added, priorities } = store;
   const oldest = added - sizeOf(store);
   const segments = before.filter(({ end }) => end > oldest);
   const rows = Math.ceil(SEGMENT_FLOATS / widthOf(store));
   for (let start = segments.at(-1)?.end ?? oldest; start < added; start += rows) {
     const end = Math.min(added, start + rows);
-    const copy = createStore({ ...store, capacity: end - start, prioritized: false }, false);
+    const copy = createStore({ ...store, capacity: end - start, alpha: undefined }, false);
     appendStored(copy, store, start, end);
     const { values, ends, links, illegal, maskSize } = copy;
     segments.push({ part: await parts.write({ values, ends, links, illegal, maskSize }), start, end });
@@ -46,7 +38,7 @@ export async function saveReplay(parts: Parts, store: Store, before: readonly Se
   for (let slot = 0; priorities && slot < sizeOf(store); slot += PRIORITIES_PER_PART) {
     priorityParts.push(await parts.write({ priorities: priorities.subarray(slot, slot + PRIORITIES_PER_PART) }));
   }
-  return { capacity, prioritized, added, maxPriority, segments, priorityParts };
+  return { capacity, alpha, dataset, added, segments, priorityParts };
 }
 
 const DAMAGED = 'its description is damaged';
@@ -58,11 +50,15 @@ const segmentSchema = z.object({
   maskSize: whole,
 });
 
-/** A new store with the saved content. Refuses a buffer of another capacity or kind than the run had. */
-export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, shape: StoreShape): Promise<Store> {
+/** A new store with the saved content. Refuses a buffer of another capacity, kind or dataset than the run had. */
+export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, shape: Store): Promise<Store> {
   if (!saved) throw new Error('resume: the checkpoint holds no replay buffer');
-  const describe = ({ prioritized, capacity }: Pick<StoreShape, 'prioritized' | 'capacity'>): string =>
-    `a ${prioritized ? 'prioritised' : 'uniform'} buffer of capacity ${capacity}`;
+  if (saved.dataset && shape.dataset && saved.dataset !== shape.dataset)
+    throw new Error('resume: the run was trained on another dataset');
+  const describe = ({ alpha, capacity }: { alpha?: number; capacity: number }): string =>
+    alpha === undefined
+      ? `a uniform buffer of capacity ${capacity}`
+      : `a prioritised buffer of capacity ${capacity} and alpha ${alpha}`;
   if (describe(saved) !== describe(shape))
     throw new Error(`resume: the run had ${describe(saved)}, but is now given ${describe(shape)}`);
 
@@ -98,6 +94,6 @@ export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, s
       store.priorities?.set(priorities, index * PRIORITIES_PER_PART);
     });
   }
-  store.maxPriority = saved.maxPriority;
+  store.dataset = saved.dataset;
   return store;
 }

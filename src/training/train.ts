@@ -40,6 +40,8 @@ export interface Regime {
   replay?: {
     memory: ReplayBuffer;
     settings: ReplaySettings;
+    /** Identifies the dataset, which a resumed run must share. */
+    dataset?: string;
     /** Starts a member's schedules, in a run that is not resumed. */
     prepare(state: MemberState): void;
     /** Called once, just before the first generation. A resumed run has its buffer from the checkpoint. */
@@ -52,9 +54,18 @@ async function firstState(owner: string, settings: Settings, { replay }: Regime)
   const members: readonly Agent[] = initHp ? pop.map((agent) => withDefaults(owner, agent, initHp)) : pop;
   const store = replay?.memory.storeFor(pop[0].observationSpace.size, pop[0].actionSpace.size);
   if (resume !== undefined) {
-    const resumed = await readCheckpoint(resume, pop, store);
-    if (seed === undefined || seed === resumed.run.seed) return resumed;
-    throw new TypeError(`${owner}: seed is ${seed}, but the run to resume has seed ${resumed.run.seed}`);
+    const resumed = await readCheckpoint(resume, pop, store && { ...store, dataset: replay?.dataset });
+    const [first] = resumed.run.population;
+    const asked = structuredClone(first);
+    replay?.prepare(asked);
+    for (const [name, given, saved] of [
+      ['seed', seed, resumed.run.seed],
+      ['nStep', asked.hp.nStep, first.hp.nStep],
+    ]) {
+      if (given !== undefined && given !== saved)
+        throw new TypeError(`${owner}: ${name} is ${given}, but the run to resume has ${name} ${saved}`);
+    }
+    return resumed;
   }
   // Episodes left open by an earlier run may be those of an environment with other options.
   const population = distinguish(members).map(({ state }) => structuredClone({ ...state, episodes: undefined }));
@@ -93,7 +104,7 @@ function configOf(settings: Settings, run: RunState, plan: Plan, env: VectorEnv)
     net,
     tournament: describe(plan.strategies?.tournament),
     mutation: describe(plan.strategies?.mutation),
-    replay: run.replay && { capacity: run.replay.capacity, ...plan.replay },
+    replay: run.replay && { capacity: run.replay.capacity, alpha: run.replay.alpha, ...plan.replay },
     initHp,
     mutP,
   };
@@ -143,6 +154,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
     };
     // The user's buffer changes only now that nothing is left to refuse.
     if (run.replay) replay?.memory.adopt(run.replay);
+    if (run.replay) run.replay.dataset ??= replay?.dataset;
     replay?.fill?.(settings.resume !== undefined);
     const config = configOf({ ...settings, envName, algo }, run, plan, env);
     return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });

@@ -7,6 +7,7 @@ import {
   evaluate,
   makeEnv,
   PPO,
+  SAC,
   tf,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
@@ -62,6 +63,16 @@ describe('createPopulation', () => {
       /PPO handles .* but the environment has Dict/,
     ],
   ])('refuses %o', (options, message) => expect(() => createPopulation(PPO, { env, ...options })).toThrow(message));
+});
+
+it('lr sets every rate of an algorithm that has several, in a population and in a clone', async () => {
+  const [agent] = createPopulation(SAC, {
+    env: await makeEnv('Pendulum-v1'),
+    size: 1,
+    hp: { lr: 0.01, lrActor: 0.02 },
+  });
+  expect(agent.hp).toMatchObject({ lrActor: 0.02, lrCritic: 0.01 });
+  expect(agent.clone({ hp: { lr: 0.5 } }).hp).toMatchObject({ lrActor: 0.5, lrCritic: 0.5 });
 });
 
 describe('an agent', () => {

@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { MultiStepReplayBuffer, PrioritizedReplayBuffer, Random, ReplayBuffer } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { merge, Sampler } from '#src/buffers/sampler.js';
-import { append, createStore } from '#src/buffers/store.js';
+import { append, createStore, summarize } from '#src/buffers/store.js';
+import { blockSums, SumTree } from '#src/buffers/sum-tree.js';
 import { parseTransitions } from '#src/buffers/transitions.js';
 
 /** A step from state `i` to `i + 1`, which pays `i`. */
@@ -89,6 +90,8 @@ describe('ReplayBuffer', () => {
     ],
     [(memory) => memory.sample(0), /size must be at least 1/],
     [(memory) => memory.sample(1, { beta: 1 }), /only to a PrioritizedReplayBuffer/],
+    [(memory) => memory.sample(1, 0.5), /options must be an object/],
+    [(memory) => memory.add(Promise.resolve(step(0))), /got a promise/],
     [() => new ReplayBuffer().sample(1), /the buffer is empty/],
     [() => new ReplayBuffer({ maxSize: 1 }), /unknown key "maxSize"/],
   ])('refuses bad input and keeps what it had (%#)', (use, message) => {
@@ -132,7 +135,7 @@ describe('multi-step returns', () => {
       old: fc.nat(9),
     });
     const property = fc.property(settings, ({ capacity, envs, length, old }) => {
-      const shape = { capacity, observationSize: 1, actionSize: 1, prioritized: false };
+      const shape = { capacity, observationSize: 1, actionSize: 1, alpha: undefined };
       const [shared, own] = [createStore(shape, true), createStore(shape, false)];
       append(
         shared,
@@ -143,7 +146,7 @@ describe('multi-step returns', () => {
         const rows = Array.from({ length: envs }, (_, e) => step(100 * e + t, { terminated: (t + e) % 5 === 4 }));
         append(own, parseTransitions(rows).transitions, envs);
       }
-      const sampler = new Sampler(own, 0, shared);
+      const sampler = new Sampler(own, shared);
       const sampled = (from) => {
         const { batch, draw } = from.prepare(600, 3, 0);
         draw(new Random(1), 1);
@@ -157,10 +160,33 @@ describe('multi-step returns', () => {
         expect([rewards, next]).toEqual([steps(+start, +start + count).map(({ reward }) => reward), +start + count]);
       }
       merge(shared, [sampler.experience()]);
-      expect(sampled(new Sampler(shared, 0))).toEqual(before);
+      expect(sampled(new Sampler(shared))).toEqual(before);
     });
     fc.assert(property, { seed: 1, numRuns: 100 });
   });
+});
+
+it('a sum tree draws in proportion to its weights, over a base that it leaves alone', () => {
+  const changes = fc.array(fc.tuple(fc.nat(149), fc.nat(5)), { maxLength: 40 });
+  const property = fc.property(
+    fc.array(fc.integer({ min: 1, max: 5 }), { minLength: 1, maxLength: 100 }),
+    changes,
+    (first, changes) => {
+      const weights = Float32Array.from(first);
+      const tree = new SumTree(150, { weights, sums: blockSums(weights, weights.length) });
+      const expected = Array.from({ length: 150 }, (_, i) => first[i] ?? 0);
+      for (const [index, weight] of changes) {
+        tree.set(index, weight);
+        expected[index] = weight;
+      }
+      const drawn = new Array(150).fill(0);
+      for (let mass = 0; mass < tree.total; mass++) drawn[tree.find(mass)]++;
+      expect(drawn).toEqual(expected);
+      expect(tree.changed()).toEqual([...first.keys()].filter((i) => expected[i] > 0 && expected[i] !== first[i]));
+      expect([...weights]).toEqual(first);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 describe('prioritised replay', () => {
@@ -178,16 +204,17 @@ describe('prioritised replay', () => {
   });
 
   it("keeps a member's priorities to itself until the merge, where the last member's win", () => {
-    const shape = { capacity: 4, observationSize: 1, actionSize: 1, prioritized: true };
+    const shape = { capacity: 4, observationSize: 1, actionSize: 1, alpha: 1 };
     const shared = createStore(shape, true);
     append(shared, parseTransitions(steps(0, 4)).transitions, 1);
+    summarize(shared);
     const experiences = [
       [2, 3, 4, 5],
       [1, 6, 1, 7],
     ].map((priorities, member) => {
       const own = createStore(shape, false);
       if (member === 1) append(own, parseTransitions(step(9)).transitions, 1);
-      const sampler = new Sampler(own, 1, shared);
+      const sampler = new Sampler(own, shared);
       const { batch, draw } = sampler.prepare(40, 1, 0);
       draw(new Random(1), 1);
       // A member's own transition pushes the oldest out of its view.
@@ -197,6 +224,11 @@ describe('prioritised replay', () => {
     });
     expect([...shared.priorities]).toEqual([1, 1, 1, 1]);
     merge(shared, experiences);
+    summarize(shared);
     expect([...shared.priorities, shared.maxPriority]).toEqual([8, 6, 4, 7, 8]);
+    // The highest priority leaves with its transition.
+    merge(shared, [{ ...experiences[0], slots: [0], priorities: [2] }]);
+    summarize(shared);
+    expect(shared.maxPriority).toBe(7);
   });
 });

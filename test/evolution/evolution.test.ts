@@ -113,6 +113,10 @@ describe('Mutations', () => {
       )[0];
     expect(first(true).mutation).toBe('none');
     expect(first(false).mutation).toBe('parameters');
+    // Also when the winner is itself a copy that has not trained since.
+    const tournament = new TournamentSelection();
+    const kept = tournament.select(tournament.select(population(2), [1, 2]), [1, 2]);
+    expect(only('parameters', { mutateElite: false }).mutate(kept)[0].mutation).toBe('none');
   });
 
   it('keeps architectures within their limits', () => {

@@ -1,6 +1,7 @@
 // Takes a run folder and a kind of algorithm. Trains, resuming if it can, and prints a hash of the final members.
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 import {
   createPopulation,
   DQN,
@@ -34,7 +35,11 @@ const { population, elite, fitnesses } = await train({
   saveElite: true,
   resume: existsSync(`${runDir}/checkpoints/latest.safetensors`) ? runDir : undefined,
   verbose: false,
-  onGeneration: ({ generation }) => console.log(`generation ${generation}`),
+  // The pause leaves time to be killed before the end, however fast the machine.
+  onGeneration: ({ generation }) => {
+    console.log(`generation ${generation}`);
+    return setTimeout(generation > 36 ? 100 : 0);
+  },
 });
 const hash = createHash('sha256').update(JSON.stringify(fitnesses));
 for (const agent of [elite, ...population]) for (const weights of Object.values(agent.weights())) hash.update(weights);

@@ -67,11 +67,13 @@ describe('growing', () => {
   });
 });
 
-it('growing a noisy network keeps its outputs, with and without noise', () => {
+it('growing a noisy network keeps its outputs, with and without noise, and shortening it keeps its noise', () => {
   const random = new Random(1);
   const network = train(createNetwork({ ...SPEC, noise: 0.5 }, 5, resolveNet({ hidden: [6, 7] }), random), random);
   const ones = (shape) => tf.ones(shape);
   expect(outputs(network, network.weights, ones)).not.toBeAllClose(outputs(network));
+  const shorter = removeLayer(network);
+  expect(outputs(shorter, shorter.weights, ones)).not.toBeAllClose(outputs(shorter));
   for (const grown of [resizeLayer(network, 0, 9, random), resizeLayer(network, 1, 9, random), addLayer(network, 0)]) {
     for (const noise of [undefined, ones])
       expect(outputs(grown, grown.weights, noise)).toBeAllClose(outputs(network, network.weights, noise));
@@ -95,9 +97,10 @@ describe('shrinking', () => {
   it('folds a plain layer into the output, which is exact where the activation is linear', () => {
     const network = make({ hidden: [6, 7], activation: 'relu' }, new Random(1));
     const { bias } = layoutOf(network.architecture).layers[1];
-    network.weights.fill(8, bias, bias + 7);
+    for (const flat of [network.weights, network.target]) flat.fill(8, bias, bias + 7);
     const shorter = removeLayer(network);
     expect(shorter.architecture.hidden).toEqual([{ width: 6, residual: false }]);
     expect(outputs(shorter)).toBeAllClose(outputs(network), { absolute: 1e-4 });
+    expect(outputs(shorter, shorter.target)).toBeAllClose(outputs(network, network.target), { absolute: 1e-4 });
   });
 });

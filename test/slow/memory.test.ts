@@ -49,3 +49,13 @@ it('a buffer of a million transitions is in memory once for 8 members on 2 worke
   expect(share).toBeGreaterThan(0.8);
   expect(share).toBeLessThan(1.3);
 });
+
+it('a buffer of more than 4 GiB reaches its jobs whole', async () => {
+  // Cut to 32 bits, its length would be that of 10 transitions.
+  const script = `import * as f from 'finch-rl';
+    const env = await f.makeEnv('CartPole-v1', { numEnvs: 4 });
+    const memory = new f.ReplayBuffer({ capacity: 107_374_193 });
+    const { fitnesses } = await f.trainOffPolicy({ env, memory, pop: f.createPopulation(f.DQN, { env, size: 1 }), maxSteps: 600, evoSteps: 200, workers: 1 });
+    console.log(fitnesses.flat().filter(Number.isFinite).length);`;
+  expect((await runNode(['--input-type=module', '-e', script])).stdout).toBe('3\n');
+});

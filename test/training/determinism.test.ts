@@ -72,7 +72,7 @@ describe('the result is the same to the bit', () => {
         const onOutput = (child, text) => {
           if (Number(text.match(/(\d+)\n$/)?.[1]) >= generation) setTimeout(() => child.kill('SIGKILL'), delay);
         };
-        expect((await runNode([script, broken], { onOutput })).signal).toBe('SIGKILL');
+        expect((await runNode([script, broken, kind], { onOutput })).signal).toBe('SIGKILL');
       }
       expect(hashOf(await runNode([script, broken, kind]))).toBe(expected);
       const rows = (folder) =>

@@ -131,6 +131,17 @@ describe('the generation loop', () => {
     expect(population[1].state.rewardStats).toBeUndefined();
   });
 
+  it('is not disturbed by a logger that sorts its records', async () => {
+    const mutation = new Mutations();
+    const loggers = [{ generation: ({ members }) => void members.reverse() }];
+    expect(bitsOf(await run({ mutation, loggers }))).toEqual(bitsOf(await run({ mutation })));
+  });
+
+  it('refuses a rollout longer than it asked for', async () => {
+    const collectRolloutsFn = (agent, env) => collectRollouts(agent, env, 1000);
+    await expect(run({ collectRolloutsFn })).rejects.toThrow(/asked for 128 steps, but returned 1000/);
+  });
+
   it('follows the seed option', async () => {
     expect(bitsOf(await run({ seed: 1 }))).toEqual(bitsOf(await run()));
     expect((await run({ seed: 2 })).elite.weights()).not.toEqual((await run()).elite.weights());

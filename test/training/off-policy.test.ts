@@ -20,7 +20,7 @@ import {
   trainOnPolicy,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { bitsOf, moduleUrl, scratch } from '../support/helpers.js';
+import { bitsOf, captureWarnings, moduleUrl, scratch } from '../support/helpers.js';
 import { probe } from '../support/probes.js';
 
 const signs = await makeEnv(moduleUrl('envs.js'), { numEnvs: 4 });
@@ -175,6 +175,7 @@ describe('trainOffPolicy', () => {
       );
     const options = () => ({
       checkpointPath,
+      elitePath: join(checkpointPath, 'elite.safetensors'),
       memory: new ReplayBuffer({ capacity: 500 }),
       onGeneration: () => void listings.push(list()),
     });
@@ -186,6 +187,33 @@ describe('trainOffPolicy', () => {
       /had a uniform buffer of capacity 500/,
     );
   });
+});
+
+it('a resume is refused with another nStep, alpha or dataset, and accepts the buffer that the run filled', async () => {
+  const [resume, offlineResume] = [scratch(), scratch()];
+  const prioritized = (alpha) => new PrioritizedReplayBuffer({ capacity: 200, alpha });
+  await run({ checkpointPath: resume, maxSteps: 100, memory: prioritized(0.6) });
+  await expect(run({ resume, memory: prioritized(0.6), nStep: 5 })).rejects.toThrow(
+    /nStep is 5, but the run to resume has nStep 1/,
+  );
+  await expect(run({ resume, memory: prioritized(0.1) })).rejects.toThrow(/alpha 0.6, but is now given .* alpha 0.1/);
+
+  const options = { ...offline, memory: new ReplayBuffer({ capacity: 200 }) };
+  await run({ ...options, checkpointPath: offlineResume, maxSteps: 100 });
+  await expect(run({ ...options, resume: offlineResume, dataset: dataset(() => 1) })).rejects.toThrow(
+    /trained on another dataset/,
+  );
+  expect((await run({ ...options, resume: offlineResume })).steps).toBe(800);
+});
+
+it('warns when a run makes no update, and when Rainbow cannot represent its returns', async () => {
+  const warnings = captureWarnings();
+  await run({ hp: { batchSize: 5000 } });
+  await run({ algorithm: RainbowDQN, hp: { vMin: -2, vMax: -1 } });
+  expect(warnings).toEqual([
+    expect.stringMatching(/before a member made any update/),
+    expect.stringMatching(/Set hp.vMin and hp.vMax/),
+  ]);
 });
 
 describe('trainOffline', () => {
@@ -203,6 +231,11 @@ describe('trainOffline', () => {
 });
 
 describe('is refused before any training', () => {
+  const holding = (action) => {
+    const memory = new ReplayBuffer({ capacity: 9 });
+    memory.add({ observation: [0], action, reward: 0, nextObservation: [0], terminated: true });
+    return memory;
+  };
   const images = probe({ observationSpace: new Box({ low: 0, high: 1, shape: [3, 84, 84] }) })();
   const unbounded = probe({ actionSpace: new Box({ low: -Infinity, high: 1, shape: [1] }) })();
   it.each([
@@ -221,6 +254,8 @@ describe('is refused before any training', () => {
     [{ per: true, memory: new ReplayBuffer() }, /per is true, but memory is not a PrioritizedReplayBuffer/],
     [{ nStep: false, memory: new MultiStepReplayBuffer() }, /disagree on the length of returns: 1, 3/],
     [{ nStep: 2, hp: { nStep: 4 } }, /2-step returns, but hp.nStep is 4/],
+    [{ memory: holding(0.5) }, /the actions in memory, row 0: must be a whole number from 0 to 1/],
+    [{ memory: new ReplayBuffer({ capacity: 1e10 }) }, /needs 190.0 GB/],
     [{ hp: { beta: 0.5 } }, /hp.beta applies only to prioritised replay/],
     [{ epsStart: 0.1, epsEnd: 0.5 }, /is above epsStart/],
     [{ ...offline, dataset: undefined }, /give dataset, minariDatasetId/],
