@@ -103,6 +103,11 @@ async function holdsOtherCheckpoints(folder: string): Promise<boolean> {
   return false;
 }
 
+/** False only for the checkpoint of a run that ended in its first generation, which no one would miss. */
+function hasProgress(file: string): Promise<boolean> {
+  return readDocument(CHECKPOINT, file, (data) => checkpointSchema.parse(data).elite !== undefined).catch(() => true);
+}
+
 export interface CheckpointSettings {
   folder: string;
   /** Steps per member between checkpoints. Undefined saves after every generation, and keeps only the latest. */
@@ -131,7 +136,7 @@ export class CheckpointWriter {
     const latest = join(folder, LATEST);
     await assertWritable(option, latest);
     const isOwn = resume !== undefined && resolve(dirname(locate(resume))) === resolve(folder);
-    if (existsSync(latest) && !overwrite && !isOwn) {
+    if (existsSync(latest) && !overwrite && !isOwn && (await hasProgress(latest))) {
       throw new Error(
         `${option}: ${folder} already holds a checkpoint. Pass it as resume, choose another folder, or set overwriteCheckpoints`,
       );

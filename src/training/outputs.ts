@@ -9,6 +9,11 @@ import type { Settings } from './options.js';
 import type { RunState } from './run-state.js';
 import type { Segment } from './saved-replay.js';
 
+/** JSON would write it as null, which reads as a value left unset. */
+function spellInfinity(_: string, value: unknown): unknown {
+  return value === Infinity || value === -Infinity ? String(value) : value;
+}
+
 /** Everything that a run writes or prints. */
 export class Outputs {
   private savedElite: RunState['elite'];
@@ -69,7 +74,7 @@ export class Outputs {
   async start(run: RunState, info: RunInfo): Promise<void> {
     // A run that is killed in its first generation can then be resumed like any other.
     if (run.history.length === 0) await this.checkpoints?.save(run);
-    if (this.configPath) await writeAtomically(this.configPath, [`${JSON.stringify(info.config, null, 2)}\n`]);
+    if (this.configPath) await writeAtomically(this.configPath, [`${JSON.stringify(info.config, spellInfinity, 2)}\n`]);
     for (const logger of this.loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });
   }
 

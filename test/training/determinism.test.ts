@@ -91,6 +91,8 @@ describe('checkpoints', () => {
 
   it("keep only the latest when told to overwrite, and never replace another run's unasked", async () => {
     const checkpointPath = scratch();
+    // A run that finished no generation leaves nothing worth keeping.
+    await run(pendulum, { checkpointPath, signal: AbortSignal.abort() });
     await run(pendulum, { ...short, checkpointPath });
     await expect(run(pendulum, { checkpointPath })).rejects.toThrow(/already holds a checkpoint/);
     await run(pendulum, { maxSteps: 600, checkpointPath, checkpoint: 300, overwriteCheckpoints: true });
