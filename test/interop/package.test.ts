@@ -53,8 +53,8 @@ it("the packed package's types check the examples in a strict project", () => {
     encoding: 'utf8',
   });
   expect(stdout).toMatch(/finch-rl\/dist\/index.d.ts/);
-  // TensorFlow.js's own declarations need skipLibCheck under current compilers. Finch's must not.
+  // TensorFlow.js's declarations have errors, and clash with the compiler's own. Finch's and the examples must have none.
   expect(
-    stdout.split('\n').filter((line) => /error TS/.test(line) && !/^node_modules\/(?!finch-rl)/.test(line)),
+    stdout.split('\n').filter((line) => /error TS/.test(line) && !/^[^(]*node_modules\/(?!finch-rl\/)/.test(line)),
   ).toEqual([]);
 });
