@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { count, matching, parseOptions, z } from '../core/options.js';
+import { anyNumber, count, matching, parseOptions, whole, z } from '../core/options.js';
 import type { SpaceData } from '../env/space-data.js';
 import { featureCount } from '../nn/features.js';
 import { ACTIVATION_NAMES, layoutOf } from '../nn/mlp.js';
@@ -11,10 +11,8 @@ import { type MemberState, networkSpecs, spacesOf } from './member.js';
 
 const AGENT: Format = { name: 'agent', version: 1 };
 
-const whole = z.int().min(0);
 const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
-const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
 const space = matching<SpaceData>('a space', (value) => typeof value === 'object' && value !== null);
 const activation = z.enum(ACTIVATION_NAMES);
 

@@ -1,4 +1,4 @@
-import { totalmem } from 'node:os';
+import { memoryLimit } from '../core/memory.js';
 import { copyRow } from '../env/flat.js';
 import { blockSums } from './sum-tree.js';
 
@@ -66,7 +66,7 @@ function assertFits(shape: StoreShape): void {
   const floats = shape.capacity * widthOf(shape);
   const bytes = 4 * floats + shape.capacity * (shape.alpha === undefined ? 3 : 7);
   // Pages are only taken as they are filled, so without this the run would be killed long after it began.
-  const limit = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+  const limit = memoryLimit();
   if (bytes <= 0.9 * limit && floats < 2 ** 32) return;
   const gigabytes = (count: number): string => `${(count / 1e9).toFixed(1)} GB`;
   const reason =

@@ -77,3 +77,8 @@ export const pathSchema = matching<string | URL>(
 export function callback<F>(): z.ZodType<F, F> {
   return matching<F>('a function', (value) => typeof value === 'function');
 }
+
+export const whole = z.int().min(0);
+/** Unlike `z.number()`, it admits infinities and NaN. */
+export const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
+export const signalSchema = matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);

@@ -62,11 +62,6 @@ export function stream(seed: number, ...labels: (string | number)[]): Random {
   return new Random(`${seed}/${labels.join('/')}`);
 }
 
-/** A seed that depends only on `seed` and the labels. */
-export function deriveSeed(seed: number, ...labels: (string | number)[]): number {
-  return stream(seed, ...labels).integer(SEED_LIMIT);
-}
-
 /** A seed from the operating system, for callers who gave none. */
 export function freshSeed(): number {
   return crypto.getRandomValues(new Uint32Array(1))[0] % SEED_LIMIT;

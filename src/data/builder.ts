@@ -1,5 +1,5 @@
-import { totalmem } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
+import { memoryLimit } from '../core/memory.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
@@ -138,7 +138,7 @@ export class TransitionBuilder {
     const lacking = VALUES.filter((key) => (this.values[key]?.length ?? 0) < capacity * (this.widths[key] ?? 0));
     if (lacking.length === 0) return;
     // The system grants more than it has, and kills the process when that is used.
-    const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
+    const memory = memoryLimit();
     if (bytes > memory) throw new RangeError(tooLarge(`but this machine has ${gigabytes(memory)}`));
     try {
       for (const key of lacking) {

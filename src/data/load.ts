@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import { isRecord, matching, parseOptions, pathSchema, z } from '../core/options.js';
+import { isRecord, matching, parseOptions, pathSchema, signalSchema, z } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { isSpace } from '../env/spaces.js';
@@ -28,7 +28,7 @@ const optionsSchema = z.strictObject({
     'an environment',
     (value) => isRecord(value) && isSpace(value.observationSpace) && isSpace(value.actionSpace),
   ).optional(),
-  signal: matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal).optional(),
+  signal: signalSchema.optional(),
 });
 
 const byIdSchema = z.strictObject({ minariDatasetId: minariIdSchema, remote: z.boolean().default(false) });

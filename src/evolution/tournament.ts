@@ -1,5 +1,5 @@
 import { type Agent, populationSchema } from '../agent/agent.js';
-import { count, matching, parseOptions, z } from '../core/options.js';
+import { anyNumber, count, parseOptions, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { bestOf, type EvolutionContext, nextId, offspring } from './strategy.js';
 
@@ -20,7 +20,7 @@ const optionsSchema = z.strictObject({
 
 const argumentsSchema = z.object({
   population: populationSchema,
-  fitnesses: z.array(matching<number>('a number', (value) => typeof value === 'number')),
+  fitnesses: z.array(anyNumber),
 });
 
 /** Fills each slot of the next population with a copy of the best of a few members drawn at random. */

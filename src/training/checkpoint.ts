@@ -5,7 +5,7 @@ import type { Agent } from '../agent/agent.js';
 import { fitToAlgorithm, parseMember } from '../agent/agent-file.js';
 import { type MemberState, spacesOf } from '../agent/member.js';
 import type { Store } from '../buffers/store.js';
-import { count, matching, parseOptions, z } from '../core/options.js';
+import { anyNumber, count, parseOptions, z } from '../core/options.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
@@ -22,7 +22,6 @@ export const CHECKPOINT_FOLDER = 'checkpoints';
 /** Older generations are sealed in parts of this many, which are written once and not with every checkpoint. */
 const GENERATIONS_PER_PART = 32;
 
-const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
 const historySchema = z.array(
   z.object({
     generation: count,

@@ -1,7 +1,7 @@
 import { type Agent, populationSchema } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import type { ModuleRef } from '../core/modules.js';
-import { callback, count, hasMethod, matching, pathSchema, seedSchema, z } from '../core/options.js';
+import { callback, count, hasMethod, matching, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { GenerationRecord, MutationStrategy, SelectionStrategy } from '../evolution/strategy.js';
@@ -120,7 +120,7 @@ export const trainingSchema = z.strictObject({
   checkpoint: count.optional(),
   overwriteCheckpoints: z.boolean().default(false),
   resume: pathSchema.optional(),
-  signal: matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal).optional(),
+  signal: signalSchema.optional(),
   verbose: z.boolean().default(true),
   logCsv: z.union([z.boolean(), pathSchema], { error: 'must be a path, true or false' }).default(false),
   loggers: z.array(withMethod<Logger>('generation', '{ generation(record) {} }')).default([]),

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type Agent, agentSchema } from '../agent/agent.js';
-import { count, matching, parseOptions, pathSchema, seedSchema, z } from '../core/options.js';
+import { count, parseOptions, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import { freshSeed, stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { dataFolderOf } from '../data/minari.js';
@@ -48,7 +48,7 @@ const schema = z.strictObject({
   deterministic: z.boolean().default(true),
   maxSteps: count.optional(),
   overwrite: z.boolean().default(false),
-  signal: matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal).optional(),
+  signal: signalSchema.optional(),
 });
 
 type Settings = z.output<typeof schema>;

@@ -1,11 +1,9 @@
 import { appendStored, createStore, maskBytesOf, type Store, sizeOf, widthOf } from '../buffers/store.js';
-import { count, parseOptions, z } from '../core/options.js';
+import { count, parseOptions, whole, z } from '../core/options.js';
 import { type Parts, partName } from '../storage/parts.js';
 
 const SEGMENT_FLOATS = 2 ** 22;
 const PRIORITIES_PER_PART = 2 ** 16;
-
-const whole = z.int().min(0);
 
 export const savedReplaySchema = z.object({
   capacity: count,

@@ -1,0 +1,6 @@
+import { totalmem } from 'node:os';
+
+/** The bytes of memory that this process may use: the machine's, or its container's limit if that is lower. */
+export function memoryLimit(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
+}
