@@ -6,7 +6,8 @@ async function decode(path: string): Promise<unknown[]> {
   const bytes = await readFile(path);
   if (workerData === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
   const { parquetReadObjects } = await import('hyparquet');
-  return parquetReadObjects({ file: new Uint8Array(bytes).buffer });
+  const { compressors } = await import('hyparquet-compressors');
+  return parquetReadObjects({ file: new Uint8Array(bytes).buffer, compressors });
 }
 
 parentPort?.on('message', (path: string) => {

@@ -1,0 +1,115 @@
+import { messageOf, show } from '../../core/text.js';
+import { isRow, type Row } from './columns.js';
+import { lineAt } from './encoding.js';
+
+/** The value, or undefined for text that is not JSON. */
+function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Where the text stops being JSON, if V8 says so. A text that is only unfinished stops at its length. */
+function statedFault(text: string): number | undefined {
+  try {
+    JSON.parse(text);
+    return text.length;
+  } catch (error) {
+    if (messageOf(error).startsWith('Unexpected end')) return text.length;
+    const position = /JSON at position (\d+)( \(.*\))?$/.exec(messageOf(error));
+    return position ? Number(position[1]) : undefined;
+  }
+}
+
+/** V8 gives no position for an unexpected token, so this finds the longest start that is without one. */
+function searchFault(text: string): number {
+  let [sound, faulty] = [0, text.length];
+  while (faulty - sound > 1) {
+    const middle = Math.floor((sound + faulty) / 2);
+    if (statedFault(text.slice(0, middle)) === undefined) faulty = middle;
+    else sound = middle;
+  }
+  return sound;
+}
+
+function syntaxError(source: string, firstLine: number): Error {
+  const text = source.trimEnd();
+  const position = statedFault(text) ?? searchFault(text);
+  const line = firstLine - 1 + lineAt(text, position);
+  if (position >= text.length) return new Error(`line ${line} is not valid JSON: it ends in the middle of a value.`);
+  return new Error(`line ${line} is not valid JSON, from ${show(text.slice(position, position + 30))}.`);
+}
+
+function checkRow(value: unknown, where: string): Row {
+  if (isRow(value)) return value;
+  throw new Error(`${where} must be an object, got ${show(value)}.`);
+}
+
+const isRowList = (value: unknown): value is Row[] => Array.isArray(value) && value.length > 0 && value.every(isRow);
+const isNumbered = (value: unknown): value is Row =>
+  isRow(value) && Object.keys(value).every((key) => /^\d+$/.test(key));
+
+function fromColumns(columns: [name: string, values: unknown[]][]): Row[] {
+  const [[firstName, first]] = columns;
+  const uneven = columns.find(([, values]) => values.length !== first.length);
+  if (uneven) {
+    const lengths = `${show(firstName)} has ${first.length} values and ${show(uneven[0])} has ${uneven[1].length}`;
+    throw new Error(`its columns differ in length: ${lengths}.`);
+  }
+  return first.map((_, index) => Object.fromEntries(columns.map(([name, values]) => [name, values[index]])));
+}
+
+function fromObject(object: Row): Row[] {
+  const entries = Object.entries(object);
+  const lists = entries.filter((entry): entry is [string, unknown[]] => Array.isArray(entry[1]));
+  const tables = lists.filter(([, values]) => isRowList(values));
+  const { columns, data } = object;
+  if (isNumbered(object)) return rowsIn(Object.values(object));
+  // pandas' "split" layout, and then its default one.
+  if (Array.isArray(columns) && Array.isArray(data) && data.every((cells) => cells?.length === columns.length)) {
+    return data.map((cells) => Object.fromEntries(columns.map((name, index) => [name, cells[index]])));
+  }
+  if (Object.values(object).every(isNumbered)) {
+    const labels = Object.keys(entries[0][1] as Row);
+    return fromColumns(entries.map(([name, cells]) => [name, labels.map((label) => (cells as Row)[label])]));
+  }
+  if (lists.length === 1 && tables.length === 1) return rowsIn(tables[0][1]);
+  // Such as { train, test }, which would pass for two columns whenever their lengths are equal.
+  if (tables.length > 1 && tables.length === lists.length) {
+    const names = show(tables.map(([name]) => name));
+    throw new Error(`it has several lists of rows, ${names}. Parse it yourself, and give one to new Dataset(rows).`);
+  }
+  if (lists.length === entries.length) return fromColumns(lists);
+  if (tables.length === 1) return rowsIn(tables[0][1]);
+  // JSON Lines of a single row.
+  if (entries.some(([, value]) => typeof value === 'string')) return [object];
+  throw new Error(`it is neither a list of rows nor an object of columns. Its keys are ${show(Object.keys(object))}.`);
+}
+
+function rowsIn(value: unknown): Row[] {
+  if (Array.isArray(value)) return value.map((row, index) => checkRow(row, `row ${index + 1}`));
+  if (isRow(value)) return fromObject(value);
+  throw new Error(`it must hold a list of rows, got ${show(value)}.`);
+}
+
+/** Also reads JSON Lines, which Hugging Face's `to_json` writes under this extension. */
+export function readJson(text: string): Row[] {
+  const value = tryParse(text);
+  if (value !== undefined) return rowsIn(value);
+  if (isRow(tryParse(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
+  throw syntaxError(text, 1);
+}
+
+/** Also reads one array of rows. */
+export function readJsonLines(text: string): Row[] {
+  const whole = text.trimStart().startsWith('[') ? tryParse(text) : undefined;
+  if (whole !== undefined) return rowsIn(whole);
+  return text.split('\n').flatMap((line, index) => {
+    if (line.trim() === '') return [];
+    const value = tryParse(line);
+    if (value === undefined) throw syntaxError(line, index + 1);
+    return [checkRow(value, `line ${index + 1}`)];
+  });
+}
