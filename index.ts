@@ -8,6 +8,8 @@ export { SAC } from './algorithms/sac.js';
 export { TD3 } from './algorithms/td3.js';
 export { TD3BC } from './algorithms/td3bc.js';
 export { type MakeEnvOptions, makeEnv } from './envs/make-env.js';
+export { gsm8kReward } from './envs/tasks/gsm8k.js';
+export { makeTask, type Task, type TaskName, type TaskOptions, type TaskRow } from './envs/tasks/make-task.js';
 export type { ActBatchOptions, Action, ActOptions, Agent, Player } from './src/agent/agent.js';
 export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
