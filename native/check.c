@@ -66,6 +66,62 @@ static int check_product(const Instruction *in) {
          (!biased || holds(in, 3, p[2]));
 }
 
+// Whether the parameters are all positive.
+static int has_sizes(const Instruction *in, int count) {
+  for (int i = 0; i < count; i++)
+    if (in->params[i] < 1) return 0;
+  return 1;
+}
+
+static int holds_matrix(const Instruction *in, int index) {
+  const int32_t *p = in->params;
+  double panels = (p[1] - 1) / MATRIX_PANEL + 1;
+  return has_sizes(in, 3) && holds(in, index, panels * p[2] * (p[3] ? MATRIX_PANEL / 2 : MATRIX_PANEL));
+}
+
+static int check_linear(const Instruction *in) {
+  const int32_t *p = in->params;
+  return in->kind <= TRANSPOSED && has_form(in, 4, 4, 4) && holds_matrix(in, 2) && holds(in, 3, 1) &&
+         holds(in, in->kind == TRANSPOSED, (double)p[0] * p[1]) && holds(in, in->kind == FORWARD, (double)p[0] * p[2]);
+}
+
+static int check_log_probs(const Instruction *in) {
+  const int32_t *p = in->params;
+  int sloped = in->reference_count == 8, hidden = 2 + sloped;
+  return has_form(in, 7 + sloped, 4, 4) && holds(in, 0, p[0]) && holds(in, 1, (double)p[0] * LOGIT_ROW) &&
+         holds(in, 2, (double)p[0] * p[2]) && holds(in, hidden, (double)p[0] * p[2]) && holds_matrix(in, hidden + 1) &&
+         holds(in, hidden + 2, p[0]) && holds(in, hidden + 3, 1) && holds(in, hidden + 4, 1);
+}
+
+static int check_norm(const Instruction *in, int gradient) {
+  const int32_t *p = in->params;
+  int four = gradient || in->kind == NORM_LAYER;
+  if (in->kind > NORM_LAYER || !has_form(in, 3 + four, 3, 0) || !has_sizes(in, 2)) return 0;
+  double size = (double)p[0] * p[1];
+  return holds(in, 0, size) && holds(in, 1, size) && holds(in, 2, p[1]) && (!four || holds(in, 3, gradient ? size : p[1]));
+}
+
+static int check_rotate(const Instruction *in) {
+  const int32_t *p = in->params;
+  if (in->kind > TRANSPOSED || !has_form(in, 4, 3, 0) || !has_sizes(in, 3)) return 0;
+  double angles = (double)p[0] * p[2], size = 2 * angles * p[1];
+  return holds(in, 0, size) && holds(in, 1, size) && holds(in, 2, angles) && holds(in, 3, angles);
+}
+
+static int check_attention(const Instruction *in, int gradient) {
+  const int32_t *p = in->params;
+  if (in->param_count != 5 || !has_form(in, gradient ? 11 : p[4] ? 9 : 7, 5, 5) || !has_sizes(in, 4) || p[1] % p[2]) return 0;
+  double queries = (double)p[0] * p[1] * p[3], keys = (double)p[0] * p[2] * p[3], past = (double)p[4] * p[2] * p[3];
+  double totals = 2.0 * p[0] * p[1];
+  int q = 2 + gradient;
+  if (!holds(in, 0, queries) || !holds(in, q, queries) || !holds(in, q + 1, keys) || !holds(in, q + 2, keys) ||
+      !holds(in, q + 3, (double)p[4] + p[0]) || !holds(in, q + 4, 1))
+    return 0;
+  if (!gradient) return holds(in, 1, totals) && (!p[4] || (holds(in, 7, past) && holds(in, 8, past)));
+  return !p[4] && holds(in, 1, 2 * keys) && holds(in, 2, 2 * keys * ATTENTION_SHARES) && holds(in, 8, queries) &&
+         holds(in, 9, totals) && holds(in, 10, queries);
+}
+
 static int check_instruction(int32_t op, const Instruction *in) {
   const int32_t *p = in->params;
   switch (op) {
@@ -96,6 +152,18 @@ static int check_instruction(int32_t op, const Instruction *in) {
     return has_form(in, 2, 1, 1) && holds(in, 0, p[0]) && reaches(in, 1, (Reach){0, p[0] - 1}, 1);
   case OP_TO_BYTES:
     return has_form(in, 2, 1, 1) && holds(in, 1, p[0]) && reaches(in, 0, (Reach){0, p[0] - 1}, 1);
+  case OP_LINEAR:
+    return check_linear(in);
+  case OP_LOG_PROBS:
+    return check_log_probs(in);
+  case OP_NORM:
+  case OP_NORM_GRAD:
+    return check_norm(in, op == OP_NORM_GRAD);
+  case OP_ROTATE:
+    return check_rotate(in);
+  case OP_ATTENTION:
+  case OP_ATTENTION_GRAD:
+    return check_attention(in, op == OP_ATTENTION_GRAD);
   }
   return 0;
 }

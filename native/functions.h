@@ -90,6 +90,23 @@ INLINE Floats hyperbolic_tangent(Floats x) {
   return at_least(at_most(x * p / q, splat(1)), splat(-1));
 }
 
+INLINE Floats logistic(Floats x) { return 1 / (1 + exponential(-x)); }
+
+INLINE Floats silu_slope(Floats x) {
+  Floats gate = logistic(x);
+  return gate * fused(x, 1 - gate, splat(1));
+}
+
+// (1 + tanh u) / 2 is the logistic function of 2u, which does not cancel where it is small.
+#define GELU_LINEAR 1.59576912f
+#define GELU_CUBIC (GELU_LINEAR * 0.044715f)
+INLINE Floats gelu_gate(Floats x) { return logistic(x * fused(x * x, splat(GELU_CUBIC), splat(GELU_LINEAR))); }
+
+INLINE Floats gelu_slope(Floats x) {
+  Floats gate = gelu_gate(x);
+  return fused(gate * (1 - gate) * x, fused(x * x, splat(3 * GELU_CUBIC), splat(GELU_LINEAR)), gate);
+}
+
 // Abramowitz and Stegun 7.1.26, which TF.js uses too.
 INLINE Floats error_function(Floats x) {
   Floats t = 1 / fused(magnitude(x), splat(0.3275911f), splat(1));

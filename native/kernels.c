@@ -1,9 +1,14 @@
 // Runs a plan. This file is compiled once per instruction set, each time with another name for RUN_PLAN.
+#include "attention.h"
+#include "linear.h"
+#include "logprobs.h"
 #include "map.h"
 #include "move.h"
+#include "norm.h"
 #include "plan.h"
 #include "product.h"
 #include "reduce.h"
+#include "rotate.h"
 
 // Not inlined, so that no arithmetic can move across the change of the denormal mode.
 static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void *const *slots, Host *host) {
@@ -48,6 +53,25 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
       break;
     case OP_TO_BYTES:
       for (Size i = 0, n = p[0]; i < n; i++) ((uint8_t *)refs[0])[i] = refs[1][i] != 0;
+      break;
+    case OP_LINEAR:
+      linear(kind, refs, p, host);
+      break;
+    case OP_LOG_PROBS:
+      if (log_probs(refs, count == 8, p, host)) return STATUS_BAD_INDEX;
+      break;
+    case OP_NORM:
+    case OP_NORM_GRAD:
+      norm(kind, op == OP_NORM_GRAD, refs, p, host);
+      break;
+    case OP_ROTATE:
+      rotate(kind, refs, p, host);
+      break;
+    case OP_ATTENTION:
+      if (attention(refs, p, host)) return STATUS_BAD_INDEX;
+      break;
+    case OP_ATTENTION_GRAD:
+      if (attention_gradient(refs, p, host)) return STATUS_BAD_INDEX;
       break;
     }
   }

@@ -14,7 +14,7 @@ INLINE double floored_remainder(double a, double b) { return a - round_double_do
     (Floats) lanes;                                                                                                    \
   })
 
-// A gradient's arguments are the function's result and the incoming gradient.
+// A gradient's arguments are the function's result, or for gelu and swiglu its arguments, and the incoming gradient.
 INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   const Floats zero = splat(0);
   Ints x = (Ints)a, y = (Ints)b;
@@ -33,13 +33,14 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_log: return logarithm(a);
   case MAP_log1p: return logarithm_one_plus(a);
   case MAP_tanh: return hyperbolic_tangent(a);
-  case MAP_sigmoid: return 1 / (1 + exponential(-a));
+  case MAP_sigmoid: return logistic(a);
   case MAP_softplus: return at_least(a, zero) + logarithm_one_plus(exponential(-magnitude(a)));
   case MAP_erf: return error_function(a);
   case MAP_sin: return sine(a, 0);
   case MAP_cos: return sine(a, 0.5);
   case MAP_relu: return at_least(a, zero);
   case MAP_elu: return choose(a < 0, bounded_expm1(at_least(at_most(a, zero), splat(-20))), a);
+  case MAP_gelu: return a * gelu_gate(a);
   case MAP_toInt: return EACH_LANE(Ints, wrap_to_int(a[i]));
   case MAP_toFloat: return __builtin_convertvector(x, Floats);
   case MAP_add: return a + b;
@@ -60,6 +61,8 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_sigmoidGrad: return a * (1 - a) * b;
   case MAP_reluGrad: return choose(a > 0, splat(1), a) * b;
   case MAP_eluGrad: return choose(a >= 0, b, b * (a + 1));
+  case MAP_geluGrad: return gelu_slope(a) * b;
+  case MAP_swiglu: return a * logistic(a) * b;
   case MAP_addInt: return (Floats)((Bits)a + (Bits)b);
   case MAP_subInt: return (Floats)((Bits)a - (Bits)b);
   case MAP_mulInt: return (Floats)((Bits)a * (Bits)b);
@@ -73,6 +76,7 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_lessInt: return truth(x < y);
   case MAP_lessEqualInt: return truth(x <= y);
   case MAP_select: return choose(a != 0, b, c);
+  case MAP_swigluGrad: return silu_slope(a) * b * c;
   default: return zero;
   }
   // clang-format on

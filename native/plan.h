@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PLAN_HEADER = 2, INSTRUCTION_HEADER = 4, MAX_REFERENCES = 8, MAX_RANK = 8, MAX_THREADS = 64 };
+enum { PLAN_HEADER = 2, INSTRUCTION_HEADER = 4, MAX_REFERENCES = 11, MAX_RANK = 8, MAX_THREADS = 64 };
 
 enum Op {
   OP_COPY,        // out, x               rank, (length, out stride, x stride) per axis
@@ -25,16 +25,26 @@ enum Op {
   OP_ADAM,        // params, m, v (new), params, m, v, grads, settings      count
   OP_FROM_BYTES,  // out, x               count
   OP_TO_BYTES,    // out, x               count
+
+  // A matrix is packed as src/engine/frozen.ts describes. `count` is one integer: the rows to compute.
+  OP_LINEAR,         // out, x, matrix, count                     tokens, rows, columns, bfloat16
+  OP_LOG_PROBS,      // out, scratch, [slope], hidden, matrix, targets, temperature, count      the same
+  OP_NORM,           // out, x, weight, [bias]                    rows, width, epsilon's bits
+  OP_NORM_GRAD,      // out, x, weight, dy                        the same
+  OP_ROTATE,         // out, x, cos, sin                          tokens, heads, half a head's size
+  OP_ATTENTION,      // out, totals, q, k, v, parents, count, [past keys, past values]
+                     //                                           tokens, heads, key heads, a head's size, past slots
+  OP_ATTENTION_GRAD, // dq, dk and dv, scratch, q, k, v, parents, count, out, totals, dy        the same, with no past
 };
 
 // clang-format off
 #define MAP_KINDS(X) \
   X(neg) X(abs) X(sign) X(square) X(sqrt) X(floor) X(ceil) X(round) X(exp) X(expm1) X(log) X(log1p) \
-  X(tanh) X(sigmoid) X(softplus) X(erf) X(sin) X(cos) X(relu) X(elu) X(toInt) X(toFloat) \
+  X(tanh) X(sigmoid) X(softplus) X(erf) X(sin) X(cos) X(relu) X(elu) X(gelu) X(toInt) X(toFloat) \
   X(add) X(sub) X(mul) X(div) X(mod) X(pow) X(maximum) X(minimum) X(equal) X(notEqual) X(less) X(lessEqual) \
-  X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) \
+  X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) X(geluGrad) X(swiglu) \
   X(addInt) X(subInt) X(mulInt) X(divInt) X(modInt) X(maximumInt) X(minimumInt) \
-  X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select)
+  X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select) X(swigluGrad)
 // clang-format on
 
 #define MAP_ENUM(name) MAP_##name,
@@ -56,6 +66,21 @@ enum ReduceKind {
 
 enum ProductKind { PRODUCT_LINEAR, PRODUCT_RELU };
 
+// Of a linear map or a rotation. The transpose gives the gradient.
+enum Direction { FORWARD, TRANSPOSED };
+
+enum NormKind { NORM_RMS, NORM_LAYER };
+
+enum {
+  // Rows of a matrix that are stored together.
+  MATRIX_PANEL = 32,
+  // The scratch of OP_LOG_PROBS has, for each token, this many logits and a cache line of running totals.
+  LOGIT_BLOCK = 30 * MATRIX_PANEL,
+  LOGIT_ROW = LOGIT_BLOCK + 16,
+  // The scratch of OP_ATTENTION_GRAD has this many partial sums of dk and dv.
+  ATTENTION_SHARES = 4,
+};
+
 enum AdamSetting { ADAM_LR, ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON, ADAM_CORRECTION1, ADAM_CORRECTION2, ADAM_SCALE, ADAM_SETTINGS };
 
 enum Status { STATUS_OK, STATUS_BAD_INDEX, STATUS_NO_MEMORY };
@@ -63,14 +88,14 @@ enum Status { STATUS_OK, STATUS_BAD_INDEX, STATUS_NO_MEMORY };
 // Floats that each thread needs for packing the operands of a product.
 enum { WORKSPACE_FLOATS = 96 * 1024 };
 
-typedef void Task(const void *argument, int part, int parts, float *workspace);
+typedef void Task(const void *argument, ptrdiff_t item, float *workspace);
 
 // What the host lends to a run.
 typedef struct Host {
   float *workspace;
   int threads;
-  // Runs each part of the task on a thread of its own, and returns when all are done. Unused with one thread.
-  void (*spread)(struct Host *host, Task *task, const void *argument, int parts);
+  // Runs the task on each item, over at most `threads` threads, and returns when all are done. Unused with one thread.
+  void (*spread)(struct Host *host, Task *task, const void *argument, ptrdiff_t items, int threads);
 } Host;
 
 // Runs a plan that check_plan has accepted, given the address of each slot.

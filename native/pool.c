@@ -1,8 +1,12 @@
 #include "pool.h"
+#include "vector.h"
+#include <stdatomic.h>
 #include <stdlib.h>
 
-// Products come in bursts, and waking a sleeping thread takes as long as a small one. This is some 50 microseconds.
+// Kernels come in bursts, and waking a sleeping thread takes as long as a small one. This is some 50 microseconds.
 enum { SPINS = 100000 };
+
+enum State { IDLE, INVITED, WORKING };
 
 void *allocate_aligned(size_t bytes) {
   void *memory;
@@ -10,14 +14,14 @@ void *allocate_aligned(size_t bytes) {
 }
 
 // Returns 0 if the pool is stopping.
-static int await_busy(Worker *worker, int wanted) {
+static int await_state(Worker *worker, enum State wanted) {
   for (int i = 0; i < SPINS; i++)
-    if (worker->busy == wanted) return 1;
+    if (worker->state == (int)wanted) return 1;
   Pool *pool = worker->pool;
   pthread_mutex_lock(&pool->lock);
-  while (worker->busy != wanted && !pool->stopping) pthread_cond_wait(&pool->changed, &pool->lock);
+  while (worker->state != (int)wanted && !pool->stopping) pthread_cond_wait(&pool->changed, &pool->lock);
   pthread_mutex_unlock(&pool->lock);
-  return worker->busy == wanted;
+  return worker->state == (int)wanted;
 }
 
 static void announce(Pool *pool) {
@@ -26,43 +30,49 @@ static void announce(Pool *pool) {
   pthread_mutex_unlock(&pool->lock);
 }
 
+static int change_state(Worker *worker, int from, int to) { return atomic_compare_exchange_strong(&worker->state, &from, to); }
+
+// A thread starts on its own run of items, which keeps neighbours in one cache, and then helps the slower threads.
+static void take_items(Pool *pool, int part, float *workspace) {
+  for (int i = 0; i < pool->parts; i++) {
+    Worker *owner = &pool->workers[(part + i) % pool->parts];
+    for (ptrdiff_t item; (item = owner->next++) < owner->end;) pool->task(pool->argument, item, workspace);
+  }
+}
+
 static void *work(void *argument) {
   Worker *worker = argument;
   Pool *pool = worker->pool;
-  while (await_busy(worker, 1)) {
-    pool->task(pool->argument, worker->part, pool->parts, worker->workspace);
-    worker->busy = 0;
+  flush_denormals();
+  while (await_state(worker, INVITED) || !pool->stopping) {
+    if (!change_state(worker, INVITED, WORKING)) continue;
+    take_items(pool, worker->part, worker->workspace);
+    worker->state = IDLE;
     announce(pool);
   }
   return NULL;
 }
 
-static void spread(Host *host, Task *task, const void *argument, int parts) {
+static void spread(Host *host, Task *task, const void *argument, ptrdiff_t items, int parts) {
   Pool *pool = (Pool *)host;
   pool->task = task;
   pool->argument = argument;
   pool->parts = parts;
-  for (int i = 1; i < parts; i++) pool->workers[i].busy = 1;
-  announce(pool);
-  task(argument, 0, parts, host->workspace);
-  for (int i = 1; i < parts; i++) await_busy(&pool->workers[i], 0);
-}
-
-static void stop_workers(Pool *pool) {
-  pthread_mutex_lock(&pool->lock);
-  pool->stopping = 1;
-  pthread_cond_broadcast(&pool->changed);
-  pthread_mutex_unlock(&pool->lock);
-  for (int i = 1; i < pool->host.threads; i++) {
-    pthread_join(pool->workers[i].thread, NULL);
-    free(pool->workers[i].workspace);
+  for (int i = 0; i < parts; i++) {
+    pool->workers[i].next = (int64_t)items * i / parts;
+    pool->workers[i].end = (int64_t)items * (i + 1) / parts;
   }
-  pool->stopping = 0;
-  pool->host.threads = 1;
+  for (int i = 1; i < parts; i++) pool->workers[i].state = INVITED;
+  announce(pool);
+  take_items(pool, 0, host->workspace);
+  // A worker that has not begun, as on a busy machine, is not waited for.
+  for (int i = 1; i < parts; i++)
+    if (!change_state(&pool->workers[i], INVITED, IDLE)) await_state(&pool->workers[i], IDLE);
 }
 
 int pool_open(Pool *pool) {
   pool->host = (Host){allocate_aligned(WORKSPACE_FLOATS * sizeof(float)), 1, spread};
+  pool->started = 1;
   pool->stopping = 0;
   pthread_mutex_init(&pool->lock, NULL);
   pthread_cond_init(&pool->changed, NULL);
@@ -70,24 +80,31 @@ int pool_open(Pool *pool) {
 }
 
 int pool_resize(Pool *pool, int threads) {
-  if (threads < pool->host.threads) stop_workers(pool);
-  while (pool->host.threads < threads && pool->host.threads < MAX_THREADS) {
-    Worker *worker = &pool->workers[pool->host.threads];
+  while (pool->started < threads && pool->started < MAX_THREADS) {
+    Worker *worker = &pool->workers[pool->started];
     worker->pool = pool;
-    worker->part = pool->host.threads;
-    worker->busy = 0;
+    worker->part = pool->started;
+    worker->state = IDLE;
     worker->workspace = allocate_aligned(WORKSPACE_FLOATS * sizeof(float));
     if (!worker->workspace || pthread_create(&worker->thread, NULL, work, worker) != 0) {
       free(worker->workspace);
       break;
     }
-    pool->host.threads++;
+    pool->started++;
   }
+  pool->host.threads = threads < 1 ? 1 : threads < pool->started ? threads : pool->started;
   return pool->host.threads;
 }
 
 void pool_close(Pool *pool) {
-  stop_workers(pool);
+  pthread_mutex_lock(&pool->lock);
+  pool->stopping = 1;
+  pthread_cond_broadcast(&pool->changed);
+  pthread_mutex_unlock(&pool->lock);
+  for (int i = 1; i < pool->started; i++) {
+    pthread_join(pool->workers[i].thread, NULL);
+    free(pool->workers[i].workspace);
+  }
   pthread_cond_destroy(&pool->changed);
   pthread_mutex_destroy(&pool->lock);
   free(pool->host.workspace);

@@ -1,4 +1,4 @@
-// Threads that share a large product with the calling thread. Each JavaScript thread has a pool of its own.
+// Threads that share large kernels with the calling thread. Each JavaScript thread has a pool of its own.
 #ifndef FINCH_POOL_H
 #define FINCH_POOL_H
 
@@ -10,8 +10,12 @@ typedef struct {
   pthread_t thread;
   float *workspace;
   int part;
-  // Set by the caller and cleared by the worker.
-  _Atomic int busy;
+  _Atomic int state;
+  // The items of this thread's part that nobody has taken yet.
+  _Atomic ptrdiff_t next;
+  ptrdiff_t end;
+  // Keeps neighbours off each other's cache lines.
+  char gap[128];
 } Worker;
 
 typedef struct Pool {
@@ -20,14 +24,15 @@ typedef struct Pool {
   pthread_cond_t changed;
   Task *task;
   const void *argument;
-  int parts, stopping;
-  // The calling thread does part 0, so the first entry is unused.
+  int parts, started;
+  _Atomic int stopping;
+  // The first is the calling thread.
   Worker workers[MAX_THREADS];
 } Pool;
 
 // Returns whether there was memory for the workspace. pool_close is needed either way.
 int pool_open(Pool *pool);
-// Starts or stops workers. Returns the number of threads, which is lower than asked if the system has no more.
+// Returns the number of threads, which is lower than asked if the system has no more. Spare workers sleep.
 int pool_resize(Pool *pool, int threads);
 void pool_close(Pool *pool);
 

@@ -1,7 +1,7 @@
 // The matrix product. Whatever the tile, the blocking or the thread, each element of the result is one chain of
 // multiply-adds in order of k, so it has the same bits at any batch size.
-#include "plan.h"
-#include "vector.h"
+#include "lanes.h"
+#include "share.h"
 
 // A tile's accumulators, one row of b and one element of a fill the vector registers.
 #if LANES == 16
@@ -19,8 +19,6 @@ enum {
   // A panel of b stays in the first-level cache while a block of a streams from the second.
   BLOCK_DEPTH = 256,
   BLOCK_ROWS = 264,
-  // Multiply-adds below which waking another thread costs more than it saves.
-  WORK_PER_THREAD = 1 << 21,
 };
 _Static_assert(BLOCK_DEPTH * (PANEL + BLOCK_ROWS) <= WORKSPACE_FLOATS, "the packed blocks must fit the workspace");
 
@@ -31,6 +29,8 @@ typedef struct {
   int relu;
   // Whether c holds the sums of earlier blocks of k.
   int resume;
+  // The bands that threads take.
+  int parts;
 } Product;
 
 // `last` is the number of columns in the last vector.
@@ -81,7 +81,6 @@ INLINE void sweep(int rows, int vectors, const Product *p, Size a_tile, Size las
   if (left) tile(1, vectors, p, a, c, last);
 }
 
-#define SEPARATE static __attribute__((noinline))
 SEPARATE void sweep_whole(const Product *p, Size a_tile) { sweep(TILE_ROWS, TILE_VECTORS, p, a_tile, LANES); }
 SEPARATE void sweep_narrow(const Product *p, Size a_tile, Size last) { sweep(TILE_ROWS, 1, p, a_tile, last); }
 
@@ -91,11 +90,6 @@ SEPARATE void sweep_flat(const Product *p) {
 }
 
 typedef float Quad __attribute__((vector_size(16), aligned(4)));
-#if defined(__clang__)
-#define MIX(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define MIX(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
-#endif
 
 INLINE void transpose_quads(float *to, Size to_row, const float *from, Size from_row) {
   Quad r0 = *(const Quad *)from, r1 = *(const Quad *)(from + from_row);
@@ -193,9 +187,9 @@ static void multiply(const Product *whole, float *workspace) {
 }
 
 // A thread's share: a band of rows or of columns, whichever are more.
-static void multiply_part(const void *argument, int part, int parts, float *workspace) {
+static void multiply_part(const void *argument, Size part, float *workspace) {
   Product p = *(const Product *)argument;
-  int by_rows = p.m >= p.n;
+  int parts = p.parts, by_rows = p.m >= p.n;
   Size length = by_rows ? p.m : p.n, unit = by_rows ? TILE_ROWS : PANEL;
   Size share = ((length + unit - 1) / unit + parts - 1) / parts * unit, start = part * share;
   if (start >= length) return;
@@ -205,17 +199,15 @@ static void multiply_part(const void *argument, int part, int parts, float *work
     p.n = smaller(share, length - start), p.b += start * p.b_column, p.c += start;
     if (p.bias) p.bias += start;
   }
-  uint64_t mode = flush_denormals();
   multiply(&p, workspace);
-  restore_denormals(mode);
 }
 
 static void product(enum ProductKind kind, float *const *refs, const float *bias, const int32_t *p, Host *host) {
   Product whole = {refs[0], refs[1], refs[2], bias, p[1], p[2], p[3], p[5], p[6], p[8], p[9], p[2], kind == PRODUCT_RELU, 0};
-  double shares = host->threads > 1 ? (double)p[1] * p[2] * p[3] / WORK_PER_THREAD : 1;
-  int parts = shares < host->threads ? (int)shares : host->threads;
+  // A narrow result takes as long as a whole vector of columns.
+  int parts = whole.parts = threads_for(host, (double)p[1] * (p[2] < LANES ? LANES : p[2]) * p[3]);
   for (Size i = 0; i < p[0]; i++, whole.a += p[4], whole.b += p[7], whole.c += whole.m * whole.n) {
-    if (parts > 1) host->spread(host, multiply_part, &whole, parts);
+    if (parts > 1) host->spread(host, multiply_part, &whole, parts, parts);
     else multiply(&whole, host->workspace);
   }
 }

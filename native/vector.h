@@ -22,6 +22,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define SEPARATE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define INFINITE __builtin_inff()
 
@@ -32,6 +33,7 @@ typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4)));
 typedef ptrdiff_t Size;
 
 INLINE Size smaller(Size a, Size b) { return a < b ? a : b; }
+INLINE Size pieces(Size length, Size piece) { return length > 0 ? (length - 1) / piece + 1 : 0; }
 INLINE Floats load(const float *from) { return *(const Unaligned *)from; }
 INLINE void store(float *to, Floats x) { *(Unaligned *)to = x; }
 
@@ -82,6 +84,15 @@ INLINE void store_part(float *to, Floats x, Size count) {
   if ((count & 3) == 3) to[2] = rest[2];
 #endif
 }
+
+// For a row's last vector too: `left` floats remain, which may be more than LANES.
+INLINE Floats load_upto(const float *from, Size left) { return left >= LANES ? load(from) : load_part(from, left); }
+INLINE void store_upto(float *to, Floats x, Size left) {
+  if (left >= LANES) store(to, x);
+  else store_part(to, x, left);
+}
+
+INLINE void clear(float *to, Size count) { __builtin_memset(to, 0, (size_t)count * sizeof(float)); }
 
 // a * b + c, rounded once where the processor can.
 INLINE Floats fused(Floats a, Floats b, Floats c) {

@@ -1,3 +1,5 @@
+import type { Tensor } from './tf.js';
+
 /**
  * A matrix of weights that is never trained, packed once for the kernels. It is plain data: a thread that receives
  * it shares its memory.
@@ -16,11 +18,25 @@ export interface Frozen {
   data: Float32Array;
 }
 
+/** What a program needs to know of a frozen matrix. */
+export type MatrixForm = Omit<Frozen, 'data'>;
+
+/** A frozen matrix as an operand of a program. */
+export interface Matrix extends MatrixForm {
+  /** The words of `Frozen.data`. */
+  packed: Tensor;
+}
+
 const PANEL = 32;
 const HALF = PANEL / 2;
 
 export function frozenBytes(rows: number, columns: number, precision: Frozen['precision']): number {
   return Math.ceil(rows / PANEL) * PANEL * columns * (precision === 'bfloat16' ? 2 : 4);
+}
+
+/** The shape of the operand that holds a matrix's words. */
+export function packedShape({ rows, columns, precision }: MatrixForm): number[] {
+  return [Math.ceil(rows / PANEL), columns, precision === 'bfloat16' ? HALF : PANEL];
 }
 
 /** A matrix of zeros, to be filled by `writeRows`. */

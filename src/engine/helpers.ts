@@ -9,7 +9,7 @@ function offTape(f: () => Tensor): Tensor {
 }
 
 /** Gives a function of tensors a gradient. `saved` is computed with the value, and kept for the gradient. */
-function withGradient(
+export function withGradient(
   inputs: Tensor[],
   forward: () => { value: Tensor; saved: Tensor[] },
   backward: (dy: Tensor, saved: Tensor[]) => Tensor[],

@@ -11,16 +11,23 @@ export const OPS = [
   'adam',
   'fromBytes',
   'toBytes',
+  'linear',
+  'logProbs',
+  'norm',
+  'normGrad',
+  'rotate',
+  'attention',
+  'attentionGrad',
 ] as const;
 
 // biome-ignore format: laid out as in native/plan.h
 export const MAP_KINDS = [
   'neg', 'abs', 'sign', 'square', 'sqrt', 'floor', 'ceil', 'round', 'exp', 'expm1', 'log', 'log1p',
-  'tanh', 'sigmoid', 'softplus', 'erf', 'sin', 'cos', 'relu', 'elu', 'toInt', 'toFloat',
+  'tanh', 'sigmoid', 'softplus', 'erf', 'sin', 'cos', 'relu', 'elu', 'gelu', 'toInt', 'toFloat',
   'add', 'sub', 'mul', 'div', 'mod', 'pow', 'maximum', 'minimum', 'equal', 'notEqual', 'less', 'lessEqual',
-  'step', 'leakyRelu', 'tanhGrad', 'sigmoidGrad', 'reluGrad', 'eluGrad',
+  'step', 'leakyRelu', 'tanhGrad', 'sigmoidGrad', 'reluGrad', 'eluGrad', 'geluGrad', 'swiglu',
   'addInt', 'subInt', 'mulInt', 'divInt', 'modInt', 'maximumInt', 'minimumInt',
-  'equalInt', 'notEqualInt', 'lessInt', 'lessEqualInt', 'select',
+  'equalInt', 'notEqualInt', 'lessInt', 'lessEqualInt', 'select', 'swigluGrad',
 ] as const;
 
 export const REDUCE_KINDS = [
@@ -38,6 +45,9 @@ export const REDUCE_KINDS = [
 
 export const PRODUCT_KINDS = ['linear', 'relu'] as const;
 
+export const NORM_KINDS = ['rms', 'layer'] as const;
+
+export type NormKind = (typeof NORM_KINDS)[number];
 export type Op = (typeof OPS)[number];
 export type MapKind = (typeof MAP_KINDS)[number];
 export type ReduceKind = (typeof REDUCE_KINDS)[number];
@@ -45,6 +55,8 @@ export type ReduceKind = (typeof REDUCE_KINDS)[number];
 export const ARENA_SLOT = 0;
 export const CONSTANTS_SLOT = 1;
 export const MAX_RANK = 8;
+export const LOGIT_ROW = 976;
+export const ATTENTION_SHARES = 4;
 export const STATUS_BAD_INDEX = 1;
 export const STATUS_NO_MEMORY = 2;
 

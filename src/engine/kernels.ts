@@ -6,6 +6,7 @@ import { wasmKernels } from './wasm.js';
 const REMEDY = 'Install a C compiler and run `npm rebuild finch-rl --ignore-scripts=false`';
 
 let loaded: Kernels | undefined;
+let threads = 1;
 
 /** This thread's kernels, loaded on first use. */
 export function kernels(): Kernels {
@@ -37,7 +38,7 @@ function load(): Kernels {
 export function failure(status: number): Error {
   return new RangeError(
     status === STATUS_BAD_INDEX
-      ? 'An index given to gather or pick is out of range.'
+      ? 'An index given to gather or pick is out of range, or a token has a bad target or parent.'
       : `There is not enough memory for this plan${kernels().build === 'wasm' ? '; WebAssembly has at most 4 GiB' : ''}.`,
   );
 }
@@ -49,7 +50,7 @@ export function kernelInfo(): { build: 'native' | 'wasm'; instructions: string }
 }
 
 /**
- * Lets this thread split large matrix products over `count` threads, itself included. Results keep the same bits.
+ * Lets this thread split large kernels over `count` threads, itself included. Results keep the same bits.
  * The default is 1, which is all that WebAssembly ever uses.
  */
 export function setKernelThreads(count: number): void {
@@ -57,4 +58,16 @@ export function setKernelThreads(count: number): void {
     throw new RangeError(`The number of kernel threads must be a positive whole number, not ${count}.`);
   }
   kernels().setThreads(Math.min(count, 64));
+  threads = count;
+}
+
+/** Runs a synchronous function with `count` kernel threads. Spare threads sleep, so changing the count is cheap. */
+export function withKernelThreads<T>(count: number, f: () => T): T {
+  const before = threads;
+  setKernelThreads(count);
+  try {
+    return f();
+  } finally {
+    setKernelThreads(before);
+  }
 }

@@ -1,4 +1,5 @@
 // What compiled and eager programs share: their interface, the declaring of operands and the checking of arrays.
+import { type Matrix, type MatrixForm, packedShape } from './frozen.js';
 import { ARRAY_TYPES, type Data, type DType } from './instructions.js';
 import { type Tensor, tf } from './tf.js';
 import { type Shape, sameShape, sizeOf } from './view.js';
@@ -11,6 +12,8 @@ export interface Operands {
   state(name: string, shape: readonly number[]): Tensor;
   /** Read-only, and never copied by the addon. May be on a SharedArrayBuffer. */
   weights(name: string, shape: readonly number[]): Tensor;
+  /** Weights for `linear` and `tokenLogProbs`. Bind the `data` of a frozen matrix of this form. */
+  matrix(name: string, form: MatrixForm): Matrix;
   /** Sets a state's value after the run. Every read in the run sees the old value. */
   update(name: string, value: Tensor): void;
 }
@@ -71,6 +74,10 @@ export function callBuild(build: Build, make: (name: string, spec: OperandSpec) 
       input: (name, shape, dtype = 'float32') => declare('input', name, shape, dtype),
       state: (name, shape) => declare('state', name, shape, 'float32'),
       weights: (name, shape) => declare('weights', name, shape, 'float32'),
+      matrix(name, form) {
+        const { rows, columns, precision } = form;
+        return { rows, columns, precision, packed: declare('weights', name, packedShape(form), 'float32') };
+      },
       update(name, value) {
         const spec = specs.get(name);
         if (spec?.kind !== 'state') throw new TypeError(`"${name}" can't be updated: it is not declared as a state.`);

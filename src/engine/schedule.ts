@@ -6,7 +6,8 @@ function prune(steps: readonly Step[], results: readonly Buffer[]): Step[] {
   const needed = new Set(results);
   const kept: Step[] = [];
   for (let i = steps.length - 1; i >= 0; i--) {
-    const step = steps[i];
+    const { lean, outputs } = steps[i];
+    const step = lean && !needed.has(outputs[outputs.length - 1].buffer) ? lean : steps[i];
     if (!step.outputs.some(({ buffer }) => needed.has(buffer))) continue;
     for (const { buffer } of step.inputs) needed.add(buffer);
     kept.push(step);

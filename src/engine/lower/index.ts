@@ -4,6 +4,7 @@ import { movementRules } from './movement.js';
 import { productRules } from './products.js';
 import { reduce, reductionRules } from './reductions.js';
 import { only, type Rules } from './rule.js';
+import { transformerRules } from './transformer.js';
 
 /** Kernels that exist only under a trace. The function that calls each has a plain TF.js form for other times. */
 const fusedRules: Rules = {
@@ -20,4 +21,11 @@ const fusedRules: Rules = {
 };
 
 /** Every kernel that can be compiled, by its name in TF.js. */
-export const rules: Rules = { ...arithmeticRules, ...movementRules, ...reductionRules, ...productRules, ...fusedRules };
+export const rules: Rules = {
+  ...arithmeticRules,
+  ...movementRules,
+  ...reductionRules,
+  ...productRules,
+  ...fusedRules,
+  ...transformerRules,
+};

@@ -3,6 +3,7 @@ import { elementwiseSuite } from './elementwise.js';
 import { productSuite } from './products.js';
 import { programSuite } from './programs.js';
 import { structureSuite } from './structure.js';
+import { transformerSuite } from './transformer.js';
 
 /** What every build of the kernels must pass. A thread has one build, so each has a test file of its own. */
 export function kernelSuites(): void {
@@ -11,4 +12,5 @@ export function kernelSuites(): void {
   structureSuite();
   productSuite();
   programSuite();
+  transformerSuite();
 }

@@ -1,0 +1,84 @@
+// The kernels behind ../transformer/, whose functions have checked the shapes.
+import { map } from '../elementwise.js';
+import type { MatrixForm } from '../frozen.js';
+import type { Graph } from '../graph.js';
+import { ATTENTION_SHARES, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
+import { denseView, type Shape, sizeOf, type View } from '../view.js';
+import type { Rules } from './rule.js';
+
+interface NormAttrs {
+  kind: NormKind;
+  epsilon: number;
+}
+
+const dense = (graph: Graph, ...views: View[]) => views.map((view) => graph.dense(view));
+const fresh = (graph: Graph, shape: Shape) => denseView(graph.buffer(sizeOf(shape)), shape, 'float32');
+
+function matrixParams(x: View, { rows, columns, precision }: MatrixForm): number[] {
+  return [x.shape[0], rows, columns, Number(precision === 'bfloat16')];
+}
+
+function norm(graph: Graph, op: 'norm' | 'normGrad', views: View[], { kind, epsilon }: NormAttrs): View {
+  const [{ shape }, weight] = views;
+  const [width] = weight.shape;
+  const params = [sizeOf(shape) / width, width, new Int32Array(Float32Array.of(epsilon).buffer)[0]];
+  return graph.compute(
+    { op, kind: NORM_KINDS.indexOf(kind), inputs: dense(graph, ...views), params },
+    shape,
+    'float32',
+  );
+}
+
+function attentionParams(q: View, k: View, past = 0): number[] {
+  const [tokens, heads, size] = q.shape;
+  return [tokens, heads, k.shape[1], size, past];
+}
+
+export const transformerRules: Rules = {
+  FinchGelu: (graph, { x }) => map(graph, 'gelu', [x]),
+  FinchGeluGrad: (graph, { x, dy }) => map(graph, 'geluGrad', [x, dy]),
+  FinchSwiglu: (graph, { gate, up }) => map(graph, 'swiglu', [gate, up]),
+  FinchSwigluGrad: (graph, { gate, up, dy }) => map(graph, 'swigluGrad', [gate, up, dy]),
+
+  FinchNorm: (graph, { x, weight, bias }, attrs: NormAttrs) =>
+    norm(graph, 'norm', bias ? [x, weight, bias] : [x, weight], attrs),
+  FinchNormGrad: (graph, { x, weight, dy }, attrs: NormAttrs) => norm(graph, 'normGrad', [x, weight, dy], attrs),
+
+  FinchRotate(graph, { x, cos, sin }, { transposed }: { transposed: boolean }) {
+    const params = [x.shape[0], x.shape[1], x.shape[2] / 2];
+    const inputs = dense(graph, x, cos, sin);
+    return graph.compute({ op: 'rotate', kind: Number(transposed), inputs, params }, x.shape, 'float32');
+  },
+
+  FinchLinear(graph, { x, packed, count }, { form, transposed }: { form: MatrixForm; transposed: boolean }) {
+    const inputs = dense(graph, x, packed, count);
+    const step = { op: 'linear', kind: Number(transposed), inputs, params: matrixParams(x, form) } as const;
+    return graph.compute(step, [x.shape[0], transposed ? form.columns : form.rows], 'float32');
+  },
+
+  FinchLogProbs(graph, { hidden, packed, targets, temperature, count }, { form }: { form: MatrixForm }) {
+    const [tokens] = hidden.shape;
+    const [value, scratch, slope] = [[tokens], [tokens, LOGIT_ROW], hidden.shape].map((shape) => fresh(graph, shape));
+    const inputs = dense(graph, hidden, packed, targets, temperature, count);
+    const step = { op: 'logProbs', kind: 0, inputs, params: matrixParams(hidden, form) } as const;
+    graph.push({ ...step, outputs: [value, scratch, slope], lean: { ...step, outputs: [value, scratch] } });
+    return [value, slope];
+  },
+
+  FinchAttention(graph, { q, k, v, parents, count, keys, values }) {
+    const past = keys?.shape[0] ? [keys, values] : [];
+    const inputs = dense(graph, q, k, v, parents, count, ...past);
+    const outputs = [fresh(graph, q.shape), fresh(graph, q.shape.with(2, 2))];
+    graph.push({ op: 'attention', kind: 0, outputs, inputs, params: attentionParams(q, k, keys?.shape[0]) });
+    return outputs;
+  },
+
+  FinchAttentionGrad(graph, { q, k, v, parents, count, value, totals, dy }) {
+    const inputs = dense(graph, q, k, v, parents, count, value, totals, dy);
+    const shapes = [q.shape, [2, ...k.shape], [ATTENTION_SHARES, 2, ...k.shape]];
+    const outputs = shapes.map((shape) => fresh(graph, shape));
+    graph.push({ op: 'attentionGrad', kind: 0, outputs, inputs, params: attentionParams(q, k) });
+    const [dq, { buffer }] = outputs;
+    return [dq, ...[0, sizeOf(k.shape)].map((offset) => denseView(buffer, k.shape, 'float32', offset))];
+  },
+};
