@@ -3,7 +3,7 @@ import { access, constants, mkdir, open, readFile, realpath, rename, rm, stat } 
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../core/text.js';
 
-function temporaryName(folder: string, name: string): string {
+export function temporaryName(folder: string, name: string): string {
   return join(folder, `.${name.slice(0, 100)}.${randomBytes(6).toString('hex')}.tmp`);
 }
 
@@ -15,7 +15,7 @@ async function syncFolder(folder: string): Promise<void> {
 }
 
 /** Writes to a temporary name, syncs, then renames, so `path` holds either its old content or all of the new. */
-export async function writeAtomically(path: string, parts: readonly (Uint8Array | string)[]): Promise<void> {
+export async function writeAtomically(path: string, parts: Iterable<Uint8Array | string>): Promise<void> {
   // A link keeps pointing at the file, and is not replaced by it.
   const target = await realpath(path).catch(() => path);
   const temporary = temporaryName(dirname(target), basename(target));

@@ -24,6 +24,34 @@ export function bytesOf(array: ArrayBufferView): Uint8Array {
   return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 }
 
+const size = z.int().min(0);
+const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
+const metadataSchema = z.record(z.string(), z.string()).nullish();
+
+export type Entry = z.output<typeof entrySchema>;
+
+export function lengthOf(shape: readonly number[]): number {
+  return shape.reduce((product, side) => product * side, 1);
+}
+
+/** The start of a file whose tensors then follow in this order. */
+export function encodeHeader(
+  tensors: readonly { name: string; dtype: Dtype; shape: readonly number[] }[],
+  metadata: Record<string, string>,
+): Uint8Array {
+  let end = 0;
+  const entries = tensors.map(({ name, dtype, shape }) => {
+    const start = end;
+    end += lengthOf(shape) * ARRAY_TYPES[dtype].BYTES_PER_ELEMENT;
+    return [name, { dtype, shape, data_offsets: [start, end] }];
+  });
+  const json = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });
+  const header = Buffer.alloc(8 + Math.ceil(Buffer.byteLength(json) / 8) * 8, ' ');
+  header.writeBigUInt64LE(BigInt(header.length - 8));
+  header.write(json, 8);
+  return header;
+}
+
 /** The parts of a safetensors file that holds each array as a vector. */
 export function encodeSafetensors(
   tensors: ReadonlyMap<string, TypedArray>,
@@ -31,21 +59,39 @@ export function encodeSafetensors(
 ): Uint8Array[] {
   // The widest types go first, so that every tensor starts at a multiple of its element's size.
   const ordered = [...tensors].sort(([, a], [, b]) => b.BYTES_PER_ELEMENT - a.BYTES_PER_ELEMENT);
-  let end = 0;
-  const entries = ordered.map(([name, array]) => {
-    end += array.byteLength;
-    return [name, { dtype: dtypeOf(array), shape: [array.length], data_offsets: [end - array.byteLength, end] }];
-  });
-  const json = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });
-  const header = Buffer.alloc(8 + Math.ceil(Buffer.byteLength(json) / 8) * 8, ' ');
-  header.writeBigUInt64LE(BigInt(header.length - 8));
-  header.write(json, 8);
-  return [header, ...ordered.map(([, array]) => bytesOf(array))];
+  const described = ordered.map(([name, array]) => ({ name, dtype: dtypeOf(array) as Dtype, shape: [array.length] }));
+  return [encodeHeader(described, metadata), ...ordered.map(([, array]) => bytesOf(array))];
 }
 
-const size = z.int().min(0);
-const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
-const metadataSchema = z.record(z.string(), z.string()).default({});
+/** Where the tensors start in a file of `fileSize` bytes that begins with `first`. */
+export function headerSize(first: Buffer, fileSize: number): number {
+  if (fileSize === 0) throw new Error('it is empty');
+  if (fileSize < 9) throw new Error(`it is truncated, or not a safetensors file: it has only ${fileSize} bytes`);
+  if (first[8] !== 0x7b || first.readUInt32LE(4) !== 0) throw new Error('it is not a safetensors file');
+  const start = 8 + first.readUInt32LE(0);
+  if (start > fileSize)
+    throw new Error(`it is truncated: its header alone needs ${start} bytes, and it has ${fileSize}`);
+  return start;
+}
+
+/** Checks the first `headerSize` bytes of a file against its size. */
+export function decodeHeader(
+  header: Buffer,
+  fileSize: number,
+): { metadata: Record<string, string>; entries: Map<string, Entry> } {
+  let metadata: Record<string, string>;
+  let entries: Map<string, Entry>;
+  try {
+    const { __metadata__, ...rest } = JSON.parse(header.toString('utf8', 8));
+    metadata = metadataSchema.parse(__metadata__) ?? {};
+    entries = new Map(Object.entries(rest).map(([name, entry]) => [name, entrySchema.parse(entry)]));
+  } catch (cause) {
+    throw new Error('its safetensors header is damaged', { cause });
+  }
+  const needed = header.length + [...entries.values()].reduce((end, entry) => Math.max(end, entry.data_offsets[1]), 0);
+  if (needed > fileSize) throw new Error(`it is truncated: it needs ${needed} bytes, and has ${fileSize}`);
+  return { metadata, entries };
+}
 
 export interface Safetensors {
   metadata: Record<string, string>;
@@ -56,25 +102,8 @@ export interface Safetensors {
 
 /** Checks a file's header against its size. Errors read as the end of the sentence "Cannot read the file: ...". */
 export function decodeSafetensors(file: Buffer): Safetensors {
-  if (file.length === 0) throw new Error('it is empty');
-  if (file.length < 9) throw new Error(`it is truncated, or not a safetensors file: it has only ${file.length} bytes`);
-  if (file[8] !== 0x7b || file.readUInt32LE(4) !== 0) throw new Error('it is not a safetensors file');
-  const start = 8 + file.readUInt32LE(0);
-  if (start > file.length)
-    throw new Error(`it is truncated: its header alone needs ${start} bytes, and it has ${file.length}`);
-
-  let metadata: Record<string, string>;
-  let entries: Map<string, z.output<typeof entrySchema>>;
-  try {
-    const { __metadata__, ...rest } = JSON.parse(file.toString('utf8', 8, start));
-    metadata = metadataSchema.parse(__metadata__);
-    entries = new Map(Object.entries(rest).map(([name, entry]) => [name, entrySchema.parse(entry)]));
-  } catch (cause) {
-    throw new Error('its safetensors header is damaged', { cause });
-  }
-  const needed = [...entries.values()].reduce((end, entry) => Math.max(end, start + entry.data_offsets[1]), start);
-  if (needed > file.length) throw new Error(`it is truncated: it needs ${needed} bytes, and has ${file.length}`);
-
+  const start = headerSize(file, file.length);
+  const { metadata, entries } = decodeHeader(file.subarray(0, start), file.length);
   const read = (name: string): TypedArray => {
     const entry = entries.get(name);
     if (!entry) throw new Error(`the tensor "${name}" is missing`);
@@ -82,7 +111,7 @@ export function decodeSafetensors(file: Buffer): Safetensors {
       throw new Error(`the tensor "${name}" has the unsupported type ${entry.dtype}`);
     const ArrayType = ARRAY_TYPES[entry.dtype as Dtype];
     const [from, to] = entry.data_offsets;
-    const length = entry.shape.reduce((product, side) => product * side, 1);
+    const length = lengthOf(entry.shape);
     if (length * ArrayType.BYTES_PER_ELEMENT !== to - from)
       throw new Error(`the tensor "${name}" does not have the size of its shape`);
     const array = new ArrayType(length);

@@ -47,7 +47,7 @@ async function startHub({ owner = 'farama-minari', send = (response, bytes) => r
     else response.writeHead(404).end();
   });
   const root = scratch();
-  const settings = { HF_ENDPOINT: `${endpoint}/`, MINARI_DATASETS_PATH: join(root, 'store') };
+  const settings = { HF_ENDPOINT: `${endpoint}/`, HF_HOME: root, MINARI_DATASETS_PATH: join(root, 'store') };
   for (const name of ['HF_TOKEN', 'HF_HUB_OFFLINE', 'MINARI_REMOTE']) vi.stubEnv(name, undefined);
   for (const [name, value] of Object.entries(settings)) vi.stubEnv(name, value);
   return { tokens, written: () => readdirSync(root, { recursive: true }).sort() };

@@ -1,0 +1,43 @@
+import type { Frozen } from '../../engine/index.js';
+
+export type Family = 'llama' | 'qwen2' | 'qwen3' | 'gpt2';
+
+/** What the transformer needs from a model's `config.json`. */
+export interface ModelConfig {
+  family: Family;
+  layers: number;
+  width: number;
+  heads: number;
+  /** Heads of keys and values, each shared by several query heads. */
+  keyHeads: number;
+  headSize: number;
+  vocabulary: number;
+  /** The most tokens that a sequence may have. */
+  context: number;
+  /** Added to the variance in each normalisation. */
+  epsilon: number;
+  /** Rotary angle per position, for each pair of a head's values, rounded to float32. Empty for GPT-2. */
+  frequencies: number[];
+  /** Any of these ends a completion. */
+  endTokens: number[];
+}
+
+/** A loaded model as plain data. Its arrays are shared memory, so sending it to a thread copies no weights. */
+export interface ModelData {
+  /** The hub id, or the absolute path of the folder. */
+  name: string;
+  /** The hub revision that was asked for, if any. */
+  revision: string | undefined;
+  /** Where its files are. */
+  folder: string;
+  /** Tells models with other weights apart, wherever they are stored. */
+  fingerprint: string;
+  config: ModelConfig;
+  /**
+   * [outputs, inputs], by the module's name in transformers, such as `model.layers.0.self_attn.q_proj`,
+   * `transformer.wpe` or `lm_head`. With tied embeddings, `lm_head` is the same object as the embedding.
+   */
+  matrices: Record<string, Frozen>;
+  /** Biases and normalisation weights, by the parameter's name, such as `model.norm.weight`. */
+  vectors: Record<string, Float32Array>;
+}

@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { readdir, readFile, realpath, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Frozen, readRow } from '../../engine/index.js';
+import { writeAtomically } from '../../storage/files.js';
+import { readJson, writeJson } from '../../storage/json.js';
+import { openFolder } from '../../storage/repository.js';
+import { type TensorSource, transposed, writeTensors } from '../../storage/tensor-file.js';
+import type { Lora } from '../lora.js';
+import { classOf } from './config.js';
+import type { ModelData } from './data.js';
+import { ADAPTER_CONFIG, factorsOf } from './peft.js';
+import { embeddingOf, HEAD, isConv1d } from './tensors.js';
+import { isTokenizerFile } from './tokenizer-files.js';
+
+const PIECE_LENGTH = 1 << 20;
+
+/** Adds the adapter's part to one output's row, which lies at `offset`. */
+type Update = (row: number, values: Float32Array, offset: number) => void;
+
+function updateOf(a: Float32Array, b: Float32Array, { rank, alpha }: Lora): Update {
+  const [inputs, outputs] = [a.length / rank, b.length / rank];
+  const scaled = new Float64Array(rank);
+  return (row, values, offset) => {
+    for (let k = 0; k < rank; k++) scaled[k] = (b[k * outputs + row] * alpha) / rank;
+    for (let i = 0; i < inputs; i++) {
+      let sum = 0;
+      for (let k = 0; k < rank; k++) sum += a[i * rank + k] * scaled[k];
+      values[offset + i] += sum;
+    }
+  };
+}
+
+function sourceOf(module: string, matrix: Frozen, update: Update | undefined): TensorSource {
+  const { rows, columns } = matrix;
+  const flipped = isConv1d(module);
+  function* pieces(): Iterable<Float32Array> {
+    const step = flipped ? rows : Math.min(rows, Math.ceil(PIECE_LENGTH / columns));
+    const piece = new Float32Array(step * columns);
+    for (let first = 0; first < rows; first += step) {
+      const count = Math.min(step, rows - first);
+      for (let i = 0; i < count; i++) {
+        readRow(matrix, first + i, piece, i * columns);
+        update?.(first + i, piece, i * columns);
+      }
+      yield flipped ? transposed(piece, rows) : piece.subarray(0, count * columns);
+    }
+  }
+  return { name: `${module}.weight`, shape: flipped ? [columns, rows] : [rows, columns], pieces };
+}
+
+async function assertFree(folder: string, model: ModelData): Promise<void> {
+  if (!existsSync(folder)) return;
+  const refuse = (reason: string): Error => new Error(`Cannot write the merged model to ${folder}: ${reason}`);
+  const present = await readdir(folder).catch((): string[] => []);
+  if ((await realpath(folder)) === (await realpath(model.folder))) throw refuse("it is the base model's own folder");
+  if (present.includes(ADAPTER_CONFIG))
+    throw refuse('it holds an adapter, which transformers would apply a second time');
+  if (present.includes('model.safetensors.index.json')) throw refuse('it holds another model, in shards');
+}
+
+/** Writes the model with the adapter added in, as a plain float32 model folder. */
+export async function writeMerged(folder: string, model: ModelData, lora: Lora, weights: Float32Array): Promise<void> {
+  const { matrices, vectors, config } = model;
+  const updates = new Map<string, Update>();
+  for (const [module, { a, b, outputs }] of factorsOf(model, lora, weights))
+    updates.set(module, updateOf(weights.slice(a, b), weights.slice(b, b + lora.rank * outputs), lora));
+  const json = await readJson(join(model.folder, 'config.json'));
+  if (!json) throw new Error(`Cannot merge: the base model's config.json is no longer in ${model.folder}`);
+  await assertFree(folder, model);
+
+  const tied = matrices[HEAD] === matrices[embeddingOf(config.family)];
+  await writeTensors(join(folder, 'model.safetensors'), [
+    ...Object.entries(matrices)
+      .filter(([module]) => !(tied && module === HEAD))
+      .map(([module, matrix]) => sourceOf(module, matrix, updates.get(module))),
+    ...Object.entries(vectors).map(([name, values]) => ({ name, shape: [values.length], pieces: () => [values] })),
+  ]);
+  const companions = async (from: string): Promise<string[]> =>
+    [...(await openFolder(from)).files.keys()].filter(
+      (name) => name === 'generation_config.json' || isTokenizerFile(name),
+    );
+  const copied = await companions(model.folder);
+  // A template that an earlier model left there would be taken for this one's.
+  for (const name of await companions(folder)) if (!copied.includes(name)) await rm(join(folder, name));
+  for (const name of copied) await writeAtomically(join(folder, name), [await readFile(join(model.folder, name))]);
+  await writeJson(join(folder, 'config.json'), {
+    ...json,
+    architectures: [classOf(config.family)],
+    tie_word_embeddings: tied,
+    dtype: 'float32',
+    torch_dtype: json.torch_dtype ? 'float32' : undefined,
+    auto_map: undefined,
+  });
+}

@@ -1,0 +1,143 @@
+import { createHash } from 'node:crypto';
+import { memoryLimit } from '../../core/memory.js';
+import { warn } from '../../core/warn.js';
+import { createFrozen, type Frozen, frozenBytes, readRow, writeRows } from '../../engine/index.js';
+import { showBytes } from '../../storage/progress.js';
+import { bytesOf, lengthOf } from '../../storage/safetensors.js';
+import {
+  assertFloats,
+  listTensors,
+  readFloats,
+  readPieces,
+  type StoredTensor,
+  transposed,
+} from '../../storage/tensor-file.js';
+import type { Architecture } from './config.js';
+import type { ModelData } from './data.js';
+import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from './tensors.js';
+
+type Weights = Pick<ModelData, 'matrices' | 'vectors'>;
+
+/** Constants that older releases of transformers saved beside the weights. */
+const BUFFERS = /\.attn\.(masked_)?bias$|\.rotary_emb\.|\.position_ids$/;
+const SAMPLED_ROWS = 8;
+
+const precisionOf = ({ dtype }: StoredTensor): Frozen['precision'] => (dtype === 'BF16' ? 'bfloat16' : 'float32');
+
+function assertFits(bytes: number): void {
+  if (bytes <= memoryLimit()) return;
+  throw new Error(
+    `its weights need ${showBytes(bytes)} of memory, and this process may use ${showBytes(memoryLimit())}`,
+  );
+}
+
+/** Refuses a model that will not fit, from its config and the size of its files alone. */
+export function assertMayFit(architecture: Architecture, fileBytes: number): void {
+  let length = 0;
+  for (const { shape, optional } of expectedTensors(architecture).values()) if (!optional) length += lengthOf(shape);
+  // The lower of two estimates, as a config may misstate the type, and files may hold a tied matrix twice.
+  const { dtype } = architecture;
+  assertFits(Math.min(length * (dtype === 'bfloat16' ? 2 : 4), fileBytes * (dtype === 'float16' ? 2 : 1)));
+}
+
+/** The model's tensors by their full names, each checked against the config. */
+async function findTensors(paths: readonly string[], architecture: Architecture): Promise<Map<string, StoredTensor>> {
+  const { family, tied } = architecture;
+  const expected = expectedTensors(architecture);
+  const found = new Map<string, StoredTensor>();
+  const unused: string[] = [];
+  for (const path of paths) {
+    for (const tensor of await listTensors(path)) {
+      const name = [tensor.name, prefixOf(family) + tensor.name].find((candidate) => expected.has(candidate));
+      if (name) found.set(name, tensor);
+      else if (!BUFFERS.test(tensor.name)) unused.push(tensor.name);
+    }
+  }
+  const [embedding, head] = [`${embeddingOf(family)}.weight`, `${HEAD}.weight`];
+  const [storedEmbedding, storedHead] = [found.get(embedding), found.get(head)];
+  // Files keep a tied matrix under either name, or both. As in transformers, two that differ are not tied.
+  if (tied && storedHead && (!storedEmbedding || (await haveSameSample(storedEmbedding, storedHead)))) {
+    found.set(embedding, storedEmbedding ?? storedHead);
+    found.delete(head);
+  }
+  const others = unused.length > 1 ? ` and ${unused.length - 1} more` : '';
+  for (const [name, { shape, optional }] of expected) {
+    const tensor = found.get(name);
+    if (!tensor && optional) continue;
+    if (!tensor)
+      throw new Error(`its weights lack the tensor "${name}"${unused[0] ? `, and have "${unused[0]}"${others}` : ''}`);
+    assertFloats(tensor);
+    if (String(tensor.shape) !== String(shape))
+      throw new Error(`the tensor "${name}" has the shape [${tensor.shape}], and config.json gives it [${shape}]`);
+  }
+  if (unused[0]) warn(`${paths[0]}: ignoring the tensor "${unused[0]}"${others}, for which config.json has no place`);
+  return found;
+}
+
+async function haveSameSample(a: StoredTensor, b: StoredTensor): Promise<boolean> {
+  if (String(a.shape) !== String(b.shape) || a.shape.length !== 2) return false;
+  const [rows, columns] = a.shape;
+  const rowOf = async (tensor: StoredTensor, row: number): Promise<Uint8Array> => {
+    assertFloats(tensor);
+    const size = (tensor.end - tensor.start) / rows;
+    const start = tensor.start + row * size;
+    return bytesOf(await readFloats({ ...tensor, shape: [columns], start, end: start + size }));
+  };
+  for (const row of sampleOf(rows)) if (Buffer.compare(await rowOf(a, row), await rowOf(b, row)) !== 0) return false;
+  return true;
+}
+
+function sampleOf(rows: number): number[] {
+  return Array.from({ length: SAMPLED_ROWS }, (_, i) => Math.floor((i * (rows - 1)) / (SAMPLED_ROWS - 1)));
+}
+
+async function readMatrix(module: string, tensor: StoredTensor, signal?: AbortSignal): Promise<Frozen> {
+  const [rows, columns] = isConv1d(module) ? tensor.shape.toReversed() : tensor.shape;
+  const matrix = createFrozen(rows, columns, precisionOf(tensor));
+  const whole = isConv1d(module) && new (tensor.dtype === 'BF16' ? Uint16Array : Float32Array)(rows * columns);
+  await readPieces(tensor, (piece, first) => {
+    signal?.throwIfAborted();
+    if (whole) whole.set(piece, first);
+    else writeRows(matrix, first / columns, piece);
+  });
+  if (whole) writeRows(matrix, 0, transposed(whole, columns));
+  return matrix;
+}
+
+/** Reads safetensors files into shared memory, after checking all of their headers. */
+export async function readWeights(
+  paths: readonly string[],
+  architecture: Architecture,
+  signal?: AbortSignal,
+): Promise<Weights> {
+  const tensors = await findTensors(paths, architecture);
+  let bytes = 0;
+  for (const tensor of tensors.values()) {
+    const [rows, columns] = tensor.shape;
+    bytes += columns ? frozenBytes(rows, columns, precisionOf(tensor)) : 4 * rows;
+  }
+  assertFits(bytes);
+
+  const { matrices, vectors }: Weights = { matrices: {}, vectors: {} };
+  for (const [name, tensor] of tensors) {
+    const module = name.replace(/\.weight$/, '');
+    if (tensor.shape.length === 2) matrices[module] = await readMatrix(module, tensor, signal);
+    else vectors[name] = await readFloats(tensor, new Float32Array(new SharedArrayBuffer(4 * tensor.shape[0])));
+  }
+  matrices[HEAD] ??= matrices[embeddingOf(architecture.family)];
+  return { matrices, vectors };
+}
+
+/** Hashes the settings, every vector and some rows of every matrix: training changes them all. */
+export function fingerprintOf(architecture: Architecture, { matrices, vectors }: Weights): string {
+  const { family, heads, keyHeads, epsilon, frequencies } = architecture;
+  const hash = createHash('sha256').update(JSON.stringify([family, heads, keyHeads, epsilon, frequencies]));
+  for (const name of Object.keys(vectors).sort()) hash.update(name).update(bytesOf(vectors[name]));
+  for (const name of Object.keys(matrices).sort()) {
+    const matrix = matrices[name];
+    const sample = new Float32Array(SAMPLED_ROWS * matrix.columns);
+    for (const [i, row] of sampleOf(matrix.rows).entries()) readRow(matrix, row, sample, i * matrix.columns);
+    hash.update(`${name} ${matrix.rows}`).update(bytesOf(sample));
+  }
+  return hash.digest('hex').slice(0, 32);
+}

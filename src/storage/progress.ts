@@ -1,0 +1,29 @@
+export function showBytes(bytes: number): string {
+  if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(0)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
+/** How far a download is, on standard error: one line that is redrawn on a terminal, and an occasional one in a log. */
+export class Progress {
+  private shownAt = -Infinity;
+  private shown = -1;
+
+  constructor(
+    private readonly label: string,
+    private readonly total: number,
+  ) {}
+
+  update(done: number): void {
+    if (done < this.total && performance.now() - this.shownAt < (process.stderr.isTTY ? 200 : 10_000)) return;
+    if (done === this.shown) return;
+    [this.shownAt, this.shown] = [performance.now(), done];
+    const line = `${this.label}: ${Math.floor((100 * done) / this.total)}% of ${showBytes(this.total)}`;
+    // A line that wraps could not be redrawn.
+    const fitted = line.slice(1 - (process.stderr.columns || 80));
+    process.stderr.write(process.stderr.isTTY ? `\r${fitted}\x1b[K` : `${line}\n`);
+  }
+
+  close(): void {
+    if (process.stderr.isTTY && this.shown >= 0) process.stderr.write('\n');
+  }
+}

@@ -1,0 +1,171 @@
+import { copyFile, link, mkdir, readdir, readFile, rename, rm, statfs, symlink } from 'node:fs/promises';
+import { dirname, join, relative, sep } from 'node:path';
+import { z } from '../core/options.js';
+import { warn } from '../core/warn.js';
+import { temporaryName, writeAtomically } from './files.js';
+import {
+  HubError,
+  type HubFile,
+  hubEndpoint,
+  hubHome,
+  isSet,
+  listFiles,
+  pathIn,
+  reasonOf,
+  requestJson,
+} from './hub.js';
+import { fetchBlob, sizeOf } from './hub-blob.js';
+import { Progress, showBytes } from './progress.js';
+
+/** A model's files, in a folder or still on the hub. */
+export interface Repository {
+  /** Where the files are, once fetched. */
+  folder: string;
+  /** The size of each file, by its path with forward slashes. */
+  files: ReadonlyMap<string, number>;
+  /** Why `files` may be only some of them. */
+  partial?: string;
+  fetch(names: readonly string[]): Promise<void>;
+  /** Records that all that is needed has been fetched. */
+  finish(): Promise<void>;
+}
+
+export interface HubOptions {
+  revision?: string;
+  verbose?: boolean;
+  signal?: AbortSignal;
+}
+
+const COMMIT = /^[0-9a-f]{40}$/;
+const revisionSchema = z.object({ sha: z.string().regex(COMMIT) });
+/** Less than this comes too quickly to be worth a line. */
+const SHOWN_BYTES = 100_000;
+
+/** The files in a folder and in the folders directly inside it. */
+export async function openFolder(folder: string): Promise<Repository> {
+  const files = new Map<string, number>();
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const inner = entry.isDirectory() ? await readdir(join(folder, entry.name)).catch(() => []) : undefined;
+    for (const name of inner?.slice(0, 1000).map((name) => `${entry.name}/${name}`) ?? [entry.name]) {
+      const size = await sizeOf(join(folder, name));
+      if (size !== undefined) files.set(name, size);
+    }
+  }
+  return { folder, files, fetch: async () => {}, finish: async () => {} };
+}
+
+function explain(error: unknown, id: string, revision: string): unknown {
+  if (!(error instanceof HubError && error.refused)) return error;
+  const page = `${hubEndpoint()}/${id}`;
+  const reasons: Record<string, string> = {
+    GatedRepo: `it is gated. Ask for access at ${page}, and set HF_TOKEN to a token of that account`,
+    RevisionNotFound: `${page} has no revision "${revision}"`,
+  };
+  const unknown = `${hubEndpoint()} has no such model, or refuses it (${error.status}). If it is private or gated, set HF_TOKEN to a token with access`;
+  return new Error(reasons[error.code ?? ''] ?? unknown, { cause: error });
+}
+
+/** Points a snapshot's file at its blob: by a relative link as huggingface_hub does, or as the platform allows. */
+async function place(blob: string, path: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const temporary = temporaryName(dirname(path), 'link');
+  await symlink(relative(dirname(path), blob), temporary)
+    .catch(() => link(blob, temporary))
+    .catch(() => copyFile(blob, temporary));
+  await rename(temporary, path).finally(() => rm(temporary, { force: true }));
+}
+
+async function assertRoom(folder: string, bytes: number): Promise<void> {
+  const disk = await statfs(folder).catch(() => undefined);
+  const free = disk?.blocks ? disk.bavail * disk.bsize : Infinity;
+  if (bytes > free)
+    throw new Error(`its files need ${showBytes(bytes)}, and ${folder} has ${showBytes(free)} free. Set HF_HUB_CACHE`);
+}
+
+async function openRemote(id: string, root: string, options: HubOptions): Promise<Repository> {
+  const { revision = 'main', verbose = true, signal } = options;
+  const api = `${hubEndpoint()}/api/models/${id}`;
+  const url = `${api}/revision/${encodeURIComponent(revision)}`;
+  const commit = revisionSchema.safeParse((await requestJson(url, signal)).value).data?.sha;
+  if (!commit) throw new Error(`${url} did not answer with a commit`);
+  const entries = new Map((await listFiles(`${api}/tree/${commit}`, signal)).map((entry) => [entry.path, entry]));
+  const folder = join(root, 'snapshots', commit);
+
+  const fetch = async (names: readonly string[]): Promise<void> => {
+    const missing: { entry: HubFile; size: number; blob: string }[] = [];
+    for (const name of names) {
+      const entry = entries.get(name);
+      const hash = entry?.lfs?.oid ?? entry?.oid ?? '';
+      if (entry?.size === undefined || !/^[0-9a-f]{40,64}$/.test(hash))
+        throw new Error(`the hub gives no size and checksum for ${name}. If the model is gated, set HF_TOKEN`);
+      if ((await sizeOf(join(folder, name))) === entry.size) continue;
+      const blob = join(root, 'blobs', hash);
+      if ((await sizeOf(blob)) === entry.size) await place(blob, join(folder, name));
+      else missing.push({ entry, size: entry.size, blob });
+    }
+    if (missing.length === 0) return;
+    const total = missing.reduce((sum, { size }) => sum + size, 0);
+    const blobs = join(root, 'blobs');
+    await mkdir(blobs, { recursive: true });
+    let begun = 0;
+    for (const name of await readdir(blobs))
+      if (name.includes('.finch.')) begun += (await sizeOf(join(blobs, name))) ?? 0;
+    await assertRoom(root, total - begun);
+    const shown = verbose && total >= SHOWN_BYTES && !isSet('HF_HUB_DISABLE_PROGRESS_BARS');
+    const progress = shown ? new Progress(`Downloading ${id}`, total) : undefined;
+    let done = 0;
+    try {
+      for (const { entry, size, blob } of missing) {
+        const from = `${hubEndpoint()}/${id}/resolve/${commit}`;
+        await fetchBlob(from, entry, blob, signal, (bytes) => progress?.update(done + bytes));
+        await place(blob, join(folder, entry.path));
+        done += size;
+      }
+      progress?.update(total);
+    } catch (error) {
+      throw explain(error, id, revision);
+    } finally {
+      progress?.close();
+    }
+  };
+  // Last, so that a download that stops half-way leaves the name on a commit that loads offline.
+  const finish = async (): Promise<void> => {
+    if (revision === commit || (await cachedCommit(root, revision)) === commit) return;
+    // The cache may be read-only, and the model loads all the same.
+    await writeAtomically(join(root, 'refs', revision), [commit]).catch(() => undefined);
+  };
+  return { folder, files: new Map([...entries].map(([name, { size = 0 }]) => [name, size])), fetch, finish };
+}
+
+async function cachedCommit(root: string, revision: string): Promise<string | undefined> {
+  const commit = (await readFile(join(root, 'refs', revision), 'utf8').catch(() => revision)).trim();
+  return COMMIT.test(commit) ? commit : undefined;
+}
+
+/** Opens a model on the hub, through the cache that huggingface_hub uses. Without the hub, it opens what is cached. */
+export async function openHub(id: string, options: HubOptions): Promise<Repository> {
+  const { revision = 'main', signal } = options;
+  const cache = pathIn('HF_HUB_CACHE') ?? pathIn('HUGGINGFACE_HUB_CACHE') ?? join(hubHome(), 'hub');
+  const root = `${cache}${sep}models--${id.replace('/', '--')}`;
+  const offline = ['HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE'].find(isSet);
+  let reason = `${offline} forbids a download`;
+  let cause: unknown;
+  if (!offline) {
+    const endpoint = hubEndpoint();
+    try {
+      return await openRemote(id, root, options);
+    } catch (error) {
+      signal?.throwIfAborted();
+      cause = explain(error, id, revision);
+      reason = cause === error ? `asking ${endpoint} failed: ${reasonOf(error)}` : reasonOf(cause);
+    }
+  }
+  const commit = await cachedCommit(root, revision);
+  const cached = commit && (await openFolder(join(root, 'snapshots', commit)).catch(() => undefined));
+  if (!cached) {
+    const refused = cause instanceof Error && cause.cause instanceof HubError;
+    throw new Error(refused ? reason : `it is not in the cache ${cache}, and ${reason}`, { cause });
+  }
+  if (!offline) warn(`using the cached copy of ${id}, as ${reason}`);
+  return { ...cached, partial: reason };
+}
