@@ -3,13 +3,37 @@
 #include "heads.h"
 #include "share.h"
 #include "softmax.h"
+#include "source.h"
 
 // The ancestors that the workspace holds. A longer chain is walked again for each such stretch.
 enum { PATH = 512 * KEY_BLOCK };
 _Static_assert((int)PATH <= WORKSPACE_FLOATS, "a path must fit the workspace");
 
+// Past keys or values. Streamed ones are copied to the scratch when first needed, a page at a time.
 typedef struct {
-  float *q, *k, *v, *past_keys, *past_values, *out;
+  Source source;
+  float *rows;
+  int32_t *fetched;
+} Cache;
+
+static Cache open_cache(Source source, float *scratch, Size slots, Size width) {
+  if (!is_streamed(&source)) return (Cache){source, borrow(&source, 0, 0, NULL), NULL};
+  clear(scratch + slots * width, pieces(slots, CACHE_PAGE));
+  return (Cache){source, scratch, (int32_t *)scratch + slots * width};
+}
+
+INLINE float *cached_row(const Cache *cache, Size slot, Size slots, Size width) {
+  if (is_streamed(&cache->source) && !cache->fetched[slot / CACHE_PAGE]) {
+    const Size first = slot - slot % CACHE_PAGE;
+    borrow(&cache->source, first * width, smaller(CACHE_PAGE, slots - first) * width, cache->rows + first * width);
+    cache->fetched[slot / CACHE_PAGE] = 1;
+  }
+  return cache->rows + slot * width;
+}
+
+typedef struct {
+  Cache past_keys, past_values;
+  float *q, *k, *v, *out;
   Totals *totals;
   const float *parents;
   Size tokens, count, heads, groups, size, past;
@@ -65,9 +89,9 @@ static int next_block(Ancestors *c, const Attention *a) {
   }
   const Size count = c->count = smaller(left, KEY_BLOCK);
   for (Size j = 0; j < count; j++) {
-    const Size node = c->nodes[j], is_past = node < a->past, at = (is_past ? node : node - a->past) * width;
-    c->keys[j] = (is_past ? a->past_keys : a->k) + at;
-    c->values[j] = (is_past ? a->past_values : a->v) + at;
+    const Size node = c->nodes[j], token = node - a->past;
+    c->keys[j] = token < 0 ? cached_row(&a->past_keys, node, a->past, width) : a->k + token * width;
+    c->values[j] = token < 0 ? cached_row(&a->past_values, node, a->past, width) : a->v + token * width;
   }
   for (Size j = count; j % LANES; j++) c->keys[j] = c->keys[0], c->values[j] = c->values[0];
   return 1;
@@ -110,11 +134,15 @@ INLINE double attention_work(const Attention *a) {
   return 4.0 * a->count * a->heads * a->size * smaller(a->past + a->count, 512);
 }
 
-static enum Status attention(float *const *refs, const int32_t *p, Host *host) {
+static enum Status attention(float *const *refs, Source keys, Source values, const int32_t *p, Host *host) {
   _Atomic int failed = 0;
-  Attention a = read_attention(refs + 2, p, &failed);
+  Attention a = read_attention(refs + 3, p, &failed);
   a.out = refs[0], a.totals = (Totals *)refs[1];
-  if (a.past) a.past_keys = refs[7], a.past_values = refs[8];
+  if (a.past) {
+    const Size width = a.groups * a.size;
+    a.past_keys = open_cache(keys, refs[2], a.past, width);
+    a.past_values = open_cache(values, refs[2] + a.past * width + pieces(a.past, CACHE_PAGE), a.past, width);
+  }
   // A token's key heads share one climb, unless the threads would run short of items.
   a.span = host->threads > 1 && a.count < 2 * host->threads ? 1 : a.groups;
   share(host, attend, &a, a.count * (a.groups / a.span), attention_work(&a));

@@ -47,7 +47,7 @@ static int check_copy(const Instruction *in) {
 
 static int check_map(const Instruction *in) {
   const int32_t *p = in->params;
-  int inputs = in->kind < MAP_add ? 1 : in->kind < MAP_select ? 2 : 3;
+  int inputs = map_inputs(in->kind);
   if (in->kind >= MAP_KIND_COUNT || !has_form(in, 1 + inputs, 2 + 2 * inputs, 2) || !p[0] || !p[1]) return 0;
   for (int i = 1; i <= inputs; i++) {
     if (p[2 * i + 1] != 0 && p[2 * i + 1] != 1) return 0;
@@ -110,14 +110,16 @@ static int check_rotate(const Instruction *in) {
 
 static int check_attention(const Instruction *in, int gradient) {
   const int32_t *p = in->params;
-  if (in->param_count != 5 || !has_form(in, gradient ? 11 : p[4] ? 9 : 7, 5, 5) || !has_sizes(in, 4) || p[1] % p[2]) return 0;
+  if (in->param_count != 5 || !has_form(in, gradient ? 11 : p[4] ? 10 : 8, 5, 5) || !has_sizes(in, 4) || p[1] % p[2]) return 0;
   double queries = (double)p[0] * p[1] * p[3], keys = (double)p[0] * p[2] * p[3], past = (double)p[4] * p[2] * p[3];
   double totals = 2.0 * p[0] * p[1];
-  int q = 2 + gradient;
-  if (!holds(in, 0, queries) || !holds(in, q, queries) || !holds(in, q + 1, keys) || !holds(in, q + 2, keys) ||
-      !holds(in, q + 3, (double)p[4] + p[0]) || !holds(in, q + 4, 1))
+  if (!holds(in, 0, queries) || !holds(in, 3, queries) || !holds(in, 4, keys) || !holds(in, 5, keys) ||
+      !holds(in, 6, (double)p[4] + p[0]) || !holds(in, 7, 1))
     return 0;
-  if (!gradient) return holds(in, 1, totals) && (!p[4] || (holds(in, 7, past) && holds(in, 8, past)));
+  if (!gradient) {
+    double scratch = 2 * (past + (p[4] - 1) / CACHE_PAGE + 1);
+    return holds(in, 1, totals) && (!p[4] || (holds(in, 2, scratch) && holds(in, 8, past) && holds(in, 9, past)));
+  }
   return !p[4] && holds(in, 1, 2 * keys) && holds(in, 2, 2 * keys * ATTENTION_SHARES) && holds(in, 8, queries) &&
          holds(in, 9, totals) && holds(in, 10, queries);
 }

@@ -15,11 +15,11 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
   const int32_t *end = plan + plan[0];
   for (const int32_t *word = plan + PLAN_HEADER + 2 * plan[1]; word < end;) {
     const int32_t op = word[0], kind = word[1], count = word[2];
-    const int32_t *p = word + INSTRUCTION_HEADER;
+    const int32_t *references = word + INSTRUCTION_HEADER, *p = references;
     float *refs[MAX_REFERENCES];
     for (int i = 0; i < count; i++, p += 2) {
       int32_t width = plan[PLAN_HEADER + 2 * p[0] + 1];
-      refs[i] = (float *)((char *)slots[p[0]] + (Size)p[1] * width);
+      refs[i] = (float *)((uintptr_t)slots[p[0]] + (uintptr_t)p[1] * width);
     }
     word = p + word[3];
 
@@ -28,10 +28,10 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
       copy(refs[0], refs[1], p[0], p + 1);
       break;
     case OP_MAP:
-      map_kernels[kind](refs, p);
+      map(kind, refs, p, host);
       break;
     case OP_REDUCE:
-      reduce(kind, refs[0], refs[1], p);
+      reduce(kind, refs[0], refs[1], p, host);
       break;
     case OP_SCAN:
       scan(kind, refs[0], refs[1], p);
@@ -55,10 +55,10 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
       for (Size i = 0, n = p[0]; i < n; i++) ((uint8_t *)refs[0])[i] = refs[1][i] != 0;
       break;
     case OP_LINEAR:
-      linear(kind, refs, p, host);
+      linear(kind, refs, source_of(slots, references, 2), p, host);
       break;
     case OP_LOG_PROBS:
-      if (log_probs(refs, count == 8, p, host)) return STATUS_BAD_INDEX;
+      if (log_probs(refs, count == 8, source_of(slots, references, count - 4), p, host)) return STATUS_BAD_INDEX;
       break;
     case OP_NORM:
     case OP_NORM_GRAD:
@@ -68,7 +68,8 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
       rotate(kind, refs, p, host);
       break;
     case OP_ATTENTION:
-      if (attention(refs, p, host)) return STATUS_BAD_INDEX;
+      if (attention(refs, source_of(slots, references, count - 2), source_of(slots, references, count - 1), p, host))
+        return STATUS_BAD_INDEX;
       break;
     case OP_ATTENTION_GRAD:
       if (attention_gradient(refs, p, host)) return STATUS_BAD_INDEX;

@@ -5,14 +5,17 @@
 
 #include "lanes.h"
 #include "share.h"
+#include "source.h"
 
 // A strip is the two vectors that one load of bfloat16 gives: LANES outputs from each half of a panel.
 #if LANES == 16
 enum { LINEAR_TOKENS = 8, LINEAR_SUMS = 16 };
 #elif defined(__aarch64__)
 enum { LINEAR_TOKENS = 6, LINEAR_SUMS = 24 };
-#else
+#elif LANES == 8
 enum { LINEAR_TOKENS = 6, LINEAR_SUMS = 12 };
+#else
+enum { LINEAR_TOKENS = 4, LINEAR_SUMS = 8 };
 #endif
 
 enum {
@@ -24,15 +27,17 @@ enum {
 _Static_assert((LINEAR_DEPTH + MATRIX_PANEL) * MATRIX_PANEL <= WORKSPACE_FLOATS, "a panel must fit the workspace");
 
 typedef struct {
-  const float *words;
+  Source source;
   Size rows, columns;
   int bfloat16;
 } Matrix;
 
 INLINE Size column_words(int bfloat16) { return bfloat16 ? HALF_PANEL : MATRIX_PANEL; }
 
-INLINE const float *panel_at(const Matrix *m, Size panel, Size column) {
-  return m->words + (panel * m->columns + column) * column_words(m->bfloat16);
+INLINE Size panel_start(const Matrix *m, Size panel, Size column) { return (panel * m->columns + column) * column_words(m->bfloat16); }
+
+INLINE const float *borrow_columns(const Matrix *m, Size panel, Size column, Size count, float *staging) {
+  return borrow(&m->source, panel_start(m, panel, column), count * column_words(m->bfloat16), staging);
 }
 
 // LANES rows of a column, from its first or second half.
@@ -42,6 +47,12 @@ INLINE Floats widen(int bfloat16, const float *column, int second) {
   return (Floats)(second ? words & 0xffff0000u : words << 16);
 }
 
+// The tiles of one panel share the fetching of the next, so that memory is busy all the time. The address moves on by
+// `pace` bytes for each input, by `skip` more for each MATRIX_PANEL inputs, and from tile to tile by `turn`.
+typedef struct {
+  uintptr_t at, pace, skip, turn;
+} Prefetch;
+
 // Some tokens' inputs against one panel.
 typedef struct {
   float *out;
@@ -49,16 +60,14 @@ typedef struct {
   Size out_row, x_row, depth;
   // Whether `out` holds the sums of earlier inputs.
   int resume;
-  // What is wanted next, to be prefetched at this many bytes per input.
-  uintptr_t ahead, pace;
+  Prefetch next;
 } Sweep;
 
-INLINE void linear_tile(int tokens, int bfloat16, Sweep *s) {
+INLINE void linear_tile(int tokens, int bfloat16, const Sweep *s) {
   // Few tokens have too few chains in one strip to hide the latency of a multiply-add.
   const int fit = LINEAR_SUMS / (2 * tokens), strips = fit >= STRIPS ? STRIPS : fit >= 2 ? 2 : 1;
   const Size x_row = s->x_row, out_row = s->out_row;
-  const uintptr_t pace = s->pace * strips / STRIPS;
-  uintptr_t ahead = s->ahead;
+  const uintptr_t pace = s->next.pace;
   for (int lane = 0; lane < HALF_PANEL; lane += strips * LANES) {
     Floats sums[LINEAR_TOKENS][2 * STRIPS];
     float *out = s->out + lane;
@@ -70,17 +79,21 @@ INLINE void linear_tile(int tokens, int bfloat16, Sweep *s) {
       EACH_OUTPUT sums[i][j] = splat(0);
     }
     const float *x = s->x, *end = x + s->depth, *column = s->panel + lane;
-    do {
-      Floats weights[2 * STRIPS];
-      __builtin_prefetch((const void *)ahead, 0, 2);
-      UNROLL for (int j = 0; j < 2 * strips; j++) weights[j] = widen(bfloat16, column + j / 2 * LANES, j % 2);
-      EACH_OUTPUT sums[i][j] = fused(splat(x[i * x_row]), weights[j], sums[i][j]);
-      column += column_words(bfloat16);
-      ahead += pace;
-    } while (++x < end);
+    for (uintptr_t ahead = s->next.at; x < end; ahead += s->next.skip) {
+      const float *pause = x + smaller(MATRIX_PANEL, end - x);
+      do {
+        Floats weights[2 * STRIPS];
+        if (!STREAMS) __builtin_prefetch((const void *)ahead, 0, 2);
+        // A float32 column is two cache lines.
+        if (!STREAMS && !bfloat16) __builtin_prefetch((const void *)(ahead + pace / 2), 0, 2);
+        UNROLL for (int j = 0; j < 2 * strips; j++) weights[j] = widen(bfloat16, column + j / 2 * LANES, j % 2);
+        EACH_OUTPUT sums[i][j] = fused(splat(x[i * x_row]), weights[j], sums[i][j]);
+        column += column_words(bfloat16);
+        ahead += pace;
+      } while (++x < pause);
+    }
     EACH_OUTPUT store(OUTPUT, sums[i][j]);
   }
-  s->ahead = ahead;
 }
 
 #define TILE_CASE(n)                                                                                                   \
@@ -89,7 +102,7 @@ INLINE void linear_tile(int tokens, int bfloat16, Sweep *s) {
     else if (n <= LINEAR_TOKENS) linear_tile(n, 0, s);                                                                 \
     break;
 
-SEPARATE void any_linear_tile(Size tokens, int bfloat16, Sweep *s) {
+SEPARATE void any_linear_tile(Size tokens, int bfloat16, const Sweep *s) {
   switch (tokens) { TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6) TILE_CASE(7) TILE_CASE(8) }
 }
 
@@ -108,7 +121,7 @@ static void sweep_panel(Sweep s, Size tokens, Size width, int bfloat16) {
       any_linear_tile(now, bfloat16, &padded);
       for (Size i = 0; i < now; i++) __builtin_memcpy(s.out + i * s.out_row, whole[i], width * sizeof(float));
     }
-    tokens -= now, s.x += now * s.x_row, s.out += now * s.out_row;
+    tokens -= now, s.x += now * s.x_row, s.out += now * s.out_row, s.next.at += s.next.turn;
   }
 }
 
@@ -129,14 +142,13 @@ INLINE double linear_work(const Linear *l) { return (double)l->rows * l->matrix-
 static void forward_panel(const void *argument, Size item, float *workspace) {
   const Linear *l = argument;
   const Matrix *m = l->matrix;
-  (void)workspace;
   const Size bytes = column_words(m->bfloat16) * sizeof(float), tiles = pieces(l->tokens, LINEAR_TOKENS);
   for (Size k = 0; k < m->columns; k += LINEAR_DEPTH) {
     const Size depth = smaller(LINEAR_DEPTH, m->columns - k);
-    const float *panel = panel_at(m, l->first_panel + item, k);
-    // The tiles share the fetching of the next panel, so that memory is busy all the time.
-    uintptr_t ahead = (uintptr_t)panel + (tiles > 1 ? depth * bytes : 4096);
-    Sweep s = {l->out + item * MATRIX_PANEL, l->x + k, panel, l->out_row, l->x_row, depth, k > 0, ahead, pieces(bytes, tiles)};
+    const float *panel = borrow_columns(m, l->first_panel + item, k, depth, workspace);
+    const Size pace = pieces(bytes, tiles);
+    const Prefetch next = {(uintptr_t)panel + (tiles > 1 ? depth * bytes : 4096), pace, 0, depth * pace};
+    Sweep s = {l->out + item * MATRIX_PANEL, l->x + k, panel, l->out_row, l->x_row, depth, k > 0, next};
     sweep_panel(s, l->tokens, l->rows - item * MATRIX_PANEL, m->bfloat16);
   }
 }
@@ -170,12 +182,18 @@ static void transposed_panel(const void *argument, Size item, float *workspace) 
   for (Size row = 0; row < l->rows; row += LINEAR_DEPTH) {
     const Size depth = smaller(LINEAR_DEPTH, l->rows - row);
     for (Size i = 0; i < depth; i += MATRIX_PANEL) {
-      const float *from = panel_at(m, l->first_panel + (row + i) / MATRIX_PANEL, column);
-      if (width < MATRIX_PANEL) from = __builtin_memcpy(padded, from, width * words * sizeof(float));
+      const float *from = borrow_columns(m, l->first_panel + (row + i) / MATRIX_PANEL, column, width, padded);
+      if (width < MATRIX_PANEL && from != padded) from = __builtin_memcpy(padded, from, width * words * sizeof(float));
       if (m->bfloat16) transpose_square(1, workspace + i * MATRIX_PANEL, from);
       else transpose_square(0, workspace + i * MATRIX_PANEL, from);
     }
-    Sweep s = {l->out + column, l->x + row, workspace, l->out_row, l->x_row, depth, l->resume || row > 0, (uintptr_t)workspace, 0};
+    // Next come the following rows of these columns, or else the first rows of the following columns.
+    const int last = row + depth == l->rows;
+    const Size first = last ? panel_start(m, l->first_panel, column + width)
+                            : panel_start(m, l->first_panel + (row + depth) / MATRIX_PANEL, column);
+    const Size bytes = words * sizeof(float), pace = pieces(bytes, pieces(l->tokens, LINEAR_TOKENS)), turn = MATRIX_PANEL * pace;
+    const Prefetch next = {STREAMS ? 0 : (uintptr_t)borrow(&m->source, first, 0, NULL), pace, m->columns * bytes - turn, turn};
+    Sweep s = {l->out + column, l->x + row, workspace, l->out_row, l->x_row, depth, l->resume || row > 0, next};
     sweep_panel(s, l->tokens, width, 0);
   }
 }
@@ -184,8 +202,8 @@ static void multiply_transposed(const Linear *l, Host *host) {
   share(host, transposed_panel, l, pieces(l->matrix->columns, MATRIX_PANEL), linear_work(l));
 }
 
-static void linear(enum Direction direction, float *const *refs, const int32_t *p, Host *host) {
-  const Matrix matrix = {refs[2], p[1], p[2], p[3] != 0};
+static void linear(enum Direction direction, float *const *refs, Source weights, const int32_t *p, Host *host) {
+  const Matrix matrix = {weights, p[1], p[2], p[3] != 0};
   const Size count = read_count(refs[3], p[0]);
   const Size inputs = direction == FORWARD ? p[2] : p[1], outputs = direction == FORWARD ? p[1] : p[2];
   const Linear l = {&matrix, 0, matrix.rows, refs[0], refs[1], outputs, inputs, count, 0};

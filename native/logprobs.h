@@ -32,23 +32,26 @@ static void absorb_logits(const void *argument, Size row, float *workspace) {
 }
 
 // Turns the weighted sum of the matrix's rows into the slope.
-static void finish_slope(float *slope, const Matrix *m, Size target, float sum, float scale) {
+static void finish_slope(float *slope, const Matrix *m, Size target, float sum, float scale, float *workspace) {
   const Size lane = target % MATRIX_PANEL, words = column_words(m->bfloat16);
-  const uint32_t *panel = (const uint32_t *)panel_at(m, target / MATRIX_PANEL, 0);
-  for (Size k = 0; k < m->columns; k++) {
-    union {
-      uint32_t bits;
-      float value;
-    } weight = {panel[k * words + lane % words]};
-    if (m->bfloat16) weight.bits = lane < HALF_PANEL ? weight.bits << 16 : weight.bits & 0xffff0000u;
-    slope[k] = (weight.value - slope[k] / sum) * scale;
+  for (Size first = 0; first < m->columns; first += LINEAR_DEPTH) {
+    const Size depth = smaller(LINEAR_DEPTH, m->columns - first);
+    const uint32_t *word = (const uint32_t *)borrow_columns(m, target / MATRIX_PANEL, first, depth, workspace) + lane % words;
+    for (Size k = 0; k < depth; k++, slope++) {
+      union {
+        uint32_t bits;
+        float value;
+      } weight = {word[k * words]};
+      if (m->bfloat16) weight.bits = lane < HALF_PANEL ? weight.bits << 16 : weight.bits & 0xffff0000u;
+      *slope = (weight.value - *slope / sum) * scale;
+    }
   }
 }
 
-static enum Status log_probs(float *const *refs, int sloped, const int32_t *p, Host *host) {
+static enum Status log_probs(float *const *refs, int sloped, Source weights, const int32_t *p, Host *host) {
   float *out = refs[0], *scratch = refs[1], *slope = sloped ? refs[2] : NULL;
   float *const *inputs = refs + 2 + sloped;
-  const Matrix matrix = {inputs[1], p[1], p[2], p[3] != 0};
+  const Matrix matrix = {weights, p[1], p[2], p[3] != 0};
   const Size count = read_count(inputs[4], p[0]), width = matrix.columns;
   const float scale = 1 / inputs[3][0];
   for (Size row = 0; row < count; row++) {
@@ -72,7 +75,7 @@ static enum Status log_probs(float *const *refs, int sloped, const int32_t *p, H
     // Checked again, since nothing proves that a plan keeps its scratch apart from its results.
     if (tally.target < 0 || tally.target >= matrix.rows) return STATUS_BAD_INDEX;
     out[row] = tally.target_logit - tally.totals.peak - logarithm(splat(tally.totals.sum))[0];
-    if (slope) finish_slope(slope + row * width, &matrix, tally.target, tally.totals.sum, scale);
+    if (slope) finish_slope(slope + row * width, &matrix, tally.target, tally.totals.sum, scale, host->workspace);
   }
   return STATUS_OK;
 }

@@ -1,7 +1,7 @@
 // Element-wise kernels. A row's tail goes through the same vector code as the rest, so an element's result
 // does not depend on its position.
 #include "functions.h"
-#include "plan.h"
+#include "share.h"
 
 // As JavaScript converts: towards zero, modulo 2^32, and 0 for what is not finite.
 INLINE int32_t wrap_to_int(double x) { return x > -0x1p62 && x < 0x1p62 ? (int32_t)(uint32_t)(int64_t)x : 0; }
@@ -117,6 +117,41 @@ MAP_KINDS(MAP_FUNCTION)
 
 #define MAP_ENTRY(name) map_##name,
 static void (*const map_kernels[])(float *const *, const int32_t *) = {MAP_KINDS(MAP_ENTRY)};
+
+// The elements that a thread takes at a time.
+enum { MAP_PIECE = 8192 };
+
+typedef struct {
+  enum MapKind kind;
+  float *const *refs;
+  const int32_t *params;
+  // A piece is some whole rows, or a stretch of one long row.
+  Size rows, stretches;
+} Map;
+
+static void map_piece(const void *argument, Size item, float *workspace) {
+  const Map *m = argument;
+  const int32_t *p = m->params;
+  const Size row = item / m->stretches * m->rows, column = item % m->stretches * MAP_PIECE;
+  (void)workspace;
+  int32_t params[8] = {(int32_t)smaller(m->rows, p[0] - row), (int32_t)smaller(MAP_PIECE, p[1] - column)};
+  float *refs[4] = {m->refs[0] + row * p[1] + column};
+  for (int i = 1; i <= map_inputs(m->kind); i++) {
+    params[2 * i] = p[2 * i], params[2 * i + 1] = p[2 * i + 1];
+    refs[i] = m->refs[i] + row * p[2 * i] + column * p[2 * i + 1];
+  }
+  map_kernels[m->kind](refs, params);
+}
+
+INLINE void map(enum MapKind kind, float *const *refs, const int32_t *p, Host *host) {
+  const double work = (double)p[0] * p[1] * ELEMENT_WORK;
+  if (threads_for(host, work) == 1) {
+    map_kernels[kind](refs, p);
+    return;
+  }
+  const Map m = {kind, refs, p, pieces(MAP_PIECE, p[1]), pieces(p[1], MAP_PIECE)};
+  share(host, map_piece, &m, pieces(p[0], m.rows) * m.stretches, work);
+}
 
 static void adam(float *const *refs, Size count) {
   float *new_params = refs[0], *new_m = refs[1], *new_v = refs[2];

@@ -32,7 +32,7 @@ enum Op {
   OP_NORM,           // out, x, weight, [bias]                    rows, width, epsilon's bits
   OP_NORM_GRAD,      // out, x, weight, dy                        the same
   OP_ROTATE,         // out, x, cos, sin                          tokens, heads, half a head's size
-  OP_ATTENTION,      // out, totals, q, k, v, parents, count, [past keys, past values]
+  OP_ATTENTION,      // out, totals, scratch, q, k, v, parents, count, [past keys, past values]
                      //                                           tokens, heads, key heads, a head's size, past slots
   OP_ATTENTION_GRAD, // dq, dk and dv, scratch, q, k, v, parents, count, out, totals, dy        the same, with no past
 };
@@ -49,6 +49,8 @@ enum Op {
 
 #define MAP_ENUM(name) MAP_##name,
 enum MapKind { MAP_KINDS(MAP_ENUM) MAP_KIND_COUNT };
+
+static inline int map_inputs(int kind) { return kind < MAP_add ? 1 : kind < MAP_select ? 2 : 3; }
 
 enum ReduceKind {
   REDUCE_SUM,
@@ -79,6 +81,8 @@ enum {
   LOGIT_ROW = LOGIT_BLOCK + 16,
   // The scratch of OP_ATTENTION_GRAD has this many partial sums of dk and dv.
   ATTENTION_SHARES = 4,
+  // That of OP_ATTENTION has room for the past keys and values, each followed by a flag for every so many slots.
+  CACHE_PAGE = 16,
 };
 
 enum AdamSetting { ADAM_LR, ADAM_BETA1, ADAM_BETA2, ADAM_EPSILON, ADAM_CORRECTION1, ADAM_CORRECTION2, ADAM_SCALE, ADAM_SETTINGS };

@@ -1,7 +1,8 @@
 // Reductions and scans over the middle axis of [outer, length, inner].
 // The order of a sum depends only on its length and on whether its axis is the tensor's last.
 #include "functions.h"
-#include "plan.h"
+#include "lanes.h"
+#include "share.h"
 
 INLINE float identity_of(enum ReduceKind kind) {
   return kind == REDUCE_PROD ? 1 : kind == REDUCE_MAX ? -INFINITE : kind == REDUCE_MIN ? INFINITE : 0;
@@ -80,8 +81,28 @@ INLINE void reduce_floats(enum ReduceKind kind, float *out, const float *x, cons
   }
 }
 
+// The first of the best elements of a long row. As in the plain loop, a NaN wins only from the first place.
+INLINE int32_t find_best(enum ReduceKind kind, const float *x, Size length) {
+  enum { STRETCH = 16 * LANES };
+  const float sign = kind == REDUCE_ARG_MAX ? 1 : -1;
+  float best = x[0] * sign;
+  Size start = 0;
+  for (Size first = 0; first < length; first += STRETCH) {
+    // The last stretch overlaps the one before it.
+    const Size at = smaller(first, length - STRETCH);
+    Floats peaks[4] = {splat(best), splat(best), splat(best), splat(best)};
+    UNROLL for (int j = 0; j < 16; j++) peaks[j % 4] = at_least(peaks[j % 4], load(x + at + j * LANES) * sign);
+    const float peak = largest_lane(at_least(at_least(peaks[0], peaks[1]), at_least(peaks[2], peaks[3])));
+    if (peak > best) best = peak, start = at;
+  }
+  for (Size i = start; i < start + STRETCH; i++)
+    if (x[i] * sign == best) return (int32_t)i;
+  return 0;
+}
+
 INLINE int32_t reduce_line(enum ReduceKind kind, const float *x, Size length, Size stride) {
   if (kind == REDUCE_ARG_MAX || kind == REDUCE_ARG_MIN) {
+    if (stride == 1 && length >= 16 * LANES) return find_best(kind, x, length);
     int32_t index = 0;
     float best = x[0];
     for (int32_t i = 1; i < length; i++) {
@@ -109,7 +130,7 @@ INLINE void reduce_to_ints(enum ReduceKind kind, float *out, const float *x, con
       ((int32_t *)out)[o * inner + j] = reduce_line(kind, x + o * length * inner + j, length, inner);
 }
 
-static void reduce(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
+static void reduce_all(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
   // clang-format off
   switch (kind) {
   case REDUCE_SUM: reduce_floats(REDUCE_SUM, out, x, p); break;
@@ -121,6 +142,35 @@ static void reduce(enum ReduceKind kind, float *out, const float *x, const int32
   default: reduce_to_ints(kind, out, x, p);
   }
   // clang-format on
+}
+
+typedef struct {
+  enum ReduceKind kind;
+  float *out;
+  const float *x;
+  const int32_t *params;
+  // The places along the outer axis that a thread takes at a time.
+  Size band;
+} Reduction;
+
+static void reduce_band(const void *argument, Size item, float *workspace) {
+  const Reduction *r = argument;
+  const int32_t *p = r->params;
+  const Size first = item * r->band;
+  const int32_t params[] = {(int32_t)smaller(r->band, p[0] - first), p[1], p[2], p[3]};
+  (void)workspace;
+  reduce_all(r->kind, r->out + first * p[2], r->x + first * p[1] * p[2], params);
+}
+
+INLINE void reduce(enum ReduceKind kind, float *out, const float *x, const int32_t *p, Host *host) {
+  const double work = (double)p[0] * p[1] * p[2] * ELEMENT_WORK;
+  const int threads = threads_for(host, work);
+  if (threads == 1) {
+    reduce_all(kind, out, x, p);
+    return;
+  }
+  const Reduction r = {kind, out, x, p, pieces(p[0], 4 * threads)};
+  share(host, reduce_band, &r, pieces(p[0], r.band), work);
 }
 
 static void scan(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {

@@ -102,12 +102,12 @@ export class Graph {
   compute(step: Work, shape: Shape, dtype: DType): View {
     const size = sizeOf(shape);
     if (size === 0) return this.fill(0, shape, dtype);
-    const { op, kind, inputs, params, pointwise, epilogue } = step;
+    const { op, kind, inputs, params, pointwise, epilogue, streams } = step;
     const hash = hashOf(step);
     const earlier = this.known.get(hash);
     if (earlier && isSameWork(earlier.step, step)) return denseView(earlier.buffer, shape, dtype);
     const outputs = [{ buffer: this.buffer(size), offset: 0 }];
-    const buffer = this.write(outputs[0].buffer, [{ op, kind, outputs, inputs, params, pointwise, epilogue }]);
+    const buffer = this.write(outputs[0].buffer, [{ op, kind, outputs, inputs, params, pointwise, epilogue, streams }]);
     this.known.set(hash, { step, buffer });
     return denseView(buffer, shape, dtype);
   }

@@ -57,6 +57,7 @@ export const CONSTANTS_SLOT = 1;
 export const MAX_RANK = 8;
 export const LOGIT_ROW = 976;
 export const ATTENTION_SHARES = 4;
+export const CACHE_PAGE = 16;
 export const STATUS_BAD_INDEX = 1;
 export const STATUS_NO_MEMORY = 2;
 
@@ -82,4 +83,5 @@ export interface Kernels {
   setThreads(count: number): void;
 }
 
-export type Access = 'read' | 'write' | 'update';
+/** `stream` is read only by kernels that can ask for a piece at a time, as native/source.h describes. */
+export type Access = 'read' | 'stream' | 'write' | 'update';

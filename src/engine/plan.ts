@@ -45,7 +45,14 @@ export function makePlan(
   const outputBuffers = outputSlots.map((slot) => slot.buffer);
   const scheduled = schedule(graph.steps, [...outputBuffers, ...replaced.keys()]);
   const read = new Set<Buffer>();
-  for (const step of scheduled) for (const { buffer } of step.inputs) read.add(buffer);
+  const inPlace = new Set<Buffer>();
+  for (const { inputs, streams } of scheduled) {
+    inputs.forEach(({ buffer }, i) => {
+      read.add(buffer);
+      if (!streams?.includes(i)) inPlace.add(buffer);
+    });
+  }
+  const accessTo = (operand: Buffer) => (changing.has(operand) ? 'update' : inPlace.has(operand) ? 'read' : 'stream');
   const used = [...operands].filter(([, { buffer }]) => read.has(buffer) || changing.has(buffer));
   const slots = [...used.map(([, slot]) => slot), ...outputSlots];
 
@@ -53,6 +60,6 @@ export function makePlan(
   return {
     plan: encode(steps, slots, layout),
     used: used.map(([name]) => name),
-    access: slots.map(({ buffer }, i) => (i >= used.length ? 'write' : changing.has(buffer) ? 'update' : 'read')),
+    access: slots.map(({ buffer }, i) => (i >= used.length ? 'write' : accessTo(buffer))),
   };
 }

@@ -28,6 +28,8 @@ export interface Step {
   readonly params: readonly number[];
   /** For each input, whether element i is read only to write element i, so that an output may overwrite it. */
   readonly pointwise?: readonly boolean[];
+  /** The positions of the inputs that the kernel can ask for a piece at a time. */
+  readonly streams?: readonly number[];
   /** The same step without its last output, which runs in its place if nothing reads that. */
   readonly lean?: Step;
   /** Set when the step only adds a row to each row of a product, or rectifies it. */

@@ -10,16 +10,25 @@ interface Exports {
 }
 
 const PAGE_BYTES = 65536;
+const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
 
 /**
  * WebAssembly can address only its own memory. Each run copies its arrays into one region that all plans share,
- * and its results back out, so a binding owns nothing there that would have to be freed.
+ * and its results back out, so a binding owns nothing there that would have to be freed. Streamed arrays get no place
+ * in it: the kernels fetch pieces of them.
  */
 export function wasmKernels(): Kernels {
   // This file runs from dist/src/engine.
   const module = new WebAssembly.Module(readFileSync(new URL('../../kernels.wasm', import.meta.url)));
-  const { memory, heap, check, run } = new WebAssembly.Instance(module).exports as unknown as Exports;
+  /** The arrays of the run in progress. */
+  let running = NONE;
+  function fetch(slot: number, at: number, count: number, to: number): void {
+    const { buffer, byteOffset } = running[slot - 2];
+    words.set(new Int32Array(buffer, byteOffset + 4 * at, count), to >>> 2);
+  }
+  const { memory, heap, check, run } = new WebAssembly.Instance(module, { host: { fetch } })
+    .exports as unknown as Exports;
   const base = align(heap());
   let words = new Int32Array(memory.buffer);
   /** The plan whose code, constants and addresses are in the region now. */
@@ -58,17 +67,20 @@ export function wasmKernels(): Kernels {
       const table = base + align(code.byteLength);
       let end = table + align(4 * code[1]);
       const addresses = Array.from({ length: code[1] }, (_, slot) => {
+        if (access[slot - 2] === 'stream') return 0;
         const address = end;
         end += align(code[2 + 2 * slot] * code[3 + 2 * slot]);
         return address;
       });
+      const copiedIn = access.map((kind) => kind === 'read' || kind === 'update');
+      const copiedOut = access.map((kind) => kind === 'write' || kind === 'update');
       let mirrors: Data[] = [];
       let mirrored: Int32Array | undefined;
       return () => {
         // Growing the memory detaches every view of it.
         if (mirrored !== words) {
           if (!reserve(end)) return STATUS_NO_MEMORY;
-          mirrors = arrays.map((array, i) => mirror(array, addresses[i + 2]));
+          mirrors = arrays.map((array, i) => (access[i] === 'stream' ? array : mirror(array, addresses[i + 2])));
           mirrored = words;
         }
         if (resident !== plan) {
@@ -77,10 +89,12 @@ export function wasmKernels(): Kernels {
           words.set(constants, addresses[1] / 4);
           resident = plan;
         }
-        for (let i = 0; i < arrays.length; i++) if (access[i] !== 'write') mirrors[i].set(arrays[i]);
+        for (let i = 0; i < arrays.length; i++) if (copiedIn[i]) mirrors[i].set(arrays[i]);
+        running = arrays;
         const status = run(base, table);
+        running = NONE;
         if (status) return status;
-        for (let i = 0; i < arrays.length; i++) if (access[i] !== 'read') arrays[i].set(mirrors[i]);
+        for (let i = 0; i < arrays.length; i++) if (copiedOut[i]) arrays[i].set(mirrors[i]);
         return 0;
       };
     },

@@ -2,7 +2,7 @@
 import { map } from '../elementwise.js';
 import type { MatrixForm } from '../frozen.js';
 import type { Graph } from '../graph.js';
-import { ATTENTION_SHARES, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
+import { ATTENTION_SHARES, CACHE_PAGE, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
 import { denseView, type Shape, sizeOf, type View } from '../view.js';
 import type { Rules } from './rule.js';
 
@@ -29,9 +29,9 @@ function norm(graph: Graph, op: 'norm' | 'normGrad', views: View[], { kind, epsi
   );
 }
 
-function attentionParams(q: View, k: View, past = 0): number[] {
+function attentionParams(q: View, k: View, slots = 0): number[] {
   const [tokens, heads, size] = q.shape;
-  return [tokens, heads, k.shape[1], size, past];
+  return [tokens, heads, k.shape[1], size, slots];
 }
 
 export const transformerRules: Rules = {
@@ -52,7 +52,13 @@ export const transformerRules: Rules = {
 
   FinchLinear(graph, { x, packed, count }, { form, transposed }: { form: MatrixForm; transposed: boolean }) {
     const inputs = dense(graph, x, packed, count);
-    const step = { op: 'linear', kind: Number(transposed), inputs, params: matrixParams(x, form) } as const;
+    const step = {
+      op: 'linear',
+      kind: Number(transposed),
+      inputs,
+      params: matrixParams(x, form),
+      streams: [1],
+    } as const;
     return graph.compute(step, [x.shape[0], transposed ? form.columns : form.rows], 'float32');
   },
 
@@ -60,17 +66,18 @@ export const transformerRules: Rules = {
     const [tokens] = hidden.shape;
     const [value, scratch, slope] = [[tokens], [tokens, LOGIT_ROW], hidden.shape].map((shape) => fresh(graph, shape));
     const inputs = dense(graph, hidden, packed, targets, temperature, count);
-    const step = { op: 'logProbs', kind: 0, inputs, params: matrixParams(hidden, form) } as const;
+    const step = { op: 'logProbs', kind: 0, inputs, params: matrixParams(hidden, form), streams: [1] } as const;
     graph.push({ ...step, outputs: [value, scratch, slope], lean: { ...step, outputs: [value, scratch] } });
     return [value, slope];
   },
 
   FinchAttention(graph, { q, k, v, parents, count, keys, values }) {
-    const past = keys?.shape[0] ? [keys, values] : [];
-    const inputs = dense(graph, q, k, v, parents, count, ...past);
-    const outputs = [fresh(graph, q.shape), fresh(graph, q.shape.with(2, 2))];
-    graph.push({ op: 'attention', kind: 0, outputs, inputs, params: attentionParams(q, k, keys?.shape[0]) });
-    return outputs;
+    const slots = keys?.shape[0] ?? 0;
+    const inputs = dense(graph, q, k, v, parents, count, ...(slots > 0 ? [keys, values] : []));
+    const staging = slots * sizeOf(k.shape.slice(1)) + Math.ceil(slots / CACHE_PAGE);
+    const outputs = [q.shape, q.shape.with(2, 2), [2, staging]].map((shape) => fresh(graph, shape));
+    graph.push({ op: 'attention', kind: 0, outputs, inputs, params: attentionParams(q, k, slots), streams: [5, 6] });
+    return outputs.slice(0, 2);
   },
 
   FinchAttentionGrad(graph, { q, k, v, parents, count, value, totals, dy }) {
