@@ -1,10 +1,15 @@
 export { CQN } from './algorithms/cqn.js';
 export { DDPG } from './algorithms/ddpg.js';
+export { DPO } from './algorithms/dpo.js';
 export { DQN } from './algorithms/dqn.js';
+export { GRPO } from './algorithms/grpo.js';
+export { LLMPPO } from './algorithms/llm-ppo.js';
+export { LLMREINFORCE } from './algorithms/llm-reinforce.js';
 export { loadAgent } from './algorithms/load-agent.js';
 export { PPO } from './algorithms/ppo.js';
 export { RainbowDQN } from './algorithms/rainbow.js';
 export { SAC } from './algorithms/sac.js';
+export { SFT } from './algorithms/sft.js';
 export { TD3 } from './algorithms/td3.js';
 export { TD3BC } from './algorithms/td3bc.js';
 export { type MakeEnvOptions, makeEnv } from './envs/make-env.js';
@@ -14,7 +19,9 @@ export type { ActBatchOptions, Action, ActOptions, Agent, Player } from './src/a
 export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
 export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
-export { createPopulation, type PopulationOptions } from './src/agent/population.js';
+export type { Member } from './src/agent/lineage.js';
+export type { LlmAlgorithm } from './src/agent/llm-algorithm.js';
+export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
 export { MultiStepReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer } from './src/buffers/replay.js';
 export type { Rollout } from './src/buffers/rollout.js';
@@ -55,15 +62,34 @@ export type {
   SelectionStrategy,
 } from './src/evolution/strategy.js';
 export { type TournamentOptions, TournamentSelection } from './src/evolution/tournament.js';
+export type { LlmAgent } from './src/llm/agent.js';
+export type { LlmBatch } from './src/llm/examples.js';
+export type { LlmEvaluation } from './src/llm/gyms/course.js';
+export { ReasoningGym, type ReasoningGymOptions, type RewardFunction } from './src/llm/gyms/reasoning.js';
+export { PreferenceGym, SftGym, type SupervisedGymOptions } from './src/llm/gyms/supervised.js';
+export { type LanguageModel, loadModel } from './src/llm/language-model.js';
+export type { LoraOptions } from './src/llm/lora.js';
+export type { Message, Tokenizer } from './src/llm/model/tokenizer.js';
+export type { LlmPopulationOptions } from './src/llm/population.js';
+export type { Completion, GenerateOptions, Prompt } from './src/llm/prompts.js';
 export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
 export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
 export { collectRollouts } from './src/training/collect.js';
 export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from './src/training/evaluate.js';
+export { type EvaluateLlmOptions, evaluateLlm } from './src/training/llm/evaluate.js';
+export {
+  type FinetuneOptions,
+  finetuneLlmPreference,
+  finetuneLlmReasoning,
+  finetuneLlmSft,
+  type ReasoningOptions,
+} from './src/training/llm/finetune.js';
 export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy.js';
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
 export type { FitnessFunction, GenerationEvent, TrainingOptions } from './src/training/options.js';
+export { createPopulation } from './src/training/population.js';
 export { type RecordDatasetOptions, type Recording, recordDataset } from './src/training/record.js';
 export { TrainingError, type TrainingResult } from './src/training/run-state.js';
 export { collectTransitions } from './src/training/transitions.js';

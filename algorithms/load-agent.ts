@@ -1,36 +1,83 @@
-import { Agent } from '../src/agent/agent.js';
+import { statSync } from 'node:fs';
+import { Agent, type AlgorithmSource } from '../src/agent/agent.js';
 import { readMember } from '../src/agent/agent-file.js';
-import type { Algorithm } from '../src/agent/algorithm.js';
+import type { Algorithm, AlgorithmBase } from '../src/agent/algorithm.js';
 import { resolveAlgorithm } from '../src/agent/algorithm-source.js';
 import type { Hyperparameters } from '../src/agent/hyperparameters.js';
+import type { Source } from '../src/agent/lineage.js';
+import { isLlmKind, type LlmAlgorithm } from '../src/agent/llm-algorithm.js';
 import type { ModuleRef } from '../src/core/modules.js';
 import { parseOptions, pathSchema, z } from '../src/core/options.js';
+import type { LlmAgent } from '../src/llm/agent.js';
+import { type LanguageModel, modelSchema } from '../src/llm/language-model.js';
+import { loadLlmAgent } from '../src/llm/population.js';
 import { CQN } from './cqn.js';
 import { DDPG } from './ddpg.js';
+import { DPO } from './dpo.js';
 import { DQN } from './dqn.js';
+import { GRPO } from './grpo.js';
+import { LLMPPO } from './llm-ppo.js';
+import { LLMREINFORCE } from './llm-reinforce.js';
 import { PPO } from './ppo.js';
 import { RainbowDQN } from './rainbow.js';
 import { SAC } from './sac.js';
+import { SFT } from './sft.js';
 import { TD3 } from './td3.js';
 import { TD3BC } from './td3bc.js';
 
-const BUILT_IN: readonly Algorithm[] = [PPO, DQN, RainbowDQN, DDPG, TD3, SAC, CQN, TD3BC];
+const BUILT_IN: readonly AlgorithmBase[] = [
+  PPO,
+  DQN,
+  RainbowDQN,
+  DDPG,
+  TD3,
+  SAC,
+  CQN,
+  TD3BC,
+  GRPO,
+  LLMPPO,
+  LLMREINFORCE,
+  DPO,
+  SFT,
+];
 
-const schema = z.strictObject({ algorithm: z.custom<Algorithm | ModuleRef>().optional() });
+const schema = z.strictObject({
+  algorithm: z.unknown().optional(),
+  model: z.union([modelSchema, pathSchema], { error: 'must be a model, a hub id or a folder' }).optional(),
+});
 
-/** Opens a file that `agent.save` wrote. A file holds no code, so give `algorithm` for one that is not built in. */
-export async function loadAgent<Hp = Hyperparameters>(
+/**
+ * Opens what `agent.save` wrote, or an adapter folder from PEFT. Neither holds code, so give `algorithm` for one that is
+ * not built in. An adapter's `model` is by default the one that it names. In TypeScript, `loadAgent<LlmAgent>(path)`
+ * says that it is an adapter.
+ */
+export function loadAgent<Hp = Hyperparameters>(
   path: string | URL,
-  options: { algorithm?: Algorithm<Hp> | ModuleRef } = {},
-): Promise<Agent<Hp>> {
+  options:
+    | { algorithm?: LlmAlgorithm<Hp> | ModuleRef; model: LanguageModel | string | URL }
+    | { algorithm: LlmAlgorithm<Hp> },
+): Promise<LlmAgent<Hp>>;
+export function loadAgent<Hp = Hyperparameters>(
+  path: string | URL,
+  options?: { algorithm?: Algorithm<Hp> | ModuleRef },
+): Promise<Hp extends LlmAgent<unknown> ? Hp : Agent<Hp>>;
+export async function loadAgent(path: string | URL, options: unknown = {}): Promise<unknown> {
   const file = parseOptions('loadAgent', z.object({ path: pathSchema }), { path }).path;
-  const { algorithm } = parseOptions('loadAgent', schema, options);
+  const { algorithm, model } = parseOptions('loadAgent', schema, options);
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
-  const choose = (name: string): Algorithm => {
+  const isAdapter = statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? model !== undefined;
+  const choose = (name: string = SFT.name): Source<AlgorithmBase> => {
     const found = given?.algorithm ?? BUILT_IN.find((candidate) => candidate.name === name);
     if (!found) throw new Error(`its algorithm "${name}" is not built in. Supply it: loadAgent(path, { algorithm })`);
-    return found;
+    if (isLlmKind(found.kind) !== isAdapter)
+      throw new TypeError(
+        `${found.name} can't run ${isAdapter ? "a language model's adapter" : 'an agent that acts in an environment'}`,
+      );
+    return given ?? { algorithm: found };
   };
-  const state = await readMember(file, choose);
-  return new Agent(given ?? { algorithm: choose(state.algorithm) }, state) as Agent<Hp>;
+  if (isAdapter) return loadLlmAgent(file, model, (name) => choose(name) as Source<LlmAlgorithm>);
+  if (model !== undefined)
+    throw new TypeError(`loadAgent: model applies to an adapter's folder, but ${file} is a file`);
+  const state = await readMember(file, (name) => choose(name).algorithm as Algorithm);
+  return new Agent(choose(state.algorithm) as AlgorithmSource, state);
 }

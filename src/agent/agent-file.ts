@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { anyNumber, count, matching, parseOptions, whole, z } from '../core/options.js';
+import { count, matching, parseOptions, whole, z } from '../core/options.js';
 import type { SpaceData } from '../env/space-data.js';
 import { featureCount } from '../nn/features.js';
 import { ACTIVATION_NAMES, layoutOf } from '../nn/mlp.js';
 import { encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
 import type { Algorithm } from './algorithm.js';
-import { parseHyperparameters, parseRanges } from './hyperparameters.js';
+import { lineageSchema, storedHyperparameters } from './lineage.js';
 import { type MemberState, networkSpecs, spacesOf } from './member.js';
 
 const AGENT: Format = { name: 'agent', version: 1 };
 
-const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
+export const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
 const space = matching<SpaceData>('a space', (value) => typeof value === 'object' && value !== null);
 const activation = z.enum(ACTIVATION_NAMES);
@@ -41,21 +41,9 @@ const networkSchema = z
     { error: 'has tensors that do not fit its architecture' },
   );
 
-const memberSchema = z.object({
-  algorithm: z.string(),
-  seed: z.int(),
-  id: whole,
-  parent: whole.nullable(),
-  copied: z.boolean(),
-  mutation: z.string(),
-  fitnesses: z.array(anyNumber),
-  steps: whole,
-  random: z.object({ c: z.number(), s0: z.number(), s1: z.number(), s2: z.number() }),
+const memberSchema = lineageSchema.extend({
   observationSpace: space,
   actionSpace: space,
-  hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
-  chosen: z.object({ hp: z.array(z.string()), search: z.array(z.string()) }),
-  search: z.record(z.string(), z.looseObject({ min: z.number(), max: z.number() })),
   net: z.object({
     hidden: z.array(count),
     activation,
@@ -83,15 +71,10 @@ export function parseMember(data: unknown): MemberState {
   return state;
 }
 
-/** Checks a stored member against the algorithm that is to run it. Hyperparameters added since take their defaults. */
+/** Checks a stored member against the algorithm that is to run it. */
 export function fitToAlgorithm(state: MemberState, algorithm: Algorithm): MemberState {
-  const { name, hyperparameters, definition } = algorithm;
-  if (state.algorithm !== name) throw new Error(`it was made by the algorithm ${state.algorithm}, not by ${name}`);
-  const hp = {
-    ...algorithm.defaults,
-    ...parseHyperparameters(`it does not fit ${name}`, 'hp', hyperparameters, state.hp),
-  };
-  parseRanges(`it does not fit ${name}`, hyperparameters, state.search);
+  const { name, definition } = algorithm;
+  const hp = storedHyperparameters(state, algorithm);
   const spaces = spacesOf(state);
   const features = featureCount(spaces.observationSpace);
   const expected = Object.entries(networkSpecs(definition, spaces, hp)).map(([network, spec]) => [

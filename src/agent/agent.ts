@@ -1,21 +1,22 @@
 import { assertColumn } from '../buffers/columns.js';
 import type { Rollout } from '../buffers/rollout.js';
 import type { ReplayBatch } from '../buffers/sampler.js';
-import type { ResolvedRef } from '../core/modules.js';
-import { isRecord, matching, parseOptions, pathSchema, z } from '../core/options.js';
+import { matching, parseOptions, pathSchema, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import { show } from '../core/text.js';
 import { BoundedCache } from '../engine/index.js';
 import type { Info } from '../env/env.js';
 import { type MaskWriter, maskWriterFor, readValue, type Writer, writerFor } from '../env/flat.js';
+import { assertSameSpaces } from '../env/space-data.js';
 import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
 import type { Architecture } from '../nn/mlp.js';
 import { Actor } from './acting.js';
-import { saveMember } from './agent-file.js';
-import { type Algorithm, spreadRate } from './algorithm.js';
-import { type Hyperparameters, isTunable, parseHyperparameters, type SearchRange } from './hyperparameters.js';
+import { fitToAlgorithm, parseMember, saveMember } from './agent-file.js';
+import type { Algorithm } from './algorithm.js';
+import type { Hyperparameters } from './hyperparameters.js';
 import { Learner } from './learner.js';
-import type { MemberState } from './member.js';
+import { cloneSchema, isMember, Member, type Source } from './lineage.js';
+import { type MemberState, spacesOf } from './member.js';
 import { rewardScale } from './normalizers.js';
 import { learnOffPolicy } from './off-policy.js';
 import { learnOnPolicy } from './on-policy.js';
@@ -43,11 +44,7 @@ export interface Player {
   reset(): void;
 }
 
-/** An algorithm, and how another thread can load it if it can. */
-export interface AlgorithmSource<Hp = Hyperparameters> {
-  algorithm: Algorithm<Hp>;
-  ref?: ResolvedRef;
-}
+export type AlgorithmSource<Hp = Hyperparameters> = Source<Algorithm<Hp>>;
 
 const deterministic = z.boolean().default(true);
 const actSchema = z.strictObject({ deterministic, actionMask: z.unknown().optional() });
@@ -56,14 +53,10 @@ const masksSchema = matching<ActBatchOptions['actionMasks']>(
   (value) => Array.isArray(value) || value instanceof Float32Array,
 );
 const batchSchema = z.strictObject({ deterministic, actionMasks: masksSchema.optional() });
-const cloneSchema = z.strictObject({
-  mutation: z.string().optional(),
-  hp: z.unknown().default({}),
-  weights: z.record(z.string(), z.unknown()).default({}),
-});
+const changesSchema = cloneSchema.extend({ weights: z.record(z.string(), z.unknown()).default({}) });
 
 /** One member of a population: a policy that acts, learns, and can be copied and saved. */
-export class Agent<Hp = Hyperparameters> {
+export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
   /** @internal */
   readonly source: AlgorithmSource<Hp>;
   /** @internal */
@@ -74,6 +67,7 @@ export class Agent<Hp = Hyperparameters> {
 
   /** @internal Takes ownership of `state`. */
   constructor(source: AlgorithmSource<Hp>, state: MemberState) {
+    super();
     this.source = source;
     this.learner = new Learner(source.algorithm.definition, state);
     this.writeObservation = writerFor(this.observationSpace, 'observation');
@@ -85,7 +79,7 @@ export class Agent<Hp = Hyperparameters> {
     return this.learner.state;
   }
 
-  get algorithm(): Algorithm<Hp> {
+  override get algorithm(): Algorithm<Hp> {
     return this.source.algorithm;
   }
 
@@ -95,36 +89,6 @@ export class Agent<Hp = Hyperparameters> {
 
   get actionSpace(): Space {
     return this.learner.actionSpace;
-  }
-
-  /** Read only: `clone({ hp })` gives an agent with other values. */
-  get hp(): Readonly<Hp> {
-    return Object.freeze({ ...this.state.hp }) as Hp;
-  }
-
-  /** The ranges of the hyperparameters that evolution tunes. */
-  get search(): Readonly<Record<string, SearchRange>> {
-    return structuredClone(this.state.search);
-  }
-
-  /** Unique within a run. A copy made by selection gets a new one. */
-  get id(): number {
-    return this.state.id;
-  }
-
-  /** The id of the member that it was copied from. */
-  get parent(): number | null {
-    return this.state.parent;
-  }
-
-  /** What the latest round of mutation did to it. */
-  get mutation(): string {
-    return this.state.mutation;
-  }
-
-  /** The steps that it and its ancestors have learned from. */
-  get steps(): number {
-    return this.state.steps;
   }
 
   /** The shape of each network. */
@@ -196,17 +160,9 @@ export class Agent<Hp = Hyperparameters> {
   clone(
     changes: { hp?: Partial<Hp> & { lr?: number }; weights?: Record<string, Float32Array>; mutation?: string } = {},
   ): Agent<Hp> {
-    const { hp, weights, mutation } = parseOptions('clone', cloneSchema, changes);
-    const schema = this.algorithm.hyperparameters;
-    const state = structuredClone(this.state);
-    for (const [name, value] of Object.entries(
-      parseHyperparameters('clone', 'hp', schema, spreadRate(this.algorithm.definition, hp)),
-    )) {
-      if (value !== state.hp[name] && !isTunable(schema[name]))
-        throw new TypeError(`clone: hp.${name} is fixed once an agent is made`);
-      state.hp[name] = value;
-      if (!state.chosen.hp.includes(name)) state.chosen.hp.push(name);
-    }
+    const { weights, ...rest } = parseOptions('clone', changesSchema, changes);
+    const copy = this.changed(rest);
+    const { state } = copy;
     for (const [name, values] of Object.entries(weights)) {
       if (!Object.hasOwn(state.networks, name)) {
         throw new TypeError(`clone: weights.${name} is none of the networks ${Object.keys(state.networks).join(', ')}`);
@@ -215,8 +171,34 @@ export class Agent<Hp = Hyperparameters> {
       state.networks[name].weights.set(values as Float32Array);
       state.networks[name].target?.set(values as Float32Array);
     }
-    state.mutation = mutation ?? state.mutation;
-    return new Agent(this.source, state);
+    return copy;
+  }
+
+  /** @internal */
+  copy(state: MemberState): this {
+    return new Agent(this.source, structuredClone(state)) as this;
+  }
+
+  /** @internal */
+  restore(data: unknown): MemberState {
+    const state = parseMember(data);
+    assertSameSpaces('its members', spacesOf(state), 'pop', this);
+    return fitToAlgorithm(state, this.algorithm as Algorithm);
+  }
+
+  /** @internal */
+  assertLike(label: string, other: this): void {
+    assertSameSpaces(label, other, 'the others', this);
+  }
+
+  /** @internal */
+  measure({ networks }: MemberState): { hidden: Record<string, number[]>; parameters: number } {
+    const hidden = Object.entries(networks).map(([name, { architecture }]) => [
+      name,
+      architecture.hidden.map(({ width }) => width),
+    ]);
+    const parameters = Object.values(networks).reduce((total, { weights }) => total + weights.length, 0);
+    return { hidden: Object.fromEntries(hidden), parameters };
   }
 
   /** @internal A view of the same weights that draws from another stream, and so leaves this agent's as it is. */
@@ -227,11 +209,6 @@ export class Agent<Hp = Hyperparameters> {
   /** Writes the agent, optimiser and normalisers included, as one safetensors file. */
   async save(path: string | URL): Promise<void> {
     await saveMember(parseOptions('save', z.object({ path: pathSchema }), { path }).path, this.state);
-  }
-
-  /** What `console.log` shows, in place of every weight. */
-  [Symbol.for('nodejs.util.inspect.custom')](): object {
-    return { algorithm: this.algorithm.name, id: this.id, steps: this.steps, hp: this.hp };
   }
 
   /** @internal */
@@ -282,10 +259,8 @@ export class Agent<Hp = Hyperparameters> {
   }
 }
 
-/** By shape and not by class, since a user's module may have loaded its own copy of the package. */
 export function isAgent(value: unknown): value is Agent {
-  return isRecord(value) && isRecord(value.learner) && isRecord(value.source);
+  return isMember(value) && 'observationSpace' in value;
 }
 
-export const agentSchema = matching<Agent>('an agent', isAgent);
-export const populationSchema = z.array(agentSchema).min(1);
+export const agentSchema = matching<Agent>('an agent that acts in an environment', isAgent);

@@ -5,16 +5,15 @@ import {
   isModuleRef,
   isPlainData,
   loadExport,
-  type ModuleRef,
   type ResolvedRef,
   resolveRef,
 } from '../core/modules.js';
 import { show } from '../core/text.js';
-import type { AlgorithmSource } from './agent.js';
-import { type Algorithm, isAlgorithm } from './algorithm.js';
+import { type AlgorithmBase, isAlgorithm } from './algorithm.js';
+import type { Source } from './lineage.js';
 
 /** The algorithm that a module exports, either as it is or as a function of `options`. */
-export async function loadAlgorithm(ref: ResolvedRef): Promise<Algorithm> {
+export async function loadAlgorithm(ref: ResolvedRef): Promise<AlgorithmBase> {
   const exported = await loadExport(ref);
   const where = `The ${ref.exportName ?? 'default'} export of ${fileURLToPath(ref.module)}`;
   const algorithm: unknown = typeof exported === 'function' ? await exported(ref.options) : exported;
@@ -24,7 +23,7 @@ export async function loadAlgorithm(ref: ResolvedRef): Promise<Algorithm> {
   return algorithm;
 }
 
-export async function resolveAlgorithm(owner: string, given: Algorithm | ModuleRef): Promise<AlgorithmSource> {
+export async function resolveAlgorithm(owner: string, given: unknown): Promise<Source<AlgorithmBase>> {
   if (isAlgorithm(given)) return { algorithm: given };
   if (!isModuleRef(given)) throw notAnAlgorithm(owner, given);
   const ref = resolveRef(owner, given);
@@ -35,8 +34,12 @@ export function notAnAlgorithm(owner: string, given: unknown): Error {
   return new TypeError(`${owner}: expected an algorithm, such as PPO or one from defineAlgorithm, got ${show(given)}`);
 }
 
+export function notPortable({ name }: AlgorithmBase): string {
+  return `workers cannot load the algorithm ${name}. To go parallel, export it from a module other than the running script, with "module: import.meta.url" in its definition`;
+}
+
 /** How a worker can load the algorithm, if it can. */
-export async function portableRef({ algorithm, ref }: AlgorithmSource): Promise<ResolvedRef | undefined> {
+export async function portableRef({ algorithm, ref }: Source<AlgorithmBase>): Promise<ResolvedRef | undefined> {
   if (ref) return isPlainData(ref.options) ? ref : undefined;
   const { module } = algorithm.definition;
   if (module === undefined || isEntryScript(module)) return undefined;

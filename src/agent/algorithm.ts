@@ -4,6 +4,7 @@ import type { Space } from '../env/spaces.js';
 import type { Noise } from '../nn/distributions.js';
 import type { NetOptions, Network, NetworkSpec } from '../nn/network.js';
 import type { HyperparameterSchema, Hyperparameters, TracedValuesOf, ValuesOf } from './hyperparameters.js';
+import type { LlmKind } from './llm-hyperparameters.js';
 import type { Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
 export const ACTION_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
@@ -147,23 +148,30 @@ export interface Definition {
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }
 
-/** What `defineAlgorithm` gives and `createPopulation` takes. */
-export interface Algorithm<Hp = Hyperparameters> {
+/** What algorithms of every kind have. */
+export interface AlgorithmBase<Hp = Hyperparameters> {
   readonly name: string;
-  readonly kind: Kind;
+  readonly kind: Kind | LlmKind;
   /** The whole schema, shared entries included. */
   readonly hyperparameters: HyperparameterSchema;
   readonly defaults: Readonly<Hp>;
   /** @internal */
+  readonly definition: Pick<Definition, 'module' | 'hyperparameters'> & Partial<Pick<Definition, 'losses'>>;
+}
+
+/** What `defineAlgorithm` gives and `createPopulation` takes. */
+export interface Algorithm<Hp = Hyperparameters> extends AlgorithmBase<Hp> {
+  readonly kind: Kind;
+  /** @internal */
   readonly definition: Definition;
 }
 
-export function isAlgorithm(value: unknown): value is Algorithm {
+export function isAlgorithm(value: unknown): value is AlgorithmBase {
   return isRecord(value) && isRecord(value.definition) && isRecord(value.defaults);
 }
 
 /** Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
-export function spreadRate({ hyperparameters, losses }: Definition, given: unknown): unknown {
+export function spreadRate({ hyperparameters, losses = {} }: AlgorithmBase['definition'], given: unknown): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
   const { lr, ...rest } = given;
   return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };

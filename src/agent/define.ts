@@ -1,8 +1,9 @@
-import { callback, matching, parseOptions, z } from '../core/options.js';
+import { callback, isRecord, matching, parseOptions, z } from '../core/options.js';
 import { netSchema } from '../nn/network.js';
 import {
   ACTION_KINDS,
   type Algorithm,
+  type AlgorithmBase,
   type Definition,
   type OnPolicyDefinition,
   type ReplayDefinition,
@@ -16,7 +17,17 @@ import {
   parseRanges,
   type ValuesOf,
 } from './hyperparameters.js';
-import { SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
+import {
+  isLlmKind,
+  type LlmAlgorithm,
+  type LlmDefinition,
+  type LlmSchemaOf,
+  type PreferenceDefinition,
+  type ReasoningDefinition,
+  type SftDefinition,
+} from './llm-algorithm.js';
+import { LLM_HYPERPARAMETERS } from './llm-hyperparameters.js';
+import { type Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
 const anyNumber = matching<number>('a number', (value) => typeof value === 'number' && !Number.isNaN(value));
 
@@ -34,19 +45,34 @@ const entrySchema = z.strictObject({
   choices: z.array(z.string()).min(1).optional(),
 });
 
-const definitionSchema = z.strictObject({
+const KINDS = { ...SHARED_HYPERPARAMETERS, ...LLM_HYPERPARAMETERS };
+
+const commonSchema = z.strictObject({
   name: z.string().min(1),
-  kind: z.enum(['on-policy', 'off-policy', 'offline']),
-  epsilonGreedy: z.boolean().optional(),
-  prioritized: z.boolean().optional(),
+  kind: z.enum(Object.keys(KINDS) as (keyof typeof KINDS)[]),
   module: matching<string | URL>('import.meta.url', (value) => String(value).startsWith('file:'))
     .transform(String)
     .optional(),
+  hyperparameters: z.record(z.string(), entrySchema).default({}),
+  diagnose: callback<Definition['diagnose']>().optional(),
+});
+
+const llmSchema = commonSchema.extend({
+  usesReference: callback<LlmDefinition['usesReference']>().optional(),
+  loss: callback<LlmDefinition['loss']>(),
+});
+const reasoningSchema = llmSchema.extend({
+  valueHead: z.boolean().optional(),
+  targets: callback<LlmDefinition['targets']>(),
+});
+
+const definitionSchema = commonSchema.extend({
+  epsilonGreedy: z.boolean().optional(),
+  prioritized: z.boolean().optional(),
   actionSpaces: z
     .array(z.enum(ACTION_KINDS))
     .min(1)
     .default([...ACTION_KINDS]),
-  hyperparameters: z.record(z.string(), entrySchema).default({}),
   net: netSchema.optional(),
   networks: callback<Definition['networks']>(),
   act: callback<Definition['act']>(),
@@ -63,7 +89,6 @@ const definitionSchema = z.strictObject({
       }),
     )
     .refine((losses) => Object.keys(losses).length > 0, { error: 'must name at least one loss' }),
-  diagnose: callback<Definition['diagnose']>().optional(),
   stopEarly: callback<Definition['stopEarly']>().optional(),
 });
 
@@ -72,6 +97,18 @@ const FOREIGN_FIELDS = {
   'off-policy': ['stopEarly'],
   offline: ['stopEarly', 'epsilonGreedy'],
 };
+
+/** Adds the hyperparameters of the definition's kind, and checks the defaults and ranges. */
+function complete(parsed: z.output<typeof commonSchema>): AlgorithmBase {
+  const { name, kind } = parsed;
+  const owner = `defineAlgorithm(${name})`;
+  const hyperparameters: HyperparameterSchema = { ...KINDS[kind], ...(parsed.hyperparameters as HyperparameterSchema) };
+  const column = (key: string): unknown =>
+    Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
+  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
+  parseRanges(owner, hyperparameters, column('search'));
+  return Object.freeze({ name, kind, hyperparameters, defaults, definition: { ...parsed, hyperparameters } });
+}
 
 /** Makes an algorithm from its hyperparameters, its networks, how it acts and its losses. */
 export function defineAlgorithm<
@@ -84,18 +121,23 @@ export function defineAlgorithm<
   const Own extends HyperparameterSchema = Record<never, never>,
   Name extends string = string,
 >(definition: ReplayDefinition<K, Own, Name>): Algorithm<ValuesOf<SchemaOf<K, Own>>>;
-export function defineAlgorithm(given: unknown): Algorithm<unknown> {
+export function defineAlgorithm<
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Column extends string = never,
+>(definition: ReasoningDefinition<Own, Column>): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-reasoning', Own>>>;
+export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
+  definition: PreferenceDefinition<Own> | SftDefinition<Own>,
+): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-sft', Own>>>;
+export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
+  if (isRecord(given) && isLlmKind(given.kind))
+    return complete(
+      parseOptions('defineAlgorithm', given.kind === 'llm-reasoning' ? reasoningSchema : llmSchema, given),
+    );
   const parsed = parseOptions('defineAlgorithm', definitionSchema, given);
-  const { name, kind } = parsed;
-  const owner = `defineAlgorithm(${name})`;
-  const hyperparameters: HyperparameterSchema = {
-    ...SHARED_HYPERPARAMETERS[kind],
-    ...(parsed.hyperparameters as HyperparameterSchema),
-  };
-  const column = (key: string): unknown =>
-    Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
-  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
-  parseRanges(owner, hyperparameters, column('search'));
+  const algorithm = complete(parsed);
+  const { hyperparameters } = algorithm;
+  const kind = parsed.kind as Kind;
+  const owner = `defineAlgorithm(${parsed.name})`;
   for (const [loss, { lr = 'lr', every }] of Object.entries(parsed.losses)) {
     if (!hyperparameters[lr] || !isTunable(hyperparameters[lr])) {
       throw new TypeError(`${owner}: losses.${loss}.lr must name a numeric hyperparameter, got "${lr}"`);
@@ -111,5 +153,5 @@ export function defineAlgorithm(given: unknown): Algorithm<unknown> {
     .flatMap((part) => Object.keys(part))
     .find((key) => FOREIGN_FIELDS[kind].includes(key));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);
-  return Object.freeze({ name, kind, hyperparameters, defaults, definition: { ...parsed, hyperparameters } });
+  return algorithm;
 }

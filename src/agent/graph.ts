@@ -9,7 +9,7 @@ import { toFeatures } from '../nn/features.js';
 import { type Architecture, forward, layoutOf, splitParameters } from '../nn/mlp.js';
 import type { Network } from '../nn/network.js';
 import type { Context, Definition } from './algorithm.js';
-import type { Hyperparameters } from './hyperparameters.js';
+import type { HyperparameterSchema, Hyperparameters } from './hyperparameters.js';
 
 /** All that a trace depends on. Members with equal structures share compiled programs. */
 export interface Structure extends HasSpaces {
@@ -21,6 +21,33 @@ export interface Structure extends HasSpaces {
 
 function isTensor(value: unknown): value is Tensor {
   return value instanceof tf.Tensor;
+}
+
+/** What a loss returned, checked. `where` starts the error's sentence. */
+export function scalarsOf(where: string, result: unknown): { loss: Tensor; aux: Record<string, Tensor> } {
+  const scalars: Record<string, unknown> = isTensor(result)
+    ? { loss: result }
+    : { loss: undefined, ...(result as object) };
+  for (const [key, value] of Object.entries(scalars)) {
+    if (isTensor(value) && (value.size === 1 || key === 'priority')) continue;
+    const got = isTensor(value) ? `shape [${value.shape}]; take its mean` : show(value);
+    throw new TypeError(`${where}, ${key} must be a scalar tensor, got ${got}`);
+  }
+  const { loss, ...aux } = scalars as Record<string, Tensor>;
+  return { loss: tf.reshape(loss, []), aux };
+}
+
+/** The `hp` of a trace: the fixed values as they are, and each other one as the input `hp/<name>`, once it is read. */
+export function tracedHyperparameters(
+  schema: HyperparameterSchema,
+  fixed: Hyperparameters,
+  operands: Operands,
+): Context['hp'] {
+  const hp = {};
+  for (const name of Object.keys(schema)) {
+    Object.defineProperty(hp, name, { enumerable: true, get: () => fixed[name] ?? operands.input(`hp/${name}`, []) });
+  }
+  return hp;
 }
 
 /**
@@ -69,14 +96,10 @@ export class Graph {
           this.network(name, () => parameters(name), noisy ? noise.normal : undefined),
         ]),
       );
-    const hp = {};
-    for (const name of Object.keys(definition.hyperparameters)) {
-      Object.defineProperty(hp, name, { enumerable: true, get: () => fixed[name] ?? this.hp(name) });
-    }
     return {
       nets: networks((name) => trained[name] ?? this.parameters('weights', name)),
       targets: networks((name) => this.parameters('target', name)),
-      hp,
+      hp: tracedHyperparameters(definition.hyperparameters, fixed, this.operands),
       actionSpace,
       noise,
     };
@@ -114,16 +137,7 @@ export class Graph {
     };
     const { loss, aux, grads } = valueAndGrads((parameters) => {
       const result = definition.losses[lossName].loss({ ...this.context({ trained: byNetwork(parameters) }), batch });
-      const scalars: Record<string, unknown> = isTensor(result)
-        ? { loss: result }
-        : { loss: undefined, ...(result as object) };
-      for (const [key, value] of Object.entries(scalars)) {
-        if (isTensor(value) && (value.size === 1 || key === 'priority')) continue;
-        const got = isTensor(value) ? `shape [${value.shape}]; take its mean` : show(value);
-        throw new TypeError(`${definition.name}: in losses.${lossName}, ${key} must be a scalar tensor, got ${got}`);
-      }
-      const { loss, ...aux } = scalars as Record<string, Tensor>;
-      return { loss: tf.reshape(loss, []), aux };
+      return scalarsOf(`${definition.name}: in losses.${lossName}`, result);
     }, groups.flat());
     const only = Object.keys(definition.losses).length === 1;
     return { gradients: byNetwork(grads), metrics: { [only ? 'loss' : `${lossName}Loss`]: loss, ...aux } };

@@ -61,6 +61,11 @@ export function isTunable(entry: Hyperparameter): entry is NumberHyperparameter 
   return isNumeric(entry) && !entry.static;
 }
 
+/** The values that a trace depends on. */
+export function fixedValues(schema: HyperparameterSchema, hp: Hyperparameters): Hyperparameters {
+  return Object.fromEntries(Object.entries(hp).filter(([name]) => !isTunable(schema[name])));
+}
+
 function numberSchema({ integer, min, max }: NumberHyperparameter): z.ZodNumber {
   const base = integer ? z.int() : z.number();
   return base.min(min ?? -Number.MAX_VALUE).max(Math.min(max ?? Infinity, Number.MAX_VALUE));
@@ -70,7 +75,10 @@ function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean | string
   if (!isNumeric(entry)) return 'choices' in entry ? z.enum(entry.choices) : z.boolean();
   if (entry.max !== Infinity) return numberSchema(entry);
   const min = entry.min ?? -Infinity;
-  return matching<number>(`a number from ${min} to Infinity`, (value) => typeof value === 'number' && value >= min);
+  return matching<number>(
+    `a ${entry.integer ? 'whole ' : ''}number from ${min} to Infinity`,
+    (value) => typeof value === 'number' && value >= min && (!entry.integer || Math.round(value) === value),
+  );
 }
 
 /** Keeps the keys whose value is not undefined. */

@@ -5,7 +5,7 @@ import type { Space } from '../env/spaces.js';
 import { advanceAdam } from '../nn/adam.js';
 import type { Definition } from './algorithm.js';
 import { Graph, type Structure } from './graph.js';
-import { isTunable } from './hyperparameters.js';
+import { fixedValues } from './hyperparameters.js';
 import { type MemberState, spacesOf } from './member.js';
 import { addObservations, writeScaling } from './normalizers.js';
 
@@ -58,9 +58,7 @@ export class Learner {
     const architectures = Object.fromEntries(
       Object.entries(member.networks).map(([name, { architecture }]) => [name, architecture]),
     );
-    const fixed = Object.fromEntries(
-      Object.entries(member.hp).filter(([name]) => !isTunable(definition.hyperparameters[name])),
-    );
+    const fixed = fixedValues(definition.hyperparameters, member.hp);
     this.structure = { definition, ...spaces, architectures, fixed };
     this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed]);
     const size = member.observationStats?.mean.length ?? 0;

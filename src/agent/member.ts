@@ -1,5 +1,5 @@
 import { parseOptions, z } from '../core/options.js';
-import { type RandomState, stream } from '../core/random.js';
+import { stream } from '../core/random.js';
 import { type HasSpaces, type SpaceData, spaceFromData } from '../env/space-data.js';
 import { featureCount } from '../nn/features.js';
 import {
@@ -10,7 +10,8 @@ import {
   networkSpecSchema,
 } from '../nn/network.js';
 import type { Definition } from './algorithm.js';
-import type { Hyperparameters, SearchRange } from './hyperparameters.js';
+import type { Hyperparameters } from './hyperparameters.js';
+import type { Lineage } from './lineage.js';
 import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
 
 /** Where a member that learns from replay stands in its schedules. */
@@ -23,26 +24,9 @@ export interface ReplayState {
 }
 
 /** All that a member is, as plain data. Cloning, mutating, saving and sending it to a thread all work on this. */
-export interface MemberState {
-  algorithm: string;
-  /** The seed of the population that it descends from. */
-  seed: number;
-  id: number;
-  parent: number | null;
-  /** The latest selection made it as a copy, and did not keep it as it was. */
-  copied: boolean;
-  /** What the latest round of mutation did to it. */
-  mutation: string;
-  /** Its latest fitnesses, the newest last, going back through its ancestors. */
-  fitnesses: number[];
-  steps: number;
-  random: RandomState;
+export interface MemberState extends Lineage {
   observationSpace: SpaceData;
   actionSpace: SpaceData;
-  hp: Hyperparameters;
-  /** The hyperparameters that the user gave a value or a range. */
-  chosen: { hp: string[]; search: string[] };
-  search: Record<string, SearchRange>;
   net: NetSettings;
   networks: Record<string, NetworkState>;
   observationStats?: ObservationStats;

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
 import { isRecord, matching, parseOptions, z } from './options.js';
-import { messageOf, suggest } from './text.js';
+import { messageOf, show, suggest } from './text.js';
 import { warnOnce } from './warn.js';
 
 /** Names code by its module, so that a worker can load it too. */
@@ -108,6 +108,17 @@ export async function loadExport({ module, exportName = 'default' }: ResolvedRef
   throw new Error(`${fileURLToPath(module)} has no export "${exportName}". ${hint}`);
 }
 
+/** The function that a module exports. Its `options` are passed after the caller's arguments. */
+export async function loadFunction<F>(ref: ResolvedRef): Promise<F> {
+  const exported = await loadExport(ref);
+  if (typeof exported !== 'function') {
+    throw new TypeError(
+      `The ${ref.exportName ?? 'default'} export of ${fileURLToPath(ref.module)} must be a function, got ${show(exported)}`,
+    );
+  }
+  return ((...args: unknown[]) => exported(...args, ref.options)) as F;
+}
+
 /** Whether `value` arrives on another thread as it is: no functions, and no class whose methods would be lost. */
 export function isPlainData(value: unknown, seen = new Set<unknown>()): boolean {
   if (typeof value === 'function' || typeof value === 'symbol') return false;
@@ -119,4 +130,12 @@ export function isPlainData(value: unknown, seen = new Set<unknown>()): boolean 
   const prototype = Object.getPrototypeOf(value);
   if (!Array.isArray(value) && prototype !== Object.prototype && prototype !== null) return false;
   return Object.values(value).every((item) => isPlainData(item, seen));
+}
+
+/** A function, or the module that exports it. */
+export function code<F>(): z.ZodType<F | ModuleRef, F | ModuleRef> {
+  return matching(
+    'a function or { module }',
+    (value) => typeof value === 'function' || (value instanceof Object && 'module' in value),
+  );
 }

@@ -1,12 +1,15 @@
-import { Agent, populationSchema } from '../agent/agent.js';
-import type { HyperparameterSchema } from '../agent/hyperparameters.js';
+import { type Member, populationSchema } from '../agent/lineage.js';
+import { isLlmKind } from '../agent/llm-algorithm.js';
 import type { MemberState } from '../agent/member.js';
 import { parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters } from './mutators.js';
 import { type EvolutionContext, nextId } from './strategy.js';
 
-/** The five kinds are weights: each member draws one kind, with a chance in proportion to them. */
+/**
+ * The five kinds are weights: each member draws one kind, with a chance in proportion to them. Language models mutate
+ * only hyperparameters: for them that kind's default is 0.6, and the other three must be left out or 0.
+ */
 export interface MutationOptions {
   /** Default 0.4. */
   none?: number;
@@ -26,7 +29,8 @@ export interface MutationOptions {
   mutateElite?: boolean;
 }
 
-const KINDS = ['none', 'architecture', 'parameters', 'activation', 'hyperparameters'] as const;
+const NETWORK_KINDS = ['architecture', 'parameters', 'activation'] as const;
+const KINDS = ['none', ...NETWORK_KINDS, 'hyperparameters'] as const;
 
 const weight = z.number().min(0);
 const optionsSchema = z
@@ -47,28 +51,51 @@ const optionsSchema = z
 /** Gives each member one mutation, of a kind drawn at random. */
 export class Mutations {
   readonly options: Readonly<Required<MutationOptions>>;
+  private readonly given: MutationOptions;
   private calls = 0;
 
   constructor(options: MutationOptions = {}) {
     this.options = Object.freeze(parseOptions('Mutations', optionsSchema, options));
+    this.given = { ...options };
   }
 
-  /** A new population; the given one is left as it is. */
-  mutate<Hp>(population: readonly Agent<Hp>[], context?: EvolutionContext): Agent<Hp>[] {
-    parseOptions('mutate', z.object({ population: populationSchema }), { population });
-    const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
-    return population.map((agent, slot) => {
-      const state = structuredClone(agent.state);
-      // Without elitism, slot 0 holds a fresh copy like any other.
-      const isElite = slot === 0 && !state.copied;
-      const spared = isElite && !this.options.mutateElite;
-      state.mutation = (spared ? undefined : this.apply(state, agent.algorithm.hyperparameters, random)) ?? 'none';
-      return new Agent(agent.source, state);
+  /** @internal The options as they apply to a member. Throws if they ask for a kind that it can't have. */
+  optionsFor({ algorithm }: Member<unknown>): Readonly<Required<MutationOptions>> {
+    if (!isLlmKind(algorithm.kind)) return this.options;
+    const asked = NETWORK_KINDS.find((kind) => this.given[kind]);
+    if (asked) {
+      throw new TypeError(
+        `Mutations: ${algorithm.name} members mutate only hyperparameters, but ${asked} is ${this.given[asked]}. Leave it out, or set it to 0`,
+      );
+    }
+    const { hyperparameters = 0.6 } = this.given;
+    return parseOptions('Mutations', optionsSchema, {
+      ...this.options,
+      architecture: 0,
+      parameters: 0,
+      hyperparameters,
     });
   }
 
-  private apply(state: MemberState, schema: HyperparameterSchema, random: Random): string | undefined {
-    const { options } = this;
+  /** A new population; the given one is left as it is. */
+  mutate<A extends Member<unknown>>(population: readonly A[], context?: EvolutionContext): A[] {
+    parseOptions('mutate', z.object({ population: populationSchema }), { population });
+    const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
+    return population.map((agent, slot) => {
+      const draft = agent.copy(agent.state);
+      const { state } = draft;
+      // Without elitism, slot 0 holds a fresh copy like any other.
+      const isElite = slot === 0 && !state.copied;
+      const spared = isElite && !this.options.mutateElite;
+      state.mutation = (spared ? undefined : this.apply(draft, random)) ?? 'none';
+      // An agent is built for the architecture and hyperparameters that it starts with.
+      return agent.copy(state);
+    });
+  }
+
+  private apply(member: Member<unknown>, random: Random): string | undefined {
+    const options = this.optionsFor(member);
+    const state = member.state as MemberState;
     let draw = random.uniform(
       0,
       KINDS.reduce((total, kind) => total + options[kind], 0),
@@ -85,7 +112,7 @@ export class Mutations {
       case 'activation':
         return mutateActivation(state, random);
       case 'hyperparameters':
-        return mutateHyperparameter(state, schema, random);
+        return mutateHyperparameter(state, member.algorithm.hyperparameters, random);
       default:
         return undefined;
     }

@@ -1,4 +1,5 @@
 import { type HyperparameterSchema, mutateValue, type NumberHyperparameter } from '../agent/hyperparameters.js';
+import type { Lineage } from '../agent/lineage.js';
 import type { MemberState } from '../agent/member.js';
 import type { Random } from '../core/random.js';
 import { type Activation, layoutOf } from '../nn/mlp.js';
@@ -74,11 +75,7 @@ export function mutateActivation(state: MemberState, random: Random): string | u
   return `activation ${activation}`;
 }
 
-export function mutateHyperparameter(
-  state: MemberState,
-  schema: HyperparameterSchema,
-  random: Random,
-): string | undefined {
+export function mutateHyperparameter(state: Lineage, schema: HyperparameterSchema, random: Random): string | undefined {
   const searched = Object.entries(state.search).filter(([, { min, max }]) => min < max);
   if (searched.length === 0) return undefined;
   const [name, range] = random.pick(searched);

@@ -1,5 +1,6 @@
-import { Agent } from '../agent/agent.js';
+import type { Agent } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
+import type { Member } from '../agent/lineage.js';
 import { type Random, stream } from '../core/random.js';
 
 /** One member in one generation. */
@@ -40,24 +41,20 @@ export interface EvolutionContext {
 }
 
 /** Chooses who goes on. It returns as many members as it is given; one that is listed twice is copied. */
-export interface SelectionStrategy<Hp = Hyperparameters> {
-  select(
-    population: readonly Agent<Hp>[],
-    fitnesses: readonly number[],
-    context: EvolutionContext,
-  ): readonly Agent<unknown>[];
+export interface SelectionStrategy<Hp = Hyperparameters, A = Agent<Hp>> {
+  select(population: readonly A[], fitnesses: readonly number[], context: EvolutionContext): readonly Member<unknown>[];
 }
 
 /** Varies the selected members. It returns as many as it is given. */
-export interface MutationStrategy<Hp = Hyperparameters> {
-  mutate(population: readonly Agent<Hp>[], context: EvolutionContext): readonly Agent<unknown>[];
+export interface MutationStrategy<Hp = Hyperparameters, A = Agent<Hp>> {
+  mutate(population: readonly A[], context: EvolutionContext): readonly Member<unknown>[];
 }
 
 /** A copy of `parent` that is a member in its own right, with its own id and random stream. */
-export function offspring<Hp>(parent: Agent<Hp>, id: number): Agent<Hp> {
-  const state = structuredClone(parent.state);
+export function offspring<A extends Member<unknown>>(parent: A, id: number): A {
+  const { state } = parent;
   const random = stream(state.seed, 'member', id, state.steps).getState();
-  return new Agent(parent.source, { ...state, id, parent: state.id, copied: true, mutation: 'none', random });
+  return parent.copy({ ...state, id, parent: state.id, copied: true, mutation: 'none', random });
 }
 
 export function nextId(population: readonly { id: number }[]): number {

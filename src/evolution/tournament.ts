@@ -1,4 +1,4 @@
-import { type Agent, populationSchema } from '../agent/agent.js';
+import { type Member, populationSchema } from '../agent/lineage.js';
 import { anyNumber, count, parseOptions, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { bestOf, type EvolutionContext, nextId, offspring } from './strategy.js';
@@ -33,7 +33,11 @@ export class TournamentSelection {
   }
 
   /** A new population; the given one is left as it is. A member whose fitness is not finite ranks last. */
-  select<Hp>(population: readonly Agent<Hp>[], fitnesses: readonly number[], context?: EvolutionContext): Agent<Hp>[] {
+  select<A extends Member<unknown>>(
+    population: readonly A[],
+    fitnesses: readonly number[],
+    context?: EvolutionContext,
+  ): A[] {
     parseOptions('select', argumentsSchema, { population, fitnesses });
     if (fitnesses.length !== population.length) {
       throw new RangeError(`select: got ${fitnesses.length} fitnesses for ${population.length} members`);
@@ -54,7 +58,8 @@ export class TournamentSelection {
       const kept = elitism && slot === 0;
       const drawn = kept ? entrants : Array.from({ length: size }, () => random.pick(entrants));
       const winner = drawn[bestOf(drawn.map((i) => scores[i]))];
-      const copy = kept ? population[winner].clone({ mutation: 'none' }) : offspring(population[winner], id++);
+      const parent = population[winner];
+      const copy = kept ? parent.copy({ ...parent.state, mutation: 'none' }) : offspring(parent, id++);
       Object.assign(copy.state, { copied: !kept, fitnesses: [...recent[winner]] });
       return copy;
     });

@@ -1,17 +1,34 @@
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
+
+/** Given the caller's end of a channel to a job, anew for each attempt. The channel closes when the attempt ends. */
+export type Link = (port: MessagePort) => void;
+
 /** Runs jobs somewhere. A job reports its own failure in its result; a rejection means that it could not be run. */
 export interface Executor<Job, Result> {
   /** How many workers it has; 0 if it runs jobs on the calling thread. */
   readonly workers: number;
   /** The executor works on a copy of `job`. */
-  run(job: Job): Promise<Result>;
+  run(job: Job, link?: Link): Promise<Result>;
   /** Stops what is still running and frees everything. */
   close(): Promise<void>;
 }
 
 /** What an executor needs on each thread: built once, given jobs one at a time, then closed. */
 export interface JobRunner<Job, Result> {
-  run(job: Job): Promise<Result>;
+  run(job: Job, port?: MessagePort): Promise<Result>;
   close(): Promise<void>;
+}
+
+/** Makes one attempt at a job, with the job's end of a channel if there is a link. */
+export async function attempt<T>(link: Link | undefined, run: (port?: MessagePort) => Promise<T>): Promise<T> {
+  if (!link) return run();
+  const { port1, port2 } = new MessageChannel();
+  link(port1);
+  try {
+    return await run(port2);
+  } finally {
+    port1.close();
+  }
 }
 
 /** Waits for `work`, but no longer than `milliseconds`. Resolves to whether it settled in that time. */

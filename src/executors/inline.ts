@@ -1,4 +1,12 @@
-import { CLOSE_GRACE_MS, type Executor, type JobRunner, STOP_GRACE_MS, settlesWithin } from './executor.js';
+import {
+  attempt,
+  CLOSE_GRACE_MS,
+  type Executor,
+  type JobRunner,
+  type Link,
+  STOP_GRACE_MS,
+  settlesWithin,
+} from './executor.js';
 
 /** Runs jobs one after another on the calling thread. */
 export class InlineExecutor<Job, Result> implements Executor<Job, Result> {
@@ -7,8 +15,8 @@ export class InlineExecutor<Job, Result> implements Executor<Job, Result> {
 
   constructor(private readonly runner: JobRunner<Job, Result>) {}
 
-  run(job: Job): Promise<Result> {
-    const result = this.queue.then(() => this.runner.run(structuredClone(job)));
+  run(job: Job, link?: Link): Promise<Result> {
+    const result = this.queue.then(() => attempt(link, (port) => this.runner.run(structuredClone(job), port)));
     this.queue = result.catch(() => undefined);
     return result;
   }

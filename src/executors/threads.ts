@@ -1,7 +1,7 @@
 import { Piscina } from 'piscina';
 import { messageOf } from '../core/text.js';
 import { warn, warnOnce } from '../core/warn.js';
-import { CLOSE_GRACE_MS, type Executor, STOP_GRACE_MS, settlesWithin } from './executor.js';
+import { attempt, CLOSE_GRACE_MS, type Executor, type Link, STOP_GRACE_MS, settlesWithin } from './executor.js';
 import type { Reply, WorkerSetup } from './worker.js';
 
 const ATTEMPTS = 3;
@@ -34,9 +34,11 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
     this.pool.on('error', (error) => warnOnce(`an idle worker failed and was replaced: ${messageOf(error)}`));
   }
 
-  async run(job: Job): Promise<Result> {
-    for (let attempt = 1; ; attempt++) {
-      const running: Promise<Reply<Result>> = this.pool.run(job);
+  async run(job: Job, link?: Link): Promise<Result> {
+    for (let attempts = 1; ; attempts++) {
+      const running: Promise<Reply<Result>> = attempt(link, (port) =>
+        this.pool.run({ job, port }, { transferList: port ? [port] : [] }),
+      );
       this.running.add(running);
       try {
         const { result, warnings } = await running;
@@ -44,7 +46,7 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
         return result;
       } catch (cause) {
         if (this.closed) throw cause;
-        if (attempt === ATTEMPTS) throw new Error(`its worker died ${ATTEMPTS} times: ${messageOf(cause)}`, { cause });
+        if (attempts === ATTEMPTS) throw new Error(`its worker died ${ATTEMPTS} times: ${messageOf(cause)}`, { cause });
         warn(`a worker died (${messageOf(cause)}); running its job again`);
       } finally {
         this.running.delete(running);

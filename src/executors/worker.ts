@@ -1,4 +1,4 @@
-import { workerData } from 'node:worker_threads';
+import { type MessagePort, workerData } from 'node:worker_threads';
 import { redirectWarnings } from '../core/warn.js';
 import type { JobRunner } from './executor.js';
 
@@ -19,8 +19,8 @@ redirectWarnings((message) => warnings.push(message));
 const { openRunner } = await import(setup.finchRunner);
 const runner: JobRunner<unknown, unknown> = openRunner(setup.data);
 
-export default async function run(job: unknown): Promise<Reply<unknown>> {
-  return { result: await runner.run(job), warnings: warnings.splice(0) };
+export default async function run({ job, port }: { job: unknown; port?: MessagePort }): Promise<Reply<unknown>> {
+  return { result: await runner.run(job, port), warnings: warnings.splice(0) };
 }
 
 export async function close(): Promise<Reply<void>> {

@@ -1,5 +1,4 @@
 import { adamUpdate, type Operands, type Tensor, tf } from '../engine/index.js';
-import type { NetworkState } from './network.js';
 
 const BETA1 = 0.9;
 const BETA2 = 0.999;
@@ -7,7 +6,14 @@ const BETA2 = 0.999;
 const EPSILON = 1e-5;
 
 /** Records one Adam step on the network `name`, clipping the gradient's norm first. Returns that norm. */
-export function traceAdam(operands: Operands, name: string, gradients: Tensor[], lr: Tensor, maxNorm: Tensor): Tensor {
+export function traceAdam(
+  operands: Operands,
+  name: string,
+  gradients: Tensor[],
+  lr: Tensor,
+  maxNorm: Tensor,
+  epsilon = EPSILON,
+): Tensor {
   const grads = tf.concat(gradients.map((gradient) => tf.reshape(gradient, [-1])));
   const next = adamUpdate({
     params: operands.state(`weights/${name}`, grads.shape),
@@ -17,7 +23,7 @@ export function traceAdam(operands: Operands, name: string, gradients: Tensor[],
     correction2: operands.input(`correction2/${name}`, []),
     beta1: tf.scalar(BETA1),
     beta2: tf.scalar(BETA2),
-    epsilon: tf.scalar(EPSILON),
+    epsilon: tf.scalar(epsilon),
     grads,
     lr,
     maxNorm,
@@ -29,7 +35,7 @@ export function traceAdam(operands: Operands, name: string, gradients: Tensor[],
 }
 
 /** Counts a step and writes its bias corrections. Call it before each run of a program that `traceAdam` built. */
-export function advanceAdam(network: NetworkState, correction1: Float32Array, correction2: Float32Array): void {
+export function advanceAdam(network: { updates: number }, correction1: Float32Array, correction2: Float32Array): void {
   network.updates++;
   correction1[0] = 1 - BETA1 ** network.updates;
   correction2[0] = 1 - BETA2 ** network.updates;

@@ -93,7 +93,7 @@ export class ConsoleLogger implements Logger {
 
   private pace(steps: number): string {
     const rate = (steps - this.firstSteps) / ((performance.now() - this.started) / 1000);
-    return `${whole(steps)} steps, ${whole(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
+    return `${whole(steps)} steps, ${rate < 10 ? rate.toPrecision(2) : whole(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
   }
 
   private table(members: readonly MemberRecord[]): string[] {

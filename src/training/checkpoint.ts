@@ -1,12 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { Agent } from '../agent/agent.js';
-import { fitToAlgorithm, parseMember } from '../agent/agent-file.js';
-import { type MemberState, spacesOf } from '../agent/member.js';
+import type { Member } from '../agent/lineage.js';
 import type { Store } from '../buffers/store.js';
 import { anyNumber, count, parseOptions, z } from '../core/options.js';
-import { assertSameSpaces } from '../env/space-data.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
@@ -69,15 +66,11 @@ export interface Resumed {
   segments: Segment[];
 }
 
-/** Reads a run, and refuses it unless it has the algorithm, spaces and size of `pop`, and a buffer like `store`. */
-export async function readCheckpoint(path: string, pop: readonly Agent[], store: Store | undefined): Promise<Resumed> {
+/** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */
+export async function readCheckpoint(path: string, pop: readonly Member[], store: Store | undefined): Promise<Resumed> {
   const file = locate(path);
   const damaged = 'its description is damaged';
-  const member = (data: unknown): MemberState => {
-    const state = parseMember(data);
-    assertSameSpaces('its members', spacesOf(state), 'pop', pop[0]);
-    return fitToAlgorithm(state, pop[0].algorithm);
-  };
+  const member = (data: unknown) => pop[0].restore(data);
   const { historyParts, replay, ...run } = await readDocument(CHECKPOINT, file, (data) => {
     const { population, elite, ...rest } = parseOptions(damaged, checkpointSchema, data);
     if (population.length !== pop.length)

@@ -6,7 +6,7 @@ export class Stopped extends Error {}
 /** How long a job may keep its thread's event loop waiting. */
 const YIELD_MS = 30;
 
-/** The memory that a run shares with its jobs: a stop flag, and each slot's progress in this generation. */
+/** The memory that a run shares with its jobs: a stop flag, and for each slot its progress and whether its job runs. */
 export class Control {
   private readonly cells: Int32Array;
   private lastYield = performance.now();
@@ -28,9 +28,17 @@ export class Control {
     this.cells[16 * (slot + 1)] = steps;
   }
 
+  setRunning(slot: number, running: boolean): void {
+    this.cells[16 * (slot + 1) + 1] = Number(running);
+  }
+
   /** The steps that all slots have reported since `clear`. */
   get steps(): number {
-    return this.cells.reduce((total, steps, i) => (i === 0 ? 0 : total + steps), 0);
+    return this.total(0);
+  }
+
+  get running(): number {
+    return this.total(1);
   }
 
   clear(): void {
@@ -44,5 +52,11 @@ export class Control {
     if (now - this.lastYield < YIELD_MS) return undefined;
     this.lastYield = now;
     return setImmediate();
+  }
+
+  private total(cell: number): number {
+    let total = 0;
+    for (let i = 16 + cell; i < this.cells.length; i += 16) total += this.cells[i];
+    return total;
   }
 }

@@ -3,6 +3,7 @@ import { type Agent, agentSchema } from '../agent/agent.js';
 import { count, parseOptions, seedSchema, z } from '../core/options.js';
 import { isPromise } from '../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
+import { deviation, mean } from '../core/statistics.js';
 import { warnOnce } from '../core/warn.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import type { Info } from '../env/env.js';
@@ -78,15 +79,6 @@ export async function playEpisodes<Hp>(
     }
   }
   return episodes as Episode[];
-}
-
-export function mean(values: readonly number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
-}
-
-export function deviation(values: readonly number[]): number {
-  const average = mean(values);
-  return Math.sqrt(mean(values.map((value) => (value - average) ** 2)));
 }
 
 export interface EvaluateOptions {

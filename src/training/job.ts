@@ -10,6 +10,7 @@ import type { VectorEnv } from '../env/vector-env.js';
 import type { JobRunner } from '../executors/executor.js';
 import { type CollectRollouts, collect } from './collect.js';
 import type { Control } from './control.js';
+import { type Failed, type Finished, thrown } from './dispatch.js';
 import { type Episode, playEpisodes } from './evaluate.js';
 import { type ReplayTask, trainOnDataset, trainOnReplay } from './replay-job.js';
 
@@ -31,10 +32,8 @@ interface Trained {
   experience?: Experience;
 }
 
-export type JobResult =
-  | ({ outcome: 'done'; state: MemberState; episodes: Episode[]; seconds: number } & Trained)
-  | { outcome: 'diverged'; state: MemberState; cause: string }
-  | { outcome: 'failed'; error: unknown; steps: number; doing: string };
+export type Played = Trained & { episodes: Episode[] };
+export type JobResult = Finished<MemberState, Played> | Failed;
 
 /** The live objects that jobs run on. Each thread has its own. */
 export interface Workshop {
@@ -95,9 +94,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
         seconds: (performance.now() - started) / 1000,
       };
     } catch (error) {
-      if (error instanceof Error && error.name === 'DivergenceError')
-        return { outcome: 'diverged', state: job.state, cause: error.message };
-      return { outcome: 'failed', error, steps: this.steps, doing };
+      return thrown(error, job.state, this.steps, doing);
     }
   }
 

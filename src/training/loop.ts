@@ -1,11 +1,12 @@
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import type { Member } from '../agent/lineage.js';
 import { merge } from '../buffers/sampler.js';
 import type { RunInfo } from '../tracking/logger.js';
 import type { Control } from './control.js';
-import { Generations, type Outcome, type Plan } from './generation.js';
-import type { GenerationEvent, Settings } from './options.js';
+import { nextGeneration, type Outcome, type Plan } from './generation.js';
+import type { GenerationEvent, RunSettings } from './options.js';
 import type { Outputs } from './outputs.js';
 import {
-  agentOf,
   memberStepsOf,
   type RunState,
   resultOf,
@@ -16,26 +17,26 @@ import {
 
 const PROGRESS_MS = 100;
 
-export interface LoopSetup extends Pick<Settings, 'signal' | 'onGeneration'> {
-  plan: Plan;
+export interface LoopSetup<A extends Member = Member> extends Pick<RunSettings, 'signal' | 'onGeneration'> {
+  plan: Plan<A>;
   control: Control;
   outputs: Outputs;
   config: RunInfo['config'];
 }
 
-function eventOf({ source }: Plan, run: RunState): GenerationEvent {
+function eventOf(kin: Member, run: RunState): GenerationEvent<Hyperparameters, Member> {
   const record = structuredClone(run.history[run.history.length - 1]);
-  let population: GenerationEvent['population'] | undefined;
-  let elite: GenerationEvent['elite'] | undefined;
+  let population: Member[] | undefined;
+  let elite: Member | undefined;
   return {
     ...record,
     fitnesses: record.members.map((member) => member.fitness),
     get population() {
-      population ??= run.population.map((state) => agentOf(source, state));
+      population ??= run.population.map((state) => kin.copy(state));
       return population;
     },
     get elite() {
-      elite ??= agentOf(source, run.elite?.state ?? run.population[0]);
+      elite ??= kin.copy(run.elite?.state ?? run.population[0]);
       return elite;
     },
   };
@@ -71,9 +72,11 @@ async function watch(
 }
 
 /** The one generation loop. However it ends, it stops the jobs and saves the last finished generation. */
-export async function runLoop(first: RunState, setup: LoopSetup): Promise<TrainingResult> {
+export async function runLoop<A extends Member>(
+  first: RunState,
+  setup: LoopSetup<A>,
+): Promise<TrainingResult<Hyperparameters, A>> {
   const { plan, control, outputs, signal, config } = setup;
-  const generations = new Generations(plan);
   const started = performance.now() - 1000 * (first.history.at(-1)?.seconds ?? 0);
   const clock = (): number => Math.round(performance.now() - started) / 1000;
   let run = first;
@@ -93,20 +96,20 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<Traini
     await outputs.start(run, { config, totalSteps: plan.maxSteps * run.population.length, history: run.history });
     while (!reasonToStop()) {
       control.clear();
-      const next = await watch(generations.next(run, clock), run.history.at(-1)?.steps ?? 0, setup);
+      const next = await watch(nextGeneration(plan, run, clock), run.history.at(-1)?.steps ?? 0, setup);
       if (!next) break;
       // Only here, so that the buffer always belongs to the last finished generation.
       if (run.replay) merge(run.replay, next.experiences);
       run = next.run;
       await outputs.generation(run);
-      await setup.onGeneration?.(eventOf(plan, run));
+      await setup.onGeneration?.(eventOf(plan.kin, run));
     }
   } catch (cause) {
     fail(cause);
   }
 
   control.stop();
-  const result = resultOf(plan.source, run, (!failure && reasonToStop()) || 'aborted');
+  const result = resultOf(plan.kin, run, (!failure && reasonToStop()) || 'aborted');
   const { eliteFitness, steps, stopReason } = result;
   await outputs.end(run, { stopReason: failure ? 'error' : stopReason, eliteFitness, steps }).catch(fail);
   if (failure) throw Object.defineProperty(failure, 'result', { value: result });

@@ -1,39 +1,42 @@
-import { type Agent, type AlgorithmSource, isAgent } from '../agent/agent.js';
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import { isMember, type Member } from '../agent/lineage.js';
 import { stream } from '../core/random.js';
 import { show } from '../core/text.js';
-import { assertSameSpaces } from '../env/space-data.js';
 import { Mutations } from '../evolution/mutations.js';
 import { bestOf, type MutationStrategy, nextId, offspring, type SelectionStrategy } from '../evolution/strategy.js';
 import { TournamentSelection } from '../evolution/tournament.js';
-import { agentOf, type RunState } from './run-state.js';
+import type { RunState } from './run-state.js';
 
 export interface Strategies {
-  tournament: SelectionStrategy;
-  mutation: MutationStrategy;
+  tournament: SelectionStrategy<Hyperparameters, Member>;
+  mutation: MutationStrategy<Hyperparameters, Member>;
 }
 
 /** With neither strategy there is no evolution. With one, the other takes its defaults. */
-export function strategiesOf({ tournament, mutation }: Partial<Strategies>): Strategies | undefined {
+export function strategiesOf({ tournament, mutation }: Partial<Strategies>, kin: Member): Strategies | undefined {
+  // So that a kind which does not apply is refused before any training.
+  if (mutation instanceof Mutations) mutation.optionsFor(kin);
   if (!tournament && !mutation) return undefined;
   return { tournament: tournament ?? new TournamentSelection(), mutation: mutation ?? new Mutations() };
 }
 
 /** Throws unless all the agents can be members of one population. */
-export function assertAlike(name: string, agents: readonly Agent[], first: Agent): void {
+export function assertAlike(name: string, agents: readonly Member[], first: Member): void {
   for (const [slot, agent] of agents.entries()) {
     if (agent.algorithm.name !== first.algorithm.name) {
       throw new TypeError(`${name} mixes the algorithms ${first.algorithm.name} and ${agent.algorithm.name}`);
     }
-    assertSameSpaces(`member ${slot} of ${name}`, agent, 'the others', first);
+    first.assertLike(`member ${slot} of ${name}`, agent);
   }
 }
 
 /** Makes a member that is listed more than once a new member from its second place on. */
-export function distinguish(population: readonly Agent[], firstFreeId = 0): Agent[] {
+export function distinguish<A extends Member>(population: readonly A[], firstFreeId = 0): A[] {
   let id = Math.max(firstFreeId, nextId(population));
   const seen = new Set<number>();
   return population.map((agent) => {
-    const member = seen.has(agent.id) ? offspring(agent, id++).clone({ mutation: agent.mutation }) : agent;
+    const member = seen.has(agent.id) ? offspring(agent, id++) : agent;
+    member.state.mutation = agent.mutation;
     seen.add(member.id);
     return member;
   });
@@ -47,23 +50,23 @@ function freeze<T>(value: T): T {
 }
 
 /** The members of the coming generation: those of the last one, selected and mutated. */
-export function nextPopulation(source: AlgorithmSource, run: RunState, strategies: Strategies | undefined): Agent[] {
+export function nextPopulation(kin: Member, run: RunState, strategies: Strategies | undefined): Member[] {
   const { seed, history } = run;
   const fitnesses = history.at(-1)?.members.map((member) => member.fitness);
-  if (!fitnesses) return run.population.map((state) => agentOf(source, state));
+  if (!fitnesses) return run.population.map((state) => kin.copy(state));
 
   // A member that diverged gives its slot to a copy of the best, whatever the strategies would do with it.
   const best = run.population[bestOf(fitnesses)];
   let id = run.nextId;
   const members = run.population.map((state, slot) =>
     fitnesses[slot] === -Infinity
-      ? offspring(agentOf(source, best), id++)
-      : agentOf(source, { ...state, copied: false, mutation: 'none' }),
+      ? offspring(kin.copy(best), id++)
+      : kin.copy({ ...state, copied: false, mutation: 'none' }),
   );
   if (!strategies) return members;
 
-  const checked = (method: string, result: unknown): Agent[] => {
-    if (!Array.isArray(result) || result.length !== members.length || !result.every(isAgent)) {
+  const checked = (method: string, result: unknown): Member[] => {
+    if (!Array.isArray(result) || result.length !== members.length || !result.every(isMember)) {
       throw new TypeError(`${method} must return an array of ${members.length} agents, got ${show(result)}`);
     }
     assertAlike(`what ${method} returned`, result, members[0]);

@@ -14,7 +14,8 @@ import type { HasSpaces } from '../env/space-data.js';
 import { type TrainingOptions, trainingSchema } from './options.js';
 import { assertSuits, memorySchema, setNStep } from './replay-options.js';
 import type { TrainingResult } from './run-state.js';
-import { assertKind, train } from './train.js';
+import { assertKind } from './start.js';
+import { train } from './train.js';
 
 export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
   env: EnvLike;

@@ -9,7 +9,8 @@ import type { EnvLike } from '../env/build-env.js';
 import { type TrainingOptions, trainingSchema } from './options.js';
 import { assertSuits, memorySchema, setNStep } from './replay-options.js';
 import type { TrainingResult } from './run-state.js';
-import { assertKind, type Regime, train } from './train.js';
+import { assertKind } from './start.js';
+import { type Regime, train } from './train.js';
 
 /** Step counts are gradient updates. */
 export interface OfflineOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {

@@ -1,11 +1,12 @@
 import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { type ModuleRef, resolveRef } from '../core/modules.js';
+import { code, type ModuleRef, resolveRef } from '../core/modules.js';
 import { parseOptions } from '../core/options.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { CollectRollouts } from './collect.js';
-import { code, type TrainingOptions, trainingSchema } from './options.js';
+import { type TrainingOptions, trainingSchema } from './options.js';
 import type { TrainingResult } from './run-state.js';
-import { assertKind, train } from './train.js';
+import { assertKind } from './start.js';
+import { train } from './train.js';
 
 export interface OnPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
   env: EnvLike;

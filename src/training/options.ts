@@ -1,6 +1,7 @@
-import { type Agent, populationSchema } from '../agent/agent.js';
+import type { Agent } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { ModuleRef } from '../core/modules.js';
+import { type Member, populationOf, populationSchema } from '../agent/lineage.js';
+import { code, type ModuleRef } from '../core/modules.js';
 import { callback, count, hasMethod, matching, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import type { EnvLike } from '../env/build-env.js';
@@ -9,25 +10,21 @@ import type { Logger } from '../tracking/logger.js';
 import type { Episode } from './evaluate.js';
 
 /** A finished generation, with copies of its agents. */
-export interface GenerationEvent<Hp = Hyperparameters> extends GenerationRecord {
+export interface GenerationEvent<Hp = Hyperparameters, A = Agent<Hp>> extends GenerationRecord {
   readonly fitnesses: number[];
-  readonly population: Agent<Hp>[];
-  readonly elite: Agent<Hp>;
+  readonly population: A[];
+  readonly elite: A;
 }
 
 export type FitnessFunction = (episodes: Episode[]) => MaybePromise<number>;
 
 /** What all training functions take. Step counts are per member. */
-export interface TrainingOptions<Hp = Hyperparameters> {
+export interface RunOptions<Hp, A> {
   /** Left as it is: training works on copies. */
-  pop: readonly Agent<Hp>[];
+  pop: readonly A[];
   /** With neither this nor `mutation`, members train side by side. With one, the other takes its defaults. */
-  tournament?: SelectionStrategy<NoInfer<Hp>>;
-  mutation?: MutationStrategy<NoInfer<Hp>>;
-  /** Default 1,000,000. */
-  maxSteps?: number;
-  /** The length of a generation. Default 10,000. */
-  evoSteps?: number;
+  tournament?: SelectionStrategy<NoInfer<Hp>, NoInfer<A>>;
+  mutation?: MutationStrategy<NoInfer<Hp>, NoInfer<A>>;
   /** Stop once the elite's fitness reaches this. */
   target?: number;
   /** Default: the population's. */
@@ -35,18 +32,8 @@ export interface TrainingOptions<Hp = Hyperparameters> {
   /** Worker threads. Default: one per core, and never more than members. 0 trains on the calling thread. */
   workers?: number;
   device?: 'cpu';
-  /** This version supports only false for these two. */
+  /** This version supports only false. */
   wb?: false;
-  swapChannels?: false;
-
-  /** Scores members, in place of copies of `env`. */
-  evalEnv?: EnvLike;
-  /** Members play `evalLoop × numEnvs` episodes. Default: enough for 8. */
-  evalLoop?: number;
-  /** Cuts evaluation episodes off at this length. Default: whole episodes. */
-  evalSteps?: number;
-  /** A score from the evaluation episodes, higher being better. Default: their mean return. */
-  fitness?: FitnessFunction | ModuleRef;
 
   /** Write the elite whenever it changes. Default: whether `elitePath` is given. */
   saveElite?: boolean;
@@ -55,8 +42,6 @@ export interface TrainingOptions<Hp = Hyperparameters> {
   runDir?: string | URL;
   /** A folder for checkpoints. */
   checkpointPath?: string | URL;
-  /** Steps between checkpoints. Default: every generation, keeping only the latest. */
-  checkpoint?: number;
   /** Keep only the latest checkpoint, and replace another run's. Default false. */
   overwriteCheckpoints?: boolean;
   /** A checkpoint file, or its folder, or a run folder. Its members replace those of `pop`. */
@@ -69,14 +54,35 @@ export interface TrainingOptions<Hp = Hyperparameters> {
   /** A file for the metrics, or true for `metrics.csv` in `runDir`. */
   logCsv?: string | URL | boolean;
   loggers?: readonly Logger[];
-  onGeneration?(event: GenerationEvent<NoInfer<Hp>>): unknown;
-  /** Labels for logs. Default: the names of the environment and the algorithm. */
-  envName?: string;
-  algo?: string;
+  onGeneration?(event: GenerationEvent<NoInfer<Hp>, NoInfer<A>>): unknown;
   /** Recorded, and the defaults for the hyperparameters that `hp` left unset. */
   initHp?: Record<string, unknown>;
   /** Recorded. */
   mutP?: Record<string, unknown>;
+}
+
+/** What the functions that train in an environment take. */
+export interface TrainingOptions<Hp = Hyperparameters> extends RunOptions<Hp, Agent<Hp>> {
+  /** Default 1,000,000. */
+  maxSteps?: number;
+  /** The length of a generation. Default 10,000. */
+  evoSteps?: number;
+  /** This version supports only false. */
+  swapChannels?: false;
+  /** Scores members, in place of copies of `env`. */
+  evalEnv?: EnvLike;
+  /** Members play `evalLoop × numEnvs` episodes. Default: enough for 8. */
+  evalLoop?: number;
+  /** Cuts evaluation episodes off at this length. Default: whole episodes. */
+  evalSteps?: number;
+  /** A score from the evaluation episodes, higher being better. Default: their mean return. */
+  fitness?: FitnessFunction | ModuleRef;
+
+  /** Steps between checkpoints. Default: every generation, keeping only the latest. */
+  checkpoint?: number;
+  /** Labels for logs. Default: the names of the environment and the algorithm. */
+  envName?: string;
+  algo?: string;
 }
 
 function unsupported(feature: string, allowed?: false): z.ZodType {
@@ -87,50 +93,31 @@ function withMethod<T>(method: string, example: string): z.ZodType<T, T> {
   return matching<T>(`an object with a ${method}() method, such as ${example}`, (value) => hasMethod(value, method));
 }
 
-/** A function, or the module that exports it. */
-export function code<F>(): z.ZodType<F | ModuleRef, F | ModuleRef> {
-  return matching(
-    'a function or { module }',
-    (value) => typeof value === 'function' || (value instanceof Object && 'module' in value),
-  );
-}
-
 const WANDB = 'Weights & Biases logging';
 const record = z.record(z.string(), z.unknown());
 
-export const trainingSchema = z.strictObject({
+export const runSchema = z.strictObject({
   pop: populationSchema,
-  env: matching<EnvLike>('an environment', (value) => value !== undefined),
-  tournament: withMethod<SelectionStrategy>('select', 'new TournamentSelection()').optional(),
-  mutation: withMethod<MutationStrategy>('mutate', 'new Mutations()').optional(),
-  maxSteps: count.default(1_000_000),
-  evoSteps: count.default(10_000),
+  tournament: withMethod<SelectionStrategy<Hyperparameters, Member>>('select', 'new TournamentSelection()').optional(),
+  mutation: withMethod<MutationStrategy<Hyperparameters, Member>>('mutate', 'new Mutations()').optional(),
   target: z.number().optional(),
   seed: seedSchema.optional(),
   workers: z.int().min(0).optional(),
   device: z.literal('cpu', { error: "must be 'cpu': this version has no GPU support" }).optional(),
-  evalEnv: z.custom<EnvLike>().optional(),
-  evalLoop: count.max(100_000).optional(),
-  evalSteps: count.optional(),
-  fitness: code<FitnessFunction>().optional(),
   saveElite: z.boolean().optional(),
   elitePath: pathSchema.optional(),
   runDir: pathSchema.optional(),
   checkpointPath: pathSchema.optional(),
-  checkpoint: count.optional(),
   overwriteCheckpoints: z.boolean().default(false),
   resume: pathSchema.optional(),
   signal: signalSchema.optional(),
   verbose: z.boolean().default(true),
   logCsv: z.union([z.boolean(), pathSchema], { error: 'must be a path, true or false' }).default(false),
   loggers: z.array(withMethod<Logger>('generation', '{ generation(record) {} }')).default([]),
-  onGeneration: callback<(event: GenerationEvent) => unknown>().optional(),
-  envName: z.string().min(1).optional(),
-  algo: z.string().min(1).optional(),
+  onGeneration: callback<(event: GenerationEvent<Hyperparameters, Member>) => unknown>().optional(),
   initHp: record.optional(),
   mutP: record.optional(),
   cluster: unsupported('cluster executor'),
-  swapChannels: unsupported('image networks', false),
   wb: unsupported(WANDB, false),
   wandbApiKey: unsupported(WANDB),
   wandbProject: unsupported(WANDB),
@@ -139,4 +126,20 @@ export const trainingSchema = z.strictObject({
   wandbOptions: unsupported(WANDB),
 });
 
+export const trainingSchema = runSchema.extend({
+  pop: populationOf<Agent>(),
+  env: matching<EnvLike>('an environment', (value) => value !== undefined),
+  maxSteps: count.default(1_000_000),
+  evoSteps: count.default(10_000),
+  evalEnv: z.custom<EnvLike>().optional(),
+  evalLoop: count.max(100_000).optional(),
+  evalSteps: count.optional(),
+  fitness: code<FitnessFunction>().optional(),
+  checkpoint: count.optional(),
+  envName: z.string().min(1).optional(),
+  algo: z.string().min(1).optional(),
+  swapChannels: unsupported('image networks', false),
+});
+
+export type RunSettings = z.output<typeof runSchema> & { checkpoint?: number };
 export type Settings = z.output<typeof trainingSchema>;

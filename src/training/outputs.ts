@@ -1,11 +1,13 @@
 import { join, resolve } from 'node:path';
-import { saveMember } from '../agent/agent-file.js';
+import type { Member } from '../agent/lineage.js';
+import { isLlmKind } from '../agent/llm-algorithm.js';
+import { STATE_FILE } from '../llm/agent-folder.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { ConsoleLogger } from '../tracking/console.js';
 import { CsvLogger } from '../tracking/csv.js';
 import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
 import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
-import type { Settings } from './options.js';
+import type { RunSettings } from './options.js';
 import type { RunState } from './run-state.js';
 import type { Segment } from './saved-replay.js';
 
@@ -19,6 +21,7 @@ export class Outputs {
   private savedElite: RunState['elite'];
 
   private constructor(
+    private readonly kin: Member,
     private readonly loggers: readonly Logger[],
     private readonly checkpoints: CheckpointWriter | undefined,
     private readonly elitePath: string | undefined,
@@ -26,7 +29,7 @@ export class Outputs {
   ) {}
 
   /** Works out the paths and refuses any that can't be used. It writes nothing yet. */
-  static async open(owner: string, settings: Settings, label: string, segments: Segment[]): Promise<Outputs> {
+  static async open(owner: string, settings: RunSettings, label: string, segments: Segment[]): Promise<Outputs> {
     const { runDir, logCsv, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
     const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
     const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
@@ -38,7 +41,10 @@ export class Outputs {
     if (logCsv === true && !runDir)
       throw new TypeError(`${owner}: logCsv: true needs runDir. Give that, or a path as logCsv`);
 
-    const defaultElite = inRunDir('elite.safetensors') ?? `${label.replace(/[^\w.-]+/g, '_')}-elite.safetensors`;
+    const [kin] = settings.pop;
+    const eliteIsFolder = isLlmKind(kin.algorithm.kind);
+    const eliteName = eliteIsFolder ? 'elite' : 'elite.safetensors';
+    const defaultElite = inRunDir(eliteName) ?? `${label.replace(/[^\w.-]+/g, '_')}-${eliteName}`;
     const files = {
       elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
       logCsv: logCsv === true ? inRunDir('metrics.csv') : logCsv || undefined,
@@ -52,7 +58,10 @@ export class Outputs {
       if (taken.has(resolve(path)))
         throw new TypeError(`${owner}: ${option} is the same path as ${taken.get(resolve(path))}: ${path}`);
       taken.set(resolve(path), option);
-      await assertWritable(`${owner}: ${option}`, path);
+      await assertWritable(
+        `${owner}: ${option}`,
+        option === 'elitePath' && eliteIsFolder ? join(path, STATE_FILE) : path,
+      );
     }
     const checkpoints = folder
       ? await CheckpointWriter.open(`${owner}: ${checkpointPath ? 'checkpointPath' : 'runDir'}`, {
@@ -64,11 +73,11 @@ export class Outputs {
         })
       : undefined;
     const loggers = [
-      ...(settings.verbose ? [new ConsoleLogger(Object.keys(settings.pop[0].search))] : []),
+      ...(settings.verbose ? [new ConsoleLogger(Object.keys(kin.search))] : []),
       ...(files.logCsv ? [new CsvLogger(files.logCsv)] : []),
       ...settings.loggers,
     ];
-    return new Outputs(loggers, checkpoints, files.elitePath, files.runDir);
+    return new Outputs(kin, loggers, checkpoints, files.elitePath, files.runDir);
   }
 
   async start(run: RunState, info: RunInfo): Promise<void> {
@@ -108,7 +117,7 @@ export class Outputs {
 
   private async saveElite({ elite }: RunState): Promise<void> {
     if (!this.elitePath || !elite || elite === this.savedElite) return;
-    await saveMember(this.elitePath, elite.state);
+    await this.kin.copy(elite.state).save(this.elitePath);
     this.savedElite = elite;
   }
 }

@@ -1,16 +1,16 @@
-import { Agent, type AlgorithmSource } from '../agent/agent.js';
+import type { Agent } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { MemberState } from '../agent/member.js';
+import type { Lineage, Member } from '../agent/lineage.js';
 import type { Store } from '../buffers/store.js';
 import { messageOf } from '../core/text.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 
 /** A run as it stands after a finished generation, before selection. A checkpoint holds exactly this. */
-export interface RunState {
+export interface RunState<State extends Lineage = Lineage> {
   seed: number;
-  population: MemberState[];
+  population: State[];
   /** The best member of the whole run, and its fitness on the episodes that confirmed it. */
-  elite: { state: MemberState; fitness: number } | undefined;
+  elite: { state: State; fitness: number } | undefined;
   nextId: number;
   history: GenerationRecord[];
   /** The population's replay buffer or dataset. It is one object for the whole run, changed between generations. */
@@ -19,11 +19,11 @@ export interface RunState {
 
 export type StopReason = 'target' | 'maxSteps' | 'aborted';
 
-export interface TrainingResult<Hp = Hyperparameters> {
+export interface TrainingResult<Hp = Hyperparameters, A = Agent<Hp>> {
   /** The best agent of the whole run. */
-  elite: Agent<Hp>;
+  elite: A;
   /** The members as they were last scored. */
-  population: Agent<Hp>[];
+  population: A[];
   /** By generation, then by member. */
   fitnesses: number[][];
   /** The elite's fitness on the fresh episodes that confirmed it. `-Infinity` if no generation finished. */
@@ -37,15 +37,15 @@ export function memberStepsOf(run: RunState): number {
   return run.history.at(-1)?.memberSteps ?? 0;
 }
 
-/** An agent that the user may do anything with, without touching the run. */
-export function agentOf(source: AlgorithmSource, state: MemberState): Agent {
-  return new Agent(source, structuredClone(state));
-}
-
-export function resultOf(source: AlgorithmSource, run: RunState, stopReason: StopReason): TrainingResult {
+/** `kin` is any member of the run. The agents are copies, so the user may do anything with them. */
+export function resultOf<A extends Member>(
+  kin: A,
+  run: RunState,
+  stopReason: StopReason,
+): TrainingResult<Hyperparameters, A> {
   return {
-    elite: agentOf(source, run.elite?.state ?? run.population[0]),
-    population: run.population.map((state) => agentOf(source, state)),
+    elite: kin.copy(run.elite?.state ?? run.population[0]),
+    population: run.population.map((state) => kin.copy(state)),
     fitnesses: run.history.map(({ members }) => members.map((member) => member.fitness)),
     eliteFitness: run.elite?.fitness ?? -Infinity,
     steps: run.history.at(-1)?.steps ?? 0,
@@ -62,12 +62,12 @@ export interface FailureSite {
 }
 
 /** A run that had started could not go on. `cause` is the original error, and `result` the run so far. */
-export class TrainingError extends Error {
+export class TrainingError<A extends Member<unknown> = Agent> extends Error {
   override readonly name = 'TrainingError';
   readonly member: number | undefined;
   readonly step: number;
   /** Up to the last finished generation. Not enumerable, to keep it out of printed errors. */
-  declare readonly result: TrainingResult;
+  declare readonly result: TrainingResult<Hyperparameters, A>;
 
   /** @internal */
   constructor(what: string, cause: unknown, site: FailureSite) {

@@ -1,38 +1,25 @@
-import { workerData } from 'node:worker_threads';
 import type { Agent } from '../agent/agent.js';
-import type { Algorithm } from '../agent/algorithm.js';
 import type { MemberState } from '../agent/member.js';
 import { withDefaults } from '../agent/population.js';
 import type { ReplayBuffer } from '../buffers/replay.js';
-import { resolveRef } from '../core/modules.js';
-import { isRecord } from '../core/options.js';
+import { loadFunction, resolveRef } from '../core/modules.js';
+import { mean } from '../core/statistics.js';
 import { usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
-import type { VectorEnv } from '../env/vector-env.js';
-import { nextId } from '../evolution/strategy.js';
-import type { RunInfo } from '../tracking/logger.js';
 import { type Resumed, readCheckpoint } from './checkpoint.js';
 import { Control } from './control.js';
-import { mean } from './evaluate.js';
-import type { Plan } from './generation.js';
+import { EpisodeTrainer } from './episode-trainer.js';
 import { runLoop } from './loop.js';
-import { assertAlike, distinguish, strategiesOf } from './next-population.js';
+import { assertAlike, strategiesOf } from './next-population.js';
 import type { FitnessFunction, Settings } from './options.js';
 import { Outputs } from './outputs.js';
 import { openExecutor, type Parts } from './placement.js';
 import type { ReplaySettings } from './replay-job.js';
-import type { RunState, TrainingResult } from './run-state.js';
-import { loadFunction } from './workshop.js';
+import type { TrainingResult } from './run-state.js';
+import { assertNotInWorker, assertResumable, newRun, runConfig } from './start.js';
 
 /** Unless `evalLoop` says otherwise, a fitness rests on at least this many episodes. */
 const MIN_EPISODES = 8;
-
-const TRAINED_BY = { 'on-policy': 'trainOnPolicy', 'off-policy': 'trainOffPolicy', offline: 'trainOffline' };
-
-export function assertKind(owner: string, { name, kind }: Algorithm): void {
-  if (TRAINED_BY[kind] !== owner)
-    throw new TypeError(`${owner}: ${name} is an ${kind} algorithm. Use ${TRAINED_BY[kind]}`);
-}
 
 /** What a training function adds to the common settings: where its members' data comes from. */
 export interface Regime {
@@ -56,58 +43,19 @@ async function firstState(owner: string, settings: Settings, { replay }: Regime)
   if (resume !== undefined) {
     const resumed = await readCheckpoint(resume, pop, store && { ...store, dataset: replay?.dataset });
     const [first] = resumed.run.population;
-    const asked = structuredClone(first);
+    const asked = structuredClone(first) as MemberState;
     replay?.prepare(asked);
-    for (const [name, given, saved] of [
-      ['seed', seed, resumed.run.seed],
-      ['nStep', asked.hp.nStep, first.hp.nStep],
-    ]) {
-      if (given !== undefined && given !== saved)
-        throw new TypeError(`${owner}: ${name} is ${given}, but the run to resume has ${name} ${saved}`);
-    }
+    assertResumable(owner, 'seed', seed, resumed.run.seed);
+    assertResumable(owner, 'nStep', asked.hp.nStep, first.hp.nStep);
     return resumed;
   }
-  // Episodes left open by an earlier run may be those of an environment with other options.
-  const population = distinguish(members).map(({ state }) => structuredClone({ ...state, episodes: undefined }));
-  for (const state of population) replay?.prepare(state);
-  const run = {
-    seed: seed ?? population[0].seed,
-    population,
-    elite: undefined,
-    nextId: nextId(population),
-    history: [],
-    replay: store,
-  };
+  const run = { ...newRun(members, seed), replay: store };
+  for (const state of run.population) {
+    // Episodes left open by an earlier run may be those of an environment with other options.
+    state.episodes = undefined;
+    replay?.prepare(state);
+  }
   return { run, segments: [] };
-}
-
-/** The settings that loggers and the run folder record. */
-function configOf(settings: Settings, run: RunState, plan: Plan, env: VectorEnv): RunInfo['config'] {
-  const { pop, maxSteps, evoSteps, target, evalSteps, initHp, mutP, algo, envName } = settings;
-  const describe = (strategy: object | undefined): unknown =>
-    strategy && (Reflect.get(strategy, 'options') ?? 'custom');
-  const { hp, search, net } = structuredClone(run.population[0]);
-  return {
-    algo,
-    envName,
-    numEnvs: env.numEnvs,
-    size: pop.length,
-    seed: run.seed,
-    workers: plan.executor.workers,
-    maxSteps,
-    evoSteps,
-    target,
-    evalEpisodes: plan.episodes,
-    evalSteps,
-    hp,
-    search,
-    net,
-    tournament: describe(plan.strategies?.tournament),
-    mutation: describe(plan.strategies?.mutation),
-    replay: run.replay && { capacity: run.replay.capacity, alpha: run.replay.alpha, ...plan.replay },
-    initHp,
-    mutP,
-  };
 }
 
 async function fitnessOf(owner: string, { fitness }: Settings): Promise<FitnessFunction> {
@@ -131,32 +79,44 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   assertAlike(`${owner}: pop`, pop, pop[0]);
   assertSameSpaces('the population', pop[0], `env (${env.name})`, env);
   assertSameSpaces('the population', pop[0], `evalEnv (${evalEnv.name})`, evalEnv);
+  const strategies = strategiesOf(settings, pop[0]);
   const { run, segments } = await firstState(owner, settings, regime);
   const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
   const fitness = await fitnessOf(owner, settings);
   const control = Control.create(pop.length);
   const executor = await openExecutor(parts, settings.workers, control);
   try {
-    const plan: Plan = {
-      source: pop[0].source,
-      executor,
-      strategies: strategiesOf(settings),
+    const episodes = (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs;
+    const trainer = new EpisodeTrainer(executor, {
       maxSteps,
       evoSteps,
       stride: pop[0].algorithm.kind === 'offline' ? 1 : env.numEnvs,
       target,
-      episodes: (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs,
+      episodes,
       evalEnvs: evalEnv.numEnvs,
       evalSteps,
       fitness,
       withInfo: settings.fitness !== undefined,
       replay: replay?.settings,
-    };
+    });
     // The user's buffer changes only now that nothing is left to refuse.
     if (run.replay) replay?.memory.adopt(run.replay);
     if (run.replay) run.replay.dataset ??= replay?.dataset;
     replay?.fill?.(settings.resume !== undefined);
-    const config = configOf({ ...settings, envName, algo }, run, plan, env);
+    const config = {
+      algo,
+      envName,
+      numEnvs: env.numEnvs,
+      workers: executor.workers,
+      maxSteps,
+      evoSteps,
+      evalEpisodes: episodes,
+      evalSteps,
+      ...runConfig(settings, run, strategies),
+      net: structuredClone((run.population[0] as MemberState).net),
+      replay: run.replay && { capacity: run.replay.capacity, alpha: run.replay.alpha, ...replay?.settings },
+    };
+    const plan = { kin: pop[0], trainer, strategies, maxSteps, target };
     return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });
   } finally {
     await executor.close();
@@ -166,11 +126,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
 
 /** What the training functions share: check everything, open the outputs and an executor, and run the loop. */
 export async function train(owner: string, settings: Settings, regime: Regime): Promise<TrainingResult> {
-  if (isRecord(workerData) && 'finchRunner' in workerData) {
-    throw new Error(
-      `${owner} was called inside a worker, by a module that it loaded. A module that defines an environment or an algorithm must not start training when imported`,
-    );
-  }
+  assertNotInWorker(owner);
   return usingEnv(owner, settings.env, (env) =>
     usingEnv(`${owner}: evalEnv`, settings.evalEnv ?? env, (evalEnv) =>
       trainParts(owner, settings, { pop: settings.pop, env, evalEnv, collector: regime.collector }, regime),

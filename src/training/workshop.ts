@@ -1,13 +1,14 @@
-import { fileURLToPath } from 'node:url';
 import type { AlgorithmSource } from '../agent/agent.js';
+import type { Algorithm } from '../agent/algorithm.js';
 import { loadAlgorithm } from '../agent/algorithm-source.js';
-import { loadExport, type ResolvedRef } from '../core/modules.js';
+import { loadFunction, type ResolvedRef } from '../core/modules.js';
 import { allInOrder } from '../core/promise.js';
-import { messageOf, show } from '../core/text.js';
+import { messageOf } from '../core/text.js';
 import { envFromRecipe } from '../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../env/vector-env.js';
 import type { JobRunner } from '../executors/executor.js';
 import { Control } from './control.js';
+import { sendableFailure } from './dispatch.js';
 import { type Job, type JobResult, MemberRunner, type Workshop } from './job.js';
 
 /** Names all the code of a run by module, so that any thread can build a workshop. */
@@ -16,17 +17,6 @@ export interface Recipe {
   env: EnvRecipe;
   evalEnv: EnvRecipe;
   collector: ResolvedRef | undefined;
-}
-
-/** The function that a module exports. Its `options` are passed after the caller's arguments. */
-export async function loadFunction<F>(ref: ResolvedRef): Promise<F> {
-  const exported = await loadExport(ref);
-  if (typeof exported !== 'function') {
-    throw new TypeError(
-      `The ${ref.exportName ?? 'default'} export of ${fileURLToPath(ref.module)} must be a function, got ${show(exported)}`,
-    );
-  }
-  return ((...args: unknown[]) => exported(...args, ref.options)) as F;
 }
 
 type Opener = () => Promise<VectorEnv>;
@@ -61,21 +51,15 @@ export async function openWorkshop(
 
 /** A result that can cross to another thread. Errors and `info` objects come from user code, and may hold anything. */
 function sendable(result: JobResult): JobResult {
+  if (result.outcome === 'failed') return sendableFailure(result);
   try {
     if (result.outcome === 'done') structuredClone(result.episodes);
-    if (result.outcome === 'failed') structuredClone(result.error);
     return result;
   } catch (cause) {
-    if (result.outcome !== 'failed') {
-      const error = new TypeError(
-        `fitness is given each episode's info, which must then be plain data: ${messageOf(cause)}`,
-      );
-      return { outcome: 'failed', error, steps: 0, doing: 'evaluation' };
-    }
-    return {
-      ...result,
-      error: Object.assign(new Error(messageOf(result.error)), { stack: (result.error as Error).stack }),
-    };
+    const error = new TypeError(
+      `fitness is given each episode's info, which must then be plain data: ${messageOf(cause)}`,
+    );
+    return { outcome: 'failed', error, steps: 0, doing: 'evaluation' };
   }
 }
 
@@ -89,7 +73,7 @@ export function openRunner({
 }): JobRunner<Job, JobResult> {
   const open = async (): Promise<Workshop> =>
     openWorkshop(
-      { algorithm: await loadAlgorithm(recipe.algorithm), ref: recipe.algorithm },
+      { algorithm: (await loadAlgorithm(recipe.algorithm)) as Algorithm, ref: recipe.algorithm },
       recipe.collector && (await loadFunction<Workshop['collector']>(recipe.collector)),
       { env: () => envFromRecipe(recipe.env), evalEnv: () => envFromRecipe(recipe.evalEnv) },
     );

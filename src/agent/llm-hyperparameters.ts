@@ -1,0 +1,45 @@
+import type { HyperparameterSchema } from './hyperparameters.js';
+
+const COMMON = {
+  lr: { default: 2e-4, min: 0, scale: 'log', search: { min: 5e-5, max: 1e-3 }, description: "Adam's learning rate." },
+  maxGradNorm: { default: 1, min: 0, max: Infinity, description: "The limit on the gradient's norm." },
+  updateEpochs: { default: 1, min: 1, integer: true, description: "Passes over each iteration's batch." },
+  batchSize: {
+    default: Infinity,
+    min: 1,
+    max: Infinity,
+    integer: true,
+    description: 'Rollouts, pairs or responses in one optimiser step. By default, all those of the iteration.',
+  },
+  microBatchTokens: {
+    default: 384,
+    min: 1,
+    integer: true,
+    description: 'Tokens in one forward and backward pass. It bounds the memory, and leaves the gradient the same.',
+  },
+  maxNewTokens: { default: 256, min: 1, integer: true, description: 'The most tokens in a completion.' },
+} as const satisfies HyperparameterSchema;
+
+const REASONING = {
+  ...COMMON,
+  groupSize: { default: 8, min: 1, integer: true, description: 'Rollouts for each row.' },
+  minNewTokens: { default: 0, min: 0, integer: true, description: 'Tokens before the model may end its turn.' },
+  temperature: {
+    default: 1,
+    min: 0.01,
+    description: 'Divides the logits, in sampling and in every log-probability of the loss.',
+  },
+  topK: { default: 0, min: 0, integer: true, description: 'Sample among this many likeliest tokens. 0 is all.' },
+  topP: { default: 1, min: 0, max: 1, description: 'Sample among the likeliest tokens that hold this probability.' },
+  gamma: { default: 1, min: 0, max: 1, scale: 'discount', description: 'The discount from one turn to the next.' },
+  credit: {
+    default: 'trajectory',
+    choices: ['trajectory', 'turn'],
+    description: 'Whether all turns share the return of their trajectory, or each has the rewards from itself on.',
+  },
+} as const satisfies HyperparameterSchema;
+
+/** What the runtime reads for each kind of language-model algorithm. */
+export const LLM_HYPERPARAMETERS = { 'llm-reasoning': REASONING, 'llm-preference': COMMON, 'llm-sft': COMMON };
+
+export type LlmKind = keyof typeof LLM_HYPERPARAMETERS;

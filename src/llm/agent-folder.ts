@@ -1,0 +1,104 @@
+// A language-model agent on disk: a PEFT adapter, and beside it a file with the rest of the member.
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { floats } from '../agent/agent-file.js';
+import { lineageSchema, storedHyperparameters } from '../agent/lineage.js';
+import type { LlmAlgorithm, LlmDefinition } from '../agent/llm-algorithm.js';
+import { count, parseOptions, whole, z } from '../core/options.js';
+import { warn } from '../core/warn.js';
+import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { writeAtomically } from '../storage/files.js';
+import type { Adapter } from './cache.js';
+import type { AdapterState, LlmState } from './learner.js';
+import { type Lora, linearModules, loraLayout } from './lora.js';
+import type { ModelData } from './model/data.js';
+import { writeAdapter } from './model/peft.js';
+
+const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
+export const STATE_FILE = 'finch.safetensors';
+const DAMAGED = 'its description is damaged';
+
+const moments = { m: floats, v: floats, updates: whole };
+const memberSchema = lineageSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });
+const stateSchema = memberSchema.extend({
+  lora: z.object({ rank: count, alpha: z.number(), modules: z.array(z.string()) }),
+  adapter: z.object({ weights: floats, ...moments }),
+});
+/** The PEFT files hold the factors, and `sha256` tells whether they are still the ones that the rest belongs to. */
+const besideSchema = memberSchema.extend({ adapter: z.object({ sha256: z.string(), valueHead: floats, ...moments }) });
+
+const hashOf = (factors: Float32Array): string => createHash('sha256').update(factors).digest('hex');
+
+function parameterCount(model: ModelData, lora: Lora, { valueHead }: LlmDefinition): number {
+  return loraLayout(model, lora).size + (valueHead ? model.config.width + 1 : 0);
+}
+
+/** The state of an adapter that starts from the given factors, with a value head of zeros if the algorithm has one. */
+export function freshAdapter(
+  model: ModelData,
+  { lora, weights: from }: Adapter,
+  definition: LlmDefinition,
+): AdapterState {
+  const weights = new Float32Array(parameterCount(model, lora, definition));
+  weights.set(from.subarray(0, loraLayout(model, lora).size));
+  return { weights, m: new Float32Array(weights.length), v: new Float32Array(weights.length), updates: 0 };
+}
+
+/** Checks a stored member against the algorithm and the model that are to run it. */
+export function parseLlmState(data: unknown, algorithm: LlmAlgorithm, model: ModelData): LlmState {
+  const hp = storedHyperparameters(parseOptions(DAMAGED, lineageSchema, data), algorithm);
+  const state = parseOptions(DAMAGED, stateSchema, data);
+  const { weights, m, v } = state.adapter;
+  const modules = linearModules(model);
+  const fits =
+    state.lora.modules.every((name) => modules.includes(name)) &&
+    [weights, m, v].every(({ length }) => length === parameterCount(model, state.lora, algorithm.definition));
+  if (!fits) throw new Error(`its adapter, made for ${state.model.name}, does not fit the model ${model.name}`);
+  return { ...state, hp };
+}
+
+export async function saveAgentFolder(
+  folder: string,
+  model: ModelData,
+  { lora, adapter, ...member }: LlmState,
+): Promise<void> {
+  const { weights, ...optimiser } = adapter;
+  const factors = weights.subarray(0, loraLayout(model, lora).size);
+  const beside = {
+    ...member,
+    adapter: { ...optimiser, sha256: hashOf(factors), valueHead: weights.subarray(factors.length) },
+  };
+  await writeAdapter(folder, model, lora, factors);
+  await writeAtomically(join(folder, STATE_FILE), encodeDocument(LLM_AGENT, beside));
+}
+
+/** The member that a folder's adapter belongs to. Undefined for an adapter that PEFT made. */
+export async function readAgentState(
+  folder: string,
+  model: ModelData,
+  adapter: Adapter,
+  choose: (name: string) => LlmAlgorithm,
+): Promise<LlmState | undefined> {
+  const file = join(folder, STATE_FILE);
+  if (!existsSync(file)) return undefined;
+  return readDocument(LLM_AGENT, file, (data) => {
+    const { adapter: stored, ...member } = parseOptions(DAMAGED, besideSchema, data);
+    const algorithm = choose(member.algorithm);
+    const { name, fingerprint } = model;
+    if (member.model.fingerprint !== fingerprint)
+      warn(`the adapter in ${folder} was trained on ${member.model.name}, whose weights differ from those of ${name}`);
+    let state = freshAdapter(model, adapter, algorithm.definition);
+    if (stored.sha256 === hashOf(adapter.weights)) {
+      const weights = new Float32Array(adapter.weights.length + stored.valueHead.length);
+      weights.set(adapter.weights);
+      weights.set(stored.valueHead, adapter.weights.length);
+      state = { ...stored, weights };
+    } else warn(`the adapter in ${folder} has changed since Finch saved it, so its optimiser starts afresh`);
+    return parseLlmState(
+      { ...member, model: { name, fingerprint }, lora: adapter.lora, adapter: state },
+      algorithm,
+      model,
+    );
+  });
+}

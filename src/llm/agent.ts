@@ -1,0 +1,114 @@
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import { cloneSchema, isMember, Member, type Source } from '../agent/lineage.js';
+import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
+import { matching, parseOptions, pathSchema, z } from '../core/options.js';
+import { parseLlmState, saveAgentFolder } from './agent-folder.js';
+import type { LlmBatch } from './examples.js';
+import { LanguageModel } from './language-model.js';
+import { LlmLearner, type LlmState } from './learner.js';
+import { writeMerged } from './model/merge.js';
+import type { Completion, GenerateOptions, Prompt } from './prompts.js';
+
+const folderSchema = z.object({ folder: pathSchema });
+
+/** One member of a population that fine-tunes a language model: a LoRA adapter and its optimiser. */
+export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
+  /** @internal */
+  readonly source: Source<LlmAlgorithm<Hp>>;
+  /** @internal */
+  readonly learner: LlmLearner;
+  /** The model with the adapter off. */
+  readonly model: LanguageModel;
+
+  /** @internal Takes ownership of `state`. */
+  constructor(source: Source<LlmAlgorithm<Hp>>, model: LanguageModel, state: LlmState) {
+    super();
+    this.source = source;
+    this.model = model;
+    this.learner = new LlmLearner(model.runtime, source.algorithm.definition, state);
+  }
+
+  /** @internal */
+  get state(): LlmState {
+    return this.learner.state;
+  }
+
+  override get algorithm(): LlmAlgorithm<Hp> {
+    return this.source.algorithm;
+  }
+
+  /** The answer to a prompt, or the answers to a list of them. Greedy unless the options say otherwise. */
+  generate(prompt: Prompt, options?: GenerateOptions): Promise<string>;
+  generate(prompts: readonly Prompt[], options?: GenerateOptions): Promise<string[]>;
+  generate(given: Prompt | readonly Prompt[], options?: GenerateOptions): Promise<string | string[]> {
+    return this.adapted().generate(given as Prompt, options);
+  }
+
+  /** Like `generate`, with each completion's token ids, their log-probabilities, and why it ended. */
+  complete(prompts: readonly Prompt[], options?: GenerateOptions): Promise<Completion[]> {
+    return this.adapted().complete(prompts, options);
+  }
+
+  /** After each of the tokens, the logits of the next one. */
+  logits(tokens: readonly number[]): Promise<Float32Array[]> {
+    return this.adapted().logits(tokens);
+  }
+
+  /** One iteration on a batch. Resolves to the mean of each logged value, such as `loss`. */
+  learn(batch: LlmBatch): Promise<Record<string, number>> {
+    return this.learner.learn(batch);
+  }
+
+  clone(changes: { hp?: Partial<Hp> & { lr?: number }; mutation?: string } = {}): LlmAgent<Hp> {
+    return this.changed(parseOptions('clone', cloneSchema, changes));
+  }
+
+  /** Writes a PEFT adapter folder, with one more file for the optimiser and the hyperparameters. */
+  async save(folder: string | URL): Promise<void> {
+    await saveAgentFolder(parseOptions('save', folderSchema, { folder }).folder, this.model.runtime.model, {
+      ...this.state,
+    });
+  }
+
+  /** Writes a plain model folder, with the adapter added into the weights. */
+  async merge(folder: string | URL): Promise<void> {
+    const { lora, weights } = this.learner.adapter;
+    await writeMerged(parseOptions('merge', folderSchema, { folder }).folder, this.model.runtime.model, lora, weights);
+  }
+
+  /** @internal */
+  copy({ adapter, ...rest }: LlmState): this {
+    return new LlmAgent(this.source, this.model, { ...structuredClone(rest), adapter }) as this;
+  }
+
+  /** @internal */
+  restore(data: unknown): LlmState {
+    const state = parseLlmState(data, this.algorithm as LlmAlgorithm, this.model.runtime.model);
+    if (state.model.fingerprint !== this.state.model.fingerprint)
+      throw new Error(
+        `its members were trained on the model ${state.model.name}, whose weights differ from those of ${this.model.name}`,
+      );
+    return state;
+  }
+
+  /** @internal */
+  assertLike(label: string, other: this): void {
+    if (other.state.model.fingerprint !== this.state.model.fingerprint)
+      throw new TypeError(`${label} has the model ${other.model.name}, but the others have ${this.model.name}`);
+  }
+
+  /** @internal */
+  measure({ adapter }: LlmState): { hidden: Record<string, number[]>; parameters: number } {
+    return { hidden: {}, parameters: adapter.weights.length };
+  }
+
+  private adapted(): LanguageModel {
+    const { runtime, tokenizer } = this.model;
+    return new LanguageModel(runtime, tokenizer, this.learner.adapter, this.state.hp.maxNewTokens as number);
+  }
+}
+
+export const llmAgentSchema = matching<LlmAgent>(
+  'a language-model agent',
+  (value) => isMember(value) && 'model' in value,
+);

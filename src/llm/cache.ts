@@ -1,0 +1,136 @@
+import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
+import type { Lora } from './lora.js';
+import type { Pass, Runtime } from './runtime.js';
+import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
+import { ROOT, TokenTree } from './tree.js';
+
+/** The weights may go on with a value head, which decoding passes over. */
+export interface Adapter {
+  lora: Lora;
+  weights: Float32Array;
+}
+
+const FIRST_CAPACITY = 1024;
+
+const powerOfTwo = (size: number): number => 2 ** Math.ceil(Math.log2(size));
+
+/** The keys, values and last hidden states of a tree of tokens, under one adapter or none. */
+export class KeyValueCache {
+  tree = new TokenTree();
+  /** The nodes before this one have been through the model. */
+  computed = 0;
+  private capacity = 0;
+  /** A row per node: `hidden`, and `keys/<layer>` and `values/<layer>`. */
+  private readonly rows: Record<string, Float32Array> = {};
+  private adapter: Adapter | undefined;
+  private passes = new BoundedCache<Pass>(32);
+
+  constructor(private readonly runtime: Runtime) {}
+
+  get bytesPerToken(): number {
+    return 4 * Object.values(this.widths()).reduce((total, width) => total + width, 0);
+  }
+
+  /** Whether it is for this adapter. An adapter's weights are replaced and never changed, so identity tells. */
+  holds(adapter: Adapter | undefined): boolean {
+    return adapter?.weights === this.adapter?.weights;
+  }
+
+  /** Forgets every token, and keeps the memory. */
+  reset(adapter: Adapter | undefined): void {
+    this.adapter = adapter;
+    this.passes = new BoundedCache(32);
+    this.keepOnly([]);
+  }
+
+  /** Takes the nodes that were added to the tree through the model. */
+  compute(): void {
+    const { tree, computed, rows, runtime, adapter } = this;
+    if (tree.size === computed) return;
+    if (tree.size > this.capacity) this.grow(Math.max(FIRST_CAPACITY, powerOfTwo(tree.size)));
+    const { capacity } = this;
+    const size = powerOfTwo(tree.size - computed);
+    const pass = this.passes.get(`layers ${size}`, () =>
+      runtime.bind(
+        JSON.stringify(['layers', size, capacity, adapter?.lora, adapter?.weights.length]),
+        (operands) => {
+          const traced =
+            adapter &&
+            adapterOf(
+              adapter.lora,
+              splitAdapter(runtime.model, adapter.lora, operands.weights('adapter', [adapter.weights.length])),
+            );
+          const transformer = new Transformer(runtime.model, operands, traced, size, capacity);
+          const outputs: Record<string, Tensor> = { hidden: transformer.forward() };
+          for (const name of ['keys', 'values'] as const)
+            for (const [layer, tensor] of transformer[name].entries()) outputs[`${name}/${layer}`] = tensor;
+          return outputs;
+        },
+        adapter ? { ...rows, adapter: adapter.weights } : rows,
+      ),
+    );
+    writeTokens(runtime.model, tree, computed, pass.inputs);
+    pass.run();
+    for (const name in rows) {
+      const width = rows[name].length / capacity;
+      rows[name].set(pass.outputs[name].subarray(0, (tree.size - computed) * width), computed * width);
+    }
+    this.computed = tree.size;
+  }
+
+  /** For each node, the next token's logits, or its probabilities at a temperature. Valid until the next call. */
+  predict(nodes: readonly number[], temperatures?: readonly number[]): Float32Array[] {
+    const { config, matrices } = this.runtime.model;
+    const { width, vocabulary } = config;
+    const size = powerOfTwo(nodes.length);
+    const key = `${temperatures ? 'probabilities' : 'logits'} ${size}`;
+    const { inputs, outputs, run } = this.passes.get(key, () =>
+      this.runtime.bind(key, (operands) => {
+        const head = operands.matrix('lm_head', matrices.lm_head);
+        const logits = linear(operands.input('hidden', [size, width]), head, operands.input('count', [], 'int32'));
+        return { next: temperatures ? tf.softmax(tf.div(logits, operands.input('temperatures', [size, 1]))) : logits };
+      }),
+    );
+    inputs.count[0] = nodes.length;
+    if (temperatures) inputs.temperatures.fill(1).set(temperatures);
+    for (const [row, node] of nodes.entries())
+      inputs.hidden.set(this.rows.hidden.subarray(node * width, (node + 1) * width), row * width);
+    run();
+    return nodes.map((_, row) => outputs.next.subarray(row * vocabulary, (row + 1) * vocabulary) as Float32Array);
+  }
+
+  /** Drops all but the given nodes and their ancestors. Returns their new numbers. */
+  keepOnly(nodes: readonly number[]): number[] {
+    const { tokens, parents } = this.tree;
+    const kept = new Set<number>();
+    for (let node of nodes) for (; node !== ROOT && !kept.has(node); node = parents[node]) kept.add(node);
+    const moved = new Map([[ROOT, ROOT]]);
+    this.tree = new TokenTree();
+    for (const node of [...kept].sort((a, b) => a - b)) {
+      const place = this.tree.add(moved.get(parents[node]) as number, tokens[node]);
+      moved.set(node, place);
+      for (const array of Object.values(this.rows)) {
+        const width = array.length / this.capacity;
+        array.copyWithin(place * width, node * width, (node + 1) * width);
+      }
+    }
+    this.computed = this.tree.size;
+    return nodes.map((node) => moved.get(node) as number);
+  }
+
+  private widths(): Record<string, number> {
+    const { layers, width, keyHeads, headSize } = this.runtime.model.config;
+    const names = Array.from({ length: layers }, (_, layer) => [`keys/${layer}`, `values/${layer}`]).flat();
+    return { hidden: width, ...Object.fromEntries(names.map((name) => [name, keyHeads * headSize])) };
+  }
+
+  private grow(capacity: number): void {
+    this.passes = new BoundedCache(32);
+    for (const [name, width] of Object.entries(this.widths())) {
+      const larger = new Float32Array(capacity * width);
+      larger.set(this.rows[name]?.subarray(0, this.computed * width) ?? []);
+      this.rows[name] = larger;
+    }
+    this.capacity = capacity;
+  }
+}

@@ -1,0 +1,200 @@
+import { DivergenceError } from '../agent/member.js';
+import { Random } from '../core/random.js';
+import { type Adapter, KeyValueCache } from './cache.js';
+import type { Runtime } from './runtime.js';
+import { chooseToken } from './sampling.js';
+import { ROOT } from './tree.js';
+
+export interface Request {
+  prompt: readonly number[];
+  maxNewTokens: number;
+  minNewTokens: number;
+  /** 0 takes the likeliest token. */
+  temperature: number;
+  topK: number;
+  topP: number;
+  stop: readonly string[];
+  /** Names its random stream. */
+  seed: string;
+}
+
+export interface Generated {
+  /** The sampled ids, an end token included. */
+  completion: number[];
+  /** Of each one, over the whole vocabulary, at the request's temperature or else at 1. */
+  logProbs: number[];
+  /** An end token, a stop string, `maxNewTokens`, or the end of the model's context. */
+  finish: 'end' | 'stop' | 'length' | 'context';
+}
+
+interface Row {
+  request: Request;
+  tokens: number[];
+  logProbs: number[];
+  /** The first `cached` tokens are in the tree, and end at `node`. */
+  cached: number;
+  node: number;
+  random: Random | undefined;
+  hasStopped(completion: number[]): boolean;
+  resolve(generated: Generated): void;
+  reject(error: unknown): void;
+}
+
+const MAX_ROWS = 64;
+/** Prompts go through the model in pieces of this many tokens, together with the rows that are decoding. */
+const STEP_TOKENS = 256;
+const CACHE_BYTES = 256 * 2 ** 20;
+const CACHE_TOKENS = { least: 2048, most: 16384 };
+
+/**
+ * Generates for all open requests in one batch, which they join and leave at any step. A request has its own random
+ * stream and no row depends on another, so its result is the same whatever else is being generated.
+ */
+export class Decoder {
+  private static readonly latest = new WeakMap<Runtime, Decoder>();
+  private readonly cache: KeyValueCache;
+  private readonly maxTokens: number;
+  /** Oldest first. Those past `maxRows` wait. */
+  private rows: Row[] = [];
+  private maxRows = MAX_ROWS;
+  private users = 0;
+  private running = false;
+
+  /** `maxTokens` is the size at which the cache starts to drop tokens. */
+  constructor(
+    private readonly runtime: Runtime,
+    maxTokens?: number,
+  ) {
+    this.cache = new KeyValueCache(runtime);
+    const fitting = 2 ** Math.floor(Math.log2(CACHE_BYTES / this.cache.bytesPerToken));
+    this.maxTokens = maxTokens ?? Math.max(CACHE_TOKENS.least, Math.min(CACHE_TOKENS.most, fitting));
+  }
+
+  /** The runtime's decoder, which still has the tokens of earlier requests unless the adapter has changed since. */
+  static of(runtime: Runtime, adapter: Adapter | undefined): Decoder {
+    let decoder = Decoder.latest.get(runtime);
+    if (decoder?.cache.holds(adapter)) return decoder;
+    if (!decoder || decoder.users > 0) decoder = new Decoder(runtime);
+    decoder.cache.reset(adapter);
+    Decoder.latest.set(runtime, decoder);
+    return decoder;
+  }
+
+  async generate(request: Request): Promise<Generated> {
+    const { prompt, stop, temperature, seed } = request;
+    this.users++;
+    try {
+      const tokenizer = stop.length > 0 ? await this.runtime.tokenizer() : undefined;
+      // A token has a byte or more, so a stop string that has just ended lies within this many.
+      const window = Math.max(0, ...stop.map((text) => Buffer.byteLength(text))) + 1;
+      const hasStopped = (tokens: number[]): boolean => {
+        const tail = tokenizer?.decode(tokens.slice(Math.max(prompt.length, tokens.length - window)), {
+          skipSpecialTokens: false,
+        });
+        return stop.some((text) => tail?.includes(text));
+      };
+      return await new Promise((resolve, reject) => {
+        const random = temperature > 0 ? new Random(seed) : undefined;
+        this.rows.push({
+          request,
+          tokens: [...prompt],
+          logProbs: [],
+          cached: 0,
+          node: ROOT,
+          random,
+          hasStopped,
+          resolve,
+          reject,
+        });
+        if (!this.running) void this.run();
+      });
+    } finally {
+      this.users--;
+    }
+  }
+
+  private async run(): Promise<void> {
+    this.running = true;
+    try {
+      while (this.rows.length > 0) {
+        await this.runtime.pause();
+        this.makeRoom();
+        this.sample(this.extend());
+      }
+    } catch (error) {
+      for (const row of this.rows.splice(0)) row.reject(error);
+      this.cache.keepOnly([]);
+    }
+    this.maxRows = MAX_ROWS;
+    this.running = false;
+  }
+
+  /** When the cache is nearly full, keeps only the oldest rows' tokens. The others are computed again in their turn. */
+  private makeRoom(): void {
+    const { cache, rows, maxTokens } = this;
+    if (cache.tree.size + STEP_TOKENS <= maxTokens) return;
+    const needed = new Set<number>();
+    let count = 0;
+    for (const row of rows.slice(0, this.maxRows)) {
+      for (let { node } = row; node !== ROOT && !needed.has(node); node = cache.tree.parents[node]) needed.add(node);
+      if (count > 0 && needed.size > 0.75 * maxTokens - STEP_TOKENS) break;
+      count++;
+    }
+    // One row that is longer than the cache makes it grow.
+    if (rows[0].cached === cache.tree.size) count = 1;
+    else
+      for (const [i, node] of cache.keepOnly(rows.slice(0, count).map((row) => row.node)).entries())
+        rows[i].node = node;
+    for (const row of rows.slice(count)) Object.assign(row, { cached: 0, node: ROOT });
+    this.maxRows = count < Math.min(rows.length, this.maxRows) ? count : Math.min(MAX_ROWS, 2 * this.maxRows);
+  }
+
+  /** Computes the tokens that the tree lacks, up to a step's share. Returns the rows that can now choose their next. */
+  private extend(): Row[] {
+    const { tree, computed } = this.cache;
+    const active = this.rows.slice(0, this.maxRows);
+    for (const row of active) {
+      for (; row.cached < row.tokens.length; row.cached++) {
+        const token = row.tokens[row.cached];
+        const node = tree.size - computed < STEP_TOKENS ? tree.add(row.node, token) : tree.find(row.node, token);
+        if (node === undefined) break;
+        row.node = node;
+      }
+    }
+    this.cache.compute();
+    return active.filter((row) => row.cached === row.tokens.length);
+  }
+
+  private sample(ready: readonly Row[]): void {
+    if (ready.length === 0) return;
+    const { endTokens } = this.runtime.model.config;
+    const keyOf = ({ node, request }: Row): string => `${node} ${request.temperature}`;
+    const distinct = [...new Map(ready.map((row) => [keyOf(row), row])).values()];
+    const predictions = this.cache.predict(
+      distinct.map(({ node }) => node),
+      distinct.map(({ request }) => request.temperature || 1),
+    );
+    const byKey = new Map(distinct.map((row, i) => [keyOf(row), predictions[i]]));
+    for (const row of ready) {
+      const { topK, topP, minNewTokens, prompt } = row.request;
+      const probabilities = byKey.get(keyOf(row)) as Float32Array;
+      if (Number.isNaN(probabilities[0])) throw new DivergenceError("the model's logits are not finite");
+      const banned = row.logProbs.length < minNewTokens ? endTokens : [];
+      const token = chooseToken(probabilities, { topK, topP, banned }, row.random);
+      row.tokens.push(token);
+      row.logProbs.push(Math.log(Math.max(probabilities[token], 1e-38)));
+      const finish = this.finishOf(row);
+      if (!finish) continue;
+      this.rows = this.rows.filter((other) => other !== row);
+      row.resolve({ completion: row.tokens.slice(prompt.length), logProbs: row.logProbs, finish });
+    }
+  }
+
+  private finishOf({ tokens, logProbs, request, hasStopped }: Row): Generated['finish'] | undefined {
+    const { endTokens, context } = this.runtime.model.config;
+    if (endTokens.includes(tokens[tokens.length - 1])) return 'end';
+    if (hasStopped(tokens)) return 'stop';
+    if (logProbs.length >= request.maxNewTokens) return 'length';
+    return tokens.length >= context ? 'context' : undefined;
+  }
+}

@@ -1,0 +1,219 @@
+// What a language model learns from, and how each kind becomes sequences with a column per token.
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import type { LlmDefinition, ScoredRollout } from '../agent/llm-algorithm.js';
+import { isRecord, matching, parseOptions, z } from '../core/options.js';
+import { show } from '../core/text.js';
+import type { ModelConfig } from './model/data.js';
+import type { Sequence } from './packing.js';
+import type { Scores } from './scoring.js';
+
+/** One turn of the model, as token ids. Only `completion` carries loss. */
+export interface Turn {
+  /** All that the model saw. */
+  prompt: readonly number[];
+  completion: readonly number[];
+  /** Of each token of the completion. They are computed when left out. */
+  logProbs?: readonly number[];
+  referenceLogProbs?: readonly number[];
+}
+
+/** A rollout of one or more turns. Those of the same task have the same `group`. */
+export interface RewardedTurns {
+  group: string | number;
+  turns: readonly (Turn & { reward: number })[];
+}
+
+export interface PreferencePair {
+  chosen: Turn;
+  rejected: Turn;
+}
+
+/** Rollouts for GRPO and its relatives, pairs for DPO, or single turns for SFT. */
+export type LlmBatch = readonly RewardedTurns[] | readonly PreferencePair[] | readonly Turn[];
+
+export interface Columned extends Sequence {
+  /** A number for each of its own tokens. */
+  columns: Record<string, readonly number[] | undefined>;
+}
+
+/** One rollout, pair or response. */
+export interface Example {
+  group: string;
+  sequences: Columned[];
+  /** It has no gradient, and only counts in the means. */
+  skipped?: boolean;
+}
+
+/** Scores sequences, given in groups, with the adapter on or off. */
+export type Scorer = (groups: Sequence[][], withAdapter: boolean) => Promise<Scores[]>;
+
+export function tokensSchema({ vocabulary, context }: ModelConfig): z.ZodType<readonly number[], readonly number[]> {
+  return matching(
+    `a list of 1 to ${context} token ids below ${vocabulary}`,
+    (value) =>
+      Array.isArray(value) &&
+      value.length > 0 &&
+      value.length <= context &&
+      value.every((id) => Number.isInteger(id) && id >= 0 && id < vocabulary),
+  );
+}
+
+function turnSchema(config: ModelConfig) {
+  const perToken = z.array(z.number()).optional();
+  return z
+    .object({
+      prompt: tokensSchema(config),
+      completion: tokensSchema(config),
+      logProbs: perToken,
+      referenceLogProbs: perToken,
+    })
+    .refine(({ prompt, completion }) => prompt.length + completion.length <= config.context, {
+      error: `is longer than the model's context of ${config.context} tokens`,
+    })
+    .refine(
+      ({ completion, logProbs = completion, referenceLogProbs = completion }) =>
+        logProbs.length === completion.length && referenceLogProbs.length === completion.length,
+      { error: 'must have one log-probability for each token of its completion' },
+    );
+}
+
+/** A turn whose prompt continues the one before it joins that sequence. Any other starts a new one. */
+export function sequencesOf(turns: readonly Turn[]): Columned[] {
+  const runs: Turn[][] = [];
+  for (const turn of turns) {
+    const last = runs.at(-1)?.at(-1);
+    const continues = last && [...last.prompt, ...last.completion].every((token, i) => token === turn.prompt[i]);
+    if (continues) runs[runs.length - 1].push(turn);
+    else runs.push([turn]);
+  }
+  return runs.map((run) => {
+    const { prompt, completion } = run[run.length - 1];
+    const joined = (name: 'logProbs' | 'referenceLogProbs') =>
+      run.every((turn) => turn[name]) ? run.flatMap((turn) => turn[name] ?? []) : undefined;
+    return {
+      tokens: [...prompt, ...completion],
+      own: run.flatMap((turn) => turn.completion.map((_, i) => turn.prompt.length + i)),
+      columns: { oldLogProbs: joined('logProbs'), referenceLogProbs: joined('referenceLogProbs') },
+    };
+  });
+}
+
+/** In the order in which the groups first appear. */
+export function byGroup<T extends { group: string | number }>(items: readonly T[]): T[][] {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = String(item.group);
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
+/** Computes a column for the sequences that lack it, and with the adapter on, their values too. */
+async function fill(examples: readonly Example[], column: string, withAdapter: boolean, scorer: Scorer): Promise<void> {
+  const groups = byGroup(examples).map((group) =>
+    group.flatMap(({ sequences }) => sequences).filter(({ columns }) => !columns[column]),
+  );
+  const scores = await scorer(groups, withAdapter);
+  for (const [i, { columns }] of groups.flat().entries()) {
+    columns[withAdapter ? 'oldLogProbs' : column] ??= scores[i].logProbs;
+    if (withAdapter) columns.values = scores[i].values;
+  }
+}
+
+function stepsOf({ turns }: RewardedTurns, { gamma, credit }: Hyperparameters): ScoredRollout['steps'] {
+  const steps = turns.map(({ completion, reward }) => ({ length: completion.length, reward, return: reward }));
+  for (let i = steps.length - 2; i >= 0; i--) steps[i].return += (gamma as number) * steps[i + 1].return;
+  if (credit === 'turn') return steps;
+  return [
+    {
+      length: steps.reduce((total, { length }) => total + length, 0),
+      reward: steps[0].return,
+      return: steps[0].return,
+    },
+  ];
+}
+
+const RESERVED = ['logProbs', 'oldLogProbs', 'referenceLogProbs', 'values', 'mask', 'tokenMean', 'rowMean'];
+
+/** Hands out what the algorithm's `targets` gave for a rollout to its sequences. */
+function addTargets(name: string, example: Example, targets: unknown): void {
+  example.skipped = targets === undefined;
+  const length = example.sequences.reduce((total, { own }) => total + own.length, 0);
+  for (const [column, values] of Object.entries(isRecord(targets) ? targets : {})) {
+    if (RESERVED.includes(column))
+      throw new TypeError(`${name}.targets(): the batch has its own ${column}. Choose another name`);
+    if (!Array.isArray(values) || values.length !== length)
+      throw new TypeError(
+        `${name}.targets(): ${column} must have a number for each of ${length} tokens, got ${show(values)}`,
+      );
+    const rest = [...values];
+    for (const { own, columns } of example.sequences) columns[column] = rest.splice(0, own.length);
+  }
+}
+
+/** Checks a batch, and computes all that stays the same while the algorithm learns from it. */
+export async function examplesOf(
+  definition: LlmDefinition,
+  hp: Hyperparameters,
+  config: ModelConfig,
+  given: unknown,
+  scorer: Scorer,
+): Promise<{ examples: Example[]; metrics: Record<string, number> }> {
+  const parse = <Item extends z.ZodType>(item: Item) =>
+    parseOptions('learn', z.object({ batch: z.array(item).min(1) }), { batch: given }).batch;
+  const turn = turnSchema(config);
+  const withReference = async (examples: Example[]): Promise<Example[]> => {
+    if (definition.usesReference?.(hp)) await fill(examples, 'referenceLogProbs', false, scorer);
+    else
+      for (const { sequences } of examples) for (const { columns } of sequences) columns.referenceLogProbs = undefined;
+    return examples;
+  };
+  if (definition.kind !== 'llm-reasoning') {
+    const units =
+      definition.kind === 'llm-sft'
+        ? parse(turn).map((single) => [single])
+        : parse(z.object({ chosen: turn, rejected: turn })).map(({ chosen, rejected }) => [chosen, rejected]);
+    const examples = units.map((turns, i) => ({
+      group: String(i),
+      sequences: turns.flatMap((one) => sequencesOf([{ ...one, logProbs: undefined }])),
+    }));
+    return { examples: await withReference(examples), metrics: {} };
+  }
+
+  const batch = parse(
+    z.object({
+      group: z.union([z.string(), z.number()]),
+      turns: z.array(turn.safeExtend({ reward: z.number() })).min(1),
+    }),
+  );
+  const examples = await withReference(
+    batch.map(({ group, turns }) => ({ group: String(group), sequences: sequencesOf(turns) })),
+  );
+  await fill(examples, definition.valueHead ? 'values' : 'oldLogProbs', true, scorer);
+  const rollouts = examples.map(({ group, sequences }, i): ScoredRollout => {
+    const joined = (name: string) =>
+      sequences[0].columns[name] && sequences.flatMap(({ columns }) => columns[name] ?? []);
+    return {
+      group,
+      steps: stepsOf(batch[i], hp),
+      logProbs: joined('oldLogProbs') ?? [],
+      referenceLogProbs: joined('referenceLogProbs'),
+      values: joined('values'),
+    };
+  });
+  const targets = definition.targets?.({ rollouts, hp });
+  if (!Array.isArray(targets) || targets.length !== rollouts.length)
+    throw new TypeError(
+      `${definition.name}.targets() must return an entry for each of ${rollouts.length} rollouts, got ${show(targets)}`,
+    );
+  for (const [i, example] of examples.entries()) addTargets(definition.name, example, targets[i]);
+
+  const groups = byGroup(rollouts).map(
+    (group) => new Set(group.flatMap(({ steps }) => steps.map((step) => step.return))),
+  );
+  const metrics = {
+    flatGroups: groups.filter((returns) => returns.size === 1).length / groups.length,
+    segments: examples.reduce((total, { sequences }) => total + sequences.length, 0) / examples.length,
+  };
+  return { examples, metrics };
+}

@@ -1,0 +1,141 @@
+import type { Hyperparameters } from '../../agent/hyperparameters.js';
+import type { LlmKind } from '../../agent/llm-hyperparameters.js';
+import { count, matching, z } from '../../core/options.js';
+import { stream } from '../../core/random.js';
+import { warn } from '../../core/warn.js';
+import type { Row } from '../../data/text/dataset.js';
+import type { LlmBatch } from '../examples.js';
+import type { LanguageModel } from '../language-model.js';
+import type { Policy } from '../learner.js';
+
+export interface CourseSettings {
+  model: LanguageModel;
+  seed: number;
+  evalRows: number;
+  maxReward: number | undefined;
+  /** False where only the held-out rows are needed. */
+  training: boolean;
+}
+
+/** A member, for the length of one job. */
+export interface Student {
+  policy: Policy;
+  id: number;
+  hp: Hyperparameters;
+  /** Fires when the job ends, however it does. */
+  signal: AbortSignal;
+}
+
+/** A member's result on held-out rows. */
+export interface LlmEvaluation {
+  /** The mean reward, the share of pairs ranked rightly, or the mean log-probability of a token. */
+  fitness: number;
+  metrics: Record<string, number>;
+  /** What the model answered, where it generates. */
+  samples: { row: Row; completion: string; reward: number }[];
+}
+
+/** One member's way through a course. What it gives depends on nothing but the member and the iteration. */
+export interface Lessons {
+  batch(iteration: number): Promise<{ batch: LlmBatch; metrics: Record<string, number> }>;
+  evaluate(): Promise<LlmEvaluation>;
+}
+
+/** A gym, made ready for one model and one run. It lives on the calling thread. */
+export interface Course {
+  /** Iterations in one pass over the training rows. */
+  readonly epochLength: number;
+  /** Counts of rows, for the run's record. */
+  readonly rows: Record<string, number>;
+  teach(student: Student): Lessons;
+}
+
+export interface Gym {
+  readonly kind: LlmKind;
+  /** @internal */
+  open(settings: CourseSettings): Promise<Course>;
+}
+
+/** What every gym takes. */
+export interface GymOptions<R> {
+  trainDataset: Iterable<R>;
+  /** Scores the members. */
+  testDataset: Iterable<R>;
+  /** Rows in an iteration. Default 8. */
+  batchSize?: number;
+  /** A limit on a prompt and its answer together, in tokens, below the model's own. */
+  maxContextLength?: number;
+}
+
+const dataset = matching('an array of rows or a Dataset', (value) => value !== undefined);
+
+export const gymSchema = z.strictObject({
+  trainDataset: dataset,
+  testDataset: dataset,
+  batchSize: count.default(8),
+  maxContextLength: count.optional(),
+});
+
+export function contextOf({ contextLength }: LanguageModel, maxContextLength = Infinity): number {
+  return Math.min(contextLength, maxContextLength);
+}
+
+function shuffled<T>(items: readonly T[], seed: number, ...labels: (string | number)[]): T[] {
+  const copy = [...items];
+  stream(seed, ...labels).shuffle(copy);
+  return copy;
+}
+
+/** The rows of a course, each turned into an item, and the order in which every member sees them. */
+export class Syllabus<Item> {
+  readonly rows: Record<string, number> = {};
+  /** The same seeded subset for every member and generation. */
+  readonly test: Item[];
+  private readonly train: Item[];
+  private order: { epoch: number; items: Item[] } | undefined;
+
+  /** `itemOf` gives a row's item, or else completes the sentence "3 rows are left out, since …". */
+  constructor(
+    private readonly owner: string,
+    private readonly gym: { trainDataset: readonly Row[]; testDataset: readonly Row[]; batchSize: number },
+    private readonly settings: CourseSettings,
+    itemOf: (row: Row, label: string) => Item | string,
+  ) {
+    this.train = settings.training ? this.itemsOf('trainDataset', itemOf) : [];
+    const test = this.itemsOf('testDataset', itemOf);
+    const chosen = new Set(shuffled(test, settings.seed, 'held out').slice(0, settings.evalRows));
+    this.test = test.filter((item) => chosen.has(item));
+  }
+
+  get epochLength(): number {
+    return Math.ceil(this.train.length / this.gym.batchSize);
+  }
+
+  /** Each pass has its own order, and ends with a shorter batch if the rows do not divide evenly. */
+  batch(iteration: number): Item[] {
+    const epoch = Math.floor(iteration / this.epochLength);
+    if (this.order?.epoch !== epoch)
+      this.order = { epoch, items: shuffled(this.train, this.settings.seed, 'order', epoch) };
+    const start = (iteration % this.epochLength) * this.gym.batchSize;
+    return this.order.items.slice(start, start + this.gym.batchSize);
+  }
+
+  private itemsOf(name: 'trainDataset' | 'testDataset', itemOf: (row: Row, label: string) => Item | string): Item[] {
+    const rows = this.gym[name];
+    const items: Item[] = [];
+    const leftOut = new Map<string, number[]>();
+    for (const [index, row] of rows.entries()) {
+      const item = itemOf(row, `row ${index} of ${name}`);
+      if (typeof item !== 'string') items.push(item);
+      else if (leftOut.get(item)?.push(index) === undefined) leftOut.set(item, [index]);
+    }
+    if (items.length === 0)
+      throw new RangeError(`${this.owner}: no row of ${name} can be used, since ${[...leftOut.keys()].join(', or ')}`);
+    for (const [reason, indices] of leftOut)
+      warn(
+        `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0]}`,
+      );
+    Object.assign(this.rows, { [name]: items.length, [`${name}LeftOut`]: rows.length - items.length });
+    return items;
+  }
+}

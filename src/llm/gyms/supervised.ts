@@ -1,0 +1,135 @@
+// The gyms whose answers are given: pairs for DPO, and responses for SFT.
+import { parseOptions } from '../../core/options.js';
+import { mean, sum } from '../../core/statistics.js';
+import { type Row, rowsOf } from '../../data/text/dataset.js';
+import type { Turn } from '../examples.js';
+import type { Policy } from '../learner.js';
+import type { Message } from '../model/tokenizer.js';
+import { conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import {
+  type Course,
+  type CourseSettings,
+  contextOf,
+  type Gym,
+  type GymOptions,
+  gymSchema,
+  Syllabus,
+} from './course.js';
+import { assertUsesRow, conversationOf, textOf } from './template.js';
+
+export interface SupervisedGymOptions extends GymOptions<object> {
+  /** Messages in which `{prompt}` or any other column is filled in. Default: the prompt as the user's message. */
+  conversationTemplate?: readonly Message[];
+}
+
+const schema = gymSchema.extend({ conversationTemplate: conversationSchema.optional() });
+
+/** Rows of a prompt and its answers, in the given columns. */
+class AnsweredRows {
+  private readonly options;
+
+  constructor(
+    private readonly owner: string,
+    private readonly answers: readonly string[],
+    given: unknown,
+  ) {
+    const { trainDataset, testDataset, ...rest } = parseOptions(owner, schema, given);
+    assertUsesRow(owner, rest.conversationTemplate, 'prompt');
+    const columns = rest.conversationTemplate ? answers : ['prompt', ...answers];
+    this.options = {
+      ...rest,
+      trainDataset: rowsOf(`${owner}: trainDataset`, trainDataset, columns),
+      testDataset: rowsOf(`${owner}: testDataset`, testDataset, columns),
+    };
+  }
+
+  /** Each item has a turn for each answer. */
+  syllabus(settings: CourseSettings): Syllabus<Turn[]> {
+    const { owner, options } = this;
+    const { tokenizer, runtime } = settings.model;
+    const context = contextOf(settings.model, options.maxContextLength);
+    const end = tokenizer.endToken ?? runtime.model.config.endTokens[0];
+    return new Syllabus<Turn[]>(owner, options, settings, (row: Row, label) => {
+      const texts = this.answers.map((column) => {
+        const value = row[column];
+        // Datasets in chat form end with the answer.
+        return isConversation(value) ? value[value.length - 1].content : textOf(owner, label, row, column);
+      });
+      if (new Set(texts).size < texts.length) return `${this.answers.join(' and ')} are the same`;
+      const prompt = promptTokens(tokenizer, conversationOf(owner, label, row, 'prompt', options.conversationTemplate));
+      const turns = texts.map((text) => ({ prompt, completion: tokenizer.encode(text).concat(end ?? []) }));
+      const fits = turns.every(({ completion }) => prompt.length + completion.length <= context);
+      return fits ? turns : `they are longer than the context of ${context} tokens`;
+    });
+  }
+}
+
+/** The reference is the same for every member, so the first that needs a pair's log-probabilities leaves them on it. */
+async function addReferences(policy: Policy, pairs: readonly Turn[][]): Promise<void> {
+  const groups = pairs.filter(([chosen]) => !chosen.referenceLogProbs);
+  const logProbs = await policy.logProbs({ groups, withAdapter: false });
+  for (const [i, turn] of groups.flat().entries()) turn.referenceLogProbs = logProbs[i];
+}
+
+/** Rows of `{ prompt, chosen, rejected }`, for DPO. */
+export class PreferenceGym implements Gym {
+  readonly kind = 'llm-preference';
+  private readonly rows: AnsweredRows;
+
+  constructor(options: SupervisedGymOptions) {
+    this.rows = new AnsweredRows('PreferenceGym', ['chosen', 'rejected'], options);
+  }
+
+  /** @internal */
+  async open(settings: CourseSettings): Promise<Course> {
+    const syllabus = this.rows.syllabus(settings);
+    return {
+      epochLength: syllabus.epochLength,
+      rows: syllabus.rows,
+      teach: ({ policy }) => ({
+        async batch(iteration) {
+          const pairs = syllabus.batch(iteration);
+          await addReferences(policy, pairs);
+          return { batch: pairs.map(([chosen, rejected]) => ({ chosen, rejected })), metrics: {} };
+        },
+        async evaluate() {
+          await addReferences(policy, syllabus.test);
+          const logProbs = await policy.logProbs({ groups: syllabus.test, withAdapter: true });
+          const gains = syllabus.test
+            .flat()
+            .map(({ referenceLogProbs = [] }, i) => sum(logProbs[i]) - sum(referenceLogProbs));
+          const margins = syllabus.test.map((_, i) => gains[2 * i] - gains[2 * i + 1]);
+          // Not the loss or the margin, whose scale each member's beta sets. A tie counts half.
+          const accuracy = mean(margins.map((margin) => (Math.sign(margin) + 1) / 2));
+          return { fitness: accuracy, metrics: { accuracy, evalMargin: mean(margins) }, samples: [] };
+        },
+      }),
+    };
+  }
+}
+
+/** Rows of `{ prompt, response }`, for SFT. */
+export class SftGym implements Gym {
+  readonly kind = 'llm-sft';
+  private readonly rows: AnsweredRows;
+
+  constructor(options: SupervisedGymOptions) {
+    this.rows = new AnsweredRows('SftGym', ['response'], options);
+  }
+
+  /** @internal */
+  async open(settings: CourseSettings): Promise<Course> {
+    const syllabus = this.rows.syllabus(settings);
+    return {
+      epochLength: syllabus.epochLength,
+      rows: syllabus.rows,
+      teach: ({ policy }) => ({
+        batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
+        async evaluate() {
+          const fitness = mean((await policy.logProbs({ groups: syllabus.test, withAdapter: true })).flat());
+          return { fitness, metrics: { perplexity: Math.exp(-fitness) }, samples: [] };
+        },
+      }),
+    };
+  }
+}

@@ -1,0 +1,43 @@
+import { show, suggest } from '../../core/text.js';
+import type { Row } from '../../data/text/dataset.js';
+import type { Message } from '../model/tokenizer.js';
+import { isConversation } from '../prompts.js';
+
+const PLACEHOLDER = /\{\{|\}\}|\{([A-Za-z_]\w*)\}/g;
+
+/** A cell as text. Files often hold numbers where a task means text. */
+export function textOf(owner: string, label: string, row: Row, column: string): string {
+  const value = Object.hasOwn(row, column) ? row[column] : undefined;
+  if (['string', 'number', 'boolean', 'bigint'].includes(typeof value)) return String(value);
+  if (value !== undefined) throw new TypeError(`${owner}: in ${label}, ${column} must be text, got ${show(value)}`);
+  throw new TypeError(
+    `${owner}: conversationTemplate has {${column}}, but ${label} has no such column. ${suggest(column, Object.keys(row))} For the braces themselves, write {{${column}}}`,
+  );
+}
+
+/**
+ * A row's conversation: the template, with each `{column}` filled in. It is one pass, so braces in a row stay text.
+ * Without a template it is the row's `column`: a user's message, or a list of messages.
+ */
+export function conversationOf(
+  owner: string,
+  label: string,
+  row: Row,
+  column: string,
+  template: readonly Message[] | undefined,
+): readonly Message[] {
+  const value = row[column];
+  if (!template) return isConversation(value) ? value : [{ role: 'user', content: textOf(owner, label, row, column) }];
+  return template.map((message) => ({
+    ...message,
+    content: message.content.replace(PLACEHOLDER, (match, name?: string) =>
+      name ? textOf(owner, label, row, name) : match[0],
+    ),
+  }));
+}
+
+/** A template that names no column would give every row the same prompt. */
+export function assertUsesRow(owner: string, template: readonly Message[] | undefined, example: string): void {
+  if (!template || template.some(({ content }) => [...content.matchAll(PLACEHOLDER)].some(([, name]) => name))) return;
+  throw new TypeError(`${owner}: conversationTemplate must name a column of the rows, such as {${example}}`);
+}

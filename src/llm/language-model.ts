@@ -1,0 +1,135 @@
+import { isRecord, matching, parseOptions, z } from '../core/options.js';
+import { freshSeed } from '../core/random.js';
+import { show } from '../core/text.js';
+import { type Adapter, KeyValueCache } from './cache.js';
+import { Decoder } from './decoder.js';
+import { tokensSchema } from './examples.js';
+import { type LoadModelOptions, loadModelData } from './model/load.js';
+import type { Tokenizer } from './model/tokenizer.js';
+import {
+  type Completion,
+  completionText,
+  type GenerateOptions,
+  generateSchema,
+  isPrompt,
+  type Prompt,
+  promptTokens,
+} from './prompts.js';
+import { Runtime } from './runtime.js';
+import { ROOT } from './tree.js';
+
+const LOGIT_ROWS = 64;
+
+/** A pretrained model and its tokenizer. Its weights are frozen, and all agents and threads share one copy of them. */
+export class LanguageModel {
+  /** @internal */
+  readonly runtime: Runtime;
+  readonly tokenizer: Tokenizer;
+  private readonly adapter: Adapter | undefined;
+  private readonly maxNewTokens: number;
+
+  /** @internal With an adapter, it is an agent's view of the model. */
+  constructor(runtime: Runtime, tokenizer: Tokenizer, adapter?: Adapter, maxNewTokens = 256) {
+    this.runtime = runtime;
+    this.tokenizer = tokenizer;
+    this.adapter = adapter;
+    this.maxNewTokens = maxNewTokens;
+  }
+
+  /** The hub id, or the folder. */
+  get name(): string {
+    return this.runtime.model.name;
+  }
+
+  /** The most tokens that a prompt and its completion may have together. */
+  get contextLength(): number {
+    return this.runtime.model.config.context;
+  }
+
+  /** The answer to a prompt, or the answers to a list of them, which are generated as one batch. */
+  generate(prompt: Prompt, options?: GenerateOptions): Promise<string>;
+  generate(prompts: readonly Prompt[], options?: GenerateOptions): Promise<string[]>;
+  async generate(given: Prompt | readonly Prompt[], options?: GenerateOptions): Promise<string | string[]> {
+    const texts = (await this.complete(isPrompt(given) ? [given] : given, options)).map(({ text }) => text);
+    return isPrompt(given) ? texts[0] : texts;
+  }
+
+  /** Like `generate`, with each completion's token ids, their log-probabilities, and why it ended. */
+  async complete(prompts: readonly Prompt[], options: GenerateOptions = {}): Promise<Completion[]> {
+    const {
+      template,
+      seed = freshSeed(),
+      maxNewTokens = this.maxNewTokens,
+      ...rest
+    } = parseOptions('generate', generateSchema, options);
+    const filtered = rest.topK !== undefined || rest.topP !== undefined;
+    const { temperature = Number(filtered), topK = 0, topP = 1, minNewTokens, stop } = rest;
+    if (minNewTokens > maxNewTokens)
+      throw new RangeError(`generate: minNewTokens is ${minNewTokens}, above maxNewTokens, ${maxNewTokens}`);
+    if (!Array.isArray(prompts) || !prompts.every(isPrompt))
+      throw new TypeError(
+        `generate: expected a string, a list of { role, content }, or a list of those, got ${show(prompts)}`,
+      );
+    const encoded = prompts.map((prompt, i) => {
+      if (!template && typeof prompt !== 'string')
+        throw new TypeError('generate: with template: false, a prompt must be a string');
+      const tokens = template
+        ? promptTokens(this.tokenizer, prompt)
+        : this.tokenizer.encode(String(prompt), { addSpecialTokens: true });
+      if (tokens.length > 0 && tokens.length < this.contextLength) return tokens;
+      throw new RangeError(
+        `generate: prompt ${i} has ${tokens.length} tokens, but needs 1 to ${this.contextLength - 1} to fit the model's context`,
+      );
+    });
+    const decoder = Decoder.of(this.runtime, this.adapter);
+    return Promise.all(
+      encoded.map(async (prompt, i) => {
+        const generated = await decoder.generate({
+          prompt,
+          maxNewTokens,
+          minNewTokens,
+          temperature,
+          topK,
+          topP,
+          stop,
+          seed: `${seed}/${i}`,
+        });
+        return { text: completionText(this.tokenizer, generated, stop), prompt, ...generated };
+      }),
+    );
+  }
+
+  /** After each of the tokens, the logits of the next one. */
+  async logits(tokens: readonly number[]): Promise<Float32Array[]> {
+    parseOptions('logits', z.object({ tokens: tokensSchema(this.runtime.model.config) }), { tokens });
+    const cache = new KeyValueCache(this.runtime);
+    cache.reset(this.adapter);
+    const logits: Float32Array[] = [];
+    for (let start = 0; start < tokens.length; start += LOGIT_ROWS) {
+      await this.runtime.pause();
+      const nodes = tokens
+        .slice(start, start + LOGIT_ROWS)
+        .map((token) => cache.tree.add(ROOT + cache.tree.size, token));
+      cache.compute();
+      for (const row of cache.predict(nodes)) logits.push(row.slice());
+    }
+    return logits;
+  }
+
+  /** What `console.log` shows, in place of every weight. */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    const { family, layers, width, vocabulary } = this.runtime.model.config;
+    return { name: this.name, family, layers, width, vocabulary, contextLength: this.contextLength };
+  }
+}
+
+export const modelSchema = matching<LanguageModel>(
+  'a model, from await loadModel()',
+  (value) => isRecord(value) && isRecord(value.runtime),
+);
+
+/** Loads a model from the Hugging Face hub, by its id, or from a folder. */
+export async function loadModel(source: string | URL, options?: LoadModelOptions): Promise<LanguageModel> {
+  const runtime = new Runtime(await loadModelData(source, options));
+  return new LanguageModel(runtime, await runtime.tokenizer());
+}

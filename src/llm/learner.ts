@@ -1,0 +1,140 @@
+import type { Lineage } from '../agent/lineage.js';
+import type { LlmDefinition } from '../agent/llm-algorithm.js';
+import { allFinite, DivergenceError } from '../agent/member.js';
+import { Means } from '../agent/updates.js';
+import { Random } from '../core/random.js';
+import { advanceAdam, traceAdam } from '../nn/adam.js';
+import type { Adapter } from './cache.js';
+import { Decoder, type Generated, type Request } from './decoder.js';
+import { byGroup, type Example, examplesOf, type Scorer, sequencesOf, type Turn } from './examples.js';
+import { gradientOf } from './gradient.js';
+import type { Lora } from './lora.js';
+import type { ModelData } from './model/data.js';
+import type { Runtime } from './runtime.js';
+import { score } from './scoring.js';
+
+/** The trained numbers. Learning replaces them and never changes them, so copies of a member share the arrays. */
+export interface AdapterState {
+  readonly weights: Float32Array;
+  readonly m: Float32Array;
+  readonly v: Float32Array;
+  readonly updates: number;
+}
+
+/** All that a language-model member is, as plain data. */
+export interface LlmState extends Lineage {
+  model: Pick<ModelData, 'name' | 'fingerprint'>;
+  lora: Lora;
+  adapter: AdapterState;
+}
+
+/** What a gym asks of a member, on the same thread or on another. */
+export interface Policy {
+  generate(request: Request): Promise<Generated>;
+  /** The log-probabilities of each completion's tokens, at temperature 1. */
+  logProbs(request: { groups: Turn[][]; withAdapter: boolean }): Promise<number[][]>;
+}
+
+/** PyTorch's default. The gradients of an adapter are too small for the larger one that suits classic RL. */
+const EPSILON = 1e-8;
+
+/** Whole groups stay together where they can, so that they still share their prompts. */
+function minibatches(examples: Example[], size: number, random: Random): Example[][] {
+  if (size >= examples.length) return [examples];
+  const groups = byGroup(examples);
+  random.shuffle(groups);
+  for (const group of groups) random.shuffle(group);
+  const rest = groups.flat();
+  return Array.from({ length: Math.ceil(rest.length / size) }, () => rest.splice(0, size));
+}
+
+/** Runs an algorithm on one member's state, which it updates in place. */
+export class LlmLearner implements Policy {
+  private learning: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly definition: LlmDefinition,
+    readonly state: LlmState,
+  ) {}
+
+  get adapter(): Adapter {
+    return { lora: this.state.lora, weights: this.state.adapter.weights };
+  }
+
+  generate(request: Request): Promise<Generated> {
+    return Decoder.of(this.runtime, this.adapter).generate(request);
+  }
+
+  async logProbs({ groups, withAdapter }: Parameters<Policy['logProbs']>[0]): Promise<number[][]> {
+    const sequences = groups.map((turns) => turns.flatMap((turn) => sequencesOf([turn])));
+    return (await this.scorer(1)(sequences, withAdapter)).map(({ logProbs }) => logProbs);
+  }
+
+  /** One iteration. If it fails, the state stays as it was. Calls that overlap run one after the other. */
+  learn(batch: unknown): Promise<Record<string, number>> {
+    const result = this.learning.then(() => this.iterate(batch));
+    this.learning = result.catch(() => undefined);
+    return result;
+  }
+
+  examples(batch: unknown): ReturnType<typeof examplesOf> {
+    const { hp } = this.state;
+    return examplesOf(
+      this.definition,
+      hp,
+      this.runtime.model.config,
+      batch,
+      this.scorer((hp.temperature as number | undefined) ?? 1),
+    );
+  }
+
+  private async iterate(batch: unknown): Promise<Record<string, number>> {
+    const { runtime, definition, state } = this;
+    const { hp, lora } = state;
+    const { examples, metrics } = await this.examples(batch);
+    const random = new Random(state.random);
+    const adapter = structuredClone(state.adapter);
+    const means = new Means();
+    for (let epoch = 0; epoch < (hp.updateEpochs as number); epoch++) {
+      for (const minibatch of minibatches(examples, hp.batchSize as number, random)) {
+        const { gradient, metrics: logged } = await gradientOf(
+          runtime,
+          definition,
+          hp,
+          { lora, weights: adapter.weights },
+          minibatch,
+        );
+        if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
+        means.addAll({ ...logged, gradNorm: this.step(adapter, gradient) });
+      }
+    }
+    if (!allFinite(adapter.weights)) throw new DivergenceError('the weights of its adapter are not finite');
+    Object.assign(state, { adapter, random: random.getState(), steps: state.steps + 1 });
+    return { ...means.values, ...metrics };
+  }
+
+  /** One step of Adam, in place. Returns the gradient's norm before clipping. */
+  private step(adapter: AdapterState, gradient: Float32Array): number {
+    const { inputs, outputs, run } = this.runtime.bind(
+      `adam ${gradient.length}`,
+      (operands) => {
+        const [lr, maxNorm] = ['lr', 'maxNorm'].map((name) => operands.input(name, []));
+        return {
+          norm: traceAdam(operands, 'adapter', [operands.input('gradient', [gradient.length])], lr, maxNorm, EPSILON),
+        };
+      },
+      { gradient, 'weights/adapter': adapter.weights, 'm/adapter': adapter.m, 'v/adapter': adapter.v },
+    );
+    inputs.lr[0] = this.state.hp.lr as number;
+    inputs.maxNorm[0] = this.state.hp.maxGradNorm as number;
+    advanceAdam(adapter, inputs['correction1/adapter'] as Float32Array, inputs['correction2/adapter'] as Float32Array);
+    run();
+    return outputs.norm[0];
+  }
+
+  private scorer(temperature: number): Scorer {
+    const settings = { temperature, maxTokens: this.state.hp.microBatchTokens as number };
+    return (groups, withAdapter) => score(this.runtime, withAdapter ? this.adapter : undefined, groups, settings);
+  }
+}

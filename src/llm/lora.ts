@@ -1,0 +1,83 @@
+import { count, z } from '../core/options.js';
+import type { Random } from '../core/random.js';
+import { suggest } from '../core/text.js';
+import type { ModelData } from './model/data.js';
+
+export interface LoraOptions {
+  /** Default 8. */
+  rank?: number;
+  /** The update is scaled by `alpha / rank`. Default: twice the rank. */
+  alpha?: number;
+  /** The ends of module names, as in PEFT: `['q_proj', 'v_proj']`. Default: the attention projections. */
+  targetModules?: readonly string[] | 'all-linear';
+}
+
+/** The shape of an adapter. */
+export interface Lora {
+  rank: number;
+  alpha: number;
+  /** The full names of the adapted modules, in the order of `linearModules`. */
+  modules: string[];
+}
+
+/** Where one module's factors lie in an adapter's flat weights. The module adds `x · a · b · alpha / rank`. */
+export interface Factors {
+  inputs: number;
+  outputs: number;
+  /** The offsets of a, [inputs, rank], and of b, [rank, outputs]. PEFT stores the transpose of each. */
+  a: number;
+  b: number;
+}
+
+export const loraSchema = z.strictObject({
+  rank: count.max(1024).default(8),
+  alpha: z.number().gt(0).optional(),
+  targetModules: z
+    .union([z.literal('all-linear'), z.array(z.string()).min(1)], { error: "must be a list of names, or 'all-linear'" })
+    .optional(),
+});
+
+/** The modules that an adapter can change: the projections inside the layers. */
+export function linearModules({ matrices }: ModelData): string[] {
+  return Object.keys(matrices)
+    .filter((name) => /\.\d+\./.test(name))
+    .sort();
+}
+
+export function resolveLora(owner: string, model: ModelData, options: z.output<typeof loraSchema>): Lora {
+  const { rank, alpha = 2 * rank, targetModules } = options;
+  const all = linearModules(model);
+  if (targetModules === 'all-linear') return { rank, alpha, modules: all };
+  if (!targetModules) return { rank, alpha, modules: all.filter((name) => name.includes('attn.')) };
+  const matches = (name: string, target: string): boolean => `.${name}`.endsWith(`.${target}`);
+  const unknown = targetModules.find((target) => !all.some((name) => matches(name, target)));
+  if (unknown !== undefined) {
+    const known = [...new Set(all.map((name) => name.slice(name.lastIndexOf('.') + 1)))];
+    throw new TypeError(
+      `${owner}: lora.targetModules has "${unknown}", which is no projection of this model. ${suggest(unknown, known)}`,
+    );
+  }
+  return { rank, alpha, modules: all.filter((name) => targetModules.some((target) => matches(name, target))) };
+}
+
+export function loraLayout(model: ModelData, { rank, modules }: Lora): { size: number; factors: Map<string, Factors> } {
+  const factors = new Map<string, Factors>();
+  let size = 0;
+  for (const name of modules) {
+    const { rows: outputs, columns: inputs } = model.matrices[name];
+    factors.set(name, { inputs, outputs, a: size, b: size + inputs * rank });
+    size += (inputs + outputs) * rank;
+  }
+  return { size, factors };
+}
+
+/** As in PEFT: a is uniform within ±1/√inputs and b is zero, so a new adapter changes nothing. */
+export function initialAdapter(model: ModelData, lora: Lora, random: Random): Float32Array {
+  const { size, factors } = loraLayout(model, lora);
+  const weights = new Float32Array(size);
+  for (const { inputs, a, b } of factors.values()) {
+    const bound = 1 / Math.sqrt(inputs);
+    for (let i = a; i < b; i++) weights[i] = random.uniform(-bound, bound);
+  }
+  return weights;
+}

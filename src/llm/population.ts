@@ -1,0 +1,67 @@
+import { type FounderOptions, founders, foundersSchema } from '../agent/founders.js';
+import type { Hyperparameters } from '../agent/hyperparameters.js';
+import type { Source } from '../agent/lineage.js';
+import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
+import { parseOptions, type z } from '../core/options.js';
+import { stream } from '../core/random.js';
+import { LlmAgent, llmAgentSchema } from './agent.js';
+import { freshAdapter, readAgentState } from './agent-folder.js';
+import type { Adapter } from './cache.js';
+import { type LanguageModel, loadModel, modelSchema } from './language-model.js';
+import { initialAdapter, type LoraOptions, loraSchema, resolveLora } from './lora.js';
+import { readAdapter, readAdapterBase } from './model/peft.js';
+
+export interface LlmPopulationOptions<Hp = Hyperparameters> extends FounderOptions<Hp> {
+  model: LanguageModel;
+  lora?: LoraOptions;
+  /** An agent whose adapter every member starts from, in place of `lora`: a warm start. */
+  from?: LlmAgent<unknown>;
+}
+
+const OWNER = 'createPopulation';
+
+const schema = foundersSchema
+  .extend({ model: modelSchema, lora: loraSchema.optional(), from: llmAgentSchema.optional() })
+  .refine(({ lora, from }) => !(lora && from), {
+    error: 'takes lora or from, not both: the adapter in from has its own shape',
+  });
+
+function agentsOf(
+  source: Source<LlmAlgorithm>,
+  model: LanguageModel,
+  options: z.output<typeof foundersSchema>,
+  adapterFor: (seed: number) => Adapter,
+): LlmAgent[] {
+  const data = model.runtime.model;
+  const members = founders(source.algorithm, options);
+  const start = adapterFor(members[0].seed);
+  const adapter = freshAdapter(data, start, source.algorithm.definition);
+  const shared = { model: { name: data.name, fingerprint: data.fingerprint }, lora: start.lora };
+  return members.map((lineage) => new LlmAgent(source, model, { ...lineage, ...structuredClone(shared), adapter }));
+}
+
+export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): LlmAgent[] {
+  const { model, lora: shape, from, ...options } = parseOptions(OWNER, schema, given);
+  const data = model.runtime.model;
+  if (from && from.state.model.fingerprint !== data.fingerprint)
+    throw new TypeError(`${OWNER}: from has the model ${from.model.name}, but model is ${model.name}`);
+  return agentsOf(source, model, options, (seed) => {
+    if (from) return from.learner.adapter;
+    const lora = resolveLora(OWNER, data, shape ?? loraSchema.parse({}));
+    return { lora, weights: initialAdapter(data, lora, stream(seed, 'adapter')) };
+  });
+}
+
+/** Opens an adapter folder. `choose` gives the algorithm for the name in it, or for none if PEFT made it. */
+export async function loadLlmAgent(
+  folder: string,
+  given: LanguageModel | string | undefined,
+  choose: (name: string | undefined) => Source<LlmAlgorithm>,
+): Promise<LlmAgent> {
+  const { name, revision } = given === undefined ? await readAdapterBase(folder) : { name: given, revision: undefined };
+  const model = typeof name === 'string' ? await loadModel(name, { revision }) : name;
+  const adapter = await readAdapter(folder, model.runtime.model);
+  const state = await readAgentState(folder, model.runtime.model, adapter, (algorithm) => choose(algorithm).algorithm);
+  if (state) return new LlmAgent(choose(state.algorithm), model, state);
+  return agentsOf(choose(undefined), model, foundersSchema.parse({ size: 1 }), () => adapter)[0];
+}

@@ -1,0 +1,77 @@
+// Between text and token ids, for callers of `generate` and for gyms.
+import { count, isRecord, matching, seedSchema, whole, z } from '../core/options.js';
+import type { Generated } from './decoder.js';
+import type { Message, Tokenizer } from './model/tokenizer.js';
+
+/** A user's message, or a whole conversation. If its last message is the assistant's, the model continues that. */
+export type Prompt = string | readonly Message[];
+
+export interface GenerateOptions {
+  /** Default: the agent's `hp.maxNewTokens`, or 256. */
+  maxNewTokens?: number;
+  /** Tokens before the model may end its turn. Default 0. */
+  minNewTokens?: number;
+  /** Default 0, which takes the likeliest token; or 1 if `topK` or `topP` is given. */
+  temperature?: number;
+  topK?: number;
+  topP?: number;
+  /** The text ends with the first of these that appears. */
+  stop?: string | readonly string[];
+  /** Default: a fresh one. */
+  seed?: number;
+  /** False continues a string as it is, with no chat template. Default true. */
+  template?: boolean;
+}
+
+/** A completion with its token ids. With a `reward` added, it is a turn for `learn`. */
+export interface Completion extends Generated {
+  text: string;
+  prompt: number[];
+}
+
+export const stopSchema = z
+  .union([z.string().min(1), z.array(z.string().min(1))], {
+    error: 'must be a string or a list of strings, and none empty',
+  })
+  .transform((stop) => [stop].flat())
+  .default([]);
+
+export const generateSchema = z.strictObject({
+  maxNewTokens: count.optional(),
+  minNewTokens: whole.default(0),
+  temperature: z.number().min(0).optional(),
+  topK: whole.optional(),
+  topP: z.number().min(0).max(1).optional(),
+  stop: stopSchema,
+  seed: seedSchema.optional(),
+  template: z.boolean().default(true),
+});
+
+export function isConversation(value: unknown): value is readonly Message[] {
+  const isMessage = (item: unknown): boolean =>
+    isRecord(item) && typeof item.role === 'string' && typeof item.content === 'string';
+  return Array.isArray(value) && value.length > 0 && value.every(isMessage);
+}
+
+export const conversationSchema = matching<readonly Message[]>('a list of { role, content }', isConversation);
+
+export function isPrompt(value: unknown): value is Prompt {
+  return typeof value === 'string' || isConversation(value);
+}
+
+export function promptTokens(tokenizer: Tokenizer, prompt: Prompt, tools?: readonly object[]): number[] {
+  const messages = typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
+  // A chat template writes the special tokens itself.
+  return tokenizer.encode(tokenizer.chatPrompt(messages, { tools }), { addSpecialTokens: !tokenizer.hasChatTemplate });
+}
+
+/** Without the end token, and without what the last token holds beyond a stop string. */
+export function completionText(
+  tokenizer: Tokenizer,
+  { completion, finish }: Generated,
+  stop: readonly string[],
+): string {
+  const text = tokenizer.decode(finish === 'end' ? completion.slice(0, -1) : completion);
+  const ends = stop.filter((mark) => text.includes(mark)).map((mark) => text.indexOf(mark) + mark.length);
+  return text.slice(0, Math.min(text.length, ...ends));
+}

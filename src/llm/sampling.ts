@@ -1,0 +1,61 @@
+import type { Random } from '../core/random.js';
+import { sum } from '../core/statistics.js';
+
+export interface Filters {
+  /** 0 is no limit. */
+  topK: number;
+  topP: number;
+  /** Tokens that may not be chosen. */
+  banned: readonly number[];
+}
+
+/** The index at which the running total of the weights passes a uniform share of their sum. */
+function draw(weights: ArrayLike<number>, total: number, random: Random): number {
+  let left = random.uniform(0, total);
+  let last = 0;
+  for (let i = 0; i < weights.length; i++) {
+    if (weights[i] === 0) continue;
+    last = i;
+    left -= weights[i];
+    if (left < 0) break;
+  }
+  return last;
+}
+
+/** The tokens that top-k and then top-p leave, likeliest first. Only those above a falling floor are ever sorted. */
+function shortlist(probabilities: Float32Array, total: number, { topK, topP }: Filters): number[] {
+  for (let floor = total / 256; ; floor = floor > 1e-12 ? floor / 32 : 0) {
+    const tokens: number[] = [];
+    let mass = 0;
+    for (let token = 0; token < probabilities.length; token++) {
+      if (probabilities[token] <= floor) continue;
+      tokens.push(token);
+      mass += probabilities[token];
+    }
+    if (floor > 0 && (topK > 0 ? tokens.length < topK : mass < topP * total)) continue;
+    tokens.sort((a, b) => probabilities[b] - probabilities[a]);
+    if (topK > 0) tokens.splice(topK);
+    let wanted = topP * (topK > 0 ? sum(tokens.map((token) => probabilities[token])) : total);
+    let kept = 0;
+    do wanted -= probabilities[tokens[kept++]];
+    while (wanted > 0 && kept < tokens.length);
+    return tokens.slice(0, kept);
+  }
+}
+
+/** Draws a token, or without `random` takes the likeliest. */
+export function chooseToken(probabilities: Float32Array, filters: Filters, random: Random | undefined): number {
+  const { topK, topP, banned } = filters;
+  const allowed = banned.length > 0 ? probabilities.slice() : probabilities;
+  for (const token of banned) allowed[token] = 0;
+  if (!random) {
+    let best = 0;
+    for (let token = 1; token < allowed.length; token++) if (allowed[token] > allowed[best]) best = token;
+    return best;
+  }
+  const total = sum(allowed);
+  if (total === 0 || (topK === 0 && topP === 1)) return draw(allowed, total, random);
+  const tokens = shortlist(allowed, total, filters);
+  const weights = tokens.map((token) => allowed[token]);
+  return tokens[draw(weights, sum(weights), random)];
+}

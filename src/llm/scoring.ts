@@ -1,0 +1,103 @@
+// The log-probabilities and values of given tokens: the trace that learning differentiates, and a pass without gradients.
+import { type Operands, type Tensor, tf, tokenLogProbs } from '../engine/index.js';
+import type { Adapter } from './cache.js';
+import { type Lora, loraLayout } from './lora.js';
+import type { ModelData } from './model/data.js';
+import { PACK_ROWS, type Pack, packGroups, type Sequence } from './packing.js';
+import { bucket, type Pass, type Runtime } from './runtime.js';
+import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
+
+const LEAST_TOKENS = 32;
+
+/** The number of tokens that a pack's program is traced for. */
+export function sizeFor({ tree }: Pack): number {
+  return bucket(Math.max(LEAST_TOKENS, tree.size));
+}
+
+/** The parameters in an adapter's flat weights: its factors, then the weights and bias of a value head if it has one. */
+export function splitParameters(model: ModelData, lora: Lora, flat: Tensor): Tensor[] {
+  const { size } = loraLayout(model, lora);
+  const { width } = model.config;
+  const head =
+    flat.size > size ? [tf.reshape(tf.slice(flat, size, width), [width, 1]), tf.slice(flat, size + width, 1)] : [];
+  return [...splitAdapter(model, lora, flat), ...head];
+}
+
+/** One number for each of a pack's predictions. Without `adapter` they are the reference model's. */
+export function tracePredictions(
+  model: ModelData,
+  operands: Operands,
+  size: number,
+  adapter: { lora: Lora; parameters: Tensor[] } | undefined,
+): { logProbs: Tensor; values?: Tensor } {
+  // Each node is predicted once, and so is each sequence's last token.
+  const most = size + PACK_ROWS;
+  const states = new Transformer(
+    model,
+    operands,
+    adapter && adapterOf(adapter.lora, adapter.parameters),
+    size,
+  ).forward();
+  const hidden = tf.gather(states, operands.input('nodes', [most], 'int32'));
+  const logProbs = tokenLogProbs(
+    hidden,
+    operands.matrix('lm_head', model.matrices.lm_head),
+    operands.input('targets', [most], 'int32'),
+    operands.input('temperature', []),
+    operands.input('predictions', [], 'int32'),
+  );
+  const [weights, bias] = adapter?.parameters.slice(2 * adapter.lora.modules.length) ?? [];
+  return weights ? { logProbs, values: tf.reshape(tf.add(tf.matMul(hidden, weights), bias), [most]) } : { logProbs };
+}
+
+/** Writes the inputs of `tracePredictions`. Returns, for each sequence, where its tokens are among the predictions. */
+export function writePack(model: ModelData, pack: Pack, temperature: number, inputs: Pass['inputs']): number[][] {
+  const { nodes, targets, rows } = pack.predictions();
+  writeTokens(model, pack.tree, 0, inputs);
+  inputs.nodes.fill(0).set(nodes);
+  inputs.targets.fill(0).set(targets);
+  inputs.predictions[0] = nodes.length;
+  inputs.temperature[0] = temperature;
+  return rows;
+}
+
+export interface Scores {
+  logProbs: number[];
+  values: number[] | undefined;
+}
+
+/** The scores of each sequence's own tokens. They do not depend on the other sequences. */
+export async function score(
+  runtime: Runtime,
+  adapter: Adapter | undefined,
+  groups: readonly (readonly Sequence[])[],
+  { temperature, maxTokens }: { temperature: number; maxTokens: number },
+): Promise<Scores[]> {
+  const { model } = runtime;
+  const scores: Scores[] = [];
+  for (const pack of packGroups(
+    groups.map((group) => group.map((sequence) => [sequence])),
+    maxTokens,
+  )) {
+    await runtime.pause();
+    const size = sizeFor(pack);
+    const { inputs, outputs, run } = runtime.bind(
+      JSON.stringify(['score', size, adapter?.lora, adapter?.weights.length]),
+      (operands) => {
+        if (!adapter) return tracePredictions(model, operands, size, undefined);
+        const parameters = splitParameters(model, adapter.lora, operands.weights('adapter', [adapter.weights.length]));
+        return tracePredictions(model, operands, size, { lora: adapter.lora, parameters });
+      },
+      adapter && { adapter: adapter.weights },
+    );
+    const rows = writePack(model, pack, temperature, inputs);
+    run();
+    for (const row of rows) {
+      scores.push({
+        logProbs: row.map((i) => outputs.logProbs[i]),
+        values: outputs.values && row.map((i) => outputs.values[i]),
+      });
+    }
+  }
+  return scores;
+}

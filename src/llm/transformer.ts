@@ -1,0 +1,163 @@
+// The forward pass of each supported family, over a flat list of tokens that form a tree.
+import {
+  attention,
+  gelu,
+  layerNorm,
+  linear,
+  type Operands,
+  readRow,
+  rmsNorm,
+  rotate,
+  swiglu,
+  type Tensor,
+  tf,
+} from '../engine/index.js';
+import { type Lora, loraLayout } from './lora.js';
+import type { ModelData } from './model/data.js';
+import type { TokenTree } from './tree.js';
+
+/** An adapter inside a trace. */
+export interface TracedAdapter {
+  scale: number;
+  /** By module: a, [inputs, rank], and b, [rank, outputs]. */
+  factors: ReadonlyMap<string, readonly Tensor[]>;
+}
+
+/** The factors of each module in turn, as views of an adapter's flat weights. */
+export function splitAdapter(model: ModelData, lora: Lora, flat: Tensor): Tensor[] {
+  const matrix = (offset: number, rows: number, columns: number): Tensor =>
+    tf.reshape(tf.slice(flat, offset, rows * columns), [rows, columns]);
+  return [...loraLayout(model, lora).factors.values()].flatMap(({ inputs, outputs, a, b }) => [
+    matrix(a, inputs, lora.rank),
+    matrix(b, lora.rank, outputs),
+  ]);
+}
+
+export function adapterOf({ modules, alpha, rank }: Lora, parts: readonly Tensor[]): TracedAdapter {
+  return { scale: alpha / rank, factors: new Map(modules.map((name, i) => [name, parts.slice(2 * i, 2 * i + 2)])) };
+}
+
+/**
+ * Traces the layers for `size` tokens, of which the input `count` says how many are real. With a `capacity`, they can
+ * also attend to that many cached tokens, in the weights `keys/<layer>` and `values/<layer>`.
+ */
+export class Transformer {
+  /** Of the new tokens, by layer. */
+  readonly keys: Tensor[] = [];
+  readonly values: Tensor[] = [];
+  private readonly count: Tensor;
+
+  constructor(
+    private readonly model: ModelData,
+    private readonly operands: Operands,
+    private readonly adapter: TracedAdapter | undefined,
+    private readonly size: number,
+    private readonly capacity = 0,
+  ) {
+    this.count = operands.input('count', [], 'int32');
+  }
+
+  /** The last hidden states, normalised: [size, width]. */
+  forward(): Tensor {
+    const { family, layers, width } = this.model.config;
+    let x = this.operands.input('embedded', [this.size, width]);
+    for (let layer = 0; layer < layers; layer++)
+      x = family === 'gpt2' ? this.gpt2Layer(x, layer) : this.llamaLayer(x, layer);
+    return this.norm(family === 'gpt2' ? 'transformer.ln_f' : 'model.norm', x);
+  }
+
+  /** Qwen2 differs only by its biases, and Qwen3 by normalising each head's query and key. */
+  private llamaLayer(input: Tensor, layer: number): Tensor {
+    const { family, headSize } = this.model.config;
+    const at = `model.layers.${layer}`;
+    const normed = this.norm(`${at}.input_layernorm`, input);
+    const [cos, sin] = ['cos', 'sin'].map((name) => this.operands.input(name, [this.size, headSize / 2]));
+    const [q, k, v] = ['q', 'k', 'v'].map((part) => {
+      const heads = this.heads(this.project(`${at}.self_attn.${part}_proj`, normed));
+      if (part === 'v') return heads;
+      return rotate(family === 'qwen3' ? this.norm(`${at}.self_attn.${part}_norm`, heads) : heads, cos, sin);
+    });
+    const x = tf.add(input, this.project(`${at}.self_attn.o_proj`, this.attend(layer, q, k, v)));
+    const inner = this.norm(`${at}.post_attention_layernorm`, x);
+    const gated = swiglu(this.project(`${at}.mlp.gate_proj`, inner), this.project(`${at}.mlp.up_proj`, inner));
+    return tf.add(x, this.project(`${at}.mlp.down_proj`, gated));
+  }
+
+  private gpt2Layer(input: Tensor, layer: number): Tensor {
+    const at = `transformer.h.${layer}`;
+    const joined = this.project(`${at}.attn.c_attn`, this.norm(`${at}.ln_1`, input));
+    const [q, k, v] = tf.split(joined, 3, 1).map((part) => this.heads(part));
+    const x = tf.add(input, this.project(`${at}.attn.c_proj`, this.attend(layer, q, k, v)));
+    const inner = gelu(this.project(`${at}.mlp.c_fc`, this.norm(`${at}.ln_2`, x)));
+    return tf.add(x, this.project(`${at}.mlp.c_proj`, inner));
+  }
+
+  private attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor {
+    const { operands, capacity, size, count } = this;
+    this.keys.push(k);
+    this.values.push(v);
+    const cached = (name: string): Tensor => operands.weights(`${name}/${layer}`, [capacity, ...k.shape.slice(1)]);
+    const past = capacity > 0 ? { keys: cached('keys'), values: cached('values') } : undefined;
+    const parents = operands.input('parents', [capacity + size], 'int32');
+    return tf.reshape(attention(q, k, v, { parents, count, past }), [size, -1]);
+  }
+
+  private project(name: string, x: Tensor): Tensor {
+    const { model, operands, adapter } = this;
+    let y = linear(x, operands.matrix(name, model.matrices[name]), this.count);
+    if (model.vectors[`${name}.bias`]) y = tf.add(y, this.vector(`${name}.bias`));
+    const factors = adapter?.factors.get(name);
+    if (!adapter || !factors) return y;
+    return tf.add(y, tf.matMul(tf.mul(tf.matMul(x, factors[0]), adapter.scale), factors[1]));
+  }
+
+  private norm(name: string, x: Tensor): Tensor {
+    const { family, epsilon } = this.model.config;
+    const weight = this.vector(`${name}.weight`);
+    return family === 'gpt2' ? layerNorm(x, weight, this.vector(`${name}.bias`), epsilon) : rmsNorm(x, weight, epsilon);
+  }
+
+  private heads(x: Tensor): Tensor {
+    return tf.reshape(x, [this.size, -1, this.model.config.headSize]);
+  }
+
+  private vector(name: string): Tensor {
+    return this.operands.weights(name, [this.model.vectors[name].length]);
+  }
+}
+
+/** Writes a `Transformer`'s inputs for the nodes of a tree from `first` on. Those before it are in the cache. */
+export function writeTokens(
+  model: ModelData,
+  tree: TokenTree,
+  first: number,
+  inputs: Record<string, Float32Array | Int32Array>,
+): void {
+  const { family, width, frequencies } = model.config;
+  const { cos, sin, parents, count } = inputs;
+  const embedded = inputs.embedded as Float32Array;
+  const capacity = parents.length - embedded.length / width;
+  const table = model.matrices[family === 'gpt2' ? 'transformer.wte' : 'model.embed_tokens'];
+  const place = new Float32Array(width);
+  count[0] = tree.size - first;
+  // What an earlier run left in the padding could be non-finite, and would then spoil the sums over all rows.
+  embedded.fill(0, count[0] * width);
+  parents.fill(-1, capacity);
+  for (let node = 0; node < first; node++) parents[node] = tree.parents[node];
+  for (let row = 0; row < count[0]; row++) {
+    const parent = tree.parents[first + row];
+    const position = tree.positions[first + row];
+    parents[capacity + row] = parent < first ? parent : capacity + parent - first;
+    readRow(table, tree.tokens[first + row], embedded, row * width);
+    if (family === 'gpt2') {
+      readRow(model.matrices['transformer.wpe'], position, place, 0);
+      for (let i = 0; i < width; i++) embedded[row * width + i] += place[i];
+    }
+    for (let i = 0; i < frequencies.length; i++) {
+      // Rounded as transformers rounds it, which matters at late positions.
+      const angle = Math.fround(position * frequencies[i]);
+      cos[row * frequencies.length + i] = Math.cos(angle);
+      sin[row * frequencies.length + i] = Math.sin(angle);
+    }
+  }
+}

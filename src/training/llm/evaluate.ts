@@ -1,0 +1,39 @@
+import { setMaxListeners } from 'node:events';
+import { count, hasMethod, matching, parseOptions, seedSchema, z } from '../../core/options.js';
+import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
+import type { Gym, LlmEvaluation } from '../../llm/gyms/course.js';
+
+export interface EvaluateLlmOptions {
+  /** How many of the test rows to use. Default: all. */
+  rows?: number;
+  /** Chooses those rows. Default 0. */
+  seed?: number;
+  /** Adds `accuracy` to the metrics: the share of rewards that reach this. */
+  maxReward?: number;
+}
+
+const argumentsSchema = z.object({
+  agent: llmAgentSchema,
+  env: matching('a ReasoningGym, PreferenceGym or SftGym', (value) => hasMethod(value, 'open')),
+});
+const schema = z.strictObject({
+  rows: count.optional(),
+  seed: seedSchema.default(0),
+  maxReward: z.number().optional(),
+});
+
+/** Scores an agent on a gym's test rows, as a training run does. */
+export async function evaluateLlm(
+  agent: LlmAgent<unknown>,
+  env: Gym,
+  options: EvaluateLlmOptions = {},
+): Promise<LlmEvaluation> {
+  parseOptions('evaluateLlm', argumentsSchema, { agent, env });
+  const { rows = Infinity, seed, maxReward } = parseOptions('evaluateLlm', schema, options);
+  if (maxReward !== undefined && env.kind !== 'llm-reasoning')
+    throw new TypeError('evaluateLlm: maxReward applies only to a ReasoningGym');
+  const course = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
+  const { signal } = new AbortController();
+  setMaxListeners(0, signal);
+  return course.teach({ policy: agent.learner, id: agent.id, hp: agent.state.hp, signal }).evaluate();
+}

@@ -1,0 +1,108 @@
+import type { MessagePort } from 'node:worker_threads';
+import { loadAlgorithm } from '../../agent/algorithm-source.js';
+import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
+import { DivergenceError } from '../../agent/member.js';
+import { Means } from '../../agent/updates.js';
+import type { ResolvedRef } from '../../core/modules.js';
+import { warnOnce } from '../../core/warn.js';
+import { connect } from '../../executors/calls.js';
+import type { JobRunner } from '../../executors/executor.js';
+import type { Lessons, LlmEvaluation } from '../../llm/gyms/course.js';
+import { LlmLearner, type LlmState } from '../../llm/learner.js';
+import type { ModelData } from '../../llm/model/data.js';
+import { Runtime } from '../../llm/runtime.js';
+import { Control } from '../control.js';
+import { type Failed, type Finished, sendableFailure, thrown } from '../dispatch.js';
+
+/** Train a member for some iterations, then score it. Its gym is at the other end of the job's channel. */
+export interface LlmJob {
+  slot: number;
+  state: LlmState;
+  /** The run's iterations before this job. */
+  first: number;
+  budget: number;
+}
+
+export type Graded = Omit<LlmEvaluation, 'samples'>;
+export type LlmJobResult = Finished<LlmState, Graded> | Failed;
+
+/** What a job may ask of the calling thread, which meanwhile asks it to generate and to score. */
+export interface Teacher extends Pick<Lessons, 'batch'> {
+  evaluate(nothing: undefined): Promise<Graded>;
+}
+
+export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
+  private readonly runtime: Runtime;
+
+  constructor(
+    model: ModelData,
+    private readonly algorithm: () => Promise<LlmAlgorithm>,
+    private readonly control: Control,
+  ) {
+    this.runtime = new Runtime(model, control);
+  }
+
+  async run({ slot, state, first, budget }: LlmJob, port?: MessagePort): Promise<LlmJobResult> {
+    const started = performance.now();
+    let doing = 'setting up';
+    let steps = 0;
+    this.control.setRunning(slot, true);
+    try {
+      await this.control.pulse();
+      const { definition } = await this.algorithm();
+      const learner = new LlmLearner(this.runtime, definition, { ...state });
+      const ask = connect<Teacher>(port as MessagePort, learner);
+      const means = new Means();
+      doing = 'training';
+      while (steps < budget) {
+        const { batch, metrics } = await ask('batch', first + steps);
+        means.addAll(metrics);
+        // Every rollout of one iteration may have failed.
+        if (batch.length > 0) means.addAll(await learner.learn(batch));
+        else learner.state.steps++;
+        this.control.report(slot, ++steps);
+      }
+      const warning = definition.diagnose?.(means.values, state.hp);
+      if (warning) warnOnce(warning);
+      doing = 'evaluation';
+      const { fitness, metrics } = await ask('evaluate', undefined);
+      if (!Number.isFinite(fitness)) throw new DivergenceError(`its fitness is ${fitness}`);
+      const seconds = (performance.now() - started) / 1000;
+      return { outcome: 'done', state: learner.state, fitness, metrics: { ...means.values, ...metrics }, seconds };
+    } catch (error) {
+      return thrown(error, state, steps, doing);
+    } finally {
+      this.control.setRunning(slot, false);
+    }
+  }
+
+  async close(): Promise<void> {}
+}
+
+export interface LlmRecipe {
+  algorithm: ResolvedRef;
+  model: ModelData;
+}
+
+/** The entry point of a worker thread. */
+export function openRunner({
+  recipe,
+  control,
+}: {
+  recipe: LlmRecipe;
+  control: SharedArrayBuffer;
+}): JobRunner<LlmJob, LlmJobResult> {
+  let algorithm: Promise<LlmAlgorithm> | undefined;
+  const load = (): Promise<LlmAlgorithm> => {
+    algorithm ??= loadAlgorithm(recipe.algorithm) as Promise<LlmAlgorithm>;
+    return algorithm;
+  };
+  const runner = new LlmRunner(recipe.model, load, new Control(control));
+  return {
+    async run(job, port) {
+      const result = await runner.run(job, port);
+      return result.outcome === 'failed' ? sendableFailure(result) : result;
+    },
+    close: () => runner.close(),
+  };
+}

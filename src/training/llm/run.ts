@@ -1,0 +1,107 @@
+import { notPortable, portableRef } from '../../agent/algorithm-source.js';
+import { applyDefaults } from '../../agent/founders.js';
+import type { Hyperparameters } from '../../agent/hyperparameters.js';
+import { InlineExecutor } from '../../executors/inline.js';
+import type { LlmAgent } from '../../llm/agent.js';
+import type { Gym } from '../../llm/gyms/course.js';
+import type { LlmState } from '../../llm/learner.js';
+import { readCheckpoint } from '../checkpoint.js';
+import { Control } from '../control.js';
+import { runLoop } from '../loop.js';
+import { assertAlike, strategiesOf } from '../next-population.js';
+import type { RunSettings } from '../options.js';
+import { Outputs } from '../outputs.js';
+import { openThreads } from '../placement.js';
+import type { RunState, TrainingResult } from '../run-state.js';
+import { assertNotInWorker, assertResumable, newRun, runConfig } from '../start.js';
+import { type LlmJob, type LlmJobResult, type LlmRecipe, LlmRunner } from './job.js';
+import { LlmTrainer } from './trainer.js';
+
+export interface LlmSettings extends RunSettings {
+  pop: LlmAgent[];
+  maxSteps?: number;
+  numEpochs?: number;
+  evoSteps?: number;
+  evaluationInterval?: number;
+  evalRows: number;
+  maxReward?: number;
+}
+
+const DEFAULT_INTERVAL = 10;
+
+async function firstRun(owner: string, { pop, resume, seed, initHp }: LlmSettings): Promise<RunState> {
+  if (resume !== undefined) {
+    const { run } = await readCheckpoint(resume, pop, undefined);
+    assertResumable(owner, 'seed', seed, run.seed);
+    return run;
+  }
+  const run = newRun(pop, seed);
+  for (const state of run.population) {
+    if (initHp) applyDefaults(owner, state, pop[0].algorithm, initHp, state.steps === 0);
+    const { minNewTokens = 0, maxNewTokens } = state.hp;
+    if (minNewTokens > maxNewTokens)
+      throw new RangeError(`${owner}: hp.minNewTokens is ${minNewTokens}, above hp.maxNewTokens, ${maxNewTokens}`);
+  }
+  return run;
+}
+
+/** Checks everything, opens the gyms, the outputs and an executor, and runs the loop. `gyms` has one for each member. */
+export async function runLlm(
+  owner: string,
+  settings: LlmSettings,
+  gyms: readonly Gym[],
+): Promise<TrainingResult<Hyperparameters, LlmAgent>> {
+  assertNotInWorker(owner);
+  const { pop, numEpochs, evalRows, maxReward, target, signal, onGeneration } = settings;
+  const [kin] = pop;
+  const { model, algorithm } = kin;
+  assertAlike(`${owner}: pop`, pop, kin);
+  const strategies = strategiesOf(settings, kin);
+  const run = await firstRun(owner, settings);
+  const outputs = await Outputs.open(owner, settings, `${model.name.split(/[/\\]/).at(-1)}-${algorithm.name}`, []);
+
+  const distinct = [...new Set(gyms)];
+  const opened = await Promise.all(
+    distinct.map((gym) => gym.open({ model, seed: run.seed, evalRows, maxReward, training: true })),
+  );
+  const epochLength = Math.max(...opened.map((course) => course.epochLength));
+  const maxSteps = numEpochs === undefined ? (settings.maxSteps ?? epochLength) : numEpochs * epochLength;
+  const { evaluationInterval = settings.evoSteps ?? DEFAULT_INTERVAL, evoSteps = evaluationInterval } = settings;
+  const schedule = { maxSteps, evoSteps, evaluationInterval };
+
+  const control = Control.create(pop.length);
+  const recipe = async (): Promise<LlmRecipe | string> => {
+    const ref = await portableRef(kin.source);
+    return ref ? { algorithm: ref, model: model.runtime.model } : notPortable(algorithm);
+  };
+  const executor =
+    (await openThreads<LlmJob, LlmJobResult>(
+      settings.workers,
+      pop.length,
+      new URL('./job.js', import.meta.url),
+      recipe,
+      control,
+    )) ?? new InlineExecutor(new LlmRunner(model.runtime.model, async () => algorithm, control));
+  const trainer = new LlmTrainer(
+    executor,
+    gyms.map((gym) => opened[distinct.indexOf(gym)]),
+    schedule,
+  );
+  try {
+    const config = {
+      algo: algorithm.name,
+      envName: model.name,
+      workers: executor.workers,
+      ...schedule,
+      evalRows,
+      maxReward,
+      rows: opened.map((course) => course.rows),
+      ...runConfig(settings, run, strategies),
+      lora: structuredClone((run.population[0] as LlmState).lora),
+    };
+    const plan = { kin, trainer, strategies, maxSteps, target };
+    return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });
+  } finally {
+    await trainer.close();
+  }
+}
