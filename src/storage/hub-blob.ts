@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -41,8 +41,9 @@ async function claim(blob: string, mine: string): Promise<string> {
   const parts = await partsOf(blob);
   for (const part of parts) if (await isInUse(part)) return part;
   // Two that start in the same instant both download the file, which does no harm.
-  await (parts[0] ? rename(parts[0], mine).catch(() => undefined) : undefined);
+  if (parts[0]) await rename(parts[0], mine).catch(() => undefined);
   await writeFile(mine, '', { flag: 'a' });
+  await utimes(mine, new Date(), new Date());
   return mine;
 }
 

@@ -1,5 +1,5 @@
 import { createHash, type Hash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { constants, createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { type HubFile, request } from './hub.js';
 
@@ -21,33 +21,33 @@ export async function download(
 ): Promise<void> {
   const { path, size: wanted } = entry;
   const url = `${revisionUrl}/${path.split('/').map(encodeURIComponent).join('/')}`;
-  const file = await open(target, 'a');
-  // On Windows, a file that is open for appending cannot be truncated.
-  const discard = async (): Promise<void> => (await open(target, 'w')).close();
+  const file = await open(target, constants.O_WRONLY | constants.O_CREAT);
   try {
     let { size } = await file.stat();
     let hash = startHash(entry);
-    if (size > 0) for await (const chunk of createReadStream(target, { signal })) hash.update(chunk);
+    if (size > 0) for await (const chunk of createReadStream(target, { end: size - 1, signal })) hash.update(chunk);
     if (size < (wanted ?? Infinity)) {
       const headers = { 'accept-encoding': 'identity', ...(size > 0 && { range: `bytes=${size}-` }) };
       const { status, body } = await request(url, 'HF_HUB_DOWNLOAD_TIMEOUT', signal, headers);
       if (size > 0 && status !== 206) {
-        await discard();
+        await file.truncate();
         [size, hash] = [0, startHash(entry)];
       }
       for await (const chunk of body) {
         size += chunk.length;
         if (size > (wanted ?? Infinity)) break;
         hash.update(chunk);
-        await file.writeFile(chunk);
+        // By position, so that a stalled process that wakes up can only write the same bytes again.
+        for (let left = chunk.length; left > 0; )
+          left -= (await file.write(chunk, chunk.length - left, left, size - left)).bytesWritten;
         onProgress?.(size);
       }
     }
     const checksum = entry.lfs?.oid ?? (wanted === undefined ? undefined : entry.oid);
-    if (size > (wanted ?? size)) await discard();
+    if (size > (wanted ?? size)) await file.truncate();
     if (size !== (wanted ?? size)) throw new Error(`${path} came with ${size} bytes, not ${wanted}`);
     if (checksum && hash.digest('hex') !== checksum) {
-      await discard();
+      await file.truncate();
       throw new Error(`${path} does not match its checksum`);
     }
     await file.sync();

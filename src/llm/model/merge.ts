@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { readdir, readFile, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Frozen, readRow } from '../../engine/index.js';
@@ -54,6 +54,11 @@ async function assertFree(folder: string, model: ModelData): Promise<void> {
   const refuse = (reason: string): Error => new Error(`Cannot write the merged model to ${folder}: ${reason}`);
   const present = await readdir(folder).catch((): string[] => []);
   if ((await realpath(folder)) === (await realpath(model.folder))) throw refuse("it is the base model's own folder");
+  // Writing follows links, and those of a copied snapshot lead into the hub's cache.
+  const link = present.find(
+    (name) => /\.(safetensors|json|jinja)$/.test(name) && lstatSync(join(folder, name)).isSymbolicLink(),
+  );
+  if (link) throw refuse(`its ${link} is a link to a file elsewhere`);
   if (present.includes(ADAPTER_CONFIG))
     throw refuse('it holds an adapter, which transformers would apply a second time');
   if (present.includes('model.safetensors.index.json')) throw refuse('it holds another model, in shards');
