@@ -7,6 +7,7 @@
 #include "pool.h"
 #include <node_api.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 RunPlan run_baseline, run_avx2, run_avx512;
 
@@ -101,6 +102,19 @@ static napi_value bind(napi_env env, napi_callback_info info) {
   return NULL;
 }
 
+// A large arena asks for huge pages, which spare its first run a fault for every 4 KiB.
+static void *allocate_arena(size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  enum { HUGE_PAGE = 2 << 20 };
+  void *arena;
+  if (bytes >= 16 * HUGE_PAGE && posix_memalign(&arena, HUGE_PAGE, bytes) == 0) {
+    madvise(arena, bytes, MADV_HUGEPAGE);
+    return arena;
+  }
+#endif
+  return allocate_aligned(bytes);
+}
+
 // run(table): a status, or undefined for success. The caller has checked that the bound arrays are still whole.
 static napi_value run(napi_env env, napi_callback_info info) {
   napi_value argument;
@@ -112,13 +126,23 @@ static napi_value run(napi_env env, napi_callback_info info) {
   size_t bytes = (size_t)table->plan[PLAN_HEADER] * 4;
   if (bytes > instance->arena_bytes) {
     free(instance->arena);
-    instance->arena = allocate_aligned(bytes);
+    instance->arena = allocate_arena(bytes);
     instance->arena_bytes = instance->arena ? bytes : 0;
     if (!instance->arena) return number(env, STATUS_NO_MEMORY);
   }
   table->slots[0] = instance->arena;
   int status = instance->run(table->plan, table->slots, &instance->pool.host);
   return status ? number(env, status) : NULL;
+}
+
+// misalignment(array): how many bytes past the start of a cache line it begins.
+static napi_value misalignment(napi_env env, napi_callback_info info) {
+  napi_value argument;
+  void *data;
+  size_t bytes;
+  if (!read_arguments(env, info, 1, &argument)) return NULL;
+  if (!read_array(env, argument, &data, &bytes)) return fail(env, "Expected a typed array.");
+  return number(env, (int32_t)((uintptr_t)data % 64));
 }
 
 // instructionSets(): their names, best first.
@@ -176,6 +200,7 @@ NAPI_MODULE_INIT() {
       METHOD("check", check),
       METHOD("bind", bind),
       METHOD("run", run),
+      METHOD("misalignment", misalignment),
       METHOD("instructionSets", instruction_sets),
       METHOD("use", use),
       METHOD("setThreads", set_threads),

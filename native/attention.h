@@ -110,12 +110,16 @@ static void attend(const void *argument, Size item, float *workspace) {
     for (Size group = first; group < first + a->span; group++)
       for (Size head = 0; head < sharing; head += HEAD_TILE) {
         const Size heads = smaller(HEAD_TILE, sharing - head), at = token * a->heads + group * sharing + head;
-        score(heads, scores, a->q + at * size, &(Block){c.keys, group * size, c.count, size});
+        // A past is seldom in the processor's caches, so each product fetches the rows of the next.
+        const int cold = a->past && head == 0, more = cold && group + 1 < first + a->span;
+        const Block keys = {c.keys, group * size, c.count, size, cold ? c.values : NULL, group * size};
+        const Block values = {c.values, group * size, c.count, size, more ? c.keys : NULL, (group + 1) * size};
+        score(heads, scores, a->q + at * size, &keys);
         for (Size h = 0; h < heads; h++) {
           float shrink = absorb_scores(a->totals + at + h, scores + h * KEY_BLOCK, c.count, a->scale);
           if (c.done) scale_row(a->out + (at + h) * size, size, shrink);
         }
-        blend(heads, a->out + at * size, scores, &(Block){c.values, group * size, c.count, size});
+        blend(heads, a->out + at * size, scores, &values);
       }
   for (Size at = start; at < end; at++) scale_row(a->out + at * size, size, 1 / a->totals[at].sum);
 }

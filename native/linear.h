@@ -83,9 +83,9 @@ INLINE void linear_tile(int tokens, int bfloat16, const Sweep *s) {
       const float *pause = x + smaller(MATRIX_PANEL, end - x);
       do {
         Floats weights[2 * STRIPS];
-        if (!STREAMS) __builtin_prefetch((const void *)ahead, 0, 2);
+        prefetch((const void *)ahead);
         // A float32 column is two cache lines.
-        if (!STREAMS && !bfloat16) __builtin_prefetch((const void *)(ahead + pace / 2), 0, 2);
+        if (!bfloat16) prefetch((const void *)(ahead + pace / 2));
         UNROLL for (int j = 0; j < 2 * strips; j++) weights[j] = widen(bfloat16, column + j / 2 * LANES, j % 2);
         EACH_OUTPUT sums[i][j] = fused(splat(x[i * x_row]), weights[j], sums[i][j]);
         column += column_words(bfloat16);

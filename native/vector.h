@@ -92,6 +92,15 @@ INLINE void store_upto(float *to, Floats x, Size left) {
   else store_part(to, x, left);
 }
 
+// Into the second-level cache. The address need not be valid.
+INLINE void prefetch(const void *address) {
+#if defined(__wasm__)
+  (void)address;
+#else
+  __builtin_prefetch(address, 0, 2);
+#endif
+}
+
 INLINE void clear(float *to, Size count) { __builtin_memset(to, 0, (size_t)count * sizeof(float)); }
 
 // a * b + c, rounded once where the processor can.

@@ -4,7 +4,7 @@ export { compile } from './compile.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';
 export { clip, oneHot, pick, select, stopGradient, valueAndGrads } from './helpers.js';
 export { jit } from './jit.js';
-export { kernelInfo, setKernelThreads, withKernelThreads } from './kernels.js';
+export { alignedFloats, kernelInfo, setKernelThreads, withKernelThreads } from './kernels.js';
 export type { Binding, OperandSpec, Operands, Program, TensorSpec } from './program.js';
 export { type Tensor, tf } from './tf.js';
 export { gelu, swiglu } from './transformer/activations.js';

@@ -80,6 +80,8 @@ export interface Kernels {
   check(code: Int32Array): number;
   /** Returns a function that runs a checked plan and gives its status. It needs the arrays to be whole. */
   bind(plan: Plan, arrays: readonly Data[], access: readonly Access[]): () => number | undefined;
+  /** How many bytes past the start of a cache line the kernels would find the array. */
+  misalignment(array: Data): number;
   setThreads(count: number): void;
 }
 

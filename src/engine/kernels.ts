@@ -43,6 +43,15 @@ export function failure(status: number): Error {
   );
 }
 
+const LINE_FLOATS = 16;
+
+/** Zeros that start on a cache line. JavaScript's own arrays do not, which slows attention over a past by a quarter. */
+export function alignedFloats(length: number): Float32Array {
+  const roomy = new Float32Array(length + LINE_FLOATS);
+  const start = (LINE_FLOATS - kernels().misalignment(roomy) / 4) % LINE_FLOATS;
+  return roomy.subarray(start, start + length);
+}
+
 /** Which build of the kernels this thread uses, and with which instruction set. */
 export function kernelInfo(): { build: 'native' | 'wasm'; instructions: string } {
   const { build, instructions } = kernels();

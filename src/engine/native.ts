@@ -8,6 +8,7 @@ export interface Addon {
   check(code: Int32Array): number;
   bind(table: Int32Array, code: Int32Array, arrays: readonly Data[]): void;
   run(table: Int32Array): number | undefined;
+  misalignment(array: Data): number;
   instructionSets(): string[];
   use(index: number): void;
   setThreads(count: number): number;
@@ -34,6 +35,7 @@ export function nativeKernels(addon: Addon, wanted: string | undefined): Kernels
     build: 'native',
     instructions,
     check: addon.check,
+    misalignment: addon.misalignment,
     setThreads: addon.setThreads,
     bind(plan, arrays) {
       // The table holds raw addresses: the plan's, and one per slot. Their owners must live as long as it does.

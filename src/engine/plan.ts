@@ -2,6 +2,7 @@ import { encode, type Slot } from './encode.js';
 import { copyStep, type Graph } from './graph.js';
 import type { Access, Plan } from './instructions.js';
 import { layOut } from './layout.js';
+import { recompute } from './recompute.js';
 import { schedule } from './schedule.js';
 import { type Buffer, denseView, isWhole, sizeOf, type View } from './view.js';
 
@@ -43,7 +44,7 @@ export function makePlan(
   const replaced = new Map<Buffer, Buffer>(values.map((x, i) => [copyOf(graph, x).buffer, stateOf(changes[i][0])]));
 
   const outputBuffers = outputSlots.map((slot) => slot.buffer);
-  const scheduled = schedule(graph.steps, [...outputBuffers, ...replaced.keys()]);
+  const scheduled = recompute(graph, schedule(graph.steps, [...outputBuffers, ...replaced.keys()]));
   const read = new Set<Buffer>();
   const inPlace = new Set<Buffer>();
   for (const { inputs, streams } of scheduled) {

@@ -55,6 +55,7 @@ export function wasmKernels(): Kernels {
   return {
     build: 'wasm',
     instructions: 'simd128',
+    misalignment: () => 0,
     setThreads() {},
     check(code) {
       if (!reserve(base + code.byteLength)) throw new RangeError('There is not enough memory for this plan.');

@@ -1,6 +1,15 @@
 // What the planner must save. That it keeps the values right is for the kernel suites.
 import { expect, it, vi } from 'vitest';
-import { adamUpdate, compile, type Operands, type Tensor, tf, valueAndGrads } from '#src/engine/index.js';
+import {
+  adamUpdate,
+  compile,
+  type Operands,
+  rmsNorm,
+  type Tensor,
+  tf,
+  tokenLogProbs,
+  valueAndGrads,
+} from '#src/engine/index.js';
 import { MAP_KINDS, OPS } from '#src/engine/instructions.js';
 import { kernels } from '#src/engine/kernels.js';
 
@@ -11,12 +20,14 @@ function inspect(build: (operands: Operands) => Record<string, Tensor>) {
   const [code] = check.mock.calls.at(-1) as [Int32Array];
   check.mockRestore();
   const names: string[] = [];
+  const references: number[] = [];
   for (let at = 2 + 2 * code[1]; at < code.length; at += 4 + 2 * code[at + 2] + code[at + 3]) {
     const op = OPS[code[at]];
+    references.push(code[at + 2]);
     const isScalarCopy = op === 'copy' && code[at + 8] === 1 && code[at + 9] === 1;
     if (!isScalarCopy) names.push(op === 'map' ? MAP_KINDS[code[at + 1]] : op);
   }
-  return { names, arena: code[2] };
+  return { names, references, arena: code[2] };
 }
 
 it('updates a network in place, with no copy of its layers, gradients or moments', () => {
@@ -55,4 +66,33 @@ it('reuses the arena along a chain', () => {
     return { x };
   });
   expect(arena).toBe(2 * 256);
+});
+
+it('works out the slope of a log-probability only if a gradient needs it', () => {
+  const referencesFor = (wanted: 'loss' | 'gradient') =>
+    inspect((operands) => {
+      const matrix = operands.matrix('w', { rows: 5, columns: 3, precision: 'float32' });
+      const [targets, count] = [operands.input('targets', [2], 'int32'), operands.input('count', [], 'int32')];
+      const { loss, grads } = valueAndGrads(
+        ([x]) => ({ loss: tf.sum(tokenLogProbs(x, matrix, targets, tf.scalar(1), count)) }),
+        [operands.input('x', [2, 3])],
+      );
+      return { result: wanted === 'loss' ? loss : grads[0] };
+    }).references[0];
+  expect([referencesFor('loss'), referencesFor('gradient')]).toEqual([7, 8]);
+});
+
+it("computes a norm again for the backward pass, and so keeps only each layer's input", () => {
+  const [layers, size] = [200, 64 * 16];
+  const { arena } = inspect((operands) => {
+    const weight = operands.weights('weight', [16]);
+    const layer = (x: Tensor, w: Tensor) => tf.matMul(rmsNorm(x, weight, 1e-5), w);
+    const matrices = Array.from({ length: layers }, (_, i) => operands.weights(`w${i}`, [16, 16]));
+    const { grads } = valueAndGrads(
+      (ws) => ({ loss: tf.sum(ws.reduce(layer, operands.input('x', [64, 16]))) }),
+      matrices,
+    );
+    return { gradient: tf.concat(grads) };
+  });
+  expect(arena).toBeLessThan(1.2 * layers * size);
 });

@@ -20,7 +20,8 @@ import {
   withKernelThreads,
   writeRows,
 } from '#src/engine/index.js';
-import type { Data } from '#src/engine/instructions.js';
+import { type Data, LOGIT_ROW, OPS, type Op } from '#src/engine/instructions.js';
+import { kernels } from '#src/engine/kernels.js';
 import type { Build, Program } from '#src/engine/program.js';
 import { agree, floats, forAll, shapes, values, withGradients } from '../oracle.js';
 
@@ -46,7 +47,10 @@ function run(program: Program, arrays: Arrays): Arrays {
 
 function agreeOn(build: Build, arrays: Arrays): void {
   const [actual, expected] = [compile(build), eagerProgram(build)].map((program) => run(program, arrays));
-  for (const name in expected) expect(actual[name], name).toBeAllClose(expected[name], TOLERANCE);
+  for (const name in expected) {
+    expect(expected[name].every(Number.isFinite), name).toBe(true);
+    expect(actual[name], name).toBeAllClose(expected[name], TOLERANCE);
+  }
 }
 
 /** f's result, and the gradients of a sum in which each element has a weight of its own. */
@@ -170,6 +174,39 @@ export function transformerSuite(): void {
       });
     });
 
+    it('a deep stack, whose cheap steps are computed again for the gradient, agrees with TF.js', () => {
+      const layer = (x: Tensor, w: Tensor, weight: Tensor) => {
+        const normed = rmsNorm(x, weight, 0.1);
+        return tf.add(x, tf.matMul(swiglu(tf.matMul(normed, w), gelu(normed)), w));
+      };
+      const stack = (x: Tensor, w: Tensor, weight: Tensor) =>
+        Array.from({ length: 12 }).reduce<Tensor>((y) => layer(y, w, weight), x);
+      agree(withGradients(stack), [floats([3, 5], 1), floats([5, 5], 2, -0.3, 0.3), floats([5], 3)], TOLERANCE);
+    });
+
+    it('element-wise kernels and reductions keep their bits on several threads', () => {
+      const program = compile((operands) => {
+        const x = operands.input('x', [9, 20_001]);
+        const tall = tf.reshape(x, [-1, 59]);
+        const shifted = tf.sub(tall, tf.slice(tall, 0, 1));
+        return { p: tf.softmax(x), best: tf.argMax(x, 1), shifted, normed: rmsNorm(tall, tf.ones([59]), 1e-5) };
+      });
+      const arrays = { x: values(9 * 20_001, 1) };
+      const [alone, together] = [1, 3].map((threads) => withKernelThreads(threads, () => run(program, arrays)));
+      for (const name in alone) expect(bits(together[name]) === bits(alone[name]), name).toBe(true);
+    });
+
+    it('argMax and argMin of a long row give the first of the best, and pass over NaN as TF.js does', () => {
+      forAll(fc.tuple(fc.integer({ min: 60, max: 900 }), fc.constantFrom(3, 500)), 20, ([length, levels], seed) => {
+        const x = values(4 * length, seed, -levels, levels).map((value, i) =>
+          i % 97 === 5 ? Number.NaN : Math.round(value),
+        );
+        x[length] = Number.NaN;
+        x[3 * length - 1] = Infinity;
+        agree((rows) => [tf.argMax(rows, 1), tf.argMin(rows, 1)], [tf.tensor(x, [4, length])]);
+      });
+    });
+
     it('linear and tokenLogProbs agree with TF.js, and clamp their count', () => {
       const cases = fc.tuple(fc.integer({ min: 1, max: 20 }), lengths, lengths, precisions, fc.nat(4));
       forAll(cases, 25, ([tokens, rows, columns, precision, spare], seed) => {
@@ -244,6 +281,31 @@ export function transformerSuite(): void {
             expect(bits(threaded[name].subarray(0, exact[name].length))).toBe(bits(exact[name]));
           expect(bits(all.y.subarray(0, exact.y.length))).toBe(bits(exact.y));
         }
+      }
+    });
+
+    it('accepts an instruction only if each of its arrays is large enough', () => {
+      const instructions: [op: Op, kind: number, params: number[], sizes: number[]][] = [
+        ['linear', 0, [2, 33, 3, 0], [66, 6, 192, 1]],
+        ['linear', 1, [2, 33, 3, 1], [6, 66, 96, 1]],
+        ['logProbs', 0, [2, 33, 3, 1], [2, 2 * LOGIT_ROW, 6, 96, 2, 1, 1]],
+        ['logProbs', 0, [2, 33, 3, 1], [2, 2 * LOGIT_ROW, 6, 6, 96, 2, 1, 1]],
+        ['norm', 0, [2, 3, 0], [6, 6, 3]],
+        ['norm', 1, [2, 3, 0], [6, 6, 3, 3]],
+        ['normGrad', 0, [2, 3, 0], [6, 6, 3, 6]],
+        ['rotate', 0, [2, 3, 5], [60, 60, 10, 10]],
+        ['attention', 0, [2, 6, 3, 5, 17], [60, 24, 514, 60, 30, 30, 19, 1, 255, 255]],
+        ['attentionGrad', 0, [2, 6, 3, 5, 0], [60, 60, 240, 60, 30, 30, 2, 1, 60, 24, 60]],
+      ];
+      for (const [op, kind, params, sizes] of instructions) {
+        const accepts = (slots: number[], given = params) => {
+          const instruction = [OPS.indexOf(op), kind, slots.length, given.length, ...slots.flatMap((_, i) => [i, 0])];
+          const words = [0, slots.length, ...slots.flatMap((size) => [size, 4]), ...instruction, ...given];
+          return kernels().check(Int32Array.from(words.with(0, words.length))) === 0;
+        };
+        expect(accepts(sizes), op).toBe(true);
+        for (const [i, size] of sizes.entries()) expect(accepts(sizes.with(i, size - 1)), `${op} ${i}`).toBe(false);
+        for (const length of [-1, 0, 2 ** 31 - 1]) expect(accepts(sizes, params.with(1, length)), op).toBe(false);
       }
     });
 
