@@ -6,6 +6,7 @@ import { parseLlmState, saveAgentFolder } from './agent-folder.js';
 import type { LlmBatch } from './examples.js';
 import { LanguageModel } from './language-model.js';
 import { LlmLearner, type LlmState } from './learner.js';
+import { loraLayout } from './lora.js';
 import { writeMerged } from './model/merge.js';
 import type { Completion, GenerateOptions, Prompt } from './prompts.js';
 
@@ -73,7 +74,9 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
   /** Writes a plain model folder, with the adapter added into the weights. */
   async merge(folder: string | URL): Promise<void> {
     const { lora, weights } = this.learner.adapter;
-    await writeMerged(parseOptions('merge', folderSchema, { folder }).folder, this.model.runtime.model, lora, weights);
+    const { model } = this.model.runtime;
+    const factors = weights.subarray(0, loraLayout(model, lora).size);
+    await writeMerged(parseOptions('merge', folderSchema, { folder }).folder, model, lora, factors);
   }
 
   /** @internal */

@@ -125,7 +125,7 @@ export class Syllabus<Item> {
     const items: Item[] = [];
     const leftOut = new Map<string, number[]>();
     for (const [index, row] of rows.entries()) {
-      const item = itemOf(row, `row ${index} of ${name}`);
+      const item = itemOf(row, `row ${index + 1} of ${name}`);
       if (typeof item !== 'string') items.push(item);
       else if (leftOut.get(item)?.push(index) === undefined) leftOut.set(item, [index]);
     }
@@ -133,7 +133,7 @@ export class Syllabus<Item> {
       throw new RangeError(`${this.owner}: no row of ${name} can be used, since ${[...leftOut.keys()].join(', or ')}`);
     for (const [reason, indices] of leftOut)
       warn(
-        `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0]}`,
+        `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0] + 1}`,
       );
     Object.assign(this.rows, { [name]: items.length, [`${name}LeftOut`]: rows.length - items.length });
     return items;
