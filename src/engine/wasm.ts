@@ -10,6 +10,8 @@ interface Exports {
 }
 
 const PAGE_BYTES = 65536;
+/** `set` reads shared memory a word at a time. `Buffer.fill` uses memcpy, which is twice as fast from this length on. */
+const LONG_FETCH = 2048;
 const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
 
@@ -25,7 +27,9 @@ export function wasmKernels(): Kernels {
   let running = NONE;
   function fetch(slot: number, at: number, count: number, to: number): void {
     const { buffer, byteOffset } = running[slot - 2];
-    words.set(new Int32Array(buffer, byteOffset + 4 * at, count), to >>> 2);
+    const start = byteOffset + 4 * at;
+    if (count < LONG_FETCH) words.set(new Int32Array(buffer, start, count), to >>> 2);
+    else Buffer.from(words.buffer, to >>> 0, 4 * count).fill(new Uint8Array(buffer, start, 4 * count));
   }
   const { memory, heap, check, run } = new WebAssembly.Instance(module, { host: { fetch } })
     .exports as unknown as Exports;
