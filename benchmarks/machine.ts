@@ -49,6 +49,17 @@ function pythonVersions(python: string): Record<string, string> {
     'from importlib.metadata import version',
     'print(json.dumps({"Python": platform.python_version()} | {name: version(name) for name in sys.argv[1:]}))',
   ].join('\n');
-  const packages = ['torch', 'jax', 'optax', 'gymnasium', 'stable-baselines3', 'sbx-rl', 'agilerl'];
+  const packages = [
+    'torch',
+    'jax',
+    'optax',
+    'gymnasium',
+    'stable-baselines3',
+    'sbx-rl',
+    'agilerl',
+    'transformers',
+    'peft',
+    'trl',
+  ];
   return JSON.parse(execFileSync(python, ['-c', script, ...packages], { encoding: 'utf8' }));
 }

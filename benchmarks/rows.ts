@@ -1,7 +1,10 @@
 // What is measured. A new row is an entry here, a function under finch/ and a function under peers/.
 import {
+  DECODE_SETTINGS,
+  DPO_SETTINGS,
   DQN_POPULATION_SETTINGS,
   DQN_SETTINGS,
+  GRPO_SETTINGS,
   POPULATION_SETTINGS,
   PPO_SETTINGS,
   SAC_SETTINGS,
@@ -20,7 +23,7 @@ export interface Side {
 }
 
 /** For each unit, whether a larger number is faster. */
-export const UNITS = { µs: false, 'GFLOP/s': true, 'steps/s': true };
+export const UNITS = { µs: false, s: false, 'GFLOP/s': true, 'steps/s': true, 'tokens/s': true };
 
 export interface Row {
   id: string;
@@ -147,5 +150,32 @@ export const ROWS: Row[] = [
     target: 40,
     finch: node('off-policy', 'dqnPopulation', { ...DQN_POPULATION_SETTINGS, generations: 36, workers: 2 }),
     peer: python('agilerl_peer', 'dqn_population', { ...DQN_POPULATION_SETTINGS, generations: 1 }, 'AgileRL'),
+  },
+  {
+    id: 'grpo',
+    work: 'A GRPO iteration on SmolLM2-135M with LoRA: 4 prompts × 8 completions of 32 tokens',
+    unit: 's',
+    cores: 2,
+    target: 1.5,
+    finch: node('llm', 'grpo', { ...GRPO_SETTINGS, steps: 2 }),
+    peer: python('trl_peer', 'grpo', { ...GRPO_SETTINGS, steps: 1 }, 'TRL with PEFT'),
+  },
+  {
+    id: 'dpo',
+    work: 'A DPO step on SmolLM2-135M with LoRA: 8 pairs, with the reference pass',
+    unit: 's',
+    cores: 2,
+    target: 1,
+    finch: node('llm', 'dpo', { ...DPO_SETTINGS, steps: 2 }),
+    peer: python('trl_peer', 'dpo', { ...DPO_SETTINGS, steps: 1 }, 'TRL with PEFT'),
+  },
+  {
+    id: 'decode',
+    work: 'Greedy decoding on SmolLM2-135M with LoRA: 16 prompts × 64 tokens',
+    unit: 'tokens/s',
+    cores: 2,
+    target: 1,
+    finch: node('llm', 'decode', { ...DECODE_SETTINGS, steps: 1 }),
+    peer: python('trl_peer', 'decode', { ...DECODE_SETTINGS, steps: 1 }, 'Transformers with PEFT'),
   },
 ];

@@ -11,6 +11,8 @@
 //   changes what a step costs, and networks can shrink only as far as they can grow.
 // - Off-policy rows of one agent count only the steps after the learning delay, which is in the time on both sides.
 //   A sample of Stable-Baselines3 or SBX fails unless it made the stated number of updates per step.
+// - Language model rows time steps after a warm-up: as many steps again for Finch, and a shortened step for its
+//   peer, which compiles nothing. A peer's sample fails unless its completions have the stated number and length.
 //
 // What still differs
 // - Finch spreads its start-up over more steps, and its better-trained agents reset their environments less often.
@@ -24,6 +26,10 @@
 //   is cheaper. In the off-policy rows it has fused Adam, which AgileRL offers only on a GPU.
 // - AgileRL's DQN has a squared loss, where the others have Huber's. Its members see each other's transitions at
 //   once, and Finch's from the next generation, so each of Finch's first collects a batch of its own.
+// - Finch's GRPO and DPO times include tokenising, and scoring one held-out row in each generation. TRL's DPO
+//   tokenises beforehand.
+// - TRL computes a prompt again for each completion or answer. On a CPU its DPO also computes logits for the prompt's
+//   tokens, and both trainers compute the entropy, with logging off too. No setting changes these.
 // - The peers step Gymnasium's environments and Finch its own: each is measured with what its users would run.
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';

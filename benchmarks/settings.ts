@@ -1,4 +1,5 @@
 // The settings that both sides of a row are given, so that they cannot drift apart.
+import { preferences, questions } from './texts.js';
 
 export const PPO_SETTINGS = {
   env: 'CartPole-v1',
@@ -90,3 +91,22 @@ export const TD3_SETTINGS = {
   ...SAC_SETTINGS,
   hp: { ...SAC_SETTINGS.hp, policyFreq: 2, explNoise: 0.1, ouNoise: false, policyNoise: 0.2, noiseClip: 0.5 },
 };
+
+// Language model rows run in float32, with no dropout. Their texts last for this many batches, which must cover the
+// warm-up, the timed steps and a held-out row, so that no step meets a text again.
+const BATCHES = 5;
+const LLM = {
+  model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  lora: { rank: 8, alpha: 16, targetModules: ['q_proj', 'k_proj', 'v_proj', 'o_proj'] },
+};
+
+export const GRPO_SETTINGS = {
+  ...LLM,
+  batchSize: 4,
+  questions: questions(4 * BATCHES),
+  hp: { groupSize: 8, maxNewTokens: 32, minNewTokens: 32, beta: 0.04, temperature: 1 },
+};
+
+export const DPO_SETTINGS = { ...LLM, batchSize: 8, pairs: preferences(8 * BATCHES), hp: { beta: 0.1 } };
+
+export const DECODE_SETTINGS = { ...LLM, batchSize: 16, questions: questions(16 * BATCHES), newTokens: 64 };

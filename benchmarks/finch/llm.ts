@@ -1,0 +1,54 @@
+import {
+  createPopulation,
+  DPO,
+  finetuneLlmPreference,
+  finetuneLlmReasoning,
+  GRPO,
+  loadModel,
+  PreferenceGym,
+  ReasoningGym,
+} from 'finch-rl';
+import type { DECODE_SETTINGS, DPO_SETTINGS, GRPO_SETTINGS } from '../settings.js';
+import type { SoloRun } from './training.js';
+
+/** Trains for two generations of `steps` steps each, and times the second. */
+async function secondsPerStep(steps: number, train: (options: object) => Promise<unknown>): Promise<number> {
+  const ends: number[] = [];
+  const onGeneration = () => void ends.push(performance.now());
+  await train({ maxSteps: 2 * steps, evoSteps: steps, evalRows: 1, verbose: false, onGeneration });
+  return (ends[1] - ends[0]) / 1000 / steps;
+}
+
+/** Seconds for one iteration. */
+export async function grpo(settings: typeof GRPO_SETTINGS & SoloRun): Promise<number> {
+  const { lora, hp, batchSize, steps, seed } = settings;
+  const pop = createPopulation(GRPO, { model: await loadModel(settings.model), size: 1, seed, lora, hp });
+  const [heldOut, ...trainDataset] = settings.questions.map((question) => ({ question, answer: '' }));
+  const rewardFn = (completion: string) => completion.length / 100;
+  const env = new ReasoningGym({ trainDataset, testDataset: [heldOut], batchSize, rewardFn });
+  return secondsPerStep(steps, (options) => finetuneLlmReasoning({ pop, env, ...options }));
+}
+
+/** Seconds for one step. */
+export async function dpo(settings: typeof DPO_SETTINGS & SoloRun): Promise<number> {
+  const { lora, hp, batchSize, steps, seed } = settings;
+  const pop = createPopulation(DPO, { model: await loadModel(settings.model), size: 1, seed, lora, hp });
+  const [heldOut, ...trainDataset] = settings.pairs;
+  const env = new PreferenceGym({ trainDataset, testDataset: [heldOut], batchSize });
+  return secondsPerStep(steps, (options) => finetuneLlmPreference({ pop, env, ...options }));
+}
+
+/** New tokens per second, from text to text. */
+export async function decode(settings: typeof DECODE_SETTINGS & SoloRun): Promise<number> {
+  const { lora, questions, batchSize, newTokens, steps, seed } = settings;
+  const [agent] = createPopulation(GRPO, { model: await loadModel(settings.model), size: 1, seed, lora });
+  const generate = (batch: number) =>
+    agent.generate(questions.slice(batch * batchSize, (batch + 1) * batchSize), {
+      maxNewTokens: newTokens,
+      minNewTokens: newTokens,
+    });
+  await generate(0);
+  const start = performance.now();
+  for (let batch = 1; batch <= steps; batch++) await generate(batch);
+  return (steps * batchSize * newTokens) / ((performance.now() - start) / 1000);
+}
