@@ -22,7 +22,7 @@ export const sorting: TaskDefinition = {
     const answer = numbers.toSorted((a, b) => a - b).join(', ');
     // Copying the question must never be right.
     while (numbers.join(', ') === answer) random.shuffle(numbers);
-    return { question: `Sort from smallest to largest: ${numbers.join(', ')}.`, answer, numbers };
+    return { question: `Sort these numbers in ascending order: ${numbers.join(', ')}`, answer, numbers };
   },
   isCorrect(text, { answer, numbers = [] }) {
     const given = text.match(LIST)?.at(-1)?.match(NUMBER)?.map(Number).join(', ');
