@@ -38,11 +38,9 @@ console.log(
   `accuracy on ${after.samples.length} unseen questions: ${before.fitness.toFixed(3)} before, ${after.fitness.toFixed(3)} after`,
 );
 console.table(
-  after.samples
-    .slice(0, 5)
-    .map(({ row, completion }, i) => ({
-      question: row.question,
-      before: before.samples[i].completion,
-      after: completion,
-    })),
+  after.samples.slice(0, 5).map(({ row, completion }, i) => ({
+    question: row.question,
+    before: before.samples[i].completion,
+    after: completion,
+  })),
 );

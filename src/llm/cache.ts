@@ -1,4 +1,4 @@
-import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
+import { alignedFloats, BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
 import type { Lora } from './lora.js';
 import type { Pass, Runtime } from './runtime.js';
 import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
@@ -127,7 +127,7 @@ export class KeyValueCache {
   private grow(capacity: number): void {
     this.passes = new BoundedCache(32);
     for (const [name, width] of Object.entries(this.widths())) {
-      const larger = new Float32Array(capacity * width);
+      const larger = alignedFloats(capacity * width);
       larger.set(this.rows[name]?.subarray(0, this.computed * width) ?? []);
       this.rows[name] = larger;
     }

@@ -80,6 +80,11 @@ export class Decoder {
     return decoder;
   }
 
+  /** Frees the cache, once its open requests are done. */
+  static release(runtime: Runtime): void {
+    Decoder.latest.delete(runtime);
+  }
+
   async generate(request: Request): Promise<Generated> {
     const { prompt, stop, temperature, seed } = request;
     this.users++;

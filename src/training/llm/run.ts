@@ -3,6 +3,7 @@ import { applyDefaults } from '../../agent/founders.js';
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import { InlineExecutor } from '../../executors/inline.js';
 import type { LlmAgent } from '../../llm/agent.js';
+import { Decoder } from '../../llm/decoder.js';
 import type { Gym } from '../../llm/gyms/course.js';
 import type { LlmState } from '../../llm/learner.js';
 import { readCheckpoint } from '../checkpoint.js';
@@ -69,6 +70,8 @@ export async function runLlm(
   const { evaluationInterval = settings.evoSteps ?? DEFAULT_INTERVAL, evoSteps = evaluationInterval } = settings;
   const schedule = { maxSteps, evoSteps, evaluationInterval };
 
+  // Jobs have caches of their own.
+  Decoder.release(model.runtime);
   const control = Control.create(pop.length);
   const recipe = async (): Promise<LlmRecipe | string> => {
     const ref = await portableRef(kin.source);

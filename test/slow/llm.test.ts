@@ -1,0 +1,56 @@
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { ROOT, runNode, scratch } from '../support/helpers.js';
+
+const data = (name) => join(ROOT, '../shared/data', name);
+
+/** Runs a script in a folder of its own, and measures its time and its peak memory. */
+async function measure(...args) {
+  const peak = 'data:text/javascript,process.on("exit",()=>console.log("peak",process.resourceUsage().maxRSS*1024))';
+  const started = performance.now();
+  const { stdout, stderr, status } = await runNode(['--import', peak, ...args]);
+  const minutes = (performance.now() - started) / 60_000;
+  console.log(stderr, stdout, `${minutes.toFixed(1)} minutes`);
+  expect(status).toBe(0);
+  return { stdout, minutes, gigabytes: Number(stdout.match(/peak (\d+)/)[1]) / 1e9 };
+}
+
+const example = (name, ...args) => measure('--import', 'tsx', join(ROOT, `examples/llm/${name}.ts`), ...args);
+
+it('the arithmetic example gains 20 points on unseen questions, within 30 minutes and 2 GB', async () => {
+  const { stdout, minutes, gigabytes } = await example('arithmetic');
+  const [count, before, after] = stdout
+    .match(/on (\d+) unseen questions: (\S+) before, (\S+) after/)
+    .slice(1)
+    .map(Number);
+  expect(count).toBeGreaterThanOrEqual(200);
+  expect(after - before).toBeGreaterThanOrEqual(0.2);
+  expect(minutes).toBeLessThan(30);
+  expect(gigabytes).toBeLessThan(2);
+});
+
+it('the preferences example ranks 75% of unseen pairs rightly', async () => {
+  const { stdout } = await example('preferences', data('instruction-data-with-preference.json'));
+  expect(Number(stdout.match(/unseen pairs: (\S+)/)[1])).toBeGreaterThanOrEqual(0.75);
+});
+
+it('the GSM8K example runs on the real file, within 2 GB', async () => {
+  const { stdout, gigabytes } = await example('gsm8k', data('gsm8k-test.jsonl'));
+  expect(stdout).toMatch(/accuracy on 16 held-out problems: [01]\.\d+/);
+  expect(gigabytes).toBeLessThan(2);
+});
+
+it('8 language-model members take under 1.25 times the memory of 2, on 2 workers', async () => {
+  const peakFor = async (size) => {
+    const script = `import * as f from 'finch-rl';
+      const model = await f.loadModel('HuggingFaceTB/SmolLM2-135M-Instruct');
+      await f.finetuneLlmReasoning({
+        pop: f.createPopulation(f.GRPO, { model, size: ${size}, seed: 1, hp: { maxNewTokens: 16 } }),
+        env: new f.ReasoningGym({ ...f.makeTask('arithmetic'), batchSize: 4, rewardFn: (text) => text.length }),
+        maxSteps: 3, evoSteps: 1, evalRows: 8, workers: 2, mutation: new f.Mutations(), checkpointPath: ${JSON.stringify(scratch())},
+      });`;
+    return (await measure('--input-type=module', '-e', script)).gigabytes;
+  };
+  const [two, eight] = [await peakFor(2), await peakFor(8)];
+  expect(eight).toBeLessThan(Math.min(2, 1.25 * two));
+});
