@@ -1,3 +1,4 @@
+export { AgentTrainer } from './algorithms/agent-trainer.js';
 export { CQN } from './algorithms/cqn.js';
 export { DDPG } from './algorithms/ddpg.js';
 export { DPO } from './algorithms/dpo.js';
@@ -15,6 +16,10 @@ export { TD3BC } from './algorithms/td3bc.js';
 export { type MakeEnvOptions, makeEnv } from './envs/make-env.js';
 export { gsm8kReward } from './envs/tasks/gsm8k.js';
 export { makeTask, type Task, type TaskName, type TaskOptions, type TaskRow } from './envs/tasks/make-task.js';
+export { calculator } from './envs/text/calculator.js';
+export { FrozenLakeEnv } from './envs/text/frozen-lake.js';
+export { GuessNumberEnv } from './envs/text/guess-number.js';
+export { type Tool, ToolEnv } from './envs/text/tool-env.js';
 export type { ActBatchOptions, Action, ActOptions, Agent, Player } from './src/agent/agent.js';
 export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
@@ -73,11 +78,25 @@ export type { LoadModelOptions } from './src/llm/model/load.js';
 export type { ChatOptions, Message, Tokenizer } from './src/llm/model/tokenizer.js';
 export type { LlmPopulationOptions } from './src/llm/population.js';
 export type { Completion, GenerateOptions, Prompt } from './src/llm/prompts.js';
+export { ChatAgent, type ChatAgentArgs, TextEnv, type ToolAction, ToolAgent } from './src/llm/rollouts/agents.js';
+export type {
+  ModelOutput,
+  RolloutAgent,
+  RolloutEnv,
+  RolloutModel,
+  TextStep,
+  Trajectory,
+  Workflow,
+  WorkflowEpisode,
+} from './src/llm/rollouts/contracts.js';
+export { MultiTurnWorkflow, SingleTurnWorkflow } from './src/llm/rollouts/workflows.js';
 export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
 export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
 export { collectRollouts } from './src/training/collect.js';
 export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from './src/training/evaluate.js';
+export type { AgentTrainerOptions, Validation } from './src/training/llm/agent-trainer.js';
+export type { TrainerConfig } from './src/training/llm/config.js';
 export { type EvaluateLlmOptions, evaluateLlm } from './src/training/llm/evaluate.js';
 export {
   type FinetuneOptions,
@@ -86,6 +105,7 @@ export {
   finetuneLlmSft,
   type ReasoningOptions,
 } from './src/training/llm/finetune.js';
+export type { RolloutReport } from './src/training/llm/trajectory-log.js';
 export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy.js';
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';

@@ -7,6 +7,7 @@ import {
   GRPO_SETTINGS,
   POPULATION_SETTINGS,
   PPO_SETTINGS,
+  ROLLOUT_SETTINGS,
   SAC_SETTINGS,
   SMALL_SAC_SETTINGS,
   TD3_SETTINGS,
@@ -177,5 +178,14 @@ export const ROWS: Row[] = [
     target: 1,
     finch: node('llm', 'decode', { ...DECODE_SETTINGS, steps: 1 }),
     peer: python('trl_peer', 'decode', { ...DECODE_SETTINGS, steps: 1 }, 'Transformers with PEFT'),
+  },
+  {
+    id: 'rollouts',
+    work: '16 concurrent rollouts on SmolLM2-135M with LoRA: 3 turns of 16 tokens',
+    unit: 's',
+    cores: 2,
+    target: 2,
+    finch: node('llm', 'rollouts', { ...ROLLOUT_SETTINGS, concurrency: 16 }),
+    peer: node('llm', 'rollouts', { ...ROLLOUT_SETTINGS, concurrency: 1 }, 'Finch, one at a time'),
   },
 ];

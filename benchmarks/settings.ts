@@ -110,3 +110,6 @@ export const GRPO_SETTINGS = {
 export const DPO_SETTINGS = { ...LLM, batchSize: 8, pairs: preferences(8 * BATCHES), hp: { beta: 0.1 } };
 
 export const DECODE_SETTINGS = { ...LLM, batchSize: 16, questions: questions(16 * BATCHES), newTokens: 64 };
+
+/** Each rollout has its own range, so that no two share more than the system message. */
+export const ROLLOUT_SETTINGS = { ...LLM, rollouts: 16, turns: 3, newTokens: 16 };

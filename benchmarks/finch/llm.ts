@@ -1,14 +1,16 @@
 import {
+  AgentTrainer,
   createPopulation,
   DPO,
   finetuneLlmPreference,
   finetuneLlmReasoning,
   GRPO,
+  GuessNumberEnv,
   loadModel,
   PreferenceGym,
   ReasoningGym,
 } from 'finch-rl';
-import type { DECODE_SETTINGS, DPO_SETTINGS, GRPO_SETTINGS } from '../settings.js';
+import type { DECODE_SETTINGS, DPO_SETTINGS, GRPO_SETTINGS, ROLLOUT_SETTINGS } from '../settings.js';
 import type { SoloRun } from './training.js';
 
 /** Trains for two generations of `steps` steps each, and times the second. */
@@ -51,4 +53,27 @@ export async function decode(settings: typeof DECODE_SETTINGS & SoloRun): Promis
   const start = performance.now();
   for (let batch = 1; batch <= steps; batch++) await generate(batch);
   return (steps * batchSize * newTokens) / ((performance.now() - start) / 1000);
+}
+
+/** Seconds for all the rollouts, of a game that no guess can end early. */
+export async function rollouts(settings: typeof ROLLOUT_SETTINGS & SoloRun & { concurrency: number }): Promise<number> {
+  const { model, lora, turns, newTokens, concurrency, seed } = settings;
+  const games = (first: number) =>
+    Array.from({ length: settings.rollouts }, (_, i) => ({ low: first + 50 * i, high: 1e6, secret: 987_654 }));
+  const trainer = new AgentTrainer({
+    envClass: GuessNumberEnv,
+    envArgs: { guesses: turns },
+    trainDataset: games(0),
+    config: {
+      model: { name: model, lora },
+      algorithm: { maxNewTokens: newTokens, minNewTokens: newTokens },
+      rollout: { concurrency },
+      seed,
+    },
+  });
+  await trainer.evaluate({ dataset: games(1001) });
+  const start = performance.now();
+  const { metrics } = await trainer.evaluate({ dataset: games(103) });
+  if (metrics['val.length'] !== turns * newTokens) throw new Error(`Rollouts had ${metrics['val.length']} tokens`);
+  return (performance.now() - start) / 1000;
 }

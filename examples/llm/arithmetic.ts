@@ -26,8 +26,8 @@ const before = await evaluateLlm(pop[0], unseen);
 const { elite } = await finetuneLlmReasoning({
   pop,
   env,
-  maxSteps: 20,
-  evoSteps: 5,
+  maxSteps: 40,
+  evoSteps: 10,
   maxReward: 1,
   mutation: new Mutations(),
   elitePath: 'runs/arithmetic-elite',

@@ -87,13 +87,18 @@ async function importWatched(url: string): Promise<Record<string, unknown>> {
   }
 }
 
+const importing = new Map<string, Promise<Record<string, unknown>>>();
+
 /** The exports of the module at a file URL. */
 export async function importModule(url: string): Promise<Record<string, unknown>> {
   if (/\.[cm]?tsx?$/.test(url)) {
     typeScriptLoader ??= registerTypeScript();
     await typeScriptLoader;
   }
-  const exports = await importWatched(url);
+  // Many rollouts may ask for one module at once.
+  const pending = importing.get(url) ?? importWatched(url).finally(() => importing.delete(url));
+  importing.set(url, pending);
+  const exports = await pending;
   // A module compiled to CommonJS arrives with all its exports under `default`.
   const inner = exports.default;
   if (isRecord(inner) && inner.__esModule === true) return inner;

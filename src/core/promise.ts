@@ -11,3 +11,23 @@ export async function allInOrder<T>(promises: readonly MaybePromise<T>[]): Promi
     return result.value;
   });
 }
+
+/** Maps with at most `limit` calls open. After a failure it starts no more, and waits for those that are open. */
+export async function mapConcurrently<T, R>(
+  items: readonly T[],
+  limit: number,
+  map: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  let next = 0;
+  const work = async (): Promise<void> => {
+    try {
+      for (let i = next++; i < items.length; i = next++) results[i] = await map(items[i]);
+    } catch (error) {
+      next = items.length;
+      throw error;
+    }
+  };
+  await allInOrder(Array.from({ length: Math.min(limit, items.length) }, work));
+  return results;
+}

@@ -13,7 +13,7 @@ import type { Adapter } from './cache.js';
 import type { AdapterState, LlmState } from './learner.js';
 import { type Lora, linearModules, loraLayout } from './lora.js';
 import type { ModelData } from './model/data.js';
-import { writeAdapter } from './model/peft.js';
+import { readAdapter, writeAdapter } from './model/peft.js';
 
 const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
 export const STATE_FILE = 'finch.safetensors';
@@ -77,11 +77,11 @@ export async function saveAgentFolder(
 export async function readAgentState(
   folder: string,
   model: ModelData,
-  adapter: Adapter,
   choose: (name: string) => LlmAlgorithm,
 ): Promise<LlmState | undefined> {
   const file = join(folder, STATE_FILE);
   if (!existsSync(file)) return undefined;
+  const adapter = await readAdapter(folder, model);
   return readDocument(LLM_AGENT, file, (data) => {
     const { adapter: stored, ...member } = parseOptions(DAMAGED, besideSchema, data);
     const algorithm = choose(member.algorithm);

@@ -52,6 +52,16 @@ export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): L
   });
 }
 
+/** A new agent with a folder's adapter, whatever made that. */
+export async function adapterAgent(
+  folder: string,
+  model: LanguageModel,
+  source: Source<LlmAlgorithm>,
+): Promise<LlmAgent> {
+  const adapter = await readAdapter(folder, model.runtime.model);
+  return agentsOf(source, model, foundersSchema.parse({ size: 1 }), () => adapter)[0];
+}
+
 /** Opens an adapter folder. `choose` gives the algorithm for the name in it, or for none if PEFT made it. */
 export async function loadLlmAgent(
   folder: string,
@@ -60,8 +70,6 @@ export async function loadLlmAgent(
 ): Promise<LlmAgent> {
   const { name, revision } = given === undefined ? await readAdapterBase(folder) : { name: given, revision: undefined };
   const model = typeof name === 'string' ? await loadModel(name, { revision }) : name;
-  const adapter = await readAdapter(folder, model.runtime.model);
-  const state = await readAgentState(folder, model.runtime.model, adapter, (algorithm) => choose(algorithm).algorithm);
-  if (state) return new LlmAgent(choose(state.algorithm), model, state);
-  return agentsOf(choose(undefined), model, foundersSchema.parse({ size: 1 }), () => adapter)[0];
+  const state = await readAgentState(folder, model.runtime.model, (algorithm) => choose(algorithm).algorithm);
+  return state ? new LlmAgent(choose(state.algorithm), model, state) : adapterAgent(folder, model, choose(undefined));
 }

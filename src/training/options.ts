@@ -85,7 +85,7 @@ export interface TrainingOptions<Hp = Hyperparameters> extends RunOptions<Hp, Ag
   algo?: string;
 }
 
-function unsupported(feature: string, allowed?: false): z.ZodType {
+function unsupported(feature: string, allowed?: false): z.ZodOptional {
   return z.literal([undefined, allowed], { error: `is not supported: this version has no ${feature}` }).optional();
 }
 
@@ -141,5 +141,5 @@ export const trainingSchema = runSchema.extend({
   swapChannels: unsupported('image networks', false),
 });
 
-export type RunSettings = z.output<typeof runSchema> & { checkpoint?: number };
+export type RunSettings = z.output<typeof runSchema> & { checkpoint?: number; trajectories?: string };
 export type Settings = z.output<typeof trainingSchema>;

@@ -49,6 +49,7 @@ export class Outputs {
       elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
       logCsv: logCsv === true ? inRunDir('metrics.csv') : logCsv || undefined,
       runDir: inRunDir('config.json'),
+      trajectories: settings.trajectories,
     };
     const taken = new Map(
       [folder, runDir, resume].flatMap((path) => (path ? [[resolve(path), 'checkpointPath, runDir or resume']] : [])),

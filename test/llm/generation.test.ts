@@ -1,29 +1,13 @@
 import { GRPO, Random } from 'finch-rl';
-import { describe, expect, it, vi } from 'vitest';
-import { KeyValueCache } from '#src/llm/cache.js';
+import { describe, expect, it } from 'vitest';
 import { Decoder } from '#src/llm/decoder.js';
 import { chooseToken } from '#src/llm/sampling.js';
-import { logSoftmax, plainLogProbs, tinyModel, trainedAgent } from '../support/llm.js';
+import { logSoftmax, plainLogProbs, stepsOf, tinyModel, trainedAgent } from '../support/llm.js';
 import { TINY_END } from '../support/tiny-model.js';
 
 const model = await tinyModel({ context: 1400 });
 const gpt2 = await tinyModel({ family: 'gpt2', chatTemplate: false, context: 24 });
 const PROMPTS = ['1', 'the cab', 'what is 12 + 30?', 'z'.repeat(300)];
-
-/** The tokens that go through the model while `work` runs, by step. */
-async function stepsOf(work) {
-  const steps = [];
-  const { compute } = KeyValueCache.prototype;
-  const spy = vi.spyOn(KeyValueCache.prototype, 'compute').mockImplementation(function () {
-    steps.push(this.tree.size - this.computed);
-    compute.call(this);
-  });
-  try {
-    return { result: await work(), steps };
-  } finally {
-    spy.mockRestore();
-  }
-}
 
 describe('generation', () => {
   it.each([

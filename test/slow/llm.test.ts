@@ -1,10 +1,11 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { ROOT, runNode, scratch } from '../support/helpers.js';
 
 const data = (name) => join(ROOT, '../shared/data', name);
 
-/** Runs a script in a folder of its own, and measures its time and its peak memory. */
+/** Runs Node, and measures its time and its peak memory. */
 async function measure(...args) {
   const peak = 'data:text/javascript,process.on("exit",()=>console.log("peak",process.resourceUsage().maxRSS*1024))';
   const started = performance.now();
@@ -53,4 +54,23 @@ it('8 language-model members take under 1.25 times the memory of 2, on 2 workers
   };
   const [two, eight] = [await peakFor(2), await peakFor(8)];
   expect(eight).toBeLessThan(Math.min(2, 1.25 * two));
+});
+
+it('the number-guessing example wins more unseen games after training, within 30 minutes', async () => {
+  const { stdout, minutes } = await example('guess-number');
+  const [before, after] = stdout
+    .match(/unseen games: (\S+) before, (\S+) after/)
+    .slice(1)
+    .map(Number);
+  expect(after - before).toBeGreaterThanOrEqual(0.2);
+  expect(minutes).toBeLessThan(30);
+});
+
+it.each(['tools', 'frozen-lake', 'solver-judge'])('the %s example runs with no failed rollout', async (name) => {
+  await example('agents', name);
+  const rollouts = readFileSync(join(ROOT, `runs/${name}.jsonl`), 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect(rollouts.filter(({ error }) => error === undefined)).toHaveLength(2 * (2 * 2 * 8 + 8));
 });

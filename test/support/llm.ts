@@ -2,8 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createPopulation, loadModel, PreferenceGym, Random, ReasoningGym, SftGym } from 'finch-rl';
-import { afterAll } from 'vitest';
+import { afterAll, vi } from 'vitest';
+import { KeyValueCache } from '#src/llm/cache.js';
 import { gradientOf } from '#src/llm/gradient.js';
+import { LlmLearner } from '#src/llm/learner.js';
 import { writeTinyModel } from './tiny-model.js';
 
 /** A tiny model that lasts as long as the test file. Call it at the top level. */
@@ -43,6 +45,32 @@ export async function lossOf(agent, batch, at = agent) {
     examples,
   );
   return { gradient, examples, ...prepared, ...metrics };
+}
+
+/** The batches that members learn from while `work` runs on this thread. */
+export async function batchesOf(work) {
+  const spy = vi.spyOn(LlmLearner.prototype, 'learn');
+  try {
+    await work();
+    return spy.mock.calls.map(([batch]) => batch);
+  } finally {
+    spy.mockRestore();
+  }
+}
+
+/** The tokens that go through the model while `work` runs, by step. */
+export async function stepsOf(work) {
+  const steps = [];
+  const { compute } = KeyValueCache.prototype;
+  const spy = vi.spyOn(KeyValueCache.prototype, 'compute').mockImplementation(function () {
+    steps.push(this.tree.size - this.computed);
+    compute.call(this);
+  });
+  try {
+    return { result: await work(), steps };
+  } finally {
+    spy.mockRestore();
+  }
 }
 
 export function logSoftmax(logits, temperature = 1) {

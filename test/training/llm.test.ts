@@ -22,9 +22,8 @@ import {
   trainOnPolicy,
 } from 'finch-rl';
 import { describe, expect, it, vi } from 'vitest';
-import { LlmLearner } from '#src/llm/learner.js';
 import { bitsOf, captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
-import { letterGym, pairGym, responseGym, startsRight, tinyModel, trainedAgent } from '../support/llm.js';
+import { batchesOf, letterGym, pairGym, responseGym, startsRight, tinyModel, trainedAgent } from '../support/llm.js';
 import { TINY_TOKENS } from '../support/tiny-model.js';
 
 const model = await tinyModel();
@@ -37,17 +36,6 @@ const popOf = (size = 2, hp = {}, algorithm = GRPO) =>
   createPopulation(algorithm, { model, size, seed: 1, hp: { ...HP, ...hp } });
 const run = async (gym = {}, options = {}) =>
   finetuneLlmReasoning({ pop: popOf(), env: letterGym({ rewardFn: byLength, ...gym }), ...QUIET, ...options });
-
-/** The batches that members learn from while `work` runs on this thread. */
-async function batchesOf(work) {
-  const spy = vi.spyOn(LlmLearner.prototype, 'learn');
-  try {
-    await work();
-    return spy.mock.calls.map(([batch]) => batch);
-  } finally {
-    spy.mockRestore();
-  }
-}
 
 describe('the result is the same to the bit', () => {
   const slowly = async (completion) => setTimeout(Math.random() * 3, byLength(completion));

@@ -1,9 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import type { LlmKind } from '../../agent/llm-hyperparameters.js';
 import { count, matching, z } from '../../core/options.js';
 import { stream } from '../../core/random.js';
 import { warn } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
+import type { LlmAgent } from '../agent.js';
 import type { LlmBatch } from '../examples.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
@@ -76,6 +78,13 @@ export const gymSchema = z.strictObject({
   maxContextLength: count.optional(),
 });
 
+/** An agent as a student outside a run, whose job never ends. */
+export function studentOf({ learner, id, state }: LlmAgent<unknown>): Student {
+  const { signal } = new AbortController();
+  setMaxListeners(0, signal);
+  return { policy: learner, id, hp: state.hp, signal };
+}
+
 export function contextOf({ contextLength }: LanguageModel, maxContextLength = Infinity): number {
   return Math.min(contextLength, maxContextLength);
 }
@@ -97,7 +106,12 @@ export class Syllabus<Item> {
   /** `itemOf` gives a row's item, or else completes the sentence "3 rows are left out, since …". */
   constructor(
     private readonly owner: string,
-    private readonly gym: { trainDataset: readonly Row[]; testDataset: readonly Row[]; batchSize: number },
+    private readonly gym: {
+      trainDataset: readonly Row[];
+      testDataset: readonly Row[];
+      batchSize: number;
+      shuffle?: boolean;
+    },
     private readonly settings: CourseSettings,
     itemOf: (row: Row, label: string) => Item | string,
   ) {
@@ -115,7 +129,10 @@ export class Syllabus<Item> {
   batch(iteration: number): Item[] {
     const epoch = Math.floor(iteration / this.epochLength);
     if (this.order?.epoch !== epoch)
-      this.order = { epoch, items: shuffled(this.train, this.settings.seed, 'order', epoch) };
+      this.order = {
+        epoch,
+        items: this.gym.shuffle === false ? this.train : shuffled(this.train, this.settings.seed, 'order', epoch),
+      };
     const start = (iteration % this.epochLength) * this.gym.batchSize;
     return this.order.items.slice(start, start + this.gym.batchSize);
   }

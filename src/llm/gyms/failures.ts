@@ -1,4 +1,5 @@
 // User code that fails or hangs costs its own rollout, and ends a run only if most do.
+import { matching } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
@@ -8,16 +9,22 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export class Timeout extends Error {}
 
+export const secondsSchema = matching<number>(
+  'a number of seconds above 0',
+  (value) => typeof value === 'number' && value > 0,
+);
+
+export function after(seconds: number, then: () => void): NodeJS.Timeout {
+  return setTimeout(then, Math.min(LONGEST_TIMER_MS, 1000 * seconds));
+}
+
 /** The result of `work`, unless it takes more than `seconds` or the signal fires first. */
 export async function within<T>(seconds: number, signal: AbortSignal, work: () => MaybePromise<T>): Promise<T> {
   signal.throwIfAborted();
   let timer: NodeJS.Timeout | undefined;
   let onAbort = (): void => {};
   const interruption = new Promise<never>((_, reject) => {
-    timer = setTimeout(
-      () => reject(new Timeout(`it gave no answer within ${seconds} s`)),
-      Math.min(LONGEST_TIMER_MS, 1000 * seconds),
-    );
+    timer = after(seconds, () => reject(new Timeout(`it gave no answer within ${seconds} s`)));
     onAbort = () => reject(signal.reason);
     signal.addEventListener('abort', onAbort);
   });

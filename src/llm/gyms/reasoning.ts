@@ -1,5 +1,5 @@
 import { code, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
-import { parseOptions, z } from '../../core/options.js';
+import { parseOptions } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
@@ -17,7 +17,7 @@ import {
   type Student,
   Syllabus,
 } from './course.js';
-import { FailureLog, FailureTally, within } from './failures.js';
+import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
 import { accuracyOf, rewardOf, samplingOf, withFailuresLast } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 
@@ -47,9 +47,7 @@ const schema = gymSchema.extend({
   rewardFn: code<RewardFunction>(),
   conversationTemplate: conversationSchema.optional(),
   stop: stopSchema,
-  rewardTimeout: z
-    .union([z.number().gt(0), z.literal(Infinity)], { error: 'must be a number of seconds above 0' })
-    .default(60),
+  rewardTimeout: secondsSchema.default(60),
 });
 
 interface Question {

@@ -1,7 +1,6 @@
-import { setMaxListeners } from 'node:events';
 import { count, hasMethod, matching, parseOptions, seedSchema, z } from '../../core/options.js';
 import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import type { Gym, LlmEvaluation } from '../../llm/gyms/course.js';
+import { type Gym, type LlmEvaluation, studentOf } from '../../llm/gyms/course.js';
 
 export interface EvaluateLlmOptions {
   /** How many of the test rows to use. Default: all. */
@@ -33,7 +32,5 @@ export async function evaluateLlm(
   if (maxReward !== undefined && env.kind !== 'llm-reasoning')
     throw new TypeError('evaluateLlm: maxReward applies only to a ReasoningGym');
   const course = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
-  const { signal } = new AbortController();
-  setMaxListeners(0, signal);
-  return course.teach({ policy: agent.learner, id: agent.id, hp: agent.state.hp, signal }).evaluate();
+  return course.teach(studentOf(agent)).evaluate();
 }

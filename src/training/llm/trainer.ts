@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { MessagePort } from 'node:worker_threads';
 import { connect } from '../../executors/calls.js';
-import type { Executor } from '../../executors/executor.js';
+import { CLOSE_GRACE_MS, type Executor, settlesWithin } from '../../executors/executor.js';
 import type { Course } from '../../llm/gyms/course.js';
 import type { LlmState, Policy } from '../../llm/learner.js';
 import { Dispatcher } from '../dispatch.js';
@@ -19,6 +19,7 @@ export interface Schedule {
 export class LlmTrainer implements Trainer<LlmState> {
   private readonly jobs: Dispatcher<LlmJob, Graded>;
   private readonly ports = new Set<MessagePort>();
+  private readonly lessons = new Set<Promise<unknown>>();
 
   /** `courses` has one for each slot. */
   constructor(
@@ -47,10 +48,16 @@ export class LlmTrainer implements Trainer<LlmState> {
     );
   }
 
-  /** Ends the jobs that wait for a gym, and the gyms' own waiting. */
+  /** Ends the jobs that wait for a gym, and gives the gyms time to close what they have open. */
   async close(): Promise<void> {
     for (const port of this.ports) port.close();
     await this.jobs.executor.close();
+    await settlesWithin(CLOSE_GRACE_MS, Promise.allSettled(this.lessons));
+  }
+
+  private track<T>(lesson: Promise<T>): Promise<T> {
+    this.lessons.add(lesson);
+    return lesson.finally(() => this.lessons.delete(lesson));
   }
 
   private serve({ slot, state: { id, hp } }: LlmJob, port: MessagePort): void {
@@ -68,8 +75,8 @@ export class LlmTrainer implements Trainer<LlmState> {
     };
     const lessons = this.courses[slot].teach({ policy, id, hp, signal: ended.signal });
     const teacher: Teacher = {
-      batch: (iteration) => lessons.batch(iteration),
-      evaluate: () => lessons.evaluate().then(({ fitness, metrics }) => ({ fitness, metrics })),
+      batch: (iteration) => this.track(lessons.batch(iteration)),
+      evaluate: () => this.track(lessons.evaluate()).then(({ fitness, metrics }) => ({ fitness, metrics })),
     };
     const ask = connect<Policy>(port, teacher);
   }

@@ -1,0 +1,141 @@
+// Settings given as a nested object, as dotted keys or as `key=value`, in any letter case.
+import { createRequire } from 'node:module';
+import { isRecord, z } from './options.js';
+import { foldName, messageOf, show, suggest } from './text.js';
+
+/** Text from `key=value`. How it is read depends on the type of its key. */
+export class Written {
+  constructor(readonly text: string) {}
+}
+
+export interface Override {
+  path: string[];
+  value: unknown;
+}
+
+const FORBIDDEN = ['__proto__', 'constructor', 'prototype'];
+const MAX_DEPTH = 16;
+const WORDS = new Map<string, unknown>([
+  ['none', null],
+  ['inf', Infinity],
+  ['infinity', Infinity],
+]);
+
+function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+function flatten(owner: string, path: string[], value: unknown): Override[] {
+  const name = path.join('.');
+  if (path.some((part) => FORBIDDEN.includes(part)))
+    throw new TypeError(`${owner}: the key ${show(name)} is not allowed`);
+  if (path.includes('')) throw new TypeError(`${owner}: the key ${show(name)} has an empty part`);
+  if (path.length > MAX_DEPTH) throw new TypeError(`${owner}: ${show(name)} is nested more than ${MAX_DEPTH} deep`);
+  if (!isPlainObject(value)) return [{ path, value }];
+  return Object.entries(value).flatMap(([key, item]) => flatten(owner, [...path, ...key.split('.')], item));
+}
+
+/** Each setting of a config, in order. */
+export function overridesOf(owner: string, config: unknown): Override[] {
+  if (isPlainObject(config)) return flatten(owner, [], config);
+  if (!Array.isArray(config))
+    throw new TypeError(`${owner} must be an object or a list of key=value, got ${show(config)}`);
+  return config.flatMap((entry) => {
+    // Hydra marks a new key with a plus.
+    const [, key, text] = (typeof entry === 'string' && entry.match(/^\+*([^=]+)=(.*)$/s)) || [];
+    if (!key) throw new TypeError(`${owner}: ${show(entry)} is not of the form key=value`);
+    return flatten(owner, key.trim().split('.'), new Written(text.trim()));
+  });
+}
+
+/** Written text is YAML, with Python's `None`, `inf` and `1_000` too. Any other value is itself. */
+export function readValue(owner: string, { path, value }: Override): unknown {
+  if (!(value instanceof Written)) return value;
+  const { text } = value;
+  if (WORDS.has(text.toLowerCase())) return WORDS.get(text.toLowerCase());
+  if (/^[+-]?\d+(_\d+)+(\.\d*)?$/.test(text)) return Number(text.replaceAll('_', ''));
+  // A colon or a hash in a sentence is just text.
+  if (!/^[[{'"]/.test(text) && /[\s#:&*!|>%@`,?]|^-$/.test(text)) return text;
+  try {
+    const yaml: typeof import('yaml') = createRequire(import.meta.url)('yaml');
+    return yaml.parse(text, { maxAliasCount: 0, logLevel: 'error' });
+  } catch (cause) {
+    throw new TypeError(`${owner}: cannot read the value of ${path.join('.')}: ${messageOf(cause).split('\n')[0]}`);
+  }
+}
+
+function bare(schema: z.core.$ZodType | undefined): z.core.$ZodType | undefined {
+  const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
+  return wraps ? bare(schema.unwrap()) : schema;
+}
+
+/** The keys of an object that takes no others. */
+function fieldsOf(schema: z.core.$ZodType | undefined): Record<string, z.core.$ZodType> | undefined {
+  const object = bare(schema);
+  return object instanceof z.ZodObject && object.def.catchall instanceof z.ZodNever ? object.shape : undefined;
+}
+
+function keysOf(schema: z.core.$ZodType): string[] {
+  const nested = Object.entries(fieldsOf(schema) ?? {});
+  return nested.flatMap(([key, field]) => [key, ...keysOf(field).map((inner) => `${key}.${inner}`)]);
+}
+
+function unknownKey(owner: string, root: z.ZodType, path: string[], at: number, siblings: string[]): Error {
+  // The right name in the wrong section is a better guess than a similar name in this one.
+  const elsewhere = keysOf(root).find(
+    (key) => foldName(key.slice(key.lastIndexOf('.') + 1)) === foldName(path[path.length - 1]),
+  );
+  const advice = elsewhere && at === path.length - 1 ? `Did you mean "${elsewhere}"?` : suggest(path[at], siblings);
+  return new TypeError(`${owner}: unknown key "${path.slice(0, at + 1).join('.')}". ${advice}`);
+}
+
+const camelCase = (name: string): string =>
+  name.replace(/(?<=[a-z\d])_([a-z\d])/g, (_, letter: string) => letter.toUpperCase());
+
+/**
+ * The nested object that the overrides make, with the schema's spelling of each key. A later one wins, and null unsets.
+ * Keys that the schema leaves open go to camel case in an object, and stay as they are in a record.
+ */
+export function nest(owner: string, root: z.ZodType, overrides: readonly Override[]): Record<string, unknown> {
+  const nested: Record<string, unknown> = {};
+  const place = (override: Override): void => {
+    let schema: z.core.$ZodType | undefined = root;
+    let verbatim = false;
+    const path = override.path.map((part, at) => {
+      const fields = fieldsOf(schema);
+      verbatim ||= bare(schema) instanceof z.ZodRecord;
+      const key = fields
+        ? Object.keys(fields).find((name) => foldName(name) === foldName(part))
+        : verbatim
+          ? part
+          : camelCase(part);
+      if (key === undefined) throw unknownKey(owner, root, override.path, at, Object.keys(fields ?? {}));
+      schema = fields?.[key];
+      return key;
+    });
+    let value = override.value;
+    if (value instanceof Written) {
+      const read = readValue(owner, override);
+      // A folder may be called 2024.
+      const wantsText =
+        (typeof read === 'number' || typeof read === 'boolean') &&
+        schema &&
+        !z.safeParse(schema, read).success &&
+        z.safeParse(schema, value.text).success;
+      value = wantsText ? value.text : read;
+    }
+    if (isPlainObject(value)) {
+      for (const part of flatten(owner, path, value)) place(part);
+      return;
+    }
+    let section = nested;
+    for (const key of path.slice(0, -1)) {
+      if (!Object.hasOwn(section, key) || !isPlainObject(section[key])) section[key] = {};
+      section = section[key] as Record<string, unknown>;
+    }
+    if (value === null || value === undefined) delete section[path[path.length - 1]];
+    else section[path[path.length - 1]] = value;
+  };
+  overrides.forEach(place);
+  return nested;
+}

@@ -1,0 +1,200 @@
+// The gym behind `AgentTrainer`: each row is a task for a workflow.
+import { Means } from '../../agent/updates.js';
+import { mapConcurrently } from '../../core/promise.js';
+import { SEED_LIMIT, stream } from '../../core/random.js';
+import { mean, sum } from '../../core/statistics.js';
+import { show } from '../../core/text.js';
+import { warnOnce } from '../../core/warn.js';
+import type { Row } from '../../data/text/dataset.js';
+import type { RewardedTurns } from '../examples.js';
+import { TERMINATIONS } from '../rollouts/contracts.js';
+import type { RolloutRecord } from '../rollouts/episode.js';
+import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
+import { type Course, type CourseSettings, type Gym, type Student, Syllabus } from './course.js';
+import { FailureLog, FailureTally } from './failures.js';
+import { samplingOf, withFailuresLast } from './rewards.js';
+
+export type FinishedRollout = RolloutRecord & { task: Row; uid: string; attempts: number; masked: boolean };
+
+export interface RolloutGymOptions {
+  trainDataset: readonly Row[];
+  testDataset: readonly Row[];
+  batchSize: number;
+  shuffle: boolean;
+  rules: RolloutRules;
+  concurrency: number;
+  retries: number;
+  maskOverlong: boolean;
+  validation: { samples: number; temperature: number; batchSize: number };
+  /** Called at the start of each attempt at a member's job, for what to hand its rollouts to. */
+  observe?(member: number): (rollouts: readonly FinishedRollout[], iteration: number | undefined) => void;
+}
+
+interface Task {
+  row: Row;
+  label: string;
+}
+
+const stepsOf = ({ trajectories }: RolloutRecord) => trajectories.flatMap(({ steps }) => steps);
+
+function isOverlong(record: RolloutRecord): boolean {
+  return (
+    record.termination !== 'done' || stepsOf(record).some(({ finish }) => finish === 'length' || finish === 'context')
+  );
+}
+
+/** The chance that at least one of k samples, drawn from those given, is correct (Chen et al., 2021). */
+export function passAt(k: number, correct: readonly boolean[]): number {
+  const wrong = correct.filter((passed) => !passed).length;
+  let allWrong = 1;
+  for (let i = 0; i < k; i++) allWrong *= Math.max(0, wrong - i) / (correct.length - i);
+  return 1 - allWrong;
+}
+
+function metricsOf(rollouts: readonly FinishedRollout[], prefix: string): Record<string, number> {
+  const means = new Means();
+  for (const rollout of rollouts) {
+    const steps = stepsOf(rollout);
+    means.addAll({
+      turns: steps.length,
+      length: sum(steps.map(({ completion }) => completion.length)),
+      failed: Number(rollout.failure !== undefined),
+      retries: rollout.attempts - 1,
+      ...Object.fromEntries(TERMINATIONS.map((reason) => [`ended.${reason}`, Number(rollout.termination === reason)])),
+    });
+    for (const { name, reward } of rollout.trajectories) means.add(`reward.${name}`, reward);
+    for (const [name, value] of Object.entries(rollout.metrics)) means.add(`episode.${name}`, value);
+  }
+  return Object.fromEntries(Object.entries(means.values).map(([name, value]) => [prefix + name, value]));
+}
+
+export class RolloutGym implements Gym {
+  readonly kind = 'llm-reasoning';
+
+  constructor(private readonly options: RolloutGymOptions) {}
+
+  async open(settings: CourseSettings): Promise<Course> {
+    const { options } = this;
+    const syllabus = new Syllabus<Task>('AgentTrainer', options, settings, (row, label) => ({
+      row,
+      label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
+    }));
+    const log = new FailureLog('the rollout', 'the metric "failed"');
+    const teach: Course['teach'] = (student) => {
+      const tally = new FailureTally(log);
+      const report = options.observe?.(student.id);
+      const roll = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
+        const groups = await this.rollOut(settings, student, tasks, iteration);
+        report?.(groups.flat(), iteration);
+        for (const [i, group] of groups.entries())
+          tally.add(
+            tasks[i].label,
+            group.flatMap(({ failure }) => (failure ? [failure.error] : [])),
+            group.length,
+          );
+        tally.check(iteration === undefined);
+        return groups;
+      };
+      return {
+        batch: async (iteration) => this.lessonOf(await roll(syllabus.batch(iteration), iteration)),
+        evaluate: async () => this.gradeOf(await roll(syllabus.test)),
+      };
+    };
+    return { epochLength: syllabus.epochLength, rows: syllabus.rows, teach };
+  }
+
+  /** A group for each task. Without an iteration it is validation, which has the same seeds for every member. */
+  private async rollOut(
+    { model, seed }: CourseSettings,
+    { policy, id, hp, signal }: Student,
+    tasks: readonly Task[],
+    iteration: number | undefined,
+  ): Promise<FinishedRollout[][]> {
+    const { rules, retries, concurrency, maskOverlong, validation } = this.options;
+    const training = iteration !== undefined;
+    const size = training ? (hp.groupSize as number) : validation.samples;
+    const sampling = training
+      ? samplingOf(hp, true)
+      : { ...samplingOf(hp, false), temperature: validation.temperature };
+    const assignments = tasks.flatMap(({ row }, group) => {
+      const taskId = `${training ? iteration + 1 : 'validation'}/${group}`;
+      const shared = {
+        model,
+        policy,
+        sampling,
+        signal,
+        task: row,
+        seed: stream(seed, 'task', taskId).integer(SEED_LIMIT),
+      };
+      return Array.from({ length: size }, (_, i) => ({
+        ...shared,
+        uid: `${id}/${taskId}/${i}`,
+        stream: `${seed}/rollout/${training ? id : ''}/${taskId}/${i}`,
+      }));
+    });
+    const limit = Math.min(concurrency, training ? Infinity : validation.batchSize * size);
+    const finished = await mapConcurrently(assignments, limit, async (assignment) => {
+      for (let attempts = 1; ; attempts++) {
+        // A retry has the same seeds, so a passing fault leaves no trace in the result.
+        const record = await new Rollout(rules, assignment).run();
+        if (record.failure && attempts <= retries) continue;
+        return {
+          ...record,
+          task: assignment.task,
+          uid: assignment.uid,
+          attempts,
+          masked: training && maskOverlong && !record.failure && isOverlong(record),
+        };
+      }
+    });
+    return tasks.map(() => finished.splice(0, size));
+  }
+
+  private lessonOf(groups: readonly FinishedRollout[][]): { batch: RewardedTurns[]; metrics: Record<string, number> } {
+    const batch = groups.flatMap((group, task) =>
+      group
+        .flatMap(({ trajectories, masked }) => (masked ? [] : trajectories))
+        .filter(({ steps }) => steps.length > 0)
+        .map(({ name, steps }) => ({
+          group: `${task} ${name}`,
+          turns: steps.map(({ prompt, completion, logProbs, reward }) => ({ prompt, completion, logProbs, reward })),
+        })),
+    );
+    const rollouts = groups.flat();
+    const sound = rollouts.filter(({ failure }) => !failure);
+    if (batch.length === 0 && sound.length > 0)
+      warnOnce(
+        'an iteration had nothing to learn from: each of its rollouts was masked, or ended without a trajectory. Check the limits on turns, tokens and time',
+      );
+    const earned = sound.length > 0 && {
+      trainReturn: mean(sound.map(({ reward }) => reward)),
+      trainAccuracy: mean(sound.map(({ isCorrect }) => Number(isCorrect))),
+    };
+    return {
+      batch,
+      metrics: { ...earned, ...metricsOf(rollouts, ''), masked: mean(rollouts.map(({ masked }) => Number(masked))) },
+    };
+  }
+
+  private gradeOf(groups: readonly FinishedRollout[][]) {
+    const { samples } = this.options.validation;
+    const rollouts = groups.flat();
+    const metrics = metricsOf(rollouts, 'val.');
+    for (let k = 1; k < 2 * samples; k *= 2) {
+      const drawn = Math.min(k, samples);
+      metrics[`pass@${drawn}`] = mean(
+        groups.map((group) =>
+          passAt(
+            drawn,
+            group.map(({ isCorrect }) => isCorrect),
+          ),
+        ),
+      );
+    }
+    // One that a limit cut off before it had a trajectory has no reward either.
+    const rewards = rollouts.map(({ reward, termination, trajectories }) =>
+      termination !== 'done' && trajectories.length === 0 ? undefined : reward,
+    );
+    return { fitness: mean(withFailuresLast(rewards)), metrics, samples: [] };
+  }
+}

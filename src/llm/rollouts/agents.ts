@@ -1,0 +1,112 @@
+// Base classes that make a simple agent or environment a few lines.
+import { isRecord, parseOptions, z } from '../../core/options.js';
+import type { MaybePromise } from '../../core/promise.js';
+import type { Row } from '../../data/text/dataset.js';
+import type { Message } from '../model/tokenizer.js';
+import { isConversation } from '../prompts.js';
+import type { RolloutAgent, RolloutEnv, TextStep } from './contracts.js';
+import { parseToolCalls, type ToolCall } from './tool-calls.js';
+
+export interface ChatAgentArgs {
+  systemPrompt?: string;
+  /** How each of its answers starts. The model continues it. */
+  prefill?: string;
+  /** The name of its trajectory. */
+  name?: string;
+}
+
+const schema = z.strictObject({
+  systemPrompt: z.string().optional(),
+  prefill: z.string().default(''),
+  name: z.string().optional(),
+});
+
+/** Keeps the whole conversation. Observations become the user's messages, and the model's text is the action. */
+export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action> {
+  messages: Message[] = [];
+  trajectory: { name?: string; steps: object[] } = { steps: [] };
+  /** Taken from the environment's `info.tools`. */
+  tools: readonly object[] | undefined;
+  private readonly settings: z.output<typeof schema>;
+
+  constructor(args: ChatAgentArgs = {}) {
+    // A subclass may have arguments of its own.
+    const known = new.target === ChatAgent || new.target === ToolAgent ? schema : schema.loose();
+    this.settings = parseOptions(new.target.name, known, args);
+  }
+
+  get chatCompletions(): readonly Message[] {
+    const { prefill } = this.settings;
+    return prefill ? [...this.messages, { role: 'assistant', content: prefill }] : this.messages;
+  }
+
+  reset(): MaybePromise<void> {
+    const { systemPrompt, name } = this.settings;
+    this.messages = systemPrompt === undefined ? [] : [{ role: 'system', content: systemPrompt }];
+    this.trajectory = { name, steps: [] };
+  }
+
+  /** A list of messages is added as it is, and any other object as JSON. */
+  updateFromEnv(
+    observation: unknown,
+    reward: number,
+    done: boolean,
+    info: Record<string, unknown>,
+  ): MaybePromise<void> {
+    Object.assign(this.trajectory.steps.at(-1) ?? {}, { observation, reward, done });
+    if (Array.isArray(info.tools)) this.tools = info.tools;
+    if (isConversation(observation)) this.messages.push(...observation);
+    else if (observation !== undefined)
+      this.messages.push({
+        role: 'user',
+        content: isRecord(observation) ? JSON.stringify(observation) : String(observation),
+      });
+  }
+
+  async updateFromModel(text: string): Promise<Action> {
+    const content = this.settings.prefill + text;
+    this.messages.push({ role: 'assistant', content });
+    const action = await this.parseAction(content);
+    this.trajectory.steps.push({ action });
+    return action;
+  }
+
+  /** Override it to give the environment something other than the text. */
+  parseAction(text: string): MaybePromise<Action> {
+    return text as Action;
+  }
+}
+
+/** With no calls, the text is the final answer. */
+export interface ToolAction {
+  text: string;
+  calls: ToolCall[];
+}
+
+/** A `ChatAgent` whose actions are the tool calls in the model's text. */
+export class ToolAgent extends ChatAgent<ToolAction> {
+  override parseAction(text: string): ToolAction {
+    return { text, calls: parseToolCalls(text) };
+  }
+}
+
+/** Keeps its dataset row and `envArgs`, and opens with the row's `question`. A subclass adds `step`. */
+export abstract class TextEnv<Task = Row, Args = Row, Action = string> implements RolloutEnv<unknown, Action> {
+  constructor(
+    readonly task: Task,
+    readonly args = {} as Args,
+  ) {}
+
+  reset(_options: { seed: number }): MaybePromise<{ observation: unknown; info?: Record<string, unknown> }> {
+    const { question } = this.task as Row;
+    if (question === undefined)
+      throw new TypeError(
+        `${this.constructor.name} opens with the row's question, and the row has none. Add that column, or override reset()`,
+      );
+    return { observation: question };
+  }
+
+  abstract step(action: Action): MaybePromise<TextStep>;
+
+  close(): MaybePromise<void> {}
+}

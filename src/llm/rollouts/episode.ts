@@ -1,0 +1,72 @@
+import { isRecord, matching, parseOptions, z } from '../../core/options.js';
+import { mean, sum } from '../../core/statistics.js';
+import type { Turn } from '../examples.js';
+import type { Message } from '../model/tokenizer.js';
+import { type ModelOutput, TERMINATIONS, type Termination } from './contracts.js';
+
+/** What Finch keeps of each call of the model. */
+export interface Call extends Turn, ModelOutput {
+  messages: readonly Message[];
+}
+
+/** A finished rollout. */
+export interface RolloutRecord {
+  termination: Termination;
+  reward: number;
+  isCorrect: boolean;
+  metrics: Record<string, number>;
+  /** `fields` is what a step held beside its output and reward. */
+  trajectories: { name: string; reward: number; steps: (Call & { reward: number; fields: object })[] }[];
+  /** Present if it failed, and then it has no trajectories. */
+  failure?: { error: unknown };
+}
+
+const reward = z.union([z.number(), z.boolean().transform(Number)], { error: 'must be a finite number' });
+
+const schema = z.object({
+  episode: z.strictObject({
+    trajectories: z.array(
+      z.object({
+        name: z.string().default('agent'),
+        steps: z.array(
+          z.looseObject({
+            output: matching<object>('what model.generate() gave', isRecord),
+            reward: reward.default(0),
+          }),
+        ),
+        reward: reward.optional(),
+        termination: z.enum(TERMINATIONS).default('done'),
+      }),
+    ),
+    reward: reward.optional(),
+    isCorrect: z.boolean().optional(),
+    metrics: z.record(z.string(), reward).default({}),
+  }),
+});
+
+/** Checks what a workflow returned, and joins each step to the ids that were sampled for it. */
+export function recordOf(given: unknown, calls: WeakMap<object, Call>, passReward: number): RolloutRecord {
+  const { episode } = parseOptions("the workflow's run()", schema, { episode: given });
+  const trajectories = episode.trajectories.map(({ name, steps: givenSteps, reward: total }) => {
+    const steps = givenSteps.map(({ output, reward, ...fields }) => {
+      const call = calls.get(output);
+      if (!call)
+        throw new TypeError(
+          `a step of the trajectory "${name}" has an output that is not the very object which model.generate() gave in this rollout`,
+        );
+      return { ...call, reward, fields };
+    });
+    const earned = sum(steps.map((step) => step.reward));
+    if (total !== undefined && steps.length > 0) steps[steps.length - 1].reward += total - earned;
+    return { name, steps, reward: total ?? earned };
+  });
+  const { reward = trajectories.length > 0 ? mean(trajectories.map((trajectory) => trajectory.reward)) : 0, metrics } =
+    episode;
+  return {
+    termination: episode.trajectories.find(({ termination }) => termination !== 'done')?.termination ?? 'done',
+    reward,
+    isCorrect: episode.isCorrect ?? reward >= passReward,
+    metrics,
+    trajectories,
+  };
+}

@@ -1,0 +1,70 @@
+import { code, loadExport, type ModuleRef, resolveRef } from '../../core/modules.js';
+import { count, isRecord, parseOptions, z } from '../../core/options.js';
+import { show } from '../../core/text.js';
+import type { Row } from '../../data/text/dataset.js';
+import { ChatAgent } from './agents.js';
+import type { Maker, RolloutAgent, RolloutEnv, RolloutModel, Workflow, WorkflowEpisode } from './contracts.js';
+import { assertAgent } from './play.js';
+
+/** What agent mode is given, and the built-in workflows too. */
+export interface AgentSetup {
+  /** Built with `agentArgs`. Default `ChatAgent`. */
+  agentClass?: Maker<RolloutAgent<never>>;
+  agentArgs?: object;
+  /** Built for each rollout, with its row and `envArgs`. */
+  envClass: Maker<RolloutEnv<unknown, never>>;
+  envArgs?: object;
+}
+
+type Build = (...before: unknown[]) => unknown;
+
+/** Builds instances, with `args` as their last argument. A module's `options` lie under those. */
+export async function builderOf(owner: string, maker: Maker<unknown>, args: object | undefined): Promise<Build> {
+  const ref = typeof maker === 'function' ? undefined : resolveRef(owner, maker as ModuleRef);
+  const made = ref ? await loadExport(ref) : maker;
+  if (typeof made !== 'function') throw new TypeError(`${owner} must export a class or a factory, got ${show(made)}`);
+  const all = { ...(isRecord(ref?.options) && ref.options), ...args };
+  return (...before) =>
+    made.prototype ? Reflect.construct(made, [...before, { ...all }]) : made(...before, { ...all });
+}
+
+export const argsSchema = z.looseObject({}).optional();
+
+const setupSchema = z.strictObject({
+  agentClass: code<Maker<unknown>>().default(() => ChatAgent),
+  agentArgs: argsSchema,
+  envClass: code<Maker<unknown>>(),
+  envArgs: argsSchema,
+});
+const schema = setupSchema.extend({ maxSteps: count.optional() });
+
+/** An agent and an environment take turns, for up to `maxSteps` of them or else `rollout.maxTurns`. */
+export class MultiTurnWorkflow implements Workflow {
+  private readonly setup: z.output<typeof schema>;
+
+  constructor(args: AgentSetup & { maxSteps?: number }) {
+    this.setup = parseOptions(new.target.name, schema, args);
+  }
+
+  /** @internal Throws if a module can't be loaded, or the agent can't be built. */
+  async check(): Promise<void> {
+    const { agentClass, agentArgs, envClass } = this.setup;
+    await builderOf('envClass', envClass, undefined);
+    assertAgent(await (await builderOf('agentClass', agentClass, agentArgs))());
+  }
+
+  async run(task: Row, _uid: string, model: RolloutModel): Promise<WorkflowEpisode> {
+    const { agentClass, agentArgs, envClass, envArgs, maxSteps } = this.setup;
+    const agent = await (await builderOf('agentClass', agentClass, agentArgs))();
+    // Last, so that nothing can fail between its making and `play`, which closes it.
+    const env = await (await builderOf('envClass', envClass, envArgs))(task);
+    return { trajectories: [await model.play(agent as RolloutAgent, env as RolloutEnv, { maxTurns: maxSteps })] };
+  }
+}
+
+/** One answer, and one step of the environment. */
+export class SingleTurnWorkflow extends MultiTurnWorkflow {
+  constructor(args: AgentSetup) {
+    super({ ...(parseOptions(new.target.name, setupSchema, args) as AgentSetup), maxSteps: 1 });
+  }
+}
