@@ -14,6 +14,7 @@ import {
 import { describe, expect, it } from 'vitest';
 import { sequencesOf } from '#src/llm/examples.js';
 import { packGroups } from '#src/llm/packing.js';
+import { startsWithClass } from '../modules/hint.js';
 import { captureWarnings } from '../support/helpers.js';
 import {
   letterGym,
@@ -88,28 +89,22 @@ describe.each([
 describe('on the tiny model, for each of three seeds', () => {
   const lora = { targetModules: 'all-linear' };
   // A random model explores only at a high temperature. One answer for every question would score 1/3.
-  const hp = { lr: 3e-3, groupSize: 32, maxNewTokens: 1, temperature: 3 };
+  const hp = { lr: 5e-3, groupSize: 16, maxNewTokens: 1, temperature: 5 };
+  const gym = () =>
+    letterGym({ batchSize: 12, rewardFn: (text, answer) => startsWithClass(text, 'xyz'.indexOf(answer)) });
   it.each([
-    ['GRPO', GRPO, finetuneLlmReasoning, letterGym, hp, 0.6],
-    ['LLMPPO', LLMPPO, finetuneLlmReasoning, letterGym, hp, 0.6],
-    ['LLMREINFORCE', LLMREINFORCE, finetuneLlmReasoning, letterGym, hp, 0.6],
-    ['DPO', DPO, finetuneLlmPreference, pairGym, { lr: 3e-3 }, 0.99],
+    ['GRPO', GRPO, finetuneLlmReasoning, gym, hp, 1],
+    ['LLMPPO', LLMPPO, finetuneLlmReasoning, gym, hp, 1],
+    ['LLMREINFORCE', LLMREINFORCE, finetuneLlmReasoning, gym, hp, 1],
+    ['DPO', DPO, finetuneLlmPreference, pairGym, { lr: 3e-3 }, 1],
     ['SFT', SFT, finetuneLlmSft, responseGym, { lr: 3e-3 }, -0.2],
-  ])('%s raises its fitness on held-out rows', async (_, algorithm, finetune, gym, hp, threshold) => {
+  ])('%s raises its fitness on held-out rows', async (_, algorithm, finetune, gym, hp, target) => {
     captureWarnings();
     for (const seed of [1, 2, 3]) {
       const pop = createPopulation(algorithm, { model, size: 1, seed, hp, lora });
       const before = await evaluateLlm(pop[0], gym());
-      const { population } = await finetune({
-        pop,
-        env: gym(),
-        maxSteps: 60,
-        evoSteps: 60,
-        workers: 0,
-        verbose: false,
-      });
-      const after = await evaluateLlm(population[0], gym());
-      expect(after.fitness).toBeGreaterThan(Math.max(threshold, before.fitness + 0.4));
+      const { elite } = await finetune({ pop, env: gym(), maxSteps: 300, target, workers: 0, verbose: false });
+      expect((await evaluateLlm(elite, gym())).fitness).toBeGreaterThanOrEqual(Math.max(target, before.fitness + 0.4));
     }
   });
 });

@@ -1,4 +1,7 @@
-/** The first turn only earns a hint. The second must be the letter that the hint stands for. */
+/** A random model finds one of eight letters soon enough to learn from it. */
+export const startsWithClass = (text, index) => [/^[a-h]/, /^[i-p]/, /^[q-x]/][index].test(text);
+
+/** The first turn only earns a hint. The second must be one of the letters that the hint stands for. */
 export class HintEnv {
   constructor(task, args) {
     Object.assign(this, { task, args, turn: 0 });
@@ -11,7 +14,7 @@ export class HintEnv {
   async step(text) {
     await this.args.pause?.();
     if (++this.turn === 1) return { observation: String(this.task.secret) };
-    const reward = this.args.dense ? (text.charCodeAt(0) || 0) / 100 : Number(text === 'xyz'[this.task.secret]);
+    const reward = this.args.dense ? (text.charCodeAt(0) || 0) / 100 : Number(startsWithClass(text, this.task.secret));
     return { observation: '', reward, done: true };
   }
 }

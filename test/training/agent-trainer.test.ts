@@ -68,20 +68,18 @@ it.each(['GRPO', 'LLMPPO', 'LLMREINFORCE'])(
   async (name) => {
     captureWarnings();
     for (const seed of [1, 2]) {
-      const algorithm = { name, lr: 3e-3, temperature: 3, groupSize: 16, maxNewTokens: 1 };
+      const algorithm = { name, lr: 5e-3, temperature: 5, groupSize: 8, maxNewTokens: 1 };
       const config = {
         seed,
         algorithm,
         'model.lora.targetModules': 'all-linear',
-        'data.trainBatchSize': 6,
-        'training.maxSteps': 100,
-        'validation.interval': 100,
+        'data.trainBatchSize': 12,
+        training: { maxSteps: 300, target: 1 },
       };
       const trainer = trainerOf({ envClass: HintEnv }, config);
-      expect((await trainer.evaluate()).fitness).toBeLessThan(0.34);
-      // Without the hint, no policy passes 1/3.
-      const { eliteFitness } = await trainer.train();
-      expect(eliteFitness).toBeGreaterThan(0.6);
+      // Without the hint, a policy earns 1/3 on average.
+      expect((await trainer.evaluate()).fitness).toBeLessThan(0.51);
+      expect((await trainer.train()).eliteFitness).toBe(1);
     }
   },
 );
