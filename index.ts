@@ -54,7 +54,7 @@ export {
 } from './src/engine/index.js';
 export type { EnvLike } from './src/env/build-env.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
-export type { Env, Frame, Info, ResetResult, StepResult } from './src/env/env.js';
+export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, StepResult } from './src/env/env.js';
 export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
 export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';

@@ -5,14 +5,20 @@ import { show, suggest } from '../src/core/text.js';
 import { type EnvFactory, envFromFactory, envFromRecipe, nameOfRef } from '../src/env/build-env.js';
 import type { VectorEnv } from '../src/env/vector-env.js';
 
-const classic = new URL('./classic/index.js', import.meta.url).href;
+const [classic, games, mpe, python] = ['classic', 'games', 'mpe', 'python'].map(
+  (folder) => new URL(`./${folder}/index.js`, import.meta.url).href,
+);
 
-const BUILT_IN = new Map([
+const BUILT_IN = new Map<string, { module: string; exportName: string; limit?: number }>([
   ['CartPole-v1', { module: classic, exportName: 'CartPole', limit: 500 }],
   ['Acrobot-v1', { module: classic, exportName: 'Acrobot', limit: 500 }],
   ['MountainCar-v0', { module: classic, exportName: 'MountainCar', limit: 200 }],
   ['MountainCarContinuous-v0', { module: classic, exportName: 'MountainCarContinuous', limit: 999 }],
   ['Pendulum-v1', { module: classic, exportName: 'Pendulum', limit: 200 }],
+  ['PixelCatch-v0', { module: games, exportName: 'PixelCatch' }],
+  ['Recall-v0', { module: games, exportName: 'Recall' }],
+  ['simple_speaker_listener', { module: mpe, exportName: 'SimpleSpeakerListener' }],
+  ['simple_spread', { module: mpe, exportName: 'SimpleSpread' }],
 ]);
 
 export interface MakeEnvOptions {
@@ -48,7 +54,8 @@ export async function makeEnv(
 ): Promise<VectorEnv> {
   const { numEnvs, options, exportName, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
   const builtIn = typeof source === 'string' ? BUILT_IN.get(source) : undefined;
-  if (exportName !== undefined && (builtIn || typeof source === 'function')) {
+  const [, bridge, id] = (typeof source === 'string' && source.match(/^(gymnasium|pettingzoo):(.*)$/s)) || [];
+  if (exportName !== undefined && (builtIn || bridge || typeof source === 'function')) {
     throw new TypeError('makeEnv: exportName applies only to a module');
   }
   if (typeof source === 'function') {
@@ -62,8 +69,9 @@ export async function makeEnv(
       maxEpisodeSteps: maxEpisodeSteps ?? builtIn.limit,
     });
   }
-  if (typeof source === 'string' && /^(gymnasium|pettingzoo):/.test(source)) {
-    throw new Error(`makeEnv: this version cannot run Python environments such as "${source}"`);
+  if (bridge) {
+    const ref = { module: python, exportName: bridge, options: { id, options, maxEpisodeSteps } };
+    return envFromRecipe({ source: ref, name: String(source), numEnvs, maxEpisodeSteps });
   }
   if (typeof source === 'string' && !looksLikePath(source)) {
     throw new Error(

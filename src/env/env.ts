@@ -42,6 +42,28 @@ export interface Env<O = unknown, A = unknown> {
   close?(): MaybePromise<void>;
 }
 
+type ByAgent<T> = Readonly<Record<string, T>>;
+
+/** Each record has an entry for every agent that acted. An agent that is terminated or truncated has left. */
+export interface ParallelStepResult<O> {
+  observation: ByAgent<O>;
+  reward: ByAgent<number>;
+  terminated: ByAgent<boolean>;
+  truncated: ByAgent<boolean>;
+  info?: ByAgent<Info | undefined>;
+}
+
+/** Agents that all act at once, after PettingZoo's parallel API. The episode ends when the last one has left. */
+export interface ParallelEnv<O = unknown, A = unknown> extends Pick<Env, 'getState' | 'setState' | 'render' | 'close'> {
+  possibleAgents: readonly string[];
+  observationSpace: ByAgent<Space>;
+  actionSpace: ByAgent<Space>;
+  /** The agents that get an observation are in the episode. Another joins when a step gives it one. */
+  reset(options?: { seed?: number }): MaybePromise<{ observation: ByAgent<O>; info?: ByAgent<Info | undefined> }>;
+  /** Given an action for each agent that is in the episode. */
+  step(actions: ByAgent<A>): MaybePromise<ParallelStepResult<O>>;
+}
+
 /** Throws unless `value` has the fields of an environment. */
 export function assertEnv(value: unknown, name: string): asserts value is Env {
   if (!isRecord(value)) throw new TypeError(`${name} must be an environment object, got ${show(value)}`);
@@ -87,4 +109,9 @@ export function assertStepResult(result: unknown): asserts result is StepResult<
       `step() must give terminated and truncated as true or false, got ${show(result.terminated)} and ${show(result.truncated)}${hint}`,
     );
   }
+}
+
+/** The process behind an environment has gone. A job that meets this is run again, on environments built anew. */
+export class EnvironmentDied extends Error {
+  override readonly name = 'EnvironmentDied';
 }
