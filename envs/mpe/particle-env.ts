@@ -1,0 +1,177 @@
+import { count, z } from '../../src/core/options.js';
+import { freshSeed, Random, type RandomState } from '../../src/core/random.js';
+import { show } from '../../src/core/text.js';
+import type { Frame, ParallelEnv, ParallelStepResult } from '../../src/env/env.js';
+import { Box, Discrete } from '../../src/env/spaces.js';
+import type { PhysicalState } from '../classic/physical-env.js';
+
+const DT = 0.1;
+const DAMPING = 0.25;
+const THRUST = 5;
+
+/** A moving agent's choices: rest, left, right, down and up. */
+export const MOVES = 5;
+
+export interface ParticleOptions {
+  /** An action is a strength from 0 to 1 for each choice, in place of one choice. Default false. */
+  continuousActions?: boolean;
+  /** The step at which an episode is truncated. Default 25. */
+  maxCycles?: number;
+}
+
+export const particleOptions = { continuousActions: z.boolean().default(false), maxCycles: count.default(25) };
+
+export type ParticleAction = number | ArrayLike<number>;
+
+interface Layout extends Required<ParticleOptions> {
+  agents: { id: string; observationSize: number; choices: number }[];
+  /** How many agents move. */
+  bodies: number;
+  landmarks: number;
+  /** How many state variables the task adds. */
+  extras: number;
+}
+
+/**
+ * What the multi-agent particle tasks share: damped bodies of unit mass among fixed landmarks in the plane, a time
+ * limit, a random stream and one reused result. That result and its arrays are overwritten by the next call.
+ */
+export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleAction> {
+  readonly possibleAgents: readonly string[];
+  readonly observationSpace: Readonly<Record<string, Box>>;
+  readonly actionSpace: Readonly<Record<string, Box | Discrete>>;
+  /** The whole state: `positions`, `landmarks`, `velocities`, `extras`, and last the steps taken. */
+  private readonly variables: Float64Array;
+  // These four hold x and y for each body or landmark.
+  protected readonly positions: Float64Array;
+  protected readonly landmarks: Float64Array;
+  protected readonly velocities: Float64Array;
+  protected readonly forces: Float64Array;
+  protected readonly extras: Float64Array;
+  /** Each agent's action as a strength for each choice, which is one-hot for a discrete action. */
+  protected readonly strengths: Float64Array[];
+  protected readonly observations: Float32Array[];
+  protected readonly rewards: Record<string, number>;
+  private readonly result: ParallelStepResult<Float32Array> & { truncated: Record<string, boolean> };
+  private random = new Random(freshSeed());
+
+  protected constructor(private readonly layout: Layout) {
+    const { agents, bodies, landmarks, extras, continuousActions } = layout;
+    const byAgent = <T>(value: (agent: Layout['agents'][number], index: number) => T) =>
+      Object.fromEntries(agents.map((agent, index) => [agent.id, value(agent, index)]));
+    this.possibleAgents = agents.map(({ id }) => id);
+    this.observationSpace = byAgent(
+      ({ observationSize }) => new Box({ low: -Infinity, high: Infinity, shape: [observationSize] }),
+    );
+    this.actionSpace = byAgent(({ choices }) =>
+      continuousActions ? new Box({ low: 0, high: 1, shape: [choices] }) : new Discrete(choices),
+    );
+
+    const placed = 2 * (bodies + landmarks);
+    this.variables = new Float64Array(placed + 2 * bodies + extras + 1);
+    this.positions = this.variables.subarray(0, 2 * bodies);
+    this.landmarks = this.variables.subarray(2 * bodies, placed);
+    this.velocities = this.variables.subarray(placed, placed + 2 * bodies);
+    this.extras = this.variables.subarray(placed + 2 * bodies, -1);
+    this.forces = new Float64Array(2 * bodies);
+
+    this.strengths = agents.map(({ choices }) => new Float64Array(choices));
+    this.observations = agents.map(({ observationSize }) => new Float32Array(observationSize));
+    this.rewards = byAgent(() => 0);
+    this.result = {
+      observation: byAgent((_, index) => this.observations[index]),
+      reward: this.rewards,
+      terminated: byAgent(() => false),
+      truncated: byAgent(() => false),
+    };
+  }
+
+  /** Turns `strengths` into `forces`, and into whatever else they change. */
+  protected abstract act(): void;
+
+  /** Writes the `rewards` of the current state. */
+  protected abstract score(): void;
+
+  /** Writes the `observations` of the current state. */
+  protected abstract observe(): void;
+
+  abstract render(): Frame;
+
+  /** Sets those `extras` that do not start at zero. */
+  protected start?(random: Random): void;
+
+  /** Starts an episode. A seed restarts the random stream; without one the stream continues. */
+  reset(options?: { seed?: number }): Pick<ParallelStepResult<Float32Array>, 'observation'> {
+    if (options?.seed !== undefined) this.random = new Random(options.seed);
+    const { variables, random } = this;
+    variables.fill(0);
+    for (let i = 0; i < this.positions.length + this.landmarks.length; i++) variables[i] = random.uniform(-1, 1);
+    this.start?.(random);
+    this.observe();
+    return { observation: this.result.observation };
+  }
+
+  step(actions: Readonly<Record<string, ParticleAction>>): ParallelStepResult<Float32Array> {
+    const { possibleAgents, variables, positions, velocities, forces, result } = this;
+    for (let i = 0; i < possibleAgents.length; i++) this.readAction(i, actions?.[possibleAgents[i]]);
+    this.act();
+    // Explicit Euler: a body moves by the velocity that it had, so a force shows in its position a step later.
+    for (let i = 0; i < positions.length; i++) {
+      positions[i] += velocities[i] * DT;
+      velocities[i] = velocities[i] * (1 - DAMPING) + forces[i] * DT;
+    }
+    this.score();
+    this.observe();
+    const truncated = ++variables[variables.length - 1] >= this.layout.maxCycles;
+    for (const id of possibleAgents) result.truncated[id] = truncated;
+    return result;
+  }
+
+  getState(): PhysicalState {
+    return { variables: Array.from(this.variables), random: this.random.getState() };
+  }
+
+  setState(state: unknown): void {
+    const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
+    const { length } = this.variables;
+    if (
+      !Array.isArray(variables) ||
+      variables.length !== length ||
+      ![...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite)
+    ) {
+      throw new Error(`${this.constructor.name}: a state must come from getState(), with ${length} finite variables.`);
+    }
+    this.variables.set(variables);
+    this.random = new Random(random as RandomState);
+  }
+
+  /** Sets the force on a body to the thrust of the strengths of its `MOVES`. */
+  protected thrust(body: number, moves: Float64Array): void {
+    this.forces[2 * body] = THRUST * (moves[2] - moves[1]);
+    this.forces[2 * body + 1] = THRUST * (moves[4] - moves[3]);
+  }
+
+  /** Strengths are clipped to their bounds. NaN is refused, as it would stay in the state for good. */
+  private readAction(agent: number, action: ParticleAction): void {
+    const strengths = this.strengths[agent];
+    const { length } = strengths;
+    if (this.layout.continuousActions) {
+      let valid = typeof action === 'object' && action?.length === length;
+      for (let i = 0; valid && i < length; i++) {
+        const strength = (action as ArrayLike<number>)[i];
+        valid = typeof strength === 'number' && !Number.isNaN(strength);
+        strengths[i] = Math.min(Math.max(strength, 0), 1);
+      }
+      if (!valid) this.refuse(agent, `an array of ${length} numbers`, action);
+    } else if (typeof action === 'number' && Number.isInteger(action) && action >= 0 && action < length) {
+      for (let i = 0; i < length; i++) strengths[i] = Number(i === action);
+    } else {
+      this.refuse(agent, `a whole number from 0 to ${length - 1}`, action);
+    }
+  }
+
+  private refuse(agent: number, expected: string, action: unknown): never {
+    const id = this.possibleAgents[agent];
+    throw new Error(`${this.constructor.name}: an action of ${id} is ${expected}, got ${show(action)}.`);
+  }
+}
