@@ -1,6 +1,6 @@
 import { defineAlgorithm } from '../src/agent/define.js';
 import { stopGradient, type Tensor, tf } from '../src/engine/index.js';
-import { byGroup } from '../src/llm/examples.js';
+import { byGroup, isFlat } from '../src/llm/examples.js';
 import {
   CLIP_COEF,
   clippedLoss,
@@ -40,7 +40,10 @@ export const GRPO = defineAlgorithm({
 
   targets({ rollouts, hp }) {
     const baselines = new Map(
-      byGroup(rollouts).map((group) => [group[0].group, standardizer(returnsOf(group), hp.scaleRewards)]),
+      byGroup(rollouts).map((group) => [
+        group[0].group,
+        standardizer(isFlat(group) ? [] : returnsOf(group), hp.scaleRewards),
+      ]),
     );
     return rollouts.map((rollout) =>
       stepAdvantages(rollout, baselines.get(rollout.group) as (value: number) => number, hp.beta),

@@ -28,4 +28,7 @@ export const LLMREINFORCE = defineAlgorithm({
       ...(kl && { kl: batch.tokenMean(kl) }),
     };
   },
+
+  diagnose: ({ gradNorm }) =>
+    gradNorm === 0 ? 'all rollouts have the same reward, so LLMREINFORCE has nothing to learn from' : undefined,
 });

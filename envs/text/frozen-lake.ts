@@ -1,8 +1,10 @@
 import { parseOptions, z } from '../../src/core/options.js';
 import { Random } from '../../src/core/random.js';
+import { foldName } from '../../src/core/text.js';
 import type { Row } from '../../src/data/text/dataset.js';
 import { TextEnv } from '../../src/llm/rollouts/agents.js';
 import type { TextStep } from '../../src/llm/rollouts/contracts.js';
+import { cell } from './cells.js';
 
 /** In Gymnasium's order, so that the neighbours of a move are at right angles to it. */
 const MOVES = ['left', 'down', 'right', 'up'];
@@ -14,11 +16,11 @@ const isLake = (rows: string[]): boolean =>
 
 const schema = z.strictObject({
   map: z.array(z.string()).refine(isLake, { error: 'must be rows of equal length, of F, H, G and one S' }).optional(),
-  size: z.coerce.number().int().min(2).max(32).default(4),
+  size: cell(z.int().min(2).max(32)).default(4),
   /** The chance that a cell is frozen. */
-  p: z.coerce.number().gt(0).max(1).default(0.8),
-  isSlippery: z.boolean().default(false),
-  seed: z.coerce.number().optional(),
+  p: cell(z.number().gt(0).max(1)).default(0.8),
+  isSlippery: cell(z.boolean()).default(false),
+  seed: cell(z.number()).optional(),
 });
 
 /** A lake from the top left to the bottom right. One path across it is always frozen. */
@@ -45,7 +47,11 @@ export class FrozenLakeEnv extends TextEnv<Row, z.output<typeof schema>> {
 
   /** A row's columns of the same names win over `args`. */
   constructor(task: Row, args: z.input<typeof schema> = {}) {
-    const own = Object.entries(task).filter(([name]) => Object.hasOwn(schema.shape, name));
+    const own = Object.entries(task).flatMap(([column, value]) =>
+      Object.keys(schema.shape)
+        .filter((name) => foldName(name) === foldName(column))
+        .map((name) => [name, value]),
+    );
     super(task, parseOptions('FrozenLakeEnv', schema, { ...args, ...Object.fromEntries(own) }));
   }
 
@@ -69,8 +75,8 @@ export class FrozenLakeEnv extends TextEnv<Row, z.output<typeof schema>> {
     const row = this.row + Number(move === 'down') - Number(move === 'up');
     const column = this.column + Number(move === 'right') - Number(move === 'left');
     if (this.lake[row]?.[column]) Object.assign(this, { row, column });
-    const cell = this.lake[this.row][this.column];
-    return { observation: this.picture(), reward: Number(cell === 'G'), done: cell === 'G' || cell === 'H' };
+    const reached = this.lake[this.row][this.column];
+    return { observation: this.picture(), reward: Number(reached === 'G'), done: reached === 'G' || reached === 'H' };
   }
 
   private picture(): string {

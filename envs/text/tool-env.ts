@@ -1,3 +1,4 @@
+import { code, loadFunction, type ModuleRef, resolveRef } from '../../src/core/modules.js';
 import { callback, parseOptions, z } from '../../src/core/options.js';
 import { messageOf, suggest } from '../../src/core/text.js';
 import type { Row } from '../../src/data/text/dataset.js';
@@ -25,11 +26,15 @@ const toolSchema = z.object({
 });
 const schema = z.strictObject({
   tools: z.array(toolSchema).optional(),
-  rewardFn: callback<RewardFunction>().optional(),
+  rewardFn: code<RewardFunction>().optional(),
 });
 
 /** Asks the row's `question`, and runs the tools that the model calls. A turn with no call is the final answer. */
-export class ToolEnv extends TextEnv<Row, { tools?: readonly Tool[]; rewardFn?: RewardFunction }, ToolAction | string> {
+export class ToolEnv extends TextEnv<
+  Row,
+  { tools?: readonly Tool[]; rewardFn?: RewardFunction | ModuleRef },
+  ToolAction | string
+> {
   private readonly tools: Map<string, { tool: Tool; schema: z.ZodType }>;
 
   constructor(task: Row, args: ToolEnv['args'] = {}) {
@@ -51,7 +56,8 @@ export class ToolEnv extends TextEnv<Row, { tools?: readonly Tool[]; rewardFn?: 
   async step(action: ToolAction | string): Promise<TextStep> {
     const { text, calls } = typeof action === 'string' ? { text: action, calls: parseToolCalls(action) } : action;
     if (calls.length === 0) {
-      const { rewardFn = gsm8kReward } = this.args;
+      const { rewardFn: given = gsm8kReward } = this.args;
+      const rewardFn = typeof given === 'function' ? given : await loadFunction(resolveRef('ToolEnv: rewardFn', given));
       return {
         reward: await (rewardFn as RewardFunction)(
           text,

@@ -1,24 +1,28 @@
-// A population of agents learns to find a number in three guesses, from the hints "higher" and "lower".
+// A population of agents learns to find one of three numbers in two guesses. Without using the hint, "higher" or
+// "lower", it can win only two games in three.
 // Any key=value arguments are laid over the config.
 import { AgentTrainer, Dataset, GuessNumberEnv } from 'finch-rl';
 
-const ranges = new Dataset(Array.from({ length: 90 }, (_, i) => ({ low: i + 1, high: i + 5 })));
+const ranges = new Dataset(Array.from({ length: 97 }, (_, i) => ({ low: i + 1, high: i + 3 })));
 const games = (part: typeof ranges) =>
-  [...part].flatMap((range) => [0, 1, 2, 3, 4].map((i) => ({ ...range, secret: range.low + i })));
+  [...part].flatMap((range) => [0, 1, 2].map((i) => ({ ...range, secret: range.low + i })));
 // No range is in two of the parts. The unseen ones are used only for the scores printed here.
-const { train: rest, test: unseen } = ranges.split({ test: 40 });
+const { train: rest, test: unseen } = ranges.split({ test: 30 });
 const { train, test: validation } = rest.split({ test: 10 });
 
 const trainer = new AgentTrainer({
   envClass: GuessNumberEnv,
+  envArgs: { guesses: 2 },
   agentArgs: { systemPrompt: 'Play the game.', prefill: 'My guess:' },
   trainDataset: games(train),
   valDataset: games(validation),
   config: [
     'model.name=HuggingFaceTB/SmolLM2-135M-Instruct',
     'algorithm.max_new_tokens=4',
-    'data.train_batch_size=4',
-    'training.max_steps=60',
+    'algorithm.lr=5e-4',
+    'data.train_batch_size=6',
+    'training.max_steps=250',
+    'training.target=0.96',
     'elite_path=runs/guess-number-elite',
     'seed=1',
     ...process.argv.slice(2),

@@ -170,7 +170,7 @@ export function isAlgorithm(value: unknown): value is AlgorithmBase {
   return isRecord(value) && isRecord(value.definition) && isRecord(value.defaults);
 }
 
-/** Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
+/** @internal Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
 export function spreadRate({ hyperparameters, losses = {} }: AlgorithmBase['definition'], given: unknown): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
   const { lr, ...rest } = given;

@@ -84,7 +84,7 @@ export function founders(algorithm: AlgorithmBase, options: z.output<typeof foun
 }
 
 /**
- * Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any case, as in
+ * @internal Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any case, as in
  * AgileRL's `BATCH_SIZE`, and those that name no hyperparameter are passed over.
  */
 export function applyDefaults(

@@ -31,7 +31,7 @@ function flatten(owner: string, path: string[], value: unknown): Override[] {
     throw new TypeError(`${owner}: the key ${show(name)} is not allowed`);
   if (path.includes('')) throw new TypeError(`${owner}: the key ${show(name)} has an empty part`);
   if (path.length > MAX_DEPTH) throw new TypeError(`${owner}: ${show(name)} is nested more than ${MAX_DEPTH} deep`);
-  if (!isPlainObject(value)) return [{ path, value }];
+  if (!isPlainObject(value) || (path.length > 0 && Object.keys(value).length === 0)) return [{ path, value }];
   return Object.entries(value).flatMap(([key, item]) => flatten(owner, [...path, ...key.split('.')], item));
 }
 
@@ -94,7 +94,8 @@ const camelCase = (name: string): string =>
 
 /**
  * The nested object that the overrides make, with the schema's spelling of each key. A later one wins, and null unsets.
- * Keys that the schema leaves open go to camel case in an object, and stay as they are in a record.
+ * A key that the schema leaves open goes to camel case in an object. What lies under it, or in a record, is the user's
+ * data, and stays as it is.
  */
 export function nest(owner: string, root: z.ZodType, overrides: readonly Override[]): Record<string, unknown> {
   const nested: Record<string, unknown> = {};
@@ -103,7 +104,7 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
     let verbatim = false;
     const path = override.path.map((part, at) => {
       const fields = fieldsOf(schema);
-      verbatim ||= bare(schema) instanceof z.ZodRecord;
+      verbatim ||= !(bare(schema) instanceof z.ZodObject);
       const key = fields
         ? Object.keys(fields).find((name) => foldName(name) === foldName(part))
         : verbatim
@@ -124,8 +125,9 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
         z.safeParse(schema, value.text).success;
       value = wantsText ? value.text : read;
     }
-    if (isPlainObject(value)) {
-      for (const part of flatten(owner, path, value)) place(part);
+    const parts = isPlainObject(value) ? flatten(owner, path, value) : [];
+    if (isPlainObject(value) && schema) {
+      if (Object.keys(value).length > 0) parts.forEach(place);
       return;
     }
     let section = nested;
@@ -133,7 +135,7 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
       if (!Object.hasOwn(section, key) || !isPlainObject(section[key])) section[key] = {};
       section = section[key] as Record<string, unknown>;
     }
-    if (value === null || value === undefined) delete section[path[path.length - 1]];
+    if (value === undefined || (value === null && schema)) delete section[path[path.length - 1]];
     else section[path[path.length - 1]] = value;
   };
   overrides.forEach(place);

@@ -49,3 +49,19 @@ export function suggest(name: string, known: readonly string[]): string {
     ? `Did you mean "${best.candidate}"?`
     : `Known: ${known.join(', ')}.`;
 }
+
+/** JSON of a user's value, which may hold what JSON can't: such parts become text. */
+export function toJson(value: unknown): string {
+  const path: unknown[] = [];
+  function replace(this: unknown, _key: string, item: unknown): unknown {
+    path.length = path.indexOf(this) + 1;
+    if (typeof item === 'bigint' || path.includes(item)) return show(item);
+    if (typeof item === 'object') path.push(item);
+    return item;
+  }
+  try {
+    return JSON.stringify(value, replace) ?? 'null';
+  } catch (error) {
+    return JSON.stringify(`unreadable: ${messageOf(error)}`);
+  }
+}

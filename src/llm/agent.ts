@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { cloneSchema, isMember, Member, type Source } from '../agent/lineage.js';
 import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
@@ -71,12 +73,16 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
     });
   }
 
-  /** Writes a plain model folder, with the adapter added into the weights. */
-  async merge(folder: string | URL): Promise<void> {
+  /** Writes a plain model folder, with the adapter added into the weights. `overwrite` allows replacing a model. */
+  async merge(folder: string | URL, options: { overwrite?: boolean } = {}): Promise<void> {
+    const target = parseOptions('merge', folderSchema, { folder }).folder;
+    const { overwrite } = parseOptions('merge', z.strictObject({ overwrite: z.boolean().optional() }), options);
+    if (!overwrite && existsSync(join(target, 'config.json')))
+      throw new Error(`merge: ${target} already holds a model. Choose another folder, or pass { overwrite: true }`);
     const { lora, weights } = this.learner.adapter;
     const { model } = this.model.runtime;
     const factors = weights.subarray(0, loraLayout(model, lora).size);
-    await writeMerged(parseOptions('merge', folderSchema, { folder }).folder, model, lora, factors);
+    await writeMerged(target, model, lora, factors);
   }
 
   /** @internal */

@@ -108,6 +108,12 @@ export function byGroup<T extends { group: string | number }>(items: readonly T[
   return [...groups.values()];
 }
 
+/** Whether a group's rollouts all earned the same, so that none is to be preferred. */
+export function isFlat(group: readonly ScoredRollout[]): boolean {
+  const returns = group.map(({ steps }) => steps.map((step) => step.return));
+  return new Set(returns.flat()).size === 1 || new Set(returns.map(String)).size === 1;
+}
+
 /** Computes a column for the sequences that lack it, and with the adapter on, their values too. */
 async function fill(examples: readonly Example[], column: string, withAdapter: boolean, scorer: Scorer): Promise<void> {
   const groups = byGroup(examples).map((group) =>
@@ -208,11 +214,9 @@ export async function examplesOf(
     );
   for (const [i, example] of examples.entries()) addTargets(definition.name, example, targets[i]);
 
-  const groups = byGroup(rollouts).map(
-    (group) => new Set(group.flatMap(({ steps }) => steps.map((step) => step.return))),
-  );
+  const groups = byGroup(rollouts);
   const metrics = {
-    flatGroups: groups.filter((returns) => returns.size === 1).length / groups.length,
+    flatGroups: groups.filter(isFlat).length / groups.length,
     segments: examples.reduce((total, { sequences }) => total + sequences.length, 0) / examples.length,
   };
   return { examples, metrics };

@@ -59,10 +59,17 @@ export function isPrompt(value: unknown): value is Prompt {
   return typeof value === 'string' || isConversation(value);
 }
 
-export function promptTokens(tokenizer: Tokenizer, prompt: Prompt, tools?: readonly object[]): number[] {
-  const messages = typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
-  // A chat template writes the special tokens itself.
-  return tokenizer.encode(tokenizer.chatPrompt(messages, { tools }), { addSpecialTokens: !tokenizer.hasChatTemplate });
+export function messagesOf(prompt: Prompt): readonly Message[] {
+  return typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
+}
+
+/** A chat template writes the special tokens itself. */
+export function encodeChat(tokenizer: Tokenizer, text: string): number[] {
+  return tokenizer.encode(text, { addSpecialTokens: !tokenizer.hasChatTemplate });
+}
+
+export function promptTokens(tokenizer: Tokenizer, prompt: Prompt): number[] {
+  return encodeChat(tokenizer, tokenizer.chatPrompt(messagesOf(prompt)));
 }
 
 /** Without the end token, and without what the last token holds beyond a stop string. */

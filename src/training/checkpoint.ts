@@ -47,6 +47,7 @@ const checkpointSchema = z.object({
   population: z.array(z.unknown()).min(1),
   elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
   nextId: count,
+  rows: z.string().optional(),
   historyParts: z.array(partName),
   replay: savedReplaySchema.optional(),
   history: historySchema,

@@ -15,6 +15,8 @@ export interface RunState<State extends Lineage = Lineage> {
   history: GenerationRecord[];
   /** The population's replay buffer or dataset. It is one object for the whole run, changed between generations. */
   replay: Store | undefined;
+  /** Identifies the rows that a language model learns from and is scored on. */
+  rows?: string;
 }
 
 export type StopReason = 'target' | 'maxSteps' | 'aborted';

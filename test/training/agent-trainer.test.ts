@@ -371,12 +371,47 @@ describe('a rollout', () => {
     );
     const { counts, options } = throwing(() => true);
     await expect(trainerOf(options).train()).rejects.toThrow(
-      /the rollout failed for 100% of the rollouts, first on row \d+ of trainDataset.*JSON/,
-    );
-    await expect(trainerOf(HINT, { 'data.max_prompt_length': 3 }).train()).rejects.toThrow(
-      /first prompt has 5 tokens, and the limit is 3/,
+      /the rollout failed for 100% of the rollouts, first on row \d+ of .*JSON/,
     );
     expect(counts.open).toBe(0);
+  });
+
+  it('is left out and counted if its first prompt is too long', async () => {
+    const warnings = captureWarnings();
+    const trainDataset = ['q', 'q'.repeat(9)].map((question) => ({ question, secret: 0 }));
+    const metrics = await metricsOf(trainerOf({ ...HINT, trainDataset }, { 'data.max_prompt_length': 6 }));
+    expect(metrics).toMatchObject({ 'ended.maxContext': 0.5, retries: 0, failed: 0 });
+    expect(warnings).toContainEqual(expect.stringMatching(/first prompt has more than 6 tokens/));
+  });
+
+  it('may leave calls open, and state its reward on the episode alone', async () => {
+    class Hasty {
+      async run(_task, _uid, { generate }) {
+        const output = await generate('a');
+        generate('b');
+        return { trajectories: [{ steps: [{ output }] }], reward: output.text.charCodeAt(0) || 0 };
+      }
+    }
+    expect((await metricsOf(trainerOf({ workflowClass: Hasty }))).gradNorm).toBeGreaterThan(0);
+  });
+
+  it('that finishes no step in its time has failed, and the log of a failed run shows it', async () => {
+    captureWarnings();
+    const path = join(scratch(), 'log.jsonl');
+    const { options } = faulty(
+      ({ task }) => task.question >= 'q8',
+      () => new Promise(() => {}),
+    );
+    const config = {
+      'rollout.timeout': 1,
+      'rollout.retries': 0,
+      'tracking.trajectories': path,
+      'data.trainBatchSize': 8,
+    };
+    await expect(trainerOf(options, config).train()).rejects.toThrow(
+      /100% of the rollouts, first on row 1 of valDataset.*finished no step/,
+    );
+    expect(linesOf(path).at(-1)).toMatchObject({ split: 'validation', termination: 'timeout' });
   });
 
   it('is closed when the run is stopped', async () => {
@@ -520,6 +555,16 @@ describe('a config', () => {
   ])('%j is refused', (config, message) => {
     expect(() => configOf(config)).toThrow(message);
     expect({}.x).toBeUndefined();
+  });
+
+  it("lays arguments over the constructor's in their spelling, and leaves the data in them as it is", async () => {
+    const envClass = vi.fn((task, args) => new HintEnv(task, args));
+    const config = { envArgs: { maxSteps: 5, mode: null, extra_key: { a_b: {} } } };
+    await trainerOf(
+      { envClass: (...args) => envClass(...args), envArgs: { max_steps: 3, mode: 'x' } },
+      config,
+    ).evaluate({ rows: 1 });
+    expect(envClass.mock.lastCall[1]).toEqual({ max_steps: 5, mode: null, extraKey: { a_b: {} } });
   });
 
   it.each(['agentClass', 'agentArgs', 'envClass', 'envArgs'])('refuses %s beside workflowClass', (name) => {

@@ -257,9 +257,25 @@ describe('a run', () => {
     expect(await batchesOf(() => expect(start()).rejects.toThrow(message))).toEqual([]);
   });
 
-  it('refuses to resume on another model', async () => {
+  it('lets no member gain by a failed reward', async () => {
+    captureWarnings();
+    const rewardFn = (_text, _answer, question) => (question < '8' ? -9 : question.endsWith('0') ? Number.NaN : -3);
+    expect((await run({ rewardFn }, { maxSteps: 1 })).fitnesses).toEqual([[-5, -5]]);
+  });
+
+  it('goes on to new batches when it is given the population of an earlier one', async () => {
+    const prompts = (batches) => batches.map((batch) => batch[0].turns[0].prompt);
+    const once = await batchesOf(() => run({}, { pop: popOf(1), maxSteps: 2 }));
+    const twice = await batchesOf(async () =>
+      run({}, { pop: (await run({}, { pop: popOf(1), maxSteps: 1 })).population, maxSteps: 1 }),
+    );
+    expect(prompts(twice)).toEqual(prompts(once));
+  });
+
+  it('refuses to resume on another model or other rows', async () => {
     const checkpointPath = scratch();
     await run({}, { checkpointPath, maxSteps: 1 });
+    await expect(run({}, { resume: checkpointPath, evalRows: 2 })).rejects.toThrow(/had other rows/);
     const pop = createPopulation(GRPO, { model: other, size: 2 });
     await expect(run({}, { pop, resume: checkpointPath })).rejects.toThrow(
       /trained on the model .* whose weights differ/,
@@ -277,6 +293,7 @@ describe('a saved agent', () => {
     const logits = await elite.logits(TOKENS);
     expect([loaded.state, await loaded.logits(TOKENS)]).toEqual([elite.state, logits]);
     await loaded.merge(merged);
+    await expect(loaded.merge(merged)).rejects.toThrow(/already holds a model/);
     expect((await (await loadModel(merged)).logits(TOKENS))[4]).toBeAllClose(logits[4], { absolute: 1e-4 });
     expect(await createPopulation(DPO, { model, from: loaded })[3].logits(TOKENS)).toEqual(logits);
     expect(await model.logits(TOKENS)).not.toEqual(logits);

@@ -1,8 +1,10 @@
+import { createHash } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import type { LlmKind } from '../../agent/llm-hyperparameters.js';
 import { count, matching, z } from '../../core/options.js';
 import { stream } from '../../core/random.js';
+import { toJson } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { LlmAgent } from '../agent.js';
@@ -49,6 +51,8 @@ export interface Course {
   readonly epochLength: number;
   /** Counts of rows, for the run's record. */
   readonly rows: Record<string, number>;
+  /** Of the rows and their batches, which a resumed run must share. */
+  readonly fingerprint: string;
   teach(student: Student): Lessons;
 }
 
@@ -78,7 +82,7 @@ export const gymSchema = z.strictObject({
   maxContextLength: count.optional(),
 });
 
-/** An agent as a student outside a run, whose job never ends. */
+/** @internal An agent as a student outside a run, whose job never ends. */
 export function studentOf({ learner, id, state }: LlmAgent<unknown>): Student {
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
@@ -100,6 +104,7 @@ export class Syllabus<Item> {
   readonly rows: Record<string, number> = {};
   /** The same seeded subset for every member and generation. */
   readonly test: Item[];
+  readonly fingerprint: string;
   private readonly train: Item[];
   private order: { epoch: number; items: Item[] } | undefined;
 
@@ -119,6 +124,9 @@ export class Syllabus<Item> {
     const test = this.itemsOf('testDataset', itemOf);
     const chosen = new Set(shuffled(test, settings.seed, 'held out').slice(0, settings.evalRows));
     this.test = test.filter((item) => chosen.has(item));
+    const hash = createHash('sha256').update(`${gym.batchSize} ${this.train.length} ${this.test.length}`);
+    for (const rows of [gym.trainDataset, gym.testDataset]) for (const row of rows) hash.update(toJson(row));
+    this.fingerprint = hash.digest('hex');
   }
 
   get epochLength(): number {

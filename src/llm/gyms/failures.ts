@@ -1,6 +1,7 @@
 // User code that fails or hangs costs its own rollout, and ends a run only if most do.
 import { matching } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
+import { mean } from '../../core/statistics.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 
@@ -44,43 +45,54 @@ const ENOUGH_ROWS = 8;
 export class FailureLog {
   private readonly reported = new Set<string>();
 
-  /** `what` names the code that fails, and `metric` where its failures are counted. */
-  constructor(
-    readonly what: string,
-    private readonly metric: string,
-  ) {}
+  /** `what` names the code that fails. */
+  constructor(readonly what: string) {}
 
   report(label: string, error: unknown): void {
     if (this.reported.has(label) || this.reported.size >= MAX_REPORTS) return;
     this.reported.add(label);
-    const more = this.reported.size === MAX_REPORTS ? ` Further failures are only counted, in ${this.metric}.` : '';
-    warn(`${this.what} failed on ${label}: ${messageOf(error)}. The run goes on without that rollout.${more}`);
+    const more = this.reported.size === MAX_REPORTS ? ' Further failures are only counted, in the metrics.' : '';
+    warn(`${this.what} failed on ${label}: ${messageOf(error).replace(/\.$/, '')}. That rollout is left out.${more}`);
   }
+}
+
+/** The rollouts of one row. One that has no reward has failed if it has a `failure`, and else was cut off. */
+export interface RowOutcomes {
+  label: string;
+  outcomes: readonly { reward: number | undefined; failure?: { error: unknown } }[];
 }
 
 /** Counts the failures of one member in one generation. Each row weighs the same, however many rollouts it has. */
 export class FailureTally {
-  private rows = 0;
-  private failed = 0;
-  private first: { label: string; error: unknown } | undefined;
+  private readonly rows: { label: string; share: number; error: unknown }[] = [];
+  private lowest = 0;
 
   constructor(private readonly log: FailureLog) {}
 
-  add(label: string, errors: readonly unknown[], rollouts: number): void {
-    this.rows++;
-    this.failed += errors.length / rollouts;
-    if (errors.length === 0) return;
-    this.first ??= { label, error: errors[0] };
-    this.log.report(label, errors[0]);
+  /** Throws if most have failed: of enough training rows, of the held-out rows, or of all at the generation's end. */
+  add(rows: readonly RowOutcomes[], heldOut: boolean): void {
+    for (const { label, outcomes } of rows) {
+      const failures = outcomes.flatMap(({ failure }) => failure ?? []);
+      this.rows.push({ label, share: failures.length / outcomes.length, error: failures[0]?.error });
+      if (failures.length > 0) this.log.report(label, failures[0].error);
+      for (const { reward = 0 } of outcomes) this.lowest = Math.min(this.lowest, reward);
+    }
+    if (heldOut) this.check(this.rows.slice(-rows.length));
+    if (heldOut || this.rows.length >= ENOUGH_ROWS) this.check(this.rows);
   }
 
-  /** Throws if most have failed. Until the generation is `over`, that takes several rows. */
-  check(over: boolean): void {
-    if (!this.first || this.failed <= this.rows / 2 || (!over && this.rows < ENOUGH_ROWS)) return;
-    const { label, error } = this.first;
-    const share = Math.round((100 * this.failed) / this.rows);
+  /** What a rollout with no reward scores: 0, or the lowest reward of the generation, so that no member gains by it. */
+  get floor(): number {
+    return this.lowest;
+  }
+
+  private check(rows: FailureTally['rows']): void {
+    const failed = mean(rows.map(({ share }) => share));
+    const first = rows.find(({ share }) => share > 0);
+    if (!first || failed <= 0.5) return;
+    const { label, error } = first;
     const failure = new Error(
-      `${this.log.what} failed for ${share}% of the rollouts, first on ${label}: ${messageOf(error)}`,
+      `${this.log.what} failed for ${Math.round(100 * failed)}% of the rollouts, first on ${label}: ${messageOf(error)}`,
     );
     throw error instanceof Error ? Object.assign(failure, { stack: error.stack }) : failure;
   }

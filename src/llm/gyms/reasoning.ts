@@ -1,6 +1,6 @@
 import { code, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
-import { parseOptions } from '../../core/options.js';
-import type { MaybePromise } from '../../core/promise.js';
+import { count, parseOptions } from '../../core/options.js';
+import { type MaybePromise, mapConcurrently } from '../../core/promise.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
@@ -18,7 +18,7 @@ import {
   Syllabus,
 } from './course.js';
 import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
-import { accuracyOf, rewardOf, samplingOf, withFailuresLast } from './rewards.js';
+import { accuracyOf, rewardOf, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 
 type Column<R, Name extends string> = R extends Record<Name, infer Value> ? Value : string;
@@ -39,6 +39,8 @@ export interface ReasoningGymOptions<R = Row> extends GymOptions<R> {
   stop?: string | readonly string[];
   /** Seconds that `rewardFn` may take for one completion. Default 60. */
   rewardTimeout?: number;
+  /** Calls of `rewardFn` that one member may have open at once. Default 64. */
+  rewardConcurrency?: number;
 }
 
 const OWNER = 'ReasoningGym';
@@ -48,6 +50,7 @@ const schema = gymSchema.extend({
   conversationTemplate: conversationSchema.optional(),
   stop: stopSchema,
   rewardTimeout: secondsSchema.default(60),
+  rewardConcurrency: count.default(64),
 });
 
 interface Question {
@@ -57,7 +60,7 @@ interface Question {
 }
 
 /** `reward` is undefined if the reward function failed. */
-type Answer = Generated & { text: string; reward: number | undefined; error?: unknown };
+type Answer = Generated & { text: string; reward: number | undefined; failure?: { error: unknown } };
 
 function metricsOf(answers: readonly Answer[]): Record<string, number> {
   return {
@@ -75,17 +78,25 @@ export class ReasoningGym<R extends object = Row> implements Gym {
   constructor(options: ReasoningGymOptions<R>) {
     const { trainDataset, testDataset, rewardFn, ...rest } = parseOptions(OWNER, schema, options);
     assertUsesRow(OWNER, rest.conversationTemplate, 'question');
+    const columns = rest.conversationTemplate ? ['answer'] : ['question', 'answer'];
     this.options = {
       ...rest,
       rewardFn: typeof rewardFn === 'function' ? rewardFn : resolveRef(`${OWNER}: rewardFn`, rewardFn),
-      trainDataset: rowsOf(`${OWNER}: trainDataset`, trainDataset, ['question', 'answer']),
-      testDataset: rowsOf(`${OWNER}: testDataset`, testDataset, ['question', 'answer']),
+      trainDataset: rowsOf(`${OWNER}: trainDataset`, trainDataset, columns),
+      testDataset: rowsOf(`${OWNER}: testDataset`, testDataset, columns),
     };
   }
 
   /** @internal */
   async open(settings: CourseSettings): Promise<Course> {
-    const { rewardFn: given, conversationTemplate, stop, rewardTimeout, maxContextLength } = this.options;
+    const {
+      rewardFn: given,
+      conversationTemplate,
+      stop,
+      rewardTimeout,
+      rewardConcurrency,
+      maxContextLength,
+    } = this.options;
     const { model, seed, maxReward } = settings;
     const rewardFn = typeof given === 'function' ? given : await loadFunction<RewardFunction>(given);
     const context = contextOf(model, maxContextLength);
@@ -95,7 +106,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
         ? { row, label, prompt }
         : `their prompts leave no room in the context of ${context} tokens`;
     });
-    const log = new FailureLog('rewardFn', 'the metric "failed"');
+    const log = new FailureLog('rewardFn');
 
     /** Without an iteration, it answers each question once, greedily. */
     async function answerAll(
@@ -131,23 +142,24 @@ export class ReasoningGym<R extends object = Row> implements Gym {
           return { ...one, text, reward: rewardOf(value) };
         } catch (error) {
           signal.throwIfAborted();
-          return { ...one, text, reward: undefined, error };
+          return { ...one, text, reward: undefined, failure: { error } };
         }
       };
-      const groups = await Promise.all(
-        generated.map((group, i) => Promise.all(group.map((one) => reward(one, questions[i])))),
-      );
-      for (const [i, group] of groups.entries()) {
-        const errors = group.filter((answer) => answer.reward === undefined).map(({ error }) => error);
-        tally.add(`${questions[i].label} (${show(questions[i].row.question)})`, errors, size);
-      }
-      tally.check(iteration === undefined);
+      const all = generated.flatMap((group, i) => group.map((one) => ({ one, question: questions[i] })));
+      const answers = await mapConcurrently(all, rewardConcurrency, ({ one, question }) => reward(one, question));
+      const groups = questions.map(() => answers.splice(0, size));
+      const rows = questions.map(({ label, row }, i) => ({
+        label: `${label} (${show(row.question ?? row)})`,
+        outcomes: groups[i],
+      }));
+      tally.add(rows, iteration === undefined);
       return groups;
     }
 
     return {
       epochLength: syllabus.epochLength,
       rows: syllabus.rows,
+      fingerprint: syllabus.fingerprint,
       teach(student) {
         const tally = new FailureTally(log);
         return {
@@ -171,7 +183,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
           async evaluate() {
             const answers = (await answerAll(student, tally, syllabus.test)).flat();
             const given = answers.map(({ reward }) => reward);
-            const rewards = withFailuresLast(given);
+            const rewards = given.map((reward) => reward ?? tally.floor);
             const { length, truncated, failed } = metricsOf(answers);
             return {
               fitness: mean(rewards),

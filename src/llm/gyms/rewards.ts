@@ -21,12 +21,6 @@ export function rewardOf(value: unknown): number {
   throw new TypeError(`a reward must be a finite number, got ${show(value)}`);
 }
 
-/** A failure scores 0, or as the worst of the others if that is lower, so that no member gains by causing one. */
-export function withFailuresLast(rewards: readonly (number | undefined)[]): number[] {
-  const worst = rewards.reduce<number>((least, reward) => Math.min(least, reward ?? 0), 0);
-  return rewards.map((reward) => reward ?? worst);
-}
-
 /** The share of rewards that reach `maxReward`, as a metric, if there is one. */
 export function accuracyOf(
   name: string,

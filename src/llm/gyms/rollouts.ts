@@ -12,7 +12,7 @@ import type { RolloutRecord } from '../rollouts/episode.js';
 import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
 import { type Course, type CourseSettings, type Gym, type Student, Syllabus } from './course.js';
 import { FailureLog, FailureTally } from './failures.js';
-import { samplingOf, withFailuresLast } from './rewards.js';
+import { samplingOf } from './rewards.js';
 
 export type FinishedRollout = RolloutRecord & { task: Row; uid: string; attempts: number; masked: boolean };
 
@@ -36,6 +36,11 @@ interface Task {
 }
 
 const stepsOf = ({ trajectories }: RolloutRecord) => trajectories.flatMap(({ steps }) => steps);
+
+/** Undefined for one that failed, or that a limit ended before it had a step. */
+function earned(record: RolloutRecord): number | undefined {
+  return record.termination !== 'done' && stepsOf(record).length === 0 ? undefined : record.reward;
+}
 
 function isOverlong(record: RolloutRecord): boolean {
   return (
@@ -79,28 +84,27 @@ export class RolloutGym implements Gym {
       row,
       label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
     }));
-    const log = new FailureLog('the rollout', 'the metric "failed"');
+    const log = new FailureLog('the rollout');
     const teach: Course['teach'] = (student) => {
       const tally = new FailureTally(log);
       const report = options.observe?.(student.id);
       const roll = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
         const groups = await this.rollOut(settings, student, tasks, iteration);
         report?.(groups.flat(), iteration);
-        for (const [i, group] of groups.entries())
-          tally.add(
-            tasks[i].label,
-            group.flatMap(({ failure }) => (failure ? [failure.error] : [])),
-            group.length,
-          );
-        tally.check(iteration === undefined);
+        const outcomesOf = (group: FinishedRollout[]) =>
+          group.map((record) => ({ reward: earned(record), failure: record.failure }));
+        tally.add(
+          tasks.map(({ label }, i) => ({ label, outcomes: outcomesOf(groups[i]) })),
+          iteration === undefined,
+        );
         return groups;
       };
       return {
         batch: async (iteration) => this.lessonOf(await roll(syllabus.batch(iteration), iteration)),
-        evaluate: async () => this.gradeOf(await roll(syllabus.test)),
+        evaluate: async () => this.gradeOf(await roll(syllabus.test), tally.floor),
       };
     };
-    return { epochLength: syllabus.epochLength, rows: syllabus.rows, teach };
+    return { epochLength: syllabus.epochLength, rows: syllabus.rows, fingerprint: syllabus.fingerprint, teach };
   }
 
   /** A group for each task. Without an iteration it is validation, which has the same seeds for every member. */
@@ -161,22 +165,22 @@ export class RolloutGym implements Gym {
         })),
     );
     const rollouts = groups.flat();
-    const sound = rollouts.filter(({ failure }) => !failure);
-    if (batch.length === 0 && sound.length > 0)
+    const sound = rollouts.filter((record) => earned(record) !== undefined);
+    if (batch.length === 0 && rollouts.some(({ failure }) => !failure))
       warnOnce(
         'an iteration had nothing to learn from: each of its rollouts was masked, or ended without a trajectory. Check the limits on turns, tokens and time',
       );
-    const earned = sound.length > 0 && {
+    const means = sound.length > 0 && {
       trainReturn: mean(sound.map(({ reward }) => reward)),
       trainAccuracy: mean(sound.map(({ isCorrect }) => Number(isCorrect))),
     };
     return {
       batch,
-      metrics: { ...earned, ...metricsOf(rollouts, ''), masked: mean(rollouts.map(({ masked }) => Number(masked))) },
+      metrics: { ...means, ...metricsOf(rollouts, ''), masked: mean(rollouts.map(({ masked }) => Number(masked))) },
     };
   }
 
-  private gradeOf(groups: readonly FinishedRollout[][]) {
+  private gradeOf(groups: readonly FinishedRollout[][], floor: number) {
     const { samples } = this.options.validation;
     const rollouts = groups.flat();
     const metrics = metricsOf(rollouts, 'val.');
@@ -191,10 +195,8 @@ export class RolloutGym implements Gym {
         ),
       );
     }
-    // One that a limit cut off before it had a trajectory has no reward either.
-    const rewards = rollouts.map(({ reward, termination, trajectories }) =>
-      termination !== 'done' && trajectories.length === 0 ? undefined : reward,
-    );
-    return { fitness: mean(withFailuresLast(rewards)), metrics, samples: [] };
+    // A timeout must not be a way out of a task whose steps cost something.
+    const rewards = rollouts.map((record) => (record.termination === 'timeout' ? floor : (earned(record) ?? floor)));
+    return { fitness: mean(rewards), metrics, samples: [] };
   }
 }

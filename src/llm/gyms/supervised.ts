@@ -86,6 +86,7 @@ export class PreferenceGym implements Gym {
     return {
       epochLength: syllabus.epochLength,
       rows: syllabus.rows,
+      fingerprint: syllabus.fingerprint,
       teach: ({ policy }) => ({
         async batch(iteration) {
           const pairs = syllabus.batch(iteration);
@@ -123,6 +124,7 @@ export class SftGym implements Gym {
     return {
       epochLength: syllabus.epochLength,
       rows: syllabus.rows,
+      fingerprint: syllabus.fingerprint,
       teach: ({ policy }) => ({
         batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
         async evaluate() {

@@ -1,7 +1,8 @@
+import { isRecord } from '../../core/options.js';
 import { show, suggest } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { Message } from '../model/tokenizer.js';
-import { isConversation } from '../prompts.js';
+import { isConversation, messagesOf } from '../prompts.js';
 
 const PLACEHOLDER = /\{\{|\}\}|\{([A-Za-z_]\w*)\}/g;
 
@@ -27,12 +28,14 @@ export function conversationOf(
   template: readonly Message[] | undefined,
 ): readonly Message[] {
   const value = row[column];
-  if (!template) return isConversation(value) ? value : [{ role: 'user', content: textOf(owner, label, row, column) }];
+  if (!template) return isConversation(value) ? value : messagesOf(textOf(owner, label, row, column));
+  const cellOf = (name: string): string => {
+    const cell = row[name];
+    return Array.isArray(cell) && !cell.some(isRecord) ? cell.join(', ') : textOf(owner, label, row, name);
+  };
   return template.map((message) => ({
     ...message,
-    content: message.content.replace(PLACEHOLDER, (match, name?: string) =>
-      name ? textOf(owner, label, row, name) : match[0],
-    ),
+    content: message.content.replace(PLACEHOLDER, (match, name?: string) => (name ? cellOf(name) : match[0])),
   }));
 }
 

@@ -49,8 +49,14 @@ export class Chat {
     const { addGenerationPrompt = !continueFinalMessage && last.role !== 'assistant' } = checked;
     if (continueFinalMessage && addGenerationPrompt)
       throw new TypeError('chatPrompt: continueFinalMessage and addGenerationPrompt exclude each other');
-    if (this.sources.size === 0)
-      return messages.map(({ content }) => content ?? '').join('\n\n') + (addGenerationPrompt ? '\n' : '');
+    if (this.sources.size === 0) {
+      // An answer follows one newline, as it did when it was generated.
+      const gap = ({ role }: Message, i: number): string => (i === 0 ? '' : role === 'assistant' ? '\n' : '\n\n');
+      return (
+        messages.map((message, i) => gap(message, i) + (message.content ?? '')).join('') +
+        (addGenerationPrompt ? '\n' : '')
+      );
+    }
     if (!continueFinalMessage) return this.render(messages, addGenerationPrompt, options);
 
     const text = this.render(messages.with(-1, { ...last, content: (last.content ?? '') + MARK }), false, options);

@@ -24,15 +24,17 @@ const schema = z.strictObject({
 /** Keeps the whole conversation. Observations become the user's messages, and the model's text is the action. */
 export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action> {
   messages: Message[] = [];
-  trajectory: { name?: string; steps: object[] } = { steps: [] };
+  // Only declared, and set by `Reflect.set`, so that a subclass's getters win.
+  declare trajectory: { name?: string; steps: object[] };
   /** Taken from the environment's `info.tools`. */
-  tools: readonly object[] | undefined;
+  declare tools: readonly object[] | undefined;
   private readonly settings: z.output<typeof schema>;
 
-  constructor(args: ChatAgentArgs = {}) {
+  constructor(args: ChatAgentArgs | object = {}) {
     // A subclass may have arguments of its own.
     const known = new.target === ChatAgent || new.target === ToolAgent ? schema : schema.loose();
     this.settings = parseOptions(new.target.name, known, args);
+    Reflect.set(this, 'trajectory', { steps: [] });
   }
 
   get chatCompletions(): readonly Message[] {
@@ -43,7 +45,7 @@ export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action>
   reset(): MaybePromise<void> {
     const { systemPrompt, name } = this.settings;
     this.messages = systemPrompt === undefined ? [] : [{ role: 'system', content: systemPrompt }];
-    this.trajectory = { name, steps: [] };
+    Reflect.set(this, 'trajectory', { name, steps: [] });
   }
 
   /** A list of messages is added as it is, and any other object as JSON. */
@@ -54,21 +56,20 @@ export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action>
     info: Record<string, unknown>,
   ): MaybePromise<void> {
     Object.assign(this.trajectory.steps.at(-1) ?? {}, { observation, reward, done });
-    if (Array.isArray(info.tools)) this.tools = info.tools;
+    if (Array.isArray(info.tools)) Reflect.set(this, 'tools', info.tools);
     if (isConversation(observation)) this.messages.push(...observation);
-    else if (observation !== undefined)
+    else if (observation !== undefined && observation !== null)
       this.messages.push({
         role: 'user',
         content: isRecord(observation) ? JSON.stringify(observation) : String(observation),
       });
   }
 
-  async updateFromModel(text: string): Promise<Action> {
+  updateFromModel(text: string): MaybePromise<Action> {
     const content = this.settings.prefill + text;
     this.messages.push({ role: 'assistant', content });
-    const action = await this.parseAction(content);
-    this.trajectory.steps.push({ action });
-    return action;
+    this.trajectory.steps.push({ response: content });
+    return this.parseAction(content);
   }
 
   /** Override it to give the environment something other than the text. */

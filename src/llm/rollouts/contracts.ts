@@ -23,7 +23,7 @@ export interface ModelOutput {
 export interface TrajectoryStep {
   output: ModelOutput;
   /** Default 0. */
-  reward?: number;
+  reward?: number | boolean;
   [field: string]: unknown;
 }
 
@@ -32,14 +32,14 @@ export interface Trajectory {
   name?: string;
   steps: TrajectoryStep[];
   /** The total. Default: the sum of the steps' rewards. Any difference from that is given to the last step. */
-  reward?: number;
+  reward?: number | boolean;
   termination?: Termination;
 }
 
 export interface WorkflowEpisode {
   trajectories: readonly Trajectory[];
-  /** What validation averages. Default: the mean of the trajectories' rewards. */
-  reward?: number;
+  /** What validation averages, and what a trajectory earns that states no reward. Default: the trajectories' mean. */
+  reward?: number | boolean;
   /** What pass@k counts. Default: whether the reward reaches `validation.passReward`. */
   isCorrect?: boolean;
   /** Logged as means. */
@@ -81,16 +81,19 @@ export interface RolloutEnv<Observation = unknown, Action = unknown> {
 
 /** The member that a workflow is running for. */
 export interface RolloutModel {
-  /** Calls that are open at the same time, in any rollout, are generated as one batch. */
+  /**
+   * Calls that are open at the same time, in any rollout, are generated as one batch. Equal prompts take their random
+   * streams in the order of the calls; where chance decides that order, tell them apart by `key`.
+   */
   generate(
     prompt: Prompt,
-    options?: { tools?: readonly object[]; stop?: string | readonly string[]; maxNewTokens?: number },
+    options?: { tools?: readonly object[]; stop?: string | readonly string[]; maxNewTokens?: number; key?: string },
   ): Promise<ModelOutput>;
   /** Lets an agent and an environment take turns until it is done or a limit is reached. Closes the environment. */
   play(
     agent: RolloutAgent<never>,
     env: RolloutEnv<unknown, never>,
-    options?: { maxTurns?: number },
+    options?: { maxTurns?: number; key?: string },
   ): Promise<Trajectory>;
   /** For the workflow's own randomness. All rollouts of one group have the same. */
   readonly seed: number;

@@ -1,5 +1,6 @@
 import type { Generated } from '../decoder.js';
 import type { Message, Tokenizer } from '../model/tokenizer.js';
+import { encodeChat } from '../prompts.js';
 import { describeTools } from './tool-calls.js';
 
 /** A prompt, or a prompt with its answer, as text and as the ids that the model saw or sampled. */
@@ -29,7 +30,7 @@ export class Conversations {
     if (!past)
       return {
         text,
-        ids: tokenizer.encode(text, { addSpecialTokens: !tokenizer.hasChatTemplate }),
+        ids: encodeChat(tokenizer, text),
         turns: 0,
         ownTokens: 0,
       };

@@ -23,15 +23,20 @@ export interface RolloutRecord {
 
 const reward = z.union([z.number(), z.boolean().transform(Number)], { error: 'must be a finite number' });
 
+/** What rLLM's episodes and trajectories also hold. Finch has its own record of these. */
+const LABELS = { id: z.unknown().optional(), uid: z.unknown().optional(), task: z.unknown().optional() };
+
 const schema = z.object({
   episode: z.strictObject({
+    ...LABELS,
     trajectories: z.array(
-      z.object({
+      z.strictObject({
+        ...LABELS,
         name: z.string().default('agent'),
         steps: z.array(
           z.looseObject({
             output: matching<object>('what model.generate() gave', isRecord),
-            reward: reward.default(0),
+            reward: reward.optional(),
           }),
         ),
         reward: reward.optional(),
@@ -47,8 +52,9 @@ const schema = z.object({
 /** Checks what a workflow returned, and joins each step to the ids that were sampled for it. */
 export function recordOf(given: unknown, calls: WeakMap<object, Call>, passReward: number): RolloutRecord {
   const { episode } = parseOptions("the workflow's run()", schema, { episode: given });
-  const trajectories = episode.trajectories.map(({ name, steps: givenSteps, reward: total }) => {
-    const steps = givenSteps.map(({ output, reward, ...fields }) => {
+  const trajectories = episode.trajectories.map(({ name, steps: givenSteps, reward: own }) => {
+    const total = own ?? (givenSteps.every((step) => step.reward === undefined) ? episode.reward : undefined);
+    const steps = givenSteps.map(({ output, reward = 0, ...fields }) => {
       const call = calls.get(output);
       if (!call)
         throw new TypeError(

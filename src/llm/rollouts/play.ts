@@ -1,7 +1,7 @@
 // The turns of an agent and an environment.
 import { hasMethod, isRecord } from '../../core/options.js';
 import { sum } from '../../core/statistics.js';
-import { show } from '../../core/text.js';
+import { show, suggest, toJson } from '../../core/text.js';
 import { rewardOf } from '../gyms/rewards.js';
 import type {
   ModelOutput,
@@ -23,9 +23,19 @@ export function assertAgent(agent: unknown): void {
   assertMethods('the agent', agent, ['reset', 'updateFromEnv', 'updateFromModel']);
 }
 
-function checked(method: string, result: unknown, fields: readonly string[], form: string): TextStep {
-  if (isRecord(result) && fields.some((field) => field in result)) return result;
-  throw new TypeError(`the environment's ${method}() must return ${form}, got ${show(result)}`);
+const STEP_FIELDS = ['observation', 'reward', 'done', 'terminated', 'truncated', 'info'];
+
+function checked(method: string, result: unknown, form: string): TextStep {
+  const keys = isRecord(result) && !Array.isArray(result) ? Object.keys(result) : [];
+  const unknown = keys.find((key) => !STEP_FIELDS.includes(key));
+  if (keys.length > 0 && unknown === undefined) return result as TextStep;
+  const advice = unknown === undefined ? '' : `. "${unknown}" is unknown. ${suggest(unknown, STEP_FIELDS)}`;
+  throw new TypeError(`the environment's ${method}() must return ${form}, got ${show(result)}${advice}`);
+}
+
+/** As it is now, since an environment may reuse its objects. */
+function snapshot(value: unknown): unknown {
+  return isRecord(value) ? JSON.parse(toJson(value)) : value;
 }
 
 /** `answer` gets the model's next turn, or throws `LimitReached`. */
@@ -37,11 +47,13 @@ export async function playTurns(
 ): Promise<Trajectory> {
   assertAgent(agent);
   assertMethods('the environment', env, ['reset', 'step']);
+  if ('computeFinalReward' in env && !env.finalReward)
+    throw new TypeError("the environment's computeFinalReward() is called finalReward() here");
   const steps: TrajectoryStep[] = [];
   let termination: Termination = 'maxTurns';
   try {
     await watch.user(() => agent.reset());
-    const first = checked('reset', await watch.user(() => env.reset({ seed })), ['observation'], '{ observation }');
+    const first = checked('reset', await watch.user(() => env.reset({ seed })), '{ observation }');
     await watch.user(() => agent.updateFromEnv(first.observation, 0, false, first.info ?? {}));
     while (steps.length < maxTurns && termination !== 'done') {
       const messages = await watch.user(() => {
@@ -54,13 +66,17 @@ export async function playTurns(
       );
       const action = await watch.user(() => agent.updateFromModel(output.text));
       const result = await watch.user(() => env.step(action));
-      const {
-        observation,
-        info = {},
-        ...rest
-      } = checked('step', result, ['observation', 'reward', 'done', 'terminated'], '{ observation, reward, done }');
+      const { observation, ...rest } = checked('step', result, '{ observation, reward, done }');
+      const info = rest.info ?? {};
       const [reward, done] = [rewardOf(rest.reward ?? 0), Boolean(rest.done || rest.terminated || rest.truncated)];
-      steps.push({ output, action, observation, reward, done, info });
+      steps.push({
+        output,
+        action: snapshot(action),
+        observation: snapshot(observation),
+        reward,
+        done,
+        info: snapshot(info),
+      });
       if (done) termination = 'done';
       await watch.user(() => agent.updateFromEnv(observation, reward, done, info));
     }
@@ -73,8 +89,11 @@ export async function playTurns(
   const own = await agent.trajectory;
   return {
     name: own?.name,
-    steps: own?.steps?.length === steps.length ? steps.map((step, i) => ({ ...own.steps[i], ...step })) : steps,
-    reward: sum(steps.map(({ reward = 0 }) => reward)) + final,
+    steps:
+      own?.steps?.length === steps.length
+        ? steps.map((step, i) => ({ ...(snapshot(own.steps[i]) as object), ...step }))
+        : steps,
+    reward: sum(steps.map(({ reward = 0 }) => Number(reward))) + final,
     termination,
   };
 }

@@ -9,7 +9,7 @@ import { Timeout, within } from '../gyms/failures.js';
 import type { Sampling } from '../gyms/rewards.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
-import { completionText, stopSchema } from '../prompts.js';
+import { completionText, messagesOf, stopSchema } from '../prompts.js';
 import type { ModelOutput, RolloutAgent, RolloutEnv, RolloutModel, Workflow } from './contracts.js';
 import { Conversations } from './conversations.js';
 import { type Call, type RolloutRecord, recordOf } from './episode.js';
@@ -46,8 +46,9 @@ const generateSchema = z.strictObject({
   tools: z.array(z.looseObject({})).optional(),
   stop: stopSchema,
   maxNewTokens: count.optional(),
+  key: z.string().optional(),
 });
-const playSchema = z.strictObject({ maxTurns: count.optional() });
+const playSchema = z.strictObject({ maxTurns: count.optional(), key: z.string().optional() });
 
 type Closable = { close?(): unknown };
 
@@ -78,9 +79,9 @@ export class Rollout {
     const model: RolloutModel = {
       seed,
       signal: watch.signal,
-      generate: async (prompt, options = {}) =>
-        this.generate(prompt, parseOptions('model.generate', generateSchema, options)),
-      play: (agent, env, options = {}) => this.play(agent as RolloutAgent, env as RolloutEnv, options),
+      generate: (prompt, options = {}) =>
+        excused(async () => this.generate(prompt, parseOptions('model.generate', generateSchema, options))),
+      play: (agent, env, options = {}) => excused(() => this.play(agent as RolloutAgent, env as RolloutEnv, options)),
     };
     try {
       const episode = await watch.whole(async () => {
@@ -91,13 +92,21 @@ export class Rollout {
         // A copy, since the row is used again by other rollouts.
         return workflow.run(copyOf(task), uid, model);
       });
-      return recordOf(episode, this.calls, rules.passReward);
+      const record = recordOf(episode, this.calls, rules.passReward);
+      if (record.termination === 'timeout' && record.trajectories.every(({ steps }) => steps.length === 0))
+        throw new Timeout(`it finished no step within ${rules.timeout} s (rollout.timeout)`);
+      return record;
     } catch (error) {
       if (this.modelFailure) throw this.modelFailure;
       signal.throwIfAborted();
       const empty = { reward: 0, isCorrect: false, metrics: {}, trajectories: [] };
-      if (error instanceof LimitReached) return { ...empty, termination: error.termination };
-      return { ...empty, termination: error instanceof Timeout ? 'timeout' : 'error', failure: { error } };
+      if (error instanceof LimitReached && error.termination !== 'timeout')
+        return { ...empty, termination: error.termination };
+      return {
+        ...empty,
+        termination: error instanceof Timeout || error instanceof LimitReached ? 'timeout' : 'error',
+        failure: { error },
+      };
     } finally {
       watch.end();
       await Promise.all([...this.open.keys()].map((part) => this.close(part)));
@@ -107,7 +116,7 @@ export class Rollout {
   private async play(agent: RolloutAgent, env: RolloutEnv, options: unknown): ReturnType<RolloutModel['play']> {
     this.open.set(env, undefined);
     try {
-      const { maxTurns = this.rules.maxTurns } = parseOptions('model.play', playSchema, options);
+      const { maxTurns = this.rules.maxTurns, key } = parseOptions('model.play', playSchema, options);
       return await playTurns(
         agent,
         env,
@@ -118,7 +127,7 @@ export class Rollout {
               `the agent's chatCompletions must be a list of { role, content }, got ${show(messages)}`,
             );
           const ownTokens = sum(turns.map((output) => this.calls.get(output)?.completion.length ?? 0));
-          return this.generate(messages, { tools: agent.tools, stop: [] }, { turns: turns.length, ownTokens });
+          return this.generate(messages, { tools: agent.tools, stop: [], key }, { turns: turns.length, ownTokens });
         },
       );
     } finally {
@@ -130,18 +139,22 @@ export class Rollout {
   /** An agent may rewrite its history, so `play` counts what it has `used`. Otherwise the conversation tells. */
   private async generate(
     given: Parameters<RolloutModel['generate']>[0],
-    options: { tools?: readonly object[]; stop: readonly string[]; maxNewTokens?: number },
+    options: { tools?: readonly object[]; stop: readonly string[]; maxNewTokens?: number; key?: string },
     used?: { turns: number; ownTokens: number },
   ): Promise<ModelOutput> {
     const { maxTurns, maxPromptLength, maxResponseLength } = this.rules;
     const { model, policy, sampling, stream } = this.assignment;
-    const messages = typeof given === 'string' ? [{ role: 'user', content: given }] : given;
+    if (typeof given !== 'string' && !Array.isArray(given))
+      throw new TypeError(`model.generate: expected a string or a list of { role, content }, got ${show(given)}`);
+    const messages = messagesOf(given);
     const passage = this.conversations.prompt(messages, options.tools);
     const { turns, ownTokens } = used ?? passage;
     const prompt = passage.ids;
     const room = Math.min(model.contextLength - 1, turns === 0 ? maxPromptLength : Infinity);
     if (turns === 0 && prompt.length > room)
-      throw new RangeError(`its first prompt has ${prompt.length} tokens, and the limit is ${room}`);
+      warnOnce(
+        `a task's first prompt has more than ${room} tokens. Such rollouts are left out, and counted in ended.maxContext`,
+      );
     if (prompt.length > room) throw new LimitReached('maxContext', "the conversation has filled the model's context");
     if (!used && turns >= maxTurns)
       throw new LimitReached('maxTurns', `the conversation has had its ${maxTurns} turns`);
@@ -149,7 +162,9 @@ export class Rollout {
       throw new LimitReached('maxTokens', `the conversation has had its ${maxResponseLength} tokens`);
 
     // Named by its prompt and not by its place, since the order of a workflow's parallel calls may be up to chance.
-    const name = createHash('sha256').update(passage.text).digest('base64');
+    const name = createHash('sha256')
+      .update(`${options.key ?? ''}\0${passage.text}`)
+      .digest('base64');
     const times = this.asked.get(name) ?? 0;
     this.asked.set(name, times + 1);
     const stop = [...this.rules.stop, ...options.stop];
@@ -181,6 +196,13 @@ export class Rollout {
     this.open.set(part, closing);
     return closing;
   }
+}
+
+/** A call that is still open when its rollout ends is rejected, and no one may be waiting for it by then. */
+function excused<T>(call: () => Promise<T>): Promise<T> {
+  const result = call();
+  result.catch(() => undefined);
+  return result;
 }
 
 function copyOf(task: Row): Row {

@@ -40,21 +40,15 @@ const schema = setupSchema.extend({ maxSteps: count.optional() });
 
 /** An agent and an environment take turns, for up to `maxSteps` of them or else `rollout.maxTurns`. */
 export class MultiTurnWorkflow implements Workflow {
-  private readonly setup: z.output<typeof schema>;
+  /** @internal */
+  readonly finchSetup: z.output<typeof schema>;
 
   constructor(args: AgentSetup & { maxSteps?: number }) {
-    this.setup = parseOptions(new.target.name, schema, args);
-  }
-
-  /** @internal Throws if a module can't be loaded, or the agent can't be built. */
-  async check(): Promise<void> {
-    const { agentClass, agentArgs, envClass } = this.setup;
-    await builderOf('envClass', envClass, undefined);
-    assertAgent(await (await builderOf('agentClass', agentClass, agentArgs))());
+    this.finchSetup = parseOptions(new.target.name, schema, args);
   }
 
   async run(task: Row, _uid: string, model: RolloutModel): Promise<WorkflowEpisode> {
-    const { agentClass, agentArgs, envClass, envArgs, maxSteps } = this.setup;
+    const { agentClass, agentArgs, envClass, envArgs, maxSteps } = this.finchSetup;
     const agent = await (await builderOf('agentClass', agentClass, agentArgs))();
     // Last, so that nothing can fail between its making and `play`, which closes it.
     const env = await (await builderOf('envClass', envClass, envArgs))(task);
@@ -67,4 +61,12 @@ export class SingleTurnWorkflow extends MultiTurnWorkflow {
   constructor(args: AgentSetup) {
     super({ ...(parseOptions(new.target.name, setupSchema, args) as AgentSetup), maxSteps: 1 });
   }
+}
+
+/** Throws if a built-in workflow can't load its modules, or build its agent. */
+export async function checkSetup(workflow: unknown): Promise<void> {
+  if (!(workflow instanceof MultiTurnWorkflow)) return;
+  const { agentClass, agentArgs, envClass } = workflow.finchSetup;
+  await builderOf('envClass', envClass, undefined);
+  assertAgent(await (await builderOf('agentClass', agentClass, agentArgs))());
 }

@@ -2,6 +2,7 @@ import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
 import { code } from '../../core/modules.js';
 import { count, parseOptions, z } from '../../core/options.js';
+import { foldName } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { Dataset, type Row, rowsOf } from '../../data/text/dataset.js';
 import { Mutations } from '../../evolution/mutations.js';
@@ -12,7 +13,7 @@ import { RolloutGym, type RolloutGymOptions } from '../../llm/gyms/rollouts.js';
 import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
 import type { Maker, Workflow } from '../../llm/rollouts/contracts.js';
-import { type AgentSetup, argsSchema, builderOf, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
+import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
 import { resolveConfig, type TrainerConfig } from './config.js';
@@ -61,11 +62,12 @@ const evaluateSchema = z.strictObject({
   rows: count.optional(),
 });
 
-/** The config's arguments lie over those given to the constructor, key by key. */
+/** The config's arguments lie over those given to the constructor, key by key, in the latter's spelling. */
 function merged(under: object | undefined, over: object | undefined): object | undefined {
   if (!under || !over) return under ?? over;
   const isSection = (value: unknown): value is object => value?.constructor === Object;
-  const entries = Object.entries(over).map(([key, value]) => {
+  const entries = Object.entries(over).map(([given, value]) => {
+    const key = Object.keys(under).find((name) => foldName(name) === foldName(given)) ?? given;
     const old: unknown = Reflect.get(under, key);
     return [key, isSection(old) && isSection(value) ? merged(old, value) : value];
   });
@@ -250,9 +252,15 @@ export class AgentTrainerBase {
     const build = await builderOf(`${OWNER}: workflowClass`, maker, args);
     // One is built now, so that wrong arguments and modules are refused before the model loads.
     const probe = await build();
-    if (probe instanceof MultiTurnWorkflow) await probe.check();
+    await checkSetup(probe);
     await (probe as Workflow | undefined)?.close?.();
-    const { concurrency, retries, maskOverlong, ...limits } = rollout;
+    const {
+      concurrency,
+      retries,
+      maskOverlong,
+      stallTimeout = Number.isFinite(rollout.timeout) ? rollout.timeout + 1 : 60,
+      ...limits
+    } = rollout;
     const {
       samples,
       temperature = samples > 1 ? ((algorithm.temperature as number | undefined) ?? 1) : 0,
@@ -265,6 +273,7 @@ export class AgentTrainerBase {
       shuffle: data.shuffle,
       rules: {
         ...limits,
+        stallTimeout,
         maxPromptLength,
         maxResponseLength,
         passReward,

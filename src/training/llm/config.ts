@@ -46,7 +46,7 @@ const schema = z.strictObject({
     maxTurns: count.default(10),
     concurrency: count.default(64),
     timeout: secondsSchema.default(Infinity),
-    stallTimeout: secondsSchema.default(60),
+    stallTimeout: secondsSchema.optional(),
     retries: whole.max(100).default(1),
     maskOverlong: z.boolean().default(false),
     stop: stopSchema,
@@ -56,9 +56,7 @@ const schema = z.strictObject({
   evolution: section({
     enabled: z.boolean().default(true),
     evoSteps: count.optional(),
-    tournament: z
-      .strictObject({ size: count.optional(), elitism: z.boolean().optional(), window: count.optional() })
-      .optional(),
+    tournament: argsSchema,
     mutation: argsSchema,
   }),
   validation: section({
@@ -117,7 +115,9 @@ function spelledOut(algorithms: readonly LlmAlgorithm[]): z.ZodType {
   const each = z.strictObject(Object.fromEntries(names.map((name) => [name, z.unknown()])));
   return schema.extend({
     algorithm: each.extend({ name: z.string() }),
-    population: schema.shape.population.unwrap().extend({ search: each }),
+    population: schema.shape.population
+      .unwrap()
+      .extend({ search: z.strictObject(Object.fromEntries(names.map((name) => [name, z.looseObject({})]))) }),
   });
 }
 
@@ -155,8 +155,14 @@ export function resolveConfig(
     throw new TypeError(`${OWNER}: evolution.enabled is false, so its other keys do not apply`);
   if (parsed.model.adapter && parsed.model.lora)
     throw new TypeError(`${OWNER}: model.lora does not apply with model.adapter, which has its own shape`);
-  if (parsed.checkpoint.steps !== undefined && !parsed.checkpoint.path && !parsed.runDir)
-    throw new TypeError(`${OWNER}: checkpoint.steps needs checkpoint.path or runDir, to say where checkpoints go`);
+  if (
+    (parsed.checkpoint.steps !== undefined || parsed.checkpoint.overwrite) &&
+    !parsed.checkpoint.path &&
+    !parsed.runDir
+  )
+    throw new TypeError(
+      `${OWNER}: checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go`,
+    );
   const config = {
     ...parsed,
     algorithm: { name: algorithm.name, ...Object.fromEntries(fixed), ...hp },

@@ -18,7 +18,7 @@ import { type Failed, type Finished, sendableFailure, thrown } from '../dispatch
 export interface LlmJob {
   slot: number;
   state: LlmState;
-  /** The run's iterations before this job. */
+  /** The number of its first batch. */
   first: number;
   budget: number;
 }

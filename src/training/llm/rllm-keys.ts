@@ -48,6 +48,14 @@ const RULES: Record<string, Rule> = {
   'actor_rollout_ref.model.lora_rank': 'model.lora.rank',
   'actor_rollout_ref.model.lora_alpha': 'model.lora.alpha',
   'actor_rollout_ref.actor.optim.lr': 'algorithm.lr',
+  'actor_rollout_ref.actor.kl_loss_coef': [
+    'algorithm.beta',
+    (beta, other) => (other('actor_rollout_ref.actor.use_kl_loss') === false ? 0 : beta),
+  ],
+  'actor_rollout_ref.actor.use_kl_loss': [
+    'algorithm.beta',
+    (on, other) => (on ? (other('actor_rollout_ref.actor.kl_loss_coef') ?? 0.001) : 0),
+  ],
   'actor_rollout_ref.rollout.n': 'algorithm.groupSize',
   'actor_rollout_ref.rollout.temperature': 'algorithm.temperature',
   'actor_rollout_ref.rollout.top_p': 'algorithm.topP',
@@ -74,6 +82,10 @@ const IDLE = [
   'data.filter_overlong_prompts',
   'data.return_raw_chat',
   'data.truncation',
+  'trainer.project_name',
+  'trainer.experiment_name',
+  'trainer.n_gpus_per_node',
+  'trainer.nnodes',
 ];
 const FOREIGN_SECTIONS = ['rllm', 'actor_rollout_ref', 'trainer'];
 
@@ -101,7 +113,7 @@ export function translateRllmKeys(owner: string, overrides: readonly Override[])
     if (key === undefined) {
       if (!FOREIGN_SECTIONS.some((section) => isUnder(path, section))) return override;
       throw new TypeError(
-        `${owner}: unknown key ${show(name)}, or one of rLLM's that Finch does not have. ${suggest(name, Object.keys(RULES))}`,
+        `${owner}: unknown key ${show(name)}, or one of rLLM's that Finch does not have. ${suggest(name, Object.keys(RULES)).replace(/^Known: .*/, 'docs/agent-trainer.md lists those that it has.')}`,
       );
     }
     const rule = RULES[key];

@@ -65,6 +65,11 @@ export async function runLlm(
   const opened = await Promise.all(
     distinct.map((gym) => gym.open({ model, seed: run.seed, evalRows, maxReward, training: true })),
   );
+  const rows = opened.map(({ fingerprint }) => fingerprint).join();
+  // The elite's fitness would be that of other rows.
+  if (run.elite && run.rows !== undefined && run.rows !== rows)
+    throw new Error(`${owner}: the run to resume had other rows, another batchSize or another number of held-out rows`);
+  run.rows = rows;
   const epochLength = Math.max(...opened.map((course) => course.epochLength));
   const maxSteps = numEpochs === undefined ? (settings.maxSteps ?? epochLength) : numEpochs * epochLength;
   const { evaluationInterval = settings.evoSteps ?? DEFAULT_INTERVAL, evoSteps = evaluationInterval } = settings;

@@ -41,10 +41,11 @@ export class LlmTrainer implements Trainer<LlmState> {
   }
 
   train(run: RunState, members: LlmState[], budget: number): Promise<Scored<LlmState>[]> {
-    const first = memberStepsOf(run);
+    // By the members' own count, so that another run on the same population goes on to new batches.
+    const first = Math.max(...members.map(({ steps }) => steps));
     return this.jobs.runAll(
       members.map((state, slot) => ({ slot, state, first, budget })),
-      first,
+      memberStepsOf(run),
     );
   }
 

@@ -1,14 +1,14 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { appendFile, truncate } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
-import { messageOf, show } from '../../core/text.js';
+import { messageOf, toJson } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import type { FinishedRollout, RolloutGymOptions } from '../../llm/gyms/rollouts.js';
 import type { Message } from '../../llm/model/tokenizer.js';
 import type { Termination } from '../../llm/rollouts/contracts.js';
 import { writeAtomically } from '../../storage/files.js';
-import type { Logger, RunInfo } from '../../tracking/logger.js';
+import type { Logger, RunInfo, RunSummary } from '../../tracking/logger.js';
 
 /** A rollout, to be read. */
 export interface RolloutReport {
@@ -51,19 +51,9 @@ export function reportOf({ uid, task, failure, trajectories, ...rest }: Finished
   };
 }
 
-/** Rows and observations are the user's, and may hold what JSON can't. */
-function toJson(value: unknown): string {
-  const path: unknown[] = [];
-  return JSON.stringify(value, function (this: unknown, _key: string, item: unknown) {
-    path.length = path.indexOf(this) + 1;
-    if (typeof item === 'bigint' || path.includes(item)) return show(item);
-    if (typeof item === 'object') path.push(item);
-    return item;
-  });
-}
-
 /** One line for each rollout. A generation is written when it ends, in the order of its members. */
 export class TrajectoryLog implements Logger {
+  private finished = 0;
   private readonly pending = new Map<number, string[]>();
 
   constructor(private readonly path: string) {}
@@ -79,6 +69,7 @@ export class TrajectoryLog implements Logger {
 
   /** A resumed run drops what was written after its checkpoint. */
   async start({ history }: RunInfo): Promise<void> {
+    this.finished = history.length;
     if (history.length === 0 || !existsSync(this.path)) return writeAtomically(this.path, []);
     const input = createReadStream(this.path);
     let bytes = 0;
@@ -90,11 +81,19 @@ export class TrajectoryLog implements Logger {
     await truncate(this.path, bytes);
   }
 
-  async generation({ generation, members }: GenerationRecord): Promise<void> {
-    for (const { id } of members) {
-      const lines = this.pending.get(id) ?? [];
-      await appendFile(this.path, lines.map((line) => `{"generation":${generation},${line.slice(1)}\n`).join(''));
-    }
+  generation({ members }: GenerationRecord): Promise<void> {
+    return this.flush(members.map(({ id }) => id));
+  }
+
+  /** The rollouts of a generation that failed are those that tell why. */
+  async end({ stopReason }: RunSummary): Promise<void> {
+    if (stopReason === 'error') await this.flush([...this.pending.keys()]);
+  }
+
+  private async flush(members: readonly number[]): Promise<void> {
+    const start = `{"generation":${++this.finished},`;
+    for (const id of members)
+      await appendFile(this.path, (this.pending.get(id) ?? []).map((line) => `${start}${line.slice(1)}\n`).join(''));
     this.pending.clear();
   }
 }

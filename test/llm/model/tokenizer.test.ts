@@ -39,8 +39,8 @@ it("opens the assistant's turn, or continues it", async () => {
 it('joins the contents where there is no template', async () => {
   const tokenizer = await loadTokenizer(folderWith(false));
   expect(tokenizer.hasChatTemplate).toBe(false);
-  expect(tokenizer.chatPrompt([user, assistant, user])).toBe('{{ 1 }}\n\nso \n\n{{ 1 }}\n');
-  expect(tokenizer.chatPrompt([user, assistant])).toBe('{{ 1 }}\n\nso ');
+  expect(tokenizer.chatPrompt([user, assistant, user])).toBe('{{ 1 }}\nso \n\n{{ 1 }}\n');
+  expect(tokenizer.chatPrompt([user, assistant])).toBe('{{ 1 }}\nso ');
 });
 
 it('prefers template files to the config, and picks the template for tools', async () => {
