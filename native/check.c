@@ -124,6 +124,49 @@ static int check_attention(const Instruction *in, int gradient) {
          holds(in, 9, totals) && holds(in, 10, queries);
 }
 
+static double grid_places(const int32_t *grid) { return (double)grid[0] * grid[2] * grid[4]; }
+
+// Whether the parameters are two grids and a number of channels, and both grids together stay inside a reference.
+static int has_windows(const Instruction *in, int references, int index) {
+  const int32_t *p = in->params;
+  if (!has_form(in, references, 2 * GRID + 1, 0) || p[2 * GRID] < 1) return 0;
+  Reach reach = {0, 0};
+  for (int i = 0; i < 2 * GRID; i += 2) {
+    if (p[i] < 1) return 0;
+    reach = extend(reach, p[i], p[i + 1]);
+  }
+  return reaches(in, index, reach, 4);
+}
+
+// Whether each row of a window is one run of elements.
+static int has_dense_rows(const int32_t *taps) { return taps[5] == 1 && taps[3] == taps[4]; }
+
+// A gradient first clears each image, as far as the next.
+static int holds_images(const Instruction *in) { return in->params[1] > 0 && holds(in, 0, (double)in->params[0] * in->params[1]); }
+
+static int check_convolve(const Instruction *in) {
+  const int32_t *p = in->params;
+  int biased = in->reference_count == 4;
+  return in->kind <= PRODUCT_RELU && has_windows(in, 3 + biased, 1) && holds(in, 0, grid_places(p) * p[2 * GRID]) &&
+         holds(in, 2, grid_places(p + GRID) * p[2 * GRID]) && (!biased || holds(in, 3, p[2 * GRID]));
+}
+
+static int check_convolve_gradient(const Instruction *in) {
+  const int32_t *p = in->params;
+  return has_windows(in, 3, 0) && has_dense_rows(p + GRID) && holds_images(in) &&
+         holds(in, 1, grid_places(p) * p[2 * GRID]) && holds(in, 2, grid_places(p + GRID) * p[2 * GRID]);
+}
+
+static int check_pool(const Instruction *in, int gradient) {
+  const int32_t *p = in->params;
+  int compares = gradient && in->kind == REDUCE_MAX, references = compares ? 4 : 2;
+  if (in->kind != REDUCE_MAX && in->kind != REDUCE_SUM) return 0;
+  if (!has_windows(in, references, !gradient) || !has_dense_rows(p + GRID) || p[GRID + 4] != p[2 * GRID]) return 0;
+  double pooled = grid_places(p) * p[2 * GRID];
+  return holds(in, gradient, pooled) && (!gradient || holds_images(in)) &&
+         (!compares || (has_windows(in, references, 2) && holds(in, 3, pooled)));
+}
+
 static int check_instruction(int32_t op, const Instruction *in) {
   const int32_t *p = in->params;
   switch (op) {
@@ -166,6 +209,13 @@ static int check_instruction(int32_t op, const Instruction *in) {
   case OP_ATTENTION:
   case OP_ATTENTION_GRAD:
     return check_attention(in, op == OP_ATTENTION_GRAD);
+  case OP_CONVOLVE:
+    return check_convolve(in);
+  case OP_CONVOLVE_GRAD:
+    return check_convolve_gradient(in);
+  case OP_POOL:
+  case OP_POOL_GRAD:
+    return check_pool(in, op == OP_POOL_GRAD);
   }
   return 0;
 }

@@ -1,11 +1,13 @@
 // Runs a plan. This file is compiled once per instruction set, each time with another name for RUN_PLAN.
 #include "attention.h"
+#include "convolution.h"
 #include "linear.h"
 #include "logprobs.h"
 #include "map.h"
 #include "move.h"
 #include "norm.h"
 #include "plan.h"
+#include "pooling.h"
 #include "product.h"
 #include "reduce.h"
 #include "rotate.h"
@@ -38,6 +40,16 @@ static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void
       break;
     case OP_PRODUCT:
       product(kind, refs, count == 4 ? refs[3] : NULL, p, host);
+      break;
+    case OP_CONVOLVE:
+      convolve(kind, refs, count == 4 ? refs[3] : NULL, p, host);
+      break;
+    case OP_CONVOLVE_GRAD:
+      convolve_gradient(refs, p, host);
+      break;
+    case OP_POOL:
+    case OP_POOL_GRAD:
+      pooling(kind, op == OP_POOL_GRAD, refs, p, host);
       break;
     case OP_GATHER:
       if (gather(refs[0], refs[1], (const int32_t *)refs[2], p)) return STATUS_BAD_INDEX;

@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PLAN_HEADER = 2, INSTRUCTION_HEADER = 4, MAX_REFERENCES = 11, MAX_RANK = 8, MAX_THREADS = 64 };
+enum { PLAN_HEADER = 2, INSTRUCTION_HEADER = 4, MAX_REFERENCES = 11, MAX_RANK = 8, GRID = 6, MAX_THREADS = 64 };
 
 enum Op {
   OP_COPY,        // out, x               rank, (length, out stride, x stride) per axis
@@ -35,6 +35,12 @@ enum Op {
   OP_ATTENTION,      // out, totals, scratch, q, k, v, parents, count, [past keys, past values]
                      //                                           tokens, heads, key heads, a head's size, past slots
   OP_ATTENTION_GRAD, // dq, dk and dv, scratch, q, k, v, parents, count, out, totals, dy        the same, with no past
+
+  // A grid is three (length, stride) pairs. Those of images are (image, row, column) and (row, column, channel).
+  OP_CONVOLVE,      // out, x, b, [bias]                the grid of x's rows, that of its columns, b's columns
+  OP_CONVOLVE_GRAD, // dx, dy, filter                   the grid of windows, that within one, the result's channels
+  OP_POOL,          // out, x                           the same
+  OP_POOL_GRAD,     // dx, dy, [x, the largest]         the same
 };
 
 // clang-format off

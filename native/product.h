@@ -1,5 +1,8 @@
 // The matrix product. Whatever the tile, the blocking or the thread, each element of the result is one chain of
 // multiply-adds in order of k, so it has the same bits at any batch size.
+#ifndef FINCH_PRODUCT_H
+#define FINCH_PRODUCT_H
+
 #include "lanes.h"
 #include "share.h"
 
@@ -211,3 +214,5 @@ static void product(enum ProductKind kind, float *const *refs, const float *bias
     else multiply(&whole, host->workspace);
   }
 }
+
+#endif

@@ -7,6 +7,7 @@ import {
   collapse,
   isUniform,
   isWhole,
+  productColumns,
   restride,
   retype,
   type Shape,
@@ -76,7 +77,7 @@ function asEpilogue(kind: MapKind, [a, b]: readonly View[]): Step['epilogue'] {
 
 function asBias(x: View, bias: View): Step['epilogue'] {
   const step = x.buffer.writers[0];
-  if (step?.op !== 'product' || !isWhole(x) || x.shape.at(-1) !== step.params[2]) return undefined;
+  if (!step || !isWhole(x) || x.shape.at(-1) !== (productColumns(step) ?? -1)) return undefined;
   const last = x.shape.length - 1;
   const isRow = x.shape.every((length, axis) => length === 1 || bias.strides[axis] === (axis === last ? 1 : 0));
   return isRow ? { product: x.buffer, bias } : undefined;

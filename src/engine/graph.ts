@@ -65,6 +65,7 @@ export class Graph {
   readonly steps: Step[] = [];
   private bufferCount = 0;
   private readonly known = new Map<number, { step: Work; buffer: Buffer }>();
+  private readonly padded = new Map<string, View>();
   private readonly scalars = new Map<number, Buffer>();
 
   buffer(size: number, constant?: Int32Array): Buffer {
@@ -141,6 +142,32 @@ export class Graph {
       return copyStep(place, piece);
     });
     return denseView(this.write(whole.buffer, steps), shape, dtype);
+  }
+
+  /** x at `begin` in a larger tensor of `value`s. A gradient that pads the same tensor again gets the same copy. */
+  pad(x: View, begin: Shape, shape: Shape, value: number): View {
+    if (sameShape(x.shape, shape)) return x;
+    const key = [x.buffer.id, x.offset, x.shape, x.strides, begin, shape, value, x.dtype].join(';');
+    const known = this.padded.get(key);
+    if (known) return known;
+    const whole = denseView(this.buffer(sizeOf(shape)), shape, x.dtype);
+    const copies: [View, View][] = [];
+    let inside = whole;
+    x.shape.forEach((length, axis) => {
+      const end = begin[axis] + length;
+      for (const border of [
+        sliceAlong(inside, axis, 0, begin[axis]),
+        sliceAlong(inside, axis, end, shape[axis] - end),
+      ]) {
+        copies.push([border, this.fill(value, border.shape, x.dtype)]);
+      }
+      inside = sliceAlong(inside, axis, begin[axis], length);
+    });
+    copies.push([inside, x]);
+    const steps = copies.filter(([to]) => sizeOf(to.shape) > 0).map(([to, from]) => copyStep(to, from));
+    const result = denseView(this.write(whole.buffer, steps), shape, x.dtype);
+    this.padded.set(key, result);
+    return result;
   }
 
   /** The elements of a constant. */

@@ -18,6 +18,10 @@ export const OPS = [
   'rotate',
   'attention',
   'attentionGrad',
+  'convolve',
+  'convolveGrad',
+  'pool',
+  'poolGrad',
 ] as const;
 
 // biome-ignore format: laid out as in native/plan.h

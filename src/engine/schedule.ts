@@ -1,6 +1,6 @@
 // Chooses which steps run: drops those that no result needs, and joins epilogues to their products.
 import { PRODUCT_KINDS } from './instructions.js';
-import type { Buffer, Step } from './view.js';
+import { type Buffer, productColumns, type Step } from './view.js';
 
 function prune(steps: readonly Step[], results: readonly Buffer[]): Step[] {
   const needed = new Set(results);
@@ -28,7 +28,7 @@ function fuse(steps: readonly Step[]): Step[] {
       if (!epilogue.bias) step = { ...product, outputs, kind: PRODUCT_KINDS.indexOf('relu') };
       else if (product.inputs.length === 2) step = { ...product, outputs, inputs: [...product.inputs, epilogue.bias] };
     }
-    if (step.op === 'product') products.set(outputs[0].buffer, step);
+    if (productColumns(step)) products.set(outputs[0].buffer, step);
     return step;
   });
 }

@@ -44,6 +44,11 @@ export interface View extends Reference {
   readonly formula?: { readonly kind: MapKind; readonly args: readonly View[] };
 }
 
+/** The columns of a step's result, if it is a product or a convolution. Those can add a bias and rectify. */
+export function productColumns({ op, params }: Step): number | undefined {
+  return op === 'product' ? params[2] : op === 'convolve' ? params.at(-1) : undefined;
+}
+
 /** Thrown while tracing by what has no compiled form. The function then runs eagerly. */
 export class Unsupported extends Error {}
 

@@ -1,6 +1,8 @@
 import { denseView, sizeOf } from '../view.js';
 import { arithmeticRules } from './arithmetic.js';
+import { convolutionRules } from './convolutions.js';
 import { movementRules } from './movement.js';
+import { poolingRules } from './pooling.js';
 import { productRules } from './products.js';
 import { reduce, reductionRules } from './reductions.js';
 import { only, type Rules } from './rule.js';
@@ -26,6 +28,8 @@ export const rules: Rules = {
   ...movementRules,
   ...reductionRules,
   ...productRules,
+  ...convolutionRules,
+  ...poolingRules,
   ...fusedRules,
   ...transformerRules,
 };

@@ -1,4 +1,5 @@
 import { forbidFallback } from '../oracle.js';
+import { convolutionSuite } from './convolutions.js';
 import { elementwiseSuite } from './elementwise.js';
 import { productSuite } from './products.js';
 import { programSuite } from './programs.js';
@@ -11,6 +12,7 @@ export function kernelSuites(): void {
   elementwiseSuite();
   structureSuite();
   productSuite();
+  convolutionSuite();
   programSuite();
   transformerSuite();
 }
