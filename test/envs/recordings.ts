@@ -31,7 +31,7 @@ export function create(id: Id, options?: object): ClassicEnv {
   return new CLASSES[id](options as never);
 }
 
-type RecordedSpace = { n: number } | { shape: number[]; low: (number | string)[]; high: (number | string)[] };
+export type RecordedSpace = { n: number } | { shape: number[]; low: (number | string)[]; high: (number | string)[] };
 
 /** What test/interop/python/record_gymnasium.py writes. */
 export interface Recording {
@@ -76,7 +76,7 @@ export function expectSameSpaces(recording: Recording): void {
   expectSameSpace(env.actionSpace, recording.actionSpace);
 }
 
-function expectSameSpace(space: Space, recorded: RecordedSpace): void {
+export function expectSameSpace(space: Space, recorded: RecordedSpace): void {
   if ('n' in recorded) {
     expect(space).toStrictEqual(new Discrete(recorded.n));
     return;
