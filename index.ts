@@ -14,6 +14,12 @@ export { SFT } from './algorithms/sft.js';
 export { TD3 } from './algorithms/td3.js';
 export { TD3BC } from './algorithms/td3bc.js';
 export { type MakeEnvOptions, makeEnv } from './envs/make-env.js';
+export {
+  loadReasoningTask,
+  type ReasoningTask,
+  type ReasoningTaskOptions,
+  type ReasoningTaskRow,
+} from './envs/python/reasoning.js';
 export { gsm8kReward } from './envs/tasks/gsm8k.js';
 export { makeTask, type Task, type TaskName, type TaskOptions, type TaskRow } from './envs/tasks/make-task.js';
 export { calculator } from './envs/text/calculator.js';

@@ -1,0 +1,99 @@
+"""Gymnasium's and PettingZoo's environments. Neither is reset but when Node asks, so no step spans two episodes."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import gymnasium
+
+from .errors import Refused
+from .spaces import Interface, scalar
+
+
+def unpack(result: Any, method: str, fields: str, count: int) -> Any:
+    if not isinstance(result, (tuple, list)) or len(result) != count:
+        raise Refused(f"the Python environment's {method}() must return ({fields}), got {result!r:.120}")
+    return result
+
+
+def reset(env: Any, seed: int | None) -> Any:
+    return unpack(env.reset(seed=seed), "reset", "observation, info", 2)
+
+
+def step(env: Any, action: Any) -> Any:
+    return unpack(env.step(action), "step", "observation, reward, terminated, truncated, info", 5)
+
+
+class Single:
+    def __init__(self, name: str, options: dict[str, Any], limit: int | None = None) -> None:
+        # Finch checks every step itself.
+        settings = {"disable_env_checker": True, **options, **({"max_episode_steps": limit} if limit else {})}
+        try:
+            self.env = gymnasium.make(name, **settings)
+        except gymnasium.error.UnregisteredEnv as error:
+            module = "ale_py" if name.startswith("ALE/") else "module"
+            hint = "" if ":" in name else f" If a module registers it, write 'gymnasium:{module}:{name}'."
+            raise Refused(f"gymnasium:{name}: {error}{hint}") from error
+        self.close = self.env.close
+        try:
+            self.interface = Interface(self.env.observation_space, self.env.action_space, f"gymnasium:{name}")
+        except Exception:
+            self.close()
+            raise
+        self.description = self.interface.description
+
+    def reset(self, seed: int | None) -> Any:
+        return self.interface.observe(*reset(self.env, seed))
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = step(self.env, self.interface.action(action))
+        return (*self.interface.observe(observation, info), float(scalar(reward)), bool(terminated), bool(truncated))
+
+
+class Parallel:
+    """Its results hold, by agent, what those of `Single` do."""
+
+    def __init__(self, name: str, options: dict[str, Any]) -> None:
+        module = importlib.import_module(name)
+        if not hasattr(module, "parallel_env"):
+            turns = hasattr(module, "env") or hasattr(module, "raw_env")
+            raise Refused(
+                f"pettingzoo:{name} has no parallel_env()"
+                + (", only PettingZoo's turn-based AEC API" if turns else "")
+                + ". Finch needs the parallel API: name a module whose parallel_env() makes a ParallelEnv"
+            )
+        self.env = env = module.parallel_env(**options)
+        self.close = env.close
+        try:
+            self.interfaces = {
+                agent: Interface(env.observation_space(agent), env.action_space(agent), f"pettingzoo:{name}, {agent}")
+                for agent in env.possible_agents
+            }
+        except Exception:
+            self.close()
+            raise
+        self.agents = {str(agent): agent for agent in self.interfaces}
+        self.description = [(str(agent), interface.description) for agent, interface in self.interfaces.items()]
+        self.last: dict[Any, Any] = {}
+
+    def reset(self, seed: int | None) -> Any:
+        observations, infos = reset(self.env, seed)
+        self.last = dict(observations)
+        return {agent: self.interfaces[agent].observe(self.last[agent], infos.get(agent)) for agent in self.env.agents}
+
+    def step(self, given: dict[str, Any]) -> Any:
+        actions = {self.agents[name]: self.interfaces[self.agents[name]].action(one) for name, one in given.items()}
+        acted = set(actions)
+        observations, rewards, terminations, truncations, infos = step(self.env, actions)
+        # Environments differ in what they report of an agent that leaves or has left. `agents` says who is in.
+        self.last.update(observations)
+        present = set(self.env.agents)
+        results = {}
+        for agent, interface in self.interfaces.items():
+            if agent in acted or agent in present:
+                truncated = bool(truncations.get(agent))
+                terminated = bool(terminations.get(agent)) or not (truncated or agent in present)
+                reward = float(scalar(rewards.get(agent, 0)))
+                results[agent] = (*interface.observe(self.last[agent], infos.get(agent)), reward, terminated, truncated)
+        return results

@@ -1,0 +1,53 @@
+"""Puts exceptions into words for the user of Node."""
+
+from __future__ import annotations
+
+import difflib
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterable
+
+# By the name that they are imported as.
+PACKAGES = {
+    "ale_py": "ale-py",
+    "Box2D": "Box2D pygame-ce",
+    "gymnasium": "gymnasium",
+    "mpe2": "mpe2",
+    "mujoco": '"gymnasium[mujoco]"',
+    "numpy": "numpy",
+    "pettingzoo": "pettingzoo",
+    "pygame": "pygame-ce",
+    "reasoning_gym": "reasoning-gym",
+}
+
+
+class Refused(Exception):
+    """A request that cannot be met. Its message says all, so it is reported without a traceback."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    return "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, list(known), 1))
+
+
+def missing_module(name: str) -> str:
+    parent, _, child = name.rpartition(".")
+    if parent in sys.modules:
+        siblings = pkgutil.iter_modules(getattr(sys.modules[parent], "__path__", []))
+        return f'The Python package {parent} has no module "{child}".' + suggest(child, (m.name for m in siblings))
+    if name in PACKAGES:
+        advice = f"Install it with: {sys.executable} -m pip install {PACKAGES[name]}"
+    else:
+        advice = "Install its package with pip or, if it is your own, put it in the working directory or on PYTHONPATH"
+    return f'{sys.executable} has no module "{name}". {advice}\nTo use another Python, set FINCH_PYTHON to its path.'
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, Refused):
+        return str(error)
+    summary = traceback.format_exception_only(type(error), error)[-1].strip()
+    # Gymnasium wraps a failed import in errors of its own.
+    for link in (error, error.__cause__):
+        if isinstance(link, ModuleNotFoundError) and link.name:
+            summary = missing_module(link.name)
+    return f"{summary}\n\n{''.join(traceback.format_exception(type(error), error, error.__traceback__)).rstrip()}"

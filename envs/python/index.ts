@@ -1,0 +1,105 @@
+// The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object stands for one in Python.
+import { count, parseOptions, z } from '../../src/core/options.js';
+import type { Env, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
+import { type SpaceData, spaceFromData } from '../../src/env/space-data.js';
+import { Method, PythonChild } from './child.js';
+
+const schema = z.strictObject({
+  id: z.string().min(1),
+  /** Keyword arguments. */
+  options: z.record(z.string(), z.unknown()).nullish(),
+  maxEpisodeSteps: count.optional(),
+});
+
+type Settings = z.input<typeof schema>;
+type Spaces = Record<'observationSpace' | 'actionSpace', SpaceData>;
+/** A reset gives only the first two. */
+type Outcome = [observation: unknown, info: Info | null, reward: number, terminated: boolean, truncated: boolean];
+
+/** How long closing waits: for a step that a stopped run left open and may be stuck, and otherwise. */
+const [ABANDONED_SECONDS, CLOSE_SECONDS] = [2, 30];
+
+interface Remote<Result> {
+  reset(options?: { seed?: number }): Promise<Result>;
+  step(action: unknown): Promise<Result>;
+  close(): Promise<void>;
+}
+
+/** Opens an environment. `spacesOf` reads Python's description of it, and `read` its answers to reset and step. */
+async function open<Description, Fields, Answer, Result>(
+  request: object,
+  spacesOf: (description: Description) => Fields,
+  read: (answer: Answer) => Result,
+): Promise<Fields & Remote<Result>> {
+  const child = PythonChild.get();
+  const [target, description] = await child.open<Description>(request);
+  let waiting = 0;
+  let closed: Promise<void> | undefined;
+  const call = async (method: number, argument: unknown): Promise<Result> => {
+    if (closed) throw new Error('the Python environment is closed');
+    waiting++;
+    try {
+      return read(await child.call<Answer>(target, method, argument));
+    } finally {
+      waiting--;
+    }
+  };
+  const close = (): Promise<void> =>
+    (closed ??= child.within(waiting > 0 ? ABANDONED_SECONDS : CLOSE_SECONDS, 'closing', child.close(target)));
+  try {
+    return {
+      ...spacesOf(description),
+      reset: (options) => call(Method.reset, options?.seed),
+      step: (action) => call(Method.step, action),
+      close,
+    };
+  } catch (error) {
+    await close().catch(() => undefined);
+    throw error;
+  }
+}
+
+export async function gymnasium(settings: Settings): Promise<Env> {
+  const { id, options, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
+  return open(
+    { kind: 'gymnasium', name: id, options: options ?? {}, limit: maxEpisodeSteps },
+    (spaces: Spaces) => ({
+      observationSpace: spaceFromData(spaces.observationSpace),
+      actionSpace: spaceFromData(spaces.actionSpace),
+    }),
+    ([observation, info, reward, terminated, truncated]: Outcome): StepResult<unknown> => ({
+      observation,
+      reward,
+      terminated,
+      truncated,
+      info: info ?? undefined,
+    }),
+  );
+}
+
+function byAgent<T, R>(entries: [agent: string, T][], pick: (value: T) => R): Record<string, R> {
+  return Object.fromEntries(entries.map(([agent, value]) => [agent, pick(value)]));
+}
+
+/** PettingZoo has no common time limit, so `maxEpisodeSteps` is left to the vectorised environment. */
+export async function pettingzoo(settings: Settings): Promise<ParallelEnv> {
+  const { id, options } = parseOptions('makeEnv', schema, settings);
+  return open(
+    { kind: 'pettingzoo', name: id, options: options ?? {} },
+    (agents: [string, Spaces][]) => ({
+      possibleAgents: agents.map(([agent]) => agent),
+      observationSpace: byAgent(agents, (spaces) => spaceFromData(spaces.observationSpace)),
+      actionSpace: byAgent(agents, (spaces) => spaceFromData(spaces.actionSpace)),
+    }),
+    (answer: Record<string, Outcome>): ParallelStepResult<unknown> => {
+      const outcomes = Object.entries(answer);
+      return {
+        observation: byAgent(outcomes, (outcome) => outcome[0]),
+        info: byAgent(outcomes, (outcome) => outcome[1] ?? undefined),
+        reward: byAgent(outcomes, (outcome) => outcome[2]),
+        terminated: byAgent(outcomes, (outcome) => outcome[3]),
+        truncated: byAgent(outcomes, (outcome) => outcome[4]),
+      };
+    },
+  );
+}

@@ -1,0 +1,104 @@
+import { count, isRecord, parseOptions, whole, z } from '../../src/core/options.js';
+import { show } from '../../src/core/text.js';
+import { Dataset } from '../../src/data/text/dataset.js';
+import { EnvironmentDied } from '../../src/env/env.js';
+import { Method, Overdue, PythonChild } from './child.js';
+
+export interface ReasoningTaskOptions {
+  /** Default 500. */
+  trainSize?: number;
+  /** Default 200. */
+  testSize?: number;
+  /** The dataset's seed in Python. Default 0. */
+  seed?: number;
+  /** The task's configuration, by its Python names. */
+  options?: Record<string, unknown>;
+  /** Seconds that the scorer may take for one completion. Default 10. */
+  scoreTimeout?: number;
+}
+
+/** `answer` is empty if the task has no single one. `entry` tells the scorer which question this is. */
+export type ReasoningTaskRow = { question: string; answer: string; entry: number };
+
+export interface ReasoningTask {
+  trainDataset: Dataset<ReasoningTaskRow>;
+  testDataset: Dataset<ReasoningTaskRow>;
+  /** The task's own score, from 0 to 1, of the last `<answer>` tag or else the whole completion. */
+  rewardFn: (completion: string, answer: unknown, question: unknown, row?: unknown) => Promise<number>;
+}
+
+const OWNER = 'loadReasoningTask';
+const ATTEMPTS = 3;
+
+const schema = z.strictObject({
+  trainSize: count.max(100_000).default(500),
+  testSize: count.max(100_000).default(200),
+  seed: whole.default(0),
+  options: z
+    .record(z.string(), z.unknown())
+    .refine(
+      (given) => !('seed' in given || 'size' in given),
+      'must leave size and seed to trainSize, testSize and seed',
+    )
+    .default({}),
+  scoreTimeout: z.number().positive().max(86_400).default(10),
+});
+
+/** Calls go one at a time, so that a completion which hangs or crashes its scorer takes no other with it. */
+let queue: Promise<unknown> = Promise.resolve();
+
+/** Gives the means to call a task in Python, which is opened again in a new child whenever the last has died. */
+function remoteTask(request: object): <T>(method: number, argument: unknown, seconds?: number) => Promise<T> {
+  let child: PythonChild | undefined;
+  let target = 0;
+  const call = async <T>(method: number, argument: unknown, seconds?: number): Promise<T> => {
+    for (let attempts = 1; ; attempts++) {
+      try {
+        if (!child || child.failure) {
+          const fresh = PythonChild.get();
+          [target] = await fresh.open(request);
+          child = fresh;
+        }
+        const answer = child.call<T>(target, method, argument);
+        return await (seconds === undefined ? answer : child.within(seconds, 'scoring a completion', answer));
+      } catch (error) {
+        if (!(error instanceof EnvironmentDied) || error instanceof Overdue || attempts === ATTEMPTS) throw error;
+      }
+    }
+  };
+  return <T>(method: number, argument: unknown, seconds?: number) => {
+    const result = queue.then(() => call<T>(method, argument, seconds));
+    queue = result.catch(() => undefined);
+    return result;
+  };
+}
+
+/** Generates a task of Python's reasoning-gym: distinct questions for training and for testing, and its scorer. */
+export async function loadReasoningTask(name: string, settings: ReasoningTaskOptions = {}): Promise<ReasoningTask> {
+  parseOptions(OWNER, z.object({ name: z.string() }), { name });
+  const { trainSize, testSize, seed, options, scoreTimeout } = parseOptions(OWNER, schema, settings);
+  const size = trainSize + testSize;
+  const call = remoteTask({ kind: 'reasoning', name, options, seed, size });
+  const entries = await call<[question: string, answer: string, pickled: Uint8Array][]>(Method.rows, size);
+  if (entries.length < size) {
+    throw new RangeError(
+      `${OWNER}: ${name} gave ${entries.length} distinct questions, and trainSize and testSize ask for ${size}. ` +
+        "Lower them or widen the task's options.",
+    );
+  }
+  const rows = entries.map(([question, answer], entry) => ({ question, answer, entry }));
+  const byQuestion = new Map<unknown, number>(rows.map(({ question, entry }) => [question, entry]));
+  return {
+    trainDataset: new Dataset(rows.slice(testSize)),
+    testDataset: new Dataset(rows.slice(0, testSize)),
+    async rewardFn(completion, _answer, question, row) {
+      if (typeof completion !== 'string') {
+        throw new TypeError(`${name}'s rewardFn: the completion must be a string, got ${show(completion)}.`);
+      }
+      // The row finds a question that the user has reworded.
+      const entry = entries[byQuestion.get(question) ?? (isRecord(row) ? Number(row.entry) : -1)];
+      if (!entry) throw new TypeError(`${name}'s rewardFn: ${show(question)} is not one of its questions.`);
+      return call<number>(Method.score, [completion, entry[2]], scoreTimeout);
+    },
+  };
+}
