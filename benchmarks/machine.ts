@@ -54,6 +54,8 @@ function pythonVersions(python: string): Record<string, string> {
     'jax',
     'optax',
     'gymnasium',
+    'Box2D',
+    'mpe2',
     'stable-baselines3',
     'sbx-rl',
     'agilerl',

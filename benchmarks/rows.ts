@@ -5,6 +5,8 @@ import {
   DQN_POPULATION_SETTINGS,
   DQN_SETTINGS,
   GRPO_SETTINGS,
+  LUNAR_LANDER_SETTINGS,
+  MADDPG_SETTINGS,
   POPULATION_SETTINGS,
   PPO_SETTINGS,
   ROLLOUT_SETTINGS,
@@ -21,10 +23,12 @@ export interface Side {
   module: string;
   call: string;
   settings: object;
+  /** Whether a Node side runs Python environments, which it then does in the peers' interpreter. */
+  bridged?: boolean;
 }
 
 /** For each unit, whether a larger number is faster. */
-export const UNITS = { µs: false, s: false, 'GFLOP/s': true, 'steps/s': true, 'tokens/s': true };
+export const UNITS = { µs: false, ms: false, s: false, 'GFLOP/s': true, 'steps/s': true, 'tokens/s': true };
 
 export interface Row {
   id: string;
@@ -73,6 +77,15 @@ export const ROWS: Row[] = [
     };
   }),
   {
+    id: 'nature-dqn',
+    work: 'One update of the Nature DQN network, batch 32',
+    unit: 'ms',
+    cores: 1,
+    target: 0.8,
+    finch: node('conv', 'natureDqn', {}),
+    peer: python('conv_peer', 'nature_dqn', {}, 'PyTorch'),
+  },
+  {
     id: 'ppo',
     work: 'PPO on CartPole',
     unit: 'steps/s',
@@ -80,6 +93,22 @@ export const ROWS: Row[] = [
     target: 15,
     finch: node('ppo', 'ppo', { ...PPO_SETTINGS, steps: 800 * 1024 }),
     peer: python('sb3_peer', 'ppo', { ...PPO_SETTINGS, steps: 40 * 1024 }, 'Stable-Baselines3'),
+  },
+  {
+    id: 'lunar-lander',
+    work: "PPO on Gymnasium's LunarLander, through the Python bridge",
+    unit: 'steps/s',
+    cores: 1,
+    target: 2,
+    finch: {
+      ...node('ppo', 'ppo', {
+        ...LUNAR_LANDER_SETTINGS,
+        env: `gymnasium:${LUNAR_LANDER_SETTINGS.env}`,
+        steps: 200 * 1024,
+      }),
+      bridged: true,
+    },
+    peer: python('sb3_peer', 'ppo', { ...LUNAR_LANDER_SETTINGS, steps: 100 * 1024 }, 'Stable-Baselines3'),
   },
   {
     id: 'population',
@@ -151,6 +180,15 @@ export const ROWS: Row[] = [
     target: 40,
     finch: node('off-policy', 'dqnPopulation', { ...DQN_POPULATION_SETTINGS, generations: 36, workers: 2 }),
     peer: python('agilerl_peer', 'dqn_population', { ...DQN_POPULATION_SETTINGS, generations: 1 }, 'AgileRL'),
+  },
+  {
+    id: 'maddpg',
+    work: 'MADDPG on speaker-listener, 64×64, batch 64, an update every 8 steps',
+    unit: 'steps/s',
+    cores: 1,
+    target: 15,
+    finch: node('multi-agent', 'maddpg', { ...MADDPG_SETTINGS, steps: 240_000 }),
+    peer: python('agilerl_peer', 'maddpg', { ...MADDPG_SETTINGS, steps: 12_000 }, 'AgileRL'),
   },
   {
     id: 'grpo',

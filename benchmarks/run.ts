@@ -10,7 +10,7 @@
 // - Training samples last a similar time on both sides, so Finch takes many more steps. No searched hyperparameter
 //   changes what a step costs, and networks can shrink only as far as they can grow.
 // - Off-policy rows of one agent count only the steps after the learning delay, which is in the time on both sides.
-//   A sample of Stable-Baselines3 or SBX fails unless it made the stated number of updates per step.
+//   A sample of Stable-Baselines3, SBX or AgileRL's MADDPG fails unless it made the stated number of updates per step.
 // - Language model rows time steps after a warm-up: as many steps again for Finch, and a shortened step for its
 //   peer, which compiles nothing. A peer's sample fails unless its completions have the stated number and length.
 //
@@ -30,7 +30,9 @@
 //   tokenises beforehand.
 // - TRL computes a prompt again for each completion or answer. On a CPU its DPO also computes logits for the prompt's
 //   tokens, and both trainers compute the entropy, with logging off too. No setting changes these.
-// - The peers step Gymnasium's environments and Finch its own: each is measured with what its users would run.
+// - The peers step Gymnasium's or mpe2's environments and Finch its own: each is measured with what its users would
+//   run. The exception is LunarLander, where both step Gymnasium's, Finch in a Python process that shares its core.
+// - AgileRL's MADDPG steps its environments in its own process, which on one core is faster than its usual way.
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';

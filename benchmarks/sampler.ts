@@ -7,7 +7,7 @@ const TIME_LIMIT_MS = 300_000;
 export interface SampleOptions {
   cores: number;
   seed: number;
-  /** The interpreter that has the peers. Only a Python side needs it. */
+  /** The interpreter that has the peers. Only a Python side or a bridged one needs it. */
   python?: string;
   pinnable: number[] | null;
 }
@@ -16,7 +16,7 @@ export interface SampleOptions {
 export function takeSample(side: Side, { cores, seed, python, pinnable }: SampleOptions): number {
   const [interpreter, script] =
     side.runtime === 'node' ? [process.execPath, 'finch/sample.mjs'] : [python, 'peers/sample.py'];
-  if (!interpreter) throw new Error(`${side.label} needs Python.`);
+  if (!interpreter || (side.bridged && !python)) throw new Error(`${side.label} needs Python.`);
   const [command, ...args] = [
     ...(pinnable ? ['taskset', '-c', pinnable.slice(0, cores).join(',')] : []),
     interpreter,
@@ -26,7 +26,7 @@ export function takeSample(side: Side, { cores, seed, python, pinnable }: Sample
     JSON.stringify({ ...side.settings, seed }),
   ];
   const { status, signal, error, stdout, stderr } = spawnSync(command, args, {
-    env: environment(cores),
+    env: { ...environment(cores), ...(side.bridged && { FINCH_PYTHON: python }) },
     encoding: 'utf8',
     timeout: TIME_LIMIT_MS,
     maxBuffer: 2 ** 26,

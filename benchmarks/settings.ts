@@ -20,6 +20,8 @@ export const PPO_SETTINGS = {
   },
 };
 
+export const LUNAR_LANDER_SETTINGS = { ...PPO_SETTINGS, env: 'LunarLander-v3' };
+
 export const EVOLUTION_SETTINGS = {
   size: 4,
   /** One episode in each of the environments. */
@@ -90,6 +92,20 @@ export const SMALL_SAC_SETTINGS = pendulum([64, 64], 100);
 export const TD3_SETTINGS = {
   ...SAC_SETTINGS,
   hp: { ...SAC_SETTINGS.hp, policyFreq: 2, explNoise: 0.1, ouNoise: false, policyNoise: 0.2, noiseClip: 0.5 },
+};
+
+/** An update trains the critic and the actor of both agents. */
+export const MADDPG_SETTINGS = {
+  ...OFF_POLICY,
+  env: 'simple_speaker_listener',
+  continuousActions: true,
+  numEnvs: 8,
+  /** Of each actor, and of each critic, whose input is all the observations and actions. */
+  hidden: [64, 64],
+  /** Both sides then start once they have a batch. */
+  learningDelay: 0,
+  // AgileRL's defaults, but for its `learnStep` of 5, which with 8 environments it rounds to this.
+  hp: { batchSize: 64, learnStep: 8, lrActor: 1e-3, lrCritic: 1e-2, gamma: 0.95, tau: 0.01 },
 };
 
 // Language model rows run in float32, with no dropout. Their texts last for this many batches, which must cover the

@@ -21,7 +21,7 @@ export async function ppo(settings: typeof PPO_SETTINGS & SoloRun): Promise<numb
     net: { hidden, activation: 'tanh' },
     search: false,
   });
-  return stepsPerSecond(() => trainOnPolicy({ env, pop, ...soloOptions(steps) }));
+  return stepsPerSecond(() => trainOnPolicy({ env, pop, ...soloOptions(steps) })).finally(() => env.close());
 }
 
 /** Training steps per second over all members, with worker start-up, evaluation and evolution in the time. */

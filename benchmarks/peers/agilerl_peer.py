@@ -1,19 +1,25 @@
 """AgileRL."""
 
+import importlib
 import time
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 import torch
-from agilerl.algorithms import DQN, PPO
+from agilerl.algorithms import DQN, MADDPG, PPO
 from agilerl.algorithms.core.registry import HyperparameterConfig, RLParameter
 from agilerl.components import ReplayBuffer
 from agilerl.hpo.mutation import Mutations
 from agilerl.hpo.tournament import TournamentSelection
-from agilerl.modules import EvolvableModule
+from agilerl.modules import EvolvableModule, ModuleDict
+from agilerl.networks import ContinuousQNetwork, DeterministicActor
+from agilerl.training.train_multi_agent_off_policy import train_multi_agent_off_policy
 from agilerl.training.train_off_policy import train_off_policy
 from agilerl.training.train_on_policy import train_on_policy
+from agilerl.utils.algo_utils import concatenate_spaces
+from agilerl.vector.dummy_vec_env import PzDummyVecEnv
 
 VectorEnv = gymnasium.vector.VectorEnv[Any, Any, Any]
 
@@ -27,8 +33,33 @@ class NoEncoder(EvolvableModule):  # type: ignore[misc]
     def get_init_dict(self) -> dict[str, object]:
         return {}
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return observations
+    def forward(self, observations: torch.Tensor | dict[str, torch.Tensor]) -> torch.Tensor:
+        # A centralised critic is given every agent's.
+        return observations if isinstance(observations, torch.Tensor) else torch.cat([*observations.values()], -1)
+
+
+class InProcessEnvs(PzDummyVecEnv):  # type: ignore[misc]
+    """AgileRL batches PettingZoo environments only in a process each, which costs more than stepping these does."""
+
+    def __init__(self, envs: list[object]) -> None:
+        super().__init__(envs[0])
+        self.num_envs = len(envs)
+        self.rows = [PzDummyVecEnv(env) for env in envs]
+
+    def reset(self, **_: object) -> tuple[object, ...]:
+        return self.join([row.reset() for row in self.rows])
+
+    def step(self, actions: dict[str, Any]) -> tuple[object, ...]:
+        return self.join(
+            [row.step({id_: batch[i : i + 1] for id_, batch in actions.items()}) for i, row in enumerate(self.rows)]
+        )
+
+    def join(self, results: list[Any]) -> tuple[object, ...]:
+        """The last field is the infos, which are empty."""
+        *fields, infos = zip(*results, strict=True)
+        return *({id_: np.concatenate([row[id_] for row in field]) for id_ in self.agents} for field in fields), infos[
+            0
+        ]
 
 
 def ppo_population(settings: dict[str, Any]) -> float:
@@ -81,11 +112,70 @@ def dqn_population(settings: dict[str, Any]) -> float:
     )
 
 
+def maddpg(settings: dict[str, Any]) -> float:
+    """Training steps per second of one team. Fails unless they came with the stated number of updates."""
+    hp, envs, steps = settings["hp"], settings["numEnvs"], settings["steps"]
+    torch.set_num_threads(1)
+    torch.manual_seed(settings["seed"])
+    task = importlib.import_module(f"mpe2.{settings['env']}_v4")
+    env = InProcessEnvs([task.parallel_env(continuous_actions=settings["continuousActions"]) for _ in range(envs)])
+    ids = env.possible_agents
+    observations = {agent: env.single_observation_space(agent) for agent in ids}
+    actions = {agent: env.single_action_space(agent) for agent in ids}
+
+    def network(kind: Callable[..., object], observed: gymnasium.Space[Any], acted: object) -> object:
+        return kind(observed, acted, **mlp_config(gymnasium.spaces.flatdim(observed), settings["hidden"], "ReLU"))
+
+    joint = gymnasium.spaces.Dict(observations), concatenate_spaces(list(actions.values()))
+    team = MADDPG(
+        list(observations.values()),
+        list(actions.values()),
+        ids,
+        actor_networks=ModuleDict({id_: network(DeterministicActor, observations[id_], actions[id_]) for id_ in ids}),
+        critic_networks=ModuleDict({id_: network(ContinuousQNetwork, *joint) for id_ in ids}),
+        O_U_noise=False,
+        vect_noise_dim=envs,
+        batch_size=hp["batchSize"],
+        learn_step=hp["learnStep"],
+        lr_actor=hp["lrActor"],
+        lr_critic=hp["lrCritic"],
+        gamma=hp["gamma"],
+        tau=hp["tau"],
+    )
+    start = time.perf_counter()
+    train_multi_agent_off_policy(
+        env,
+        settings["env"],
+        "MADDPG",
+        [team],
+        ReplayBuffer(settings["capacity"]),
+        max_steps=steps,
+        evo_steps=steps,
+        learning_delay=settings["learningDelay"],
+        verbose=False,
+    )
+    seconds = time.perf_counter() - start
+    updates = int(next(iter(team.critic_optimizers[ids[0]].state.values()))["step"])
+    assert 0 <= steps - updates * hp["learnStep"] <= hp["batchSize"], f"{updates} updates in {steps} steps"
+    return float(team.metrics.steps / seconds)
+
+
 def make_env(settings: dict[str, Any]) -> VectorEnv:
     # The fastest set-up measured. A second thread does not help networks this small, and Gymnasium's NumPy-batched
     # CartPole is a little faster than its synchronous vector environment and twice as fast as its asynchronous one.
     torch.set_num_threads(1)
     return gymnasium.make_vec(settings["env"], settings["numEnvs"], "vector_entry_point")
+
+
+def mlp_config(inputs: int, hidden: list[int], activation: str, **limits: int) -> dict[str, object]:
+    """The configuration of a network that is a plain MLP."""
+    return {
+        "encoder_cls": NoEncoder,
+        "encoder_config": {},
+        "latent_dim": inputs,
+        "min_latent_dim": inputs,
+        "head_config": {"hidden_size": list(hidden), "activation": activation, "layer_norm": False, **limits},
+    }
 
 
 def member_options(env: VectorEnv, settings: dict[str, Any], index: int, activation: str) -> dict[str, object]:
@@ -97,21 +187,15 @@ def member_options(env: VectorEnv, settings: dict[str, Any], index: int, activat
         "observation_space": env.single_observation_space,
         "action_space": env.single_action_space,
         "index": index,
-        "net_config": {
-            "encoder_cls": NoEncoder,
-            "encoder_config": {},
-            "latent_dim": inputs,
-            "min_latent_dim": inputs,
-            "head_config": {
-                "hidden_size": list(settings["hidden"]),
-                "activation": activation,
-                "layer_norm": False,
-                "min_hidden_layers": limits["minLayers"],
-                "max_hidden_layers": limits["maxLayers"],
-                "min_mlp_nodes": limits["minWidth"],
-                "max_mlp_nodes": limits["maxWidth"],
-            },
-        },
+        "net_config": mlp_config(
+            inputs,
+            settings["hidden"],
+            activation,
+            min_hidden_layers=limits["minLayers"],
+            max_hidden_layers=limits["maxLayers"],
+            min_mlp_nodes=limits["minWidth"],
+            max_mlp_nodes=limits["maxWidth"],
+        ),
         "lr": hp["lr"],
         "learn_step": hp["learnStep"],
         "batch_size": hp["batchSize"],
