@@ -77,6 +77,7 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_lessEqualInt: return truth(x <= y);
   case MAP_select: return choose(a != 0, b, c);
   case MAP_swigluGrad: return silu_slope(a) * b * c;
+  case MAP_lerp: return a + (b - a) * c;
   default: return zero;
   }
   // clang-format on

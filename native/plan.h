@@ -50,7 +50,7 @@ enum Op {
   X(add) X(sub) X(mul) X(div) X(mod) X(pow) X(maximum) X(minimum) X(equal) X(notEqual) X(less) X(lessEqual) \
   X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) X(geluGrad) X(swiglu) \
   X(addInt) X(subInt) X(mulInt) X(divInt) X(modInt) X(maximumInt) X(minimumInt) \
-  X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select) X(swigluGrad)
+  X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select) X(swigluGrad) X(lerp)
 // clang-format on
 
 #define MAP_ENUM(name) MAP_##name,

@@ -95,7 +95,7 @@ function complementOf(x: View): View | undefined {
 function rewrite(graph: Graph, kind: MapKind, [a, b, c]: readonly View[]): View | undefined {
   switch (kind) {
     case 'add':
-      return uniformValue(b) === 0 ? a : uniformValue(a) === 0 ? b : undefined;
+      return uniformValue(b) === 0 ? a : uniformValue(a) === 0 ? b : asLerp(graph, a, b);
     case 'sub':
       return uniformValue(b) === 0 ? a : undefined;
     case 'div':
@@ -115,6 +115,13 @@ function rewrite(graph: Graph, kind: MapKind, [a, b, c]: readonly View[]): View 
     default:
       return undefined;
   }
+}
+
+/** `from + (to - from) * share`, as a target network moves, in one pass over memory and with the same rounding. */
+function asLerp(graph: Graph, from: View, step: View): View | undefined {
+  const factors = argsOf(step, 'mul');
+  const gap = argsOf(factors?.[0], 'sub');
+  return factors && gap && sameView(gap[1], from) ? map(graph, 'lerp', [from, gap[0], factors[1]]) : undefined;
 }
 
 function rewriteFactor(graph: Graph, factor: View, other: View): View | undefined {

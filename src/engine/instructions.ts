@@ -31,7 +31,7 @@ export const MAP_KINDS = [
   'add', 'sub', 'mul', 'div', 'mod', 'pow', 'maximum', 'minimum', 'equal', 'notEqual', 'less', 'lessEqual',
   'step', 'leakyRelu', 'tanhGrad', 'sigmoidGrad', 'reluGrad', 'eluGrad', 'geluGrad', 'swiglu',
   'addInt', 'subInt', 'mulInt', 'divInt', 'modInt', 'maximumInt', 'minimumInt',
-  'equalInt', 'notEqualInt', 'lessInt', 'lessEqualInt', 'select', 'swigluGrad',
+  'equalInt', 'notEqualInt', 'lessInt', 'lessEqualInt', 'select', 'swigluGrad', 'lerp',
 ] as const;
 
 export const REDUCE_KINDS = [

@@ -1,4 +1,5 @@
 // What the planner must save. That it keeps the values right is for the kernel suites.
+import type { Tensor4D } from '@tensorflow/tfjs-core';
 import { expect, it, vi } from 'vitest';
 import {
   adamUpdate,
@@ -48,6 +49,28 @@ it('updates a network in place, with no copy of its layers, gradients or moments
   expect(names.join(' ')).toBe(
     'product product tanh tanhGrad product product reluGrad reduce product reduce sqrt add div minimum adam',
   );
+});
+
+it('gives a convolution its bias and relu, pads once, and leaves out the gradient of the images', () => {
+  const { names } = inspect((operands) => {
+    const images = tf.transpose(operands.input('x', [2, 3, 5, 5]), [0, 2, 3, 1]) as Tensor4D;
+    const { grads } = valueAndGrads(
+      ([w, bias]) => ({ loss: tf.sum(tf.tanh(tf.relu(tf.add(tf.conv2d(images, w as Tensor4D, 1, 'same'), bias)))) }),
+      [operands.input('w', [3, 3, 3, 16]), operands.input('bias', [16])],
+    );
+    return { w: grads[0], bias: grads[1] };
+  });
+  expect(names.join(' ')).toBe(`${'copy '.repeat(5)}convolve tanh tanhGrad reluGrad reduce convolve`);
+});
+
+it('moves a target in one pass, in place', () => {
+  const { names, arena } = inspect((operands) => {
+    const target = operands.state('target', [40]);
+    const gap = tf.sub(operands.input('online', [40]), target);
+    operands.update('target', tf.add(target, tf.mul(gap, operands.input('tau', []))));
+    return {};
+  });
+  expect([names, arena]).toEqual([['lerp'], 0]);
 });
 
 it('folds constants, shares repeated work and drops what is unused', () => {

@@ -7,6 +7,7 @@ import { activate } from './arithmetic.js';
 import { only, type Rules } from './rule.js';
 import {
   checkGradient,
+  type Four,
   type Geometry,
   grids,
   imageShape,
@@ -21,8 +22,6 @@ interface Attrs extends WindowAttrs {
   dataFormat: 'NHWC' | 'NCHW';
   dilations?: Pair;
 }
-
-type Four = [number, number, number, number];
 
 function geometry(input: Shape, filter: Shape, attrs: Attrs): Geometry {
   const { strides, dilations = 1, pad, dimRoundingMode, dataFormat } = attrs;

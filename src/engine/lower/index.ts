@@ -1,6 +1,7 @@
 import { denseView, sizeOf } from '../view.js';
 import { arithmeticRules } from './arithmetic.js';
 import { convolutionRules } from './convolutions.js';
+import { depthwiseRules } from './depthwise.js';
 import { movementRules } from './movement.js';
 import { poolingRules } from './pooling.js';
 import { productRules } from './products.js';
@@ -29,6 +30,7 @@ export const rules: Rules = {
   ...reductionRules,
   ...productRules,
   ...convolutionRules,
+  ...depthwiseRules,
   ...poolingRules,
   ...fusedRules,
   ...transformerRules,

@@ -7,6 +7,7 @@ import { denseStrides, sizeOf, type View } from '../view.js';
 import { only, type Rules } from './rule.js';
 import {
   checkGradient,
+  type Four,
   type Geometry,
   grids,
   type Pair,
@@ -24,8 +25,7 @@ const MAX = REDUCE_KINDS.indexOf('max');
 const SUM = REDUCE_KINDS.indexOf('sum');
 
 function geometry(x: View, { filterSize, strides, pad, dimRoundingMode }: Attrs): Geometry {
-  const shape = x.shape as [number, number, number, number];
-  return tf.backend_util.computePool2DInfo(shape, filterSize, strides, 1, pad, dimRoundingMode);
+  return tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode);
 }
 
 const padded = (graph: Graph, kind: number, x: View, g: Geometry) =>

@@ -4,6 +4,7 @@ import type { Graph } from '../graph.js';
 import { denseStrides, type Shape, type Step, sameShape, slice, Unsupported, type View } from '../view.js';
 
 export type Geometry = backend_util.Conv2DInfo;
+export type Four = [number, number, number, number];
 export type Pair = number | [number, number];
 
 export interface WindowAttrs {
@@ -31,7 +32,7 @@ export function checkGradient(dy: View, g: Geometry): View {
 }
 
 /** The shape that holds every window, and where the image begins in it. */
-function frame(g: Geometry): { shape: Shape; begin: Shape } {
+export function frame(g: Geometry): { shape: Shape; begin: Shape } {
   const { top, left } = g.padInfo;
   if (top < 0 || left < 0) throw new Unsupported('a negative padding');
   const height = Math.max(top + g.inHeight, (g.outHeight - 1) * g.strideHeight + g.effectiveFilterHeight);

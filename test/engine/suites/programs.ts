@@ -94,7 +94,8 @@ export function programSuite(): void {
           return { loss: tf.mean(tf.square(tf.add(tf.matMul(hidden, w2), b2))) };
         }, layers);
         const norm = adam(operands, tf.concat(grads.map((grad) => tf.reshape(grad, [-1]))), 1);
-        operands.update('target', tf.add(tf.mul(operands.state('target', [135]), 0.5), tf.mul(flat, 0.5)));
+        const target = operands.state('target', [135]);
+        operands.update('target', tf.add(target, tf.mul(tf.sub(flat, target), 0.3)));
         return { loss, norm };
       };
       agreeOverRuns(build, { ...adamArrays(135), target: values(135, 5), x: values(36, 6) }, 4);

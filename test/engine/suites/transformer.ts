@@ -20,9 +20,9 @@ import {
   withKernelThreads,
   writeRows,
 } from '#src/engine/index.js';
-import { type Data, LOGIT_ROW, OPS, type Op } from '#src/engine/instructions.js';
-import { kernels } from '#src/engine/kernels.js';
+import { type Data, LOGIT_ROW } from '#src/engine/instructions.js';
 import type { Build, Program } from '#src/engine/program.js';
+import { expectTightBounds, type Instruction } from '../bounds.js';
 import { agree, floats, forAll, shapes, values, withGradients } from '../oracle.js';
 
 type Arrays = Record<string, Data>;
@@ -285,7 +285,7 @@ export function transformerSuite(): void {
     });
 
     it('accepts an instruction only if each of its arrays is large enough', () => {
-      const instructions: [op: Op, kind: number, params: number[], sizes: number[]][] = [
+      const instructions: Instruction[] = [
         ['linear', 0, [2, 33, 3, 0], [66, 6, 192, 1]],
         ['linear', 1, [2, 33, 3, 1], [6, 66, 96, 1]],
         ['logProbs', 0, [2, 33, 3, 1], [2, 2 * LOGIT_ROW, 6, 96, 2, 1, 1]],
@@ -297,16 +297,7 @@ export function transformerSuite(): void {
         ['attention', 0, [2, 6, 3, 5, 17], [60, 24, 514, 60, 30, 30, 19, 1, 255, 255]],
         ['attentionGrad', 0, [2, 6, 3, 5, 0], [60, 60, 240, 60, 30, 30, 2, 1, 60, 24, 60]],
       ];
-      for (const [op, kind, params, sizes] of instructions) {
-        const accepts = (slots: number[], given = params) => {
-          const instruction = [OPS.indexOf(op), kind, slots.length, given.length, ...slots.flatMap((_, i) => [i, 0])];
-          const words = [0, slots.length, ...slots.flatMap((size) => [size, 4]), ...instruction, ...given];
-          return kernels().check(Int32Array.from(words.with(0, words.length))) === 0;
-        };
-        expect(accepts(sizes), op).toBe(true);
-        for (const [i, size] of sizes.entries()) expect(accepts(sizes.with(i, size - 1)), `${op} ${i}`).toBe(false);
-        for (const length of [-1, 0, 2 ** 31 - 1]) expect(accepts(sizes, params.with(1, length)), op).toBe(false);
-      }
+      for (const instruction of instructions) expectTightBounds(instruction, [1]);
     });
 
     it('refuses bad targets, bad parents and cycles', () => {
