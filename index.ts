@@ -4,9 +4,11 @@ export { DDPG } from './algorithms/ddpg.js';
 export { DPO } from './algorithms/dpo.js';
 export { DQN } from './algorithms/dqn.js';
 export { GRPO } from './algorithms/grpo.js';
+export { IPPO } from './algorithms/ippo.js';
 export { LLMPPO } from './algorithms/llm-ppo.js';
 export { LLMREINFORCE } from './algorithms/llm-reinforce.js';
 export { loadAgent } from './algorithms/load-agent.js';
+export { MADDPG, MATD3 } from './algorithms/maddpg.js';
 export { PPO } from './algorithms/ppo.js';
 export { RainbowDQN } from './algorithms/rainbow.js';
 export { SAC } from './algorithms/sac.js';
@@ -26,18 +28,20 @@ export { calculator } from './envs/text/calculator.js';
 export { FrozenLakeEnv } from './envs/text/frozen-lake.js';
 export { GuessNumberEnv } from './envs/text/guess-number.js';
 export { type Tool, ToolEnv } from './envs/text/tool-env.js';
-export type { ActBatchOptions, Action, ActOptions, Agent, Player } from './src/agent/agent.js';
+export type { ActBatchOptions, Agent } from './src/agent/agent.js';
 export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
 export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
 export type { Member } from './src/agent/lineage.js';
 export type { LlmAlgorithm } from './src/agent/llm-algorithm.js';
+export type { Action, ActOptions, Player, TeamAction } from './src/agent/player.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
 export { MultiStepReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer } from './src/buffers/replay.js';
 export type { Rollout } from './src/buffers/rollout.js';
 export type { ReplayBatch } from './src/buffers/sampler.js';
 export type { Transitions } from './src/buffers/store.js';
+export { MultiAgentReplayBuffer, type TeamTransition } from './src/buffers/team-replay.js';
 export type { Transition } from './src/buffers/transitions.js';
 export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
@@ -96,6 +100,7 @@ export type {
   WorkflowEpisode,
 } from './src/llm/rollouts/contracts.js';
 export { MultiTurnWorkflow, SingleTurnWorkflow } from './src/llm/rollouts/workflows.js';
+export type { CustomNetwork } from './src/nn/custom.js';
 export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
 export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
@@ -112,6 +117,13 @@ export {
   type ReasoningOptions,
 } from './src/training/llm/finetune.js';
 export type { RolloutReport } from './src/training/llm/trajectory-log.js';
+export {
+  type MultiAgentOffPolicyOptions,
+  type MultiAgentOptions,
+  type MultiAgentResult,
+  trainMultiAgentOffPolicy,
+  trainMultiAgentOnPolicy,
+} from './src/training/multi-agent.js';
 export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy.js';
 export { type OfflineOptions, trainOffline } from './src/training/offline.js';
 export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';

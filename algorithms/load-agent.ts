@@ -6,18 +6,22 @@ import { resolveAlgorithm } from '../src/agent/algorithm-source.js';
 import type { Hyperparameters } from '../src/agent/hyperparameters.js';
 import type { Source } from '../src/agent/lineage.js';
 import { isLlmKind, type LlmAlgorithm } from '../src/agent/llm-algorithm.js';
+import { resolveNetwork } from '../src/agent/network-source.js';
 import type { ModuleRef } from '../src/core/modules.js';
 import { parseOptions, pathSchema, z } from '../src/core/options.js';
 import type { LlmAgent } from '../src/llm/agent.js';
 import { type LanguageModel, modelSchema } from '../src/llm/language-model.js';
 import { loadLlmAgent } from '../src/llm/population.js';
+import type { CustomNetwork } from '../src/nn/custom.js';
 import { CQN } from './cqn.js';
 import { DDPG } from './ddpg.js';
 import { DPO } from './dpo.js';
 import { DQN } from './dqn.js';
 import { GRPO } from './grpo.js';
+import { IPPO } from './ippo.js';
 import { LLMPPO } from './llm-ppo.js';
 import { LLMREINFORCE } from './llm-reinforce.js';
+import { MADDPG, MATD3 } from './maddpg.js';
 import { PPO } from './ppo.js';
 import { RainbowDQN } from './rainbow.js';
 import { SAC } from './sac.js';
@@ -34,6 +38,9 @@ const BUILT_IN: readonly AlgorithmBase[] = [
   SAC,
   CQN,
   TD3BC,
+  MADDPG,
+  MATD3,
+  IPPO,
   GRPO,
   LLMPPO,
   LLMREINFORCE,
@@ -43,11 +50,12 @@ const BUILT_IN: readonly AlgorithmBase[] = [
 
 const schema = z.strictObject({
   algorithm: z.unknown().optional(),
+  network: z.unknown().optional(),
   model: z.union([modelSchema, pathSchema], { error: 'must be a model, a hub id or a folder' }).optional(),
 });
 
 /**
- * Opens what `agent.save` wrote, or an adapter folder from PEFT. Neither holds code, so give `algorithm` for one that is
+ * Opens what `agent.save` wrote, or an adapter folder from PEFT. Neither holds code, so give `algorithm` or `network` for one that is
  * not built in. An adapter's `model` is by default the one that it names. In TypeScript, `loadAgent<LlmAgent>(path)`
  * says that it is an adapter.
  */
@@ -59,11 +67,11 @@ export function loadAgent<Hp = Hyperparameters>(
 ): Promise<LlmAgent<Hp>>;
 export function loadAgent<Hp = Hyperparameters>(
   path: string | URL,
-  options?: { algorithm?: Algorithm<Hp> | ModuleRef },
+  options?: { algorithm?: Algorithm<Hp> | ModuleRef; network?: CustomNetwork | ModuleRef },
 ): Promise<Hp extends LlmAgent<unknown> ? Hp : Agent<Hp>>;
 export async function loadAgent(path: string | URL, options: unknown = {}): Promise<unknown> {
   const file = parseOptions('loadAgent', z.object({ path: pathSchema }), { path }).path;
-  const { algorithm, model } = parseOptions('loadAgent', schema, options);
+  const { algorithm, model, network } = parseOptions('loadAgent', schema, options);
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
   const isAdapter = statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? model !== undefined;
   const choose = (name: string = SFT.name): Source<AlgorithmBase> => {
@@ -75,9 +83,13 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
       );
     return given ?? { algorithm: found };
   };
+  if (isAdapter && network !== undefined)
+    throw new TypeError("loadAgent: network does not apply to a language model's adapter");
   if (isAdapter) return loadLlmAgent(file, model, (name) => choose(name) as Source<LlmAlgorithm>);
   if (model !== undefined)
     throw new TypeError(`loadAgent: model applies to an adapter's folder, but ${file} is a file`);
-  const state = await readMember(file, (name) => choose(name).algorithm as Algorithm);
-  return new Agent(choose(state.algorithm) as AlgorithmSource, state);
+  const own = await resolveNetwork('loadAgent', network);
+  const sourceOf = (name: string) => ({ ...choose(name), network: own }) as AlgorithmSource;
+  const state = await readMember(file, sourceOf);
+  return new Agent(sourceOf(state.algorithm), state);
 }

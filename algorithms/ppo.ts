@@ -1,13 +1,73 @@
+import type { OnPolicyBatch } from '../src/agent/algorithm.js';
 import { defineAlgorithm } from '../src/agent/define.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
+import type { Space } from '../src/env/spaces.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
+import type { Network } from '../src/nn/network.js';
+import { meanOver } from './present.js';
 
-/** Zero mean and unit deviation. One row is left as it is, and equal rows become zeros. */
-function standardize(values: Tensor): Tensor {
+export const PPO_HYPERPARAMETERS = {
+  clipCoef: { default: 0.2, min: 0, description: 'How far the probability ratio may leave 1 and still earn.' },
+  entCoef: {
+    default: 0.003,
+    min: 0,
+    scale: 'log',
+    search: { min: 1e-4, max: 0.02 },
+    description: 'The weight of the entropy bonus.',
+  },
+  vfCoef: { default: 0.5, min: 0, description: "The weight of the critic's squared error." },
+  targetKl: {
+    default: Infinity,
+    min: 0,
+    max: Infinity,
+    description: "Stop learning from a rollout once a minibatch's KL estimate passes this.",
+  },
+  actionStdInit: {
+    default: 0,
+    static: true,
+    description: 'The logarithm of the first standard deviation of Box actions, whose bounds count as −1 and 1.',
+  },
+  normalizeAdvantages: { default: true, description: 'Standardise the advantages of each minibatch.' },
+} as const satisfies HyperparameterSchema;
+
+/** Zero mean and unit deviation over the rows that count. One row is left as it is, and equal rows become zeros. */
+function standardize(values: Tensor, present: Tensor | undefined): Tensor {
   if (values.size === 1) return values;
-  const centered = tf.sub(values, tf.mean(values));
-  const variance = tf.div(tf.sum(tf.square(centered)), values.size - 1);
+  const rows = present ? tf.sum(present) : tf.scalar(values.size);
+  const centered = tf.sub(values, meanOver(values, present));
+  const variance = tf.mul(meanOver(tf.square(centered), present), tf.div(rows, tf.maximum(tf.sub(rows, 1), 1)));
   return tf.div(centered, tf.add(tf.sqrt(variance), 1e-8));
+}
+
+/** In a team, only the rows in which the agent is `present` count. */
+export function clippedObjective(
+  nets: Record<'actor' | 'critic', Network>,
+  batch: OnPolicyBatch<'logProb'> & { present?: Tensor },
+  actionSpace: Space,
+  hp: TracedValuesOf<typeof PPO_HYPERPARAMETERS>,
+) {
+  const mean = (values: Tensor): Tensor => meanOver(values, batch.present);
+  const policy = policyDistribution(actionSpace, nets.actor, batch.observation, batch.actionMask);
+  const change = tf.sub(policy.logProb(batch.action), batch.logProb);
+  const logRatio = batch.present ? tf.mul(change, batch.present) : change;
+  const ratio = tf.exp(logRatio);
+  const advantage = hp.normalizeAdvantages ? standardize(batch.advantage, batch.present) : batch.advantage;
+  const clipped = clip(ratio, tf.sub(1, hp.clipCoef), tf.add(1, hp.clipCoef));
+  const policyLoss = tf.neg(mean(tf.minimum(tf.mul(ratio, advantage), tf.mul(clipped, advantage))));
+
+  const value = tf.reshape(nets.critic(batch.observation), [-1]);
+  const valueLoss = mean(tf.square(tf.sub(value, batch.return)));
+  const entropy = mean(policy.entropy());
+
+  return {
+    loss: tf.sub(tf.add(policyLoss, tf.mul(hp.vfCoef, valueLoss)), tf.mul(hp.entCoef, entropy)),
+    policyLoss,
+    valueLoss,
+    entropy,
+    approxKl: mean(tf.sub(tf.sub(ratio, 1), logRatio)),
+    clipFraction: mean(tf.cast(tf.notEqual(ratio, clipped), 'float32')),
+  };
 }
 
 /** Proximal Policy Optimization with the clipped objective (Schulman et al., 2017). */
@@ -16,29 +76,7 @@ export const PPO = defineAlgorithm({
   kind: 'on-policy',
   module: import.meta.url,
 
-  hyperparameters: {
-    clipCoef: { default: 0.2, min: 0, description: 'How far the probability ratio may leave 1 and still earn.' },
-    entCoef: {
-      default: 0.003,
-      min: 0,
-      scale: 'log',
-      search: { min: 1e-4, max: 0.02 },
-      description: 'The weight of the entropy bonus.',
-    },
-    vfCoef: { default: 0.5, min: 0, description: "The weight of the critic's squared error." },
-    targetKl: {
-      default: Infinity,
-      min: 0,
-      max: Infinity,
-      description: "Stop learning from a rollout once a minibatch's KL estimate passes this.",
-    },
-    actionStdInit: {
-      default: 0,
-      static: true,
-      description: 'The logarithm of the first standard deviation of Box actions, whose bounds count as −1 and 1.',
-    },
-    normalizeAdvantages: { default: true, description: 'Standardise the advantages of each minibatch.' },
-  },
+  hyperparameters: PPO_HYPERPARAMETERS,
 
   networks: ({ actionSpace, hp }) => ({
     actor: policyNetwork(actionSpace, { logStd: hp.actionStdInit }),
@@ -55,27 +93,7 @@ export const PPO = defineAlgorithm({
 
   losses: {
     clipped: {
-      loss({ nets, batch, actionSpace, hp }) {
-        const policy = policyDistribution(actionSpace, nets.actor, batch.observation, batch.actionMask);
-        const logRatio = tf.sub(policy.logProb(batch.action), batch.logProb);
-        const ratio = tf.exp(logRatio);
-        const advantage = hp.normalizeAdvantages ? standardize(batch.advantage) : batch.advantage;
-        const clipped = clip(ratio, tf.sub(1, hp.clipCoef), tf.add(1, hp.clipCoef));
-        const policyLoss = tf.neg(tf.mean(tf.minimum(tf.mul(ratio, advantage), tf.mul(clipped, advantage))));
-
-        const value = tf.reshape(nets.critic(batch.observation), [-1]);
-        const valueLoss = tf.mean(tf.square(tf.sub(value, batch.return)));
-        const entropy = tf.mean(policy.entropy());
-
-        return {
-          loss: tf.sub(tf.add(policyLoss, tf.mul(hp.vfCoef, valueLoss)), tf.mul(hp.entCoef, entropy)),
-          policyLoss,
-          valueLoss,
-          entropy,
-          approxKl: tf.mean(tf.sub(tf.sub(ratio, 1), logRatio)),
-          clipFraction: tf.mean(tf.cast(tf.notEqual(ratio, clipped), 'float32')),
-        };
-      },
+      loss: ({ nets, batch, actionSpace, hp }) => clippedObjective(nets, batch, actionSpace, hp),
     },
   },
 

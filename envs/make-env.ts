@@ -30,6 +30,8 @@ export interface MakeEnvOptions {
   exportName?: string;
   /** Truncates episodes at this length. Built-in environments default to Gymnasium's limits. */
   maxEpisodeSteps?: number;
+  /** Each observation is this many of the latest, along a new first axis. Default 1. */
+  frameStack?: number;
 }
 
 const schema = z.strictObject({
@@ -37,7 +39,7 @@ const schema = z.strictObject({
   options: z.unknown().optional(),
   exportName: z.string().optional(),
   maxEpisodeSteps: count.optional(),
-  frameStack: z.literal(1, { error: 'is not supported: this version does not stack frames' }).optional(),
+  frameStack: count.max(256).optional(),
 });
 
 function looksLikePath(source: string): boolean {
@@ -52,14 +54,14 @@ export async function makeEnv(
   source: string | URL | ModuleRef | EnvFactory,
   settings: MakeEnvOptions = {},
 ): Promise<VectorEnv> {
-  const { numEnvs, options, exportName, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
+  const { numEnvs, options, exportName, maxEpisodeSteps, frameStack } = parseOptions('makeEnv', schema, settings);
   const builtIn = typeof source === 'string' ? BUILT_IN.get(source) : undefined;
   const [, bridge, id] = (typeof source === 'string' && source.match(/^(gymnasium|pettingzoo):(.*)$/s)) || [];
   if (exportName !== undefined && (builtIn || bridge || typeof source === 'function')) {
     throw new TypeError('makeEnv: exportName applies only to a module');
   }
   if (typeof source === 'function') {
-    return envFromFactory(source, options, { name: source.name || 'env', numEnvs, maxEpisodeSteps });
+    return envFromFactory(source, options, { name: source.name || 'env', numEnvs, maxEpisodeSteps, frameStack });
   }
   if (builtIn) {
     return envFromRecipe({
@@ -67,11 +69,12 @@ export async function makeEnv(
       name: String(source),
       numEnvs,
       maxEpisodeSteps: maxEpisodeSteps ?? builtIn.limit,
+      frameStack,
     });
   }
   if (bridge) {
     const ref = { module: python, exportName: bridge, options: { id, options, maxEpisodeSteps } };
-    return envFromRecipe({ source: ref, name: String(source), numEnvs, maxEpisodeSteps });
+    return envFromRecipe({ source: ref, name: String(source), numEnvs, maxEpisodeSteps, frameStack });
   }
   if (typeof source === 'string' && !looksLikePath(source)) {
     throw new Error(
@@ -97,5 +100,5 @@ export async function makeEnv(
     exportName: exportName ?? resolved.exportName,
     options: options ?? resolved.options,
   };
-  return envFromRecipe({ source: merged, name: nameOfRef(merged), numEnvs, maxEpisodeSteps });
+  return envFromRecipe({ source: merged, name: nameOfRef(merged), numEnvs, maxEpisodeSteps, frameStack });
 }

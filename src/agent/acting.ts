@@ -1,25 +1,36 @@
 import { ActionScale } from './action-scale.js';
 import type { Learner, Routine } from './learner.js';
 import { RandomActions } from './random-actions.js';
+import { joinAgents, viewsOf } from './team-trace.js';
+import { traceValue } from './values.js';
 
-/** The program of `act` for a number of rows. It is the same function for each use, so it is built in one place. */
+/** The program of `act` for a number of rows, with a state of its own. */
 export function actRoutine(learner: Learner, rows: number, deterministic: boolean): Routine {
-  return learner.routine(`act ${rows} ${deterministic}`, (graph) => {
-    const { definition, actionSpace } = graph.structure;
-    const observation = graph.observation('observation', rows);
-    const actionMask = graph.actionMask('actionMask', rows);
-    const outputs = graph.perRow(
-      'act',
-      definition.act({ ...graph.context({ noisy: !deterministic }), observation, actionMask, deterministic }),
-      rows,
-    );
+  return learner.ownRoutine(`act ${rows} ${deterministic}`, (graph) => {
+    const { definition, actionSpace, seats } = graph.structure;
+    graph.memories.source = 'carried';
+    const context = { ...graph.context({ noisy: !deterministic }), deterministic };
+    const outputs = seats
+      ? joinAgents(graph, 'act', definition.act({ ...context, agents: viewsOf(graph, rows, seats) }), rows, seats)
+      : graph.perRow(
+          'act',
+          definition.act({
+            ...context,
+            observation: graph.observation('observation', rows),
+            actionMask: graph.actionMask('actionMask', rows),
+          }),
+          rows,
+        );
     if (outputs.action?.size !== rows * actionSpace.size) {
       const got = outputs.action ? `shape [${outputs.action.shape}]` : 'none';
       throw new TypeError(
         `${definition.name}.act() must return an action of shape [${rows}, ${actionSpace.size}] for ${actionSpace}, got ${got}`,
       );
     }
-    return deterministic ? { action: outputs.action } : outputs;
+    if (deterministic) return { action: outputs.action };
+    // The critic's memory has to follow the episode too.
+    if (learner.isRecurrent && definition.value) traceValue(graph, rows);
+    return { ...outputs, ...graph.memories.outputs };
   });
 }
 
@@ -59,10 +70,22 @@ export class Actor {
     return this.actions;
   }
 
-  /** Forgets what a row carried through its episode, such as correlated noise. */
+  /** What the rows carry through their episodes, by name. Not a copy. */
+  get carried(): Routine['carried'] {
+    return this.routine.carried;
+  }
+
+  /** Takes over what another actor carried, as far as it fits. */
+  resume(carried: Routine['carried']): void {
+    for (const [name, array] of Object.entries(this.carried))
+      if (carried[name]?.length === array.length) array.set(carried[name]);
+  }
+
+  /** Forgets what a row carried through its episode, such as correlated noise or an LSTM's state. */
   startEpisode(row: number): void {
     this.randomActions?.startEpisode(row);
-    for (const array of this.routine.carried) {
+    for (const name in this.carried) {
+      const array = this.carried[name];
       const width = array.length / this.rows;
       array.fill(0, row * width, (row + 1) * width);
     }

@@ -1,4 +1,4 @@
-import type { Space } from '../env/spaces.js';
+import { leavesOf, type Space } from '../env/spaces.js';
 import { DivergenceError } from './member.js';
 
 /** The float32 nearest to a bound that is not outside it. `inward` is 1 for a lower bound and −1 for an upper one. */
@@ -29,17 +29,20 @@ export class ActionScale {
   private readonly radius: number[] = [];
   private readonly low: number[] = [];
   private readonly high: number[] = [];
-  private readonly whole: boolean;
+  private readonly whole: boolean[] = [];
 
   constructor(space: Space) {
-    this.whole = space.kind === 'Box' && !space.dtype.startsWith('float');
-    for (let i = 0; i < space.size; i++) {
-      const [low, high] = space.kind === 'Box' ? [space.low[i], space.high[i]] : [-Infinity, Infinity];
-      const bounded = isBounded(low, high);
-      this.center.push(bounded ? (low + high) / 2 : 0);
-      this.radius.push(bounded ? (high - low) / 2 : 1);
-      this.low.push(this.whole ? Math.ceil(low) : inside(low, 1));
-      this.high.push(this.whole ? Math.floor(high) : inside(high, -1));
+    for (const leaf of leavesOf(space)) {
+      const whole = leaf.kind === 'Box' && !leaf.dtype.startsWith('float');
+      for (let i = 0; i < leaf.size; i++) {
+        const [low, high] = leaf.kind === 'Box' ? [leaf.low[i], leaf.high[i]] : [-Infinity, Infinity];
+        const bounded = isBounded(low, high);
+        this.whole.push(whole);
+        this.center.push(bounded ? (low + high) / 2 : 0);
+        this.radius.push(bounded ? (high - low) / 2 : 1);
+        this.low.push(whole ? Math.ceil(low) : inside(low, 1));
+        this.high.push(whole ? Math.floor(high) : inside(high, -1));
+      }
     }
   }
 
@@ -58,7 +61,7 @@ export class ActionScale {
     for (let at = 0, i = 0; at < actions.length; at++) {
       if (!Number.isFinite(actions[at])) throw new DivergenceError(`its policy gave the action ${actions[at]}`);
       const value = center[i] + radius[i] * actions[at];
-      out[at] = Math.min(high[i], Math.max(low[i], this.whole ? Math.round(value) : value));
+      out[at] = Math.min(high[i], Math.max(low[i], this.whole[i] ? Math.round(value) : value));
       if (++i === center.length) i = 0;
     }
   }

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { count, matching, parseOptions, whole, z } from '../core/options.js';
 import type { SpaceData } from '../env/space-data.js';
+import { cnnSchema } from '../nn/cnn-options.js';
 import { featureCount } from '../nn/features.js';
-import { ACTIVATION_NAMES, layoutOf } from '../nn/mlp.js';
+import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../nn/mlp.js';
 import { encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
-import type { Algorithm } from './algorithm.js';
+import type { AlgorithmSource } from './agent.js';
 import { lineageSchema, storedHyperparameters } from './lineage.js';
-import { type MemberState, networkSpecs, spacesOf } from './member.js';
+import { type MemberState, networkSpecs, observedSpace, spacesOf } from './member.js';
 
 const AGENT: Format = { name: 'agent', version: 1 };
 
@@ -15,6 +16,18 @@ export const floats = matching<Float32Array>('a float32 tensor', (value) => valu
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
 const space = matching<SpaceData>('a space', (value) => typeof value === 'object' && value !== null);
 const activation = z.enum(ACTIVATION_NAMES);
+
+const encoderSchema = z.object({
+  features: count,
+  images: z.array(
+    z.object({
+      ...{ frames: count, channels: count, height: count, width: count, channelsLast: z.boolean(), start: whole },
+      layers: z.array(z.object({ channels: count, kernel: count, stride: count, residual: z.boolean() })).min(1),
+    }),
+  ),
+  padding: z.enum(['same', 'valid']),
+  lstm: whole,
+});
 
 const networkSchema = z
   .object({
@@ -27,6 +40,8 @@ const networkSchema = z
       layerNorm: z.boolean(),
       noisy: z.boolean(),
       free: whole,
+      encoder: encoderSchema.optional(),
+      custom: z.record(z.string(), z.array(count)).optional(),
     }),
     weights: floats,
     m: floats,
@@ -45,6 +60,8 @@ const memberSchema = lineageSchema.extend({
   observationSpace: space,
   actionSpace: space,
   net: z.object({
+    cnn: cnnSchema.optional(),
+    lstm: count.optional(),
     hidden: z.array(count),
     activation,
     layerNorm: z.boolean(),
@@ -52,12 +69,15 @@ const memberSchema = lineageSchema.extend({
     maxWidth: count,
     minLayers: whole,
     maxLayers: whole,
+    swapChannels: z.boolean().optional(),
   }),
   networks: z.record(z.string(), networkSchema),
   observationStats: z.object({ count: whole, mean: doubles, variance: doubles }).optional(),
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
   replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
   episodes: z.unknown().optional(),
+  memory: z.record(z.string(), floats).optional(),
+  frames: z.object({ count, space }).optional(),
 });
 
 /** Checks that stored data is a member, whatever its algorithm. */
@@ -72,18 +92,30 @@ export function parseMember(data: unknown): MemberState {
 }
 
 /** Checks a stored member against the algorithm that is to run it. */
-export function fitToAlgorithm(state: MemberState, algorithm: Algorithm): MemberState {
+export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: AlgorithmSource): MemberState {
   const { name, definition } = algorithm;
   const hp = storedHyperparameters(state, algorithm);
   const spaces = spacesOf(state);
-  const features = featureCount(spaces.observationSpace);
+  const isCustom = Object.values(state.networks).some(({ architecture }) => architecture.custom);
+  if (isCustom !== (own !== undefined))
+    throw new Error(
+      isCustom
+        ? 'it has a custom network. Supply that: loadAgent(path, { network })'
+        : 'it has no custom network, but one is given',
+    );
   const expected = Object.entries(networkSpecs(definition, spaces, hp)).map(([network, spec]) => [
     network,
-    [features + spec.extraInputs, spec.outputs, spec.free.length, spec.target, spec.noise > 0],
+    [
+      featureCount(observedSpace(definition, spaces, network, spec)) + spec.extraInputs,
+      spec.outputs,
+      spec.free.length,
+      spec.target,
+      spec.noise > 0,
+    ],
   ]);
   const found = Object.entries(state.networks).map(([network, { architecture, target }]) => [
     network,
-    [architecture.inputs, architecture.outputs, architecture.free, target !== undefined, architecture.noisy],
+    [inputWidth(architecture), architecture.outputs, architecture.free, target !== undefined, architecture.noisy],
   ]);
   if (!isDeepStrictEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
     throw new Error(`its networks (${Object.keys(state.networks).join(', ')}) are not the ones that ${name} asks for`);
@@ -91,13 +123,13 @@ export function fitToAlgorithm(state: MemberState, algorithm: Algorithm): Member
   return { ...state, hp };
 }
 
-export async function saveMember(path: string, { episodes: _, ...state }: MemberState): Promise<void> {
+export async function saveMember(path: string, { episodes: _, memory: __, ...state }: MemberState): Promise<void> {
   // A copy, since the agent may go on learning while the file is written.
   await writeAtomically(path, encodeDocument(AGENT, structuredClone(state)));
 }
 
 /** `choose` gives the algorithm for the name in the file, or throws. */
-export function readMember(path: string, choose: (name: string) => Algorithm): Promise<MemberState> {
+export function readMember(path: string, choose: (name: string) => AlgorithmSource): Promise<MemberState> {
   return readDocument(AGENT, path, (data) => {
     const state = parseMember(data);
     return fitToAlgorithm(state, choose(state.algorithm));

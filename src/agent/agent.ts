@@ -4,9 +4,9 @@ import type { ReplayBatch } from '../buffers/sampler.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import { show } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
 import { BoundedCache } from '../engine/index.js';
-import type { Info } from '../env/env.js';
-import { type MaskWriter, maskWriterFor, readValue, type Writer, writerFor } from '../env/flat.js';
+import { type MaskWriter, maskWriterFor, type Writer } from '../env/flat.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
 import type { Architecture } from '../nn/mlp.js';
@@ -17,20 +17,22 @@ import type { Hyperparameters } from './hyperparameters.js';
 import { Learner } from './learner.js';
 import { cloneSchema, isMember, Member, type Source } from './lineage.js';
 import { type MemberState, spacesOf } from './member.js';
+import type { NetworkSource } from './network-source.js';
 import { rewardScale } from './normalizers.js';
 import { learnOffPolicy } from './off-policy.js';
 import { learnOnPolicy } from './on-policy.js';
+import {
+  type Action,
+  type ActionMask,
+  type ActOptions,
+  actionFor,
+  actOptions,
+  observationWriter,
+  type Player,
+  playerOf,
+  type TeamAction,
+} from './player.js';
 import { valuesOf } from './values.js';
-
-/** A number for a Discrete space, otherwise a flat array. */
-export type Action = number | number[];
-export type ActionMask = NonNullable<Info['actionMask']>;
-
-export interface ActOptions {
-  /** Take the most likely action instead of sampling one. Default true. */
-  deterministic?: boolean;
-  actionMask?: ActionMask;
-}
 
 export interface ActBatchOptions {
   deterministic?: boolean;
@@ -38,16 +40,9 @@ export interface ActBatchOptions {
   actionMasks?: readonly (ActionMask | undefined)[] | Float32Array;
 }
 
-/** Plays episodes one observation at a time. Call `reset` between them. */
-export interface Player {
-  act<A extends Action = Action>(observation: SpaceValue, options?: ActOptions): A;
-  reset(): void;
-}
-
-export type AlgorithmSource<Hp = Hyperparameters> = Source<Algorithm<Hp>>;
+export type AlgorithmSource<Hp = Hyperparameters> = Source<Algorithm<Hp>> & { network?: NetworkSource };
 
 const deterministic = z.boolean().default(true);
-const actSchema = z.strictObject({ deterministic, actionMask: z.unknown().optional() });
 const masksSchema = matching<ActBatchOptions['actionMasks']>(
   'an array',
   (value) => Array.isArray(value) || value instanceof Float32Array,
@@ -69,8 +64,8 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
   constructor(source: AlgorithmSource<Hp>, state: MemberState) {
     super();
     this.source = source;
-    this.learner = new Learner(source.algorithm.definition, state);
-    this.writeObservation = writerFor(this.observationSpace, 'observation');
+    this.learner = new Learner(source.algorithm.definition, state, source.network?.code);
+    this.writeObservation = observationWriter(this);
     this.writeMask = maskWriterFor(this.actionSpace, 'actionMask');
   }
 
@@ -105,17 +100,16 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
     );
   }
 
-  act<A extends Action = Action>(observation: SpaceValue, options?: ActOptions): A {
-    const { deterministic = true, actionMask }: ActOptions = options
-      ? (parseOptions('act', actSchema, options) as ActOptions)
-      : {};
-    const { actions } = this.run([observation], [actionMask], deterministic);
-    return readValue(this.actionSpace, actions, 0) as A;
+  /** Each call is the first step of an episode to an LSTM, and a frame stack must be given whole: see `player`. */
+  act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A {
+    const { deterministic, actionMask } = actOptions(options);
+    const { actions } = this.run([observation], [actionMask as ActionMask], deterministic);
+    return actionFor(this.learner, observation, actions, 0) as A;
   }
 
   /** Acts on a list of observations, or on a flat batch such as a vectorised environment's. The result has that form. */
   actBatch(observations: Float32Array, options?: ActBatchOptions): Float32Array;
-  actBatch<A extends Action = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
+  actBatch<A extends Action | TeamAction = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
   actBatch(
     observations: Float32Array | readonly SpaceValue[],
     options: ActBatchOptions = {},
@@ -123,7 +117,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
     const { deterministic, actionMasks } = parseOptions('actBatch', batchSchema, options);
     const { actions } = this.run(observations, actionMasks, deterministic);
     if (observations instanceof Float32Array) return actions.slice();
-    return observations.map((_, row) => readValue(this.actionSpace, actions, row * this.actionSpace.size));
+    return observations.map((observation, row) => actionFor(this.learner, observation, actions, row));
   }
 
   /** Samples actions for a flat batch, as in training. `outputs` is what a rollout stores for these rows. */
@@ -135,20 +129,25 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
       throw new TypeError(
         `explore gathers rollouts. For ${this.algorithm.name}, use actBatch with deterministic: false`,
       );
+    if (this.learner.isRecurrent)
+      throw new TypeError('explore keeps no memory. For a recurrent agent, use collectRollouts');
     return structuredClone(this.run(observations, actionMasks, false));
   }
 
-  /** The critic's estimate of the discounted return from an observation, in the environment's units of reward. */
-  value(observation: SpaceValue): number {
-    if (!this.algorithm.definition.value) throw new TypeError(`${this.algorithm.name} has no value function`);
-    return valuesOf(this.learner, this.flatten([observation]))[0] * rewardScale(this.state.rewardStats);
+  /** The critic's estimate of the discounted return from an observation, in the environment's units. In a team, by agent. */
+  value<V extends number | Record<string, number> = number>(observation: SpaceValue): V {
+    const { learner, algorithm } = this;
+    if (!algorithm.definition.value) throw new TypeError(`${algorithm.name} has no value function`);
+    const scale = rewardScale(this.state.rewardStats);
+    const values = Array.from(
+      valuesOf(learner, { observation: this.flatten([observation]) }),
+      (value) => value * scale,
+    );
+    return (learner.seats ? Object.fromEntries(learner.seats.map(({ id }, i) => [id, values[i]])) : values[0]) as V;
   }
 
   player(): Player {
-    return {
-      act: (observation, options) => this.act(observation, options),
-      reset: () => this.actorFor(1, false).startEpisode(0),
-    };
+    return playerOf(this.learner);
   }
 
   /** Updates the agent from a rollout, or from a replay buffer's sample. Resolves to the mean of each logged value, such as `loss`. */
@@ -183,12 +182,16 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
   restore(data: unknown): MemberState {
     const state = parseMember(data);
     assertSameSpaces('its members', spacesOf(state), 'pop', this);
-    return fitToAlgorithm(state, this.algorithm as Algorithm);
+    return fitToAlgorithm(state, this.source as AlgorithmSource);
   }
 
   /** @internal */
   assertLike(label: string, other: this): void {
     assertSameSpaces(label, other, 'the others', this);
+    const [own, theirs] = [this, other].map(({ source: { network } }) =>
+      network?.ref ? JSON.stringify(network.ref) : network?.code,
+    );
+    if (own !== theirs) throw new TypeError(`${label} has another custom network than the others`);
   }
 
   /** @internal */
@@ -254,7 +257,12 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
     for (let row = 0; row < rows && !(isFlat && size === 0); row++) {
       this.writeMask(isFlat ? masks.subarray(row * size, (row + 1) * size) : masks?.[row], flatMasks, row * size);
     }
-    const actor = this.actorFor(rows, deterministic);
+    const { isRecurrent } = this.learner;
+    if (isRecurrent)
+      warnOnce(
+        'this agent has an LSTM, but act() and actBatch() remember nothing. To play an episode, use agent.player()',
+      );
+    const actor = isRecurrent ? new Actor(this.learner, rows, deterministic) : this.actorFor(rows, deterministic);
     return { actions: actor.act(flat, flatMasks), outputs: actor.outputs };
   }
 }

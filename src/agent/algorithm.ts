@@ -1,8 +1,8 @@
-import { isRecord } from '../core/options.js';
+import { isRecord, type z } from '../core/options.js';
 import type { Tensor } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
 import type { Noise } from '../nn/distributions.js';
-import type { NetOptions, Network, NetworkSpec } from '../nn/network.js';
+import type { NetOptions, Network, NetworkSpec, netSchema } from '../nn/network.js';
 import type { HyperparameterSchema, Hyperparameters, TracedValuesOf, ValuesOf } from './hyperparameters.js';
 import type { LlmKind } from './llm-hyperparameters.js';
 import type { Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
@@ -72,8 +72,9 @@ export interface ReplayLoss<LossContext, Name extends string = string> extends L
   moves?: readonly NoInfer<Name>[];
 }
 
-interface CommonDefinition<Own, Schema, Name extends string, Output extends string> {
+export interface CommonDefinition<Own, Schema, Name extends string, Output extends string> {
   name: string;
+  multiAgent?: false;
   /** `import.meta.url`. Given this, worker threads can load the algorithm from that module's exports. */
   module?: string | URL;
   /** The kinds of action space that it can handle. Default: all four. */
@@ -134,16 +135,18 @@ export interface ReplayDefinition<K extends 'off-policy' | 'offline', Own, Name 
 export interface Definition {
   readonly name: string;
   readonly kind: Kind;
+  /** Its functions then have the forms of team-algorithm.ts. */
+  readonly multiAgent?: boolean;
   readonly epsilonGreedy?: boolean;
   readonly prioritized?: boolean;
   readonly module?: string;
   readonly actionSpaces: readonly string[];
   readonly hyperparameters: HyperparameterSchema;
-  readonly net?: NetOptions;
-  networks(context: { observationSpace: Space; actionSpace: Space; hp: Hyperparameters }): unknown;
-  act(context: ActContext): unknown;
+  readonly net?: z.output<typeof netSchema>;
+  networks(context: object): unknown;
+  act(context: object): unknown;
   diagnose?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): string | undefined;
-  value?(context: Context & { observation: Tensor }): unknown;
+  value?(context: object): unknown;
   readonly losses: Readonly<Record<string, ReplayLoss<Context & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }
@@ -156,7 +159,8 @@ export interface AlgorithmBase<Hp = Hyperparameters> {
   readonly hyperparameters: HyperparameterSchema;
   readonly defaults: Readonly<Hp>;
   /** @internal */
-  readonly definition: Pick<Definition, 'module' | 'hyperparameters'> & Partial<Pick<Definition, 'losses'>>;
+  readonly definition: Pick<Definition, 'module' | 'hyperparameters' | 'multiAgent'> &
+    Partial<Pick<Definition, 'losses'>>;
 }
 
 /** What `defineAlgorithm` gives and `createPopulation` takes. */
@@ -164,6 +168,12 @@ export interface Algorithm<Hp = Hyperparameters> extends AlgorithmBase<Hp> {
   readonly kind: Kind;
   /** @internal */
   readonly definition: Definition;
+}
+
+/** The networks that a loss names, by default all. `critic` also stands for `critic/a`, `critic/b` and so on. */
+export function networksNamed(names: readonly string[] | undefined, networks: object): string[] {
+  const all = Object.keys(networks);
+  return names?.flatMap((name) => all.filter((network) => network === name || network.startsWith(`${name}/`))) ?? all;
 }
 
 export function isAlgorithm(value: unknown): value is AlgorithmBase {

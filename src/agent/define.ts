@@ -27,7 +27,8 @@ import {
   type SftDefinition,
 } from './llm-algorithm.js';
 import { LLM_HYPERPARAMETERS } from './llm-hyperparameters.js';
-import { type Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
+import { type Kind, SHARED_HYPERPARAMETERS, TEAM_HYPERPARAMETERS } from './shared-hyperparameters.js';
+import type { OffPolicyTeamDefinition, OnPolicyTeamDefinition, TeamSchemaOf } from './team-algorithm.js';
 
 const anyNumber = matching<number>('a number', (value) => typeof value === 'number' && !Number.isNaN(value));
 
@@ -67,6 +68,7 @@ const reasoningSchema = llmSchema.extend({
 });
 
 const definitionSchema = commonSchema.extend({
+  multiAgent: z.boolean().optional(),
   epsilonGreedy: z.boolean().optional(),
   prioritized: z.boolean().optional(),
   actionSpaces: z
@@ -99,10 +101,12 @@ const FOREIGN_FIELDS = {
 };
 
 /** Adds the hyperparameters of the definition's kind, and checks the defaults and ranges. */
-function complete(parsed: z.output<typeof commonSchema>): AlgorithmBase {
+function complete(parsed: z.output<typeof commonSchema> & { multiAgent?: boolean }): AlgorithmBase {
   const { name, kind } = parsed;
+  const shared: HyperparameterSchema | undefined = Reflect.get(parsed.multiAgent ? TEAM_HYPERPARAMETERS : KINDS, kind);
+  if (!shared) throw new TypeError(`defineAlgorithm(${name}): a multi-agent algorithm must be on-policy or off-policy`);
   const owner = `defineAlgorithm(${name})`;
-  const hyperparameters: HyperparameterSchema = { ...KINDS[kind], ...(parsed.hyperparameters as HyperparameterSchema) };
+  const hyperparameters: HyperparameterSchema = { ...shared, ...(parsed.hyperparameters as HyperparameterSchema) };
   const column = (key: string): unknown =>
     Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
   const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
@@ -128,6 +132,13 @@ export function defineAlgorithm<
 export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
   definition: PreferenceDefinition<Own> | SftDefinition<Own>,
 ): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-sft', Own>>>;
+export function defineAlgorithm<
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Output extends string = never,
+>(definition: OnPolicyTeamDefinition<Own, Output>): Algorithm<ValuesOf<TeamSchemaOf<'on-policy', Own>>>;
+export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
+  definition: OffPolicyTeamDefinition<Own>,
+): Algorithm<ValuesOf<TeamSchemaOf<'off-policy', Own>>>;
 export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   if (isRecord(given) && isLlmKind(given.kind))
     return complete(
@@ -151,7 +162,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   }
   const misplaced = [parsed, ...Object.values(parsed.losses)]
     .flatMap((part) => Object.keys(part))
-    .find((key) => FOREIGN_FIELDS[kind].includes(key));
+    .find((key) => FOREIGN_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);
   return algorithm;
 }

@@ -3,13 +3,16 @@ import { show } from '../core/text.js';
 import { type Operands, type Tensor, tf, valueAndGrads } from '../engine/index.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { maskSize } from '../env/spaces.js';
+import type { PlacedSeat } from '../env/team.js';
 import { traceAdam } from '../nn/adam.js';
+import type { CustomNetwork } from '../nn/custom.js';
 import type { Noise } from '../nn/distributions.js';
 import { toFeatures } from '../nn/features.js';
-import { type Architecture, forward, layoutOf, splitParameters } from '../nn/mlp.js';
+import { type Architecture, layoutOf, splitParameters } from '../nn/mlp.js';
 import type { Network } from '../nn/network.js';
-import type { Context, Definition } from './algorithm.js';
+import { type Context, type Definition, networksNamed } from './algorithm.js';
 import type { HyperparameterSchema, Hyperparameters } from './hyperparameters.js';
+import { callableNetwork, Memories } from './network-call.js';
 
 /** All that a trace depends on. Members with equal structures share compiled programs. */
 export interface Structure extends HasSpaces {
@@ -17,6 +20,10 @@ export interface Structure extends HasSpaces {
   architectures: Record<string, Architecture>;
   /** The hyperparameters that are no inputs of a program. */
   fixed: Hyperparameters;
+  /** Whether images are scaled by their bounds, and not by running statistics. */
+  images: boolean;
+  custom: CustomNetwork | undefined;
+  seats: PlacedSeat[] | undefined;
 }
 
 function isTensor(value: unknown): value is Tensor {
@@ -55,12 +62,15 @@ export function tracedHyperparameters(
  * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, `episode`, or `data` for what the caller writes.
  */
 export class Graph {
+  readonly memories: Memories;
   private draws = 0;
 
   constructor(
     readonly structure: Structure,
     readonly operands: Operands,
-  ) {}
+  ) {
+    this.memories = new Memories(operands);
+  }
 
   data(name: string, shape: readonly number[]): Tensor {
     return this.operands.input(`data/${name}`, shape);
@@ -70,14 +80,18 @@ export class Graph {
     return this.operands.input(`hp/${name}`, []);
   }
 
-  /** The raw observations written under `name`, as network inputs. */
-  observation(name: string, rows: number): Tensor {
-    const { observationSpace, fixed } = this.structure;
+  /** The raw observations written under `name`, as network inputs. In a team, those of one agent. */
+  observation(name: string, rows: number, seat?: PlacedSeat): Tensor {
+    const { observationSpace, fixed, images } = this.structure;
     const { size } = observationSpace;
     const scaling = fixed.normalizeObservations
       ? { mean: this.operands.input('scaling/mean', [size]), scale: this.operands.input('scaling/scale', [size]) }
       : undefined;
-    return toFeatures(observationSpace, this.data(name, [rows, size]), scaling);
+    const flat = this.data(name, [rows, size]);
+    if (!seat) return toFeatures(observationSpace, flat, { scaling, images });
+    const features = toFeatures(seat.observationSpace, flat, { scaling, images, first: seat.at.observation });
+    this.memories.owners.set(features, seat.id);
+    return features;
   }
 
   actionMask(name: string, rows: number): Tensor | undefined {
@@ -87,13 +101,21 @@ export class Graph {
 
   /** `trained` holds the parameters that gradients are taken for. Without `noisy`, noisy layers use their means. */
   context({ trained = {}, noisy = true }: { trained?: Record<string, Tensor[]>; noisy?: boolean } = {}): Context {
-    const { definition, architectures, fixed, actionSpace } = this.structure;
+    const { definition, architectures, fixed, actionSpace, custom } = this.structure;
     const noise = this.noise();
     const networks = (parameters: (name: string) => Tensor[]): Record<string, Network> =>
       Object.fromEntries(
         Object.keys(architectures).map((name) => [
           name,
-          this.network(name, () => parameters(name), noisy ? noise.normal : undefined),
+          callableNetwork({
+            algorithm: definition.name,
+            name,
+            architecture: architectures[name],
+            parameters: () => parameters(name),
+            normal: noisy ? noise.normal : undefined,
+            custom,
+            memories: this.memories,
+          }),
         ]),
       );
     return {
@@ -126,7 +148,7 @@ export class Graph {
     batch: unknown,
   ): { gradients: Record<string, Tensor[]>; metrics: Record<string, Tensor> } {
     const { definition, architectures } = this.structure;
-    const names = definition.losses[lossName].trains ?? Object.keys(architectures);
+    const names = networksNamed(definition.losses[lossName].trains, architectures);
     const groups = names.map((name) => {
       const flat = this.operands.state(`weights/${name}`, [layoutOf(architectures[name]).size]);
       return splitParameters(architectures[name], flat);
@@ -183,23 +205,5 @@ export class Graph {
   private parameters(source: string, name: string): Tensor[] {
     const architecture = this.structure.architectures[name];
     return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [layoutOf(architecture).size]));
-  }
-
-  private network(name: string, parameters: () => Tensor[], normal: Noise['normal'] | undefined): Network {
-    const architecture = this.structure.architectures[name];
-    const label = `${this.structure.definition.name}: the network "${name}"`;
-    const call = (...inputs: Tensor[]): Tensor => {
-      if (architecture.outputs === 0) throw new TypeError(`${label} has no outputs; read its .free parameters`);
-      const input = inputs.length === 1 ? inputs[0] : tf.concat(inputs, 1);
-      if (input?.rank !== 2 || input.shape[1] !== architecture.inputs) {
-        throw new TypeError(`${label} takes [rows, ${architecture.inputs}], got [${input?.shape}]`);
-      }
-      return forward(architecture, parameters(), input, normal);
-    };
-    const free = (): Tensor | undefined => {
-      if (architecture.free === 0) throw new TypeError(`${label} has no free parameters`);
-      return parameters().at(-1);
-    };
-    return Object.defineProperty(call, 'free', { get: free }) as Network;
   }
 }

@@ -1,8 +1,12 @@
+import { identify } from '../core/identity.js';
 import { Random } from '../core/random.js';
 import { warnOnce } from '../core/warn.js';
 import { BoundedCache, compile, type Program, type Tensor } from '../engine/index.js';
-import type { Space } from '../env/spaces.js';
+import { leavesOf, type Space } from '../env/spaces.js';
+import { type PlacedSeat, seatsOf } from '../env/team.js';
 import { advanceAdam } from '../nn/adam.js';
+import type { CustomNetwork } from '../nn/custom.js';
+import { isImage } from '../nn/images.js';
 import type { Definition } from './algorithm.js';
 import { Graph, type Structure } from './graph.js';
 import { fixedValues } from './hyperparameters.js';
@@ -17,7 +21,7 @@ export interface Routine {
   /** Of the outputs. */
   readonly shapes: Readonly<Record<string, readonly number[]>>;
   /** What it carries from call to call within an episode, each with a row per observation. */
-  readonly carried: readonly Float32Array[];
+  readonly carried: Readonly<Record<string, Float32Array>>;
   run(): void;
 }
 
@@ -42,6 +46,10 @@ export class Learner {
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly random: Random;
+  readonly seats: PlacedSeat[] | undefined;
+  readonly isRecurrent: boolean;
+  /** The elements of an observation that have running statistics. */
+  private readonly tracked: number[] = [];
   private readonly structure: Structure;
   private readonly signature: string;
   private readonly routines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
@@ -50,6 +58,7 @@ export class Learner {
   constructor(
     readonly definition: Definition,
     private readonly member: MemberState,
+    custom?: CustomNetwork,
   ) {
     const spaces = spacesOf(member);
     this.observationSpace = spaces.observationSpace;
@@ -59,11 +68,21 @@ export class Learner {
       Object.entries(member.networks).map(([name, { architecture }]) => [name, architecture]),
     );
     const fixed = fixedValues(definition.hyperparameters, member.hp);
-    this.structure = { definition, ...spaces, architectures, fixed };
-    this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed]);
+    const images = member.net.cnn !== undefined;
+    this.seats = definition.multiAgent ? seatsOf(spaces) : undefined;
+    this.isRecurrent = Object.values(architectures).some(({ encoder }) => encoder?.lstm);
+    this.structure = { definition, ...spaces, architectures, fixed, images, custom, seats: this.seats };
+    const code = custom && identify(custom);
+    this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed, images, code]);
+    let element = 0;
+    for (const leaf of leavesOf(spaces.observationSpace)) {
+      if (!images || !isImage(leaf)) for (let i = 0; i < leaf.size; i++) this.tracked.push(element + i);
+      element += leaf.size;
+    }
     const size = member.observationStats?.mean.length ?? 0;
     this.scaling = { mean: new Float32Array(size), scale: new Float32Array(size) };
-    if (member.observationStats) writeScaling(member.observationStats, this.scaling.mean, this.scaling.scale);
+    if (member.observationStats)
+      writeScaling(member.observationStats, this.scaling.mean, this.scaling.scale, this.tracked);
   }
 
   /** The member as it is now. Not a copy. */
@@ -91,20 +110,25 @@ export class Learner {
   observe(observations: Float32Array): void {
     const stats = this.member.observationStats;
     if (!stats) return;
-    addObservations(stats, observations);
-    writeScaling(stats, this.scaling.mean, this.scaling.scale);
+    addObservations(stats, observations, this.tracked);
+    writeScaling(stats, this.scaling.mean, this.scaling.scale, this.tracked);
   }
 
   /** Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on. */
   routine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
-    return this.routines.get(key, () => this.bind(programFor(this.structure, `${key} ${this.signature}`, build)));
+    return this.routines.get(key, () => this.ownRoutine(key, build));
+  }
+
+  /** Like `routine`, but with arrays that no other caller has. */
+  ownRoutine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
+    return this.bind(programFor(this.structure, `${key} ${this.signature}`, build));
   }
 
   private bind(program: Program): Routine {
     const { member, random } = this;
     const arrays: Record<string, Float32Array> = {};
     const data: Record<string, Float32Array> = {};
-    const carried: Float32Array[] = [];
+    const carried: Record<string, Float32Array> = {};
     const before: (() => void)[] = [];
     for (const [operand, { shape, used }] of program.operands) {
       if (!used) continue;
@@ -121,7 +145,7 @@ export class Learner {
         source === 'scaling' ? this.scaling[name] : new Float32Array(shape.reduce((size, side) => size * side, 1));
       arrays[operand] = array;
       if (source === 'data') data[name] = array;
-      else if (source === 'episode') carried.push(array);
+      else if (source === 'episode') carried[name] = array;
       else if (source === 'hp') array[0] = this.setting(name);
       else if (source === 'correction1')
         before.push(() => advanceAdam(member.networks[name], array, arrays[`correction2/${name}`]));

@@ -1,7 +1,9 @@
 import { parseOptions, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { type HasSpaces, type SpaceData, spaceFromData } from '../env/space-data.js';
-import { featureCount } from '../nn/features.js';
+import { type Space, Tuple } from '../env/spaces.js';
+import { seatsOf } from '../env/team.js';
+import type { CustomNetwork } from '../nn/custom.js';
 import {
   createNetwork,
   type NetSettings,
@@ -9,7 +11,7 @@ import {
   type NetworkState,
   networkSpecSchema,
 } from '../nn/network.js';
-import type { Definition } from './algorithm.js';
+import { type Definition, networksNamed } from './algorithm.js';
 import type { Hyperparameters } from './hyperparameters.js';
 import type { Lineage } from './lineage.js';
 import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
@@ -34,6 +36,10 @@ export interface MemberState extends Lineage {
   replay?: ReplayState;
   /** Episodes still open at the end of its last generation, where the environment can give them. */
   episodes?: unknown;
+  /** What its LSTMs remember of those episodes. */
+  memory?: Record<string, Float32Array>;
+  /** Where its observations are stacks: of how many frames, and the space of one. */
+  frames?: { count: number; space: SpaceData };
 }
 
 export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats' | 'replay'>;
@@ -50,7 +56,7 @@ export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSp
 }
 
 const specsSchema = z.record(
-  z.string().regex(/^\w+$/),
+  z.string().regex(/^\w+(\/.+)?$/s),
   networkSpecSchema.refine(({ outputs, free }) => outputs + free.length > 0, {
     error: 'needs outputs or free parameters',
   }),
@@ -63,13 +69,14 @@ export function networkSpecs(
   hp: Hyperparameters,
 ): Record<string, Required<NetworkSpec>> {
   const { observationSpace, actionSpace } = spaces;
+  const agents = definition.multiAgent && seatsOf(spaces)?.map(({ at: _, ...seat }) => seat);
   const specs = parseOptions(
     `${definition.name}.networks()`,
     specsSchema,
-    definition.networks({ observationSpace, actionSpace, hp }),
+    definition.networks(agents ? { agents, hp } : { observationSpace, actionSpace, hp }),
   );
   for (const [name, { trains = [], moves = [] }] of Object.entries(definition.losses)) {
-    const unknown = [...trains, ...moves].find((network) => !Object.hasOwn(specs, network));
+    const unknown = [...trains, ...moves].find((network) => networksNamed([network], specs).length === 0);
     if (unknown)
       throw new TypeError(
         `${definition.name}: losses.${name} names "${unknown}", but the networks are ${Object.keys(specs).join(', ')}`,
@@ -81,14 +88,38 @@ export function networkSpecs(
   return specs;
 }
 
+/** What a network is shown: the observation, or in a team those of the agents that it names. */
+export function observedSpace(
+  definition: Definition,
+  spaces: HasSpaces,
+  name: string,
+  { observes, outputs }: Required<NetworkSpec>,
+): Space {
+  const seats = (definition.multiAgent && seatsOf(spaces)) || [];
+  const seen = observes.flatMap((id) => seats.find((seat) => seat.id === id)?.observationSpace ?? []);
+  if (seen.length < observes.length || (seats.length > 0 && outputs > 0 && seen.length === 0))
+    throw new TypeError(
+      `${definition.name}: the network "${name}" observes [${observes}], but the agents are [${seats.map(({ id }) => id)}]`,
+    );
+  return seen.length > 1 ? new Tuple(seen) : (seen[0] ?? spaces.observationSpace);
+}
+
 /** The networks and normalisers of a member that has learned nothing yet. */
-export function untrained(definition: Definition, member: Omit<MemberState, keyof Learned>): Learned {
+export function untrained(
+  definition: Definition,
+  member: Omit<MemberState, keyof Learned>,
+  custom: CustomNetwork | undefined,
+): Learned {
   const spaces = spacesOf(member);
-  const features = featureCount(spaces.observationSpace);
-  const networks = Object.entries(networkSpecs(definition, spaces, member.hp)).map(([name, spec]) => [
-    name,
-    createNetwork(spec, features, member.net, stream(member.seed, 'weights', member.id, name)),
-  ]);
+  const recurrent = definition.kind === 'on-policy' && member.hp.recurrent === true;
+  const networks = Object.entries(networkSpecs(definition, spaces, member.hp)).map(([name, spec]) => {
+    if (custom && (recurrent || spec.noise > 0))
+      throw new TypeError(
+        `A custom network can't have ${recurrent ? 'an LSTM. Leave hp.recurrent off' : `the noisy layers of ${definition.name}`}`,
+      );
+    const plan = { name, spec, space: observedSpace(definition, spaces, name, spec), recurrent, custom };
+    return [name, createNetwork(plan, member.net, stream(member.seed, 'weights', member.id, name))];
+  });
   return {
     networks: Object.fromEntries(networks),
     observationStats: member.hp.normalizeObservations

@@ -20,12 +20,16 @@ export function createRewardStats(): RewardStats {
   return { count: 0, meanSquare: 0, open: new Float64Array(0) };
 }
 
-/** Merges a flat batch into the statistics, by Chan's formula. */
-export function addObservations(stats: ObservationStats, observations: Float32Array): void {
+/** Merges the listed elements of a flat batch into the statistics, by Chan's formula. */
+export function addObservations(
+  stats: ObservationStats,
+  observations: Float32Array,
+  elements: readonly number[],
+): void {
   const size = stats.mean.length;
   const rows = observations.length / size;
   const total = stats.count + rows;
-  for (let i = 0; i < size; i++) {
+  for (const i of elements) {
     let mean = 0;
     for (let at = i; at < observations.length; at += size) mean += observations[at];
     mean /= rows;
@@ -39,8 +43,13 @@ export function addObservations(stats: ObservationStats, observations: Float32Ar
 }
 
 /** Writes what a network's input stage needs: it computes (observation − mean) × scale. */
-export function writeScaling(stats: ObservationStats, mean: Float32Array, scale: Float32Array): void {
-  for (let i = 0; i < mean.length; i++) {
+export function writeScaling(
+  stats: ObservationStats,
+  mean: Float32Array,
+  scale: Float32Array,
+  elements: readonly number[],
+): void {
+  for (const i of elements) {
     mean[i] = stats.mean[i];
     scale[i] = 1 / Math.sqrt(stats.variance[i] + 1e-8);
   }

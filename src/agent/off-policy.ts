@@ -5,14 +5,18 @@ import { show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
 import { maskSize } from '../env/spaces.js';
 import { ActionScale } from './action-scale.js';
+import { networksNamed } from './algorithm.js';
 import type { Graph } from './graph.js';
 import type { Learner, Routine } from './learner.js';
 import { assertFiniteWeights, DivergenceError, type ReplayState, replayStateOf } from './member.js';
 import { addSquares, rewardScale } from './normalizers.js';
+import { teamReplayBatch } from './team-trace.js';
 import { runUpdate } from './updates.js';
 
 /** The batch that a loss sees. */
 export function traceReplayBatch(graph: Graph, rows: number): unknown {
+  const { seats } = graph.structure;
+  if (seats) return teamReplayBatch(graph, rows, seats);
   return {
     observation: graph.observation('observation', rows),
     actionMask: graph.actionMask('actionMask', rows),
@@ -64,21 +68,19 @@ export class ReplayUpdater {
       ...{ observation: batch.observations, nextObservation: batch.nextObservations },
       ...{ actionMask: masks(batch.actionMasks), nextActionMask: masks(batch.nextActionMasks) },
     };
-    this.stages = Object.entries(definition.losses).map(
-      ([name, { every, trains = Object.keys(state.networks), moves = trains }]) => {
-        const update = learner.routine(`update ${name} ${size}`, (graph) =>
-          graph.update(name, traceReplayBatch(graph, size)),
-        );
-        const moved = moves.filter((network) => state.networks[network].target);
-        return {
-          every: every === undefined ? 1 : learner.setting(every),
-          update,
-          feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
-          moveTargets:
-            moved.length > 0 ? learner.routine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
-        };
-      },
-    );
+    this.stages = Object.entries(definition.losses).map(([name, { every, trains, moves = trains }]) => {
+      const update = learner.routine(`update ${name} ${size}`, (graph) =>
+        graph.update(name, traceReplayBatch(graph, size)),
+      );
+      const moved = networksNamed(moves, state.networks).filter((network) => state.networks[network].target);
+      return {
+        every: every === undefined ? 1 : learner.setting(every),
+        update,
+        feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
+        moveTargets:
+          moved.length > 0 ? learner.routine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
+      };
+    });
     this.priority = this.stages.find(
       ({ update, every }) => every === 1 && update.outputs.priority,
     )?.update.outputs.priority;

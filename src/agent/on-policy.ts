@@ -1,56 +1,44 @@
 import { assertColumn } from '../buffers/columns.js';
-import { assertRollout, estimateAdvantages, type Rollout } from '../buffers/rollout.js';
+import { assertRollout, type Rollout } from '../buffers/rollout.js';
 import type { Random } from '../core/random.js';
 import { maskSize } from '../env/spaces.js';
 import { actRoutine } from './acting.js';
+import { criticColumns } from './advantages.js';
 import type { Graph } from './graph.js';
 import type { Learner } from './learner.js';
 import { assertFiniteWeights } from './member.js';
-import { addRewards, rewardScale } from './normalizers.js';
+import { MEMORY, NEXT_MEMORY } from './network-call.js';
+import { teamRolloutBatch } from './team-trace.js';
 import { gatherRows, Means, runUpdate } from './updates.js';
-import { valuesOf } from './values.js';
-
-/** The observations whose values `estimateAdvantages` needs, in its order. */
-function observationsToValue(rollout: Rollout): Float32Array {
-  const parts = [rollout.observations, rollout.lastObservations];
-  for (let row = 0; row < rollout.truncated.length; row++) {
-    if (rollout.truncated[row]) parts.push(rollout.finalObservations.get(row) as Float32Array);
-  }
-  const all = new Float32Array(parts.reduce((length, part) => length + part.length, 0));
-  let offset = 0;
-  for (const part of parts) {
-    all.set(part, offset);
-    offset += part.length;
-  }
-  return all;
-}
 
 /** Every column of the batch, for the whole rollout. */
 function columnsOf(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
-  const { rewardStats } = learner.state;
-  const gamma = learner.setting('gamma');
-  if (rewardStats) addRewards(rewardStats, rollout, gamma);
-  const value = valuesOf(learner, observationsToValue(rollout));
-  const advantage = estimateAdvantages(rollout, value, {
-    gamma,
-    lambda: learner.setting('gaeLambda'),
-    rewardScale: rewardScale(rewardStats),
-  });
-  const target = new Float32Array(advantage.length);
-  for (let row = 0; row < target.length; row++) target[row] = advantage[row] + value[row];
+  const { numEnvs, terminated, truncated, rewards } = rollout;
+  const keep = learner.isRecurrent && {
+    keep: rewards.map((_, row) => Number(!terminated[row - numEnvs] && !truncated[row - numEnvs])),
+  };
   return {
     ...rollout.outputs,
     observation: rollout.observations,
     actionMask: rollout.actionMasks,
-    value,
-    advantage,
-    return: target,
+    ...keep,
+    ...criticColumns(learner, rollout),
   };
 }
 
 /** The batch that a loss sees. `shapes` are those of what `act` returns, for any number of rows. */
 export function traceBatch(graph: Graph, rows: number, shapes: Readonly<Record<string, readonly number[]>>): unknown {
-  const columns = Object.entries({ ...shapes, advantage: [], return: [], value: [] });
+  const columns = Object.entries({ ...shapes, advantage: [], return: [], value: [] }).filter(
+    ([name]) => !name.startsWith(MEMORY) && !name.startsWith(NEXT_MEMORY),
+  );
+  const { seats } = graph.structure;
+  if (seats)
+    return teamRolloutBatch(
+      graph,
+      rows,
+      seats,
+      columns.flatMap(([name]) => (name === 'action' ? [] : name)),
+    );
   return {
     ...Object.fromEntries(
       columns.map(([name, shape]) => [
@@ -82,9 +70,19 @@ function shuffler(rows: number, random: Random): (minibatch: Int32Array) => void
   };
 }
 
+/** Turns the numbers of sequences into their first rows, and lists all their rows. The last ones overlap, to be whole. */
+function unroll(starts: Int32Array, minibatch: Int32Array, numEnvs: number, rows: number): void {
+  const length = minibatch.length / starts.length;
+  for (const [i, sequence] of starts.entries()) {
+    const step = Math.min(Math.floor(sequence / numEnvs) * length, rows / numEnvs - length);
+    starts[i] = step * numEnvs + (sequence % numEnvs);
+    for (let t = 0; t < length; t++) minibatch[t * starts.length + i] = starts[i] + t * numEnvs;
+  }
+}
+
 /** Learns from a rollout, and returns the mean of each logged value. */
 export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string, number> {
-  assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace));
+  assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace), learner.seats !== undefined);
   const { definition, state } = learner;
   const rows = rollout.rewards.length;
   const { shapes, outputs } = actRoutine(learner, rollout.numEnvs, false);
@@ -96,20 +94,30 @@ export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string
       (outputs[name].length / rollout.numEnvs) * rows,
     );
   }
-  const size = Math.min(learner.setting('batchSize'), rows);
+  // A minibatch is made of sequences, step by step. Without an LSTM each is a single step.
+  const { numEnvs } = rollout;
+  const sequenceLength = learner.isRecurrent ? Math.min(learner.setting('maxSeqLen'), rows / numEnvs) : 1;
+  const sequences = Math.ceil(rows / numEnvs / sequenceLength) * numEnvs;
+  const starts = new Int32Array(Math.min(Math.ceil(learner.setting('batchSize') / sequenceLength), sequences));
+  const size = starts.length * sequenceLength;
   const routines = Object.keys(definition.losses).map((loss) =>
-    learner.routine(`update ${loss} ${size}`, (graph) => graph.update(loss, traceBatch(graph, size, shapes))),
+    learner.routine(`update ${loss} ${size} ${sequenceLength}`, (graph) => {
+      graph.memories.source = { sequenceLength };
+      return graph.update(loss, traceBatch(graph, size, shapes));
+    }),
   );
 
   const columns = columnsOf(learner, rollout);
-  const minibatch = new Int32Array(size);
-  const fill = shuffler(rows, learner.random);
+  const minibatch = sequenceLength > 1 ? new Int32Array(size) : starts;
+  const fill = shuffler(sequences, learner.random);
   const means = new Means();
   const metrics: Record<string, number> = {};
   for (let left = learner.setting('updateEpochs') * rows; left > 0; left -= size) {
-    fill(minibatch);
+    fill(starts);
+    if (sequenceLength > 1) unroll(starts, minibatch, numEnvs, rows);
     for (const routine of routines) {
-      for (const name in routine.data) gatherRows(columns[name], minibatch, routine.data[name] as Float32Array);
+      for (const name in routine.data)
+        gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, routine.data[name] as Float32Array);
       runUpdate(routine, metrics);
     }
     means.addAll(metrics);

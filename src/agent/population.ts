@@ -1,26 +1,40 @@
 import { isDeepStrictEqual } from 'node:util';
-import { matching, parseOptions, type z } from '../core/options.js';
+import { matching, parseOptions, z } from '../core/options.js';
+import { isPromise, type MaybePromise } from '../core/promise.js';
 import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
-import type { Env } from '../env/env.js';
-import { type HasSpaces, spaceToData } from '../env/space-data.js';
+import type { Env, ParallelEnv } from '../env/env.js';
+import { spaceToData } from '../env/space-data.js';
+import { seatsOf } from '../env/team.js';
 import type { VectorEnv } from '../env/vector-env.js';
+import type { CustomNetwork } from '../nn/custom.js';
+import { imagesIn, looksChannelsLast } from '../nn/images.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AlgorithmSource } from './agent.js';
+import type { Algorithm } from './algorithm.js';
 import { applyDefaults, type FounderOptions, founders, foundersSchema } from './founders.js';
 import { fixedValues, type Hyperparameters } from './hyperparameters.js';
-import { networkSpecs, spacesOf, untrained } from './member.js';
+import type { Lineage } from './lineage.js';
+import { type Learned, type MemberState, networkSpecs, spacesOf, untrained } from './member.js';
+import { resolveNetwork } from './network-source.js';
 
-export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env> extends FounderOptions<Hp> {
+export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv, N = CustomNetwork>
+  extends FounderOptions<Hp> {
   /** Gives the spaces. */
   env: E;
   net?: NetOptions;
+  /** Your own network, in place of `net`. */
+  network?: N;
+  /** Whether images are [H, W, C]. Unlike the training functions' option, it is not checked against their shape. */
+  swapChannels?: boolean;
 }
 
 const OWNER = 'createPopulation';
 
 const schema = foundersSchema.extend({
   env: matching('an environment', (value) => value !== undefined),
-  net: netSchema.default({}),
+  net: netSchema.optional(),
+  network: z.unknown().optional(),
+  swapChannels: z.boolean().optional(),
 });
 
 const SUITED = {
@@ -30,41 +44,116 @@ const SUITED = {
   MultiBinary: 'PPO',
 };
 
-function build(source: AlgorithmSource, spaces: HasSpaces, options: z.output<typeof schema>): Agent[] {
-  const { name, definition } = source.algorithm;
-  if (!definition.actionSpaces.includes(spaces.actionSpace.kind)) {
-    const { kind } = spaces.actionSpace;
-    const advice =
-      kind === 'Dict' || kind === 'Tuple'
-        ? 'Join its parts into one Box or MultiDiscrete space'
-        : `Use ${SUITED[kind]}`;
+function assertHandles({ name, definition }: Algorithm, env: VectorEnv): void {
+  const seats = seatsOf(env);
+  if (Boolean(definition.multiAgent) !== (seats !== undefined)) {
+    const [kind, advice] = seats
+      ? ['has several agents', 'MADDPG, MATD3 or IPPO']
+      : ['has one agent', 'a ParallelEnv, or a single-agent algorithm'];
     throw new TypeError(
-      `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${spaces.actionSpace}. ${advice}`,
+      `${OWNER}: ${name} is a ${seats ? 'single' : 'multi'}-agent algorithm, but ${env.name} ${kind}. Use ${advice}`,
     );
   }
-  const shared = {
-    observationSpace: spaceToData(spaces.observationSpace),
-    actionSpace: spaceToData(spaces.actionSpace),
-    net: resolveNet(options.net, definition.net),
+  const odd = (seats ?? [env]).find(
+    ({ actionSpace }) => !definition.actionSpaces.includes(actionSpace.kind),
+  )?.actionSpace;
+  if (!odd) return;
+  const advice =
+    odd.kind === 'Dict' || odd.kind === 'Tuple'
+      ? 'Join its parts into one Box or MultiDiscrete space'
+      : `Use ${seats ? 'IPPO' : SUITED[odd.kind]}`;
+  throw new TypeError(
+    `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${odd}. ${advice}`,
+  );
+}
+
+/** Refuses the options that nothing in this population would read. */
+function assertUsed(
+  { net, network, swapChannels }: z.output<typeof schema>,
+  env: VectorEnv,
+  { hp, chosen }: Lineage,
+): void {
+  const idle = {
+    'net does not apply beside network': net && network,
+    [`net.cnn applies to images, and ${env.observationSpace} has none`]:
+      net?.cnn && imagesIn(env.observationSpace).length === 0,
+    'swapChannels applies only to images that go through a CNN of net':
+      swapChannels && (network || net?.cnn === null || imagesIn(env.observationSpace).length === 0),
+    'net.lstm and hp.maxSeqLen need hp.recurrent, which on-policy algorithms have':
+      !hp.recurrent && (net?.lstm || chosen.hp.includes('maxSeqLen')),
   };
-  return founders(source.algorithm, options).map((lineage) => {
+  const [reason] = Object.entries(idle).find(([, applies]) => applies) ?? [];
+  if (reason) throw new TypeError(`${OWNER}: ${reason}`);
+}
+
+function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
+  const { definition } = source.algorithm;
+  assertHandles(source.algorithm, env);
+  const lineages = founders(source.algorithm, options);
+  assertUsed(options, env, lineages[0]);
+  const shared = {
+    observationSpace: spaceToData(env.observationSpace),
+    actionSpace: spaceToData(env.actionSpace),
+    net: { ...resolveNet(options.net ?? {}, definition.net), swapChannels: options.swapChannels },
+    frames: env.frames && { count: env.frames.count, space: spaceToData(env.frames.space) },
+  };
+  return lineages.map((lineage) => {
     const member = { ...lineage, ...structuredClone(shared) };
-    return new Agent(source, { ...member, ...untrained(definition, member) });
+    return new Agent(source, { ...member, ...untrained(definition, member, source.network?.code) });
   });
 }
 
-/** The members of a population that acts in an environment. A promise if the environment has to be built. */
-export function createAgents(source: AlgorithmSource, given: unknown): Agent[] | Promise<Agent[]> {
+/** The members of a population that acts in an environment. A promise if that has to be built, or a network loaded. */
+export function createAgents(source: AlgorithmSource, given: unknown): MaybePromise<Agent[]> {
   const options = parseOptions(OWNER, schema, given);
-  if (!needsBuilding(options.env)) return build(source, asVectorEnv(OWNER, options.env), options);
-  return usingEnv(OWNER, options.env, (env) => build(source, env, options));
+  const network = resolveNetwork(OWNER, options.network);
+  if (!isPromise(network) && !needsBuilding(options.env))
+    return build({ ...source, network }, asVectorEnv(OWNER, options.env), options);
+  return Promise.resolve(network).then((loaded) =>
+    usingEnv(OWNER, options.env, (env) => build({ ...source, network: loaded }, env, options)),
+  );
+}
+
+function isUntrained({ networks }: MemberState): boolean {
+  return Object.values(networks).every((network) => network.updates === 0);
+}
+
+/**
+ * A member that reads images as a training function's `swapChannels` says. Throws if their shape suggests the other
+ * order, unless the member was told before.
+ */
+export function withChannelOrder(owner: string, agent: Agent, swapChannels: boolean | undefined): Agent {
+  const { state, source } = agent;
+  const orders = ({ networks }: Learned): boolean[] =>
+    Object.values(networks).flatMap(
+      ({ architecture }) => architecture.encoder?.images.map((image) => image.channelsLast) ?? [],
+    );
+  if (orders(state).length === 0) {
+    if (swapChannels) throw new TypeError(`${owner}: swapChannels applies only to images that go through a CNN of net`);
+    return agent;
+  }
+  const told = state.net.swapChannels;
+  if (told !== undefined && (swapChannels ?? told) === told) return agent;
+  const wanted = swapChannels ?? false;
+  const odd = imagesIn(agent.observationSpace).find((image) => looksChannelsLast(image) === !wanted);
+  if (odd) {
+    throw new TypeError(
+      `${owner}: an image has the shape [${odd.shape.join(', ')}], which looks like ${wanted ? '[C, H, W]' : '[H, W, C]'}. Set swapChannels: ${!wanted}. If it is not, give swapChannels: ${wanted} to createPopulation`,
+    );
+  }
+  const member = { ...state, net: { ...state.net, swapChannels: wanted } };
+  const rebuilt = untrained(source.algorithm.definition, member, undefined);
+  if (isDeepStrictEqual(orders(rebuilt), orders(state))) return agent.copy(member);
+  if (!isUntrained(state))
+    throw new TypeError(`${owner}: swapChannels is ${wanted}, but the members have learned with the other order`);
+  return agent.copy({ ...member, ...rebuilt });
 }
 
 /** A copy of a member with `initHp` applied, and new networks if that changes their shapes. */
 export function withDefaults(owner: string, agent: Agent, initHp: Record<string, unknown>): Agent {
   const { definition, hyperparameters } = agent.algorithm;
   const state = structuredClone(agent.state);
-  const isNew = Object.values(state.networks).every((network) => network.updates === 0);
+  const isNew = isUntrained(state);
   applyDefaults(owner, state, agent.algorithm, initHp, isNew);
 
   const shape = (hp: Hyperparameters): unknown => [
@@ -73,5 +162,5 @@ export function withDefaults(owner: string, agent: Agent, initHp: Record<string,
   ];
   if (isDeepStrictEqual(shape(state.hp), shape(agent.state.hp))) return new Agent(agent.source, state);
   if (!isNew) throw new TypeError(`${owner}: initHp changes a setting that is fixed once a member has learned`);
-  return new Agent(agent.source, { ...state, ...untrained(definition, state) });
+  return new Agent(agent.source, { ...state, ...untrained(definition, state, agent.source.network?.code) });
 }

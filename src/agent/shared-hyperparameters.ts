@@ -49,6 +49,14 @@ export const ON_POLICY_HYPERPARAMETERS = {
     default: true,
     description: 'Divide rewards by the running root mean square of the discounted return.',
   },
+  recurrent: { default: false, description: 'Give each network an LSTM, which remembers through an episode.' },
+  maxSeqLen: {
+    default: 16,
+    min: 1,
+    max: 512,
+    integer: true,
+    description: 'The steps of a sequence in a minibatch, and so how far back the gradient of an LSTM reaches.',
+  },
 } as const satisfies HyperparameterSchema;
 
 /** What the runtime reads for every algorithm that learns from a dataset. */
@@ -119,3 +127,11 @@ export const SHARED_HYPERPARAMETERS = {
 
 /** How an algorithm gets its data, which decides the training function that runs it. */
 export type Kind = keyof typeof SHARED_HYPERPARAMETERS;
+
+const { learnStep, randomHold, batchSize, gamma, tau, maxGradNorm, normalizeObservations } = OFF_POLICY_HYPERPARAMETERS;
+
+/** A team's replay is uniform and one-step. */
+export const TEAM_HYPERPARAMETERS = {
+  'on-policy': ON_POLICY_HYPERPARAMETERS,
+  'off-policy': { learnStep, randomHold, batchSize, gamma, tau, maxGradNorm, normalizeObservations },
+};

@@ -1,7 +1,7 @@
 import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { type ReplayBatch, Sampler } from './sampler.js';
-import { append, createStore, type Store, sizeOf, summarize, type Transitions } from './store.js';
+import { append, createStore, type RowShape, type Store, sizeOf, summarize, type Transitions } from './store.js';
 import { parseTransitions, type Transition } from './transitions.js';
 
 export interface ReplayOptions {
@@ -65,7 +65,12 @@ export class ReplayBuffer {
   add(transitions: Transition | readonly Transition[] | Transitions): void {
     const { transitions: flat, stride } = parseTransitions(transitions);
     const rows = flat.rewards.length;
-    if (rows > 0) append(this.storeFor(flat.observations.length / rows, flat.actions.length / rows), flat, stride);
+    const shape = {
+      observationSize: flat.observations.length / rows,
+      bytes: flat.bytes,
+      actionSize: flat.actions.length / rows,
+    };
+    if (rows > 0) append(this.storeFor(shape), flat, stride);
   }
 
   /**
@@ -84,9 +89,9 @@ export class ReplayBuffer {
   }
 
   /** @internal Its store, made now if need be. Throws if that holds transitions of another shape. */
-  storeFor(observationSize: number, actionSize: number): Store {
+  storeFor({ observationSize, bytes, actionSize }: RowShape): Store {
     const { capacity, alpha } = this;
-    this.held ??= createStore({ capacity, observationSize, actionSize, alpha }, true);
+    this.held ??= createStore({ capacity, observationSize, bytes, actionSize, alpha }, true);
     const { held } = this;
     if (held.observationSize === observationSize && held.actionSize === actionSize) return held;
     throw new RangeError(

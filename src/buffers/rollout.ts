@@ -17,19 +17,24 @@ export interface Rollout {
   rewards: Float32Array;
   terminated: Uint8Array;
   truncated: Uint8Array;
-  /** The true last observation of each truncated row, by row. */
+  /** The true last observation of each truncated row, by row. For a team, of each terminated row too. */
   finalObservations: Map<number, Float32Array>;
   /** What each environment showed after the last step. */
   lastObservations: Float32Array;
 }
 
-export function assertRollout(value: unknown, observationSize: number, maskSize: number): asserts value is Rollout {
+export function assertRollout(
+  value: unknown,
+  observationSize: number,
+  maskSize: number,
+  isTeam = false,
+): asserts value is Rollout {
   if (!isRecord(value) || !isRecord(value.outputs) || !(value.finalObservations instanceof Map)) {
     throw new TypeError(
       `Expected a rollout, such as "await collectRollouts(agent, env, steps)" gives, got ${show(value)}`,
     );
   }
-  const { numEnvs, rewards, truncated, finalObservations } = value as unknown as Rollout;
+  const { numEnvs, rewards, terminated, truncated, finalObservations } = value as unknown as Rollout;
   const rows = rewards?.length;
   if (!Number.isInteger(numEnvs) || !(numEnvs > 0) || !(rows > 0) || rows % numEnvs !== 0) {
     throw new RangeError(
@@ -43,7 +48,7 @@ export function assertRollout(value: unknown, observationSize: number, maskSize:
   assertColumn('rollout.truncated', truncated, Uint8Array, rows);
   assertColumn('rollout.lastObservations', value.lastObservations, Float32Array, numEnvs * observationSize);
   for (let row = 0; row < rows; row++) {
-    if (truncated[row])
+    if (truncated[row] || (isTeam && terminated[row]))
       assertColumn(`rollout.finalObservations.get(${row})`, finalObservations.get(row), Float32Array, observationSize);
   }
 }
@@ -53,7 +58,12 @@ export function assertRollout(value: unknown, observationSize: number, maskSize:
  * final observation of each truncated row in order. A truncation bootstraps from that; both kinds of end cut the sum.
  */
 export function estimateAdvantages(
-  { numEnvs, rewards, terminated, truncated }: Rollout,
+  {
+    numEnvs,
+    rewards,
+    terminated,
+    truncated,
+  }: Pick<Rollout, 'numEnvs' | 'terminated' | 'truncated'> & { rewards: ArrayLike<number> },
   values: Float32Array,
   { gamma, lambda, rewardScale }: { gamma: number; lambda: number; rewardScale: number },
 ): Float32Array {

@@ -1,5 +1,6 @@
 import type { Random } from '../core/random.js';
 import { copyRow } from '../env/flat.js';
+import { packedSize, unpack } from './packing.js';
 import { appendStored, readMask, type Store, sizeOf, TERMINATED, widthOf } from './store.js';
 import { SumTree } from './sum-tree.js';
 
@@ -173,9 +174,10 @@ export class Sampler {
     for (let step = length; step < nStep; step++) rewards[row * nStep + step] = 0;
     batch.lengths[row] = length;
     batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
-    copyRow(values, first * width, batch.observations, row * observationSize, observationSize);
-    copyRow(values, first * width + 2 * observationSize, batch.actions, row * actionSize, actionSize);
-    copyRow(values, last * width + observationSize, batch.nextObservations, row * observationSize, observationSize);
+    const packed = packedSize(store);
+    unpack(store, values, first * width, batch.observations, row * observationSize);
+    copyRow(values, first * width + 2 * packed, batch.actions, row * actionSize, actionSize);
+    unpack(store, values, last * width + packed, batch.nextObservations, row * observationSize);
     if (!this.own.illegal && !this.shared?.illegal) return;
     readMask(store, first, false, batch.actionMasks, row, maskSize);
     readMask(store, last, true, batch.nextActionMasks, row, maskSize);

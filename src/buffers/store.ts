@@ -1,5 +1,7 @@
 import { memoryLimit } from '../core/memory.js';
 import { copyRow } from '../env/flat.js';
+import type { HasSpaces } from '../env/space-data.js';
+import { type ByteRuns, byteRunsOf, bytesAt, type Packing, pack, packedSize } from './packing.js';
 import { blockSums } from './sum-tree.js';
 
 /** Transitions as flat columns, one row each. Actions are in the environment's units. */
@@ -13,12 +15,20 @@ export interface Transitions {
   truncated: Uint8Array;
   actionMasks?: Float32Array;
   nextActionMasks?: Float32Array;
+  /** @internal Tells a new buffer which parts of an observation to keep as bytes. */
+  bytes?: ByteRuns;
 }
 
-export interface StoreShape {
-  capacity: number;
-  observationSize: number;
+export interface RowShape extends Packing {
   actionSize: number;
+}
+
+export function rowShapeOf({ observationSpace, actionSpace }: HasSpaces): RowShape {
+  return { observationSize: observationSpace.size, bytes: byteRunsOf(observationSpace), actionSize: actionSpace.size };
+}
+
+export interface StoreShape extends RowShape {
+  capacity: number;
   /** The power to which priorities are raised. Undefined for uniform sampling. */
   alpha: number | undefined;
 }
@@ -50,8 +60,8 @@ export interface Store extends StoreShape {
   dataset: string | undefined;
 }
 
-export function widthOf({ observationSize, actionSize }: Pick<StoreShape, 'observationSize' | 'actionSize'>): number {
-  return 2 * observationSize + actionSize + 1;
+export function widthOf(shape: RowShape): number {
+  return 2 * packedSize(shape) + shape.actionSize + 1;
 }
 
 export function sizeOf(store: Store): number {
@@ -82,10 +92,11 @@ function allocate(bytes: number, shared: boolean): ArrayBufferLike {
 
 export function createStore(shape: StoreShape, shared: boolean): Store {
   assertFits(shape);
-  const { capacity, observationSize, actionSize, alpha } = shape;
+  const { capacity, observationSize, bytes, actionSize, alpha } = shape;
   return {
     capacity,
     observationSize,
+    bytes,
     actionSize,
     alpha,
     added: 0,
@@ -137,10 +148,14 @@ export function readMask(
 }
 
 /** Whether the transition in `slot` starts where the one in `before` arrived. */
-function continues({ values, observationSize }: Store, width: number, before: number, slot: number): boolean {
-  for (let i = 0; i < observationSize; i++) {
-    if (values[before * width + observationSize + i] !== values[slot * width + i]) return false;
-  }
+function continues(store: Store, width: number, before: number, slot: number): boolean {
+  const { values, bytes } = store;
+  const size = packedSize(store);
+  const arrived = before * width + size;
+  const starts = slot * width;
+  // Packed bytes may spell NaN.
+  if (bytes) return Buffer.compare(bytesAt(values, arrived, 4 * size), bytesAt(values, starts, 4 * size)) === 0;
+  for (let i = 0; i < size; i++) if (values[arrived + i] !== values[starts + i]) return false;
   return true;
 }
 
@@ -152,14 +167,15 @@ export function append(store: Store, transitions: Transitions, stride: number): 
   const { capacity, observationSize, actionSize, values, ends, links, priorities } = store;
   const { rewards, actionMasks, nextActionMasks } = transitions;
   const width = widthOf(store);
+  const packed = packedSize(store);
   const maskSize = ((actionMasks ?? nextActionMasks)?.length ?? 0) / rewards.length;
   if (store.illegal && maskSize > 0) allowMasks(store, maskSize);
   for (let row = 0; row < rewards.length; row++, store.added++) {
     const slot = store.added % capacity;
     const at = slot * width;
-    copyRow(transitions.observations, row * observationSize, values, at, observationSize);
-    copyRow(transitions.nextObservations, row * observationSize, values, at + observationSize, observationSize);
-    copyRow(transitions.actions, row * actionSize, values, at + 2 * observationSize, actionSize);
+    pack(store, transitions.observations, row * observationSize, values, at);
+    pack(store, transitions.nextObservations, row * observationSize, values, at + packed);
+    copyRow(transitions.actions, row * actionSize, values, at + 2 * packed, actionSize);
     values[at + width - 1] = rewards[row];
     ends[slot] = transitions.terminated[row] ? TERMINATED : transitions.truncated[row] ? TRUNCATED : 0;
     links[slot] = 0;
@@ -219,10 +235,10 @@ export function received(store: Store): Store {
 
 /** A copy of the actions held, by slot. */
 export function actionsOf(store: Store): Float32Array {
-  const { values, observationSize, actionSize } = store;
+  const { values, actionSize } = store;
   const actions = new Float32Array(sizeOf(store) * actionSize);
   for (let slot = 0; slot < sizeOf(store); slot++) {
-    copyRow(values, slot * widthOf(store) + 2 * observationSize, actions, slot * actionSize, actionSize);
+    copyRow(values, slot * widthOf(store) + 2 * packedSize(store), actions, slot * actionSize, actionSize);
   }
   return actions;
 }

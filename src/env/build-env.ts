@@ -4,34 +4,36 @@ import { isModuleRef, isPlainData, loadExport, type ModuleRef, type ResolvedRef,
 import { hasMethod } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
-import { assertEnv, type Env } from './env.js';
+import type { Env, ParallelEnv } from './env.js';
+import { asSingleEnv } from './joint-env.js';
 import { LocalVectorEnv } from './local-vector-env.js';
 import { assertSameSpaces } from './space-data.js';
 import { type EnvRecipe, isVectorEnv, type VectorEnv } from './vector-env.js';
 
 /** A class or function that makes one environment from its options. */
-export type EnvFactory = ((options: never) => MaybePromise<Env>) | (new (options: never) => Env);
+export type EnvFactory =
+  ((options: never) => MaybePromise<Env | ParallelEnv>) | (new (options: never) => Env | ParallelEnv);
 
 /** What the training functions and `evaluate` take as an environment. */
-export type EnvLike = VectorEnv | Env | ModuleRef | EnvFactory;
+export type EnvLike = VectorEnv | Env | ParallelEnv | ModuleRef | EnvFactory;
 
 type Settings = Omit<EnvRecipe, 'source'>;
 
-const inUse = new WeakSet<Env>();
+const inUse = new WeakSet<object>();
 
 async function instantiate(factory: EnvFactory, options: unknown, name: string): Promise<Env> {
   const isClass = /^class\b/.test(Function.prototype.toString.call(factory)) || hasMethod(factory.prototype, 'step');
   const env: unknown = await (isClass
     ? Reflect.construct(factory, [options])
     : Reflect.apply(factory, undefined, [options]));
-  assertEnv(env, name);
-  if (inUse.has(env)) {
+  const single = asSingleEnv(env, name);
+  if (inUse.has(env as object)) {
     throw new TypeError(
       `${name}: the factory returned the same object twice. Make a new one each time, or pass that object as env`,
     );
   }
-  inUse.add(env);
-  return env;
+  inUse.add(env as object);
+  return single;
 }
 
 export async function envFromFactory(
@@ -77,7 +79,7 @@ export function nameOfRef({ module, exportName }: ResolvedRef): string {
   return exportName ?? basename(fileURLToPath(module)).replace(/\.[^.]*$/, '');
 }
 
-const wrapped = new WeakMap<Env, VectorEnv>();
+const wrapped = new WeakMap<object, VectorEnv>();
 
 /** A vectorised environment as it is, or a live one as a single row that keeps its open episode between calls. */
 export function asVectorEnv(owner: string, env: unknown): VectorEnv {
@@ -86,12 +88,12 @@ export function asVectorEnv(owner: string, env: unknown): VectorEnv {
     throw new TypeError(`${owner}: env must be an environment. Make one with: await makeEnv(${show(String(env))})`);
   }
   if (env instanceof Promise) throw new TypeError(`${owner}: env is a promise. Write: await makeEnv(...)`);
-  assertEnv(env, `${owner}: env`);
-  let vector = wrapped.get(env);
+  let vector = wrapped.get(env as object);
   if (!vector) {
-    const className = env.constructor?.name;
-    vector = new LocalVectorEnv([env], { name: className && className !== 'Object' ? className : 'env' });
-    wrapped.set(env, vector);
+    const single = asSingleEnv(env, `${owner}: env`);
+    const className = (env as object).constructor?.name;
+    vector = new LocalVectorEnv([single], { name: className && className !== 'Object' ? className : 'env' });
+    wrapped.set(env as object, vector);
   }
   return vector;
 }

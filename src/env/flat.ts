@@ -30,6 +30,7 @@ function boxWriter(space: Box, name: string): Writer {
     throw new RangeError(`${name} does not have the shape of ${space}: found ${show(value)} at depth ${depth}`);
   };
   return (value, out, offset) => {
+    if (value instanceof Uint8Array && value.length === size) return out.set(value, offset);
     const nested =
       shape.length === 0 ? typeof value === 'number' : shape.length > 1 && Array.isArray(value) && isList(value[0]);
     const values = nested ? unnest(value, 0) : listOf(value, size, name, space);
@@ -100,6 +101,21 @@ export function readValue(space: Space, flat: ArrayLike<number>, offset: number)
 export type MaskWriter = (mask: unknown, out: Float32Array, offset: number, ended?: boolean) => void;
 
 export function maskWriterFor(space: Space, name: string): MaskWriter {
+  if (space.kind === 'Dict') {
+    const parts = Object.entries(space.spaces).map(([key, part]) => ({
+      key,
+      size: maskSize(part),
+      write: maskWriterFor(part, `${name}.${key}`),
+    }));
+    return (mask, out, offset, ended) => {
+      if (isList(mask)) throw new TypeError(`${name} must be a record of masks for ${space}, got ${show(mask)}`);
+      let at = offset;
+      for (const { key, size, write } of parts) {
+        write(isRecord(mask) ? mask[key] : undefined, out, at, ended);
+        at += size;
+      }
+    };
+  }
   const size = maskSize(space);
   const groups = space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : [];
   return (mask, out, offset, ended = false) => {

@@ -3,13 +3,16 @@ import { allInOrder, isPromise, type MaybePromise } from '../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
 import { messageOf, show } from '../core/text.js';
 import { assertResetResult, assertStepResult, type Env, type Info } from './env.js';
-import { copyRow, type MaskWriter, maskWriterFor, readValue, type Writer, writerFor } from './flat.js';
+import { copyRow, type MaskWriter, maskWriterFor, readValue, writerFor } from './flat.js';
+import { FrameStack } from './frame-stack.js';
 import { maskSize, type Space } from './spaces.js';
+import { seatsOf } from './team.js';
 import type { EnvRecipe, VectorBatch, VectorEnv } from './vector-env.js';
 
 export interface VectorSettings {
   name: string;
   maxEpisodeSteps?: number;
+  frameStack?: number;
   recipe?: EnvRecipe;
   duplicate?: () => Promise<VectorEnv>;
 }
@@ -32,12 +35,14 @@ export class LocalVectorEnv implements VectorEnv {
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly maxEpisodeSteps: number | undefined;
+  readonly possibleAgents: readonly string[] | undefined;
+  readonly frames: VectorEnv['frames'];
   readonly recipe: EnvRecipe | undefined;
   readonly duplicate: (() => Promise<VectorEnv>) | undefined;
   onStep: VectorEnv['onStep'];
 
   private readonly batch: VectorBatch & { infos: (Info | undefined)[] };
-  private readonly writeObservation: Writer;
+  private readonly writeObservation: FrameStack['push'];
   private readonly writeMask: MaskWriter;
   private readonly maskSize: number;
   private readonly returns: Float64Array;
@@ -59,9 +64,15 @@ export class LocalVectorEnv implements VectorEnv {
     this.recipe = settings.recipe;
     this.duplicate = settings.duplicate;
     this.numEnvs = rows;
-    this.observationSpace = envs[0].observationSpace;
+    const { frameStack = 1 } = settings;
+    const single = envs[0].observationSpace;
+    const write = writerFor(single, 'observation');
+    const stack = frameStack > 1 ? new FrameStack(envs[0], frameStack, write) : undefined;
+    this.frames = stack && { count: frameStack, space: single };
+    this.observationSpace = stack?.space ?? single;
+    this.possibleAgents = seatsOf(envs[0])?.map(({ id }) => id);
     this.actionSpace = envs[0].actionSpace;
-    this.writeObservation = writerFor(this.observationSpace, 'observation');
+    this.writeObservation = stack ? stack.push.bind(stack) : write;
     this.writeMask = maskWriterFor(this.actionSpace, 'info.actionMask');
     this.maskSize = maskSize(this.actionSpace);
     this.returns = new Float64Array(rows);
@@ -208,7 +219,7 @@ export class LocalVectorEnv implements VectorEnv {
     const { batch } = this;
     try {
       assertResetResult(result);
-      this.writeObservation(result.observation, batch.observations, row * this.observationSpace.size);
+      this.writeObservation(result.observation, batch.observations, row * this.observationSpace.size, true);
       this.writeMask(result.info?.actionMask, batch.actionMasks, row * this.maskSize);
     } catch (error) {
       throw this.breach(error, 'at reset');
@@ -231,7 +242,7 @@ export class LocalVectorEnv implements VectorEnv {
     try {
       assertStepResult(result);
       ended = result.terminated || result.truncated || length === this.maxEpisodeSteps;
-      this.writeObservation(result.observation, batch.observations, row * size);
+      this.writeObservation(result.observation, batch.observations, row * size, false);
       this.writeMask(result.info?.actionMask, batch.actionMasks, row * maskSize, ended);
     } catch (error) {
       throw this.breach(error, `at step ${length} of an episode`);

@@ -11,10 +11,15 @@ function legalChoice(masks: Float32Array, start: number, n: number, random: Rand
   return choice;
 }
 
-/** Writes a uniformly random legal action into row `row` of a flat batch. */
-export function randomAction(space: Space, masks: Float32Array, out: Float32Array, row: number, random: Random): void {
-  const at = row * space.size;
-  let start = row * maskSize(space);
+function writeRandom(
+  space: Space,
+  masks: Float32Array,
+  maskAt: number,
+  out: Float32Array,
+  at: number,
+  random: Random,
+): void {
+  let start = maskAt;
   if (space.kind === 'Discrete') {
     out[at] = legalChoice(masks, start, space.n, random);
   } else if (space.kind === 'MultiDiscrete') {
@@ -22,7 +27,19 @@ export function randomAction(space: Space, masks: Float32Array, out: Float32Arra
       out[at + i] = legalChoice(masks, start, space.nvec[i], random);
   } else if (space.kind === 'MultiBinary') {
     for (let i = 0; i < space.size; i++) out[at + i] = masks[start + i] * random.integer(2);
+  } else if (space.kind === 'Dict') {
+    let next = at;
+    for (const part of Object.values(space.spaces)) {
+      writeRandom(part, masks, start, out, next, random);
+      start += maskSize(part);
+      next += part.size;
+    }
   } else {
     writerFor(space, 'action')(space.sample(random), out, at);
   }
+}
+
+/** Writes a uniformly random legal action into row `row` of a flat batch. */
+export function randomAction(space: Space, masks: Float32Array, out: Float32Array, row: number, random: Random): void {
+  writeRandom(space, masks, row * maskSize(space), out, row * space.size, random);
 }

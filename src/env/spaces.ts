@@ -1,5 +1,6 @@
 import { count, isRecord, matching, parseOptions, z } from '../core/options.js';
 import { freshSeed, Random } from '../core/random.js';
+import { sum } from '../core/statistics.js';
 import { show } from '../core/text.js';
 
 /** The set that an environment's observations or actions come from. */
@@ -19,10 +20,6 @@ const space = matching<Space>('a space, such as new Discrete(n) or new Box({ low
 
 // Flat batches are float32, which holds whole numbers exactly up to here.
 const choices = count.max(2 ** 24);
-
-function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
 
 /** The whole numbers from 0 to `n - 1`. */
 export class Discrete {
@@ -220,5 +217,6 @@ export function leavesOf(of: Space): LeafSpace[] {
 /** How many entries an action mask has: one per choice or switch. Zero where masks don't apply. */
 export function maskSize(of: Space): number {
   if (of.kind === 'Discrete' || of.kind === 'MultiBinary') return of.n;
+  if (of.kind === 'Dict') return sum(Object.values(of.spaces).map(maskSize));
   return of.kind === 'MultiDiscrete' ? sum(of.nvec) : 0;
 }

@@ -30,22 +30,27 @@ export interface EnvRecipe {
   name: string;
   numEnvs: number;
   maxEpisodeSteps: number | undefined;
+  frameStack?: number;
 }
 
 /** Copies of one environment, stepped together. `makeEnv` makes one. */
 export interface VectorEnv {
   readonly name: string;
   readonly numEnvs: number;
-  /** The spaces of one sub-environment. */
+  /** The spaces of one sub-environment. Those of a `ParallelEnv` are joined into Dicts, by agent. */
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly maxEpisodeSteps: number | undefined;
+  /** Undefined unless it is a `ParallelEnv`. */
+  readonly possibleAgents: readonly string[] | undefined;
   /** Starts an episode in every row. The seed also decides the seeds of all later episodes. */
   reset(options?: { seed?: number }): MaybePromise<VectorBatch>;
   /** Takes `numEnvs × actionSpace.size` numbers. Rows whose episode ends are reset at once. */
   step(actions: ArrayLike<number>): MaybePromise<VectorBatch>;
   close(): Promise<void>;
 
+  /** @internal Where observations are stacked: how many, and the space of one. */
+  readonly frames: { count: number; space: Space } | undefined;
   /** @internal Missing when only the calling thread can build the environment. */
   readonly recipe: EnvRecipe | undefined;
   /** @internal Builds a separate copy. Missing for a live environment, of which there is only one. */

@@ -9,6 +9,7 @@ import { type EvolutionContext, nextId } from './strategy.js';
 /**
  * The five kinds are weights: each member draws one kind, with a chance in proportion to them. Language models mutate
  * only hyperparameters: for them that kind's default is 0.6, and the other three must be left out or 0.
+ * Likewise a custom network has no architecture or activation mutations, and the default is 0.4.
  */
 export interface MutationOptions {
   /** Default 0.4. */
@@ -60,21 +61,19 @@ export class Mutations {
   }
 
   /** @internal The options as they apply to a member. Throws if they ask for a kind that it can't have. */
-  optionsFor({ algorithm }: Member<unknown>): Readonly<Required<MutationOptions>> {
-    if (!isLlmKind(algorithm.kind)) return this.options;
-    const asked = NETWORK_KINDS.find((kind) => this.given[kind]);
+  optionsFor({ algorithm, source }: Member<unknown>): Readonly<Required<MutationOptions>> {
+    const isLlm = isLlmKind(algorithm.kind);
+    if (!isLlm && !Reflect.get(source, 'network')) return this.options;
+    const lacking = NETWORK_KINDS.filter((kind) => isLlm || kind !== 'parameters');
+    const asked = lacking.find((kind) => this.given[kind]);
     if (asked) {
       throw new TypeError(
-        `Mutations: ${algorithm.name} members mutate only hyperparameters, but ${asked} is ${this.given[asked]}. Leave it out, or set it to 0`,
+        `Mutations: ${isLlm ? `${algorithm.name} members mutate only` : 'a custom network mutates only parameters and'} hyperparameters, but ${asked} is ${this.given[asked]}. Leave it out, or set it to 0`,
       );
     }
-    const { hyperparameters = 0.6 } = this.given;
-    return parseOptions('Mutations', optionsSchema, {
-      ...this.options,
-      architecture: 0,
-      parameters: 0,
-      hyperparameters,
-    });
+    const { hyperparameters = isLlm ? 0.6 : 0.4 } = this.given;
+    const none = Object.fromEntries(lacking.map((kind) => [kind, 0]));
+    return parseOptions('Mutations', optionsSchema, { ...this.options, ...none, hyperparameters });
   }
 
   /** A new population; the given one is left as it is. */

@@ -5,6 +5,7 @@ import type { Random } from '../core/random.js';
 import { type Activation, layoutOf } from '../nn/mlp.js';
 import type { NetworkState } from '../nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
+import { mutateEncoders } from './encoder-mutators.js';
 
 // Each function changes a member in place, and returns what it did, or undefined if its limits left nothing to do.
 
@@ -45,7 +46,11 @@ function changeWidth(state: MemberState, random: Random): string | undefined {
 }
 
 export function mutateArchitecture(state: MemberState, newLayer: number, random: Random): string | undefined {
-  if (deepNetworks(state).length === 0) return undefined;
+  const hasDense = deepNetworks(state).length > 0;
+  const hasEncoder = Object.values(state.networks).some(({ architecture }) => architecture.encoder);
+  const onEncoders = hasEncoder && (!hasDense || random.uniform() < 0.5);
+  const change = onEncoders ? mutateEncoders(state, random.uniform() < newLayer, random) : undefined;
+  if (change || !hasDense) return change;
   if (random.uniform() < newLayer)
     return changeDepth(state, random) ?? (newLayer < 1 ? changeWidth(state, random) : undefined);
   return changeWidth(state, random) ?? (newLayer > 0 ? changeDepth(state, random) : undefined);
@@ -54,8 +59,14 @@ export function mutateArchitecture(state: MemberState, newLayer: number, random:
 /** Adds Gaussian noise to a share of the weights. `sd` is relative to the size of each layer's weights. */
 export function mutateParameters(state: MemberState, sd: number, random: Random): string {
   for (const { architecture, weights } of Object.values(state.networks)) {
-    for (const { weight, bias } of layoutOf(architecture).layers) {
-      const matrix = weights.subarray(weight, bias);
+    const { layers, tensors } = layoutOf(architecture);
+    const matrices = [
+      ...layers.map(({ weight, bias }) => weights.subarray(weight, bias)),
+      ...tensors
+        .filter(({ shape }) => shape.length > 1 || architecture.custom)
+        .map(({ offset, size }) => weights.subarray(offset, offset + size)),
+    ];
+    for (const matrix of matrices) {
       let squares = 0;
       for (let i = 0; i < matrix.length; i++) squares += matrix[i] ** 2;
       const scale = sd * Math.sqrt(squares / matrix.length);

@@ -19,6 +19,14 @@ export interface MemberRecord {
   metrics: Record<string, number>;
 }
 
+/** With `sumScores: false`, a metric of this name and an agent's id holds that agent's own score. */
+export const AGENT_FITNESS = 'fitness.';
+
+export function agentFitnessesOf({ metrics }: MemberRecord): Record<string, number> {
+  const own = Object.entries(metrics).filter(([name]) => name.startsWith(AGENT_FITNESS));
+  return Object.fromEntries(own.map(([name, score]) => [name.slice(AGENT_FITNESS.length), score]));
+}
+
 export interface GenerationRecord {
   /** Counts from 1. */
   generation: number;

@@ -2,6 +2,7 @@
 import { scalarsOf, tracedHyperparameters } from '../agent/graph.js';
 import { fixedValues, type Hyperparameters } from '../agent/hyperparameters.js';
 import type { LlmDefinition } from '../agent/llm-algorithm.js';
+import { identify } from '../core/identity.js';
 import { type Operands, select, type Tensor, tf, valueAndGrads } from '../engine/index.js';
 import type { Adapter } from './cache.js';
 import { byGroup, type Columned, type Example } from './examples.js';
@@ -99,13 +100,4 @@ export async function gradientOf(
     for (const [name, [value]] of Object.entries(outputs)) metrics[name] = (metrics[name] ?? 0) + value;
   }
   return { gradient, metrics };
-}
-
-const identities = new WeakMap<LlmDefinition, number>();
-let known = 0;
-
-/** Two definitions may have one name. */
-function identify(definition: LlmDefinition): number {
-  if (!identities.has(definition)) identities.set(definition, known++);
-  return identities.get(definition) as number;
 }

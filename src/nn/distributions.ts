@@ -38,11 +38,15 @@ export function bestAction(scores: Tensor): Tensor {
   return tf.reshape(tf.cast(tf.argMax(scores, 1), 'float32'), [-1, 1]);
 }
 
+/** Logits with Gumbel noise: the highest is a sample of their softmax. */
+export function gumbel(logits: Tensor, noise: Noise): Tensor {
+  return tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))));
+}
+
 function categorical(logits: Tensor): Distribution {
   const logProbs = tf.logSoftmax(logits);
   return {
-    // The Gumbel-max trick.
-    sample: (noise) => bestAction(tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))))),
+    sample: (noise) => bestAction(gumbel(logits, noise)),
     mode: () => bestAction(logits),
     logProb: (action) => pick(logProbs, tf.reshape(action, [-1])),
     entropy: () => tf.neg(tf.sum(tf.mul(tf.exp(logProbs), logProbs), 1)),

@@ -1,5 +1,6 @@
 import { clip, oneHot, type Tensor, tf } from '../engine/index.js';
-import { leavesOf, maskSize, type Space } from '../env/spaces.js';
+import { type Box, leavesOf, maskSize, type Space } from '../env/spaces.js';
+import { isImage } from './images.js';
 
 /** Normalised observations are cut off at this many standard deviations. */
 const LIMIT = 10;
@@ -9,18 +10,41 @@ export function featureCount(space: Space): number {
   return leavesOf(space).reduce((total, leaf) => total + (leaf.kind === 'Box' ? leaf.size : maskSize(leaf)), 0);
 }
 
-/** Turns flat observations into network inputs. Choices become one-hot; `scaling` applies to Box elements only. */
-export function toFeatures(space: Space, flat: Tensor, scaling?: { mean: Tensor; scale: Tensor }): Tensor {
-  const scaled = scaling ? clip(tf.mul(tf.sub(flat, scaling.mean), scaling.scale), -LIMIT, LIMIT) : flat;
-  let offset = 0;
-  const take = (from: Tensor, length: number): Tensor => {
+export interface Scaling {
+  mean: Tensor;
+  scale: Tensor;
+}
+
+/** From its bounds to 0 and 1, if they are finite and the same everywhere. */
+function toUnit({ low, high }: Box, pixels: Tensor): Tensor {
+  const range = high[0] - low[0];
+  if (!(range > 0 && range < 1e30) || low.some((bound, i) => bound !== low[0] || high[i] !== high[0])) return pixels;
+  return tf.mul(low[0] === 0 ? pixels : tf.sub(pixels, low[0]), 1 / range);
+}
+
+/**
+ * Turns the observations that start at column `first` of a flat batch into network inputs. Choices become one-hot.
+ * `scaling` applies to Box elements, but with `images` not to those of an image.
+ */
+export function toFeatures(
+  space: Space,
+  flat: Tensor,
+  { scaling, images, first = 0 }: { scaling?: Scaling; images: boolean; first?: number },
+): Tensor {
+  let offset = first;
+  const take = (length: number): Tensor => {
     offset += length;
-    return length === space.size ? from : tf.slice(from, [0, offset - length], [-1, length]);
+    return length === flat.shape[1] ? flat : tf.slice(flat, [0, offset - length], [-1, length]);
   };
   const parts = leavesOf(space).flatMap((leaf) => {
-    if (leaf.kind === 'Box') return [take(scaled, leaf.size)];
-    if (leaf.kind === 'MultiBinary') return [take(flat, leaf.size)];
-    return (leaf.kind === 'Discrete' ? [leaf.n] : leaf.nvec).map((n) => oneHot(tf.reshape(take(flat, 1), [-1]), n));
+    if (leaf.kind === 'Discrete' || leaf.kind === 'MultiDiscrete')
+      return (leaf.kind === 'Discrete' ? [leaf.n] : leaf.nvec).map((n) => oneHot(tf.reshape(take(1), [-1]), n));
+    const start = offset;
+    const values = take(leaf.size);
+    if (images && isImage(leaf)) return [toUnit(leaf, values)];
+    if (!scaling || leaf.kind === 'MultiBinary') return [values];
+    const [mean, scale] = [scaling.mean, scaling.scale].map((vector) => tf.slice(vector, start, leaf.size));
+    return [clip(tf.mul(tf.sub(values, mean), scale), -LIMIT, LIMIT)];
   });
   return parts.length === 1 ? parts[0] : tf.concat(parts, 1);
 }

@@ -1,5 +1,6 @@
 import type { Random } from '../core/random.js';
 import { type Tensor, tf } from '../engine/index.js';
+import { type Encoder, encodedSize, encoderShapes, FORGET_BIAS, freshWeight } from './encoder.js';
 
 const ACTIVATIONS = {
   tanh: (x: Tensor): Tensor => tf.tanh(x),
@@ -23,6 +24,7 @@ export interface HiddenLayer {
 /** The shape of one network. */
 export interface Architecture {
   kind: 'mlp';
+  /** Of the first dense layer, which follows the encoder if there is one. */
   inputs: number;
   hidden: HiddenLayer[];
   /** Zero for a network that is only free parameters. */
@@ -33,6 +35,9 @@ export interface Architecture {
   noisy: boolean;
   /** How many trainable numbers belong to no layer, such as a policy's log standard deviations. */
   free: number;
+  encoder?: Encoder;
+  /** The shapes of a user's own network, which takes the place of all layers. */
+  custom?: Record<string, number[]>;
 }
 
 /** Where one layer lies in a network's flat parameters. The weights are row-major, one row per input. */
@@ -51,16 +56,18 @@ export interface Layer {
 export interface Layout {
   /** The hidden layers, then the output layer. */
   layers: Layer[];
+  /** After them, the tensors of the encoder or of a custom network. */
+  tensors: { offset: number; shape: number[]; size: number }[];
   free: number;
   size: number;
 }
 
 export function layoutOf(architecture: Architecture): Layout {
-  const { hidden, outputs, layerNorm, noisy } = architecture;
+  const { hidden, outputs, layerNorm, noisy, encoder, custom } = architecture;
   const layers: Layer[] = [];
   let inputs = architecture.inputs;
   let offset = 0;
-  for (const { width, residual } of outputs === 0 ? [] : [...hidden, { width: outputs, residual: false }]) {
+  for (const { width, residual } of outputs === 0 || custom ? [] : [...hidden, { width: outputs, residual: false }]) {
     const normalized = layerNorm && layers.length > 0;
     const bias = offset + inputs * width;
     const end = bias + width + (normalized ? 2 * inputs : 0);
@@ -77,12 +84,22 @@ export function layoutOf(architecture: Architecture): Layout {
     offset = sigma === undefined ? end : end + (inputs + 1) * width;
     inputs = width;
   }
-  return { layers, free: offset, size: offset + architecture.free };
+  const tensors = (encoder ? encoderShapes(encoder) : Object.values(custom ?? {})).map((shape) => {
+    const size = tf.util.sizeFromShape(shape);
+    offset += size;
+    return { offset: offset - size, shape, size };
+  });
+  return { layers, tensors, free: offset, size: offset + architecture.free };
+}
+
+/** The width of what a network is called with: the observation's features, and any inputs after them. */
+export function inputWidth({ inputs, encoder }: Architecture): number {
+  return encoder ? inputs - encodedSize(encoder) - encoder.lstm + encoder.features : inputs;
 }
 
 /** Cuts flat parameters into the tensors that `forward` takes. Under `jit` these are views, not copies. */
 export function splitParameters(architecture: Architecture, flat: Tensor): Tensor[] {
-  const { layers, free } = layoutOf(architecture);
+  const { layers, tensors, free } = layoutOf(architecture);
   const cut = (offset: number, ...shape: number[]): Tensor =>
     tf.reshape(tf.slice(flat, [offset], [tf.util.sizeFromShape(shape)]), shape);
   const parts = layers.flatMap(({ inputs, outputs, weight, bias, norm, sigma }) => [
@@ -91,6 +108,7 @@ export function splitParameters(architecture: Architecture, flat: Tensor): Tenso
     ...(norm === undefined ? [] : [cut(norm, inputs), cut(norm + inputs, inputs)]),
     ...(sigma === undefined ? [] : [cut(sigma, inputs, outputs), cut(sigma + inputs * outputs, outputs)]),
   ]);
+  for (const { offset, shape } of tensors) parts.push(cut(offset, ...shape));
   return architecture.free > 0 ? [...parts, cut(free, architecture.free)] : parts;
 }
 
@@ -152,6 +170,10 @@ export function initialWeights(
     if (layer.sigma !== undefined)
       weights.fill(noise / Math.sqrt(layer.inputs), layer.sigma, layer.sigma + (layer.inputs + 1) * layer.outputs);
   }
+  for (const { offset, shape, size } of architecture.encoder ? layout.tensors : [])
+    for (let i = 0; i < size; i++) weights[offset + i] = freshWeight(shape, random);
+  const lstm = architecture.encoder?.lstm ?? 0;
+  weights.fill(FORGET_BIAS, layout.free - 3 * lstm, layout.free - 2 * lstm);
   weights.set(free, layout.free);
   return weights;
 }

@@ -1,6 +1,11 @@
 import { count, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import type { Tensor } from '../engine/index.js';
+import type { Space } from '../env/spaces.js';
+import { type CnnSettings, cnnSchema, encoderFor } from './cnn-options.js';
+import { type CustomNetwork, startCustom } from './custom.js';
+import { encodedSize } from './encoder.js';
+import { featureCount } from './features.js';
 import { ACTIVATION_NAMES, type Architecture, initialWeights } from './mlp.js';
 
 /** What an algorithm asks of a network. The hidden layers come from the `net` option, and then evolve. */
@@ -17,6 +22,8 @@ export interface NetworkSpec {
   target?: boolean;
   /** Above 0, layers after the first are noisy, and their noise starts at this over the root of their inputs. */
   noise?: number;
+  /** In a multi-agent algorithm: the agents whose observations it is given, in order. */
+  observes?: readonly string[];
 }
 
 export const networkSpecSchema = z.strictObject({
@@ -26,6 +33,7 @@ export const networkSpecSchema = z.strictObject({
   free: z.array(z.number()).default([]),
   target: z.boolean().default(false),
   noise: z.number().min(0).default(0),
+  observes: z.array(z.string()).readonly().default([]),
 });
 
 /** A network inside an algorithm's functions. Inputs are [rows, n] and are joined side by side. */
@@ -57,16 +65,34 @@ export const netSchema = z.strictObject({
   maxWidth: count.max(MAX_WIDTH).optional(),
   minLayers: count.optional(),
   maxLayers: count.max(MAX_LAYERS).optional(),
+  cnn: z
+    .preprocess((value: z.input<typeof cnnSchema> | false) => (value === false ? null : value), cnnSchema.nullable())
+    .optional(),
+  lstm: count.max(MAX_WIDTH).optional(),
 });
 
 /** The starting shape of a member's networks, and the limits within which architecture mutations keep it. */
 export type NetOptions = z.input<typeof netSchema>;
-export type NetSettings = Required<NetOptions>;
+export type NetSettings = Required<Omit<NetOptions, 'cnn' | 'lstm'>> & {
+  /** Missing where images are flattened. */
+  cnn?: CnnSettings;
+  lstm?: number;
+  /** Whether images have their channels last. Missing until the user has said, and then their shapes decide. */
+  swapChannels?: boolean;
+};
+
+const DEFAULT_LSTM = 64;
 
 /** Lays `options` over an algorithm's defaults. Limits that were not given stretch to admit the starting shape. */
-export function resolveNet(options: NetOptions, defaults: NetOptions = {}): NetSettings {
+export function resolveNet(
+  options: z.output<typeof netSchema>,
+  defaults: z.output<typeof netSchema> = {},
+): NetSettings {
   const hidden = options.hidden ?? defaults.hidden ?? [64, 64];
+  const [cnn = cnnSchema.parse({})] = [options.cnn, defaults.cnn].filter((given) => given !== undefined);
   const net = {
+    cnn: cnn ?? undefined,
+    lstm: options.lstm ?? defaults.lstm,
     hidden: [...hidden],
     activation: options.activation ?? defaults.activation ?? 'tanh',
     layerNorm: options.layerNorm ?? defaults.layerNorm ?? false,
@@ -88,23 +114,41 @@ export function resolveNet(options: NetOptions, defaults: NetOptions = {}): NetS
   return net;
 }
 
+/** What a network is built for. */
+export interface NetworkPlan {
+  name: string;
+  spec: Required<NetworkSpec>;
+  /** Of what it observes. */
+  space: Space;
+  recurrent: boolean;
+  custom: CustomNetwork | undefined;
+}
+
 export function createNetwork(
-  spec: Required<NetworkSpec>,
-  features: number,
+  { name, spec, space, recurrent, custom }: NetworkPlan,
   net: NetSettings,
   random: Random,
 ): NetworkState {
+  const { outputs } = spec;
+  const inputs = featureCount(space) + spec.extraInputs;
+  const own =
+    custom && outputs > 0 ? startCustom(custom, { name, inputs, outputs, observationSpace: space, random }) : undefined;
+  const layered = outputs > 0 && !own;
+  const encoder = layered ? encoderFor(space, net, recurrent ? (net.lstm ?? DEFAULT_LSTM) : 0) : undefined;
   const architecture: Architecture = {
     kind: 'mlp',
-    inputs: features + spec.extraInputs,
-    hidden: spec.outputs === 0 ? [] : net.hidden.map((width) => ({ width, residual: false })),
-    outputs: spec.outputs,
+    inputs: encoder ? encodedSize(encoder) + encoder.lstm + spec.extraInputs : inputs,
+    hidden: layered ? net.hidden.map((width) => ({ width, residual: false })) : [],
+    outputs,
     activation: net.activation,
     layerNorm: net.layerNorm,
     noisy: spec.noise > 0,
     free: spec.free.length,
+    ...(encoder && { encoder }),
+    ...(own && { custom: own.shapes }),
   };
   const weights = initialWeights(architecture, spec, random);
+  if (own) weights.set(own.values);
   const state = {
     architecture,
     weights,

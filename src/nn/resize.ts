@@ -1,9 +1,9 @@
 import type { Random } from '../core/random.js';
-import { type HiddenLayer, type Layer, layoutOf, randomWeight } from './mlp.js';
+import { type Architecture, type HiddenLayer, type Layer, layoutOf, randomWeight } from './mlp.js';
 import type { NetworkState } from './network.js';
 
 /** Marks a unit that the old network did not have. */
-const NEW = -1;
+export const NEW = -1;
 
 /** Where a layer of the new network comes from. `rows` and `columns` give each unit's old index, or `NEW`. */
 interface Origin {
@@ -16,27 +16,32 @@ interface Origin {
   folded?: { target: Origin['start']; sigma: number };
 }
 
-function range(length: number): number[] {
+export function range(length: number): number[] {
   return Array.from({ length }, (_, i) => i);
 }
 
-function fresh(length: number): number[] {
+export function fresh(length: number): number[] {
   return new Array<number>(length).fill(NEW);
 }
 
-function unchanged(layer: Layer): Origin {
+export function unchanged(layer: Layer): Origin {
   return { layer, rows: range(layer.inputs), columns: range(layer.outputs), start: () => 0 };
 }
 
-function meanOf(values: Float32Array, start: number, length: number): number {
+export function meanOf(values: Float32Array, start: number, length: number): number {
   let total = 0;
   for (let i = start; i < start + length; i++) total += values[i];
   return total / length;
 }
 
-/** Moves the weights, the moments and the target into a network with other hidden layers. */
-function rebuild(old: NetworkState, hidden: HiddenLayer[], origins: Origin[]): NetworkState {
-  const architecture = { ...old.architecture, hidden };
+/** Moves the weights, the moments and the target into a network with other hidden layers. Another encoder is left empty. */
+export function rebuild(
+  old: NetworkState,
+  hidden: HiddenLayer[],
+  origins: Origin[],
+  front?: Pick<Architecture, 'inputs' | 'encoder'>,
+): NetworkState {
+  const architecture = { ...old.architecture, hidden, ...front };
   const layout = layoutOf(architecture);
   const [weights, m, v] = [0, 1, 2].map(() => new Float32Array(layout.size));
   const target = old.target && new Float32Array(layout.size);
@@ -87,9 +92,27 @@ function rebuild(old: NetworkState, hidden: HiddenLayer[], origins: Origin[]): N
       }
     }
   }
-  const oldFree = layoutOf(old.architecture).free;
-  for (let i = 0; i < architecture.free; i++) keep(layout.free + i, oldFree + i);
+  const rest = layout.size - ((front ? undefined : layout.tensors[0]?.offset) ?? layout.free);
+  for (let i = 1; i <= rest; i++) keep(layout.size - i, old.weights.length - i);
   return { architecture, weights, m, v, updates: old.updates, ...(target && { target }) };
+}
+
+/** The units of a layer at its new width: all and some new ones, or else the most important. */
+export function keptUnits(oldWidth: number, width: number, importanceOf: () => number[]): number[] {
+  if (width >= oldWidth) return [...range(oldWidth), ...fresh(width - oldWidth)];
+  const scores = importanceOf();
+  return range(oldWidth)
+    .sort((a, b) => scores[b] - scores[a])
+    .slice(0, width)
+    .sort((a, b) => a - b);
+}
+
+/** The first and last of the layers that residual connections tie to one width. */
+export function tiedTo(layers: readonly { residual: boolean }[], index: number): [number, number] {
+  let [first, last] = [index, index];
+  while (layers[first].residual) first--;
+  while (layers[last + 1]?.residual) last++;
+  return [first, last];
 }
 
 /** How much each unit of the tied layers matters: the size of what flows in, times that of what flows out. */
@@ -118,21 +141,8 @@ function importance(network: NetworkState, layers: Layer[], first: number, last:
 export function resizeLayer(network: NetworkState, index: number, width: number, random: Random): NetworkState {
   const { hidden } = network.architecture;
   const { layers } = layoutOf(network.architecture);
-  let [first, last] = [index, index];
-  while (hidden[first].residual) first--;
-  while (hidden[last + 1]?.residual) last++;
-
-  const oldWidth = hidden[index].width;
-  let units: number[];
-  if (width >= oldWidth) {
-    units = [...range(oldWidth), ...fresh(width - oldWidth)];
-  } else {
-    const scores = importance(network, layers, first, last);
-    units = range(oldWidth)
-      .sort((a, b) => scores[b] - scores[a])
-      .slice(0, width)
-      .sort((a, b) => a - b);
-  }
+  const [first, last] = tiedTo(hidden, index);
+  const units = keptUnits(hidden[index].width, width, () => importance(network, layers, first, last));
   const origins = layers.map((layer, at): Origin => {
     const rows = at > first && at <= last + 1 ? units : range(layer.inputs);
     const columns = at >= first && at <= last ? units : range(layer.outputs);

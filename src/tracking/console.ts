@@ -1,4 +1,4 @@
-import type { GenerationRecord, MemberRecord } from '../evolution/strategy.js';
+import { agentFitnessesOf, type GenerationRecord, type MemberRecord } from '../evolution/strategy.js';
 import type { Logger, RunInfo, RunSummary } from './logger.js';
 
 type Output = Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>;
@@ -18,8 +18,10 @@ function short(value: number | boolean | string | undefined): string {
   return Math.abs(value) >= 1000 ? value.toFixed(0) : String(Number(value.toPrecision(Math.abs(value) < 1 ? 3 : 4)));
 }
 
-function fitnessOf({ fitness }: MemberRecord): string {
-  return fitness === -Infinity ? 'diverged' : short(fitness);
+function fitnessOf(member: MemberRecord): string {
+  if (member.fitness === -Infinity) return 'diverged';
+  const own = Object.values(agentFitnessesOf(member)).map(short);
+  return short(member.fitness) + (own.length > 0 ? ` (${own.join(', ')})` : '');
 }
 
 function duration(seconds: number): string {

@@ -1,11 +1,10 @@
-import { Actor } from '../agent/acting.js';
 import { type Agent, agentSchema } from '../agent/agent.js';
 import type { Rollout } from '../buffers/rollout.js';
 import { count, parseOptions, z } from '../core/options.js';
 import { isPromise } from '../core/promise.js';
 import { SEED_LIMIT } from '../core/random.js';
 import { asVectorEnv } from '../env/build-env.js';
-import type { Env } from '../env/env.js';
+import type { Env, ParallelEnv } from '../env/env.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { VectorEnv } from '../env/vector-env.js';
 
@@ -17,7 +16,9 @@ export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: numbe
   const { numEnvs } = env;
   const length = Math.ceil(steps / numEnvs);
   const size = env.observationSpace.size;
-  const actor = new Actor(agent.learner, numEnvs, false);
+  const actor = agent.actorFor(numEnvs, false);
+  const isTeam = env.possibleAgents !== undefined;
+  if (!env.current) for (let row = 0; row < numEnvs; row++) actor.startEpisode(row);
   let batch = env.current ?? (await env.reset({ seed: agent.learner.random.integer(SEED_LIMIT) }));
 
   const names = Object.keys(actor.outputs);
@@ -42,7 +43,8 @@ export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: numbe
       terminated[row] = batch.terminated[e];
       truncated[row] = batch.truncated[e];
       if (terminated[row] || truncated[row]) actor.startEpisode(e);
-      if (truncated[row]) finalObservations.set(row, batch.finalObservations.slice(e * size, (e + 1) * size));
+      if (truncated[row] || (isTeam && terminated[row]))
+        finalObservations.set(row, batch.finalObservations.slice(e * size, (e + 1) * size));
     }
   }
   const outputs = Object.fromEntries(names.map((name, i) => [name, columns[i]]));
@@ -66,7 +68,11 @@ const schema = z.object({ agent: agentSchema, steps: count });
  * Lets an agent explore for `steps` steps, summed over the sub-environments and rounded up to a whole number for each.
  * Open episodes go on from where the last call left them.
  */
-export async function collectRollouts<Hp>(agent: Agent<Hp>, env: VectorEnv | Env, steps: number): Promise<Rollout> {
+export async function collectRollouts<Hp>(
+  agent: Agent<Hp>,
+  env: VectorEnv | Env | ParallelEnv,
+  steps: number,
+): Promise<Rollout> {
   parseOptions('collectRollouts', schema, { agent, steps });
   if (agent.algorithm.kind !== 'on-policy')
     throw new TypeError(`collectRollouts: ${agent.algorithm.name} learns from replay. Use collectTransitions`);

@@ -1,5 +1,6 @@
 import type { Lineage } from '../agent/lineage.js';
 import { messageOf } from '../core/text.js';
+import { warn } from '../core/warn.js';
 import type { Executor, Link } from '../executors/executor.js';
 import { TrainingError } from './run-state.js';
 
@@ -14,7 +15,11 @@ export interface Failed {
   error: unknown;
   steps: number;
   doing: string;
+  /** Its environment's process died, so another attempt may succeed. */
+  died?: boolean;
 }
+
+const ATTEMPTS = 3;
 
 /** How a job ends. `Extra` is what it reports beside the member when it succeeds. */
 export type Finished<State, Extra> = ({ outcome: 'done'; state: State; seconds: number } & Extra) | Diverged<State>;
@@ -23,7 +28,7 @@ export type Finished<State, Extra> = ({ outcome: 'done'; state: State; seconds: 
 export function thrown<State>(error: unknown, state: State, steps: number, doing: string): Diverged<State> | Failed {
   if (error instanceof Error && error.name === 'DivergenceError')
     return { outcome: 'diverged', state, cause: error.message };
-  return { outcome: 'failed', error, steps, doing };
+  return { outcome: 'failed', error, steps, doing, died: error instanceof Error && error.name === 'EnvironmentDied' };
 }
 
 /** A failure that can cross to another thread. An error from user code may hold anything. */
@@ -62,14 +67,18 @@ export class Dispatcher<Job extends { slot: number; state: Lineage }, Extra> {
     return results;
   }
 
-  async run(job: Job, step: number): Promise<Finished<Job['state'], Extra>> {
+  async run(job: Job, step: number, attempt = 1): Promise<Finished<Job['state'], Extra>> {
     const result = await this.executor
       .run(job, this.linkFor?.(job))
       .catch((error: unknown): Failed => ({ outcome: 'failed', error, steps: 0, doing: 'training' }));
     if (result.outcome !== 'failed') return result;
+    if (result.died && attempt < ATTEMPTS) {
+      warn(`an environment died (${messageOf(result.error).split('\n')[0]}); running its job again`);
+      return this.run(job, step, attempt + 1);
+    }
     const site = { member: job.slot, step: step + result.steps };
     throw new TrainingError(
-      `Member ${job.slot} (id ${job.state.id}) failed in ${result.doing} at step ${site.step}`,
+      `Member ${job.slot} (id ${job.state.id}) failed in ${result.doing} at step ${site.step}${result.died ? `, ${ATTEMPTS} times` : ''}`,
       result.error,
       site,
     );

@@ -2,9 +2,10 @@ import type { MemberState } from '../agent/member.js';
 import { summarize } from '../buffers/store.js';
 import { deviation, mean } from '../core/statistics.js';
 import { show } from '../core/text.js';
+import { AGENT_FITNESS } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { Dispatcher } from './dispatch.js';
-import { type Episode, episodeSeeds } from './evaluate.js';
+import { agentMeansOf, type Episode, episodeSeeds } from './evaluate.js';
 import type { Scored, Trainer } from './generation.js';
 import type { Job, JobResult, Played } from './job.js';
 import type { FitnessFunction } from './options.js';
@@ -23,6 +24,8 @@ export interface EpisodeSettings {
   evalSteps: number | undefined;
   fitness: FitnessFunction;
   withInfo: boolean;
+  /** Whether to report each agent's own score. */
+  byAgent: boolean;
   replay: ReplaySettings | undefined;
 }
 
@@ -58,7 +61,14 @@ export class EpisodeTrainer implements Trainer<MemberState> {
     const scored: Scored<MemberState>[] = [];
     for (const [slot, result] of (await this.jobs.runAll(jobs, before)).entries()) {
       if (result.outcome === 'diverged') scored.push(result);
-      else scored.push({ ...result, fitness: await this.score(result.episodes, slot, before + budget) });
+      else {
+        const own = this.settings.byAgent ? Object.entries(agentMeansOf(result.episodes)) : [];
+        const metrics = {
+          ...result.metrics,
+          ...Object.fromEntries(own.map(([id, score]) => [AGENT_FITNESS + id, score])),
+        };
+        scored.push({ ...result, metrics, fitness: await this.score(result.episodes, slot, before + budget) });
+      }
     }
     return scored;
   }

@@ -1,5 +1,6 @@
 import { Actor } from '../agent/acting.js';
 import { type Agent, agentSchema } from '../agent/agent.js';
+import { Means } from '../agent/updates.js';
 import { count, parseOptions, seedSchema, z } from '../core/options.js';
 import { isPromise } from '../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
@@ -7,6 +8,7 @@ import { deviation, mean } from '../core/statistics.js';
 import { warnOnce } from '../core/warn.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import type { Info } from '../env/env.js';
+import type { TeamInfo } from '../env/joint-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
 
@@ -17,8 +19,10 @@ export interface Episode {
   length: number;
   /** False if it was cut off. */
   terminated: boolean;
-  /** That of its last step. */
+  /** That of its last step. For a team, by agent. */
   info?: Info;
+  /** For a team, each agent's own return. `return` is their sum. */
+  agentReturns?: Record<string, number>;
 }
 
 /** Where nothing else limits an episode, it is cut off here. */
@@ -67,18 +71,26 @@ export async function playEpisodes<Hp>(
             `an episode of ${env.name} did not end and was cut off at ${cap} steps; set maxEpisodeSteps in makeEnv`,
           );
         }
-        const info = batch.infos[row] && { ...batch.infos[row] };
+        const team = env.possibleAgents && (batch.infos[row] as TeamInfo);
+        const last = team ? team.agents : batch.infos[row];
         episodes[first + row] = {
           return: batch.episodeReturns[row],
           length,
           terminated: batch.terminated[row] === 1,
-          info,
+          info: last && { ...last },
+          ...(team && { agentReturns: { ...team.returns } }),
         };
         open--;
       }
     }
   }
   return episodes as Episode[];
+}
+
+export function agentMeansOf(episodes: readonly Episode[]): Record<string, number> {
+  const means = new Means();
+  for (const { agentReturns = {} } of episodes) means.addAll(agentReturns);
+  return means.values;
 }
 
 export interface EvaluateOptions {
@@ -96,6 +108,8 @@ export interface Evaluation {
   mean: number;
   std: number;
   returns: number[];
+  /** For a team, each agent's own mean return. */
+  agentMeans?: Record<string, number>;
 }
 
 const schema = z.strictObject({
@@ -115,5 +129,10 @@ export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: Eval
     return playEpisodes(player, vector, episodeSeeds(episodes, seed), settings);
   });
   const returns = played.map((episode) => episode.return);
-  return { mean: mean(returns), std: deviation(returns), returns };
+  return {
+    mean: mean(returns),
+    std: deviation(returns),
+    returns,
+    ...(played[0].agentReturns && { agentMeans: agentMeansOf(played) }),
+  };
 }

@@ -94,7 +94,13 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
         seconds: (performance.now() - started) / 1000,
       };
     } catch (error) {
-      return thrown(error, job.state, this.steps, doing);
+      const result = thrown(error, job.state, this.steps, doing);
+      if (result.outcome === 'failed' && result.died) {
+        const dead = await this.workshop?.catch(() => undefined);
+        this.workshop = undefined;
+        await dead?.close().catch(() => undefined);
+      }
+      return result;
     }
   }
 
@@ -134,6 +140,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     const isLive = env.duplicate === undefined;
     if (!isLive) env.restore(state.episodes);
     if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
+    else if (state.memory) agent.actorFor(env.numEnvs, false).resume(state.memory);
 
     env.onStep = ({ terminated, truncated, episodeReturns }) => {
       for (let row = 0; row < env.numEnvs; row++) {
@@ -145,6 +152,8 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
       env.onStep = undefined;
     });
     state.episodes = isLive ? undefined : env.suspend();
+    if (agent.learner.isRecurrent)
+      state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).carried) : undefined;
     if (state.episodes === undefined && means.values.trainReturn === undefined) {
       warnOnce(
         `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +

@@ -7,15 +7,15 @@ import {
   PrioritizedReplayBuffer,
   ReplayBuffer,
 } from '../buffers/replay.js';
-import { widthOf } from '../buffers/store.js';
+import { rowShapeOf, widthOf } from '../buffers/store.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { HasSpaces } from '../env/space-data.js';
-import { type TrainingOptions, trainingSchema } from './options.js';
+import { type Settings, type TrainingOptions, trainingSchema } from './options.js';
 import { assertSuits, memorySchema, setNStep } from './replay-options.js';
 import type { TrainingResult } from './run-state.js';
 import { assertKind } from './start.js';
-import { train } from './train.js';
+import { type Regime, train } from './train.js';
 
 export interface OffPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<Hp> {
   env: EnvLike;
@@ -57,16 +57,16 @@ const schema = trainingSchema.extend({
 
 type Options = z.output<typeof schema>;
 
-function shapeOf({ observationSpace, actionSpace }: HasSpaces) {
-  return { observationSize: observationSpace.size, actionSize: actionSpace.size };
+/** A million transitions, or 1 GB if that is fewer. */
+export function defaultCapacity(spaces: HasSpaces): number {
+  return Math.min(DEFAULT_CAPACITY, Math.ceil(DEFAULT_BYTES / (4 * widthOf(rowShapeOf(spaces)))));
 }
 
 function memoryOf({ memory, nStepMemory, per, pop }: Options): ReplayBuffer {
   if (nStepMemory && nStepMemory.nStep === undefined)
     throw new TypeError(`${OWNER}: nStepMemory must be a MultiStepReplayBuffer`);
   const wanted = per ?? pop[0].algorithm.definition.prioritized;
-  const fitting = Math.ceil(DEFAULT_BYTES / (4 * widthOf(shapeOf(pop[0]))));
-  const capacity = nStepMemory?.capacity ?? Math.min(DEFAULT_CAPACITY, fitting);
+  const capacity = nStepMemory?.capacity ?? defaultCapacity(pop[0]);
   const chosen =
     memory ??
     (wanted && nStepMemory?.alpha === undefined
@@ -100,7 +100,12 @@ function nStepOf({ nStep, memory, nStepMemory }: Options): number | undefined {
   return asked[0];
 }
 
-function epsilonOf({ epsStart, epsEnd, epsDecay, pop }: Options): typeof EPSILON {
+export function epsilonOf({
+  epsStart,
+  epsEnd,
+  epsDecay,
+  pop,
+}: Pick<Options, 'epsStart' | 'epsEnd' | 'epsDecay' | 'pop'>): typeof EPSILON {
   if (!pop[0].algorithm.definition.epsilonGreedy && (epsStart ?? epsEnd ?? epsDecay) === undefined)
     return { start: 0, end: 0, decay: 1 };
   const start = epsStart ?? EPSILON.start;
@@ -109,29 +114,43 @@ function epsilonOf({ epsStart, epsEnd, epsDecay, pop }: Options): typeof EPSILON
   return { start, end, decay: epsDecay ?? EPSILON.decay };
 }
 
+/** Checks the buffer and the schedule against the population. */
+export function replayRegime(
+  owner: string,
+  options: Settings & { learningDelay: number },
+  {
+    memory,
+    epsilon,
+    nStepFor,
+  }: { memory: ReplayBuffer; epsilon: typeof EPSILON; nStepFor?(state: MemberState): number | undefined },
+): Regime['replay'] {
+  const { pop, learningDelay, maxSteps } = options;
+  if (learningDelay >= maxSteps)
+    throw new RangeError(
+      `${owner}: learningDelay, ${learningDelay}, leaves none of maxSteps, ${maxSteps}, to learn in`,
+    );
+  assertSuits(owner, memory, pop[0]);
+  const rows = Math.min(options.evoSteps, maxSteps, memory.capacity);
+  if (4 * rows * widthOf(memory.storeFor(rowShapeOf(pop[0]))) >= 2 ** 31) {
+    throw new RangeError(
+      `${owner}: a member's ${rows} transitions of one generation take over 2 GB, too much to pass between threads. Lower evoSteps`,
+    );
+  }
+  const prepare = (state: MemberState): void => {
+    setNStep(owner, state, nStepFor?.(state));
+    Object.assign(replayStateOf(state), { epsilon: epsilon.start, annealed: 0 });
+  };
+  return { memory, settings: { learningDelay, epsEnd: epsilon.end, epsDecay: epsilon.decay }, prepare };
+}
+
 /** Trains and evolves a population of an off-policy algorithm, such as DQN or SAC, over one shared replay buffer. */
 export async function trainOffPolicy<Hp>(given: OffPolicyOptions<Hp>): Promise<TrainingResult<Hp>> {
   const options = parseOptions(OWNER, schema, given);
-  const { pop, learningDelay, maxSteps } = options;
-  assertKind(OWNER, pop[0].algorithm);
-  if (learningDelay >= maxSteps)
-    throw new RangeError(
-      `${OWNER}: learningDelay, ${learningDelay}, leaves none of maxSteps, ${maxSteps}, to learn in`,
-    );
+  assertKind(OWNER, options.pop[0].algorithm);
   const [memory, nStep, epsilon] = [memoryOf(options), nStepOf(options), epsilonOf(options)];
-  assertSuits(OWNER, memory, pop[0]);
-  const rows = Math.min(options.evoSteps, maxSteps, memory.capacity);
-  if (4 * rows * widthOf(shapeOf(pop[0])) >= 2 ** 31) {
-    throw new RangeError(
-      `${OWNER}: a member's ${rows} transitions of one generation take over 2 GB, too much to pass between threads. Lower evoSteps`,
-    );
-  }
-
-  const prepare = (state: MemberState): void => {
-    const needsLength = options.nStep === true && state.hp.nStep === 1 && !state.search.nStep;
-    setNStep(OWNER, state, nStep ?? (needsLength ? DEFAULT_N_STEP : undefined));
-    Object.assign(replayStateOf(state), { epsilon: epsilon.start, annealed: 0 });
-  };
-  const settings = { learningDelay, epsEnd: epsilon.end, epsDecay: epsilon.decay };
-  return (await train(OWNER, options, { replay: { memory, settings, prepare } })) as TrainingResult<Hp>;
+  const nStepFor = ({ hp, search }: MemberState): number | undefined =>
+    nStep ?? (options.nStep === true && hp.nStep === 1 && !search.nStep ? DEFAULT_N_STEP : undefined);
+  return (await train(OWNER, options, {
+    replay: replayRegime(OWNER, options, { memory, epsilon, nStepFor }),
+  })) as TrainingResult<Hp>;
 }

@@ -67,8 +67,8 @@ export interface TrainingOptions<Hp = Hyperparameters> extends RunOptions<Hp, Ag
   maxSteps?: number;
   /** The length of a generation. Default 10,000. */
   evoSteps?: number;
-  /** This version supports only false. */
-  swapChannels?: false;
+  /** Says that images are [H, W, C], and not [C, H, W]. Default: false, or what the members were told before. */
+  swapChannels?: boolean;
   /** Scores members, in place of copies of `env`. */
   evalEnv?: EnvLike;
   /** Members play `evalLoop × numEnvs` episodes. Default: enough for 8. */
@@ -138,7 +138,7 @@ export const trainingSchema = runSchema.extend({
   checkpoint: count.optional(),
   envName: z.string().min(1).optional(),
   algo: z.string().min(1).optional(),
-  swapChannels: unsupported('image networks', false),
+  swapChannels: z.boolean().optional(),
 });
 
 export type RunSettings = z.output<typeof runSchema> & { checkpoint?: number; trajectories?: string };

@@ -28,7 +28,10 @@ async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe
   if (typeof collector === 'function' || !isPlainData(collector?.options)) {
     return 'workers cannot load collectRolloutsFn. To go parallel, export it from a module and pass { module }, with plain data as options';
   }
-  return { algorithm, env: env.recipe, evalEnv: evalEnv.recipe, collector };
+  const { network } = pop[0].source;
+  if (network && !(network.ref && isPlainData(network.ref.options)))
+    return 'workers cannot load the network. To go parallel, export it from a module and pass { module }, with plain data as options';
+  return { algorithm, network: network?.ref, env: env.recipe, evalEnv: evalEnv.recipe, collector };
 }
 
 /**

@@ -11,6 +11,7 @@ import type { MaybePromise } from '../core/promise.js';
 import type { EnvFactory, EnvLike } from '../env/build-env.js';
 import type { LlmAgent } from '../llm/agent.js';
 import { createLlmAgents, type LlmPopulationOptions } from '../llm/population.js';
+import type { CustomNetwork } from '../nn/custom.js';
 
 const OWNER = 'createPopulation';
 
@@ -34,11 +35,11 @@ export function createPopulation<A extends LlmAlgorithm<unknown>>(
 ): LlmAgent<HpOf<A>>[];
 export function createPopulation<A extends Algorithm<unknown>>(
   algorithm: A,
-  options: PopulationOptions<HpOf<A>, ModuleRef | EnvFactory>,
+  options: PopulationOptions<HpOf<A>, ModuleRef | EnvFactory> | PopulationOptions<HpOf<A>, EnvLike, ModuleRef>,
 ): Promise<Agent<HpOf<A>>[]>;
 export function createPopulation(
   algorithm: ModuleRef,
-  options: PopulationOptions<Hyperparameters, EnvLike>,
+  options: PopulationOptions<Hyperparameters, EnvLike, CustomNetwork | ModuleRef>,
 ): Promise<Agent[]>;
 export function createPopulation(algorithm: ModuleRef, options: LlmPopulationOptions): Promise<LlmAgent[]>;
 export function createPopulation(algorithm: unknown, options: unknown): MaybePromise<Member<unknown>[]> {

@@ -32,7 +32,7 @@ function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: M
   const sampler = new Sampler(own, store);
   const { batch, draw } = sampler.prepare(
     learner.setting('batchSize'),
-    learner.setting('nStep'),
+    learner.setting('nStep') ?? 1,
     maskSize(learner.actionSpace),
   );
   const updater = new ReplayUpdater(learner, batch);

@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.js';
 import type { MemberState } from '../agent/member.js';
 import { isReplayBuffer, type ReplayBuffer } from '../buffers/replay.js';
-import { actionsOf } from '../buffers/store.js';
+import { actionsOf, rowShapeOf } from '../buffers/store.js';
 import { matching } from '../core/options.js';
 import { assertInSpace } from '../data/check.js';
 import { maskSize } from '../env/spaces.js';
@@ -19,7 +19,7 @@ function isChosen({ chosen }: MemberState, name: string): boolean {
 export function assertSuits(owner: string, memory: ReplayBuffer, agent: Agent): void {
   const idle = ['beta', 'priorEps'].find((name) => memory.alpha === undefined && isChosen(agent.state, name));
   if (idle) throw new TypeError(`${owner}: hp.${idle} applies only to prioritised replay, and the buffer is uniform`);
-  const store = memory.storeFor(agent.observationSpace.size, agent.actionSpace.size);
+  const store = memory.storeFor(rowShapeOf(agent));
   assertInSpace(`${owner}: the actions in memory`, actionsOf(store), agent.actionSpace, true);
   if (store.illegal && store.maskSize !== maskSize(agent.actionSpace)) {
     throw new RangeError(

@@ -9,6 +9,10 @@ export const savedReplaySchema = z.object({
   capacity: count,
   alpha: z.number().optional(),
   dataset: z.string().optional(),
+  bytes: z
+    .array(z.tuple([whole, count]).readonly())
+    .readonly()
+    .optional(),
   added: whole,
   /** Each holds the transitions numbered from `start` to `end`. Transitions never change, so neither do these. */
   segments: z.array(z.object({ part: partName, start: whole, end: whole })),
@@ -21,7 +25,7 @@ export type Segment = SavedReplay['segments'][number];
 
 /** Writes the transitions that the segments saved before lack, and describes the whole buffer. */
 export async function saveReplay(parts: Parts, store: Store, before: readonly Segment[]): Promise<SavedReplay> {
-  const { capacity, alpha, dataset, added, priorities } = store;
+  const { capacity, alpha, dataset, bytes, added, priorities } = store;
   const oldest = added - sizeOf(store);
   const segments = before.filter(({ end }) => end > oldest);
   const rows = Math.ceil(SEGMENT_FLOATS / widthOf(store));
@@ -36,7 +40,7 @@ export async function saveReplay(parts: Parts, store: Store, before: readonly Se
   for (let slot = 0; priorities && slot < sizeOf(store); slot += PRIORITIES_PER_PART) {
     priorityParts.push(await parts.write({ priorities: priorities.subarray(slot, slot + PRIORITIES_PER_PART) }));
   }
-  return { capacity, alpha, dataset, added, segments, priorityParts };
+  return { capacity, alpha, dataset, bytes, added, segments, priorityParts };
 }
 
 const DAMAGED = 'its description is damaged';
@@ -60,7 +64,7 @@ export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, s
   if (describe(saved) !== describe(shape))
     throw new Error(`resume: the run had ${describe(saved)}, but is now given ${describe(shape)}`);
 
-  const store = createStore(shape, true);
+  const store = createStore({ ...shape, bytes: saved.bytes }, true);
   store.added = saved.segments[0]?.start ?? 0;
   for (const { part, start, end } of saved.segments) {
     const rows = end - start;

@@ -18,9 +18,10 @@ const TRAINED_BY = {
   'llm-sft': 'finetuneLlmSft',
 };
 
-export function assertKind(owner: string, { name, kind }: AlgorithmBase): void {
-  if (TRAINED_BY[kind] !== owner)
-    throw new TypeError(`${owner}: ${name} is an ${kind} algorithm. Use ${TRAINED_BY[kind]}`);
+export function assertKind(owner: string, { name, kind, definition: { multiAgent } }: AlgorithmBase): void {
+  const wanted = multiAgent ? TRAINED_BY[kind].replace('train', 'trainMultiAgent') : TRAINED_BY[kind];
+  if (wanted !== owner)
+    throw new TypeError(`${owner}: ${name} is ${multiAgent ? 'a multi-agent' : 'an'} ${kind} algorithm. Use ${wanted}`);
 }
 
 export function assertNotInWorker(owner: string): void {

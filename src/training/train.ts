@@ -1,7 +1,7 @@
-import type { Agent } from '../agent/agent.js';
 import type { MemberState } from '../agent/member.js';
-import { withDefaults } from '../agent/population.js';
+import { withChannelOrder, withDefaults } from '../agent/population.js';
 import type { ReplayBuffer } from '../buffers/replay.js';
+import { rowShapeOf } from '../buffers/store.js';
 import { loadFunction, resolveRef } from '../core/modules.js';
 import { mean } from '../core/statistics.js';
 import { usingEnv } from '../env/build-env.js';
@@ -24,6 +24,8 @@ const MIN_EPISODES = 8;
 /** What a training function adds to the common settings: where its members' data comes from. */
 export interface Regime {
   collector?: Parts['collector'];
+  /** False scores a team by the mean of its agents' returns, and reports each. */
+  sumScores?: boolean;
   replay?: {
     memory: ReplayBuffer;
     settings: ReplaySettings;
@@ -37,9 +39,11 @@ export interface Regime {
 }
 
 async function firstState(owner: string, settings: Settings, { replay }: Regime): Promise<Resumed> {
-  const { pop, resume, seed, initHp } = settings;
-  const members: readonly Agent[] = initHp ? pop.map((agent) => withDefaults(owner, agent, initHp)) : pop;
-  const store = replay?.memory.storeFor(pop[0].observationSpace.size, pop[0].actionSpace.size);
+  const { pop, resume, seed, initHp, swapChannels } = settings;
+  const members = pop.map((agent) =>
+    withChannelOrder(owner, initHp ? withDefaults(owner, agent, initHp) : agent, swapChannels),
+  );
+  const store = replay?.memory.storeFor(rowShapeOf(pop[0]));
   if (resume !== undefined) {
     const resumed = await readCheckpoint(resume, pop, store && { ...store, dataset: replay?.dataset });
     const [first] = resumed.run.population;
@@ -58,14 +62,15 @@ async function firstState(owner: string, settings: Settings, { replay }: Regime)
   return { run, segments: [] };
 }
 
-async function fitnessOf(owner: string, { fitness }: Settings): Promise<FitnessFunction> {
-  if (fitness === undefined) return (episodes) => mean(episodes.map((episode) => episode.return));
+async function fitnessOf(owner: string, { fitness }: Settings, agents: number): Promise<FitnessFunction> {
+  if (fitness === undefined) return (episodes) => mean(episodes.map((episode) => episode.return)) / agents;
   return typeof fitness === 'function' ? fitness : loadFunction(resolveRef(`${owner}: fitness`, fitness));
 }
 
 async function trainParts(owner: string, settings: Settings, parts: Parts, regime: Regime): Promise<TrainingResult> {
   const { pop, env, evalEnv } = parts;
-  const { replay } = regime;
+  const { replay, sumScores } = regime;
+  const byAgent = sumScores === false;
   const {
     maxSteps,
     evoSteps,
@@ -82,7 +87,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   const strategies = strategiesOf(settings, pop[0]);
   const { run, segments } = await firstState(owner, settings, regime);
   const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
-  const fitness = await fitnessOf(owner, settings);
+  const fitness = await fitnessOf(owner, settings, (byAgent && env.possibleAgents?.length) || 1);
   const control = Control.create(pop.length);
   const executor = await openExecutor(parts, settings.workers, control);
   try {
@@ -96,6 +101,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
       evalEnvs: evalEnv.numEnvs,
       evalSteps,
       fitness,
+      byAgent,
       withInfo: settings.fitness !== undefined,
       replay: replay?.settings,
     });
@@ -112,6 +118,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
       evoSteps,
       evalEpisodes: episodes,
       evalSteps,
+      sumScores,
       ...runConfig(settings, run, strategies),
       net: structuredClone((run.population[0] as MemberState).net),
       replay: run.replay && { capacity: run.replay.capacity, alpha: run.replay.alpha, ...replay?.settings },

@@ -1,11 +1,12 @@
 import type { Actor } from '../agent/acting.js';
 import { type Agent, agentSchema } from '../agent/agent.js';
+import { byteRunsOf } from '../buffers/packing.js';
 import type { Transitions } from '../buffers/store.js';
 import { parseOptions, z } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { SEED_LIMIT } from '../core/random.js';
 import { asVectorEnv } from '../env/build-env.js';
-import type { Env } from '../env/env.js';
+import type { Env, ParallelEnv } from '../env/env.js';
 import { copyRow } from '../env/flat.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { maskSize } from '../env/spaces.js';
@@ -13,7 +14,7 @@ import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
 
 /** Steps an environment that has open episodes, and lays each step out as transitions. It reuses its arrays. */
 export class Explorer {
-  readonly transitions: Required<Transitions>;
+  readonly transitions: Transitions & Required<Omit<Transitions, 'bytes'>>;
   /** How many episodes the last step ended. */
   ended = 0;
 
@@ -32,6 +33,7 @@ export class Explorer {
       truncated: new Uint8Array(numEnvs),
       actionMasks: floats(maskSize(actionSpace)),
       nextActionMasks: floats(maskSize(actionSpace)),
+      bytes: byteRunsOf(observationSpace),
     };
   }
 
@@ -75,7 +77,7 @@ const schema = z.strictObject({ epsilon: z.number().min(0).max(1).optional() });
  */
 export async function collectTransitions<Hp>(
   agent: Agent<Hp>,
-  env: VectorEnv | Env,
+  env: VectorEnv | Env | ParallelEnv,
   options: { epsilon?: number } = {},
 ): Promise<Transitions> {
   parseOptions(OWNER, z.object({ agent: agentSchema }), { agent });

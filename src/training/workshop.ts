@@ -1,6 +1,7 @@
 import type { AlgorithmSource } from '../agent/agent.js';
 import type { Algorithm } from '../agent/algorithm.js';
 import { loadAlgorithm } from '../agent/algorithm-source.js';
+import { loadNetwork } from '../agent/network-source.js';
 import { loadFunction, type ResolvedRef } from '../core/modules.js';
 import { allInOrder } from '../core/promise.js';
 import { messageOf } from '../core/text.js';
@@ -14,6 +15,7 @@ import { type Job, type JobResult, MemberRunner, type Workshop } from './job.js'
 /** Names all the code of a run by module, so that any thread can build a workshop. */
 export interface Recipe {
   algorithm: ResolvedRef;
+  network: ResolvedRef | undefined;
   env: EnvRecipe;
   evalEnv: EnvRecipe;
   collector: ResolvedRef | undefined;
@@ -73,7 +75,11 @@ export function openRunner({
 }): JobRunner<Job, JobResult> {
   const open = async (): Promise<Workshop> =>
     openWorkshop(
-      { algorithm: (await loadAlgorithm(recipe.algorithm)) as Algorithm, ref: recipe.algorithm },
+      {
+        algorithm: (await loadAlgorithm(recipe.algorithm)) as Algorithm,
+        ref: recipe.algorithm,
+        network: recipe.network && (await loadNetwork('network', recipe.network)),
+      },
       recipe.collector && (await loadFunction<Workshop['collector']>(recipe.collector)),
       { env: () => envFromRecipe(recipe.env), evalEnv: () => envFromRecipe(recipe.evalEnv) },
     );

@@ -1,0 +1,217 @@
+// Each agent acts on its own observation, and learns through a critic that sees every agent's observation and action.
+import { assertBounded } from '../src/agent/action-scale.js';
+import { defineAlgorithm } from '../src/agent/define.js';
+import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
+import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import type {
+  AgentTransitions,
+  AgentView,
+  OffPolicyTeamDefinition,
+  TeamReplayContext,
+} from '../src/agent/team-algorithm.js';
+import { sum } from '../src/core/statistics.js';
+import { clip, oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
+import type { Seat } from '../src/env/team.js';
+import { bestAction, gumbel, maskScores } from '../src/nn/distributions.js';
+import { featureCount } from '../src/nn/features.js';
+import type { Network } from '../src/nn/network.js';
+import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS } from './actor-critic.js';
+import { meanOver } from './present.js';
+import { TD3_HYPERPARAMETERS } from './td3.js';
+
+const HYPERPARAMETERS = {
+  ...ACTOR_CRITIC_HYPERPARAMETERS,
+  ...EXPLORATION_HYPERPARAMETERS,
+  explNoise: { ...EXPLORATION_HYPERPARAMETERS.explNoise, default: 0.3 },
+  gamma: { ...OFF_POLICY_HYPERPARAMETERS.gamma, default: 0.95 },
+  learnStep: { ...OFF_POLICY_HYPERPARAMETERS.learnStep, default: 8 },
+  batchSize: { ...OFF_POLICY_HYPERPARAMETERS.batchSize, default: 128, search: { min: 64, max: 256 } },
+  policyFreq: { ...TD3_HYPERPARAMETERS.policyFreq, default: 1 },
+  gumbelTemperature: { default: 1, min: 0.01, description: "Softens a discrete action's gradient." },
+  outputPenalty: {
+    default: 1e-3,
+    min: 0,
+    description: "The weight of the square of an actor's outputs, which keeps them from saturating.",
+  },
+} as const satisfies HyperparameterSchema;
+
+type Schema = typeof HYPERPARAMETERS;
+type Nets = Readonly<Record<string, Network>>;
+
+/** An action as a critic takes it. */
+function actionInput({ actionSpace }: Seat, action: Tensor): Tensor {
+  return actionSpace.kind === 'Discrete' ? oneHot(tf.reshape(action, [-1]), actionSpace.n) : action;
+}
+
+/** [rows]. An agent that is absent shows as zeros. */
+function qOf(critic: Network, observations: Tensor[], actions: Tensor[], present: Tensor[]): Tensor {
+  const shown = (parts: Tensor[]): Tensor[] => parts.map((part, i) => tf.mul(part, tf.expandDims(present[i], 1)));
+  return tf.reshape(critic(...shown(observations), ...shown(actions)), [-1]);
+}
+
+function storedQ(
+  critic: Network,
+  batch: readonly AgentTransitions[],
+  actions = batch.map((agent) => actionInput(agent, agent.action)),
+): Tensor {
+  return qOf(
+    critic,
+    batch.map(({ observation }) => observation),
+    actions,
+    batch.map(({ present }) => present),
+  );
+}
+
+/** The most likely action: an index, or between −1 and 1. */
+function greedy(nets: Nets, agent: Seat, observation: Tensor, mask: Tensor | undefined): Tensor {
+  const output = nets[`actor/${agent.id}`](observation);
+  return agent.actionSpace.kind === 'Discrete' ? bestAction(maskScores(output, mask)) : tf.tanh(output);
+}
+
+/** Each agent's critics learn the lowest of their targets' values. `blur` varies the next continuous actions. */
+function criticLoss(
+  { nets, targets, batch }: TeamReplayContext<Schema>,
+  critics: readonly string[],
+  blur = (action: Tensor) => action,
+) {
+  const nextActions = batch.map((agent) => {
+    const action = greedy(targets, agent, agent.nextObservation, agent.nextActionMask);
+    return agent.actionSpace.kind === 'Discrete' ? actionInput(agent, action) : blur(action);
+  });
+  const [nextObservations, nextPresent] = [
+    batch.map((agent) => agent.nextObservation),
+    batch.map((agent) => agent.nextPresent),
+  ];
+  const results = batch.map(({ id, reward, discount, present }) => {
+    const nextValue = critics
+      .map((name) => qOf(targets[`${name}/${id}`], nextObservations, nextActions, nextPresent))
+      .reduce((a, b) => tf.minimum(a, b));
+    const target = tf.add(reward, tf.mul(discount, nextValue));
+    const values = critics.map((name) => storedQ(nets[`${name}/${id}`], batch));
+    return {
+      loss: meanOver(tf.addN(values.map((value) => tf.square(tf.sub(value, target)))), present),
+      q: meanOver(values[0], present),
+    };
+  });
+  return {
+    loss: tf.addN(results.map(({ loss }) => loss)),
+    meanQ: tf.div(tf.addN(results.map(({ q }) => q)), batch.length),
+  };
+}
+
+/** Each actor climbs its own critic, with the other agents' actions as they were taken. */
+function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tensor {
+  const stored = batch.map((agent) => actionInput(agent, agent.action));
+  const losses = batch.map((agent, i) => {
+    const output = nets[`actor/${agent.id}`](agent.observation);
+    let action = tf.tanh(output);
+    if (agent.actionSpace.kind === 'Discrete') {
+      // Straight-through Gumbel-softmax (Jang et al., 2017): the critic sees one action, and the gradient a soft one.
+      const soft = tf.softmax(tf.div(gumbel(maskScores(output, agent.actionMask), noise), hp.gumbelTemperature));
+      action = tf.add(soft, stopGradient(tf.sub(actionInput(agent, bestAction(soft)), soft)));
+    }
+    const value = storedQ(nets[`critic/${agent.id}`], batch, stored.with(i, action));
+    return meanOver(tf.sub(tf.mul(hp.outputPenalty, tf.mean(tf.square(output), 1)), value), agent.present);
+  });
+  return tf.addN(losses);
+}
+
+/** All but the critics' loss, for an algorithm with these critics for each agent. */
+function centralised(name: string, critics: readonly string[]) {
+  const actionWidth = ({ actionSpace }: Seat): number => featureCount(actionSpace);
+  const shared = {
+    name,
+    kind: 'off-policy',
+    multiAgent: true,
+    module: import.meta.url,
+    actionSpaces: ['Discrete', 'Box'],
+    net: { hidden: [64, 64], activation: 'relu' },
+
+    networks({ agents }: { agents: readonly Seat[] }) {
+      const critic = {
+        outputs: 1,
+        observes: agents.map(({ id }) => id),
+        extraInputs: sum(agents.map(actionWidth)),
+        target: true,
+      };
+      for (const { actionSpace } of agents) if (actionSpace.kind === 'Box') assertBounded(name, actionSpace);
+      return Object.fromEntries(
+        agents.flatMap((agent) => [
+          [`actor/${agent.id}`, { outputs: actionWidth(agent), outputGain: 0.1, observes: [agent.id], target: true }],
+          ...critics.map((kind) => [`${kind}/${agent.id}`, critic]),
+        ]),
+      );
+    },
+
+    act: ({ nets, agents, deterministic, noise, hp }: Parameters<OffPolicyTeamDefinition<Schema>['act']>[0]) =>
+      agents.map((agent: AgentView) => {
+        const action = greedy(nets, agent, agent.observation, agent.actionMask);
+        if (deterministic) return { action };
+        if (agent.actionSpace.kind === 'Discrete')
+          return {
+            action: bestAction(
+              gumbel(maskScores(nets[`actor/${agent.id}`](agent.observation), agent.actionMask), noise),
+            ),
+          };
+        const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
+        return { action: tf.add(action, tf.mul(hp.explNoise, draw)) };
+      }),
+
+    value({ nets, agents }: { nets: Nets; agents: readonly AgentView[] }) {
+      const actions = agents.map((agent) =>
+        actionInput(agent, greedy(nets, agent, agent.observation, agent.actionMask)),
+      );
+      const [observations, present] = [agents.map((agent) => agent.observation), agents.map((agent) => agent.present)];
+      return agents.map(({ id }) => qOf(nets[`critic/${id}`], observations, actions, present));
+    },
+  } as const;
+  const critic = { trains: critics, moves: [], lr: 'lrCritic' };
+  const actor = {
+    trains: ['actor'],
+    moves: ['actor', ...critics],
+    lr: 'lrActor',
+    every: 'policyFreq',
+    loss: actorLoss,
+  };
+  return { shared, critic, actor };
+}
+
+const single = centralised('MADDPG', ['critic']);
+
+/** Multi-Agent DDPG (Lowe et al., 2017). */
+export const MADDPG = defineAlgorithm({
+  ...single.shared,
+  hyperparameters: HYPERPARAMETERS,
+  losses: {
+    critic: { ...single.critic, loss: (context) => criticLoss(context, single.critic.trains) },
+    actor: single.actor,
+  },
+});
+
+const TWIN_HYPERPARAMETERS = { ...HYPERPARAMETERS, ...TD3_HYPERPARAMETERS };
+const twin = centralised('MATD3', ['critic', 'critic2']);
+
+/** Multi-Agent TD3 (Ackermann et al., 2019): twin critics, noise on the targets' continuous actions, and a delayed actor. */
+export const MATD3 = defineAlgorithm<typeof TWIN_HYPERPARAMETERS>({
+  ...twin.shared,
+  hyperparameters: TWIN_HYPERPARAMETERS,
+  losses: {
+    critic: {
+      ...twin.critic,
+      loss(context) {
+        const { noise, hp } = context;
+        const blur = (action: Tensor): Tensor =>
+          clip(
+            tf.add(
+              action,
+              clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip),
+            ),
+            -1,
+            1,
+          );
+        return criticLoss(context, twin.critic.trains, blur);
+      },
+    },
+    actor: twin.actor,
+  },
+});

@@ -1,0 +1,79 @@
+// How a store keeps an observation: as floats, but for its runs of bytes, such as images, four of which share one float's place.
+import { copyRow } from '../env/flat.js';
+import { leavesOf, type Space } from '../env/spaces.js';
+
+/** The start and length of each run of bytes in a flat observation. */
+export type ByteRuns = readonly (readonly [number, number])[];
+
+export interface Packing {
+  observationSize: number;
+  bytes?: ByteRuns | undefined;
+}
+
+/** Shorter runs would save less than packing them costs. */
+const LEAST_RUN = 64;
+
+export function byteRunsOf(space: Space): ByteRuns | undefined {
+  let end = 0;
+  const runs = leavesOf(space).flatMap((leaf) => {
+    end += leaf.size;
+    return leaf.kind === 'Box' && leaf.dtype === 'uint8' && leaf.size >= LEAST_RUN
+      ? [[end - leaf.size, leaf.size] as const]
+      : [];
+  });
+  return runs.length > 0 ? runs : undefined;
+}
+
+/** In floats. */
+export function packedSize({ observationSize, bytes }: Packing): number {
+  return bytes?.reduce((size, [, length]) => size - length + Math.ceil(length / 4), observationSize) ?? observationSize;
+}
+
+export function bytesAt(values: Float32Array, at: number, length: number): Uint8Array {
+  return new Uint8Array(values.buffer, values.byteOffset + 4 * at, length);
+}
+
+/** Copies the observation at `start` of a flat batch to its packed place at `at`. */
+export function pack(
+  { observationSize, bytes }: Packing,
+  flat: Float32Array,
+  start: number,
+  values: Float32Array,
+  at: number,
+): void {
+  let from = 0;
+  let to = at;
+  for (let run = 0; bytes && run < bytes.length; run++) {
+    const [first, length] = bytes[run];
+    copyRow(flat, start + from, values, to, first - from);
+    to += first - from;
+    const packed = bytesAt(values, to, length);
+    for (let i = 0; i < length; i++) {
+      const value = flat[start + first + i];
+      packed[i] = value;
+      if (packed[i] !== value)
+        throw new RangeError(`An observation of the type uint8 has the value ${value}. Give its Box the dtype float32`);
+    }
+    [from, to] = [first + length, to + Math.ceil(length / 4)];
+  }
+  copyRow(flat, start + from, values, to, observationSize - from);
+}
+
+export function unpack(
+  { observationSize, bytes }: Packing,
+  values: Float32Array,
+  at: number,
+  flat: Float32Array,
+  start: number,
+): void {
+  let from = at;
+  let to = 0;
+  for (let run = 0; bytes && run < bytes.length; run++) {
+    const [first, length] = bytes[run];
+    copyRow(values, from, flat, start + to, first - to);
+    from += first - to;
+    flat.set(bytesAt(values, from, length), start + first);
+    [from, to] = [from + Math.ceil(length / 4), first + length];
+  }
+  copyRow(values, from, flat, start + to, observationSize - to);
+}

@@ -1,0 +1,68 @@
+import type { Writer } from './flat.js';
+import type { HasSpaces } from './space-data.js';
+import { Box, Dict, leavesOf, MultiBinary, MultiDiscrete, type Space, Tuple } from './spaces.js';
+import { jointSpaces, seatsOf } from './team.js';
+
+function repeated<T>(values: readonly T[], times: number): T[] {
+  return Array.from({ length: times }, () => values).flat();
+}
+
+function stacked(space: Space, frames: number): Space {
+  switch (space.kind) {
+    case 'Box':
+      return new Box({
+        low: repeated(space.low, frames),
+        high: repeated(space.high, frames),
+        shape: [frames, ...space.shape],
+        dtype: space.dtype,
+      });
+    case 'Discrete':
+      return new MultiDiscrete(repeated([space.n], frames));
+    case 'MultiDiscrete':
+      return new MultiDiscrete(repeated(space.nvec, frames));
+    case 'MultiBinary':
+      return new MultiBinary(space.n * frames);
+    case 'Dict':
+      return new Dict(
+        Object.fromEntries(Object.entries(space.spaces).map(([key, part]) => [key, stacked(part, frames)])),
+      );
+    case 'Tuple':
+      return new Tuple(space.spaces.map((part) => stacked(part, frames)));
+  }
+}
+
+/** Keeps the latest observations of an episode, the oldest first. Each part of a Dict or Tuple has its own stack. */
+export class FrameStack {
+  readonly space: Space;
+  private readonly frame: Float32Array;
+  private readonly parts: { size: number; copies: number }[];
+
+  /** `write` lays a single observation flat. */
+  constructor(
+    single: HasSpaces,
+    frames: number,
+    private readonly write: Writer,
+  ) {
+    const seats = seatsOf(single)?.map((seat) => ({
+      ...seat,
+      observationSpace: stacked(seat.observationSpace, frames),
+    }));
+    this.space = seats ? jointSpaces(seats).observationSpace : stacked(single.observationSpace, frames);
+    this.frame = new Float32Array(single.observationSpace.size);
+    const wholes = leavesOf(this.space);
+    this.parts = leavesOf(single.observationSpace).map(({ size }, i) => ({ size, copies: wholes[i].size / size }));
+  }
+
+  /** Adds an observation to the stack at `offset`. An episode's first one fills it. */
+  push(observation: unknown, out: Float32Array, offset: number, isFirst: boolean): void {
+    this.write(observation, this.frame, 0);
+    let [from, to] = [0, offset];
+    for (const { size, copies } of this.parts) {
+      const newest = this.frame.subarray(from, from + size);
+      out.copyWithin(to, to + size, to + copies * size);
+      for (let copy = isFirst ? 0 : copies - 1; copy < copies; copy++) out.set(newest, to + copy * size);
+      from += size;
+      to += copies * size;
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { count, z } from '../core/options.js';
+import { leavesOf, type Space } from '../env/spaces.js';
+import { type Encoder, type ImageEncoder, outputSides } from './encoder.js';
+import { featureCount } from './features.js';
+import { imageShapeOf, isImage } from './images.js';
+
+const sizes = (most: number) => z.array(count.max(most)).min(1).max(32).readonly().optional();
+
+export const cnnSchema = z
+  .strictObject({
+    channels: sizes(1024),
+    kernels: sizes(32),
+    strides: sizes(32),
+    padding: z.enum(['same', 'valid']).default('same'),
+    minChannels: count.default(8),
+    maxChannels: count.max(1024).default(128),
+    maxLayers: count.max(32).default(6),
+  })
+  .refine(
+    ({ channels, kernels, strides }) =>
+      new Set([channels, kernels, strides].flatMap((list) => list?.length ?? [])).size <= 1,
+    {
+      error: 'must have as many channels as kernels and strides',
+    },
+  );
+
+export type CnnSettings = z.output<typeof cnnSchema>;
+
+/** By the shorter side of an image. The largest is the network of Mnih et al. (2015). */
+const DEFAULTS = [
+  { from: 64, channels: [32, 64, 64], kernels: [8, 4, 3], strides: [4, 2, 1] },
+  { from: 28, channels: [16, 32, 32], kernels: [3, 3, 3], strides: [2, 2, 2] },
+  { from: 12, channels: [16, 32], kernels: [3, 3], strides: [2, 2] },
+  { from: 0, channels: [16, 16], kernels: [3, 3], strides: [1, 2] },
+];
+
+/** The encoder that a space calls for, if any. */
+export function encoderFor(
+  space: Space,
+  { cnn, swapChannels }: { cnn?: CnnSettings | false; swapChannels?: boolean },
+  lstm: number,
+): Encoder | undefined {
+  const padding = cnn ? cnn.padding : 'same';
+  const images: ImageEncoder[] = [];
+  let features = 0;
+  for (const leaf of leavesOf(space)) {
+    const start = features;
+    features += featureCount(leaf);
+    if (!cnn || !isImage(leaf)) continue;
+    const shape = imageShapeOf(leaf, swapChannels);
+    const usual = DEFAULTS.find(({ from }) => Math.min(shape.height, shape.width) >= from) as (typeof DEFAULTS)[number];
+    const layers = Array.from(cnn.channels ?? cnn.kernels ?? cnn.strides ?? usual.channels, (_, i) => ({
+      channels: cnn.channels?.[i] ?? usual.channels[i] ?? 32,
+      kernel: cnn.kernels?.[i] ?? usual.kernels[i] ?? 3,
+      stride: cnn.strides?.[i] ?? usual.strides[i] ?? 1,
+      residual: false,
+    }));
+    const image = { ...shape, start, layers };
+    if (outputSides(image, padding).some((side) => side < 1))
+      throw new RangeError(
+        `net.cnn leaves nothing of an image of ${shape.height}×${shape.width}. Use smaller kernels or strides, or same padding`,
+      );
+    images.push(image);
+  }
+  return images.length > 0 || lstm > 0 ? { features, images, padding, lstm } : undefined;
+}
