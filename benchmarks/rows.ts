@@ -104,11 +104,11 @@ export const ROWS: Row[] = [
       ...node('ppo', 'ppo', {
         ...LUNAR_LANDER_SETTINGS,
         env: `gymnasium:${LUNAR_LANDER_SETTINGS.env}`,
-        steps: 200 * 1024,
+        steps: 180 * 1024,
       }),
       bridged: true,
     },
-    peer: python('sb3_peer', 'ppo', { ...LUNAR_LANDER_SETTINGS, steps: 100 * 1024 }, 'Stable-Baselines3'),
+    peer: python('sb3_peer', 'ppo', { ...LUNAR_LANDER_SETTINGS, steps: 50 * 1024 }, 'Stable-Baselines3'),
   },
   {
     id: 'population',
@@ -187,8 +187,8 @@ export const ROWS: Row[] = [
     unit: 'steps/s',
     cores: 1,
     target: 15,
-    finch: node('multi-agent', 'maddpg', { ...MADDPG_SETTINGS, steps: 240_000 }),
-    peer: python('agilerl_peer', 'maddpg', { ...MADDPG_SETTINGS, steps: 12_000 }, 'AgileRL'),
+    finch: node('multi-agent', 'maddpg', { ...MADDPG_SETTINGS, steps: 400_000 }),
+    peer: python('agilerl_peer', 'maddpg', { ...MADDPG_SETTINGS, steps: 10_000 }, 'AgileRL'),
   },
   {
     id: 'grpo',

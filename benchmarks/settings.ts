@@ -104,8 +104,8 @@ export const MADDPG_SETTINGS = {
   hidden: [64, 64],
   /** Both sides then start once they have a batch. */
   learningDelay: 0,
-  // AgileRL's defaults, but for its `learnStep` of 5, which with 8 environments it rounds to this.
-  hp: { batchSize: 64, learnStep: 8, lrActor: 1e-3, lrCritic: 1e-2, gamma: 0.95, tau: 0.01 },
+  // AgileRL's defaults, but for Gaussian noise. With 8 environments it rounds its `learnStep` of 5 to this.
+  hp: { batchSize: 64, learnStep: 8, lrActor: 1e-3, lrCritic: 1e-2, gamma: 0.95, tau: 0.01, ouNoise: false },
 };
 
 // Language model rows run in float32, with no dropout. Their texts last for this many batches, which must cover the

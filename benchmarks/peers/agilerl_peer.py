@@ -133,7 +133,7 @@ def maddpg(settings: dict[str, Any]) -> float:
         ids,
         actor_networks=ModuleDict({id_: network(DeterministicActor, observations[id_], actions[id_]) for id_ in ids}),
         critic_networks=ModuleDict({id_: network(ContinuousQNetwork, *joint) for id_ in ids}),
-        O_U_noise=False,
+        O_U_noise=hp["ouNoise"],
         vect_noise_dim=envs,
         batch_size=hp["batchSize"],
         learn_step=hp["learnStep"],
