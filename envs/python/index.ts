@@ -18,6 +18,7 @@ type Outcome = [observation: unknown, info: Info | null, reward: number, termina
 
 /** How long closing waits: for a step that a stopped run left open and may be stuck, and otherwise. */
 const [ABANDONED_SECONDS, CLOSE_SECONDS] = [2, 30];
+const CLOSED = 'the Python environment is closed';
 
 interface Remote<Result> {
   reset(options?: { seed?: number }): Promise<Result>;
@@ -36,10 +37,13 @@ async function open<Description, Fields, Answer, Result>(
   let waiting = 0;
   let closed: Promise<void> | undefined;
   const call = async (method: number, argument: unknown): Promise<Result> => {
-    if (closed) throw new Error('the Python environment is closed');
+    if (closed) throw new Error(CLOSED);
     waiting++;
     try {
       return read(await child.call<Answer>(target, method, argument));
+    } catch (cause) {
+      // If closing killed the child, the job must not be run again.
+      throw closed ? new Error(CLOSED, { cause }) : cause;
     } finally {
       waiting--;
     }

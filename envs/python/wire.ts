@@ -113,6 +113,12 @@ function decode(body: Buffer): unknown[] {
     if (tag === ERROR) return new PythonError(body.toString('utf8', start, at));
     const type = ARRAYS[tag - FIRST_ARRAY];
     if (!type || size % type.BYTES_PER_ELEMENT) throw new RangeError(`no value has the tag ${tag} and ${size} bytes`);
+    if (type === Float32Array && size <= 64) {
+      // V8 keeps an array this small on its heap, which costs far less than a buffer of its own.
+      const values = new Float32Array(size / 4);
+      for (let i = 0; i < values.length; i++) values[i] = body.readFloatLE(start + 4 * i);
+      return values;
+    }
     return new type(body.buffer.slice(body.byteOffset + start, body.byteOffset + at) as ArrayBuffer);
   };
   const key = (depth: number): unknown => {

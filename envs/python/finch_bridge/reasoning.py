@@ -6,6 +6,7 @@ import itertools
 import pickle
 from typing import Any
 
+from reasoning_gym.composite import DatasetSpec
 from reasoning_gym.factory import DATASETS, create_dataset
 from reasoning_gym.utils import extract_answer
 
@@ -21,6 +22,9 @@ class Task:
     def __init__(self, name: str, options: dict[str, Any], seed: int, size: int) -> None:
         if name not in DATASETS:
             raise Refused(f'reasoning-gym has no task "{name}".' + suggest(name, DATASETS))
+        if name == "composite":
+            specs = [DatasetSpec(**{"weight": 1, "config": {}, **spec}) for spec in options.get("datasets", [])]
+            options = {**options, "datasets": specs}
         self.name, self.options, self.seed, self.size = name, options, seed, size
         self.dataset = self.part(0)
 

@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 GREETING = b"\0finch bridge 1\0"
 MAX_BYTES = 1 << 30
 CHECK = 0x464E4348
-# Well within the decoder's limit. What lies deeper in an info is most likely a cycle.
-MAX_DEPTH = 12
+# That of wire.ts.
+MAX_DEPTH = 32
 
 NULL, FALSE, TRUE, INT, FLOAT, TEXT, LIST, RECORD, ERROR, UINT8, INT32, FLOAT32, FLOAT64 = range(13)
 HEADER, SIZED, AS_INT, AS_FLOAT = Struct("<II"), Struct("<BI"), Struct("<Bi"), Struct("<Bd")
@@ -32,7 +32,7 @@ def put_error(out: bytearray, message: str) -> None:
     put_sized(out, ERROR, message.encode(errors="replace"))
 
 
-def put(out: bytearray, value: Any, depth: int = 0) -> bool:
+def put(out: bytearray, value: Any, parents: tuple[int, ...] = ()) -> bool:
     """Appends a value. Returns False for what is not plain data, which is left out of a dict, and null in a list."""
     kind = type(value)
     if kind is bool:
@@ -45,17 +45,21 @@ def put(out: bytearray, value: Any, depth: int = 0) -> bool:
         if value.bit_length() > 1023:
             return False
         out += AS_INT.pack(INT, value) if value.bit_length() < 32 else AS_FLOAT.pack(FLOAT, value)
-    elif depth > MAX_DEPTH:
+    elif id(value) in parents or len(parents) >= MAX_DEPTH:
         return False
     elif isinstance(value, (list, tuple)):
         out += SIZED.pack(LIST, len(value))
+        parents += (id(value),)
         for item in value:
-            if not put(out, item, depth + 1):
+            # Most of a step's result is these, for which a call would cost more than the work.
+            if item is None or item is False:
+                out.append(NULL if item is None else FALSE)
+            elif not put(out, item, parents):
                 out.append(NULL)
     # NumPy is not imported here, so that a Python without it can still say what to install.
     elif (numpy := sys.modules.get("numpy")) and isinstance(value, (numpy.ndarray, numpy.generic)):
         if value.ndim == 0 or value.dtype.kind not in "biuf":
-            return put(out, value.tolist(), depth + 1)
+            return put(out, value.tolist(), (*parents, id(value)))
         tag, dtype = ARRAYS.get(value.dtype.char, (FLOAT64, "<f8"))
         put_sized(out, tag, value.astype(dtype, copy=False).tobytes())
     elif isinstance(value, str):
@@ -66,7 +70,7 @@ def put(out: bytearray, value: Any, depth: int = 0) -> bool:
         for key, item in value.items():
             mark = len(out)
             put_sized(out, TEXT, str(key).encode(errors="replace"))
-            if put(out, item, depth + 1):
+            if put(out, item, (*parents, id(value))):
                 count += 1
             else:
                 del out[mark:]

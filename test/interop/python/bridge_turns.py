@@ -1,0 +1,5 @@
+"""A PettingZoo module with no parallel form."""
+
+from pettingzoo import AECEnv
+
+env = AECEnv
