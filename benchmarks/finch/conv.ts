@@ -1,5 +1,6 @@
 // One update of the convolutional network of the Nature DQN paper, as a training loop makes it.
 import { Box, createPopulation, Discrete, DQN, type Env, Random } from 'finch-rl';
+import type { Learner } from '#src/agent/learner.js';
 import { ReplayUpdater } from '#src/agent/off-policy.js';
 import { Sampler } from '#src/buffers/sampler.js';
 import { append, createStore, rowShapeOf } from '#src/buffers/store.js';
@@ -48,7 +49,7 @@ export function natureDqn({ seed }: { seed: number }): number {
 
   const column = (length: number, value: () => number) => new Float32Array(length).map(value);
   const images = () => column(STORED * observationSpace.size, () => random.integer(256));
-  const store = createStore({ capacity: STORED, ...rowShapeOf(env) }, false);
+  const store = createStore({ capacity: STORED, alpha: undefined, ...rowShapeOf(env) }, false);
   const transitions = {
     observations: images(),
     nextObservations: images(),
@@ -60,7 +61,9 @@ export function natureDqn({ seed }: { seed: number }): number {
   append(store, transitions, STORED);
 
   const { batch, draw } = new Sampler(store).prepare(BATCH, 1, ACTIONS);
-  const updater = new ReplayUpdater(agent.learner, batch);
+  // The published types leave out an agent's learner.
+  const { learner } = agent as typeof agent & { learner: Learner };
+  const updater = new ReplayUpdater(learner, batch);
   return measure(() => {
     draw(random, 1);
     updater.update();
