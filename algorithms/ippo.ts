@@ -1,4 +1,5 @@
 import { defineAlgorithm } from '../src/agent/define.js';
+import { ON_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
 import { tf } from '../src/engine/index.js';
 import { spaceToData } from '../src/env/space-data.js';
 import type { Seat } from '../src/env/team.js';
@@ -26,6 +27,7 @@ export const IPPO = defineAlgorithm({
 
   hyperparameters: {
     ...PPO_HYPERPARAMETERS,
+    gamma: { ...ON_POLICY_HYPERPARAMETERS.gamma, default: 0.95 },
     shareParameters: { default: false, description: 'Agents with the same spaces use one actor and one critic.' },
   },
 

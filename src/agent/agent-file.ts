@@ -124,8 +124,8 @@ export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: 
 }
 
 export async function saveMember(path: string, { episodes: _, memory: __, ...state }: MemberState): Promise<void> {
-  // A copy, since the agent may go on learning while the file is written.
-  await writeAtomically(path, encodeDocument(AGENT, structuredClone(state)));
+  // A copy, since the agent may go on learning meanwhile; in the schema's order, so that equal agents give equal files.
+  await writeAtomically(path, encodeDocument(AGENT, memberSchema.parse(structuredClone(state))));
 }
 
 /** `choose` gives the algorithm for the name in the file, or throws. */

@@ -146,7 +146,13 @@ class JointEnv implements Env<Values, Values> {
   private infoOf(given: TeamInfo['agents'] | undefined): TeamInfo {
     const agents = given ?? {};
     const masks: Values = {};
-    for (const id of this.episode.acting) masks[id] = agents[id]?.actionMask;
+    for (const id of this.ids) {
+      const mask = agents[id]?.actionMask;
+      // A truncated agent is valued by its best legal action, but one that has left may be given none.
+      const hasChoice = (): boolean =>
+        this.env.actionSpace[id].kind === 'Discrete' && Array.prototype.some.call(mask ?? [], Boolean);
+      if (this.episode.acting.includes(id) || hasChoice()) masks[id] = mask;
+    }
     return { agents, returns: this.episode.returns, actionMask: masks as unknown as Info['actionMask'] };
   }
 

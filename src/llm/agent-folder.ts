@@ -70,7 +70,7 @@ export async function saveAgentFolder(
     adapter: { ...optimiser, sha256: hashOf(factors), valueHead: weights.subarray(factors.length) },
   };
   await writeAdapter(folder, model, lora, factors);
-  await writeAtomically(join(folder, STATE_FILE), encodeDocument(LLM_AGENT, beside));
+  await writeAtomically(join(folder, STATE_FILE), encodeDocument(LLM_AGENT, besideSchema.parse(beside)));
 }
 
 /** The member that a folder's adapter belongs to. Undefined for an adapter that PEFT made. */

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Random, tf } from 'finch-rl';
+import { Box, Random, tf } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { ACTIVATION_NAMES, forward, layoutOf, splitParameters } from '#src/nn/mlp.js';
 import { createNetwork, resolveNet } from '#src/nn/network.js';
@@ -22,7 +22,8 @@ function train(network, random) {
   return network;
 }
 
-const make = (net, random) => train(createNetwork(SPEC, 5, resolveNet(net), random), random);
+const planOf = (spec) => ({ spec, space: new Box({ low: -9, high: 9, shape: [5] }) });
+const make = (net, random) => train(createNetwork(planOf(SPEC), resolveNet(net), random), random);
 
 describe('growing', () => {
   it('keeps the outputs of a network and of its target within 1e-5', () => {
@@ -69,7 +70,7 @@ describe('growing', () => {
 
 it('growing a noisy network keeps its outputs, with and without noise, and shortening it keeps its noise', () => {
   const random = new Random(1);
-  const network = train(createNetwork({ ...SPEC, noise: 0.5 }, 5, resolveNet({ hidden: [6, 7] }), random), random);
+  const network = train(createNetwork(planOf({ ...SPEC, noise: 0.5 }), resolveNet({ hidden: [6, 7] }), random), random);
   const ones = (shape) => tf.ones(shape);
   expect(outputs(network, network.weights, ones)).not.toBeAllClose(outputs(network));
   const shorter = removeLayer(network);

@@ -11,6 +11,10 @@ it.each([
   ['sac', -200],
   ['cqn', 190],
   ['td3bc', -250],
+  ['maddpg', -30],
+  ['ippo', -50],
+  ['pixels', 0.9],
+  ['recurrent-ppo', 0.95],
 ])('the %s example reaches %d', async (name, threshold) => {
   const { stdout, stderr } = await runNode(['--import', 'tsx', join(ROOT, `examples/algorithms/${name}.ts`)]);
   console.log(name, stdout);
