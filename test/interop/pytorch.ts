@@ -2,17 +2,25 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { tf } from 'finch-rl';
+import { vi } from 'vitest';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
 
-/** Gives a reference script the agent's file and a request, and returns its answer. */
-export async function askPyTorch(script, agent, request) {
+export async function fileOf(agent) {
   const path = join(scratch(), 'agent.safetensors');
   await agent.save(path);
+  return path;
+}
+
+export function runReference(script, request, ...args) {
   const input = JSON.stringify(request, (_, value) => (ArrayBuffer.isView(value) ? [...value] : value));
-  return JSON.parse(
-    execFileSync(pythonEnv('test'), [fileURLToPath(new URL(`python/${script}`, import.meta.url)), path], { input }),
-  );
+  const path = fileURLToPath(new URL(`python/${script}`, import.meta.url));
+  return JSON.parse(execFileSync(pythonEnv('test'), [path, ...args], { input, encoding: 'utf8', maxBuffer: 2 ** 28 }));
+}
+
+/** Gives a reference script the agent's file and a request, and returns its answer. */
+export async function askPyTorch(script, agent, request) {
+  return runReference(script, request, await fileOf(agent));
 }
 
 export function feed(routine, batch) {
@@ -21,15 +29,49 @@ export function feed(routine, batch) {
   return routine.outputs;
 }
 
+function traceGradients(graph, loss, batch) {
+  const { gradients, metrics } = graph.gradients(loss, batch);
+  const flat = Object.entries<tf.Tensor[]>(gradients).map(([name, parts]) => [
+    name,
+    tf.concat(parts.map((part) => tf.reshape(part, [-1]))),
+  ]);
+  return { ...metrics, ...Object.fromEntries(flat) };
+}
+
 /** A loss's logged values, and its gradient for each network, as the engine computes them. */
 export function lossAndGradients(agent, loss, traceBatch, batch) {
-  const routine = agent.learner.routine(`gradients ${loss}`, (graph) => {
-    const { gradients, metrics } = graph.gradients(loss, traceBatch(graph));
-    const flat = Object.entries(gradients).map(([name, parts]) => [
-      name,
-      tf.concat(parts.map((part) => tf.reshape(part, [-1]))),
-    ]);
-    return { ...metrics, ...Object.fromEntries(flat) };
-  });
+  const routine = agent.learner.routine(`gradients ${loss}`, (graph) => traceGradients(graph, loss, traceBatch(graph)));
   return feed(routine, batch);
+}
+
+/** Runs `agent.learn` with no weight moving. Gives each loss's last minibatch, noise, logged values and gradients. */
+export async function watchLearning(agent, experience) {
+  const { learner } = agent;
+  const routine = learner.routine.bind(learner);
+  const watched = [];
+  const spy = vi.spyOn(learner, 'routine').mockImplementation((key: string, build: (graph) => object) => {
+    if (key.startsWith('targets')) return { run() {} };
+    if (!key.startsWith('update')) return routine(key, build);
+    watched.push(
+      routine(`watched ${key}`, (graph) => {
+        const input = graph.operands.input.bind(graph.operands);
+        const draws = {};
+        graph.operands.input = (name, shape) => {
+          const tensor = input(name, shape);
+          if (/^(normal|uniform)\//.test(name)) draws[`noise ${name}`] = tensor;
+          return tensor;
+        };
+        graph.update = (loss, batch) => traceGradients(graph, loss, batch);
+        return { ...build(graph), ...draws };
+      }),
+    );
+    return watched.at(-1);
+  });
+  await agent.learn(experience);
+  spy.mockRestore();
+  return watched.map(({ data, outputs }) => ({
+    data,
+    outputs,
+    noise: Object.keys(outputs).flatMap((name) => (name.startsWith('noise ') ? [outputs[name]] : [])),
+  }));
 }

@@ -26,16 +26,15 @@ def log_prob_and_entropy(agent: Agent, observation: Tensor, batch: dict[str, Ten
     return log_probs.sum(0), torch.stack([part.entropy() for part in parts]).sum(0)
 
 
-def losses(agent: Agent, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-    hp = agent.data["hp"]
-    observation = agent.features(batch["observation"])
-    log_prob, entropy = log_prob_and_entropy(agent, observation, batch)
+def objective(
+    hp: dict[str, Any], log_prob: Tensor, entropy: Tensor, value: Tensor, batch: dict[str, Tensor]
+) -> dict[str, Tensor]:
     log_ratio = log_prob - batch["logProb"]
     ratio = log_ratio.exp()
     advantage = (batch["advantage"] - batch["advantage"].mean()) / (batch["advantage"].std() + 1e-8)
     clipped = ratio.clamp(1 - hp["clipCoef"], 1 + hp["clipCoef"])
     policy_loss = -torch.min(ratio * advantage, clipped * advantage).mean()
-    value_loss = torch.nn.functional.mse_loss(agent.forward("critic", observation)[:, 0], batch["return"])
+    value_loss = torch.nn.functional.mse_loss(value, batch["return"])
     return {
         "loss": policy_loss + hp["vfCoef"] * value_loss - hp["entCoef"] * entropy.mean(),
         "policyLoss": policy_loss,
@@ -44,6 +43,12 @@ def losses(agent: Agent, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         "approxKl": (ratio - 1 - log_ratio).mean(),
         "clipFraction": ((ratio - 1).abs() > hp["clipCoef"]).double().mean(),
     }
+
+
+def losses(agent: Agent, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    observation = agent.features(batch["observation"])
+    log_prob, entropy = log_prob_and_entropy(agent, observation, batch)
+    return objective(agent.data["hp"], log_prob, entropy, agent.forward("critic", observation)[:, 0], batch)
 
 
 def main() -> None:
