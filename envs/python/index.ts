@@ -92,6 +92,8 @@ export async function pettingzoo(settings: Settings): Promise<ParallelEnv> {
     { kind: 'pettingzoo', name: id, options: options ?? {} },
     (agents: [string, Spaces][]) => ({
       possibleAgents: agents.map(([agent]) => agent),
+      // Python has already flagged or left out each agent that is not in, so any other may act.
+      agents: agents.map(([agent]) => agent),
       observationSpace: byAgent(agents, (spaces) => spaceFromData(spaces.observationSpace)),
       actionSpace: byAgent(agents, (spaces) => spaceFromData(spaces.actionSpace)),
     }),

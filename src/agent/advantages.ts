@@ -47,6 +47,7 @@ function byAgent(
     rewards: new Float32Array(rows * agents),
     terminated: new Uint8Array(rows * agents),
     truncated: new Uint8Array(rows * agents),
+    absent: new Uint8Array(rows * agents),
   };
   const finals: number[] = [];
   let cuts = 0;
@@ -61,6 +62,7 @@ function byAgent(
     for (const [i, { at }] of seats.entries()) {
       const place = row * agents + i;
       const acted = observations[row * size + at.status + STATUS.acting] === 1;
+      steps.absent[place] = Number(!acted);
       steps.rewards[place] = after[at.status + STATUS.reward];
       if (!acted || after[at.status + STATUS.terminated]) steps.terminated[place] = 1;
       else if (isLast || !after[at.status + STATUS.acting]) {

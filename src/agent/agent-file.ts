@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { count, matching, parseOptions, whole, z } from '../core/options.js';
+import { toJson } from '../core/text.js';
 import type { SpaceData } from '../env/space-data.js';
 import { cnnSchema } from '../nn/cnn-options.js';
 import { featureCount } from '../nn/features.js';
@@ -8,7 +9,7 @@ import { encodeDocument, type Format, readDocument } from '../storage/document.j
 import { writeAtomically } from '../storage/files.js';
 import type { AlgorithmSource } from './agent.js';
 import { lineageSchema, storedHyperparameters } from './lineage.js';
-import { type MemberState, networkSpecs, observedSpace, spacesOf } from './member.js';
+import { type Learned, type MemberState, networkSpecs, observedSpace, spacesOf, untrained } from './member.js';
 
 const AGENT: Format = { name: 'agent', version: 1 };
 
@@ -70,9 +71,12 @@ const memberSchema = lineageSchema.extend({
     minLayers: whole,
     maxLayers: whole,
     swapChannels: z.boolean().optional(),
+    stacked: z.boolean().optional(),
   }),
   networks: z.record(z.string(), networkSchema),
-  observationStats: z.object({ count: whole, mean: doubles, variance: doubles }).optional(),
+  observationStats: z
+    .object({ count: whole, agentCounts: z.array(whole).optional(), mean: doubles, variance: doubles })
+    .optional(),
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
   replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
   episodes: z.unknown().optional(),
@@ -119,6 +123,12 @@ export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: 
   ]);
   if (!isDeepStrictEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
     throw new Error(`its networks (${Object.keys(state.networks).join(', ')}) are not the ones that ${name} asks for`);
+  }
+  if (own) {
+    const shapesOf = ({ networks }: Learned) => Object.values(networks).map(({ architecture }) => architecture.custom);
+    const [saved, given] = [state, untrained(definition, { ...state, hp }, own.code)].map(shapesOf);
+    if (!isDeepStrictEqual(saved, given))
+      throw new Error(`its network has the parameters ${toJson(saved)}, but the one given has ${toJson(given)}`);
   }
   return { ...state, hp };
 }

@@ -8,6 +8,7 @@ import { traceAdam } from '../nn/adam.js';
 import type { CustomNetwork } from '../nn/custom.js';
 import type { Noise } from '../nn/distributions.js';
 import { toFeatures } from '../nn/features.js';
+import type { Stacking } from '../nn/images.js';
 import { type Architecture, layoutOf, splitParameters } from '../nn/mlp.js';
 import type { Network } from '../nn/network.js';
 import { type Context, type Definition, networksNamed } from './algorithm.js';
@@ -20,8 +21,8 @@ export interface Structure extends HasSpaces {
   architectures: Record<string, Architecture>;
   /** The hyperparameters that are no inputs of a program. */
   fixed: Hyperparameters;
-  /** Whether images are scaled by their bounds, and not by running statistics. */
-  images: boolean;
+  /** Given where images are scaled by their bounds, and not by running statistics. */
+  images: Stacking | undefined;
   custom: CustomNetwork | undefined;
   seats: PlacedSeat[] | undefined;
 }

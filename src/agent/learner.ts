@@ -3,15 +3,15 @@ import { Random } from '../core/random.js';
 import { warnOnce } from '../core/warn.js';
 import { BoundedCache, compile, type Program, type Tensor } from '../engine/index.js';
 import { leavesOf, type Space } from '../env/spaces.js';
-import { type PlacedSeat, seatsOf } from '../env/team.js';
+import { type PlacedSeat, STATUS, seatsOf } from '../env/team.js';
 import { advanceAdam } from '../nn/adam.js';
 import type { CustomNetwork } from '../nn/custom.js';
-import { isImage } from '../nn/images.js';
+import { isImage, type Stacking } from '../nn/images.js';
 import type { Definition } from './algorithm.js';
 import { Graph, type Structure } from './graph.js';
 import { fixedValues } from './hyperparameters.js';
 import { type MemberState, spacesOf } from './member.js';
-import { addObservations, writeScaling } from './normalizers.js';
+import { addObservations, type Tracked, writeScaling } from './normalizers.js';
 
 /** A compiled function, bound to one member. Write `data`, call `run`, read `outputs`. */
 export interface Routine {
@@ -41,6 +41,16 @@ function programFor(structure: Structure, key: string, build: (graph: Graph) => 
   return cache.get(key, () => compile((operands) => build(new Graph(structure, operands))));
 }
 
+/** All the elements of a space that starts at `first`, but for those of images. */
+function trackedElements(space: Space, first: number, images: Stacking | undefined): number[] {
+  let end = first;
+  return leavesOf(space).flatMap((leaf) => {
+    const { size } = leaf;
+    end += size;
+    return images && isImage(leaf, images) ? [] : Array.from({ length: size }, (_, i) => end - size + i);
+  });
+}
+
 /** Runs an algorithm's functions on one member's state, which it updates in place. */
 export class Learner {
   readonly observationSpace: Space;
@@ -48,8 +58,7 @@ export class Learner {
   readonly random: Random;
   readonly seats: PlacedSeat[] | undefined;
   readonly isRecurrent: boolean;
-  /** The elements of an observation that have running statistics. */
-  private readonly tracked: number[] = [];
+  private readonly tracked: Tracked[];
   private readonly structure: Structure;
   private readonly signature: string;
   private readonly routines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
@@ -68,21 +77,19 @@ export class Learner {
       Object.entries(member.networks).map(([name, { architecture }]) => [name, architecture]),
     );
     const fixed = fixedValues(definition.hyperparameters, member.hp);
-    const images = member.net.cnn !== undefined;
+    const images = member.net.cnn && { stacked: member.net.stacked };
     this.seats = definition.multiAgent ? seatsOf(spaces) : undefined;
     this.isRecurrent = Object.values(architectures).some(({ encoder }) => encoder?.lstm);
     this.structure = { definition, ...spaces, architectures, fixed, images, custom, seats: this.seats };
     const code = custom && identify(custom);
     this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed, images, code]);
-    let element = 0;
-    for (const leaf of leavesOf(spaces.observationSpace)) {
-      if (!images || !isImage(leaf)) for (let i = 0; i < leaf.size; i++) this.tracked.push(element + i);
-      element += leaf.size;
-    }
+    this.tracked = this.seats?.map(({ observationSpace, at }, index) => ({
+      elements: trackedElements(observationSpace, at.observation, images),
+      agent: { index, actingAt: at.status + STATUS.acting },
+    })) ?? [{ elements: trackedElements(spaces.observationSpace, 0, images) }];
     const size = member.observationStats?.mean.length ?? 0;
     this.scaling = { mean: new Float32Array(size), scale: new Float32Array(size) };
-    if (member.observationStats)
-      writeScaling(member.observationStats, this.scaling.mean, this.scaling.scale, this.tracked);
+    this.rescale();
   }
 
   /** The member as it is now. Not a copy. */
@@ -110,8 +117,8 @@ export class Learner {
   observe(observations: Float32Array): void {
     const stats = this.member.observationStats;
     if (!stats) return;
-    addObservations(stats, observations, this.tracked);
-    writeScaling(stats, this.scaling.mean, this.scaling.scale, this.tracked);
+    for (const part of this.tracked) addObservations(stats, observations, part);
+    this.rescale();
   }
 
   /** Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on. */
@@ -122,6 +129,12 @@ export class Learner {
   /** Like `routine`, but with arrays that no other caller has. */
   ownRoutine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
     return this.bind(programFor(this.structure, `${key} ${this.signature}`, build));
+  }
+
+  private rescale(): void {
+    const { member, scaling, tracked } = this;
+    if (!member.observationStats) return;
+    for (const { elements } of tracked) writeScaling(member.observationStats, scaling.mean, scaling.scale, elements);
   }
 
   private bind(program: Program): Routine {

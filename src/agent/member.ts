@@ -123,7 +123,7 @@ export function untrained(
   return {
     networks: Object.fromEntries(networks),
     observationStats: member.hp.normalizeObservations
-      ? createObservationStats(spaces.observationSpace.size)
+      ? createObservationStats(spaces.observationSpace.size, seatsOf(spaces)?.length)
       : undefined,
     rewardStats: member.hp.normalizeRewards ? createRewardStats() : undefined,
     replay:

@@ -1,6 +1,8 @@
 /** The running mean and variance of each element of the observations. */
 export interface ObservationStats {
   count: number;
+  /** In a team, each agent's own count, of the rows in which it acted. */
+  agentCounts?: number[];
   mean: Float64Array;
   variance: Float64Array;
 }
@@ -12,34 +14,52 @@ export interface RewardStats {
   open: Float64Array;
 }
 
-export function createObservationStats(size: number): ObservationStats {
-  return { count: 0, mean: new Float64Array(size), variance: new Float64Array(size).fill(1) };
+export function createObservationStats(size: number, agents?: number): ObservationStats {
+  return {
+    count: 0,
+    ...(agents && { agentCounts: new Array<number>(agents).fill(0) }),
+    mean: new Float64Array(size),
+    variance: new Float64Array(size).fill(1),
+  };
 }
 
 export function createRewardStats(): RewardStats {
   return { count: 0, meanSquare: 0, open: new Float64Array(0) };
 }
 
-/** Merges the listed elements of a flat batch into the statistics, by Chan's formula. */
+/** Elements of an observation that have running statistics. In a team, one agent's, which count only where it acts. */
+export interface Tracked {
+  elements: number[];
+  agent?: { index: number; actingAt: number };
+}
+
+/** Merges a flat batch into the statistics, by Chan's formula. */
 export function addObservations(
   stats: ObservationStats,
   observations: Float32Array,
-  elements: readonly number[],
+  { elements, agent }: Tracked,
 ): void {
   const size = stats.mean.length;
-  const rows = observations.length / size;
-  const total = stats.count + rows;
+  const counts = (start: number): boolean => !agent || observations[start + agent.actingAt] === 1;
+  let rows = 0;
+  for (let start = 0; start < observations.length; start += size) if (counts(start)) rows++;
+  if (rows === 0) return;
+  const count = agent ? (stats.agentCounts?.[agent.index] ?? 0) : stats.count;
+  const total = count + rows;
+  const all = rows * size === observations.length;
   for (const i of elements) {
     let mean = 0;
-    for (let at = i; at < observations.length; at += size) mean += observations[at];
+    for (let at = i; at < observations.length; at += size) if (all || counts(at - i)) mean += observations[at];
     mean /= rows;
     let squares = 0;
-    for (let at = i; at < observations.length; at += size) squares += (observations[at] - mean) ** 2;
+    for (let at = i; at < observations.length; at += size)
+      if (all || counts(at - i)) squares += (observations[at] - mean) ** 2;
     const shift = mean - stats.mean[i];
-    stats.variance[i] = (stats.variance[i] * stats.count + squares + (shift ** 2 * stats.count * rows) / total) / total;
+    stats.variance[i] = (stats.variance[i] * count + squares + (shift ** 2 * count * rows) / total) / total;
     stats.mean[i] += (shift * rows) / total;
   }
-  stats.count = total;
+  if (agent && stats.agentCounts) stats.agentCounts[agent.index] = total;
+  else stats.count = total;
 }
 
 /** Writes what a network's input stage needs: it computes (observation − mean) × scale. */
@@ -61,15 +81,18 @@ export interface RewardSteps {
   rewards: ArrayLike<number>;
   terminated: Uint8Array;
   truncated: Uint8Array;
+  /** In a team, the rows of an agent that is not there. */
+  absent?: Uint8Array;
 }
 
 export function addRewards(
   stats: RewardStats,
-  { numEnvs, rewards, terminated, truncated }: RewardSteps,
+  { numEnvs, rewards, terminated, truncated, absent }: RewardSteps,
   gamma: number,
 ): void {
   if (stats.open.length !== numEnvs) stats.open = new Float64Array(numEnvs);
   for (let row = 0; row < rewards.length; row++) {
+    if (absent?.[row]) continue;
     const discounted = stats.open[row % numEnvs] * gamma + rewards[row];
     stats.meanSquare += (discounted * discounted - stats.meanSquare) / ++stats.count;
     stats.open[row % numEnvs] = terminated[row] || truncated[row] ? 0 : discounted;

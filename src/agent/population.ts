@@ -73,12 +73,12 @@ function assertUsed(
   env: VectorEnv,
   { hp, chosen }: Lineage,
 ): void {
+  const hasImages = imagesIn(env.observationSpace, { stacked: env.frames !== undefined }).length > 0;
   const idle = {
     'net does not apply beside network': net && network,
-    [`net.cnn applies to images, and ${env.observationSpace} has none`]:
-      net?.cnn && imagesIn(env.observationSpace).length === 0,
+    [`net.cnn applies to images, and ${env.observationSpace} has none`]: net?.cnn && !hasImages,
     'swapChannels applies only to images that go through a CNN of net':
-      swapChannels && (network || net?.cnn === null || imagesIn(env.observationSpace).length === 0),
+      swapChannels && (network || net?.cnn === null || !hasImages),
     'net.lstm and hp.maxSeqLen need hp.recurrent, which on-policy algorithms have':
       !hp.recurrent && (net?.lstm || chosen.hp.includes('maxSeqLen')),
   };
@@ -94,7 +94,11 @@ function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof
   const shared = {
     observationSpace: spaceToData(env.observationSpace),
     actionSpace: spaceToData(env.actionSpace),
-    net: { ...resolveNet(options.net ?? {}, definition.net), swapChannels: options.swapChannels },
+    net: {
+      ...resolveNet(options.net ?? {}, definition.net),
+      swapChannels: options.swapChannels,
+      stacked: env.frames && true,
+    },
     frames: env.frames && { count: env.frames.count, space: spaceToData(env.frames.space) },
   };
   return lineages.map((lineage) => {
@@ -135,7 +139,9 @@ export function withChannelOrder(owner: string, agent: Agent, swapChannels: bool
   const told = state.net.swapChannels;
   if (told !== undefined && (swapChannels ?? told) === told) return agent;
   const wanted = swapChannels ?? false;
-  const odd = imagesIn(agent.observationSpace).find((image) => looksChannelsLast(image) === !wanted);
+  const odd = imagesIn(agent.observationSpace, state.net).find(
+    (image) => looksChannelsLast(image, state.net) === !wanted,
+  );
   if (odd) {
     throw new TypeError(
       `${owner}: an image has the shape [${odd.shape.join(', ')}], which looks like ${wanted ? '[C, H, W]' : '[H, W, C]'}. Set swapChannels: ${!wanted}. If it is not, give swapChannels: ${wanted} to createPopulation`,

@@ -4,7 +4,7 @@ import { asVectorEnv } from '../env/build-env.js';
 import type { Info, ParallelEnv } from '../env/env.js';
 import { maskWriterFor, writerFor } from '../env/flat.js';
 import { maskSize, type SpaceValue } from '../env/spaces.js';
-import { assertByAgent, type PlacedSeat, STATUS, seatsOf, teamWriter } from '../env/team.js';
+import { assertByAgent, type PlacedSeat, seatsOf, statusOf, teamWriter } from '../env/team.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import { byteRunsOf } from './packing.js';
 import { ReplayBuffer, type ReplayOptions } from './replay.js';
@@ -26,13 +26,11 @@ export interface TeamTransition {
 const byAgent = <Value extends z.ZodType>(value: Value) => z.record(z.string(), value);
 const anything = byAgent(z.unknown());
 const transitionSchema = z.strictObject({
-  ...{
-    observation: anything,
-    action: anything,
-    nextObservation: anything,
-    actionMask: anything.optional(),
-    nextActionMask: anything.optional(),
-  },
+  observation: anything,
+  action: anything,
+  nextObservation: anything,
+  actionMask: anything.optional(),
+  nextActionMask: anything.optional(),
   reward: byAgent(z.number()),
   terminated: byAgent(z.boolean()),
   truncated: byAgent(z.boolean()).default({}),
@@ -67,9 +65,10 @@ function flatten(
     );
     if (missing) throw new TypeError(`memory.add: ${id} acted, but has no ${missing}`);
     writerFor(own, `memory.add: action.${id}`)(step.action[id], actions, at.action);
-    nextObservations[at.status + STATUS.acting] = Number(!step.terminated[id] && !step.truncated[id]);
-    nextObservations[at.status + STATUS.reward] = step.reward[id];
-    nextObservations[at.status + STATUS.terminated] = Number(step.terminated[id]);
+    nextObservations.set(
+      statusOf(!step.terminated[id] && !step.truncated[id], step.reward[id], step.terminated[id]),
+      at.status,
+    );
   }
   // Each agent's own flag decides its target, so the joint ones are left unset.
   const flags = { terminated: new Uint8Array(1), truncated: new Uint8Array(1) };

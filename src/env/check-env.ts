@@ -1,10 +1,12 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { count, parseOptions, seedSchema, z } from '../core/options.js';
+import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { type EnvLike, usingEnv } from './build-env.js';
 import { randomAction } from './random-action.js';
 import { leavesOf, type Space } from './spaces.js';
+import { STATUS, seatsOf } from './team.js';
 import type { VectorBatch, VectorEnv } from './vector-env.js';
 
 export interface EnvReport {
@@ -18,14 +20,21 @@ export interface EnvReport {
 
 const schema = z.strictObject({ steps: count.default(1000), seed: seedSchema.default(0) });
 
-/** Plays random legal actions and returns all that the environment showed. */
-async function play(env: VectorEnv, first: VectorBatch, steps: number, seed: number) {
+/** Plays random legal actions and returns a digest of all that the environment showed. `inspect` sees each batch. */
+async function play(
+  env: VectorEnv,
+  first: VectorBatch,
+  steps: number,
+  seed: number,
+  inspect?: (batch: VectorBatch) => void,
+) {
   const random = stream(seed, 'check');
   const seen = [];
   const actions = new Float32Array(env.numEnvs * env.actionSpace.size);
   let batch = first;
   for (let step = 0; step < steps; step++) {
-    const observations = batch.observations.slice();
+    inspect?.(batch);
+    const observations = createHash('sha1').update(batch.observations).digest('hex');
     for (let row = 0; row < env.numEnvs; row++) randomAction(env.actionSpace, batch.actionMasks, actions, row, random);
     batch = await env.step(actions);
     const ended = batch.terminated.some(Boolean) || batch.truncated.some(Boolean);
@@ -34,21 +43,42 @@ async function play(env: VectorEnv, first: VectorBatch, steps: number, seed: num
   return seen;
 }
 
-function outOfBounds(space: Space, batches: Float32Array[]): string | undefined {
-  const bounds = leavesOf(space).flatMap((leaf) =>
-    Array.from({ length: leaf.size }, (_, i) =>
-      leaf.kind === 'Box' ? [leaf.low[i], leaf.high[i]] : [-Infinity, Infinity],
-    ),
-  );
-  for (const batch of batches) {
-    for (const [at, value] of batch.entries()) {
-      const [low, high] = bounds[at % space.size];
-      if (value < Math.fround(low) || value > Math.fround(high)) {
-        return `element ${at % space.size} of an observation was ${value}, outside its bounds of ${low} to ${high}`;
-      }
+/** What is wrong with the observation at `start` of a flat batch, if anything. */
+function strayElement(space: Space, flat: Float32Array, start: number, whose: string): string | undefined {
+  let element = 0;
+  for (const leaf of leavesOf(space)) {
+    for (let i = 0; leaf.kind === 'Box' && i < leaf.size; i++) {
+      const [value, low, high] = [flat[start + element + i], leaf.low[i], leaf.high[i]];
+      const isOutside = value < Math.fround(low) || value > Math.fround(high);
+      if (!isOutside && (Number.isInteger(value) || leaf.dtype.startsWith('float'))) continue;
+      return `element ${element + i} of ${whose} observation was ${value}, ${isOutside ? `outside its bounds of ${low} to ${high}` : `which is no ${leaf.dtype}`}`;
     }
+    element += leaf.size;
   }
   return undefined;
+}
+
+function strayIn(env: VectorEnv, { observations }: VectorBatch): string | undefined {
+  const seats = seatsOf(env);
+  for (let start = 0; start < observations.length; start += env.observationSpace.size) {
+    const strays = seats
+      ?.filter(({ at }) => observations[start + at.status + STATUS.acting])
+      .map(({ id, at, observationSpace }) =>
+        strayElement(observationSpace, observations, start + at.observation, `${id}'s`),
+      ) ?? [strayElement(env.observationSpace, observations, start, 'an')];
+    const stray = strays.find(Boolean);
+    if (stray) return stray;
+  }
+  return undefined;
+}
+
+function hasPythonMask(info: unknown, depth = 2): boolean {
+  return (
+    isRecord(info) &&
+    !ArrayBuffer.isView(info) &&
+    (('action_mask' in info && !('actionMask' in info)) ||
+      (depth > 0 && Object.values(info).some((part) => hasPythonMask(part, depth - 1))))
+  );
 }
 
 /** Whether episodes go on the same after `setState`, compared until the first ends and a new seed takes over. */
@@ -71,11 +101,13 @@ export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: n
   const warnings: string[] = [];
   try {
     await usingEnv('checkEnv', env, async (vector) => {
-      const seen = await play(vector, await vector.reset({ seed }), steps, seed);
-      const stray = outOfBounds(
-        vector.observationSpace,
-        seen.map((step) => step.observations),
-      );
+      let stray: string | undefined;
+      let misnamed = false;
+      const seen = await play(vector, await vector.reset({ seed }), steps, seed, (batch) => {
+        stray ??= strayIn(vector, batch);
+        misnamed ||= hasPythonMask(batch.infos[0]);
+      });
+      if (misnamed) warnings.push('info has action_mask, which Finch does not read; call it actionMask');
       if (stray) errors.push(stray);
       if (!seen.some((step) => step.ended))
         warnings.push(`no episode ended in ${steps} steps; if none ever does, set maxEpisodeSteps`);

@@ -56,6 +56,8 @@ export interface ParallelStepResult<O> {
 /** Agents that all act at once, after PettingZoo's parallel API. The episode ends when the last one has left. */
 export interface ParallelEnv<O = unknown, A = unknown> extends Pick<Env, 'getState' | 'setState' | 'render' | 'close'> {
   possibleAgents: readonly string[];
+  /** Those in the episode now. Without it, one that has left can join again only after a step with no observation. */
+  readonly agents?: readonly string[];
   observationSpace: ByAgent<Space>;
   actionSpace: ByAgent<Space>;
   /** The agents that get an observation are in the episode. Another joins when a step gives it one. */

@@ -1,5 +1,5 @@
 import { isRecord } from '../core/options.js';
-import { show } from '../core/text.js';
+import { show, suggest } from '../core/text.js';
 import { type Box, maskSize, type Space, type SpaceValue } from './spaces.js';
 
 /** Checks a value and copies it into a flat batch. Throws an error that says what is wrong with it. */
@@ -30,7 +30,8 @@ function boxWriter(space: Box, name: string): Writer {
     throw new RangeError(`${name} does not have the shape of ${space}: found ${show(value)} at depth ${depth}`);
   };
   return (value, out, offset) => {
-    if (value instanceof Uint8Array && value.length === size) return out.set(value, offset);
+    if ((value instanceof Uint8Array || value instanceof Uint8ClampedArray) && value.length === size)
+      return out.set(value, offset);
     const nested =
       shape.length === 0 ? typeof value === 'number' : shape.length > 1 && Array.isArray(value) && isList(value[0]);
     const values = nested ? unnest(value, 0) : listOf(value, size, name, space);
@@ -109,6 +110,9 @@ export function maskWriterFor(space: Space, name: string): MaskWriter {
     }));
     return (mask, out, offset, ended) => {
       if (isList(mask)) throw new TypeError(`${name} must be a record of masks for ${space}, got ${show(mask)}`);
+      const unknown = isRecord(mask) && Object.keys(mask).find((key) => !Object.hasOwn(space.spaces, key));
+      if (unknown)
+        throw new TypeError(`${name} has the unknown key "${unknown}". ${suggest(unknown, Object.keys(space.spaces))}`);
       let at = offset;
       for (const { key, size, write } of parts) {
         write(isRecord(mask) ? mask[key] : undefined, out, at, ended);

@@ -1,7 +1,7 @@
 import type { Writer } from './flat.js';
 import type { HasSpaces } from './space-data.js';
 import { Box, Dict, leavesOf, MultiBinary, MultiDiscrete, type Space, Tuple } from './spaces.js';
-import { jointSpaces, seatsOf } from './team.js';
+import { jointSpaces, STATUS, seatsOf } from './team.js';
 
 function repeated<T>(values: readonly T[], times: number): T[] {
   return Array.from({ length: times }, () => values).flat();
@@ -35,7 +35,9 @@ function stacked(space: Space, frames: number): Space {
 export class FrameStack {
   readonly space: Space;
   private readonly frame: Float32Array;
-  private readonly parts: { size: number; copies: number }[];
+  private readonly parts: { size: number; copies: number; seat: number }[];
+  /** Where each agent of a team says whether it acts: in a single observation, and in a stacked one. */
+  private readonly flags: number[][];
 
   /** `write` lays a single observation flat. */
   constructor(
@@ -50,17 +52,27 @@ export class FrameStack {
     this.space = seats ? jointSpaces(seats).observationSpace : stacked(single.observationSpace, frames);
     this.frame = new Float32Array(single.observationSpace.size);
     const wholes = leavesOf(this.space);
-    this.parts = leavesOf(single.observationSpace).map(({ size }, i) => ({ size, copies: wholes[i].size / size }));
+    const [own = [], whole = []] = [
+      seatsOf(single),
+      seatsOf({ observationSpace: this.space, actionSpace: single.actionSpace }),
+    ];
+    this.flags = own.map((seat, i) => [seat, whole[i]].map(({ at }) => at.status + STATUS.acting));
+    let start = 0;
+    this.parts = leavesOf(single.observationSpace).map(({ size }, i) => {
+      start += size;
+      return { size, copies: wholes[i].size / size, seat: own.findLastIndex(({ at }) => at.observation < start) };
+    });
   }
 
-  /** Adds an observation to the stack at `offset`. An episode's first one fills it. */
+  /** Adds an observation to the stack at `offset`. An episode's first one fills it, as does that of an agent that joins. */
   push(observation: unknown, out: Float32Array, offset: number, isFirst: boolean): void {
     this.write(observation, this.frame, 0);
     let [from, to] = [0, offset];
-    for (const { size, copies } of this.parts) {
+    const joins = this.flags.map(([now, before]) => this.frame[now] > out[offset + before]);
+    for (const { size, copies, seat } of this.parts) {
       const newest = this.frame.subarray(from, from + size);
       out.copyWithin(to, to + size, to + copies * size);
-      for (let copy = isFirst ? 0 : copies - 1; copy < copies; copy++) out.set(newest, to + copy * size);
+      for (let copy = isFirst || joins[seat] ? 0 : copies - 1; copy < copies; copy++) out.set(newest, to + copy * size);
       from += size;
       to += copies * size;
     }

@@ -1,6 +1,7 @@
 import { isRecord } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { messageOf, show } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
 import {
   assertEnv,
   assertResetResult,
@@ -12,8 +13,8 @@ import {
   type StepResult,
 } from './env.js';
 import { readValue } from './flat.js';
-import type { Space } from './spaces.js';
-import { assertByAgent, jointSpaces } from './team.js';
+import { isSpace, type Space } from './spaces.js';
+import { assertByAgent, jointSpaces, statusOf } from './team.js';
 
 /** The `info` of a team's step. */
 export interface TeamInfo extends Info {
@@ -33,7 +34,12 @@ class JointEnv implements Env<Values, Values> {
   private readonly ids: readonly string[];
   /** What an absent agent is shown as. */
   private readonly blank: Values;
-  private episode: { acting: string[]; returns: Record<string, number> } = { acting: [], returns: {} };
+  /** `lingering` are those that have left, and have had an observation in every step since. */
+  private episode: { acting: string[]; lingering: string[]; returns: Record<string, number> } = {
+    acting: [],
+    lingering: [],
+    returns: {},
+  };
 
   constructor(
     private readonly env: ParallelEnv,
@@ -46,11 +52,16 @@ class JointEnv implements Env<Values, Values> {
       new Set(ids).size < ids.length ||
       !ids.every((id) => typeof id === 'string' && id !== '' && !(id in Object.prototype))
     )
-      throw new TypeError(`${name}.possibleAgents must be a list of distinct names, got ${show(ids)}`);
+      throw new TypeError(`${name}.possibleAgents must be a list of distinct strings, got ${show(ids)}`);
     const seats = ids.map((id) => {
       const spaces = { observationSpace: env.observationSpace?.[id], actionSpace: env.actionSpace?.[id] };
+      const [missing] = Object.entries(spaces).find(([, space]) => !isSpace(space)) ?? [];
+      if (missing)
+        throw new TypeError(
+          `${name}.${missing} must be a record with a space for each agent, and has none for "${id}"`,
+        );
       const { reset, step, getState, setState } = env;
-      assertEnv({ ...spaces, reset, step, getState, setState }, `${name}, for ${id}`);
+      assertEnv({ ...spaces, reset, step, getState, setState }, name);
       return { id, ...spaces };
     });
     this.ids = ids;
@@ -77,10 +88,10 @@ class JointEnv implements Env<Values, Values> {
       assertByAgent("reset()'s observation", seen, this.ids);
       const acting = this.ids.filter((id) => seen[id] !== undefined);
       if (acting.length === 0) throw new TypeError('reset() gave no agent an observation');
-      this.episode = { acting, returns: Object.fromEntries(this.ids.map((id) => [id, 0])) };
+      this.episode = { acting, lingering: [], returns: Object.fromEntries(this.ids.map((id) => [id, 0])) };
       const observation: Values = {};
       for (const id of this.ids)
-        observation[id] = { observation: seen[id] ?? this.blank[id], status: [Number(acting.includes(id)), 0, 0] };
+        observation[id] = { observation: seen[id] ?? this.blank[id], status: statusOf(acting.includes(id)) };
       return { observation, info: this.infoOf(result.info as TeamInfo['agents']) };
     });
   }
@@ -105,39 +116,51 @@ class JointEnv implements Env<Values, Values> {
       assertByAgent(`step()'s ${key}`, field, this.ids);
       return field;
     });
-    const { acting: before, returns } = this.episode;
+    const { acting: before, lingering, returns } = this.episode;
     const joint = { observation: {} as Values, reward: 0, terminated: true, truncated: false };
     const acting: string[] = [];
     for (const id of this.ids) {
-      const acted = before.includes(id);
-      if (!acted && seen[id] === undefined) {
-        joint.observation[id] = { observation: this.blank[id], status: [0, 0, 0] };
-        continue;
+      let reward = rewards[id] ?? 0;
+      let stays: boolean;
+      if (before.includes(id)) {
+        // One that is terminated has no future to be valued, and so needs no observation.
+        const own = {
+          observation: seen[id] ?? (ended[id] ? this.blank[id] : undefined),
+          reward: rewards[id],
+          terminated: ended[id],
+          truncated: cut[id],
+        };
+        if (own.observation === undefined)
+          throw new TypeError(
+            `${id} acted, but step() gave it no observation. If it has left, report it as terminated`,
+          );
+        try {
+          assertStepResult(own);
+        } catch (error) {
+          throw new TypeError(`for ${id}, ${messageOf(error)}`);
+        }
+        stays = !own.terminated && !own.truncated;
+        if (!own.terminated) joint.terminated = false;
+        joint.observation[id] = { observation: own.observation, status: statusOf(stays, own.reward, own.terminated) };
+      } else {
+        stays =
+          seen[id] !== undefined &&
+          !ended[id] &&
+          !cut[id] &&
+          (this.env.agents?.includes(id) ?? !lingering.includes(id));
+        joint.observation[id] = { observation: stays ? seen[id] : this.blank[id], status: statusOf(stays) };
+        if (stays) joint.terminated = false;
+        if (!Number.isFinite(reward)) reward = 0;
+        if (reward !== 0)
+          warnOnce(
+            `${this.name} pays agents in steps in which they did not act. That counts in their returns, but they can't learn from it`,
+          );
       }
-      // One that joins has earned nothing yet, and one that is terminated has no future to be valued.
-      const own = acted
-        ? {
-            observation: seen[id] ?? (ended[id] ? this.blank[id] : undefined),
-            reward: rewards[id],
-            terminated: ended[id],
-            truncated: cut[id],
-          }
-        : { observation: seen[id], reward: 0, terminated: ended[id] ?? false, truncated: cut[id] ?? false };
-      try {
-        assertStepResult(own);
-      } catch (error) {
-        throw new TypeError(`for ${id}, ${messageOf(error)}`);
-      }
-      const stays = !own.terminated && !own.truncated;
       if (stays) acting.push(id);
-      if (stays || (acted && !own.terminated)) joint.terminated = false;
-      returns[id] += own.reward;
-      joint.reward += own.reward;
-      joint.observation[id] = {
-        observation: own.observation,
-        status: [Number(stays), own.reward, Number(own.terminated)],
-      };
+      returns[id] += reward as number;
+      joint.reward += reward as number;
     }
+    this.episode.lingering = [...before, ...lingering].filter((id) => !acting.includes(id) && seen[id] !== undefined);
     this.episode.acting = acting;
     joint.truncated = acting.length === 0 && !joint.terminated;
     return { ...joint, info: this.infoOf(result.info as TeamInfo['agents']) };
@@ -145,6 +168,8 @@ class JointEnv implements Env<Values, Values> {
 
   private infoOf(given: TeamInfo['agents'] | undefined): TeamInfo {
     const agents = given ?? {};
+    if ('actionMask' in agents && !this.ids.includes('actionMask'))
+      throw new TypeError('info is keyed by agent, so a mask goes in info[id].actionMask');
     const masks: Values = {};
     for (const id of this.ids) {
       const mask = agents[id]?.actionMask;
@@ -169,6 +194,8 @@ class JointEnv implements Env<Values, Values> {
 /** Checks an environment of either kind, and gives it as an `Env`. */
 export function asSingleEnv(env: unknown, name: string): Env {
   if (isRecord(env) && 'possibleAgents' in env) return new JointEnv(env as unknown as ParallelEnv, name) as Env;
+  if (isRecord(env) && isRecord(env.actionSpace) && Object.values(env.actionSpace).some(isSpace))
+    throw new TypeError(`${name} has a record of action spaces, but no possibleAgents. A ParallelEnv needs that list`);
   assertEnv(env, name);
   return env;
 }

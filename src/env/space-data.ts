@@ -79,7 +79,11 @@ export function assertSameSpaces(nameOfA: string, a: HasSpaces, nameOfB: string,
   for (const key of ['observationSpace', 'actionSpace'] as const) {
     const withBounds = key === 'actionSpace';
     if (fingerprint(a[key], withBounds) !== fingerprint(b[key], withBounds)) {
-      throw new TypeError(`The ${key} of ${nameOfA} is ${a[key]}, but that of ${nameOfB} is ${b[key]}`);
+      const sizes = [a[key].size, b[key].size].sort((x, y) => x - y);
+      const mayStack = !withBounds && sizes[1] > sizes[0] && sizes[1] % sizes[0] === 0;
+      throw new TypeError(
+        `The ${key} of ${nameOfA} is ${a[key]}, but that of ${nameOfB} is ${b[key]}${mayStack ? '. Do they have the same frameStack?' : ''}`,
+      );
     }
   }
 }

@@ -9,6 +9,10 @@ import { Box, Dict, maskSize, type Space } from './spaces.js';
 export const STATUS = { acting: 0, reward: 1, terminated: 2 } as const;
 const STATUS_SPACE = new Box({ low: [0, -Infinity, 0], high: [1, Infinity, 1] });
 
+export function statusOf(acting: boolean, reward = 0, terminated = false): number[] {
+  return [Number(acting), reward, Number(terminated)];
+}
+
 /** One agent of a team. */
 export interface Seat extends HasSpaces {
   readonly id: string;
@@ -66,7 +70,7 @@ export function teamWriter(seats: readonly PlacedSeat[], name: string): Writer {
       out.fill(0, offset + at.observation, offset + at.status + STATUS_SPACE.size);
       if (value[id] === undefined) continue;
       writers[i](value[id], out, offset + at.observation);
-      out[offset + at.status + STATUS.acting] = 1;
+      out.set(statusOf(true), offset + at.status);
     }
   };
 }

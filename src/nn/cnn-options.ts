@@ -22,7 +22,10 @@ export const cnnSchema = z
     {
       error: 'must have as many channels as kernels and strides',
     },
-  );
+  )
+  .refine(({ minChannels, maxChannels }) => minChannels <= maxChannels, {
+    error: 'has its minChannels above its maxChannels',
+  });
 
 export type CnnSettings = z.output<typeof cnnSchema>;
 
@@ -37,7 +40,7 @@ const DEFAULTS = [
 /** The encoder that a space calls for, if any. */
 export function encoderFor(
   space: Space,
-  { cnn, swapChannels }: { cnn?: CnnSettings | false; swapChannels?: boolean },
+  { cnn, ...reading }: { cnn?: CnnSettings; swapChannels?: boolean; stacked?: boolean },
   lstm: number,
 ): Encoder | undefined {
   const padding = cnn ? cnn.padding : 'same';
@@ -46,8 +49,8 @@ export function encoderFor(
   for (const leaf of leavesOf(space)) {
     const start = features;
     features += featureCount(leaf);
-    if (!cnn || !isImage(leaf)) continue;
-    const shape = imageShapeOf(leaf, swapChannels);
+    if (!cnn || !isImage(leaf, reading)) continue;
+    const shape = imageShapeOf(leaf, reading);
     const usual = DEFAULTS.find(({ from }) => Math.min(shape.height, shape.width) >= from) as (typeof DEFAULTS)[number];
     const layers = Array.from(cnn.channels ?? cnn.kernels ?? cnn.strides ?? usual.channels, (_, i) => ({
       channels: cnn.channels?.[i] ?? usual.channels[i] ?? 32,

@@ -1,6 +1,6 @@
 import { clip, oneHot, type Tensor, tf } from '../engine/index.js';
 import { type Box, leavesOf, maskSize, type Space } from '../env/spaces.js';
-import { isImage } from './images.js';
+import { isImage, type Stacking } from './images.js';
 
 /** Normalised observations are cut off at this many standard deviations. */
 const LIMIT = 10;
@@ -29,7 +29,7 @@ function toUnit({ low, high }: Box, pixels: Tensor): Tensor {
 export function toFeatures(
   space: Space,
   flat: Tensor,
-  { scaling, images, first = 0 }: { scaling?: Scaling; images: boolean; first?: number },
+  { scaling, images, first = 0 }: { scaling?: Scaling; images: Stacking | undefined; first?: number },
 ): Tensor {
   let offset = first;
   const take = (length: number): Tensor => {
@@ -41,7 +41,7 @@ export function toFeatures(
       return (leaf.kind === 'Discrete' ? [leaf.n] : leaf.nvec).map((n) => oneHot(tf.reshape(take(1), [-1]), n));
     const start = offset;
     const values = take(leaf.size);
-    if (images && isImage(leaf)) return [toUnit(leaf, values)];
+    if (images && isImage(leaf, images)) return [toUnit(leaf, values)];
     if (!scaling || leaf.kind === 'MultiBinary') return [values];
     const [mean, scale] = [scaling.mean, scaling.scale].map((vector) => tf.slice(vector, start, leaf.size));
     return [clip(tf.mul(tf.sub(values, mean), scale), -LIMIT, LIMIT)];

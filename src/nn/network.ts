@@ -79,6 +79,8 @@ export type NetSettings = Required<Omit<NetOptions, 'cnn' | 'lstm'>> & {
   lstm?: number;
   /** Whether images have their channels last. Missing until the user has said, and then their shapes decide. */
   swapChannels?: boolean;
+  /** Whether observations are frame stacks. */
+  stacked?: boolean;
 };
 
 const DEFAULT_LSTM = 64;

@@ -2,6 +2,7 @@ import type { MemberState } from '../agent/member.js';
 import { summarize } from '../buffers/store.js';
 import { deviation, mean } from '../core/statistics.js';
 import { show } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
 import { AGENT_FITNESS } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { Dispatcher } from './dispatch.js';
@@ -34,6 +35,13 @@ const CONFIRMATION = 4;
 /** Meeting the target ends the run, so it takes a second round, and more while the score is too close to call. */
 const MAX_ROUNDS = 8;
 
+function isZeroSum(episodes: readonly Episode[]): boolean {
+  return (
+    episodes.some(({ agentReturns = {} }) => Object.values(agentReturns).some(Boolean)) &&
+    episodes.every((episode) => episode.return === 0)
+  );
+}
+
 /** Trains members that act in an environment, and scores them by whole episodes. */
 export class EpisodeTrainer implements Trainer<MemberState> {
   private readonly jobs: Dispatcher<Job, Played>;
@@ -59,7 +67,8 @@ export class EpisodeTrainer implements Trainer<MemberState> {
     const seeds = episodeSeeds(episodes, run.seed, 'score', run.history.length + 1);
     const jobs = members.map((state, slot) => ({ slot, state, budget, seeds, replay, evalSteps, withInfo }));
     const scored: Scored<MemberState>[] = [];
-    for (const [slot, result] of (await this.jobs.runAll(jobs, before)).entries()) {
+    const results = await this.jobs.runAll(jobs, before);
+    for (const [slot, result] of results.entries()) {
       if (result.outcome === 'diverged') scored.push(result);
       else {
         const own = this.settings.byAgent ? Object.entries(agentMeansOf(result.episodes)) : [];
@@ -70,6 +79,14 @@ export class EpisodeTrainer implements Trainer<MemberState> {
         scored.push({ ...result, metrics, fitness: await this.score(result.episodes, slot, before + budget) });
       }
     }
+    if (
+      !withInfo &&
+      isZeroSum(results.flatMap((result) => (result.outcome === 'done' ? result.episodes : []))) &&
+      members.length > 1
+    )
+      warnOnce(
+        "the agents' returns sum to 0 for every member, so selection has nothing to go on. Give a fitness function",
+      );
     return scored;
   }
 

@@ -132,8 +132,8 @@ describe('an agent', () => {
 
 it('keeps the running mean and variance of observations', () => {
   const stats = createObservationStats(2);
-  addObservations(stats, Float32Array.of(1, 10, 2, 10), [0, 1]);
-  addObservations(stats, Float32Array.of(6, 10), [0, 1]);
+  addObservations(stats, Float32Array.of(1, 10, 2, 10), { elements: [0, 1] });
+  addObservations(stats, Float32Array.of(6, 10), { elements: [0, 1] });
   expect([...stats.mean, ...stats.variance]).toBeAllClose([3, 10, 14 / 3, 0]);
 });
 

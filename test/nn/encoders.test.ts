@@ -213,8 +213,17 @@ describe('images', () => {
         channelsOf,
       ),
     ).toEqual([3, 3, 8]);
-    const unclear = await noise(pixels(5, 6, 7));
-    expect([await train(unclear, {}), await train(unclear, { swapChannels: true })].map(channelsOf)).toEqual([5, 7]);
+    const unclear = await noise(pixels(6, 6, 6));
+    const orderOf = ({ elite }) => elite.architecture.actor.encoder.images.map((image) => image.channelsLast);
+    expect([await train(unclear, {}), await train(unclear, { swapChannels: true })].map(orderOf)).toEqual([
+      [false],
+      [true],
+    ]);
+    // It is the single frame that counts: a stack of vectors is no image, and a stack of planes has its frames first.
+    const stacks = await noise(new Dict({ plane: pixels(8, 8), ram: pixels(64), rgb: pixels(8, 8, 3) }), {
+      frameStack: 5,
+    });
+    expect(orderOf(await train(stacks, { swapChannels: true }))).toEqual([false, true]);
   });
 
   it('are kept as bytes in replay, and come back whole, also from a checkpoint', async () => {
@@ -300,6 +309,7 @@ describe('a custom network', () => {
     expect(result.stopReason).toBe('target');
     expect(bitsOf(await run(sines({ width: 16 })))).toEqual(bitsOf(result));
     expect((await loadAgent(elitePath, { network })).value([0, 0, 0.1, 0])).toBe(result.elite.value([0, 0, 0.1, 0]));
+    await expect(loadAgent(elitePath, { network: sines({ width: 3 }) })).rejects.toThrow(/has the parameters/);
     await expect(loadAgent(elitePath)).rejects.toThrow(/loadAgent\(path, \{ network \}\)/);
 
     const [, mutated] = new Mutations({ none: 0, hyperparameters: 0 }).mutate(result.population);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import Relay from '../modules/team.js';
-import { bitsOf, moduleUrl, scratch } from '../support/helpers.js';
+import { bitsOf, captureWarnings, moduleUrl, scratch } from '../support/helpers.js';
 
 const { createPopulation, evaluate, IPPO, MADDPG, MATD3, MultiAgentReplayBuffer, makeEnv } = finch;
 const relay = await makeEnv(moduleUrl('team.js'), { numEnvs: 4 });
@@ -30,9 +30,11 @@ describe('agents that differ in spaces, and join and leave mid-episode', () => {
       const [agent] = (await train(algorithm, { hp, seed, maxSteps, evoSteps: maxSteps })).population;
       const { agentMeans } = await evaluate(agent, relay, { seed: 1 });
       expect([agentMeans.early, agentMeans.cut, agentMeans.late]).toBeAllClose([1, 2, 3], { absolute: 0.15 });
-      // A termination ends the sum, and a truncation does not: 1, and 1 / (1 − γ), and for three steps 1 + γ + γ².
+      // A termination ends the sum: 1, and for three steps 1 + γ + γ².
       const { early, cut } = agent.value({ early: 1, cut: [1] });
-      expect([early, cut, agent.value({ cut: [1], late: [1, 1] }).late]).toBeAllClose([1, 2, 1.75], { absolute: 0.25 });
+      expect([early, agent.value({ cut: [1], late: [1, 1] }).late]).toBeAllClose([1, 1.75], { absolute: 0.25 });
+      // A truncation does not: 1 / (1 − γ). A centralised critic has to guess at a joint state that it never saw.
+      if (algorithm === IPPO) expect(cut).toBeCloseTo(2, 0.3);
     }
   });
 
@@ -84,6 +86,43 @@ it('scores a team by its sum, or by its mean with each agent reported', async ()
   );
 });
 
+it("keeps an absent agent's rows out of its statistics, and fills its stack when it joins", async () => {
+  const { observationStats } = (await train(IPPO, { maxSteps: 64 })).elite.state;
+  // The last element that has statistics is the time that `late` sees: 1, 2 and 3.
+  expect([observationStats.agentCounts, observationStats.mean.at(-4)]).toEqual([[32, 16, 48], 2]);
+  const env = await makeEnv(Relay, { frameStack: 3 });
+  await env.reset({ seed: 1 });
+  expect([...env.step([3, 0, 0]).observations.subarray(-9, -3)].filter((_, i) => i % 2)).toEqual([1, 1, 1]);
+});
+
+it('does not bring back an agent whose entries linger, and counts what it is still paid', async () => {
+  const warnings = captureWarnings();
+  const each = (value) => ({ a: value, b: value });
+  const given = [];
+  const env = {
+    possibleAgents: ['a', 'b'],
+    observationSpace: each(new finch.Box({ low: 100, high: 101, shape: [1] })),
+    actionSpace: each(new finch.Discrete(2)),
+    reset() {
+      given.length = 0;
+      return { observation: each([100]) };
+    },
+    step(actions) {
+      const time = given.push(Object.keys(actions).join(''));
+      return {
+        observation: each([100]),
+        reward: each(1),
+        terminated: { a: time === 1, b: time === 4 },
+        truncated: each(false),
+      };
+    },
+  };
+  const { agentMeans } = await evaluate(createPopulation(IPPO, { env })[0], env, { episodes: 1 });
+  expect([given, agentMeans]).toEqual([['ab', 'b', 'b', 'b'], each(4)]);
+  expect(warnings).toEqual([expect.stringMatching(/pays agents in steps in which they did not act/)]);
+  expect((await finch.checkEnv(env)).errors).toEqual([]);
+});
+
 it('IPPO shares networks among the agents that have the same spaces', async () => {
   const networks = async (id, shareParameters) =>
     Object.keys(createPopulation(IPPO, { env: await makeEnv(id), hp: { shareParameters } })[0].architecture);
@@ -124,7 +163,10 @@ it.each([
   [() => train(MADDPG, { memory: new finch.PrioritizedReplayBuffer() }), /uniform and one-step/],
   [() => train(MADDPG, { hp: { nStep: 3 } }), /unknown key "nStep"/],
   [() => createPopulation(MADDPG, { env: relay })[0].act({ erly: 1 }), /unknown agent "erly". Did you mean "early"/],
-  [() => makeEnv(broken({ possibleAgents: ['early', 'other'] })), /for other.observationSpace must be a space/],
+  [
+    () => makeEnv(broken({ possibleAgents: ['early', 'other'] })),
+    /observationSpace must be a record .* none for "other"/,
+  ],
   [
     () => train(IPPO, { env: broken({ step: () => ({ observation: {}, reward: 1 }) })() }),
     /step\(\)'s reward must be a record keyed by agent id/,

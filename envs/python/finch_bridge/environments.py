@@ -91,7 +91,7 @@ class Parallel:
         present = set(self.env.agents)
         results = {}
         for agent, interface in self.interfaces.items():
-            if agent in acted or agent in present:
+            if agent in acted or agent in present or (agent in self.last and scalar(rewards.get(agent, 0))):
                 truncated = bool(truncations.get(agent))
                 terminated = bool(terminations.get(agent)) or not (truncated or agent in present)
                 reward = float(scalar(rewards.get(agent, 0)))
