@@ -60,7 +60,9 @@ export function tryCompile(build: Build, capture: (variable: Variable) => Tensor
 }
 
 function refuseVariable({ name }: Variable): never {
-  throw new Error(`A compiled program can't close over the tf.Variable "${name}". Declare its values as an operand or, in a custom network, among its parameters().`);
+  throw new Error(
+    `A compiled program can't close over the tf.Variable "${name}". Declare its values as an operand or, in a custom network, among its parameters().`,
+  );
 }
 
 /** Traces and plans a function at once. If it needs a kernel that has no compiled form, the program runs eagerly. */
