@@ -1,17 +1,22 @@
-// Three short runs: an agent with a calculator, FrozenLake in text, and a workflow that trains a solver and a judge.
+// Three runs, too short to learn much: an agent with a calculator, FrozenLake in text, and a workflow that trains a solver and a judge.
 // Usage: agents.ts tools|frozen-lake|solver-judge [key=value …]
 import { AgentTrainer, FrozenLakeEnv, makeTask, type RolloutModel, ToolAgent, ToolEnv } from 'finch-rl';
 
 const { rewardFn, ...sums } = makeTask('arithmetic', { difficulty: 2 });
 
+/** So small a model answers briefly only if its answer is begun for it. */
+const ask = (question: string, start: string) => [
+  { role: 'user', content: question },
+  { role: 'assistant', content: start },
+];
+
 class SolverJudge {
   async run(task: { question: string; answer: string }, _uid: string, model: RolloutModel) {
-    const solution = await model.generate(task.question);
+    const solution = await model.generate(ask(task.question, 'The answer is'), { maxNewTokens: 5 });
     const solved = rewardFn(solution.text, task.answer, task.question, task) === 1;
-    const verdict = await model.generate(`${task.question}\nAnswer: ${solution.text}\nIs that right? Say yes or no.`, {
-      maxNewTokens: 2,
-    });
-    const judged = (solved ? /^\s*yes/i : /^\s*no/i).test(verdict.text);
+    const claim = `${task.question}\nAnswer:${solution.text}\nIs that right?`;
+    const verdict = await model.generate(ask(claim, 'Yes or no? I say'), { maxNewTokens: 2 });
+    const judged = (solved ? /\byes/i : /\bno/i).test(verdict.text);
     const trajectories = [
       { name: 'solver', steps: [{ output: solution, reward: Number(solved) }] },
       { name: 'judge', steps: [{ output: verdict, reward: Number(judged) }] },
@@ -39,7 +44,7 @@ const trainer = new AgentTrainer({
   ...SETUPS[name as keyof typeof SETUPS],
   config: [
     `algorithm.max_new_tokens=${name === 'frozen-lake' ? 2 : 32}`,
-    'rollout.max_turns=5',
+    'rollout.max_turns=8',
     'data.train_batch_size=2',
     'training.max_steps=2',
     'validation.rows=8',

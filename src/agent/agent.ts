@@ -267,7 +267,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
   }
 }
 
-export function isAgent(value: unknown): value is Agent {
+function isAgent(value: unknown): value is Agent {
   return isMember(value) && 'observationSpace' in value;
 }
 

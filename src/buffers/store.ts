@@ -112,7 +112,7 @@ export function createStore(shape: StoreShape, shared: boolean): Store {
   };
 }
 
-export function allowMasks(store: Store, maskSize: number): Uint8Array {
+function allowMasks(store: Store, maskSize: number): Uint8Array {
   if (store.illegal && store.maskSize !== maskSize) {
     throw new RangeError(`The buffer holds action masks of ${store.maskSize} entries, got ${maskSize}`);
   }

@@ -4,7 +4,7 @@ import { isRecord, z } from './options.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
 /** Text from `key=value`. How it is read depends on the type of its key. */
-export class Written {
+class Written {
   constructor(readonly text: string) {}
 }
 

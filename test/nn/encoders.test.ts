@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
@@ -5,7 +6,7 @@ import { mutateEncoders } from '#src/evolution/encoder-mutators.js';
 import { layoutOf } from '#src/nn/mlp.js';
 import { resizeChannels } from '#src/nn/resize-encoder.js';
 import sines from '../modules/network.js';
-import { bitsOf, captureWarnings, moduleUrl, scratch } from '../support/helpers.js';
+import { bitsOf, captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
 import { probe } from '../support/probes.js';
 
 const {
@@ -334,4 +335,11 @@ it.each([
 ])('createPopulation refuses case %#', async (options, message) => {
   const env = await makeEnv('CartPole-v1');
   expect(() => createPopulation(PPO, { env, ...options })[0].act([0, 0, 0, 0])).toThrow(message);
+});
+
+it('a team with CNNs, LSTMs and stacked frames opens from format version 1', async () => {
+  const fixture = (name) => join(ROOT, 'test/fixtures/formats', name);
+  const { observations, actions } = JSON.parse(readFileSync(fixture('team-v1.json'), 'utf8'));
+  const player = (await loadAgent(fixture('team-v1.safetensors'))).player();
+  expect(observations.flatMap((observation) => player.act(observation).a)).toBeAllClose(actions, { absolute: 1e-5 });
 });

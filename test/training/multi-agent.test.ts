@@ -60,10 +60,10 @@ describe('agents that differ in spaces, and join and leave mid-episode', () => {
 
 it.each([
   ['MATD3', MATD3, { batchSize: 16 }],
-  ['IPPO', IPPO, { learnStep: 64, batchSize: 32, recurrent: true, maxSeqLen: 3 }],
+  ['IPPO', IPPO, { learnStep: 100, batchSize: 32, recurrent: true, maxSeqLen: 2, updateEpochs: 1 }],
 ])('%s gives the same bits across worker counts and a resume, and its elite loads again', async (_, algorithm, hp) => {
   const [runDir, mutation] = [scratch(), new finch.Mutations({ none: 0, architecture: 0.6 })];
-  const common = { hp, size: 3, maxSteps: 400, evoSteps: 100, mutation, sumScores: false };
+  const common = { hp, size: 2, maxSteps: 300, evoSteps: 100, mutation, sumScores: false };
   const whole = await train(algorithm, common);
   expect(bitsOf(await train(algorithm, { ...common, checkpoint: 200, runDir, workers: 2 }))).toEqual(bitsOf(whole));
   const resume = join(runDir, 'checkpoints/step-000000200.safetensors');

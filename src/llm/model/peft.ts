@@ -9,7 +9,7 @@ import type { ModelData } from './data.js';
 import { prefixOf } from './tensors.js';
 
 export const ADAPTER_CONFIG = 'adapter_config.json';
-export const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
+const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
 
 /** Settings under which an adapter is more than `x · a · b · alpha / rank` on some projections. */
 const REFUSED = [

@@ -4,7 +4,7 @@ import { isRecord, parseOptions, z } from '../../core/options.js';
 import { staysInside } from '../../storage/hub.js';
 import { type Json, readJson } from '../../storage/json.js';
 
-export const TEMPLATES = 'additional_chat_templates';
+const TEMPLATES = 'additional_chat_templates';
 const FILES = ['tokenizer.json', 'tokenizer_config.json', 'special_tokens_map.json', 'chat_template.jinja'];
 
 export const NO_TOKENIZER = ". A tokenizer's save_pretrained in transformers writes it";
