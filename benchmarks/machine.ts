@@ -7,6 +7,7 @@ export interface Machine {
   cpu: string;
   system: string;
   cores: number;
+  gpu?: string;
   /** The CPUs that samples are pinned to, a row taking as many as it needs. Null where taskset is missing. */
   pinnable: number[] | null;
   versions: Record<string, string>;

@@ -60,6 +60,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     '',
     `Median (min–max) of ${rounds} ${rounds === 1 ? 'round' : 'rounds'}. A ratio above 1 means that Finch is faster.`,
     `${machine.cpu}, ${machine.cores} cores, ${machine.system}. ${pinning}`,
+    ...(machine.gpu ? [`Finch runs on ${machine.gpu}.`] : []),
     `${versions.join(', ')}.`,
   ].join('\n');
 }

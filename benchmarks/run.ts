@@ -36,30 +36,33 @@
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
+import { openBackend } from '#src/engine/index.js';
 import { pythonEnv } from '../scripts/python-env.mjs';
+import { deviceRows } from './device-rows.js';
 import { describeMachine } from './machine.js';
 import { compare, formatNumber, markdown } from './report.js';
 import { ROWS, type Row } from './rows.js';
 import { takeSample } from './sampler.js';
 
-const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--json FILE]
+const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--device cuda|webgpu] [--json FILE]
 
   --rows    ${ROWS.map((row) => row.id).join(', ')}
             "mlp" and "matmul" stand for all the rows that begin so. Default: all.
   --rounds  Samples of each side of each row. Default: 4, so that each side goes first twice.
+  --device  Measures Finch on that GPU, beside the CPU and PyTorch: nature-dqn, sac, grpo, dpo, decode.
   --json    Also writes the settings, the machine and every sample to FILE.`;
 
-function chooseRows(names: string[]): Row[] {
-  const isId = (name: string) => ROWS.some((row) => row.id === name);
+function chooseRows(all: Row[], names: string[]): Row[] {
+  const isId = (name: string) => all.some((row) => row.id === name);
   const matches = (row: Row, name: string) => (isId(name) ? row.id === name : row.id.startsWith(`${name}-`));
-  const unknown = names.find((name) => !ROWS.some((row) => matches(row, name)));
+  const unknown = names.find((name) => !all.some((row) => matches(row, name)));
   if (unknown !== undefined) throw new Error(`There is no row "${unknown}".\n\n${USAGE}`);
-  return ROWS.filter((row) => names.some((name) => matches(row, name)));
+  return all.filter((row) => names.some((name) => matches(row, name)));
 }
 
-function benchmark(rows: Row[], rounds: number, jsonPath?: string): void {
+function benchmark(rows: Row[], rounds: number, jsonPath?: string, gpu?: string): void {
   const python = rows.some((row) => row.peer.runtime === 'python') ? pythonEnv('bench') : undefined;
-  const machine = describeMachine(python);
+  const machine = { ...describeMachine(python), gpu };
   const tooWide = rows.find((row) => row.cores > machine.cores);
   if (tooWide) throw new Error(`The row "${tooWide.id}" needs ${tooWide.cores} cores. Choose others with --rows.`);
 
@@ -80,11 +83,12 @@ function benchmark(rows: Row[], rounds: number, jsonPath?: string): void {
   if (jsonPath) writeFileSync(jsonPath, `${JSON.stringify({ machine, rounds, results }, null, 2)}\n`);
 }
 
-function main(): void {
+async function main(): Promise<void> {
   const { values } = parseArgs({
     options: {
       rows: { type: 'string' },
       rounds: { type: 'string' },
+      device: { type: 'string' },
       json: { type: 'string' },
       help: { type: 'boolean' },
     },
@@ -98,11 +102,16 @@ function main(): void {
     throw new Error(`--rounds must be a whole number of at least 1, got "${values.rounds}".`);
   }
   if (values.json) accessSync(dirname(values.json), constants.W_OK);
-  benchmark(values.rows === undefined ? ROWS : chooseRows(values.rows.split(',')), rounds, values.json);
+  const { device = 'cpu' } = values;
+  if (device !== 'cpu' && device !== 'cuda' && device !== 'webgpu')
+    throw new Error(`--device must be cpu, cuda or webgpu, got "${device}".`);
+  const gpu = device === 'cpu' ? undefined : `${device}: ${(await openBackend(device)).description}`;
+  const all = gpu ? deviceRows(device, pythonEnv('bench')) : ROWS;
+  benchmark(values.rows === undefined ? all : chooseRows(all, values.rows.split(',')), rounds, values.json, gpu);
 }
 
 try {
-  main();
+  await main();
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);
   process.exitCode = 1;

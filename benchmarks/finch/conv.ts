@@ -1,5 +1,5 @@
 // One update of the convolutional network of the Nature DQN paper, as a training loop makes it.
-import { Box, createPopulation, Discrete, DQN, type Env, Random } from 'finch-rl';
+import { Box, createPopulation, type Device, Discrete, DQN, type Env, Random } from 'finch-rl';
 import type { Learner } from '#src/agent/learner.js';
 import { ReplayUpdater } from '#src/agent/off-policy.js';
 import { Sampler } from '#src/buffers/sampler.js';
@@ -11,24 +11,24 @@ const BATCH = 32;
 const STORED = 256;
 
 /** The median time of a call over a second, in milliseconds, after a warm-up. */
-function measure(run: () => void): number {
-  function repeat(duration: number): number[] {
+async function measure(run: () => Promise<void> | undefined): Promise<number> {
+  async function repeat(duration: number): Promise<number[]> {
     const times: number[] = [];
     for (const end = performance.now() + duration; performance.now() < end; ) {
       const start = performance.now();
-      run();
+      await run();
       times.push(performance.now() - start);
     }
     return times;
   }
-  run();
-  repeat(300);
-  const times = repeat(1000);
+  await run();
+  await repeat(300);
+  const times = await repeat(1000);
   return times.sort((a, b) => a - b)[times.length >> 1];
 }
 
 /** Milliseconds to sample a batch, take a step of Adam on the Huber loss, and move the target network. */
-export function natureDqn({ seed }: { seed: number }): number {
+export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Device }): Promise<number> {
   const random = new Random(seed);
   const observationSpace = new Box({ low: 0, high: 255, shape: [4, 84, 84], dtype: 'uint8' });
   const observation = new Uint8Array(observationSpace.size);
@@ -63,9 +63,12 @@ export function natureDqn({ seed }: { seed: number }): number {
   const { batch, draw } = new Sampler(store).prepare(BATCH, 1, ACTIONS);
   // The published types leave out an agent's learner.
   const { learner } = agent as typeof agent & { learner: Learner };
-  const updater = new ReplayUpdater(learner, batch);
-  return measure(() => {
-    draw(random, 1);
-    updater.update();
+  return learner.onDevice(device, () => {
+    const updater = new ReplayUpdater(learner, batch);
+    return measure(() => {
+      draw(random, 1);
+      updater.update();
+      return learner.device?.settle();
+    });
   });
 }

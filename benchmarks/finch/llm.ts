@@ -28,7 +28,7 @@ export async function grpo(settings: typeof GRPO_SETTINGS & SoloRun): Promise<nu
   const [heldOut, ...trainDataset] = settings.questions.map((question) => ({ question, answer: '' }));
   const rewardFn = (completion: string) => completion.length / 100;
   const env = new ReasoningGym({ trainDataset, testDataset: [heldOut], batchSize, rewardFn });
-  return secondsPerStep(steps, (options) => finetuneLlmReasoning({ pop, env, ...options }));
+  return secondsPerStep(steps, (options) => finetuneLlmReasoning({ pop, env, device: settings.device, ...options }));
 }
 
 /** Seconds for one step. */
@@ -37,7 +37,7 @@ export async function dpo(settings: typeof DPO_SETTINGS & SoloRun): Promise<numb
   const pop = createPopulation(DPO, { model: await loadModel(settings.model), size: 1, seed, lora, hp });
   const [heldOut, ...trainDataset] = settings.pairs;
   const env = new PreferenceGym({ trainDataset, testDataset: [heldOut], batchSize });
-  return secondsPerStep(steps, (options) => finetuneLlmPreference({ pop, env, ...options }));
+  return secondsPerStep(steps, (options) => finetuneLlmPreference({ pop, env, device: settings.device, ...options }));
 }
 
 /** New tokens per second, from text to text. */
@@ -48,6 +48,7 @@ export async function decode(settings: typeof DECODE_SETTINGS & SoloRun): Promis
     agent.generate(questions.slice(batch * batchSize, (batch + 1) * batchSize), {
       maxNewTokens: newTokens,
       minNewTokens: newTokens,
+      device: settings.device,
     });
   await generate(0);
   const start = performance.now();

@@ -66,7 +66,13 @@ function solo(
   env: TrainingOptions['env'],
   pop: TrainingOptions['pop'],
 ): Promise<number> {
-  return train(settings, { env, pop, evalLoop: 1, ...soloOptions(settings.learningDelay + settings.steps) });
+  return train(settings, {
+    env,
+    pop,
+    evalLoop: 1,
+    device: settings.device,
+    ...soloOptions(settings.learningDelay + settings.steps),
+  });
 }
 
 function train({ capacity, learningDelay, epsilon }: Settings<object>, options: TrainingOptions): Promise<number> {

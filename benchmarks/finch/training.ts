@@ -1,10 +1,11 @@
 // What the training rows share.
-import { Mutations, TournamentSelection } from 'finch-rl';
+import { type Device, Mutations, TournamentSelection } from 'finch-rl';
 import type { EVOLUTION_SETTINGS } from '../settings.js';
 
 export const UNNORMALIZED = { normalizeObservations: false, normalizeRewards: false };
 
 export interface SoloRun {
+  device?: Device;
   steps: number;
   seed: number;
 }

@@ -19,8 +19,9 @@ TAU = 0.005
 def nature_dqn(settings: dict[str, Any]) -> float:
     """Milliseconds per update, in whichever memory format is quicker."""
     torch.manual_seed(settings["seed"])
+    device = settings.get("device", "cpu")
     formats = (torch.contiguous_format, torch.channels_last)
-    return 1000 * min(median_seconds(_updater(memory_format)) for memory_format in formats)
+    return 1000 * min(median_seconds(_updater(memory_format, device)) for memory_format in formats)
 
 
 def _network() -> nn.Module:
@@ -38,9 +39,9 @@ def _network() -> nn.Module:
     )
 
 
-def _updater(memory_format: torch.memory_format) -> Callable[[], None]:
+def _updater(memory_format: torch.memory_format, device: str) -> Callable[[], None]:
     """An update samples stored bytes, takes a step of Adam on the Huber loss, and moves the target network."""
-    online = _network()
+    online = _network().to(device)
     for parameter in online.parameters():
         if parameter.dim() == 4:
             parameter.data = parameter.data.contiguous(memory_format=memory_format)
@@ -59,14 +60,17 @@ def _updater(memory_format: torch.memory_format) -> Callable[[], None]:
     def update() -> None:
         rows = torch.randint(STORED, (BATCH,))
         with torch.no_grad():
-            best = target(next_images[rows].float().mul_(1 / 255)).amax(1)
-            wanted = rewards[rows] + GAMMA * continues[rows] * best
-        values = online(images[rows].float().mul_(1 / 255)).gather(1, actions[rows]).squeeze(1)
+            best = target(next_images[rows].to(device).float().mul_(1 / 255)).amax(1)
+            wanted = rewards[rows].to(device) + GAMMA * continues[rows].to(device) * best
+        values = online(images[rows].to(device).float().mul_(1 / 255)).gather(1, actions[rows].to(device)).squeeze(1)
         optimizer.zero_grad()
-        nn.functional.huber_loss(values, wanted).backward()
+        loss = nn.functional.huber_loss(values, wanted)
+        loss.backward()
         optimizer.step()
         with torch.no_grad():
             for follower, leader in pairs:
                 follower.lerp_(leader, TAU)
+        # This waits for a GPU to finish.
+        loss.item()
 
     return update

@@ -119,7 +119,7 @@ def off_policy_model(
         gradient_steps=max(envs // hp["learnStep"], 1),
         policy_kwargs={"net_arch": settings["hidden"], **networks},
         seed=settings["seed"],
-        device="cpu",
+        device=settings.get("device", "cpu"),
         **options,
     )
 

@@ -12,7 +12,6 @@ from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer
 
 # TRL's defaults suit a GPU: bfloat16 and recomputed activations both slow a CPU down.
 FASTEST = {
-    "use_cpu": True,
     "bf16": False,
     "activation_checkpointing": False,
     "optim": "adamw_torch_fused",
@@ -41,9 +40,12 @@ def chat(role: str, content: str) -> list[dict[str, str]]:
     return [{"role": role, "content": content}]
 
 
-def schedule(settings: dict[str, Any], rows: int, rows_per_pass: int) -> dict[str, int]:
+def schedule(settings: dict[str, Any], rows: int, rows_per_pass: int) -> dict[str, Any]:
     """Each update sums small passes. On a CPU they beat one large pass, whose buffers are mapped afresh each time."""
+    on_cpu = settings.get("device", "cpu") == "cpu"
+    rows_per_pass = rows_per_pass if on_cpu else rows
     return {
+        "use_cpu": on_cpu,
         "per_device_train_batch_size": min(rows, rows_per_pass),
         "gradient_accumulation_steps": max(1, rows // rows_per_pass),
         "max_steps": settings["steps"],
@@ -110,14 +112,14 @@ def dpo(settings: dict[str, Any]) -> float:
 def decode(settings: dict[str, Any]) -> float:
     """New tokens per second, from text to text. The adapter is not merged."""
     base, tokenizer, adapter = parts(settings).values()
-    model: Any = get_peft_model(base, adapter).eval()
+    model: Any = get_peft_model(base, adapter).eval().to(settings.get("device", "cpu"))
     size, new_tokens, steps = settings["batchSize"], settings["newTokens"], settings["steps"]
 
     @torch.inference_mode()
     def generate(batch: int, length: int) -> None:
         chats = [chat("user", question) for question in settings["questions"][batch * size : (batch + 1) * size]]
         inputs = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
-        output = model.generate(**inputs, do_sample=False, min_new_tokens=length, max_new_tokens=length)
+        output = model.generate(**inputs.to(model.device), do_sample=False, min_new_tokens=length, max_new_tokens=length)
         completions = output[:, inputs["input_ids"].shape[1] :]
         if completions.shape != (size, length):
             raise RuntimeError("The completions are not of the stated number and length.")

@@ -70,6 +70,11 @@ export class Actor {
     return this.actions;
   }
 
+  /** Those that it acts with. */
+  get networks(): Routine['networks'] {
+    return this.routine.networks;
+  }
+
   /** What the rows carry through their episodes, by name. Not a copy. */
   get carried(): Routine['carried'] {
     return this.routine.carried;

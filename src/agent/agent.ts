@@ -15,7 +15,7 @@ import { fitToAlgorithm, parseMember, saveMember } from './agent-file.js';
 import type { Algorithm } from './algorithm.js';
 import type { Hyperparameters } from './hyperparameters.js';
 import { Learner } from './learner.js';
-import { cloneSchema, isMember, Member, type Source } from './lineage.js';
+import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from './lineage.js';
 import { type MemberState, spacesOf } from './member.js';
 import type { NetworkSource } from './network-source.js';
 import { rewardScale } from './normalizers.js';
@@ -151,8 +151,10 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
   }
 
   /** Updates the agent from a rollout, or from a replay buffer's sample. Resolves to the mean of each logged value, such as `loss`. */
-  async learn(batch: Rollout | ReplayBatch): Promise<Record<string, number>> {
-    return (this.algorithm.kind === 'on-policy' ? learnOnPolicy : learnOffPolicy)(this.learner, batch);
+  async learn(batch: Rollout | ReplayBatch, options?: LearnOptions): Promise<Record<string, number>> {
+    const { learner } = this;
+    const learn = this.algorithm.kind === 'on-policy' ? learnOnPolicy : learnOffPolicy;
+    return learner.onDevice(learningDevice(options), () => learn(learner, batch));
   }
 
   /** An independent copy, optionally with other hyperparameters or weights. `mutation` names the change in logs. */

@@ -1,7 +1,16 @@
 import { identify } from '../core/identity.js';
 import { Random } from '../core/random.js';
 import { warnOnce } from '../core/warn.js';
-import { BoundedCache, compile, type Program, type Tensor } from '../engine/index.js';
+import {
+  BoundedCache,
+  compile,
+  type Device,
+  type DeviceMemory,
+  type Operands,
+  openMemory,
+  type Program,
+  type Tensor,
+} from '../engine/index.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 import { type PlacedSeat, STATUS, seatsOf } from '../env/team.js';
 import { advanceAdam } from '../nn/adam.js';
@@ -22,6 +31,8 @@ export interface Routine {
   readonly shapes: Readonly<Record<string, readonly number[]>>;
   /** What it carries from call to call within an episode, each with a row per observation. */
   readonly carried: Readonly<Record<string, Float32Array>>;
+  /** Those whose weights it reads. */
+  readonly networks: readonly string[];
   run(): void;
 }
 
@@ -32,13 +43,20 @@ const programs = new WeakMap<Definition, BoundedCache<Program>>();
 // Rounding to float32 must not give 0 or 1, whose logarithms a sampler may take.
 const OPEN_INTERVAL = 2 ** -24;
 
-function programFor(structure: Structure, key: string, build: (graph: Graph) => Record<string, Tensor>): Program {
-  let cache = programs.get(structure.definition);
+type Trace = (operands: Operands) => Record<string, Tensor>;
+
+/** Apart, since a cached program may hold on to it, and must not hold on to a member. */
+function traceOf(structure: Structure, build: (graph: Graph) => Record<string, Tensor>): Trace {
+  return (operands) => build(new Graph(structure, operands));
+}
+
+function programFor(definition: Definition, key: string, trace: Trace): Program {
+  let cache = programs.get(definition);
   if (!cache) {
     cache = new BoundedCache(PROGRAMS_PER_ALGORITHM);
-    programs.set(structure.definition, cache);
+    programs.set(definition, cache);
   }
-  return cache.get(key, () => compile((operands) => build(new Graph(structure, operands))));
+  return cache.get(key, () => compile(trace));
 }
 
 /** All the elements of a space that starts at `first`, but for those of images. */
@@ -58,6 +76,9 @@ export class Learner {
   readonly random: Random;
   readonly seats: PlacedSeat[] | undefined;
   readonly isRecurrent: boolean;
+  /** Where updates run during `onDevice`. Acting and valuing stay on the CPU. */
+  device: DeviceMemory | undefined;
+  private deviceRoutines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
   private readonly tracked: Tracked[];
   private readonly structure: Structure;
   private readonly signature: string;
@@ -128,7 +149,38 @@ export class Learner {
 
   /** Like `routine`, but with arrays that no other caller has. */
   ownRoutine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
-    return this.bind(programFor(this.structure, `${key} ${this.signature}`, build));
+    return this.bind(key, build, undefined);
+  }
+
+  /** Like `routine`, but on the device if there is one. Its outputs and its changes then arrive with `settle`. */
+  updateRoutine(key: string, build: (graph: Graph) => Record<string, Tensor>): Routine {
+    return this.device
+      ? this.deviceRoutines.get(key, () => this.bind(key, build, this.device))
+      : this.routine(key, build);
+  }
+
+  /** Runs `work` with the member's networks on a device, and brings them back. */
+  async onDevice<T>(name: Device, work: () => T | Promise<T>): Promise<T> {
+    if (this.device) throw new Error('This agent is still learning on a GPU. Await each call of learn()');
+    if (name === 'cpu') return work();
+    const device = await openMemory(name);
+    if (this.device) return this.onDevice(name, work);
+    this.device = device;
+    try {
+      const result = await work();
+      const networks = Object.values(this.member.networks);
+      await device?.settle(networks.flatMap(({ weights, m, v, target }) => [weights, m, v, target ?? weights]));
+      return result;
+    } finally {
+      device?.close();
+      this.device = undefined;
+      this.deviceRoutines = new BoundedCache(ROUTINES_PER_MEMBER);
+    }
+  }
+
+  /** On a device: reads back the outputs of the updates so far, and the weights of some networks, by default all. */
+  settle(networks: readonly string[] = Object.keys(this.member.networks)): Promise<void> | undefined {
+    return this.device?.settle(networks.map((name) => this.member.networks[name].weights));
   }
 
   private rescale(): void {
@@ -137,8 +189,15 @@ export class Learner {
     for (const { elements } of tracked) writeScaling(member.observationStats, scaling.mean, scaling.scale, elements);
   }
 
-  private bind(program: Program): Routine {
-    const { member, random } = this;
+  private bind(
+    key: string,
+    build: (graph: Graph) => Record<string, Tensor>,
+    device: DeviceMemory | undefined,
+  ): Routine {
+    const { member, random, structure } = this;
+    const trace = traceOf(structure, build);
+    const program = programFor(this.definition, `${key} ${this.signature}`, trace);
+    const networks: string[] = [];
     const arrays: Record<string, Float32Array> = {};
     const data: Record<string, Float32Array> = {};
     const carried: Record<string, Float32Array> = {};
@@ -152,6 +211,7 @@ export class Learner {
         if (!array)
           throw new TypeError(`${this.definition.name}: the network "${name}" has no target. Give it target: true`);
         arrays[operand] = array;
+        if (source === 'weights') networks.push(name);
         continue;
       }
       const array =
@@ -172,10 +232,11 @@ export class Learner {
         });
       }
     }
-    const binding = program.bind(arrays);
+    const binding = device ? device.bind(program, trace, arrays) : program.bind(arrays);
     return {
       data,
       carried,
+      networks,
       outputs: binding.outputs as Record<string, Float32Array>,
       shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
       run() {

@@ -1,6 +1,7 @@
 import type { ResolvedRef } from '../core/modules.js';
-import { anyNumber, isRecord, matching, whole, z } from '../core/options.js';
+import { anyNumber, isRecord, matching, parseOptions, whole, z } from '../core/options.js';
 import type { RandomState } from '../core/random.js';
+import { type Device, deviceSchema } from '../engine/index.js';
 import { type AlgorithmBase, spreadRate } from './algorithm.js';
 import {
   type Hyperparameters,
@@ -58,6 +59,17 @@ export function storedHyperparameters(state: Lineage, algorithm: AlgorithmBase):
 export interface Source<A> {
   algorithm: A;
   ref?: ResolvedRef;
+}
+
+export interface LearnOptions {
+  /** Where this call learns. The agent goes there and comes back. Default `'cpu'`. */
+  device?: Device;
+}
+
+const learnSchema = z.strictObject({ device: deviceSchema });
+
+export function learningDevice(options: LearnOptions | undefined): Device {
+  return options === undefined ? 'cpu' : parseOptions('learn', learnSchema, options).device;
 }
 
 export const cloneSchema = z.strictObject({ mutation: z.string().optional(), hp: z.unknown().default({}) });

@@ -69,7 +69,7 @@ export class ReplayUpdater {
       ...{ actionMask: masks(batch.actionMasks), nextActionMask: masks(batch.nextActionMasks) },
     };
     this.stages = Object.entries(definition.losses).map(([name, { every, trains, moves = trains }]) => {
-      const update = learner.routine(`update ${name} ${size}`, (graph) =>
+      const update = learner.updateRoutine(`update ${name} ${size}`, (graph) =>
         graph.update(name, traceReplayBatch(graph, size)),
       );
       const moved = networksNamed(moves, state.networks).filter((network) => state.networks[network].target);
@@ -78,7 +78,7 @@ export class ReplayUpdater {
         update,
         feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
         moveTargets:
-          moved.length > 0 ? learner.routine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
+          moved.length > 0 ? learner.updateRoutine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
       };
     });
     this.priority = this.stages.find(
@@ -91,18 +91,26 @@ export class ReplayUpdater {
     }
   }
 
+  /** On a device, the metrics and the batch's priorities change when that settles. */
   update(): void {
-    const { learner, batch, priority } = this;
+    const { learner } = this;
+    const { device } = learner;
     // The statistics follow what is learned from, which is the whole population's experience and not the member's own.
-    learner.observe(batch.observations);
+    learner.observe(this.batch.observations);
     this.prepare();
     const count = ++this.counters.updates;
     for (const { every, update, feeds, moveTargets } of this.stages) {
       if (count % every !== 0) continue;
       for (const [input, column] of feeds) input.set(column);
-      runUpdate(update, this.metrics);
+      runUpdate(update, this.metrics, device);
       moveTargets?.run();
     }
+    if (device) device.afterwards(() => this.prioritize());
+    else this.prioritize();
+  }
+
+  private prioritize(): void {
+    const { learner, batch, priority } = this;
     if (!priority || !batch.setPriorities) return;
     const floor = learner.setting('priorEps');
     for (let row = 0; row < priority.length; row++) {
@@ -158,7 +166,7 @@ function assertBatch(value: unknown, { observationSpace, actionSpace }: Learner)
 }
 
 /** One update from a batch that the user sampled. Returns the values that the losses which ran have logged. */
-export function learnOffPolicy(learner: Learner, batch: unknown): Record<string, number> {
+export async function learnOffPolicy(learner: Learner, batch: unknown): Promise<Record<string, number>> {
   assertBatch(batch, learner);
   const nStep = learner.setting('nStep');
   if (nStep > 1 && batch.nStep !== nStep) {
@@ -168,6 +176,7 @@ export function learnOffPolicy(learner: Learner, batch: unknown): Record<string,
   }
   const updater = new ReplayUpdater(learner, batch);
   updater.update();
+  if (learner.device) await learner.settle();
   assertFiniteWeights(learner.state);
   if (learner.definition.kind === 'offline') learner.state.steps++;
   learner.diagnose(updater.metrics);

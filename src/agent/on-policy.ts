@@ -80,10 +80,16 @@ function unroll(starts: Int32Array, minibatch: Int32Array, numEnvs: number, rows
   }
 }
 
+/** Whether each minibatch's results are needed before the next. On a device that costs a read apiece. */
+function mayStopEarly({ definition, state }: Learner): boolean {
+  if (!definition.stopEarly) return false;
+  return state.hp.targetKl !== Infinity || definition.stopEarly(new Proxy({}, { get: () => Infinity }), state.hp);
+}
+
 /** Learns from a rollout, and returns the mean of each logged value. */
-export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string, number> {
+export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise<Record<string, number>> {
   assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace), learner.seats !== undefined);
-  const { definition, state } = learner;
+  const { definition, state, device } = learner;
   const rows = rollout.rewards.length;
   const { shapes, outputs } = actRoutine(learner, rollout.numEnvs, false);
   for (const name in outputs) {
@@ -101,7 +107,7 @@ export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string
   const starts = new Int32Array(Math.min(Math.ceil(learner.setting('batchSize') / sequenceLength), sequences));
   const size = starts.length * sequenceLength;
   const routines = Object.keys(definition.losses).map((loss) =>
-    learner.routine(`update ${loss} ${size} ${sequenceLength}`, (graph) => {
+    learner.updateRoutine(`update ${loss} ${size} ${sequenceLength}`, (graph) => {
       graph.memories.source = { sequenceLength };
       return graph.update(loss, traceBatch(graph, size, shapes));
     }),
@@ -112,17 +118,24 @@ export function learnOnPolicy(learner: Learner, rollout: unknown): Record<string
   const fill = shuffler(sequences, learner.random);
   const means = new Means();
   const metrics: Record<string, number> = {};
+  const isBatched = device && !mayStopEarly(learner);
   for (let left = learner.setting('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
     if (sequenceLength > 1) unroll(starts, minibatch, numEnvs, rows);
     for (const routine of routines) {
       for (const name in routine.data)
         gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, routine.data[name] as Float32Array);
-      runUpdate(routine, metrics);
+      runUpdate(routine, metrics, device);
     }
+    if (isBatched) {
+      device.afterwards(() => means.addAll(metrics));
+      continue;
+    }
+    if (device) await device.settle();
     means.addAll(metrics);
     if (definition.stopEarly?.(metrics, state.hp)) break;
   }
+  if (device) await learner.settle();
   assertFiniteWeights(state);
   // Only now, so that learning sees the observations as acting saw them and the first ratio is 1.
   learner.observe(rollout.observations);

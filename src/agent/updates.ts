@@ -1,3 +1,4 @@
+import type { DeviceMemory } from '../engine/index.js';
 import { copyRow } from '../env/flat.js';
 import type { Routine } from './learner.js';
 import { DivergenceError } from './member.js';
@@ -31,9 +32,14 @@ export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Arra
   else for (let i = 0; i < rows.length; i++) copyRow(from, rows[i] * width, to, i * width, width);
 }
 
-/** Runs an update and writes its scalars into `metrics`. */
-export function runUpdate(routine: Routine, metrics: Record<string, number>): void {
+/** Runs an update and writes its scalars into `metrics`: at once or, on a device, when that settles. */
+export function runUpdate(routine: Routine, metrics: Record<string, number>, device: DeviceMemory | undefined): void {
   routine.run();
+  if (device) device.afterwards(() => record(routine, metrics));
+  else record(routine, metrics);
+}
+
+function record(routine: Routine, metrics: Record<string, number>): void {
   for (const name in routine.outputs) {
     if (name === 'priority') continue;
     const value = routine.outputs[name][0];

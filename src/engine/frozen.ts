@@ -23,7 +23,7 @@ export type MatrixForm = Omit<Frozen, 'data'>;
 
 /** A frozen matrix as an operand of a program. */
 export interface Matrix extends MatrixForm {
-  /** The words of `Frozen.data`. */
+  /** The words of `Frozen.data` or, on a GPU, the values: [rows, columns]. */
   packed: Tensor;
 }
 
@@ -102,4 +102,12 @@ export function readRow(matrix: Frozen, row: number, to: Float32Array, offset: n
   const halves = new Uint16Array(data.buffer, data.byteOffset, 2 * data.length);
   const words = wordsOf(to);
   for (let k = 0; k < columns; k++) words[offset + k] = halves[start + k * PANEL] << 16;
+}
+
+/** All the values, row-major. */
+export function unpackFrozen(matrix: Frozen): Float32Array {
+  const { rows, columns } = matrix;
+  const values = new Float32Array(rows * columns);
+  for (let row = 0; row < rows; row++) readRow(matrix, row, values, row * columns);
+  return values;
 }

@@ -1,6 +1,8 @@
 export { type AdamArguments, adamUpdate } from './adam.js';
 export { BoundedCache } from './cache.js';
 export { compile } from './compile.js';
+export type { DeviceMemory } from './device/memory.js';
+export { type Device, deviceSchema, openBackend, openMemory } from './device/open.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';
 export { clip, oneHot, pick, select, stopGradient, valueAndGrads } from './helpers.js';
 export { jit } from './jit.js';
@@ -8,7 +10,7 @@ export { alignedFloats, kernelInfo, setKernelThreads, withKernelThreads } from '
 export type { Binding, OperandSpec, Operands, Program, TensorSpec } from './program.js';
 export { type Tensor, tf } from './tf.js';
 export { gelu, swiglu } from './transformer/activations.js';
-export { type AttentionOptions, attention } from './transformer/attention.js';
+export { type AttentionOptions, attention, visibility } from './transformer/attention.js';
 export { linear, tokenLogProbs } from './transformer/linear.js';
 export { layerNorm, rmsNorm } from './transformer/norms.js';
 export { rotate } from './transformer/rotate.js';

@@ -45,12 +45,12 @@ export interface Binding {
 }
 
 /** Calls `build`, making each operand with `make` when it is first asked for. */
-export function callBuild(build: Build, make: (name: string, spec: OperandSpec) => Tensor) {
+export function callBuild(build: Build, make: (name: string, spec: OperandSpec, form?: MatrixForm) => Tensor) {
   const specs = new Map<string, OperandSpec>();
   const tensors = new Map<string, Tensor>();
   const updates = new Map<string, Tensor>();
 
-  function declare(kind: OperandSpec['kind'], name: string, shape: Shape, dtype: DType): Tensor {
+  function declare(kind: OperandSpec['kind'], name: string, shape: Shape, dtype: DType, form?: MatrixForm): Tensor {
     const known = specs.get(name);
     if (!known) {
       if (!shape.every((length) => Number.isInteger(length) && length >= 0) || !Object.hasOwn(ARRAY_TYPES, dtype)) {
@@ -59,7 +59,7 @@ export function callBuild(build: Build, make: (name: string, spec: OperandSpec) 
       const spec = { kind, shape: shape.slice(), dtype, used: true };
       specs.set(name, spec);
       // Kept, since it may be declared inside a tidy and asked for again outside.
-      tensors.set(name, tf.keep(make(name, spec)));
+      tensors.set(name, tf.keep(make(name, spec, form)));
     } else if (known.kind !== kind || known.dtype !== dtype || !sameShape(known.shape, shape)) {
       throw new TypeError(
         `The operand "${name}" is declared both as ${known.kind} ${known.dtype} [${known.shape}] ` +
@@ -76,7 +76,8 @@ export function callBuild(build: Build, make: (name: string, spec: OperandSpec) 
       weights: (name, shape) => declare('weights', name, shape, 'float32'),
       matrix(name, form) {
         const { rows, columns, precision } = form;
-        return { rows, columns, precision, packed: declare('weights', name, packedShape(form), 'float32') };
+        const packed = declare('weights', name, packedShape(form), 'float32', { rows, columns, precision });
+        return { rows, columns, precision, packed };
       },
       update(name, value) {
         const spec = specs.get(name);

@@ -40,11 +40,27 @@ function withEngine<T>(trace: Trace | undefined, fields: Record<string, unknown>
   }
 }
 
+function onInstance(name: string, instance: KernelBackend, overrides: object, f: () => void): void {
+  const backend = { backendName: name, backendInstance: instance, pendingBackendInit: null };
+  const methods = { runKernel, readSync, read, trackTensor, disposeTensor, makeVariable, ...overrides };
+  withEngine(undefined, { ...backend, ...methods, state: userState ?? engine.state }, () => tf.tidy(f));
+}
+
 /** Runs f on the JavaScript backend, whichever the user has chosen, and disposes of its tensors. */
 export function onJavaScriptBackend(f: () => void): void {
-  const backend = { backendName: 'cpu', backendInstance: tf.findBackend('cpu'), pendingBackendInit: null };
-  const methods = { runKernel, readSync, read, trackTensor, disposeTensor, makeVariable };
-  withEngine(undefined, { ...backend, ...methods, state: userState ?? engine.state }, () => tf.tidy(f));
+  onInstance('cpu', tf.findBackend('cpu'), {}, f);
+}
+
+/** The same on a GPU's backend. A tensor that f closes over is copied there: TF.js would move it, for good. */
+export function onBackend(name: string, instance: KernelBackend, f: () => void): void {
+  const isForeign = (tensor: Tensor | undefined): tensor is Tensor =>
+    (tensor && engine.state.tensorInfo.get(tensor.dataId)?.backend !== instance) === true;
+  const runCopied = (kernel: string, inputs: NamedTensorMap, attrs?: NamedAttrMap) => {
+    for (const [key, tensor] of Object.entries(inputs))
+      if (isForeign(tensor)) inputs[key] = tf.tensor(tensor.dataSync(), tensor.shape, tensor.dtype);
+    return runKernel.call(engine, kernel, inputs, attrs);
+  };
+  onInstance(name, instance, { runKernel: runCopied }, f);
 }
 
 /** What TF.js holds as a traced tensor's data. */

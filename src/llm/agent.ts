@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { cloneSchema, isMember, Member, type Source } from '../agent/lineage.js';
+import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from '../agent/lineage.js';
 import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
 import { parseLlmState, saveAgentFolder } from './agent-folder.js';
@@ -58,8 +58,8 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
   }
 
   /** One iteration on a batch. Resolves to the mean of each logged value, such as `loss`. */
-  learn(batch: LlmBatch): Promise<Record<string, number>> {
-    return this.learner.learn(batch);
+  async learn(batch: LlmBatch, options?: LearnOptions): Promise<Record<string, number>> {
+    return this.learner.learn(batch, learningDevice(options));
   }
 
   clone(changes: { hp?: Partial<Hp> & { lr?: number }; mutation?: string } = {}): LlmAgent<Hp> {

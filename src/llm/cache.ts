@@ -1,4 +1,5 @@
-import { alignedFloats, BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
+import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
+import { type CacheRows, DeviceRows, HostRows } from './cache-rows.js';
 import type { Lora } from './lora.js';
 import type { Pass, Runtime } from './runtime.js';
 import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
@@ -11,6 +12,8 @@ export interface Adapter {
 }
 
 const FIRST_CAPACITY = 1024;
+/** A device computes with every slot, filled or not. */
+const FIRST_DEVICE_CAPACITY = 128;
 
 const powerOfTwo = (size: number): number => 2 ** Math.ceil(Math.log2(size));
 
@@ -19,13 +22,19 @@ export class KeyValueCache {
   tree = new TokenTree();
   /** The nodes before this one have been through the model. */
   computed = 0;
-  private capacity = 0;
-  /** A row per node: `hidden`, and `keys/<layer>` and `values/<layer>`. */
-  private readonly rows: Record<string, Float32Array> = {};
+  /** `hidden`, and `keys/<layer>` and `values/<layer>`. */
+  private readonly rows: CacheRows;
   private adapter: Adapter | undefined;
   private passes = new BoundedCache<Pass>(32);
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(private readonly runtime: Runtime) {
+    this.rows = runtime.device ? new DeviceRows(this.widths(), runtime.device) : new HostRows(this.widths());
+  }
+
+  /** Whether its device has been cleared since it was filled. */
+  get isLost(): boolean {
+    return this.rows.isLost;
+  }
 
   get bytesPerToken(): number {
     return 4 * Object.values(this.widths()).reduce((total, width) => total + width, 0);
@@ -47,8 +56,11 @@ export class KeyValueCache {
   compute(): void {
     const { tree, computed, rows, runtime, adapter } = this;
     if (tree.size === computed) return;
-    if (tree.size > this.capacity) this.grow(Math.max(FIRST_CAPACITY, powerOfTwo(tree.size)));
-    const { capacity } = this;
+    if (tree.size > rows.capacity) {
+      this.passes = new BoundedCache(32);
+      rows.grow(Math.max(runtime.device ? FIRST_DEVICE_CAPACITY : FIRST_CAPACITY, powerOfTwo(tree.size)), computed);
+    }
+    const { capacity, arrays } = rows;
     const size = powerOfTwo(tree.size - computed);
     const pass = this.passes.get(`layers ${size}`, () =>
       runtime.bind(
@@ -66,20 +78,18 @@ export class KeyValueCache {
             for (const [layer, tensor] of transformer[name].entries()) outputs[`${name}/${layer}`] = tensor;
           return outputs;
         },
-        adapter ? { ...rows, adapter: adapter.weights } : rows,
+        adapter ? { ...arrays, adapter: adapter.weights } : arrays,
+        true,
       ),
     );
     writeTokens(runtime.model, tree, computed, pass.inputs);
     pass.run();
-    for (const name in rows) {
-      const width = rows[name].length / capacity;
-      rows[name].set(pass.outputs[name].subarray(0, (tree.size - computed) * width), computed * width);
-    }
+    rows.append(pass.outputs as Record<string, Float32Array>, computed, tree.size - computed);
     this.computed = tree.size;
   }
 
   /** For each node, the next token's logits, or its probabilities at a temperature. Valid until the next call. */
-  predict(nodes: readonly number[], temperatures?: readonly number[]): Float32Array[] {
+  async predict(nodes: readonly number[], temperatures?: readonly number[]): Promise<Float32Array[]> {
     const { config, matrices } = this.runtime.model;
     const { width, vocabulary } = config;
     const size = powerOfTwo(nodes.length);
@@ -93,9 +103,8 @@ export class KeyValueCache {
     );
     inputs.count[0] = nodes.length;
     if (temperatures) inputs.temperatures.fill(1).set(temperatures);
-    for (const [row, node] of nodes.entries())
-      inputs.hidden.set(this.rows.hidden.subarray(node * width, (node + 1) * width), row * width);
-    run();
+    this.rows.feed('hidden', nodes, inputs.hidden as Float32Array, run);
+    await this.runtime.settle();
     return nodes.map((_, row) => outputs.next.subarray(row * vocabulary, (row + 1) * vocabulary) as Float32Array);
   }
 
@@ -106,14 +115,9 @@ export class KeyValueCache {
     for (let node of nodes) for (; node !== ROOT && !kept.has(node); node = parents[node]) kept.add(node);
     const moved = new Map([[ROOT, ROOT]]);
     this.tree = new TokenTree();
-    for (const node of [...kept].sort((a, b) => a - b)) {
-      const place = this.tree.add(moved.get(parents[node]) as number, tokens[node]);
-      moved.set(node, place);
-      for (const array of Object.values(this.rows)) {
-        const width = array.length / this.capacity;
-        array.copyWithin(place * width, node * width, (node + 1) * width);
-      }
-    }
+    const order = [...kept].sort((a, b) => a - b);
+    for (const node of order) moved.set(node, this.tree.add(moved.get(parents[node]) as number, tokens[node]));
+    this.rows.compact(order);
     this.computed = this.tree.size;
     return nodes.map((node) => moved.get(node) as number);
   }
@@ -122,15 +126,5 @@ export class KeyValueCache {
     const { layers, width, keyHeads, headSize } = this.runtime.model.config;
     const names = Array.from({ length: layers }, (_, layer) => [`keys/${layer}`, `values/${layer}`]).flat();
     return { hidden: width, ...Object.fromEntries(names.map((name) => [name, keyHeads * headSize])) };
-  }
-
-  private grow(capacity: number): void {
-    this.passes = new BoundedCache(32);
-    for (const [name, width] of Object.entries(this.widths())) {
-      const larger = alignedFloats(capacity * width);
-      larger.set(this.rows[name]?.subarray(0, this.computed * width) ?? []);
-      this.rows[name] = larger;
-    }
-    this.capacity = capacity;
   }
 }

@@ -73,6 +73,7 @@ export class Decoder {
   /** The runtime's decoder, which still has the tokens of earlier requests unless the adapter has changed since. */
   static of(runtime: Runtime, adapter: Adapter | undefined): Decoder {
     let decoder = Decoder.latest.get(runtime);
+    if (decoder?.cache.isLost) decoder = undefined;
     if (decoder?.cache.holds(adapter)) return decoder;
     if (!decoder || decoder.users > 0) decoder = new Decoder(runtime);
     decoder.cache.reset(adapter);
@@ -124,7 +125,7 @@ export class Decoder {
       while (this.rows.length > 0) {
         await this.runtime.pause();
         this.makeRoom();
-        this.sample(this.extend());
+        await this.sample(this.extend());
       }
     } catch (error) {
       for (const row of this.rows.splice(0)) row.reject(error);
@@ -170,12 +171,12 @@ export class Decoder {
     return active.filter((row) => row.cached === row.tokens.length);
   }
 
-  private sample(ready: readonly Row[]): void {
+  private async sample(ready: readonly Row[]): Promise<void> {
     if (ready.length === 0) return;
     const { endTokens } = this.runtime.model.config;
     const keyOf = ({ node, request }: Row): string => `${node} ${request.temperature}`;
     const distinct = [...new Map(ready.map((row) => [keyOf(row), row])).values()];
-    const predictions = this.cache.predict(
+    const predictions = await this.cache.predict(
       distinct.map(({ node }) => node),
       distinct.map(({ request }) => request.temperature || 1),
     );

@@ -42,7 +42,7 @@ function traceBatch(
   return { ...tensors, rowMean, tokenMean: (values: Tensor) => share('tokenMean', values, mask, 'totalTokens') };
 }
 
-/** The gradient of the loss on a minibatch, and the values that the loss logs. */
+/** The gradient of the loss on a minibatch, and the values that the loss logs. A device keeps the first, and gives the second when it settles. */
 export async function gradientOf(
   runtime: Runtime,
   definition: LlmDefinition,
@@ -97,7 +97,9 @@ export async function gradientOf(
     inputs.totalTokens?.fill(all.reduce((total, { own }) => total + own.length, 0));
     for (const [name, value] of Object.entries(hp)) inputs[`hp/${name}`]?.fill(value as number);
     run();
-    for (const [name, [value]] of Object.entries(outputs)) metrics[name] = (metrics[name] ?? 0) + value;
+    runtime.afterwards(() => {
+      for (const [name, [value]] of Object.entries(outputs)) metrics[name] = (metrics[name] ?? 0) + value;
+    });
   }
   return { gradient, metrics };
 }

@@ -58,6 +58,7 @@ export class LanguageModel {
   async complete(prompts: readonly Prompt[], options: GenerateOptions = {}): Promise<Completion[]> {
     const {
       template,
+      device,
       seed = freshSeed(),
       maxNewTokens = this.maxNewTokens,
       ...rest
@@ -81,22 +82,16 @@ export class LanguageModel {
         `generate: prompt ${i} has ${tokens.length} tokens, but needs 1 to ${this.contextLength - 1} to fit the model's context`,
       );
     });
-    const decoder = Decoder.of(this.runtime, this.adapter);
-    return Promise.all(
-      encoded.map(async (prompt, i) => {
-        const generated = await decoder.generate({
-          prompt,
-          maxNewTokens,
-          minNewTokens,
-          temperature,
-          topK,
-          topP,
-          stop,
-          seed: `${seed}/${i}`,
-        });
-        return { text: completionText(this.tokenizer, generated, stop), prompt, ...generated };
-      }),
-    );
+    const settings = { maxNewTokens, minNewTokens, temperature, topK, topP, stop };
+    return this.runtime.on(device, (runtime) => {
+      const decoder = Decoder.of(runtime, this.adapter);
+      return Promise.all(
+        encoded.map(async (prompt, i) => {
+          const generated = await decoder.generate({ prompt, ...settings, seed: `${seed}/${i}` });
+          return { text: completionText(this.tokenizer, generated, stop), prompt, ...generated };
+        }),
+      );
+    });
   }
 
   /** After each of the tokens, the logits of the next one. */
@@ -111,7 +106,7 @@ export class LanguageModel {
         .slice(start, start + LOGIT_ROWS)
         .map((token) => cache.tree.add(ROOT + cache.tree.size, token));
       cache.compute();
-      for (const row of cache.predict(nodes)) logits.push(row.slice());
+      for (const row of await cache.predict(nodes)) logits.push(row.slice());
     }
     return logits;
   }

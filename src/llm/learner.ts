@@ -3,6 +3,7 @@ import type { LlmDefinition } from '../agent/llm-algorithm.js';
 import { allFinite, DivergenceError } from '../agent/member.js';
 import { Means } from '../agent/updates.js';
 import { Random } from '../core/random.js';
+import type { Device } from '../engine/index.js';
 import { advanceAdam, traceAdam } from '../nn/adam.js';
 import type { Adapter } from './cache.js';
 import { Decoder, type Generated, type Request } from './decoder.js';
@@ -38,6 +39,12 @@ export interface Policy {
 /** PyTorch's default. The gradients of an adapter are too small for the larger one that suits classic RL. */
 const EPSILON = 1e-8;
 
+const ARRAYS = ['weights', 'm', 'v'] as const;
+
+function assertFinite({ weights }: AdapterState): void {
+  if (!allFinite(weights)) throw new DivergenceError('the weights of its adapter are not finite');
+}
+
 /** Whole groups stay together where they can, so that they still share their prompts. */
 function minibatches(examples: Example[], size: number, random: Random): Example[][] {
   if (size >= examples.length) return [examples];
@@ -72,10 +79,23 @@ export class LlmLearner implements Policy {
   }
 
   /** One iteration. If it fails, the state stays as it was. Calls that overlap run one after the other. */
-  learn(batch: unknown): Promise<Record<string, number>> {
-    const result = this.learning.then(() => this.iterate(batch));
+  learn(batch: unknown, device: Device = 'cpu'): Promise<Record<string, number>> {
+    const result = this.learning.then(() => this.onDevice(device, (learner) => learner.iterate(batch)));
     this.learning = result.catch(() => undefined);
     return result;
+  }
+
+  /** Runs `work` on a learner that holds the member on a device, and takes the result over if all goes well. */
+  onDevice<T>(device: Device, work: (learner: LlmLearner) => Promise<T>): Promise<T> {
+    if (device === 'cpu') return work(this);
+    return this.runtime.on(device, async (runtime) => {
+      const state = { ...this.state };
+      const result = await work(new LlmLearner(runtime, this.definition, state));
+      await runtime.device?.settle(ARRAYS.map((name) => state.adapter[name]));
+      assertFinite(state.adapter);
+      Object.assign(this.state, state);
+      return result;
+    });
   }
 
   examples(batch: unknown): ReturnType<typeof examplesOf> {
@@ -94,7 +114,9 @@ export class LlmLearner implements Policy {
     const { hp, lora } = state;
     const { examples, metrics } = await this.examples(batch);
     const random = new Random(state.random);
+    const { device } = runtime;
     const adapter = structuredClone(state.adapter);
+    for (const name of ARRAYS) device?.assign(adapter[name], (tensorOf) => tensorOf(state.adapter[name]));
     const means = new Means();
     for (let epoch = 0; epoch < (hp.updateEpochs as number); epoch++) {
       for (const minibatch of minibatches(examples, hp.batchSize as number, random)) {
@@ -105,17 +127,24 @@ export class LlmLearner implements Policy {
           { lora, weights: adapter.weights },
           minibatch,
         );
-        if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
-        means.addAll({ ...logged, gradNorm: this.step(adapter, gradient) });
+        const norm = this.step(adapter, gradient);
+        device?.release([gradient]);
+        runtime.afterwards(() => {
+          if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
+          means.addAll({ ...logged, gradNorm: norm[0] });
+        });
       }
     }
-    if (!allFinite(adapter.weights)) throw new DivergenceError('the weights of its adapter are not finite');
+    await runtime.settle();
+    // A device's weights are checked when they come back.
+    if (!device) assertFinite(adapter);
+    device?.release(ARRAYS.map((name) => state.adapter[name]));
     Object.assign(state, { adapter, random: random.getState(), steps: state.steps + 1 });
     return { ...means.values, ...metrics };
   }
 
-  /** One step of Adam, in place. Returns the gradient's norm before clipping. */
-  private step(adapter: AdapterState, gradient: Float32Array): number {
+  /** One step of Adam, in place. Returns the array for the gradient's norm before clipping. */
+  private step(adapter: AdapterState, gradient: Float32Array): ArrayLike<number> {
     const { inputs, outputs, run } = this.runtime.bind(
       `adam ${gradient.length}`,
       (operands) => {
@@ -130,7 +159,7 @@ export class LlmLearner implements Policy {
     inputs.maxNorm[0] = this.state.hp.maxGradNorm as number;
     advanceAdam(adapter, inputs['correction1/adapter'] as Float32Array, inputs['correction2/adapter'] as Float32Array);
     run();
-    return outputs.norm[0];
+    return outputs.norm;
   }
 
   private scorer(temperature: number): Scorer {

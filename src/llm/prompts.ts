@@ -1,5 +1,6 @@
 // Between text and token ids, for callers of `generate` and for gyms.
 import { count, isRecord, matching, seedSchema, whole, z } from '../core/options.js';
+import { type Device, deviceSchema } from '../engine/index.js';
 import type { Generated } from './decoder.js';
 import type { Message, Tokenizer } from './model/tokenizer.js';
 
@@ -21,6 +22,8 @@ export interface GenerateOptions {
   seed?: number;
   /** False continues a string as it is, with no chat template. Default true. */
   template?: boolean;
+  /** Default `'cpu'`. A GPU keeps the model's weights for later calls. */
+  device?: Device;
 }
 
 /** A completion with its token ids. With a `reward` added, it is a turn for `learn`. */
@@ -45,6 +48,7 @@ export const generateSchema = z.strictObject({
   stop: stopSchema,
   seed: seedSchema.optional(),
   template: z.boolean().default(true),
+  device: deviceSchema,
 });
 
 export function isConversation(value: unknown): value is readonly Message[] {

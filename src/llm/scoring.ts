@@ -92,12 +92,15 @@ export async function score(
     );
     const rows = writePack(model, pack, temperature, inputs);
     run();
-    for (const row of rows) {
-      scores.push({
-        logProbs: row.map((i) => outputs.logProbs[i]),
-        values: outputs.values && row.map((i) => outputs.values[i]),
-      });
-    }
+    runtime.afterwards(() => {
+      for (const row of rows) {
+        scores.push({
+          logProbs: row.map((i) => outputs.logProbs[i]),
+          values: outputs.values && row.map((i) => outputs.values[i]),
+        });
+      }
+    });
   }
+  await runtime.settle();
   return scores;
 }

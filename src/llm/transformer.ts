@@ -11,6 +11,7 @@ import {
   swiglu,
   type Tensor,
   tf,
+  visibility,
 } from '../engine/index.js';
 import { type Lora, loraLayout } from './lora.js';
 import type { ModelData } from './model/data.js';
@@ -46,6 +47,8 @@ export class Transformer {
   readonly keys: Tensor[] = [];
   readonly values: Tensor[] = [];
   private readonly count: Tensor;
+  private readonly parents: Tensor;
+  private readonly visible: Tensor | undefined;
 
   constructor(
     private readonly model: ModelData,
@@ -55,6 +58,8 @@ export class Transformer {
     private readonly capacity = 0,
   ) {
     this.count = operands.input('count', [], 'int32');
+    this.parents = operands.input('parents', [capacity + size], 'int32');
+    this.visible = visibility(this.parents, size);
   }
 
   /** The last hidden states, normalised: [size, width]. */
@@ -93,13 +98,12 @@ export class Transformer {
   }
 
   private attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor {
-    const { operands, capacity, size, count } = this;
+    const { operands, capacity, size, count, parents, visible } = this;
     this.keys.push(k);
     this.values.push(v);
     const cached = (name: string): Tensor => operands.weights(`${name}/${layer}`, [capacity, ...k.shape.slice(1)]);
     const past = capacity > 0 ? { keys: cached('keys'), values: cached('values') } : undefined;
-    const parents = operands.input('parents', [capacity + size], 'int32');
-    return tf.reshape(attention(q, k, v, { parents, count, past }), [size, -1]);
+    return tf.reshape(attention(q, k, v, { parents, count, past, visible }), [size, -1]);
   }
 
   private project(name: string, x: Tensor): Tensor {

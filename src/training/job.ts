@@ -1,11 +1,13 @@
 import { Agent, type AlgorithmSource } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { assertFiniteWeights, type MemberState } from '../agent/member.js';
+import { learnOnPolicy } from '../agent/on-policy.js';
 import { Means } from '../agent/updates.js';
 import type { Experience } from '../buffers/sampler.js';
 import { SEED_LIMIT } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
+import type { Device } from '../engine/index.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { JobRunner } from '../executors/executor.js';
 import { type CollectRollouts, collect } from './collect.js';
@@ -20,6 +22,8 @@ export interface Job {
   state: MemberState;
   /** Zero to only play the episodes. */
   budget: number;
+  /** Default `'cpu'`. */
+  device?: Device;
   replay: ReplayTask | undefined;
   seeds: number[];
   evalSteps: number | undefined;
@@ -58,7 +62,7 @@ async function trainOnRollouts(
     if (rollout?.rewards?.length >= steps + env.numEnvs) {
       throw new RangeError(`collectRolloutsFn was asked for ${steps} steps, but returned ${rollout.rewards.length}`);
     }
-    means.addAll(await agent.learn(rollout));
+    means.addAll(await learnOnPolicy(agent.learner, rollout));
   }
 }
 
@@ -83,7 +87,10 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
       const agent = new Agent(workshop.source, job.state);
       doing = 'training';
       assertFiniteWeights(agent.state);
-      const trained = job.budget > 0 ? await this.train(workshop, agent, job) : { metrics: {} };
+      const trained =
+        job.budget > 0
+          ? await agent.learner.onDevice(job.device ?? 'cpu', () => this.train(workshop, agent, job))
+          : { metrics: {} };
       doing = 'evaluation';
       const episodes = await this.play(workshop.evalEnv, agent, job);
       return {

@@ -23,6 +23,9 @@ export interface ReplayTask extends ReplaySettings {
   maxSteps: number;
 }
 
+/** Outputs that may wait on a device before they are read. */
+const MAX_BACKLOG = 256;
+
 /** One member's view of the buffer for one generation: the shared transitions, and room for `rows` of its own. */
 function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
   const { stepsBefore, maxSteps } = task;
@@ -36,6 +39,8 @@ function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: M
     maskSize(learner.actionSpace),
   );
   const updater = new ReplayUpdater(learner, batch);
+  const { device } = learner;
+  const log = (): void => means.addAll(updater.metrics);
 
   // Beta heads from where it stands to 1 at the run's end, so it goes on smoothly if the run is extended.
   const schedule = replayStateOf(learner.state);
@@ -46,12 +51,16 @@ function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: M
   return {
     own,
     hasBatch: (): boolean => sampler.size >= Math.min(batch.size, store.capacity),
-    update(steps: number): void {
+    /** Returns a promise if a device has to be read before the next update. */
+    update(steps: number): Promise<void> | undefined {
       draw(learner.random, beta(steps));
       updater.update();
-      means.addAll(updater.metrics);
+      if (!device) return void log();
+      device.afterwards(log);
+      return store.priorities || device.backlog > MAX_BACKLOG ? device.settle() : undefined;
     },
-    finish(steps: number): Experience {
+    async finish(steps: number): Promise<Experience> {
+      await learner.settle();
       if (store.priorities) means.add('beta', beta(steps));
       schedule.annealed = annealed(steps);
       learner.state.steps += steps;
@@ -78,7 +87,8 @@ export async function trainOnReplay(
   const { learningDelay, epsEnd, epsDecay, stepsBefore } = task;
   const { numEnvs } = env;
   const replay = openReplay(agent, task, budget, means);
-  const explorer = new Explorer(agent.actorFor(numEnvs, false), env);
+  const actor = agent.actorFor(numEnvs, false);
+  const explorer = new Explorer(actor, env);
   const schedule = replayStateOf(agent.state);
   const learnStep = agent.learner.setting('learnStep');
 
@@ -91,7 +101,11 @@ export async function trainOnReplay(
     if (explorer.ended > 0) schedule.epsilon = Math.max(epsEnd, schedule.epsilon * epsDecay ** explorer.ended);
     if (!replay.hasBatch()) continue;
     const due = Math.floor(after / learnStep) - Math.floor(Math.max(after - numEnvs, learningDelay) / learnStep);
-    for (let update = 0; update < due; update++) replay.update(steps);
+    for (let update = 0; update < due; update++) {
+      const reading = replay.update(steps);
+      if (reading) await reading;
+    }
+    if (due > 0 && agent.learner.device) await agent.learner.settle(actor.networks);
   }
   if (schedule.epsilon > 0) means.add('epsilon', schedule.epsilon);
   return replay.finish(budget);
@@ -107,7 +121,8 @@ export async function trainOnDataset(
 ): Promise<Experience> {
   const replay = openReplay(agent, task, 0, means);
   for (let steps = 1; steps <= budget; steps++) {
-    replay.update(steps);
+    const reading = replay.update(steps);
+    if (reading) await reading;
     const pause = advance(1);
     if (pause) await pause;
   }

@@ -10,6 +10,8 @@ export interface AttentionOptions {
   count: Tensor;
   /** A cache of earlier tokens, each [slots, key heads, size]. Slots that are no token's ancestor may hold anything. */
   past?: { keys: Tensor; values: Tensor };
+  /** The `visibility` of these parents, so that layers share it. */
+  visible?: Tensor;
 }
 
 /**
@@ -60,11 +62,16 @@ function ancestry(parents: Tensor, tokens: number): Tensor {
   return tf.equal(tf.gather(chains, tf.maximum(gap, int(0)), 1, 1), tf.range(0, nodes, 1, 'int32'));
 }
 
-function plainAttention(q: Tensor, k: Tensor, v: Tensor, { parents, count, past }: AttentionOptions): Tensor {
+/** What the plain form of attention works out from the parents. The kernel has no need of it. */
+export function visibility(parents: Tensor, tokens: number): Tensor | undefined {
+  return isTracing() ? undefined : tf.tidy(() => ancestry(parents, tokens));
+}
+
+function plainAttention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
   const [tokens, heads, size] = q.shape as number[];
   const groups = k.shape[1] as number;
+  const { parents, count, past, visible = ancestry(parents, tokens) } = options;
   const counted = isCounted(tokens, count);
-  const visible = ancestry(parents, tokens);
   // A weight of zero would not hide a NaN in a node that nobody sees.
   const seen = tf.any(tf.logicalAnd(visible, tf.expandDims(counted, 1)), 0);
   const byGroup = (fresh: Tensor, cache?: Tensor) =>

@@ -1,16 +1,13 @@
 // Products with a frozen matrix. `count` is an int32 scalar: the rows from there on are zeros, and cost nothing.
-import { type Matrix, readRow } from '../frozen.js';
+import { type Matrix, unpackFrozen } from '../frozen.js';
 import { pick, stopGradient, withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
 import { expectShape, isCounted, keepRows, record } from './common.js';
 
 function unpack({ packed, ...form }: Matrix): Tensor {
-  const { rows, columns } = form;
-  const frozen = { ...form, data: packed.dataSync<'float32'>() };
-  const values = new Float32Array(rows * columns);
-  for (let row = 0; row < rows; row++) readRow(frozen, row, values, row * columns);
-  return tf.tensor(values, [rows, columns]);
+  if (packed.rank === 2) return packed;
+  return tf.tensor(unpackFrozen({ ...form, data: packed.dataSync<'float32'>() }), [form.rows, form.columns]);
 }
 
 /** x [tokens, columns] times the matrix's transpose, which gives [tokens, rows]. */

@@ -1,0 +1,69 @@
+import util from 'node:util';
+import type { KernelBackend } from '@tensorflow/tfjs-core';
+import { tf } from '../tf.js';
+import { type Backend, loadPeers, require } from './backend.js';
+
+const PACKAGE = '@tensorflow/tfjs-node-gpu';
+
+interface NodeBackend extends KernelBackend {
+  isUsingGpuDevice: boolean;
+  binding: {
+    TF_Version: string;
+    TF_ATTR_BOOL: number;
+    executeOp(name: string, attributes: object[], inputs: number[], outputs: number): unknown;
+  };
+}
+
+/** The attributes of the operations that learners use. */
+const ATTRIBUTES =
+  'DstT Index N SrcT T TI Taxis Tidx Tindices Tlen Tmultiples Tnumsegments Tout Tpaddings Tparams Tperm Truncate Tshape ' +
+  'adj_x adj_y alpha axis batch_dims begin_mask data_format dilations ellipsis_mask end_mask exclusive explicit_paddings ' +
+  'index_type keep_dims ksize new_axis_mask num num_split output_type padding reverse shrink_axis_mask sorted strides ' +
+  'use_cudnn_on_gpu';
+
+/** libtensorflow reads these from the process, and only the main thread can set them there. */
+export function configureCuda(): void {
+  // Otherwise the first process takes all of the card's memory.
+  process.env.TF_FORCE_GPU_ALLOW_GROWTH ??= 'true';
+  // TensorFloat-32 keeps 10 bits of each factor in a product.
+  process.env.NVIDIA_TF32_OVERRIDE ??= '0';
+  process.env.TF_CPP_MIN_LOG_LEVEL ??= '2';
+}
+
+/** All threads add attribute names to one set in the binding, with no lock. Once it has them all, they only read it. */
+function listAttributes({ binding }: NodeBackend): void {
+  const attributes = ATTRIBUTES.split(' ').map((name) => ({ name, type: binding.TF_ATTR_BOOL, value: false }));
+  try {
+    binding.executeOp('Identity', [...attributes, { name: 'T', type: -1, value: false }], [], 1);
+  } catch {
+    // It stops at the last one's type, having taken the names and run nothing.
+  }
+}
+
+export async function openCuda(): Promise<Backend> {
+  configureCuda();
+  // The package calls these, which Node 23 removed.
+  const legacy = util as unknown as Record<string, unknown>;
+  legacy.isNullOrUndefined ??= (value: unknown) => value === null || value === undefined;
+  legacy.isArray ??= Array.isArray;
+
+  const instance = await loadPeers('cuda', PACKAGE, () => {
+    // Loading it makes its backend the current one, and the default.
+    const engine = tf.engine();
+    const isNew = !Object.hasOwn(engine.registryFactory, 'tensorflow');
+    const current = { backendName: engine.backendName, backendInstance: Reflect.get(engine, 'backendInstance') };
+    require(PACKAGE);
+    Object.assign(engine, current);
+    if (isNew) engine.registryFactory.tensorflow.priority = 0;
+    return tf.findBackend('tensorflow') as NodeBackend;
+  });
+  listAttributes(instance);
+  return {
+    kernels: 'tensorflow',
+    instance,
+    description: `libtensorflow ${instance.binding.TF_Version} on ${instance.isUsingGpuDevice ? 'a CUDA GPU' : 'the CPU'}`,
+    isHardware: instance.isUsingGpuDevice,
+    check: async () => {},
+    trim() {},
+  };
+}

@@ -1,0 +1,162 @@
+import { type MatrixForm, unpackFrozen } from '../frozen.js';
+import type { Data } from '../instructions.js';
+import { type Binding, type Build, callBuild, makeBinding, type OperandSpec, type Program } from '../program.js';
+import { type Tensor, tf } from '../tf.js';
+import { onBackend } from '../trace.js';
+import type { Backend } from './backend.js';
+
+interface Copy {
+  tensor: Tensor;
+  /** `frozen` is a model's matrix. `newer` holds what its array does not have yet. */
+  status: 'frozen' | 'same' | 'newer';
+}
+
+/** Values on their way to an array. */
+interface Delivery {
+  array: Data;
+  tensor: Tensor;
+}
+
+/**
+ * Runs programs on a GPU, where it keeps a copy of each array that is bound as state or weights. Runs only queue work:
+ * arrays and outputs change when `settle` has read them back, all in one transfer.
+ */
+export class DeviceMemory {
+  private readonly copies = new Map<Data, Copy>();
+  private queue: (Delivery | (() => void))[] = [];
+  private settling: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly backend: Backend) {}
+
+  /** How many outputs and callbacks wait for `settle`. */
+  get backlog(): number {
+    return this.queue.length;
+  }
+
+  holds(array: Data): boolean {
+    return this.copies.has(array);
+  }
+
+  /** Like `program.bind`, for the function that it was compiled from. With `keepOutputs` those stay on the device. */
+  bind(program: Program, build: Build, arrays: Record<string, Data>, keepOutputs = false): Binding {
+    const operand = (name: string, { kind, shape, dtype }: OperandSpec, form?: MatrixForm): Tensor => {
+      const array = arrays[name];
+      if (!program.operands.get(name)?.used) return tf.zeros(form ? [form.rows, form.columns] : [...shape], dtype);
+      if (form) return tf.clone(this.matrix(array as Float32Array, form));
+      if (kind === 'input' && !this.copies.has(array)) return tf.tensor(array.slice(), [...shape], dtype);
+      return tf.reshape(this.tensorOf(array), [...shape]);
+    };
+    const binding = makeBinding(program, [], arrays, () => () => {
+      this.compute(() => {
+        const { outputs, updates } = callBuild(build, operand);
+        for (const [name, tensor] of updates) this.store(arrays[name], tensor);
+        for (const [name, tensor] of outputs) {
+          if (keepOutputs) this.store(binding.outputs[name], tensor);
+          else this.queue.push({ array: binding.outputs[name], tensor: flatCopy(tensor) });
+        }
+      });
+    });
+    return binding;
+  }
+
+  /** Gives an array new values, on the device only. `make` can ask for the flat tensor of any array. */
+  assign(array: Data, make: (tensorOf: (array: Data) => Tensor) => Tensor): void {
+    this.compute(() =>
+      this.store(
+        array,
+        make((other) => this.tensorOf(other)),
+      ),
+    );
+  }
+
+  /** Has `settle` call back when the outputs of the runs so far, and of no later one, are in their arrays. */
+  afterwards(callback: () => void): void {
+    this.queue.push(callback);
+  }
+
+  /** Delivers the queued outputs, and brings the given arrays up to date. */
+  settle(arrays: Iterable<Data> = []): Promise<void> {
+    const queue = this.queue.splice(0);
+    for (const array of arrays) {
+      const copy = this.copies.get(array);
+      if (copy?.status !== 'newer') continue;
+      copy.status = 'same';
+      this.compute(() => queue.unshift({ array, tensor: flatCopy(copy.tensor) }));
+    }
+    const settled = this.settling.then(() => this.deliver(queue));
+    this.settling = settled.catch(() => undefined);
+    return settled;
+  }
+
+  /** Frees the copies of arrays, with whatever they have not passed on. */
+  release(arrays: Iterable<Data>): void {
+    for (const array of arrays) {
+      this.copies.get(array)?.tensor.dispose();
+      this.copies.delete(array);
+    }
+  }
+
+  /** Frees all but the frozen matrices. */
+  clear(): void {
+    for (const entry of this.queue.splice(0)) if (typeof entry !== 'function') entry.tensor.dispose();
+    this.release([...this.copies].flatMap(([array, { status }]) => (status === 'frozen' ? [] : [array])));
+    this.backend.trim();
+  }
+
+  close(): void {
+    this.release([...this.copies.keys()]);
+    this.clear();
+  }
+
+  private compute(f: () => unknown): void {
+    onBackend(this.backend.kernels, this.backend.instance, () => void f());
+  }
+
+  private tensorOf(array: Data): Tensor {
+    const copy = this.copies.get(array) ?? { tensor: tf.keep(tf.tensor1d(array.slice())), status: 'same' };
+    this.copies.set(array, copy);
+    return copy.tensor;
+  }
+
+  private matrix(data: Float32Array, form: MatrixForm): Tensor {
+    const copy = this.copies.get(data) ?? {
+      tensor: tf.keep(tf.tensor2d(unpackFrozen({ ...form, data }), [form.rows, form.columns])),
+      status: 'frozen',
+    };
+    this.copies.set(data, copy);
+    return copy.tensor;
+  }
+
+  private store(array: Data, values: Tensor): void {
+    const tensor = flatCopy(values);
+    this.release([array]);
+    this.copies.set(array, { tensor, status: 'newer' });
+  }
+
+  private async deliver(queue: readonly (Delivery | (() => void))[]): Promise<void> {
+    const tensors = queue.flatMap((entry) => (typeof entry === 'function' ? [] : entry.tensor));
+    let values: Data = new Float32Array(0);
+    try {
+      if (tensors.length > 0) {
+        this.compute(() => tensors.push(tf.keep(tf.concat(tensors.map((tensor) => tf.cast(tensor, 'float32'))))));
+        // A failed read says less than the failure behind it.
+        values = await tensors[tensors.length - 1].data().finally(this.backend.check);
+      }
+    } finally {
+      tf.dispose(tensors);
+    }
+    let offset = 0;
+    for (const entry of queue) {
+      if (typeof entry === 'function') entry();
+      else {
+        entry.array.set(values.subarray(offset, offset + entry.array.length));
+        offset += entry.array.length;
+      }
+    }
+  }
+}
+
+/** Another handle on the same values, which outlives the scope. */
+function flatCopy(tensor: Tensor): Tensor {
+  return tf.keep(tf.reshape(tensor, [tensor.size]));
+}

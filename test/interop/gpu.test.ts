@@ -1,0 +1,101 @@
+// No GPU is needed: each backend's real code runs, over a CPU that stands in for one.
+
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { gpuEnv } from '../../scripts/gpu-env.mjs';
+import { ROOT, runNode } from '../support/helpers.js';
+
+const ALGORITHMS = [
+  ...[
+    'PPO',
+    'PPO, continuous',
+    'PPO, LSTM',
+    'PPO, custom network',
+    'DQN',
+    'DQN, CNN',
+    'RainbowDQN',
+    'DDPG',
+    'TD3',
+    'SAC',
+  ],
+  ...['CQN', 'TD3BC', 'MADDPG', 'MATD3', 'IPPO', 'GRPO', 'LLMPPO', 'LLMREINFORCE', 'DPO', 'SFT'],
+];
+
+const train = (device) => `
+  import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+  const env = await makeEnv('CartPole-v1');
+  await trainOnPolicy({ env, pop: createPopulation(PPO, { env, size: 2 }), maxSteps: 100, device: '${device}' });`;
+
+describe.each(['cuda', 'webgpu'])('%s', (device) => {
+  const results = new Map();
+  const resultOf = (name) => {
+    expect(results.get(name).error).toBeUndefined();
+    return results.get(name);
+  };
+
+  beforeAll(async () => {
+    const args = ['--import', 'tsx', 'test/interop/gpu-checks.ts', device];
+    const { stdout } = await promisify(execFile)(process.execPath, args, {
+      cwd: ROOT,
+      env: { ...process.env, ...gpuEnv(device) },
+    });
+    for (const result of stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line)))
+      results.set(result.name, result);
+  });
+
+  it.each(ALGORITHMS)('updates %s as the CPU does, and leaves no tensor behind', (name) => {
+    const { moved, weights, gradient, logged, leaked } = resultOf(`update ${name}`);
+    expect(moved).toBeGreaterThan(5e-4);
+    for (const gap of [weights, gradient, logged]) expect(gap).toBeLessThan(1e-4);
+    expect(leaked).toBe(0);
+  });
+
+  it.each(['generation', 'generation with a cache that grows and overflows'])(
+    '%s gives the tokens of the CPU',
+    (name) => {
+      const { tokens, logProbs, leaked = 0 } = resultOf(name);
+      expect([tokens, leaked]).toEqual([0, 0]);
+      expect(logProbs).toBeLessThan(1e-4);
+    },
+  );
+
+  it.each(['PPO', 'prioritised DQN', 'GRPO'])('trains %s as the CPU does, inline and on threads', (name) => {
+    const { inline, threads, leaked } = resultOf(`training ${name}`);
+    for (const gap of [inline, threads]) {
+      // Its rounding differs, so the very same bits would mean that the CPU engine ran.
+      expect(gap).toBeGreaterThan(0);
+      expect(gap).toBeLessThan(1e-4);
+    }
+    expect(leaked).toBe(0);
+  });
+
+  it('uploads a member once for each job, and reads once for each rollout and once at the end', () => {
+    const jobs = 4;
+    expect(resultOf('transfers')).toMatchObject({ uploads: 3 * jobs, reads: 3 * jobs });
+  });
+
+  it("leaves the user's backend and tensors as they were", () => {
+    expect(resultOf('own tensors')).toMatchObject({ backend: 'cpu', half: 1 });
+  });
+
+  if (device === 'webgpu')
+    it('reports a failed allocation', () =>
+      expect(resultOf('too much memory').failure).toMatch(/WebGPU failed.*limit/));
+
+  it('refuses a CPU that stands in for a GPU, before training', async () => {
+    const env = { ...gpuEnv(device), FINCH_SOFTWARE_GPU: '' };
+    const { status, stderr } = await runNode(['--input-type=module', '-e', train(device)], { env });
+    expect(status).toBe(1);
+    expect(stderr).toMatch(new RegExp(`device '${device}' found no GPU, only .*Install`));
+    expect(stderr).not.toMatch(/Training 2/);
+  });
+});
+
+it('says what to install when a package is missing', async () => {
+  const { stderr } = await runNode(['--input-type=module', '-e', train('cuda')], { env: { NODE_PATH: '' } });
+  expect(stderr).toContain('is not installed. Run: npm install @tensorflow/tfjs-node-gpu');
+});

@@ -1,0 +1,38 @@
+// Trains on a device, and prints the elite's score before and after. Usage: gpu-learning.ts DEVICE PPO|GRPO FOLDER
+import * as finch from 'finch-rl';
+import { writeTinyModel } from '../support/tiny-model.js';
+
+const [device, name, folder] = process.argv.slice(2);
+const common = { device, verbose: false };
+
+async function ppo() {
+  const env = await finch.makeEnv('CartPole-v1', { numEnvs: 8 });
+  const pop = finch.createPopulation(finch.PPO, { env, size: 1, seed: 1 });
+  const { elite } = await finch.trainOnPolicy({ env, pop, maxSteps: 15_000, evoSteps: 5000, ...common });
+  return Promise.all(
+    [pop[0], elite].map(
+      async (agent) =>
+        (await finch.evaluate(agent, await finch.makeEnv('CartPole-v1'), { episodes: 20, seed: 7 })).mean,
+    ),
+  );
+}
+
+async function grpo() {
+  const model = await finch.loadModel(writeTinyModel(folder, {}));
+  const rows = Array.from({ length: 30 }, (_, i) => ({
+    question: `${Math.floor(i / 3)}${i % 3}`,
+    answer: 'xyz'[i % 3],
+  }));
+  const rewardFn = (completion, answer) => completion.startsWith(answer);
+  const env = new finch.ReasoningGym({
+    trainDataset: rows.slice(0, 24),
+    testDataset: rows.slice(24),
+    batchSize: 6,
+    rewardFn,
+  });
+  const pop = finch.createPopulation(finch.GRPO, { model, size: 1, seed: 1, HP });
+  const { elite } = await finch.finetuneLlmReasoning({ env, pop, STEPS, ...common });
+  return [(await finch.evaluateLlm(pop[0], env)).fitness, (await finch.evaluateLlm(elite, env)).fitness];
+}
+
+console.log(JSON.stringify(await (name === 'PPO' ? ppo() : grpo())));
