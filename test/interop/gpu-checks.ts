@@ -195,7 +195,7 @@ const CASES = {
     const [reads, writes] = ['read', 'write'].map((method) => spyOn(instance, method));
     const { elite } = await RUNS.PPO({ device, workers: 0 });
     const { weights } = elite.state.networks.actor;
-    return { reads: reads.length, uploads: writes.filter(([values]) => values.length === weights.length).length };
+    return { reads: reads.length, uploads: writes.filter(([values]) => values?.length === weights.length).length };
   },
 
   async 'own tensors'() {

@@ -1,5 +1,6 @@
 // Trains on a device, and prints the elite's score before and after. Usage: gpu-learning.ts DEVICE PPO|GRPO FOLDER
 import * as finch from 'finch-rl';
+import { startsWithClass } from '../modules/hint.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 
 const [device, name, folder] = process.argv.slice(2);
@@ -23,15 +24,22 @@ async function grpo() {
     question: `${Math.floor(i / 3)}${i % 3}`,
     answer: 'xyz'[i % 3],
   }));
-  const rewardFn = (completion, answer) => completion.startsWith(answer);
+  const rewardFn = (completion, answer) => startsWithClass(completion, 'xyz'.indexOf(answer));
   const env = new finch.ReasoningGym({
     trainDataset: rows.slice(0, 24),
     testDataset: rows.slice(24),
-    batchSize: 6,
+    batchSize: 12,
     rewardFn,
   });
-  const pop = finch.createPopulation(finch.GRPO, { model, size: 1, seed: 1, HP });
-  const { elite } = await finch.finetuneLlmReasoning({ env, pop, STEPS, ...common });
+  const hp = { lr: 5e-3, groupSize: 16, maxNewTokens: 1, temperature: 5 };
+  const pop = finch.createPopulation(finch.GRPO, {
+    model,
+    size: 1,
+    seed: 1,
+    hp,
+    lora: { targetModules: 'all-linear' },
+  });
+  const { elite } = await finch.finetuneLlmReasoning({ env, pop, maxSteps: 300, target: 1, ...common });
   return [(await finch.evaluateLlm(pop[0], env)).fitness, (await finch.evaluateLlm(elite, env)).fitness];
 }
 

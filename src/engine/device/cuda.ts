@@ -42,10 +42,10 @@ function listAttributes({ binding }: NodeBackend): void {
 
 export async function openCuda(): Promise<Backend> {
   configureCuda();
-  // The package calls these, which Node 23 removed.
+  // The package calls these. Current Node releases lack the first, and warn about the second.
   const legacy = util as unknown as Record<string, unknown>;
   legacy.isNullOrUndefined ??= (value: unknown) => value === null || value === undefined;
-  legacy.isArray ??= Array.isArray;
+  legacy.isArray = Array.isArray;
 
   const instance = await loadPeers('cuda', PACKAGE, () => {
     // Loading it makes its backend the current one, and the default.
