@@ -92,6 +92,18 @@ function sameCompletions(actual, expected) {
   };
 }
 
+function mixed() {
+  const observationSpace = new finch.Dict({
+    image: new finch.Box({ low: 0, high: 255, shape: [2, 13, 9], dtype: 'uint8' }),
+    choice: new finch.Discrete(3),
+    vector: new finch.Box({ low: -1, high: 1, shape: [2] }),
+  });
+  const random = new finch.Random(1);
+  const look = () => ({ observation: observationSpace.sample(random), info: { actionMask: [1, 1, 0, 1, 1] } });
+  const step = ([reward]) => ({ ...look(), reward, terminated: false, truncated: false });
+  return { observationSpace, actionSpace: new finch.MultiDiscrete([3, 2]), reset: look, step };
+}
+
 const QUIET = { verbose: false, seed: 1 };
 
 async function population(algorithm, id, hp) {
@@ -149,6 +161,13 @@ const CASES = {
   'update PPO, continuous': classic('PPO', 'Pendulum-v1', { targetKl: 1 }),
   'update PPO, LSTM': classic('PPO', 'Recall-v0', { recurrent: true, maxSeqLen: 4 }),
   'update PPO, custom network': classic('PPO', 'CartPole-v1', {}, { network: scaledSines }),
+  'update PPO, Dict observations and MultiDiscrete actions': classic('PPO', mixed),
+  ...Object.fromEntries(
+    ['elu', 'silu', 'gelu', 'leakyRelu', 'sigmoid'].map((activation) => [
+      `update DQN, ${activation}`,
+      classic('DQN', 'CartPole-v1', { dueling: true }, { net: { hidden: [16, 16], activation, layerNorm: true } }),
+    ]),
+  ),
   'update DQN': classic('DQN', 'CartPole-v1'),
   'update DQN, CNN': classic('DQN', 'PixelCatch-v0'),
   'update RainbowDQN': classic('RainbowDQN', 'CartPole-v1'),

@@ -7,6 +7,8 @@ import { gpuEnv } from '../../scripts/gpu-env.mjs';
 import { ROOT, runNode } from '../support/helpers.js';
 
 const ALGORITHMS = [
+  'PPO, Dict observations and MultiDiscrete actions',
+  ...['elu', 'silu', 'gelu', 'leakyRelu', 'sigmoid'].map((activation) => `DQN, ${activation}`),
   ...[
     'PPO',
     'PPO, continuous',

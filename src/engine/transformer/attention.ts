@@ -79,7 +79,8 @@ function plainAttention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptio
   const queries = tf.transpose(tf.reshape(keepRows(q, counted), [tokens, groups, -1]), [1, 0, 2]);
   const products = tf.matMul(tf.reshape(queries, [groups, -1, size]), byGroup(k, past?.keys), false, true);
   const scores = tf.reshape(tf.div(products, Math.sqrt(size)), [groups, tokens, heads / groups, -1]);
-  const weights = tf.softmax(select(tf.expandDims(visible, 1), scores, -Infinity));
+  // Not -Infinity: a shader may assume that there is none.
+  const weights = tf.softmax(select(tf.expandDims(visible, 1), scores, -1e30));
   const blended = tf.matMul(tf.reshape(weights, products.shape), byGroup(v, past?.values));
   return keepRows(tf.reshape(tf.transpose(tf.reshape(blended, queries.shape), [1, 0, 2]), q.shape), counted);
 }
