@@ -43,6 +43,7 @@ export type { ReplayBatch } from './src/buffers/sampler.js';
 export type { Transitions } from './src/buffers/store.js';
 export { MultiAgentReplayBuffer, type TeamTransition } from './src/buffers/team-replay.js';
 export type { Transition } from './src/buffers/transitions.js';
+export type { ClusterOptions } from './src/cluster/address.js';
 export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';

@@ -25,6 +25,12 @@ it.each(['algorithms', 'envs'])('%s imports only itself and src', (folder) => {
   expect(importsUnder(folder).filter(([, to]) => to[0] !== 'src' && to[0] !== folder)).toEqual([]);
 });
 
+it('cli imports only itself, the public API, the built-ins and src', () => {
+  const imports = importsUnder('cli');
+  expect(imports.length).toBeGreaterThan(0);
+  expect(imports.filter(([, to]) => !['cli', 'index.js', 'algorithms', 'envs', 'src'].includes(to[0]))).toEqual([]);
+});
+
 it('the folders of src form no cycle', () => {
   let edges = importsUnder('src')
     .map(([from, to]) => [from[1], to[1]])

@@ -1,4 +1,5 @@
 // The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object stands for one in Python.
+import { confinementOfThread } from '../../src/core/confinement.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import type { Env, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
 import { type SpaceData, spaceFromData } from '../../src/env/space-data.js';
@@ -24,6 +25,13 @@ interface Remote<Result> {
   reset(options?: { seed?: number }): Promise<Result>;
   step(action: unknown): Promise<Result>;
   close(): Promise<void>;
+}
+
+/** On a cluster's worker, has Python check where a module lies before it imports it. */
+function checkOf(module: string | undefined): object {
+  const confinement = confinementOfThread();
+  if (!confinement || module === undefined) return {};
+  return { check: { name: module, root: confinement.root, packages: confinement.pythonPackages } };
 }
 
 /** Opens an environment. `spacesOf` reads Python's description of it, and `read` its answers to reset and step. */
@@ -66,7 +74,13 @@ async function open<Description, Fields, Answer, Result>(
 export async function gymnasium(settings: Settings): Promise<Env> {
   const { id, options, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
   return open(
-    { kind: 'gymnasium', name: id, options: options ?? {}, limit: maxEpisodeSteps },
+    {
+      kind: 'gymnasium',
+      name: id,
+      options: options ?? {},
+      limit: maxEpisodeSteps,
+      ...checkOf(id.match(/^([^:]*):/)?.[1]),
+    },
     (spaces: Spaces) => ({
       observationSpace: spaceFromData(spaces.observationSpace),
       actionSpace: spaceFromData(spaces.actionSpace),
@@ -89,7 +103,7 @@ function byAgent<T, R>(entries: [agent: string, T][], pick: (value: T) => R): Re
 export async function pettingzoo(settings: Settings): Promise<ParallelEnv> {
   const { id, options } = parseOptions('makeEnv', schema, settings);
   return open(
-    { kind: 'pettingzoo', name: id, options: options ?? {} },
+    { kind: 'pettingzoo', name: id, options: options ?? {}, ...checkOf(id) },
     (agents: [string, Spaces][]) => ({
       possibleAgents: agents.map(([agent]) => agent),
       // Python has already flagged or left out each agent that is not in, so any other may act.

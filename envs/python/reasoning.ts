@@ -1,3 +1,4 @@
+import { withOrigin } from '../../src/core/built-in.js';
 import { count, isRecord, parseOptions, whole, z } from '../../src/core/options.js';
 import { show } from '../../src/core/text.js';
 import { Dataset } from '../../src/data/text/dataset.js';
@@ -88,7 +89,7 @@ export async function loadReasoningTask(name: string, settings: ReasoningTaskOpt
   }
   const rows = entries.map(([question, answer], entry) => ({ question, answer, entry }));
   const byQuestion = new Map<unknown, number>(rows.map(({ question, entry }) => [question, entry]));
-  return {
+  const task: ReasoningTask = {
     trainDataset: new Dataset(rows.slice(testSize)),
     testDataset: new Dataset(rows.slice(0, testSize)),
     async rewardFn(completion, _answer, question, row) {
@@ -101,4 +102,8 @@ export async function loadReasoningTask(name: string, settings: ReasoningTaskOpt
       return call<number>(Method.score, [completion, entry[2]], scoreTimeout);
     },
   };
+  // A worker generates the entries itself, since unpickling ones from Redis could run code.
+  const args = [name, { trainSize, testSize, seed, options, scoreTimeout }];
+  withOrigin(task.rewardFn, { module: import.meta.url, exportName: OWNER, made: { args, field: 'rewardFn' } });
+  return task;
 }

@@ -1,3 +1,4 @@
+import { builtIn } from '../../src/core/built-in.js';
 import { show } from '../../src/core/text.js';
 import { finalText, lastNumber } from './final-answer.js';
 
@@ -13,3 +14,5 @@ export function gsm8kReward(completion: string, answer: unknown, question?: unkn
   if (expected === undefined) throw new TypeError(`gsm8kReward: the answer must end in a number, got ${show(answer)}.`);
   return Number(lastNumber(finalText(completion, typeof question === 'string' ? question : '')) === expected);
 }
+
+builtIn(import.meta.url, { gsm8kReward });

@@ -1,3 +1,4 @@
+import { withOrigin } from '../../src/core/built-in.js';
 import { count, parseOptions, seedSchema, z } from '../../src/core/options.js';
 import { stream } from '../../src/core/random.js';
 import { show, suggest } from '../../src/core/text.js';
@@ -72,7 +73,7 @@ export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
   const train = rows.slice(testSize);
   // The likelier questions are drawn first.
   random.shuffle(train);
-  return {
+  const made: Task = {
     trainDataset: new Dataset(train),
     testDataset: new Dataset(rows.slice(0, testSize)),
     rewardFn(completion, answer, question, row) {
@@ -84,4 +85,8 @@ export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
       return Number(task.isCorrect(finalText(completion, asked), full));
     },
   };
+  // Marking does not depend on the rows, so a worker draws as few as it can.
+  const args = [name, { trainSize: 1, testSize: 1 }];
+  withOrigin(made.rewardFn, { module: import.meta.url, exportName: 'makeTask', made: { args, field: 'rewardFn' } });
+  return made;
 }

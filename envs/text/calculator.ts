@@ -1,3 +1,4 @@
+import { builtIn } from '../../src/core/built-in.js';
 import type { Tool } from './tool-env.js';
 
 const MAX_LENGTH = 500;
@@ -55,3 +56,5 @@ export const calculator: Tool = {
     return String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(15)));
   },
 };
+
+builtIn(import.meta.url, { calculator });

@@ -1,3 +1,4 @@
+import { builtIn } from '../../src/core/built-in.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { Random } from '../../src/core/random.js';
 import { foldName } from '../../src/core/text.js';
@@ -87,3 +88,5 @@ export class FrozenLakeEnv extends TextEnv<Row, z.output<typeof schema>> {
       .join('\n');
   }
 }
+
+builtIn(import.meta.url, { FrozenLakeEnv });

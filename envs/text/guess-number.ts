@@ -1,3 +1,4 @@
+import { builtIn } from '../../src/core/built-in.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import { Random } from '../../src/core/random.js';
 import type { Row } from '../../src/data/text/dataset.js';
@@ -38,3 +39,5 @@ export class GuessNumberEnv extends TextEnv<z.output<typeof rowSchema>, z.output
     return { observation, reward: 0, done: ++this.guesses >= this.args.guesses };
   }
 }
+
+builtIn(import.meta.url, { GuessNumberEnv });

@@ -1,3 +1,4 @@
+import { builtIn } from '../../src/core/built-in.js';
 import { code, loadFunction, type ModuleRef, resolveRef } from '../../src/core/modules.js';
 import { callback, parseOptions, z } from '../../src/core/options.js';
 import { messageOf, suggest } from '../../src/core/text.js';
@@ -85,3 +86,5 @@ export class ToolEnv extends TextEnv<
     return typeof result === 'string' ? result : JSON.stringify(result ?? null);
   }
 }
+
+builtIn(import.meta.url, { ToolEnv });

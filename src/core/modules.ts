@@ -2,6 +2,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
+import { assertLoadable, confinementOfThread } from './confinement.js';
 import { isRecord, matching, parseOptions, z } from './options.js';
 import { messageOf, show, suggest } from './text.js';
 import { warnOnce } from './warn.js';
@@ -91,6 +92,8 @@ const importing = new Map<string, Promise<Record<string, unknown>>>();
 
 /** The exports of the module at a file URL. */
 export async function importModule(url: string): Promise<Record<string, unknown>> {
+  const confinement = confinementOfThread();
+  if (confinement) assertLoadable(confinement.root, url);
   if (/\.[cm]?tsx?$/.test(url)) {
     typeScriptLoader ??= registerTypeScript();
     await typeScriptLoader;

@@ -1,14 +1,21 @@
 import { inspect } from 'node:util';
 
+/** Cuts each line off where a Redis URL starts. A password may hold anything, so nothing after that is safe to show. */
+export function withoutPasswords(text: string): string {
+  return text.replace(/(rediss?:\/+).*/gi, '$1...');
+}
+
 /** A value, shortened to fit in an error message. */
 export function show(value: unknown): string {
-  const text = inspect(value, {
-    depth: 1,
-    maxArrayLength: 8,
-    maxStringLength: 60,
-    breakLength: Infinity,
-    compact: true,
-  });
+  const text = withoutPasswords(
+    inspect(value, {
+      depth: 1,
+      maxArrayLength: 8,
+      maxStringLength: 60,
+      breakLength: Infinity,
+      compact: true,
+    }),
+  );
   return text.length > 120 ? `${text.slice(0, 117)}...` : text;
 }
 

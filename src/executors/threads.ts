@@ -12,11 +12,12 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
   private readonly running = new Set<Promise<unknown>>();
   private closed = false;
 
-  /** Each worker imports `module` and calls its `openRunner(data)` for a `JobRunner`. */
+  /** Each worker imports `module` and calls its `openRunner(data)` for a `JobRunner`. Warnings go to `report`, if given. */
   constructor(
     readonly workers: number,
     module: URL,
     data: unknown,
+    private readonly report?: (warning: string) => void,
   ) {
     this.pool = new Piscina({
       filename: new URL('./worker.js', import.meta.url).href,
@@ -31,7 +32,9 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
       // Dead plans and members are otherwise collected late, as if each thread had the machine's memory to itself.
       resourceLimits: { maxYoungGenerationSizeMb: 16 },
     });
-    this.pool.on('error', (error) => warnOnce(`an idle worker failed and was replaced: ${messageOf(error)}`));
+    this.pool.on('error', (error) =>
+      (report ?? warnOnce)(`an idle worker failed and was replaced: ${messageOf(error)}`),
+    );
   }
 
   async run(job: Job, link?: Link): Promise<Result> {
@@ -42,12 +45,12 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
       this.running.add(running);
       try {
         const { result, warnings } = await running;
-        warnings.forEach(warnOnce);
+        warnings.forEach(this.report ?? warnOnce);
         return result;
       } catch (cause) {
         if (this.closed) throw cause;
         if (attempts === ATTEMPTS) throw new Error(`its worker died ${ATTEMPTS} times: ${messageOf(cause)}`, { cause });
-        warn(`a worker died (${messageOf(cause)}); running its job again`);
+        (this.report ?? warn)(`a worker died (${messageOf(cause)}); running its job again`);
       } finally {
         this.running.delete(running);
       }

@@ -28,6 +28,10 @@ export class Control {
     this.cells[16 * (slot + 1)] = steps;
   }
 
+  stepsOf(slot: number): number {
+    return this.cells[16 * (slot + 1)];
+  }
+
   setRunning(slot: number, running: boolean): void {
     this.cells[16 * (slot + 1) + 1] = Number(running);
   }

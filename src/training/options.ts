@@ -1,6 +1,7 @@
 import type { Agent } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { type Member, populationOf, populationSchema } from '../agent/lineage.js';
+import { type ClusterOptions, clusterSchema } from '../cluster/address.js';
 import { code, type ModuleRef } from '../core/modules.js';
 import { callback, count, hasMethod, matching, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
@@ -31,6 +32,8 @@ export interface RunOptions<Hp, A> {
   seed?: number;
   /** Worker threads. Default: one per core, and never more than members. 0 trains on the calling thread. */
   workers?: number;
+  /** Trains on the machines that run `finch worker`, in place of `workers`. */
+  cluster?: ClusterOptions;
   device?: 'cpu';
   /** This version supports only false. */
   wb?: false;
@@ -117,7 +120,7 @@ export const runSchema = z.strictObject({
   onGeneration: callback<(event: GenerationEvent<Hyperparameters, Member>) => unknown>().optional(),
   initHp: record.optional(),
   mutP: record.optional(),
-  cluster: unsupported('cluster executor'),
+  cluster: clusterSchema.optional(),
   wb: unsupported(WANDB, false),
   wandbApiKey: unsupported(WANDB),
   wandbProject: unsupported(WANDB),

@@ -1,13 +1,16 @@
 import { availableParallelism } from 'node:os';
 import type { Agent } from '../agent/agent.js';
+import type { AlgorithmBase } from '../agent/algorithm.js';
 import { notPortable, portableRef } from '../agent/algorithm-source.js';
 import { isPlainData, loadFunction, type ResolvedRef } from '../core/modules.js';
 import { warn } from '../core/warn.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
+import { openCluster, portable, rootOf } from './cluster.js';
 import type { Control } from './control.js';
 import { type Job, type JobResult, MemberRunner, type Workshop } from './job.js';
+import type { RunSettings } from './options.js';
 import { openWorkshop, type Recipe } from './workshop.js';
 
 /** The code of a run, as the user gave it. */
@@ -18,7 +21,16 @@ export interface Parts {
   collector: Workshop['collector'] | ResolvedRef;
 }
 
-/** The recipe for worker threads, or else what stands in the way and how to change that. */
+/** Going parallel is a choice on threads, and on a cluster it is not. */
+function demanded(advice: string): string {
+  return advice.replace('To go parallel, e', 'E');
+}
+
+export function unportableAlgorithm(algorithm: AlgorithmBase): string {
+  return demanded(notPortable(algorithm));
+}
+
+/** The recipe for workers, or else what stands in the way and how to change that. */
 async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe | string> {
   const envAdvice = 'export its class from a module and give makeEnv that file, with plain data as options';
   if (!env.recipe) return `workers cannot rebuild the environment. To go parallel, ${envAdvice}`;
@@ -57,14 +69,21 @@ export async function openThreads<J, R>(
 }
 
 export async function openExecutor(
+  owner: string,
   parts: Parts,
-  workers: number | undefined,
+  { workers, cluster, signal }: Pick<RunSettings, 'workers' | 'cluster' | 'signal'>,
   control: Control,
 ): Promise<Executor<Job, JobResult>> {
   const { pop, env, evalEnv } = parts;
   // Loaded here even for workers, so that a wrong module is reported before they start.
   const collector =
     typeof parts.collector === 'object' ? await loadFunction<Workshop['collector']>(parts.collector) : parts.collector;
+  if (cluster) {
+    const recipe = await recipeOf(parts);
+    if (typeof recipe === 'string') throw new TypeError(`${owner}: on a cluster, ${demanded(recipe)}`);
+    const code = portable(owner, rootOf(owner, cluster), recipe);
+    return openCluster({ cluster, members: pop.length, control, signal }, { code });
+  }
   const module = new URL('./workshop.js', import.meta.url);
   const threads = await openThreads<Job, JobResult>(workers, pop.length, module, () => recipeOf(parts), control);
   if (threads) return threads;

@@ -2,6 +2,7 @@ import type { MemberState } from '../agent/member.js';
 import { withChannelOrder, withDefaults } from '../agent/population.js';
 import type { ReplayBuffer } from '../buffers/replay.js';
 import { rowShapeOf } from '../buffers/store.js';
+import { assertOnePlace } from '../cluster/address.js';
 import { loadFunction, resolveRef } from '../core/modules.js';
 import { mean } from '../core/statistics.js';
 import { usingEnv } from '../env/build-env.js';
@@ -89,7 +90,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
   const fitness = await fitnessOf(owner, settings, (byAgent && env.possibleAgents?.length) || 1);
   const control = Control.create(pop.length);
-  const executor = await openExecutor(parts, settings.workers, control);
+  const executor = await openExecutor(owner, parts, settings, control);
   try {
     const episodes = (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs;
     const trainer = new EpisodeTrainer(executor, {
@@ -134,6 +135,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
 /** What the training functions share: check everything, open the outputs and an executor, and run the loop. */
 export async function train(owner: string, settings: Settings, regime: Regime): Promise<TrainingResult> {
   assertNotInWorker(owner);
+  assertOnePlace(owner, settings);
   return usingEnv(owner, settings.env, (env) =>
     usingEnv(`${owner}: evalEnv`, settings.evalEnv ?? env, (evalEnv) =>
       trainParts(owner, settings, { pop: settings.pop, env, evalEnv, collector: regime.collector }, regime),

@@ -10,6 +10,7 @@ import signal
 from typing import Any, BinaryIO
 
 from . import wire
+from .confinement import check_module
 from .errors import Refused, describe
 from .lifetime import end_with
 
@@ -41,6 +42,8 @@ def call(objects: dict[int, Any], target: int, method: int, argument: Any) -> An
         package, module, name = KINDS[argument.pop("kind")]
         importlib.invalidate_caches()
         importlib.import_module(package)
+        if "check" in argument:
+            check_module(**argument.pop("check"))
         objects[target] = getattr(importlib.import_module(module, __package__), name)(**argument)
         return objects[target].description
     if method == ROWS:

@@ -19,6 +19,8 @@ export interface CourseSettings {
   maxReward: number | undefined;
   /** False where only the held-out rows are needed. */
   training: boolean;
+  /** True where the rows that are left out have been reported already. */
+  quiet?: boolean;
 }
 
 /** A member, for the length of one job. */
@@ -45,7 +47,7 @@ export interface Lessons {
   evaluate(): Promise<LlmEvaluation>;
 }
 
-/** A gym, made ready for one model and one run. It lives on the calling thread. */
+/** A gym, made ready for one model and one run. It lives on the calling thread, or on each of a cluster's. */
 export interface Course {
   /** Iterations in one pass over the training rows. */
   readonly epochLength: number;
@@ -56,10 +58,19 @@ export interface Course {
   teach(student: Student): Lessons;
 }
 
+/** A gym's options, from which another machine builds the same: those that may hold code, and the others. */
+export interface GymRecipe {
+  type: 'ReasoningGym' | 'PreferenceGym' | 'SftGym' | 'RolloutGym';
+  code: object;
+  data: object;
+}
+
 export interface Gym {
   readonly kind: LlmKind;
   /** @internal */
   open(settings: CourseSettings): Promise<Course>;
+  /** @internal */
+  recipe(): GymRecipe;
 }
 
 /** What every gym takes. */
@@ -156,7 +167,7 @@ export class Syllabus<Item> {
     }
     if (items.length === 0)
       throw new RangeError(`${this.owner}: no row of ${name} can be used, since ${[...leftOut.keys()].join(', or ')}`);
-    for (const [reason, indices] of leftOut)
+    for (const [reason, indices] of this.settings.quiet ? [] : leftOut)
       warn(
         `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0] + 1}`,
       );

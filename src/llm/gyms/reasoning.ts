@@ -13,6 +13,7 @@ import {
   contextOf,
   type Gym,
   type GymOptions,
+  type GymRecipe,
   gymSchema,
   type Student,
   Syllabus,
@@ -85,6 +86,12 @@ export class ReasoningGym<R extends object = Row> implements Gym {
       trainDataset: rowsOf(`${OWNER}: trainDataset`, trainDataset, columns),
       testDataset: rowsOf(`${OWNER}: testDataset`, testDataset, columns),
     };
+  }
+
+  /** @internal */
+  recipe(): GymRecipe {
+    const { rewardFn, ...data } = this.options;
+    return { type: OWNER, code: { rewardFn }, data };
   }
 
   /** @internal */

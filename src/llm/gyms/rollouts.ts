@@ -7,10 +7,10 @@ import { show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { RewardedTurns } from '../examples.js';
-import { TERMINATIONS } from '../rollouts/contracts.js';
+import { type Maker, TERMINATIONS } from '../rollouts/contracts.js';
 import type { RolloutRecord } from '../rollouts/episode.js';
 import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
-import { type Course, type CourseSettings, type Gym, type Student, Syllabus } from './course.js';
+import { type Course, type CourseSettings, type Gym, type GymRecipe, type Student, Syllabus } from './course.js';
 import { FailureLog, FailureTally } from './failures.js';
 import { samplingOf } from './rewards.js';
 
@@ -22,6 +22,8 @@ export interface RolloutGymOptions {
   batchSize: number;
   shuffle: boolean;
   rules: RolloutRules;
+  /** What `rules.makeWorkflow` builds, under the user's names: a workflow and its arguments, or those of agent mode. */
+  code: { workflowClass: Maker<unknown>; workflowArgs?: object };
   concurrency: number;
   retries: number;
   maskOverlong: boolean;
@@ -77,6 +79,11 @@ export class RolloutGym implements Gym {
   readonly kind = 'llm-reasoning';
 
   constructor(private readonly options: RolloutGymOptions) {}
+
+  recipe(): GymRecipe {
+    const { code, observe: _, rules, ...rest } = this.options;
+    return { type: 'RolloutGym', code, data: { ...rest, rules: { ...rules, makeWorkflow: undefined } } };
+  }
 
   async open(settings: CourseSettings): Promise<Course> {
     const { options } = this;

@@ -12,6 +12,7 @@ import {
   contextOf,
   type Gym,
   type GymOptions,
+  type GymRecipe,
   gymSchema,
   Syllabus,
 } from './course.js';
@@ -29,7 +30,7 @@ class AnsweredRows {
   private readonly options;
 
   constructor(
-    private readonly owner: string,
+    private readonly owner: 'PreferenceGym' | 'SftGym',
     private readonly answers: readonly string[],
     given: unknown,
   ) {
@@ -41,6 +42,10 @@ class AnsweredRows {
       trainDataset: rowsOf(`${owner}: trainDataset`, trainDataset, columns),
       testDataset: rowsOf(`${owner}: testDataset`, testDataset, columns),
     };
+  }
+
+  recipe(): GymRecipe {
+    return { type: this.owner, code: {}, data: this.options };
   }
 
   /** Each item has a turn for each answer. */
@@ -81,6 +86,11 @@ export class PreferenceGym implements Gym {
   }
 
   /** @internal */
+  recipe(): GymRecipe {
+    return this.rows.recipe();
+  }
+
+  /** @internal */
   async open(settings: CourseSettings): Promise<Course> {
     const syllabus = this.rows.syllabus(settings);
     return {
@@ -116,6 +126,11 @@ export class SftGym implements Gym {
 
   constructor(options: SupervisedGymOptions) {
     this.rows = new AnsweredRows('SftGym', ['response'], options);
+  }
+
+  /** @internal */
+  recipe(): GymRecipe {
+    return this.rows.recipe();
   }
 
   /** @internal */

@@ -1,4 +1,5 @@
 // Base classes that make a simple agent or environment a few lines.
+import { builtIn } from '../../core/built-in.js';
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import type { Row } from '../../data/text/dataset.js';
@@ -111,3 +112,5 @@ export abstract class TextEnv<Task = Row, Args = Row, Action = string> implement
 
   close(): MaybePromise<void> {}
 }
+
+builtIn(import.meta.url, { ChatAgent, ToolAgent });

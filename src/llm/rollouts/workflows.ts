@@ -1,3 +1,4 @@
+import { builtIn } from '../../core/built-in.js';
 import { code, loadExport, type ModuleRef, resolveRef } from '../../core/modules.js';
 import { count, isRecord, parseOptions, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
@@ -70,3 +71,5 @@ export async function checkSetup(workflow: unknown): Promise<void> {
   await builderOf('envClass', envClass, undefined);
   assertAgent(await (await builderOf('agentClass', agentClass, agentArgs))());
 }
+
+builtIn(import.meta.url, { MultiTurnWorkflow, SingleTurnWorkflow });

@@ -1,5 +1,6 @@
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
+import { Address } from '../../cluster/address.js';
 import { code } from '../../core/modules.js';
 import { count, parseOptions, z } from '../../core/options.js';
 import { foldName } from '../../core/text.js';
@@ -14,6 +15,7 @@ import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
 import type { Maker, Workflow } from '../../llm/rollouts/contracts.js';
 import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
+import { portable, rootOf } from '../cluster.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
 import { resolveConfig, type TrainerConfig } from './config.js';
@@ -78,7 +80,7 @@ function merged(under: object | undefined, over: object | undefined): object | u
 function workflowOf(
   options: z.output<typeof schema>,
   config: TrainerConfig,
-): { maker: Maker<unknown>; args: object | undefined } {
+): { maker: Maker<unknown>; args: object | undefined; code: RolloutGymOptions['code'] } {
   const { agentClass, envClass, workflowClass } = options;
   const [agentArgs, envArgs, workflowArgs] = (['agentArgs', 'envArgs', 'workflowArgs'] as const).map((name) =>
     merged(options[name], config[name]),
@@ -92,12 +94,12 @@ function workflowOf(
     const [misplaced] = Object.entries(setup).find(([, value]) => value !== undefined) ?? [];
     if (misplaced)
       throw new TypeError(`${OWNER}: with workflowClass, ${misplaced} is not used. Put it in workflowArgs`);
-    return { maker: workflowClass, args: workflowArgs };
+    return { maker: workflowClass, args: workflowArgs, code: { workflowClass, workflowArgs } };
   }
   if (workflowArgs) throw new TypeError(`${OWNER}: workflowArgs needs workflowClass`);
   if (!envClass)
     throw new TypeError(`${OWNER}: give envClass, with agentClass unless ChatAgent will do, or give workflowClass`);
-  return { maker: MultiTurnWorkflow, args: setup };
+  return { maker: MultiTurnWorkflow, args: setup, code: { workflowClass: MultiTurnWorkflow, ...setup } };
 }
 
 /** Checks given rows at once. Files are read when the rows are asked for. */
@@ -128,19 +130,26 @@ function frozen<T extends object>(config: T): T {
 
 /** `AgentTrainer`, apart from its table of algorithms. */
 export class AgentTrainerBase {
-  /** The settings, with their defaults. Read only. */
+  /** The settings, with their defaults, and without the password of `cluster.url`. Read only. */
   readonly config: TrainerConfig;
   private readonly algorithm: LlmAlgorithm;
   private readonly workflow: ReturnType<typeof workflowOf>;
   private readonly strategies: { tournament?: TournamentSelection; mutation?: Mutations };
   private readonly trainRows: () => Promise<readonly Row[]>;
   private readonly valRows: () => Promise<readonly Row[]>;
+  // Hidden from `console.log`, which would show the password.
+  readonly #cluster: TrainerConfig['cluster'];
   private population: Promise<LlmAgent[]> | undefined;
 
   protected constructor(given: AgentTrainerOptions, algorithms: readonly LlmAlgorithm[]) {
     const options = parseOptions(OWNER, schema, given);
     const { config, algorithm } = resolveConfig(options.config, algorithms);
-    this.config = frozen(config);
+    const { cluster } = config;
+    this.#cluster = cluster;
+    this.config = frozen({
+      ...config,
+      ...(cluster && { cluster: { ...cluster, url: String(new Address(cluster.url)) } }),
+    });
     this.algorithm = algorithm;
     this.workflow = workflowOf(options, config);
     const { enabled, tournament, mutation } = config.evolution;
@@ -167,12 +176,16 @@ export class AgentTrainerBase {
     const { trajectories, verbose, logCsv } = this.config.tracking;
     const log = trajectories === undefined ? undefined : new TrajectoryLog(trajectories);
     const gym = await this.gym(await this.trainRows(), await this.valRows(), log?.observe);
+    // Before the model loads, which may take minutes.
+    if (this.#cluster) portable(OWNER, rootOf(OWNER, this.#cluster), this.workflow.code);
     const pop = await this.members();
     const settings = {
       ...{
         pop,
         seed,
         workers,
+        cluster: this.#cluster,
+        transcripts: log,
         runDir,
         saveElite,
         elitePath,
@@ -248,7 +261,7 @@ export class AgentTrainerBase {
     observe: RolloutGymOptions['observe'],
   ): Promise<RolloutGym> {
     const { data, rollout, validation, model, algorithm } = this.config;
-    const { maker, args } = this.workflow;
+    const { maker, args, code } = this.workflow;
     const build = await builderOf(`${OWNER}: workflowClass`, maker, args);
     // One is built now, so that wrong arguments and modules are refused before the model loads.
     const probe = await build();
@@ -268,7 +281,7 @@ export class AgentTrainerBase {
     } = validation;
     const { maxPromptLength = Infinity, maxResponseLength = Infinity, valBatchSize = Infinity } = data;
     return new RolloutGym({
-      ...{ trainDataset, testDataset, concurrency, retries, maskOverlong, observe },
+      ...{ trainDataset, testDataset, concurrency, retries, maskOverlong, observe, code },
       batchSize: data.trainBatchSize,
       shuffle: data.shuffle,
       rules: {

@@ -6,6 +6,7 @@ import {
   type SearchRange,
 } from '../../agent/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
+import { assertOnePlace } from '../../cluster/address.js';
 import { count, parseOptions, pathSchema, whole, z } from '../../core/options.js';
 import { nest, overridesOf } from '../../core/overrides.js';
 import { foldName, show, suggest } from '../../core/text.js';
@@ -128,6 +129,7 @@ export function resolveConfig(
 ): { config: TrainerConfig; algorithm: LlmAlgorithm } {
   const overrides = translateRllmKeys(OWNER, overridesOf(OWNER, given));
   const parsed = parseOptions(OWNER, schema, nest(OWNER, spelledOut(algorithms), overrides));
+  assertOnePlace(OWNER, parsed);
   const { name, ...rest } = parsed.algorithm;
   const algorithm = algorithms.find((candidate) => foldName(candidate.name) === foldName(name));
   if (!algorithm)

@@ -1,6 +1,7 @@
 import { notPortable, portableRef } from '../../agent/algorithm-source.js';
 import { applyDefaults } from '../../agent/founders.js';
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
+import { assertOnePlace } from '../../cluster/address.js';
 import { InlineExecutor } from '../../executors/inline.js';
 import type { LlmAgent } from '../../llm/agent.js';
 import { Decoder } from '../../llm/decoder.js';
@@ -15,8 +16,11 @@ import { Outputs } from '../outputs.js';
 import { openThreads } from '../placement.js';
 import type { RunState, TrainingResult } from '../run-state.js';
 import { assertNotInWorker, assertResumable, newRun, runConfig } from '../start.js';
+import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, type LlmRecipe, LlmRunner } from './job.js';
+import { openRemote } from './remote.js';
 import { LlmTrainer } from './trainer.js';
+import type { Transcripts } from './trajectory-log.js';
 
 export interface LlmSettings extends RunSettings {
   pop: LlmAgent[];
@@ -26,6 +30,8 @@ export interface LlmSettings extends RunSettings {
   evaluationInterval?: number;
   evalRows: number;
   maxReward?: number;
+  /** Where the gym logs its rollouts, for those that a cluster plays. */
+  transcripts?: Transcripts;
 }
 
 const DEFAULT_INTERVAL = 10;
@@ -53,7 +59,8 @@ export async function runLlm(
   gyms: readonly Gym[],
 ): Promise<TrainingResult<Hyperparameters, LlmAgent>> {
   assertNotInWorker(owner);
-  const { pop, numEpochs, evalRows, maxReward, target, signal, onGeneration } = settings;
+  assertOnePlace(owner, settings);
+  const { pop, numEpochs, evalRows, maxReward, target, signal, onGeneration, cluster, transcripts } = settings;
   const [kin] = pop;
   const { model, algorithm } = kin;
   assertAlike(`${owner}: pop`, pop, kin);
@@ -62,9 +69,8 @@ export async function runLlm(
   const outputs = await Outputs.open(owner, settings, `${model.name.split(/[/\\]/).at(-1)}-${algorithm.name}`, []);
 
   const distinct = [...new Set(gyms)];
-  const opened = await Promise.all(
-    distinct.map((gym) => gym.open({ model, seed: run.seed, evalRows, maxReward, training: true })),
-  );
+  const course = { seed: run.seed, evalRows, maxReward, training: true };
+  const opened = await Promise.all(distinct.map((gym) => gym.open({ ...course, model })));
   const rows = opened.map(({ fingerprint }) => fingerprint).join();
   // The elite's fitness would be that of other rows.
   if (run.elite && run.rows !== undefined && run.rows !== rows)
@@ -83,18 +89,22 @@ export async function runLlm(
     return ref ? { algorithm: ref, model: model.runtime.model } : notPortable(algorithm);
   };
   const executor =
+    (cluster &&
+      (await openRemote(
+        owner,
+        { cluster, members: pop.length, control, signal },
+        { kin, gyms, course, transcripts },
+      ))) ??
     (await openThreads<LlmJob, LlmJobResult>(
       settings.workers,
       pop.length,
       new URL('./job.js', import.meta.url),
       recipe,
       control,
-    )) ?? new InlineExecutor(new LlmRunner(model.runtime.model, async () => algorithm, control));
-  const trainer = new LlmTrainer(
-    executor,
-    gyms.map((gym) => opened[distinct.indexOf(gym)]),
-    schedule,
-  );
+    )) ??
+    new InlineExecutor(new LlmRunner(model.runtime.model, async () => algorithm, control));
+  const classroom = cluster ? undefined : new Classroom(gyms.map((gym) => opened[distinct.indexOf(gym)]));
+  const trainer = new LlmTrainer(executor, classroom, schedule);
   try {
     const config = {
       algo: algorithm.name,

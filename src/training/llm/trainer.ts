@@ -1,13 +1,10 @@
-import { setMaxListeners } from 'node:events';
-import type { MessagePort } from 'node:worker_threads';
-import { connect } from '../../executors/calls.js';
-import { CLOSE_GRACE_MS, type Executor, settlesWithin } from '../../executors/executor.js';
-import type { Course } from '../../llm/gyms/course.js';
-import type { LlmState, Policy } from '../../llm/learner.js';
+import type { Executor } from '../../executors/executor.js';
+import type { LlmState } from '../../llm/learner.js';
 import { Dispatcher } from '../dispatch.js';
 import type { Scored, Trainer } from '../generation.js';
 import { memberStepsOf, type RunState } from '../run-state.js';
-import type { Graded, LlmJob, LlmJobResult, Teacher } from './job.js';
+import type { Classroom } from './classroom.js';
+import type { Graded, LlmJob, LlmJobResult } from './job.js';
 
 export interface Schedule {
   maxSteps: number;
@@ -15,19 +12,17 @@ export interface Schedule {
   evaluationInterval: number;
 }
 
-/** Trains language-model members. The model's work is done by the jobs, and the gyms' on the calling thread. */
+/** Trains language-model members. The model's work is done by the jobs, and the gyms' by the classroom. */
 export class LlmTrainer implements Trainer<LlmState> {
   private readonly jobs: Dispatcher<LlmJob, Graded>;
-  private readonly ports = new Set<MessagePort>();
-  private readonly lessons = new Set<Promise<unknown>>();
 
-  /** `courses` has one for each slot. */
+  /** There is no classroom where the executor has gyms of its own. */
   constructor(
     executor: Executor<LlmJob, LlmJobResult>,
-    private readonly courses: readonly Course[],
+    private readonly classroom: Classroom | undefined,
     private readonly schedule: Schedule,
   ) {
-    this.jobs = new Dispatcher<LlmJob, Graded>(executor, (job) => (port) => this.serve(job, port));
+    this.jobs = new Dispatcher<LlmJob, Graded>(executor, classroom && ((job) => classroom.linkFor(job)));
   }
 
   /** Members are scored at every multiple of either interval, so a tournament always has fresh scores. */
@@ -49,36 +44,8 @@ export class LlmTrainer implements Trainer<LlmState> {
     );
   }
 
-  /** Ends the jobs that wait for a gym, and gives the gyms time to close what they have open. */
-  async close(): Promise<void> {
-    for (const port of this.ports) port.close();
-    await this.jobs.executor.close();
-    await settlesWithin(CLOSE_GRACE_MS, Promise.allSettled(this.lessons));
-  }
-
-  private track<T>(lesson: Promise<T>): Promise<T> {
-    this.lessons.add(lesson);
-    return lesson.finally(() => this.lessons.delete(lesson));
-  }
-
-  private serve({ slot, state: { id, hp } }: LlmJob, port: MessagePort): void {
-    const ended = new AbortController();
-    // Every open rollout listens.
-    setMaxListeners(0, ended.signal);
-    this.ports.add(port);
-    port.once('close', () => {
-      this.ports.delete(port);
-      ended.abort();
-    });
-    const policy: Policy = {
-      generate: (request) => ask('generate', request),
-      logProbs: (request) => ask('logProbs', request),
-    };
-    const lessons = this.courses[slot].teach({ policy, id, hp, signal: ended.signal });
-    const teacher: Teacher = {
-      batch: (iteration) => this.track(lessons.batch(iteration)),
-      evaluate: () => this.track(lessons.evaluate()).then(({ fitness, metrics }) => ({ fitness, metrics })),
-    };
-    const ask = connect<Policy>(port, teacher);
+  close(): Promise<void> {
+    const closeJobs = (): Promise<void> => this.jobs.executor.close();
+    return this.classroom?.close(closeJobs) ?? closeJobs();
   }
 }

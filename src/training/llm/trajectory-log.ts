@@ -51,12 +51,9 @@ export function reportOf({ uid, task, failure, trajectories, ...rest }: Finished
   };
 }
 
-/** One line for each rollout. A generation is written when it ends, in the order of its members. */
-export class TrajectoryLog implements Logger {
-  private finished = 0;
-  private readonly pending = new Map<number, string[]>();
-
-  constructor(private readonly path: string) {}
+/** One line for each rollout of the generation under way, by the member's id. */
+export class Transcripts {
+  readonly pending = new Map<number, string[]>();
 
   readonly observe: NonNullable<RolloutGymOptions['observe']> = (member) => {
     const lines: string[] = [];
@@ -66,6 +63,15 @@ export class TrajectoryLog implements Logger {
       for (const rollout of rollouts) lines.push(toJson({ member, ...where, ...reportOf(rollout) }));
     };
   };
+}
+
+/** Writes a generation's rollouts when it ends, in the order of its members. */
+export class TrajectoryLog extends Transcripts implements Logger {
+  private finished = 0;
+
+  constructor(private readonly path: string) {
+    super();
+  }
 
   /** A resumed run drops what was written after its checkpoint. */
   async start({ history }: RunInfo): Promise<void> {

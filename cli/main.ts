@@ -1,0 +1,27 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { packageVersion } from '../src/core/package.js';
+import { messageOf, withoutPasswords } from '../src/core/text.js';
+import { EXIT, UsageError } from './exit.js';
+import { addWorker } from './worker.js';
+
+/** Each adds one command, which sets `process.exitCode` unless it is done, and imports what it needs when it runs. */
+const COMMANDS = [addWorker];
+
+const program = new Command('finch')
+  .description('Evolutionary, population-based reinforcement learning')
+  .version(packageVersion())
+  .exitOverride()
+  // Commander quotes the argument that it refuses.
+  .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) });
+for (const add of COMMANDS) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  else {
+    console.error(`finch: ${messageOf(error)}`);
+    process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+  }
+}

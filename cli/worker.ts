@@ -1,0 +1,70 @@
+import { realpathSync, statSync } from 'node:fs';
+import { availableParallelism, hostname } from 'node:os';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { withoutPasswords } from '../src/core/text.js';
+import { EXIT, stopSignal, UsageError } from './exit.js';
+
+const VARIABLE = 'FINCH_REDIS_URL';
+const PYTHON_PACKAGES = ['gymnasium', 'ale_py', 'pettingzoo', 'mpe2'];
+
+interface Flags {
+  redis?: string;
+  root: string;
+  workers: number;
+  allowPython?: string[];
+}
+
+function threadsOf(text: string): number {
+  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
+}
+
+function addPackage(name: string, before: string[] = []): string[] {
+  if (/^[A-Za-z_]\w*$/.test(name)) return [...before, name];
+  throw new InvalidArgumentError('It must be the name that a top-level package is imported as.');
+}
+
+async function work({ redis, root: folder, workers: threads, allowPython = [] }: Flags): Promise<void> {
+  const { Address, problemOf } = await import('../src/cluster/address.js');
+  if (!redis) throw new UsageError(`worker needs --redis URL, or the variable ${VARIABLE}`);
+  const problem = problemOf(redis);
+  if (problem) throw new UsageError(`the Redis URL ${problem}`);
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    throw new UsageError(`--root: there is no folder at ${withoutPasswords(folder)}`);
+  // Users' code and Python processes would inherit it.
+  delete process.env[VARIABLE];
+
+  const [{ ClusterWorker }, { buildVersion }, { hostsOn }] = await Promise.all([
+    import('../src/cluster/worker.js'),
+    import('../src/cluster/protocol.js'),
+    import('../src/training/host.js'),
+  ]);
+  const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
+  const log = (message: string): void => console.error(`finch: ${message}`);
+  const openHost = hostsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
+  const stopped = stopSignal();
+  const worker = await ClusterWorker.start({ address, name, threads, openHost, log });
+  log(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
+
+  const signal = await stopped;
+  await worker.close();
+  // A connection to a server that is away may keep trying.
+  process.exit(signal === 'SIGINT' ? EXIT.interrupted : EXIT.done);
+}
+
+export function addWorker(program: Command): void {
+  program
+    .command('worker')
+    .description('Train the members of any run on a cluster, until stopped')
+    .addOption(
+      new Option('--redis <url>', 'redis://[[user]:password@]host[:port][/database], or rediss://').env(VARIABLE),
+    )
+    .option('--root <dir>', "the folder that holds this machine's copy of your code", '.')
+    .addOption(
+      new Option('--workers <n>', 'how many members to train at once')
+        .argParser(threadsOf)
+        .default(availableParallelism(), 'one per core'),
+    )
+    .option('--allow-python <package>', 'another installed Python package that jobs may name; repeatable', addPackage)
+    .action(work);
+}
