@@ -31,11 +31,6 @@ const CLOSE_MS = 2000;
 const QUIET_TICKS = 2;
 const MAX_LOSSES = 5;
 
-/** Changes when the server restarts, after which it may hold an older state of the run, or none. */
-async function serverId(redis: Redis): Promise<string | undefined> {
-  return (await redis.info('server')).match(/run_id:(\w+)/)?.[1];
-}
-
 async function waitForWorkers(redis: Redis, address: Address, { settings, signal }: ClusterRun): Promise<Roster> {
   const started = performance.now();
   for (;;) {
@@ -70,7 +65,6 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
     const redis = await connect(address);
     try {
       const roster = await waitForWorkers(redis, address, run);
-      const server = await serverId(redis);
       const reader = await connect(address);
       const queue = new Queue<Ticket>(queueName(), {
         connection: redis,
@@ -80,7 +74,7 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
       });
       // The ticks notice an outage, and report it once.
       queue.on('error', () => undefined);
-      return new ClusterExecutor(run, address, { redis, reader, queue }, roster, server);
+      return new ClusterExecutor(run, address, { redis, reader, queue }, roster);
     } catch (error) {
       redis.disconnect();
       throw new Error(`Cannot train on the cluster: ${address.explain(error)}`);
@@ -92,7 +86,6 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
     private readonly address: Address,
     private readonly line: Line,
     private roster: Roster,
-    private server: string | undefined,
   ) {
     line.redis.on('ready', () => {
       this.reconnected = true;
@@ -201,12 +194,9 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
   private async check(session: Session): Promise<void> {
     this.checking = true;
     try {
-      const before = this.server;
-      if (this.reconnected) {
-        this.reconnected = false;
-        this.server = await serverId(this.line.redis);
-      }
-      if (this.server !== before || !(await session.renew())) throw new Lost();
+      const { reconnected } = this;
+      this.reconnected = false;
+      if ((reconnected && (await session.serverRestarted())) || !(await session.renew())) throw new Lost();
       this.roster = await readRoster(this.line.redis);
       if (this.roster.threads > 0 && this.roster.strangers) warnOnce(this.roster.strangers);
       for (const failure of await session.failures()) await this.receive(session, { type: 'failed', ...failure });

@@ -24,12 +24,17 @@ export interface Line {
   queue: Queue<Ticket>;
 }
 
+async function serverId(redis: Redis): Promise<string | undefined> {
+  return (await redis.info('server')).match(/run_id:(\w+)/)?.[1];
+}
+
 /** All that a run has in Redis. The coordinator can make it all again, so if any is lost it starts another session. */
 export class Session {
   readonly id = randomUUID();
   private readonly keys = keysOf(this.id);
   private readonly shelf: RedisShelf;
   private readonly publisher: ReplayPublisher;
+  private readonly server: Promise<string | undefined>;
   private readonly setup: Promise<Parcel>;
   /** One thing is written at a time, so that no piece is deleted while a job that needs it is being stored. */
   private writing: Promise<unknown>;
@@ -44,7 +49,8 @@ export class Session {
   ) {
     this.shelf = new RedisShelf(line.redis, this.keys.pieces);
     this.publisher = new ReplayPublisher(this.shelf);
-    this.setup = line.redis.set(this.keys.lease, '', 'EX', LEASE_SECONDS).then(() => this.shelf.put(setup));
+    this.server = serverId(line.redis);
+    this.setup = Promise.all([this.server, line.redis.set(this.keys.lease, '', 'EX', LEASE_SECONDS)]).then(() => this.shelf.put(setup));
     this.writing = this.setup.catch(() => undefined);
   }
 
@@ -90,6 +96,11 @@ export class Session {
     return this.write(async () => {
       if (results.length > 0) await this.shelf.keepOnly([await this.setup, ...this.publisher.parcels, ...results]);
     });
+  }
+
+  /** After a restart, the server may hold an older state of the run, lease and all. */
+  async serverRestarted(): Promise<boolean> {
+    return (await this.server) !== (await serverId(this.line.redis));
   }
 
   /** Whether the lease was still there to renew. */
