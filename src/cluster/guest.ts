@@ -17,6 +17,12 @@ export interface Host {
 /** Builds a host from a run's setup. `warn` reaches the run's coordinator. */
 export type OpenHost = (setup: unknown, warn: (message: string) => void, signal: AbortSignal) => Promise<Host>;
 
+/** A worker's connections. Pieces have their own, so that a large transfer holds up no lock's renewal. */
+export interface WorkerLine {
+  redis: Redis;
+  bulk: Redis;
+}
+
 const CACHE_BYTES = 2 ** 27;
 
 /** A run as a worker sees it: its threads, its copy of the replay buffer, and the members that it saw last. */
@@ -31,15 +37,15 @@ export class Guest {
   private readonly running = new Map<number, () => number>();
 
   constructor(
-    private readonly redis: Redis,
+    private readonly line: WorkerLine,
     { session, setup }: Ticket,
     openHost: OpenHost,
   ) {
     this.keys = keysOf(session);
     // The buffer and the setup are kept once they are unpacked, so their pieces are not cached too.
     const uncached: Shelf = {
-      put: (value) => new RedisShelf(redis, this.keys.pieces).put(value),
-      get: (parcel) => new RedisShelf(redis, this.keys.pieces).get(parcel),
+      put: (value) => new RedisShelf(line.bulk, this.keys.pieces).put(value),
+      get: (parcel) => new RedisShelf(line.bulk, this.keys.pieces).get(parcel),
     };
     this.mirror = new ReplayMirror(uncached);
     const warn = (message: string): void => void this.warnings.add(message);
@@ -53,7 +59,7 @@ export class Guest {
 
   async run({ job: number, content }: Ticket): Promise<{ result: Parcel; steps: number }> {
     // A shelf for each job, as only the pieces of an open job are sure to stay in Redis.
-    const shelf = new RedisShelf(this.redis, this.keys.pieces, this.cache);
+    const shelf = new RedisShelf(this.line.bulk, this.keys.pieces, this.cache);
     const [host, packed] = await Promise.all([this.host, shelf.get(content)]);
     const { job, replay } = packed as PackedJob;
     const whole = replay ? { ...job, replay: { ...job.replay, store: await this.mirror.at(replay) } } : job;
@@ -69,7 +75,7 @@ export class Guest {
     const { inbox } = this.keys;
     const text = JSON.stringify({ ...note, warnings: [...this.warnings] });
     this.warnings.clear();
-    await answersOf(this.redis.multi().xadd(inbox, '*', 'note', text).expire(inbox, LEASE_SECONDS));
+    await answersOf(this.line.redis.multi().xadd(inbox, '*', 'note', text).expire(inbox, LEASE_SECONDS));
   }
 
   async reportProgress(): Promise<void> {

@@ -24,6 +24,9 @@ export interface Line {
   queue: Queue<Ticket>;
 }
 
+/** Enough to hide the network's delay, and few enough to bound the memory that waits for the socket. */
+const SENT_TOGETHER = 16;
+
 async function serverId(redis: Redis): Promise<string | undefined> {
   return (await redis.info('server')).match(/run_id:(\w+)/)?.[1];
 }
@@ -36,8 +39,9 @@ export class Session {
   private readonly publisher: ReplayPublisher;
   private readonly server: Promise<string | undefined>;
   private readonly setup: Promise<Parcel>;
-  /** One thing is written at a time, so that no piece is deleted while a job that needs it is being stored. */
+  /** Writes start in turn, so that no piece is deleted after a job that needs it has counted on it. */
   private writing: Promise<unknown>;
+  private readonly sending: Promise<unknown>[] = [];
   private published: { task: object; view: ReplayView } | undefined;
   /** The results of training since the last sweep. The next generation's members share their arrays. */
   private trained: Parcel[] = [];
@@ -50,12 +54,15 @@ export class Session {
     this.shelf = new RedisShelf(line.redis, this.keys.pieces);
     this.publisher = new ReplayPublisher(this.shelf);
     this.server = serverId(line.redis);
-    this.setup = Promise.all([this.server, line.redis.set(this.keys.lease, '', 'EX', LEASE_SECONDS)]).then(() => this.shelf.put(setup));
+    this.setup = Promise.all([this.server, line.redis.set(this.keys.lease, '', 'EX', LEASE_SECONDS)]).then(() =>
+      this.shelf.put(setup),
+    );
     this.writing = this.setup.catch(() => undefined);
   }
 
-  send(number: number, job: ClusterJob): Promise<void> {
-    return this.write(async () => {
+  async send(number: number, job: ClusterJob): Promise<void> {
+    let sent: Promise<unknown> | undefined;
+    await this.write(async () => {
       const setup = await this.setup;
       const { replay: task } = job;
       // The jobs of one generation share their task.
@@ -64,10 +71,14 @@ export class Session {
       const packed: PackedJob = task
         ? { job: { ...job, replay: { ...task, store: undefined } }, replay: this.published?.view }
         : { job, replay: undefined };
-      const ticket = { session: this.id, job: number, setup, content: await this.shelf.put(packed) };
-      // Under this id, a command that the client repeats after reconnecting adds no second job.
-      await this.line.queue.add('job', ticket, { jobId: this.jobId(number) });
+      if (this.sending.length >= SENT_TOGETHER) await this.sending.shift();
+      sent = this.shelf.put(packed).then((content) =>
+        // Under this id, a command that the client repeats after reconnecting adds no second job.
+        this.line.queue.add('job', { session: this.id, job: number, setup, content }, { jobId: this.jobId(number) }),
+      );
+      this.sending.push(sent.catch(() => undefined));
     });
+    await sent;
   }
 
   /** Hands over the workers' notes until the session ends. */
@@ -124,6 +135,7 @@ export class Session {
     const { redis, queue } = this.line;
     await redis.unlink(this.keys.lease);
     await this.writing;
+    await Promise.all(this.sending);
     await Promise.all([
       redis.unlink(this.keys.pieces, this.keys.inbox),
       ...open.map((n) => queue.remove(this.jobId(n))),

@@ -55,8 +55,9 @@ export class RedisShelf implements Shelf {
     const batch: Pieces = new Map();
     let bytes = 0;
     const flush = async (): Promise<void> => {
-      await answersOf(this.redis.multi().hset(this.key, batch).expire(this.key, LEASE_SECONDS));
+      // Before Redis answers, since whatever is sent later on this connection arrives later too.
       for (const hash of batch.keys()) this.stored.add(hash);
+      await answersOf(this.redis.multi().hset(this.key, batch).expire(this.key, LEASE_SECONDS));
       batch.clear();
       bytes = 0;
     };

@@ -1,10 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Job, Worker } from 'bullmq';
-import type { Redis } from 'ioredis';
 import { CLOSE_GRACE_MS, settlesWithin } from '../executors/executor.js';
 import type { Address } from './address.js';
 import { connect, loadLibraries } from './connection.js';
-import { Guest, type OpenHost } from './guest.js';
+import { Guest, type OpenHost, type WorkerLine } from './guest.js';
 import { keysOf, type Note, PREFIX, queueName, TICK_MS, type Ticket, ticketSchema } from './protocol.js';
 import { signIn, signOut } from './roster.js';
 import { Lost } from './shelf.js';
@@ -39,7 +38,11 @@ export class ClusterWorker {
     const { address, name, threads } = options;
     const bullmq = await loadLibraries();
     const redis = await connect(address);
-    const worker = new ClusterWorker(options, redis, bullmq);
+    const bulk = await connect(address).catch((error: unknown) => {
+      redis.disconnect();
+      throw error;
+    });
+    const worker = new ClusterWorker(options, { redis, bulk }, bullmq);
     try {
       await signIn(redis, worker.id, { name, threads });
       return worker;
@@ -51,11 +54,11 @@ export class ClusterWorker {
 
   private constructor(
     private readonly options: WorkerOptions,
-    private readonly redis: Redis,
+    private readonly line: WorkerLine,
     private readonly bullmq: BullMq,
   ) {
     this.worker = new bullmq.Worker(queueName(), (job, token) => this.process(job, token), {
-      connection: redis,
+      connection: line.redis,
       prefix: PREFIX,
       concurrency: options.threads,
       lockDuration: LOCK_MS,
@@ -66,20 +69,20 @@ export class ClusterWorker {
       runRetryDelay: TICK_MS,
     });
     this.worker.on('error', (error) => this.complain(error));
-    redis.on('ready', () => options.log(`connected to ${options.address} again`));
+    line.redis.on('ready', () => options.log(`connected to ${options.address} again`));
   }
 
   /** Stops its jobs and hands them back, for other workers to take at once. */
   async close(): Promise<void> {
     this.closing = true;
     clearInterval(this.timer);
-    const online = this.redis.status === 'ready';
+    const online = this.line.redis.status === 'ready';
     const leaving = [...this.guests.values()].map((guest) => guest.close());
-    const closing = [signOut(this.redis, this.id), this.worker.close(!online)];
-    const done = Promise.allSettled(closing);
+    const done = Promise.allSettled([signOut(this.line.redis, this.id), this.worker.close(!online)]);
     await settlesWithin(CLOSE_GRACE_MS + CLOSE_MS, Promise.allSettled(leaving));
     await settlesWithin(online ? CLOSE_MS : 0, done);
-    this.redis.disconnect();
+    this.line.redis.disconnect();
+    this.line.bulk.disconnect();
   }
 
   private async process(job: Job, token: string | undefined): Promise<void> {
@@ -111,7 +114,7 @@ export class ClusterWorker {
   private guestOf(ticket: Ticket): Guest {
     let guest = this.guests.get(ticket.session);
     if (!guest) {
-      guest = new Guest(this.redis, ticket, this.options.openHost);
+      guest = new Guest(this.line, ticket, this.options.openHost);
       this.guests.set(ticket.session, guest);
       this.options.log(`joined the run ${ticket.session.slice(0, 8)}`);
     }
@@ -119,7 +122,7 @@ export class ClusterWorker {
   }
 
   private async isAlive(session: string): Promise<boolean> {
-    return (await this.redis.exists(keysOf(session).lease)) === 1;
+    return (await this.line.redis.exists(keysOf(session).lease)) === 1;
   }
 
   private blame(error: unknown): string {
@@ -134,11 +137,11 @@ export class ClusterWorker {
   }
 
   private async tick(): Promise<void> {
-    if (this.checking || this.redis.status !== 'ready') return;
+    if (this.checking || this.line.redis.status !== 'ready') return;
     this.checking = true;
     const { name, threads, log } = this.options;
     try {
-      await signIn(this.redis, this.id, { name, threads });
+      await signIn(this.line.redis, this.id, { name, threads });
       for (const [session, guest] of this.guests) {
         if (await this.isAlive(session)) await guest.reportProgress();
         else {

@@ -13,7 +13,7 @@ export interface Confinement {
 
 /** Only these of Finch's own modules: others export functions that write files or start processes. */
 const BUILT_IN =
-  /^(algorithms\/[\w-]+|envs\/(\w+\/index|(tasks|text)\/[\w-]+|python\/reasoning)|src\/llm\/rollouts\/(agents|workflows))\.js$/;
+  /^(algorithms\/(?!load-agent|agent-trainer)[\w-]+|envs\/(\w+\/index|(tasks|text)\/[\w-]+|python\/reasoning)|src\/llm\/rollouts\/(agents|workflows))\.js$/;
 
 /** The way from a folder down to a path, with forward slashes. Undefined if the path is not in the folder. */
 export function pathWithin(folder: string, path: string): string | undefined {

@@ -74,15 +74,15 @@ it('a run needs a worker of its version, which may join at any time', async () =
   await expect(train({ cluster: { url, wait: 0.2 } })).rejects.toThrow(/another version of Finch: 0\.0\.7\+\w+, and/);
 
   const first = setTimeout(500).then(() => startWorker(url, root));
-  let second;
+  const second = [];
   const onGeneration = async ({ generation }) => {
     if (generation > 1) return;
     await stop(await first, 'SIGTERM');
-    second = setTimeout(5000).then(() => startWorker(url, root));
+    second.push(setTimeout(5000).then(() => startWorker(url, root)));
   };
   expect(bitsOf(await train({ cluster: { url, wait: 60 }, onGeneration }))).toEqual(expected);
   expect(warnings).toContainEqual(expect.stringMatching(/no worker at .* The run waits for up to 300 s/));
-  expect((await second).output).toMatch(/joined the run/);
+  expect((await second[0]).output).toMatch(/joined the run/);
 });
 
 it('a Redis that is out of memory fails the run', async () => {

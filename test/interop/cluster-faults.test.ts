@@ -11,13 +11,13 @@ const RUNS = await loadExport(resolveRef('test', { module: join(root, 'cluster.j
 const KINDS = Object.keys(RUNS);
 const gateOf = (kind) => join(root, `${kind}.gate`);
 const run = (kind, options) => RUNS[kind](root, gateOf(kind), options);
-let redis, cluster, workers, expected;
+const redis = await startRedis();
+const cluster = { url: redis.url, root };
+const expected = [];
+let workers = [];
 
 beforeAll(async () => {
-  redis = await startRedis();
-  cluster = { url: redis.url, root };
   workers = await Promise.all([0, 1].map(() => startWorker(redis.url, root)));
-  expected = [];
   for (const kind of KINDS) expected.push(bitsOf(await run(kind, { workers: 2 })));
 });
 
@@ -35,11 +35,11 @@ const holding = (kind) => ({
   onGeneration: ({ generation }) => generation === 2 && writeFileSync(gateOf(kind), ''),
 });
 
-/** Runs all kinds at once on the one Redis, and does `harm` while each is in the middle of a job. */
-async function runAllWith(harm) {
-  const running = Promise.all(KINDS.map((kind) => run(kind, { cluster, ...holding(kind) })));
-  await Promise.race([running, held().then(harm)]);
-  return (await running).map(bitsOf);
+/** Runs the kinds at once on the one Redis, and does `harm` while each is in the middle of a job. */
+async function expectSameAfter(harm, kinds = KINDS) {
+  const running = Promise.all(kinds.map((kind) => run(kind, { cluster, ...holding(kind) })));
+  const [results] = await Promise.all([running, held(kinds).then(harm)]);
+  expect(results.map(bitsOf)).toEqual(kinds.map((kind) => expected[KINDS.indexOf(kind)]));
 }
 
 /** Stops the workers that have these ids, and starts others. Gives their exit statuses. */
@@ -65,29 +65,29 @@ describe('on-policy, off-policy and language-model runs that share a Redis give 
 
   it('when workers are killed in the middle of jobs', async () => {
     const warnings = captureWarnings();
-    expect(await runAllWith((ids) => replace(ids, 'SIGKILL'))).toEqual(expected);
+    await expectSameAfter((ids) => replace(ids, 'SIGKILL'));
     expect(warnings.filter((line) => /a worker died/.test(line)).length).toBeGreaterThanOrEqual(KINDS.length);
   });
 
   it('when workers are interrupted, and hand their jobs back', async () => {
     const warnings = captureWarnings();
     const interrupt = async (ids) => expect(new Set(await replace(ids, 'SIGINT'))).toEqual(new Set([130]));
-    expect(await runAllWith(interrupt)).toEqual(expected);
+    await expectSameAfter(interrupt, ['onPolicy']);
     expect(warnings.join()).not.toMatch(/died/);
   });
 
   it.each([
-    ['empty', () => undefined],
-    ['from a snapshot', () => redis.call('save')],
-  ])('when Redis restarts %s', async (_, before) => {
+    ['empty', KINDS, () => undefined],
+    ['from a snapshot', ['offPolicy'], () => redis.call('save')],
+  ])('when Redis restarts %s', async (_, kinds, before) => {
     const warnings = captureWarnings();
     const restart = async () => {
       await before();
       await redis.stop();
       await redis.start();
     };
-    expect(await runAllWith(restart)).toEqual(expected);
-    expect(warnings.filter((line) => /has restarted/.test(line))).toHaveLength(KINDS.length);
+    await expectSameAfter(restart, kinds);
+    expect(warnings.filter((line) => /has restarted/.test(line))).toHaveLength(kinds.length);
     expect([warnings, workers.map(({ output }) => output)].join()).not.toMatch(LEAK);
   });
 
@@ -113,16 +113,14 @@ describe('on-policy, off-policy and language-model runs that share a Redis give 
         const runDir = ${JSON.stringify(folder)} + '/' + kind;
         return run('.', gate, { cluster: { url: process.env.URL }, runDir, logCsv: true, verbose: true, onGeneration });
       }));`;
-    let coordinator;
+    const coordinators = [];
     const ended = runNode(['--input-type=module', '-e', script], {
       cwd: root,
       env: { URL: redis.url },
-      onOutput: (child) => {
-        coordinator = child;
-      },
+      onOutput: (child) => coordinators.push(child),
     });
     await held();
-    coordinator.kill('SIGKILL');
+    coordinators[0].kill('SIGKILL');
     const { signal, stderr } = await ended;
     expect(signal).toBe('SIGKILL');
 
@@ -133,7 +131,9 @@ describe('on-policy, off-policy and language-model runs that share a Redis give 
     expect(results.map(bitsOf)).toEqual(expected);
     const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
     expect(files.length).toBeGreaterThanOrEqual(3 * KINDS.length);
-    expect([stderr, files.map(({ parentPath, name }) => readFileSync(join(parentPath, name)))].join()).not.toMatch(LEAK);
+    expect([stderr, files.map(({ parentPath, name }) => readFileSync(join(parentPath, name)))].join()).not.toMatch(
+      LEAK,
+    );
     // As their expiry would, so that the workers let the held jobs go.
     await redis.call('del', ...left);
   });

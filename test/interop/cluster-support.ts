@@ -18,6 +18,11 @@ export const LEAK = /sw0rd|fi(#|%23)sh/;
 const children = new Set();
 const folders = [];
 
+// A file that fails while it loads runs no hooks.
+process.once('exit', () => {
+  for (const child of children) child.kill('SIGKILL');
+});
+
 afterAll(async () => {
   await Promise.all([...children].map((child) => stop(child)));
   for (const folder of folders) rmSync(folder, { recursive: true, force: true });

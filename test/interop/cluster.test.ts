@@ -22,12 +22,11 @@ const SHORT = { maxSteps: 256, evoSteps: 128, evalSteps: 20, mutation: new finch
 const popOf = (algorithm, env, more = {}) =>
   createPopulation(algorithm, { env, size: 2, seed: 1, net: SMALL.net, hp: { batchSize: 32 }, ...more });
 const onPolicy = (env, options) => finch.trainOnPolicy({ env, pop: popOf(finch.PPO, env), ...SHORT, ...options });
-let redis, cluster;
+const redis = await startRedis();
+const cluster = { url: redis.url, root };
 
 beforeAll(async () => {
   cpSync(root, copy, { recursive: true });
-  redis = await startRedis();
-  cluster = { url: redis.url, root };
   await startWorker(redis.url, copy, { flags: ['--allow-python', 'bridge_envs'] });
 });
 
@@ -128,7 +127,16 @@ it('neither the bytes that a generation moves nor those that Redis holds grow wi
   };
   // It is full after 20 generations of 40.
   const memory = new finch.PrioritizedReplayBuffer({ capacity: 20_000 });
-  await finch.trainOffPolicy({ env, pop, memory, maxSteps: 20_000, evoSteps: 500, verbose: false, cluster, onGeneration });
+  await finch.trainOffPolicy({
+    env,
+    pop,
+    memory,
+    maxSteps: 20_000,
+    evoSteps: 500,
+    verbose: false,
+    cluster,
+    onGeneration,
+  });
   const movedAfter = (generation) => (moved[generation + 4] - moved[generation]) / 4;
   expect(movedAfter(1)).toBeGreaterThan(memory.bytes / 20);
   for (const generation of [15, 35]) expect(movedAfter(generation)).toBeLessThan(1.1 * movedAfter(1));

@@ -39,11 +39,12 @@ interface Data {
 
 type RemoteResult = LlmJobResult & { transcript?: string[] };
 
-export async function openRemote(
+/** Throws if some part of the run can't travel. Otherwise gives the means to connect. */
+export async function planRemote(
   owner: string,
   placement: ClusterPlacement,
   { kin, gyms, course, transcripts }: RemoteRun,
-): Promise<Executor<LlmJob, LlmJobResult>> {
+): Promise<() => Promise<Executor<LlmJob, LlmJobResult>>> {
   const root = rootOf(owner, placement.cluster);
   const algorithm = await portableRef(kin.source);
   if (!algorithm) throw new TypeError(`${owner}: on a cluster, ${unportableAlgorithm(kin.algorithm)}`);
@@ -62,7 +63,14 @@ export async function openRemote(
   if (!isPlainData(data))
     throw new TypeError(`${owner}: on a cluster, rows and templates must be plain data, without functions or classes`);
   const model = await nameModel(owner, kin.model.runtime.model, root);
-  const executor = await openCluster<LlmJob, RemoteResult>(placement, { code, llm: { model, data } });
+  return async () => transcribing(await openCluster(placement, { code, llm: { model, data } }), transcripts);
+}
+
+/** Takes the rollouts that come back with each result to the run's log. */
+function transcribing(
+  executor: Executor<LlmJob, RemoteResult>,
+  transcripts: Transcripts | undefined,
+): Executor<LlmJob, LlmJobResult> {
   return {
     get workers() {
       return executor.workers;

@@ -18,7 +18,7 @@ import type { RunState, TrainingResult } from '../run-state.js';
 import { assertNotInWorker, assertResumable, newRun, runConfig } from '../start.js';
 import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, type LlmRecipe, LlmRunner } from './job.js';
-import { openRemote } from './remote.js';
+import { planRemote } from './remote.js';
 import { LlmTrainer } from './trainer.js';
 import type { Transcripts } from './trajectory-log.js';
 
@@ -68,8 +68,13 @@ export async function runLlm(
   const run = await firstRun(owner, settings);
   const outputs = await Outputs.open(owner, settings, `${model.name.split(/[/\\]/).at(-1)}-${algorithm.name}`, []);
 
-  const distinct = [...new Set(gyms)];
   const course = { seed: run.seed, evalRows, maxReward, training: true };
+  const control = Control.create(pop.length);
+  // Before the rows are tokenised, which may take long.
+  const openRemote =
+    cluster &&
+    (await planRemote(owner, { cluster, members: pop.length, control, signal }, { kin, gyms, course, transcripts }));
+  const distinct = [...new Set(gyms)];
   const opened = await Promise.all(distinct.map((gym) => gym.open({ ...course, model })));
   const rows = opened.map(({ fingerprint }) => fingerprint).join();
   // The elite's fitness would be that of other rows.
@@ -83,18 +88,12 @@ export async function runLlm(
 
   // Jobs have caches of their own.
   Decoder.release(model.runtime);
-  const control = Control.create(pop.length);
   const recipe = async (): Promise<LlmRecipe | string> => {
     const ref = await portableRef(kin.source);
     return ref ? { algorithm: ref, model: model.runtime.model } : notPortable(algorithm);
   };
   const executor =
-    (cluster &&
-      (await openRemote(
-        owner,
-        { cluster, members: pop.length, control, signal },
-        { kin, gyms, course, transcripts },
-      ))) ??
+    (await openRemote?.()) ??
     (await openThreads<LlmJob, LlmJobResult>(
       settings.workers,
       pop.length,
