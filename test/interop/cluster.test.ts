@@ -5,7 +5,7 @@ import * as finch from 'finch-rl';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { ClusterExecutor } from '#src/cluster/executor.js';
 import { DATA } from '../modules/hint.js';
-import { bitsOf, SMALL, scratch } from '../support/helpers.js';
+import { bitsOf, captureWarnings, SMALL, scratch } from '../support/helpers.js';
 import { pairGym, responseGym } from '../support/llm.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 import './bridge-support.js';
@@ -148,6 +148,14 @@ it("an error in a user's code arrives with its stack", async () => {
   const error = await onPolicy(env, { cluster }).catch((error) => error);
   expect(error).toBeInstanceOf(finch.TrainingError);
   expect(error.stack).toMatch(/failed in training at step 4: the simulator broke\n\s+at Faulty.step/);
+});
+
+it('a worker runs a job again when its thread dies, and the coordinator hears of it', async () => {
+  const warnings = captureWarnings();
+  const envOf = (options) => makeEnv(join(root, 'envs.js'), { exportName: 'Faulty', options });
+  const dying = await envOf({ at: 100, fault: 'exit', once: join(scratch(), 'died') });
+  expect(bitsOf(await onPolicy(dying, { cluster }))).toEqual(bitsOf(await onPolicy(await envOf({}), { workers: 0 })));
+  expect(warnings).toEqual([expect.stringMatching(/a worker died .*running its job again/)]);
 });
 
 describe('a worker refuses', () => {
