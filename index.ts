@@ -32,7 +32,7 @@ export type { ActBatchOptions, Agent } from './src/agent/agent.js';
 export type { Algorithm } from './src/agent/algorithm.js';
 export { defineAlgorithm } from './src/agent/define.js';
 export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
-export type { Member } from './src/agent/lineage.js';
+export type { LearnOptions, Member } from './src/agent/lineage.js';
 export type { LlmAlgorithm } from './src/agent/llm-algorithm.js';
 export type { Action, ActOptions, Player, TeamAction } from './src/agent/player.js';
 export type { PopulationOptions } from './src/agent/population.js';
@@ -52,6 +52,7 @@ export { Dataset, type DatasetLoadOptions, type Row, type SplitOptions } from '.
 export type { DatasetArrays, OfflineData } from './src/data/types.js';
 export {
   clip,
+  type Device,
   jit,
   kernelInfo,
   oneHot,

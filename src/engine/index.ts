@@ -1,6 +1,7 @@
 export { type AdamArguments, adamUpdate } from './adam.js';
 export { BoundedCache } from './cache.js';
 export { compile } from './compile.js';
+export { configureCuda } from './device/cuda.js';
 export type { DeviceMemory } from './device/memory.js';
 export { type Device, deviceSchema, openBackend, openMemory } from './device/open.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';

@@ -5,12 +5,15 @@ import { attempt, CLOSE_GRACE_MS, type Executor, type Link, STOP_GRACE_MS, settl
 import type { Reply, WorkerSetup } from './worker.js';
 
 const ATTEMPTS = 3;
+/** Ending a thread inside a call to WebGPU aborts the whole process, so such a job gets longer to stop by itself. */
+const GPU_GRACE_MS = 60_000;
 
 /** Runs jobs on a pool of worker threads. A job whose worker dies is run again. */
 export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
   private readonly pool: Piscina;
   private readonly running = new Set<Promise<unknown>>();
   private closed = false;
+  private grace = STOP_GRACE_MS;
 
   /** Each worker imports `module` and calls its `openRunner(data)` for a `JobRunner`. Warnings go to `report`, if given. */
   constructor(
@@ -38,6 +41,7 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
   }
 
   async run(job: Job, link?: Link): Promise<Result> {
+    if (((job as { device?: string } | undefined)?.device ?? 'cpu') !== 'cpu') this.grace = GPU_GRACE_MS;
     for (let attempts = 1; ; attempts++) {
       const running: Promise<Reply<Result>> = attempt(link, (port) =>
         this.pool.run({ job, port }, { transferList: port ? [port] : [] }),
@@ -59,7 +63,7 @@ export class ThreadExecutor<Job, Result> implements Executor<Job, Result> {
 
   async close(): Promise<void> {
     this.closed = true;
-    await settlesWithin(STOP_GRACE_MS, Promise.allSettled(this.running));
+    await settlesWithin(this.grace, Promise.allSettled(this.running));
     // Tasks given at once go to different idle workers, so each of those gets to close its environments.
     const idle = Math.max(0, this.workers - this.running.size);
     const closing = Array.from({ length: idle }, async () => {

@@ -90,7 +90,9 @@ export class LlmLearner implements Policy {
     if (device === 'cpu') return work(this);
     return this.runtime.on(device, async (runtime) => {
       const state = { ...this.state };
+      const before = state.adapter;
       const result = await work(new LlmLearner(runtime, this.definition, state));
+      if (state.adapter === before) return result;
       await runtime.device?.settle(ARRAYS.map((name) => state.adapter[name]));
       assertFinite(state.adapter);
       Object.assign(this.state, state);

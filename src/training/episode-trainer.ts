@@ -3,6 +3,7 @@ import { summarize } from '../buffers/store.js';
 import { deviation, mean } from '../core/statistics.js';
 import { show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
+import type { Device } from '../engine/index.js';
 import { AGENT_FITNESS } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { Dispatcher } from './dispatch.js';
@@ -14,6 +15,7 @@ import type { ReplaySettings } from './replay-job.js';
 import { memberStepsOf, type RunState, TrainingError } from './run-state.js';
 
 export interface EpisodeSettings {
+  device: Device;
   maxSteps: number;
   evoSteps: number;
   /** Budgets are rounded up to a multiple of this: the steps of one vectorised step. */
@@ -59,13 +61,13 @@ export class EpisodeTrainer implements Trainer<MemberState> {
   }
 
   async train(run: RunState, members: MemberState[], budget: number): Promise<Scored<MemberState>[]> {
-    const { maxSteps, episodes, evalSteps, withInfo } = this.settings;
+    const { maxSteps, episodes, evalSteps, withInfo, device } = this.settings;
     const before = memberStepsOf(run);
     if (run.replay) summarize(run.replay);
     const replay = run.replay &&
       this.settings.replay && { ...this.settings.replay, store: run.replay, stepsBefore: before, maxSteps };
     const seeds = episodeSeeds(episodes, run.seed, 'score', run.history.length + 1);
-    const jobs = members.map((state, slot) => ({ slot, state, budget, seeds, replay, evalSteps, withInfo }));
+    const jobs = members.map((state, slot) => ({ slot, state, budget, device, seeds, replay, evalSteps, withInfo }));
     const scored: Scored<MemberState>[] = [];
     const results = await this.jobs.runAll(jobs, before);
     for (const [slot, result] of results.entries()) {

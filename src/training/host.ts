@@ -2,6 +2,7 @@
 import type { OpenHost } from '../cluster/guest.js';
 import type { ClusterJob } from '../cluster/protocol.js';
 import type { Confinement } from '../core/confinement.js';
+import { configureCuda } from '../engine/index.js';
 import { ThreadExecutor } from '../executors/threads.js';
 import type { ModelData } from '../llm/model/data.js';
 import type { ModelName } from '../llm/model/naming.js';
@@ -31,6 +32,8 @@ export interface Hosting {
 
 /** Each run gets threads of its own, so it imports the user's modules as they are now, and shares no state. */
 export function hostsOn(machine: Machine): OpenHost {
+  // A job may ask for it, on a thread that can't.
+  configureCuda();
   return async (setup, warn, signal) => {
     const { members, code, llm: named } = setup as Setup;
     // Relative paths in a run's options, and Python's imports, then start where they do on the coordinator.

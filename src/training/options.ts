@@ -5,6 +5,7 @@ import { type ClusterOptions, clusterSchema } from '../cluster/address.js';
 import { code, type ModuleRef } from '../core/modules.js';
 import { callback, count, hasMethod, matching, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
+import { type Device, deviceSchema } from '../engine/index.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { GenerationRecord, MutationStrategy, SelectionStrategy } from '../evolution/strategy.js';
 import type { Logger } from '../tracking/logger.js';
@@ -34,7 +35,8 @@ export interface RunOptions<Hp, A> {
   workers?: number;
   /** Trains on the machines that run `finch worker`, in place of `workers`. */
   cluster?: ClusterOptions;
-  device?: 'cpu';
+  /** Where members learn, and where language models also generate. Default `'cpu'`. */
+  device?: Device;
   /** This version supports only false. */
   wb?: false;
 
@@ -106,7 +108,7 @@ export const runSchema = z.strictObject({
   target: z.number().optional(),
   seed: seedSchema.optional(),
   workers: z.int().min(0).optional(),
-  device: z.literal('cpu', { error: "must be 'cpu': this version has no GPU support" }).optional(),
+  device: deviceSchema,
   saveElite: z.boolean().optional(),
   elitePath: pathSchema.optional(),
   runDir: pathSchema.optional(),

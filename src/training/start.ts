@@ -3,6 +3,8 @@ import { workerData } from 'node:worker_threads';
 import type { AlgorithmBase } from '../agent/algorithm.js';
 import type { Member } from '../agent/lineage.js';
 import { isRecord } from '../core/options.js';
+import { messageOf } from '../core/text.js';
+import { openBackend } from '../engine/index.js';
 import { nextId } from '../evolution/strategy.js';
 import type { RunInfo } from '../tracking/logger.js';
 import { distinguish, type Strategies } from './next-population.js';
@@ -31,6 +33,14 @@ export function assertNotInWorker(owner: string): void {
   );
 }
 
+/** A cluster's devices are those of its workers, which report a missing one with their first job. */
+export async function assertDevice(owner: string, { device, cluster }: RunSettings): Promise<void> {
+  if (device === 'cpu' || cluster) return;
+  await openBackend(device).catch((cause: unknown) => {
+    throw new Error(`${owner}: ${messageOf(cause)}`, { cause });
+  });
+}
+
 export function assertResumable(owner: string, name: string, given: unknown, saved: unknown): void {
   if (given !== undefined && given !== saved)
     throw new TypeError(`${owner}: ${name} is ${given}, but the run to resume has ${name} ${saved}`);
@@ -51,7 +61,7 @@ export function newRun<A extends Member>(members: readonly A[], seed: number | u
 
 /** The settings of any run, for its loggers and its folder. */
 export function runConfig(
-  { target, initHp, mutP }: RunSettings,
+  { target, device, initHp, mutP }: RunSettings,
   run: RunState,
   strategies: Strategies | undefined,
 ): RunInfo['config'] {
@@ -61,6 +71,7 @@ export function runConfig(
   return {
     size: run.population.length,
     seed: run.seed,
+    device,
     target,
     ...structuredClone({ hp, search }),
     tournament: describe(strategies?.tournament),

@@ -17,7 +17,7 @@ import { Outputs } from './outputs.js';
 import { openExecutor, type Parts } from './placement.js';
 import type { ReplaySettings } from './replay-job.js';
 import type { TrainingResult } from './run-state.js';
-import { assertNotInWorker, assertResumable, newRun, runConfig } from './start.js';
+import { assertDevice, assertNotInWorker, assertResumable, newRun, runConfig } from './start.js';
 
 /** Unless `evalLoop` says otherwise, a fitness rests on at least this many episodes. */
 const MIN_EPISODES = 8;
@@ -85,6 +85,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   assertAlike(`${owner}: pop`, pop, pop[0]);
   assertSameSpaces('the population', pop[0], `env (${env.name})`, env);
   assertSameSpaces('the population', pop[0], `evalEnv (${evalEnv.name})`, evalEnv);
+  await assertDevice(owner, settings);
   const strategies = strategiesOf(settings, pop[0]);
   const { run, segments } = await firstState(owner, settings, regime);
   const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
@@ -94,6 +95,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   try {
     const episodes = (settings.evalLoop ?? Math.ceil(MIN_EPISODES / evalEnv.numEnvs)) * evalEnv.numEnvs;
     const trainer = new EpisodeTrainer(executor, {
+      device: settings.device,
       maxSteps,
       evoSteps,
       stride: pop[0].algorithm.kind === 'offline' ? 1 : env.numEnvs,

@@ -2,9 +2,11 @@
 
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { gpuEnv } from '../../scripts/gpu-env.mjs';
 import { ROOT, runNode } from '../support/helpers.js';
+import { startRedis, startWorker, stop } from './cluster-support.js';
 
 const ALGORITHMS = [
   'PPO, Dict observations and MultiDiscrete actions',
@@ -24,10 +26,11 @@ const ALGORITHMS = [
   ...['CQN', 'TD3BC', 'MADDPG', 'MATD3', 'IPPO', 'GRPO', 'LLMPPO', 'LLMREINFORCE', 'DPO', 'SFT'],
 ];
 
-const train = (device) => `
+const train = (device, options = 'maxSteps: 100') => `
   import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
   const env = await makeEnv('CartPole-v1');
-  await trainOnPolicy({ env, pop: createPopulation(PPO, { env, size: 2 }), maxSteps: 100, device: '${device}' });`;
+  const pop = createPopulation(PPO, { env, size: 2, hp: { learnStep: 64, batchSize: 64, updateEpochs: 1 } });
+  console.log((await trainOnPolicy({ env, pop, device: '${device}', ${options} })).stopReason);`;
 
 describe.each(['cuda', 'webgpu'])('%s', (device) => {
   const results = new Map();
@@ -88,6 +91,12 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
     it('reports a failed allocation', () =>
       expect(resultOf('too much memory').failure).toMatch(/WebGPU failed.*limit/));
 
+  it('stops in the middle of a job on worker threads', async () => {
+    const script = train(device, 'maxSteps: 1e6, workers: 2, signal: AbortSignal.timeout(3000)');
+    const { status, stdout } = await runNode(['--input-type=module', '-e', script], { env: gpuEnv(device) });
+    expect([status, stdout]).toEqual([0, 'aborted\n']);
+  });
+
   it('refuses a CPU that stands in for a GPU, before training', async () => {
     const env = { ...gpuEnv(device), FINCH_SOFTWARE_GPU: '' };
     const { status, stderr } = await runNode(['--input-type=module', '-e', train(device)], { env });
@@ -100,4 +109,24 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
 it('says what to install when a package is missing', async () => {
   const { stderr } = await runNode(['--input-type=module', '-e', train('cuda')], { env: { NODE_PATH: '' } });
   expect(stderr).toContain('is not installed. Run: npm install @tensorflow/tfjs-node-gpu');
+});
+
+it("uses the devices of a cluster's workers, and needs none on the coordinator", async () => {
+  const { url } = await startRedis();
+  const env = await makeEnv('CartPole-v1', { numEnvs: 4 });
+  const pop = createPopulation(PPO, { env, size: 2, seed: 1, hp: { learnStep: 64, batchSize: 64, updateEpochs: 1 } });
+  const weightsAfter = async (options) => {
+    const { population } = await trainOnPolicy({ env, pop, maxSteps: 128, verbose: false, ...options });
+    return population.flatMap((agent) => [...agent.weights().actor]);
+  };
+  const remote = { device: 'cuda', cluster: { url } };
+
+  const bare = await startWorker(url, ROOT);
+  await expect(weightsAfter(remote)).rejects.toThrow(/npm install @tensorflow\/tfjs-node-gpu/);
+  await stop(bare, 'SIGTERM');
+
+  await startWorker(url, ROOT, { env: gpuEnv('cuda') });
+  const [actual, expected] = [await weightsAfter(remote), await weightsAfter({})];
+  expect(actual).toBeAllClose(expected, { absolute: 1e-4 });
+  expect(actual).not.toEqual(expected);
 });

@@ -7,6 +7,7 @@ import { stream } from '../../core/random.js';
 import { toJson } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
+import type { Device } from '../../engine/index.js';
 import type { LlmAgent } from '../agent.js';
 import type { LlmBatch } from '../examples.js';
 import type { LanguageModel } from '../language-model.js';
@@ -93,11 +94,15 @@ export const gymSchema = z.strictObject({
   maxContextLength: count.optional(),
 });
 
-/** @internal An agent as a student outside a run, whose job never ends. */
-export function studentOf({ learner, id, state }: LlmAgent<unknown>): Student {
+/** @internal Scores an agent outside a run, as a student whose job never ends. */
+export function gradeAlone(
+  course: Course,
+  { learner, id, state }: LlmAgent<unknown>,
+  device: Device,
+): Promise<LlmEvaluation> {
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
-  return { policy: learner, id, hp: state.hp, signal };
+  return learner.onDevice(device, (policy) => course.teach({ policy, id, hp: state.hp, signal }).evaluate());
 }
 
 export function contextOf({ contextLength }: LanguageModel, maxContextLength = Infinity): number {

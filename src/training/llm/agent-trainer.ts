@@ -9,7 +9,7 @@ import { Dataset, type Row, rowsOf } from '../../data/text/dataset.js';
 import { Mutations } from '../../evolution/mutations.js';
 import { TournamentSelection } from '../../evolution/tournament.js';
 import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import { studentOf } from '../../llm/gyms/course.js';
+import { gradeAlone } from '../../llm/gyms/course.js';
 import { RolloutGym, type RolloutGymOptions } from '../../llm/gyms/rollouts.js';
 import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
@@ -184,6 +184,7 @@ export class AgentTrainerBase {
         pop,
         seed,
         workers,
+        device: this.config.device,
         cluster: this.#cluster,
         transcripts: log,
         runDir,
@@ -230,7 +231,7 @@ export class AgentTrainerBase {
       maxReward: undefined,
       training: false,
     });
-    const { fitness, metrics } = await course.teach(studentOf(agent)).evaluate();
+    const { fitness, metrics } = await gradeAlone(course, agent, this.config.device);
     return { fitness, metrics, rollouts };
   }
 

@@ -1,6 +1,7 @@
 import { count, hasMethod, matching, parseOptions, seedSchema, z } from '../../core/options.js';
+import { type Device, deviceSchema } from '../../engine/index.js';
 import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import { type Gym, type LlmEvaluation, studentOf } from '../../llm/gyms/course.js';
+import { type Gym, gradeAlone, type LlmEvaluation } from '../../llm/gyms/course.js';
 
 export interface EvaluateLlmOptions {
   /** How many of the test rows to use. Default: all. */
@@ -9,6 +10,8 @@ export interface EvaluateLlmOptions {
   seed?: number;
   /** Adds `accuracy` to the metrics: the share of rewards that reach this. */
   maxReward?: number;
+  /** Default `'cpu'`. */
+  device?: Device;
 }
 
 const argumentsSchema = z.object({
@@ -19,6 +22,7 @@ const schema = z.strictObject({
   rows: count.optional(),
   seed: seedSchema.default(0),
   maxReward: z.number().optional(),
+  device: deviceSchema,
 });
 
 /** Scores an agent on a gym's test rows, as a training run does. */
@@ -28,9 +32,9 @@ export async function evaluateLlm(
   options: EvaluateLlmOptions = {},
 ): Promise<LlmEvaluation> {
   parseOptions('evaluateLlm', argumentsSchema, { agent, env });
-  const { rows = Infinity, seed, maxReward } = parseOptions('evaluateLlm', schema, options);
+  const { rows = Infinity, seed, maxReward, device } = parseOptions('evaluateLlm', schema, options);
   if (maxReward !== undefined && env.kind !== 'llm-reasoning')
     throw new TypeError('evaluateLlm: maxReward applies only to a ReasoningGym');
   const course = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
-  return course.teach(studentOf(agent)).evaluate();
+  return gradeAlone(course, agent, device);
 }

@@ -5,6 +5,7 @@ import { DivergenceError } from '../../agent/member.js';
 import { Means } from '../../agent/updates.js';
 import type { ResolvedRef } from '../../core/modules.js';
 import { warnOnce } from '../../core/warn.js';
+import type { Device } from '../../engine/index.js';
 import { connect } from '../../executors/calls.js';
 import type { JobRunner } from '../../executors/executor.js';
 import type { Lessons, LlmEvaluation } from '../../llm/gyms/course.js';
@@ -21,6 +22,7 @@ export interface LlmJob {
   /** The number of its first batch. */
   first: number;
   budget: number;
+  device: Device;
 }
 
 export type Graded = Omit<LlmEvaluation, 'samples'>;
@@ -42,7 +44,7 @@ export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
     this.runtime = new Runtime(model, control);
   }
 
-  async run({ slot, state, first, budget }: LlmJob, port?: MessagePort): Promise<LlmJobResult> {
+  async run({ slot, state, first, budget, device }: LlmJob, port?: MessagePort): Promise<LlmJobResult> {
     const started = performance.now();
     let doing = 'setting up';
     let steps = 0;
@@ -50,25 +52,27 @@ export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
     try {
       await this.control.pulse();
       const { definition } = await this.algorithm();
-      const learner = new LlmLearner(this.runtime, definition, { ...state });
-      const ask = connect<Teacher>(port as MessagePort, learner);
-      const means = new Means();
-      doing = 'training';
-      while (steps < budget) {
-        const { batch, metrics } = await ask('batch', first + steps);
-        means.addAll(metrics);
-        // Every rollout of one iteration may have failed.
-        if (batch.length > 0) means.addAll(await learner.learn(batch));
-        else learner.state.steps++;
-        this.control.report(slot, ++steps);
-      }
-      const warning = definition.diagnose?.(means.values, state.hp);
-      if (warning) warnOnce(warning);
-      doing = 'evaluation';
-      const { fitness, metrics } = await ask('evaluate', undefined);
-      if (!Number.isFinite(fitness)) throw new DivergenceError(`its fitness is ${fitness}`);
-      const seconds = (performance.now() - started) / 1000;
-      return { outcome: 'done', state: learner.state, fitness, metrics: { ...means.values, ...metrics }, seconds };
+      const member = new LlmLearner(this.runtime, definition, { ...state });
+      const graded = await member.onDevice(device, async (learner) => {
+        const ask = connect<Teacher>(port as MessagePort, learner);
+        const means = new Means();
+        doing = 'training';
+        while (steps < budget) {
+          const { batch, metrics } = await ask('batch', first + steps);
+          means.addAll(metrics);
+          // Every rollout of one iteration may have failed.
+          if (batch.length > 0) means.addAll(await learner.learn(batch));
+          else learner.state.steps++;
+          this.control.report(slot, ++steps);
+        }
+        const warning = definition.diagnose?.(means.values, state.hp);
+        if (warning) warnOnce(warning);
+        doing = 'evaluation';
+        const { fitness, metrics } = await ask('evaluate', undefined);
+        if (!Number.isFinite(fitness)) throw new DivergenceError(`its fitness is ${fitness}`);
+        return { fitness, metrics: { ...means.values, ...metrics } };
+      });
+      return { outcome: 'done', state: member.state, ...graded, seconds: (performance.now() - started) / 1000 };
     } catch (error) {
       return thrown(error, state, steps, doing);
     } finally {
@@ -76,7 +80,9 @@ export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
     }
   }
 
-  async close(): Promise<void> {}
+  close(): Promise<void> {
+    return this.runtime.close();
+  }
 }
 
 export interface LlmRecipe {

@@ -15,7 +15,7 @@ import type { RunSettings } from '../options.js';
 import { Outputs } from '../outputs.js';
 import { openThreads } from '../placement.js';
 import type { RunState, TrainingResult } from '../run-state.js';
-import { assertNotInWorker, assertResumable, newRun, runConfig } from '../start.js';
+import { assertDevice, assertNotInWorker, assertResumable, newRun, runConfig } from '../start.js';
 import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, type LlmRecipe, LlmRunner } from './job.js';
 import { planRemote } from './remote.js';
@@ -64,6 +64,7 @@ export async function runLlm(
   const [kin] = pop;
   const { model, algorithm } = kin;
   assertAlike(`${owner}: pop`, pop, kin);
+  await assertDevice(owner, settings);
   const strategies = strategiesOf(settings, kin);
   const run = await firstRun(owner, settings);
   const outputs = await Outputs.open(owner, settings, `${model.name.split(/[/\\]/).at(-1)}-${algorithm.name}`, []);
@@ -95,7 +96,8 @@ export async function runLlm(
   const executor =
     (await openRemote?.()) ??
     (await openThreads<LlmJob, LlmJobResult>(
-      settings.workers,
+      // Each thread has its own copy of the model on a GPU.
+      settings.workers ?? (settings.device === 'cpu' ? undefined : 1),
       pop.length,
       new URL('./job.js', import.meta.url),
       recipe,
@@ -103,7 +105,7 @@ export async function runLlm(
     )) ??
     new InlineExecutor(new LlmRunner(model.runtime.model, async () => algorithm, control));
   const classroom = cluster ? undefined : new Classroom(gyms.map((gym) => opened[distinct.indexOf(gym)]));
-  const trainer = new LlmTrainer(executor, classroom, schedule);
+  const trainer = new LlmTrainer(executor, classroom, schedule, settings.device);
   try {
     const config = {
       algo: algorithm.name,

@@ -1,3 +1,4 @@
+import type { Device } from '../../engine/index.js';
 import type { Executor } from '../../executors/executor.js';
 import type { LlmState } from '../../llm/learner.js';
 import { Dispatcher } from '../dispatch.js';
@@ -21,6 +22,7 @@ export class LlmTrainer implements Trainer<LlmState> {
     executor: Executor<LlmJob, LlmJobResult>,
     private readonly classroom: Classroom | undefined,
     private readonly schedule: Schedule,
+    private readonly device: Device,
   ) {
     this.jobs = new Dispatcher<LlmJob, Graded>(executor, classroom && ((job) => classroom.linkFor(job)));
   }
@@ -39,7 +41,7 @@ export class LlmTrainer implements Trainer<LlmState> {
     // By the members' own count, so that another run on the same population goes on to new batches.
     const first = Math.max(...members.map(({ steps }) => steps));
     return this.jobs.runAll(
-      members.map((state, slot) => ({ slot, state, first, budget })),
+      members.map((state, slot) => ({ slot, state, first, budget, device: this.device })),
       memberStepsOf(run),
     );
   }
