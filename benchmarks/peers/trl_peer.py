@@ -119,7 +119,8 @@ def decode(settings: dict[str, Any]) -> float:
     def generate(batch: int, length: int) -> None:
         chats = [chat("user", question) for question in settings["questions"][batch * size : (batch + 1) * size]]
         inputs = tokenizer.apply_chat_template(chats, add_generation_prompt=True, padding=True, return_tensors="pt")
-        output = model.generate(**inputs.to(model.device), do_sample=False, min_new_tokens=length, max_new_tokens=length)
+        inputs = inputs.to(model.device)
+        output = model.generate(**inputs, do_sample=False, min_new_tokens=length, max_new_tokens=length)
         completions = output[:, inputs["input_ids"].shape[1] :]
         if completions.shape != (size, length):
             raise RuntimeError("The completions are not of the stated number and length.")
