@@ -3,10 +3,13 @@ import { Command, CommanderError } from 'commander';
 import { packageVersion } from '../src/core/package.js';
 import { messageOf, withoutPasswords } from '../src/core/text.js';
 import { EXIT, UsageError } from './exit.js';
+import { addExport } from './export.js';
+import { addReport } from './report.js';
+import { addSync } from './sync.js';
 import { addWorker } from './worker.js';
 
 /** Each adds one command, which sets `process.exitCode` unless it is done, and imports what it needs when it runs. */
-const COMMANDS = [addWorker];
+const COMMANDS = [addReport, addExport, addSync, addWorker];
 
 const program = new Command('finch')
   .description('Evolutionary, population-based reinforcement learning')

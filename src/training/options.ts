@@ -9,6 +9,7 @@ import { type Device, deviceSchema } from '../engine/index.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { GenerationRecord, MutationStrategy, SelectionStrategy } from '../evolution/strategy.js';
 import type { Logger } from '../tracking/logger.js';
+import { type TrackerOptions, trackerShape } from '../tracking/trackers.js';
 import type { Episode } from './evaluate.js';
 
 /** A finished generation, with copies of its agents. */
@@ -21,7 +22,7 @@ export interface GenerationEvent<Hp = Hyperparameters, A = Agent<Hp>> extends Ge
 export type FitnessFunction = (episodes: Episode[]) => MaybePromise<number>;
 
 /** What all training functions take. Step counts are per member. */
-export interface RunOptions<Hp, A> {
+export interface RunOptions<Hp, A> extends TrackerOptions {
   /** Left as it is: training works on copies. */
   pop: readonly A[];
   /** With neither this nor `mutation`, members train side by side. With one, the other takes its defaults. */
@@ -37,8 +38,6 @@ export interface RunOptions<Hp, A> {
   cluster?: ClusterOptions;
   /** Where members learn, and where language models also generate. Default `'cpu'`. */
   device?: Device;
-  /** This version supports only false. */
-  wb?: false;
 
   /** Write the elite whenever it changes. Default: whether `elitePath` is given. */
   saveElite?: boolean;
@@ -90,15 +89,10 @@ export interface TrainingOptions<Hp = Hyperparameters> extends RunOptions<Hp, Ag
   algo?: string;
 }
 
-function unsupported(feature: string, allowed?: false): z.ZodOptional {
-  return z.literal([undefined, allowed], { error: `is not supported: this version has no ${feature}` }).optional();
-}
-
 function withMethod<T>(method: string, example: string): z.ZodType<T, T> {
   return matching<T>(`an object with a ${method}() method, such as ${example}`, (value) => hasMethod(value, method));
 }
 
-const WANDB = 'Weights & Biases logging';
 const record = z.record(z.string(), z.unknown());
 
 export const runSchema = z.strictObject({
@@ -123,12 +117,7 @@ export const runSchema = z.strictObject({
   initHp: record.optional(),
   mutP: record.optional(),
   cluster: clusterSchema.optional(),
-  wb: unsupported(WANDB, false),
-  wandbApiKey: unsupported(WANDB),
-  wandbProject: unsupported(WANDB),
-  wandbEntity: unsupported(WANDB),
-  wandbRunName: unsupported(WANDB),
-  wandbOptions: unsupported(WANDB),
+  ...trackerShape,
 });
 
 export const trainingSchema = runSchema.extend({

@@ -6,6 +6,7 @@ import { assertWritable, writeAtomically } from '../storage/files.js';
 import { ConsoleLogger } from '../tracking/console.js';
 import { CsvLogger } from '../tracking/csv.js';
 import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
+import { openTrackers } from '../tracking/trackers.js';
 import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
 import type { RunSettings } from './options.js';
 import type { RunState } from './run-state.js';
@@ -76,6 +77,7 @@ export class Outputs {
     const loggers = [
       ...(settings.verbose ? [new ConsoleLogger(Object.keys(kin.search))] : []),
       ...(files.logCsv ? [new CsvLogger(files.logCsv)] : []),
+      ...(await openTrackers(owner, settings)),
       ...settings.loggers,
     ];
     return new Outputs(kin, loggers, checkpoints, files.elitePath, files.runDir);

@@ -173,7 +173,8 @@ export class AgentTrainerBase {
   ): Promise<TrainingResult<Hyperparameters, LlmAgent>> {
     const { loggers, ...hooks } = parseOptions(`${OWNER}.train`, trainSchema, options);
     const { training, evolution, validation, checkpoint, seed, workers, runDir, saveElite, elitePath } = this.config;
-    const { trajectories, verbose, logCsv } = this.config.tracking;
+    const { tracking } = this.config;
+    const { trajectories } = tracking;
     const log = trajectories === undefined ? undefined : new TrajectoryLog(trajectories);
     const gym = await this.gym(await this.trainRows(), await this.valRows(), log?.observe);
     // Before the model loads, which may take minutes.
@@ -190,9 +191,7 @@ export class AgentTrainerBase {
         runDir,
         saveElite,
         elitePath,
-        verbose,
-        logCsv,
-        trajectories,
+        ...tracking,
         ...training,
         ...hooks,
         ...this.strategies,

@@ -14,6 +14,7 @@ import { secondsSchema } from '../../llm/gyms/failures.js';
 import { loraSchema } from '../../llm/lora.js';
 import { stopSchema } from '../../llm/prompts.js';
 import { argsSchema } from '../../llm/rollouts/workflows.js';
+import { trackerShape } from '../../tracking/trackers.js';
 import { runSchema } from '../options.js';
 import { translateRllmKeys } from './rllm-keys.js';
 
@@ -75,16 +76,8 @@ const schema = z.strictObject({
   }),
   tracking: section({
     trajectories: pathSchema.optional(),
-    ...runSchema.pick({
-      verbose: true,
-      logCsv: true,
-      wb: true,
-      wandbApiKey: true,
-      wandbProject: true,
-      wandbEntity: true,
-      wandbRunName: true,
-      wandbOptions: true,
-    }).shape,
+    ...runSchema.pick({ verbose: true, logCsv: true }).shape,
+    ...trackerShape,
   }),
   ...runSchema.pick({
     seed: true,
