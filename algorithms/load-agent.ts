@@ -13,40 +13,8 @@ import type { LlmAgent } from '../src/llm/agent.js';
 import { type LanguageModel, modelSchema } from '../src/llm/language-model.js';
 import { loadLlmAgent } from '../src/llm/population.js';
 import type { CustomNetwork } from '../src/nn/custom.js';
-import { CQN } from './cqn.js';
-import { DDPG } from './ddpg.js';
-import { DPO } from './dpo.js';
-import { DQN } from './dqn.js';
-import { GRPO } from './grpo.js';
-import { IPPO } from './ippo.js';
-import { LLMPPO } from './llm-ppo.js';
-import { LLMREINFORCE } from './llm-reinforce.js';
-import { MADDPG, MATD3 } from './maddpg.js';
-import { PPO } from './ppo.js';
-import { RainbowDQN } from './rainbow.js';
-import { SAC } from './sac.js';
+import { ALGORITHMS } from './built-in.js';
 import { SFT } from './sft.js';
-import { TD3 } from './td3.js';
-import { TD3BC } from './td3bc.js';
-
-const BUILT_IN: readonly AlgorithmBase[] = [
-  PPO,
-  DQN,
-  RainbowDQN,
-  DDPG,
-  TD3,
-  SAC,
-  CQN,
-  TD3BC,
-  MADDPG,
-  MATD3,
-  IPPO,
-  GRPO,
-  LLMPPO,
-  LLMREINFORCE,
-  DPO,
-  SFT,
-];
 
 const schema = z.strictObject({
   algorithm: z.unknown().optional(),
@@ -75,7 +43,7 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
   const isAdapter = statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? model !== undefined;
   const choose = (name: string = SFT.name): Source<AlgorithmBase> => {
-    const found = given?.algorithm ?? BUILT_IN.find((candidate) => candidate.name === name);
+    const found = given?.algorithm ?? ALGORITHMS.find((candidate) => candidate.name === name);
     if (!found) throw new Error(`its algorithm "${name}" is not built in. Supply it: loadAgent(path, { algorithm })`);
     if (isLlmKind(found.kind) !== isAdapter)
       throw new TypeError(

@@ -2,18 +2,31 @@
 import { Command, CommanderError } from 'commander';
 import { packageVersion } from '../src/core/package.js';
 import { messageOf, withoutPasswords } from '../src/core/text.js';
+import { addDoctor } from './doctor.js';
+import { addEval } from './eval.js';
 import { EXIT, UsageError } from './exit.js';
 import { addExport } from './export.js';
 import { addReport } from './report.js';
 import { addSync } from './sync.js';
+import { addResume, addTrain } from './train.js';
 import { addWorker } from './worker.js';
 
 /** Each adds one command, which sets `process.exitCode` unless it is done, and imports what it needs when it runs. */
-const COMMANDS = [addReport, addExport, addSync, addWorker];
+const COMMANDS = [addTrain, addResume, addEval, addReport, addExport, addSync, addWorker, addDoctor];
 
 const program = new Command('finch')
   .description('Evolutionary, population-based reinforcement learning')
   .version(packageVersion())
+  .addHelpText(
+    'after',
+    `
+To start:
+  finch train ppo                          evolve PPO agents on CartPole, into runs/ppo
+  finch train ppo --dry-run > mine.yaml    a config of your own, to edit
+  finch eval runs/ppo                      score the best agent
+
+Exit status: 0 done, 1 failed, 2 bad usage or config, 130 interrupted.`,
+  )
   .exitOverride()
   // Commander quotes the argument that it refuses.
   .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) });

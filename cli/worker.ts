@@ -3,8 +3,8 @@ import { availableParallelism, hostname } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withoutPasswords } from '../src/core/text.js';
 import { EXIT, stopSignal, UsageError } from './exit.js';
+import { REDIS_VARIABLE, wholeNumber } from './flags.js';
 
-const VARIABLE = 'FINCH_REDIS_URL';
 const PYTHON_PACKAGES = ['gymnasium', 'ale_py', 'pettingzoo', 'mpe2'];
 
 interface Flags {
@@ -14,11 +14,6 @@ interface Flags {
   allowPython?: string[];
 }
 
-function threadsOf(text: string): number {
-  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
-}
-
 function addPackage(name: string, before: string[] = []): string[] {
   if (/^[A-Za-z_]\w*$/.test(name)) return [...before, name];
   throw new InvalidArgumentError('It must be the name that a top-level package is imported as.');
@@ -26,13 +21,13 @@ function addPackage(name: string, before: string[] = []): string[] {
 
 async function work({ redis, root: folder, workers: threads, allowPython = [] }: Flags): Promise<void> {
   const { Address, problemOf } = await import('../src/cluster/address.js');
-  if (!redis) throw new UsageError(`worker needs --redis URL, or the variable ${VARIABLE}`);
+  if (!redis) throw new UsageError(`worker needs --redis URL, or the variable ${REDIS_VARIABLE}`);
   const problem = problemOf(redis);
   if (problem) throw new UsageError(`the Redis URL ${problem}`);
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new UsageError(`--root: there is no folder at ${withoutPasswords(folder)}`);
   // Users' code and Python processes would inherit it.
-  delete process.env[VARIABLE];
+  delete process.env[REDIS_VARIABLE];
 
   const [{ ClusterWorker }, { buildVersion }, { hostsOn }] = await Promise.all([
     import('../src/cluster/worker.js'),
@@ -57,12 +52,12 @@ export function addWorker(program: Command): void {
     .command('worker')
     .description('Train the members of any run on a cluster, until stopped')
     .addOption(
-      new Option('--redis <url>', 'redis://[[user]:password@]host[:port][/database], or rediss://').env(VARIABLE),
+      new Option('--redis <url>', 'redis://[[user]:password@]host[:port][/database], or rediss://').env(REDIS_VARIABLE),
     )
     .option('--root <dir>', "the folder that holds this machine's copy of your code", '.')
     .addOption(
       new Option('--workers <n>', 'how many members to train at once')
-        .argParser(threadsOf)
+        .argParser(wholeNumber(1, 9999))
         .default(availableParallelism(), 'one per core'),
     )
     .option('--allow-python <package>', 'another installed Python package that jobs may name; repeatable', addPackage)

@@ -21,6 +21,9 @@ const BUILT_IN = new Map<string, { module: string; exportName: string; limit?: n
   ['simple_spread', { module: mpe, exportName: 'SimpleSpread' }],
 ]);
 
+/** @internal */
+export const ENV_IDS = [...BUILT_IN.keys()];
+
 export interface MakeEnvOptions {
   /** How many copies are stepped together. Default 1. */
   numEnvs?: number;
@@ -77,9 +80,7 @@ export async function makeEnv(
     return envFromRecipe({ source: ref, name: String(source), numEnvs, maxEpisodeSteps, frameStack });
   }
   if (typeof source === 'string' && !looksLikePath(source)) {
-    throw new Error(
-      `makeEnv: "${source}" is no built-in environment and no file. ${suggest(source, [...BUILT_IN.keys()])}`,
-    );
+    throw new Error(`makeEnv: "${source}" is no built-in environment and no file. ${suggest(source, ENV_IDS)}`);
   }
   const ref = typeof source === 'string' || source instanceof URL ? { module: source } : source;
   if (hasMethod(ref, 'step')) {

@@ -23,6 +23,10 @@ interface Waiter {
 /** The child was killed for taking too long. */
 export class Overdue extends EnvironmentDied {}
 
+export function interpreter(): string {
+  return process.env.FINCH_PYTHON || (POSIX ? 'python3' : 'python');
+}
+
 let current: PythonChild | undefined;
 
 /** A Python process that holds objects for this thread. It keeps Node alive only while a call is open. */
@@ -41,7 +45,7 @@ export class PythonChild {
 
   /** This thread's child, started if there is none. */
   static get(): PythonChild {
-    const python = process.env.FINCH_PYTHON || (POSIX ? 'python3' : 'python');
+    const python = interpreter();
     if (current?.python !== python || current.failure) current = new PythonChild(python);
     return current;
   }

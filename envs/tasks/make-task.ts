@@ -16,6 +16,8 @@ export type { TaskRow };
 const TASKS = { arithmetic, countdown, 'letter-counting': letterCounting, sorting };
 
 export type TaskName = keyof typeof TASKS;
+/** @internal */
+export const TASK_NAMES = Object.keys(TASKS) as TaskName[];
 
 export interface TaskOptions {
   /** From 1 to 5. Default 1. */
@@ -57,7 +59,7 @@ function distinctRows(draw: () => TaskRow, size: number): TaskRow[] {
 /** Generates a reasoning task: distinct questions for training and for testing, and the function that marks them. */
 export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
   if (!Object.hasOwn(TASKS, name)) {
-    throw new TypeError(`makeTask: there is no task ${show(name)}. ${suggest(String(name), Object.keys(TASKS))}`);
+    throw new TypeError(`makeTask: there is no task ${show(name)}. ${suggest(String(name), TASK_NAMES)}`);
   }
   const task = TASKS[name];
   const { difficulty, trainSize, testSize, seed } = parseOptions('makeTask', schema, options);

@@ -71,7 +71,7 @@ function numberSchema({ integer, min, max }: NumberHyperparameter): z.ZodNumber 
   return base.min(min ?? -Number.MAX_VALUE).max(Math.min(max ?? Infinity, Number.MAX_VALUE));
 }
 
-function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean | string> {
+export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean | string> {
   if (!isNumeric(entry)) return 'choices' in entry ? z.enum(entry.choices) : z.boolean();
   if (entry.max !== Infinity) return numberSchema(entry);
   const min = entry.min ?? -Infinity;

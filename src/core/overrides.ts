@@ -4,7 +4,7 @@ import { isRecord, z } from './options.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
 /** Text from `key=value`. How it is read depends on the type of its key. */
-class Written {
+export class Written {
   constructor(readonly text: string) {}
 }
 
@@ -13,15 +13,15 @@ export interface Override {
   value: unknown;
 }
 
-const FORBIDDEN = ['__proto__', 'constructor', 'prototype'];
-const MAX_DEPTH = 16;
+export const FORBIDDEN = ['__proto__', 'constructor', 'prototype'];
+export const MAX_DEPTH = 16;
 const WORDS = new Map<string, unknown>([
   ['none', null],
   ['inf', Infinity],
   ['infinity', Infinity],
 ]);
 
-function isPlainObject(value: unknown): value is Record<string, unknown> {
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
@@ -64,13 +64,14 @@ export function readValue(owner: string, { path, value }: Override): unknown {
   }
 }
 
-function bare(schema: z.core.$ZodType | undefined): z.core.$ZodType | undefined {
+/** A schema without what makes it optional. */
+export function bare(schema: z.core.$ZodType | undefined): z.core.$ZodType | undefined {
   const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
   return wraps ? bare(schema.unwrap()) : schema;
 }
 
 /** The keys of an object that takes no others. */
-function fieldsOf(schema: z.core.$ZodType | undefined): Record<string, z.core.$ZodType> | undefined {
+export function fieldsOf(schema: z.core.$ZodType | undefined): Record<string, z.core.$ZodType> | undefined {
   const object = bare(schema);
   return object instanceof z.ZodObject && object.def.catchall instanceof z.ZodNever ? object.shape : undefined;
 }
@@ -80,16 +81,16 @@ function keysOf(schema: z.core.$ZodType): string[] {
   return nested.flatMap(([key, field]) => [key, ...keysOf(field).map((inner) => `${key}.${inner}`)]);
 }
 
-function unknownKey(owner: string, root: z.ZodType, path: string[], at: number, siblings: string[]): Error {
+/** What to try in place of a key whose part `at` is unknown. */
+export function adviceOn(root: z.ZodType, path: string[], at: number, siblings: string[]): string {
   // The right name in the wrong section is a better guess than a similar name in this one.
   const elsewhere = keysOf(root).find(
     (key) => foldName(key.slice(key.lastIndexOf('.') + 1)) === foldName(path[path.length - 1]),
   );
-  const advice = elsewhere && at === path.length - 1 ? `Did you mean "${elsewhere}"?` : suggest(path[at], siblings);
-  return new TypeError(`${owner}: unknown key "${path.slice(0, at + 1).join('.')}". ${advice}`);
+  return elsewhere && at === path.length - 1 ? `Did you mean "${elsewhere}"?` : suggest(path[at], siblings);
 }
 
-const camelCase = (name: string): string =>
+export const camelCase = (name: string): string =>
   name.replace(/(?<=[a-z\d])_([a-z\d])/g, (_, letter: string) => letter.toUpperCase());
 
 /**
@@ -110,7 +111,10 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
         : verbatim
           ? part
           : camelCase(part);
-      if (key === undefined) throw unknownKey(owner, root, override.path, at, Object.keys(fields ?? {}));
+      if (key === undefined) {
+        const advice = adviceOn(root, override.path, at, Object.keys(fields ?? {}));
+        throw new TypeError(`${owner}: unknown key "${override.path.slice(0, at + 1).join('.')}". ${advice}`);
+      }
       schema = fields?.[key];
       return key;
     });

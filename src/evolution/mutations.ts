@@ -1,3 +1,4 @@
+import type { AlgorithmBase } from '../agent/algorithm.js';
 import { type Member, populationSchema } from '../agent/lineage.js';
 import { isLlmKind } from '../agent/llm-algorithm.js';
 import type { MemberState } from '../agent/member.js';
@@ -61,7 +62,13 @@ export class Mutations {
   }
 
   /** @internal The options as they apply to a member. Throws if they ask for a kind that it can't have. */
-  optionsFor({ algorithm, source }: Member<unknown>): Readonly<Required<MutationOptions>> {
+  optionsFor({
+    algorithm,
+    source,
+  }: {
+    algorithm: Pick<AlgorithmBase, 'name' | 'kind'>;
+    source: object;
+  }): Readonly<Required<MutationOptions>> {
     const isLlm = isLlmKind(algorithm.kind);
     if (!isLlm && !Reflect.get(source, 'network')) return this.options;
     const lacking = NETWORK_KINDS.filter((kind) => isLlm || kind !== 'parameters');

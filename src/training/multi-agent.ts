@@ -32,10 +32,13 @@ export interface MultiAgentResult<Hp = Hyperparameters> extends TrainingResult<H
   agentFitnesses?: Record<string, number>[][];
 }
 
+/** @internal The defaults of off-policy teams. */
+export const TEAM_STEPS = { maxSteps: 50_000, evoSteps: 2500 };
+
 const schema = trainingSchema.extend({ sumScores: z.boolean().default(true) });
 const offPolicySchema = schema.extend({
-  maxSteps: count.default(50_000),
-  evoSteps: count.default(2500),
+  maxSteps: count.default(TEAM_STEPS.maxSteps),
+  evoSteps: count.default(TEAM_STEPS.evoSteps),
   memory: memorySchema.optional(),
   learningDelay: whole.default(0),
 });

@@ -120,11 +120,14 @@ export const runSchema = z.strictObject({
   ...trackerShape,
 });
 
+/** @internal */
+export const STEPS = { maxSteps: 1_000_000, evoSteps: 10_000 };
+
 export const trainingSchema = runSchema.extend({
   pop: populationOf<Agent>(),
   env: matching<EnvLike>('an environment', (value) => value !== undefined),
-  maxSteps: count.default(1_000_000),
-  evoSteps: count.default(10_000),
+  maxSteps: count.default(STEPS.maxSteps),
+  evoSteps: count.default(STEPS.evoSteps),
   evalEnv: z.custom<EnvLike>().optional(),
   evalLoop: count.max(100_000).optional(),
   evalSteps: count.optional(),

@@ -8,7 +8,7 @@ import {
 import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
 import { assertOnePlace } from '../../cluster/address.js';
 import { count, parseOptions, pathSchema, whole, z } from '../../core/options.js';
-import { nest, overridesOf } from '../../core/overrides.js';
+import { nest, type Override, overridesOf } from '../../core/overrides.js';
 import { foldName, show, suggest } from '../../core/text.js';
 import { secondsSchema } from '../../llm/gyms/failures.js';
 import { loraSchema } from '../../llm/lora.js';
@@ -104,7 +104,7 @@ export type TrainerConfig = Omit<Parsed, 'algorithm' | 'population'> & {
 };
 
 /** The schema with the hyperparameters' names spelled out, for matching keys and suggesting them. */
-function spelledOut(algorithms: readonly LlmAlgorithm[]): z.ZodType {
+export function spelledOut(algorithms: readonly LlmAlgorithm[]): z.ZodType {
   const names = algorithms.flatMap(({ hyperparameters }) => Object.keys(hyperparameters));
   const each = z.strictObject(Object.fromEntries(names.map((name) => [name, z.unknown()])));
   return schema.extend({
@@ -115,27 +115,30 @@ function spelledOut(algorithms: readonly LlmAlgorithm[]): z.ZodType {
   });
 }
 
+type Resolved = { config: TrainerConfig; algorithm: LlmAlgorithm };
+
 /** Lays a config in any of its forms over the defaults, and finds its algorithm among those given. */
-export function resolveConfig(
-  given: unknown,
-  algorithms: readonly LlmAlgorithm[],
-): { config: TrainerConfig; algorithm: LlmAlgorithm } {
-  const overrides = translateRllmKeys(OWNER, overridesOf(OWNER, given));
-  const parsed = parseOptions(OWNER, schema, nest(OWNER, spelledOut(algorithms), overrides));
-  assertOnePlace(OWNER, parsed);
+export function resolveConfig(given: unknown, algorithms: readonly LlmAlgorithm[]): Resolved {
+  return resolveOverrides(OWNER, overridesOf(OWNER, given), algorithms);
+}
+
+export function resolveOverrides(owner: string, given: Override[], algorithms: readonly LlmAlgorithm[]): Resolved {
+  const overrides = translateRllmKeys(owner, given);
+  const parsed = parseOptions(owner, schema, nest(owner, spelledOut(algorithms), overrides));
+  assertOnePlace(owner, parsed);
   const { name, ...rest } = parsed.algorithm;
   const algorithm = algorithms.find((candidate) => foldName(candidate.name) === foldName(name));
   if (!algorithm)
     throw new TypeError(
-      `${OWNER}: algorithm.name is ${show(name)}. ${suggest(
+      `${owner}: algorithm.name is ${show(name)}. ${suggest(
         name,
         algorithms.map((known) => known.name),
       )}`,
     );
   const { hyperparameters, defaults } = algorithm;
-  const hp = parseHyperparameters(`${OWNER}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
+  const hp = parseHyperparameters(`${owner}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
   const { size, search: ranges = {} } = parsed.population;
-  const search = ranges !== false && parseRanges(`${OWNER}: in population`, hyperparameters, ranges);
+  const search = ranges !== false && parseRanges(`${owner}: in population`, hyperparameters, ranges);
   const isSearched = (key: string): boolean => {
     const entry = hyperparameters[key];
     return search !== false && (key in search || (isTunable(entry) && entry.search !== undefined));
@@ -147,16 +150,16 @@ export function resolveConfig(
 
   const { enabled, tournament, mutation, evoSteps } = parsed.evolution;
   if (!enabled && (tournament || mutation || evoSteps))
-    throw new TypeError(`${OWNER}: evolution.enabled is false, so its other keys do not apply`);
+    throw new TypeError(`${owner}: evolution.enabled is false, so its other keys do not apply`);
   if (parsed.model.adapter && parsed.model.lora)
-    throw new TypeError(`${OWNER}: model.lora does not apply with model.adapter, which has its own shape`);
+    throw new TypeError(`${owner}: model.lora does not apply with model.adapter, which has its own shape`);
   if (
     (parsed.checkpoint.steps !== undefined || parsed.checkpoint.overwrite) &&
     !parsed.checkpoint.path &&
     !parsed.runDir
   )
     throw new TypeError(
-      `${OWNER}: checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go`,
+      `${owner}: checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go`,
     );
   const config = {
     ...parsed,

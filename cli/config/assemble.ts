@@ -1,0 +1,131 @@
+// Entries become a nested config, with the schema's spelling and types; and back.
+import type { AlgorithmBase } from '../../src/agent/algorithm.js';
+import { parseOptions, z } from '../../src/core/options.js';
+import { adviceOn, bare, fieldsOf, isPlainObject, readValue, Written } from '../../src/core/overrides.js';
+import { foldName, messageOf, show } from '../../src/core/text.js';
+import { UsageError } from '../exit.js';
+import { type Entry, findPath, type Notes, refuse, whereOf } from './entry.js';
+import { type Meaning, meanings } from './schema.js';
+
+type Schema = z.core.$ZodType;
+type Tree = Record<string, unknown>;
+
+export const snakeCase = (name: string): string =>
+  name.replace(/(?<=[a-z\d])[A-Z]/g, (upper) => `_${upper.toLowerCase()}`);
+
+/** The entry's place in the schema. Under a key that holds the user's own data, there is no schema. */
+function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema | undefined; along: Meaning[] } {
+  const along: Meaning[] = [];
+  let schema: Schema | undefined = root;
+  const path = entry.path.map((part, at) => {
+    const fields = fieldsOf(schema);
+    const names = Object.keys(fields ?? {});
+    const name = names.find((known) => foldName(known) === foldName(part));
+    if (fields && name === undefined) {
+      const advice = adviceOn(root, entry.path, at, names).replace(/(?<=["\s.])[a-z]\w+/g, snakeCase);
+      throw new UsageError(`${whereOf(entry)}: unknown key ${show(entry.key)}. ${advice}`);
+    }
+    schema = name === undefined ? undefined : fields?.[name];
+    along.push((schema && meanings.get(schema)) ?? {});
+    return name ?? part;
+  });
+  return { path, schema, along };
+}
+
+/** The ways to read an entry, likeliest first: a folder may be called 2024, and `yes` is true to PyYAML. */
+function readingsOf({ value, text }: Entry, schema: Schema): unknown[] {
+  if (text === undefined) return [value];
+  const inner = bare(schema);
+  const choice = inner instanceof z.ZodEnum && inner.options.find((name) => foldName(String(name)) === foldName(text));
+  const isNumeral = /^([+-]?[\d._]+(e[+-]?\d+)?|inf|infinity)$/i.test(text);
+  return [
+    value,
+    text,
+    ...(choice ? [choice] : []),
+    ...(/^(true|yes|on|false|no|off)$/i.test(text) ? [/^(true|yes|on)$/i.test(text)] : []),
+    ...(isNumeral ? [readValue('', { path: [], value: new Written(text) }), [value]] : []),
+  ];
+}
+
+/** The entry's value as the schema wants it. */
+export function typed(entry: Entry, schema: Schema): unknown {
+  const fitting = readingsOf(entry, schema).find((reading) => z.safeParse(schema, reading).success);
+  if (fitting !== undefined) return fitting;
+  if (/^[+-]?\d[\d.\s]*[,\s][\d,.\s]*$/.test(entry.text ?? ''))
+    refuse(
+      entry,
+      `is ${show(entry.text)}. Write a number with a decimal point, and with _ or nothing between thousands`,
+    );
+  try {
+    return parseOptions(whereOf(entry), z.object({ [entry.key]: schema }), { [entry.key]: entry.value })[entry.key];
+  } catch (cause) {
+    throw new UsageError(messageOf(cause), { cause });
+  }
+}
+
+function located(entry: Entry, value: unknown, kind: Meaning['path']): unknown {
+  if (!kind || typeof value !== 'string') return value;
+  const found = findPath(entry, value);
+  if (found || kind === 'maybe') return found ?? value;
+  const places = entry.file ? 'beside the config or in the working directory' : 'in the working directory';
+  return refuse(entry, `is ${JSON.stringify(value)}, but there is no such file ${places}`);
+}
+
+function put(tree: Tree, [name, ...rest]: string[], value: unknown): void {
+  const present = Object.hasOwn(tree, name) && isPlainObject(tree[name]);
+  if (rest.length > 0) {
+    if (!present && value === undefined) return;
+    if (!present) tree[name] = {};
+    put(tree[name] as Tree, rest, value);
+  } else if (value === undefined) delete tree[name];
+  else if (!present || !isPlainObject(value)) tree[name] = value;
+}
+
+/** The entries that made a config, by its own dotted keys. */
+export type Origins = ReadonlyMap<string, Entry>;
+
+export function assemble(
+  root: z.ZodType,
+  entries: readonly Entry[],
+  algorithm: AlgorithmBase | undefined,
+  notes: Notes,
+): { tree: Tree; origins: Origins } {
+  const tree: Tree = {};
+  const origins = new Map<string, Entry>();
+  const rank = ({ file, implied }: Entry): number => (file === undefined ? 2 : implied ? 0 : 1);
+  for (const entry of entries.toSorted((a, b) => rank(a) - rank(b))) {
+    const { path, schema, along } = locate(root, entry);
+    if (algorithm && along.some(({ scope }) => scope && !scope(algorithm))) {
+      // AgileRL's files give every kind of mutation a weight.
+      if (entry.value !== 0) notes.idle(entry);
+      continue;
+    }
+    const name = path.join('.');
+    const earlier = origins.get(name);
+    if (earlier && rank(earlier) === 1 && rank(entry) === 1) {
+      if (entry.value === null) continue;
+      if (earlier.value !== null && show(earlier.value) !== show(entry.value))
+        refuse(entry, `sets what ${earlier.key} has set on line ${earlier.line}`);
+    }
+    origins.set(name, entry);
+    const isSection = isPlainObject(entry.value) && fieldsOf(schema);
+    if (entry.value === null && (schema || !entry.file)) put(tree, path, undefined);
+    else if (isSection || !schema) put(tree, path, entry.value);
+    else if (fieldsOf(schema))
+      refuse(entry, `must be a section, with keys such as ${snakeCase(Object.keys(fieldsOf(schema) ?? {})[0])}`);
+    else put(tree, path, located(entry, typed(entry, schema), along.at(-1)?.path));
+  }
+  return { tree, origins };
+}
+
+/** A config as it is written: the schema's keys in snake case and in order, and no empty section but the search. */
+export function spelled(schema: Schema | undefined, value: unknown): unknown {
+  const fields = fieldsOf(schema);
+  if (!fields || !isPlainObject(value)) return value;
+  const parts = Object.entries(fields).flatMap(([name, field]) => {
+    const part = spelled(field, value[name]);
+    const isEmpty = field instanceof z.ZodPrefault && Object.keys(part ?? {}).length === 0;
+    return part === undefined || isEmpty ? [] : [[snakeCase(name), part]];
+  });
+  return Object.fromEntries(parts);
+}

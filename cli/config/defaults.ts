@@ -1,0 +1,143 @@
+// Fills a config in, so that the copy in a run folder means the same run whatever later defaults are.
+import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm.js';
+import { isTunable, type SearchRange } from '../../src/agent/hyperparameters.js';
+import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
+import { freshSeed } from '../../src/core/random.js';
+import { UsageError } from '../exit.js';
+import { type Origins, snakeCase } from './assemble.js';
+import { type Entry, type Notes, refuse } from './entry.js';
+import { type Config, hyperparametersOf } from './schema.js';
+
+const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+const DEFAULT_TASK = 'arithmetic';
+const RANGES = 'mutation.rlHpSelection';
+
+export class Filler {
+  /** Hyperparameters that nothing in this run reads, and that the library would refuse. */
+  private readonly unused = new Set<string>();
+
+  constructor(
+    private readonly config: Config,
+    private readonly algorithm: AlgorithmBase,
+    private readonly origins: Origins,
+    private readonly notes: Notes,
+  ) {}
+
+  fill(): void {
+    const { training, environment } = this.config;
+    training.popSize ??= 4;
+    training.seed ??= freshSeed();
+    if (training.hpo === false)
+      for (const key of ['selectionStrategy', 'mutation.probabilities', 'mutation.mutationSd', 'mutation.mutateElite'])
+        this.drop(key);
+    if (isLlmKind(this.algorithm.kind)) this.fillLanguage();
+    else {
+      environment.numEnvs ??= 8;
+      this.fillMemories();
+    }
+    this.fillHyperparameters();
+  }
+
+  private under(key: string): Entry[] {
+    return [...this.origins].filter(([name]) => name === key || name.startsWith(`${key}.`)).map(([, entry]) => entry);
+  }
+
+  /** Removes a key that this run has no use for, with a note if the user had set it. */
+  private drop(key: string, silently = false): void {
+    const parts = key.split('.');
+    const parent = parts
+      .slice(0, -1)
+      .reduce<object | undefined>((part, name) => part && Reflect.get(part, name), this.config);
+    const name = parts[parts.length - 1];
+    if (!parent || Reflect.get(parent, name) === undefined) return;
+    if (!silently) for (const entry of this.under(key)) this.notes.idle(entry);
+    Reflect.set(parent, name, ['selectionStrategy', 'probabilities'].includes(name) ? {} : undefined);
+  }
+
+  /** Of keys that are alternatives, keeps the one given on the command line, or else the first. */
+  private keepOne(keys: string[]): void {
+    const given = keys.filter((key) => this.under(key).some(({ value }) => value !== null));
+    const argument = given.find((key) => this.under(key).some(({ file }) => file === undefined));
+    for (const key of given)
+      if (key !== (argument ?? given[0]))
+        this.drop(key, argument !== undefined && this.under(key)[0].file !== undefined);
+  }
+
+  private fillLanguage(): void {
+    const { network, environment } = this.config;
+    this.keepOne(['training.numEpochs', 'training.iterations', 'training.maxSteps']);
+    this.keepOne(['environment.dataset', 'environment.name']);
+    this.keepOne(['network.adapter', 'network.lora']);
+    environment.batchSize ??= 8;
+    if (network.model === undefined && network.adapter === undefined) {
+      network.model = DEFAULT_MODEL;
+      this.notes.add(`the config names no model, so this trains ${DEFAULT_MODEL}. For another, add network.model=ID`);
+    }
+    if (environment.name === undefined && environment.dataset === undefined) {
+      environment.name = DEFAULT_TASK;
+      this.notes.add(
+        `the config names no data, so this trains on the ${DEFAULT_TASK} task. For your own, add environment.dataset=FILE`,
+      );
+    }
+    const idle = environment.dataset ? ['options'] : ['testDataset', 'columns', 'trainTestSplit'];
+    for (const name of environment.testDataset ? [...idle, 'trainTestSplit'] : idle) this.drop(`environment.${name}`);
+  }
+
+  private fillMemories(): void {
+    const { algorithm: hp, replayBuffer } = this.config;
+    const { kind, definition, defaults } = this.algorithm as Algorithm;
+    if (kind === 'offline')
+      this.keepOne(['environment.dataset', 'environment.minariDatasetId', 'environment.randomSteps']);
+    if (kind === 'off-policy' && !definition.multiAgent) replayBuffer.perBuffer ??= Boolean(definition.prioritized);
+    if (kind !== 'on-policy' && !(replayBuffer.perBuffer ?? definition.prioritized)) {
+      this.unused.add('beta').add('priorEps');
+      this.drop('replayBuffer.alpha');
+    }
+    if (replayBuffer.nStepBuffer) hp.nStep ??= defaults.nStep === 1 ? DEFAULT_N_STEP : defaults.nStep;
+    if (replayBuffer.nStepBuffer === false) {
+      if (hp.nStep !== 1) this.drop('algorithm.nStep');
+      hp.nStep = 1;
+    }
+    replayBuffer.nStepBuffer = undefined;
+    if (hp.recurrent ?? defaults.recurrent) return;
+    this.unused.add('maxSeqLen');
+    this.drop('network.lstm');
+  }
+
+  /** A file that has ranges searches just those. One that has none searches the usual ones, unless it sets them. */
+  private fillHyperparameters(): void {
+    const { algorithm: hp, mutation } = this.config;
+    const search: Record<string, SearchRange> = {};
+    for (const [name, entry] of Object.entries(hyperparametersOf(this.algorithm))) {
+      if (this.unused.has(name)) {
+        this.drop(`algorithm.${name}`);
+        this.drop(`${RANGES}.${name}`);
+        continue;
+      }
+      const usual = isTunable(entry) ? entry.search : undefined;
+      const asked = mutation.rlHpSelection ? mutation.rlHpSelection[name] : hp[name] === undefined && usual;
+      if (asked) {
+        const { min = usual?.min, max = usual?.max } = asked;
+        const [origin] = this.under(`${RANGES}.${name}`);
+        if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
+        if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
+        hp[name] ??= Math.min(max, Math.max(min, entry.default as number));
+        search[name] = { ...asked, ...this.admitting(name, hp[name] as number, min, max) };
+      }
+      hp[name] ??= entry.default;
+    }
+    mutation.rlHpSelection = search;
+  }
+
+  /** Several of AgileRL's files start outside their own ranges. */
+  private admitting(name: string, value: number, min: number, max: number): SearchRange {
+    if (value >= min && value <= max) return { min, max };
+    if (!Number.isFinite(value))
+      throw new UsageError(`algorithm.${snakeCase(name)} is ${value}, so it cannot be searched`);
+    this.notes.add(
+      `${snakeCase(name)} starts at ${value}, outside its range of ${min} to ${max}, which is widened to fit`,
+    );
+    return { min: Math.min(min, value), max: Math.max(max, value) };
+  }
+}

@@ -1,0 +1,84 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import { foldName } from '../../src/core/text.js';
+import { warn } from '../../src/core/warn.js';
+import { UsageError } from '../exit.js';
+
+/** One setting, and where the user wrote it. */
+export interface Entry {
+  path: string[];
+  /** A scalar, a list or an empty section. Null unsets. */
+  value: unknown;
+  /** A scalar as it was written, for a key that wants it as another type. */
+  text?: string;
+  /** The key in the user's spelling, which stays while `path` is translated. */
+  key: string;
+  /** Both are missing for an argument of the command. */
+  file?: string;
+  line?: number;
+  /** It follows from another key, and gives way to the file's own word on this one. */
+  implied?: boolean;
+}
+
+export function whereOf({ file, line }: Entry): string {
+  return file === undefined ? 'the command line' : `${file}, line ${line}`;
+}
+
+export function refuse(entry: Entry, problem: string): never {
+  throw new UsageError(`${whereOf(entry)}: ${entry.key} ${problem}`);
+}
+
+/** What follows `prefix` in the entry's path, if that starts with it, in any case. */
+export function after({ path }: Pick<Entry, 'path'>, prefix: string): string[] | undefined {
+  const parts = prefix.split('.');
+  const matches = parts.every((part, at) => at < path.length && foldName(part) === foldName(path[at]));
+  return matches ? path.slice(parts.length) : undefined;
+}
+
+export function isAt(entry: Pick<Entry, 'path'>, key: string): boolean {
+  return after(entry, key)?.length === 0;
+}
+
+/** The entry under another key. A new value replaces the written text too. */
+export function moved(entry: Entry, key: string, rest: string[] = [], value: unknown = entry.value): Entry {
+  return { ...entry, path: [...key.split('.'), ...rest], value, text: value === entry.value ? entry.text : undefined };
+}
+
+/** Whether a name is among those of a list written with spaces, in any case. */
+export function isAmong(name: string | undefined, names: string): boolean {
+  return name !== undefined && names.split(/\s+/).some((known) => foldName(known) === foldName(name));
+}
+
+export function isModulePath(value: unknown): value is string {
+  return typeof value === 'string' && /\.[cm]?[jt]sx?$/.test(value);
+}
+
+/** The existing file or folder that a path means. A file's paths are tried beside it first. */
+export function findPath({ file }: Pick<Entry, 'file'>, path: string): string | undefined {
+  const expanded = path.replace(/^~(?=[/\\])/, homedir());
+  return [file && resolve(file, '..', expanded), resolve(expanded)].find((found) => found && existsSync(found));
+}
+
+/** What the user should know about a config that runs all the same. It is said once the config has been accepted. */
+export class Notes {
+  private readonly idleKeys = new Set<string>();
+  private readonly lines = new Set<string>();
+
+  /** Gives no entries, so that a translation can return it. */
+  idle(entry: Entry, reason?: string): Entry[] {
+    if (entry.value === null) return [];
+    if (reason) this.add(`${whereOf(entry)}: ${entry.key} has no effect: ${reason}`);
+    else this.idleKeys.add(entry.line ? `${entry.key} (line ${entry.line})` : entry.key);
+    return [];
+  }
+
+  add(line: string): void {
+    this.lines.add(line);
+  }
+
+  say(): void {
+    if (this.idleKeys.size > 0) warn(`these keys have no effect here: ${[...this.idleKeys].join(', ')}`);
+    for (const line of this.lines) warn(line);
+  }
+}

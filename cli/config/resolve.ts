@@ -1,0 +1,127 @@
+// From the entries of a file and of the command line to a checked, complete config.
+import { ALGORITHMS } from '../../algorithms/built-in.js';
+import type { AlgorithmBase } from '../../src/agent/algorithm.js';
+import { resolveAlgorithm } from '../../src/agent/algorithm-source.js';
+import { parseOptions, z } from '../../src/core/options.js';
+import { foldName, show, suggest } from '../../src/core/text.js';
+import { asUsage, UsageError } from '../exit.js';
+import { assemble } from './assemble.js';
+import { Filler } from './defaults.js';
+import { fromEncoderAndHead } from './encoder-head.js';
+import { after, type Entry, isAmong, isAt, isModulePath, moved, type Notes, refuse } from './entry.js';
+import { moduleOf } from './environments.js';
+import { fromOlderForm } from './init-hp.js';
+import { fromManifest, renamed } from './manifest.js';
+import { CONFIG_VERSION, type Config, hyperparametersOf, namedCodeSchema, schemaWith } from './schema.js';
+
+/** Other names for an algorithm, and the hyperparameters that each implies. */
+const VARIANTS: Record<string, [name: string, hp: Record<string, unknown>]> = {
+  Rainbow: ['RainbowDQN', {}],
+  RecurrentPPO: ['PPO', { recurrent: true }],
+  GSPO: ['GRPO', { objective: 'gspo', average: 'sequence' }],
+  CISPO: ['GRPO', { objective: 'cispo' }],
+  'TD3+BC': ['TD3BC', {}],
+};
+
+/** Sections that name code. Each may be just the name, or the module's path. */
+const CODE = [
+  'algorithm',
+  'environment',
+  'eval_environment',
+  'environment.reward',
+  'network',
+  'training.fitness',
+  'training.collect_rollouts',
+];
+
+/** Writes out `section: value`. A name and a module are alternatives, so an argument for one unsets the other. */
+export function expandCode(entry: Entry, sections: readonly string[] = CODE): Entry[] {
+  const section = sections.find((key) => ['', '.name', '.module'].some((end) => isAt(entry, key + end)));
+  if (section === undefined || entry.text === undefined) return [entry];
+  const isModule = isModulePath(entry.value) || isAt(entry, `${section}.module`);
+  if (/^(network|training)/.test(section)) return [isModule ? moved(entry, `${section}.module`) : entry];
+  const others = entry.file ? [] : isModule ? ['name'] : ['module', 'export_name'];
+  return [
+    ...others.map((other) => moved(entry, section, [other], null)),
+    moved(entry, section, [isModule ? 'module' : 'name']),
+  ];
+}
+
+/** An argument that unsets a section also unsets what the file has in it, whatever that is translated to later. */
+function withoutUnset(entries: Entry[]): Entry[] {
+  return entries.reduce<Entry[]>((kept, entry) => {
+    const unsets = entry.file === undefined && entry.value === null;
+    const left = unsets ? kept.filter((earlier) => !after(earlier, entry.path.join('.'))) : kept;
+    left.push(entry);
+    return left;
+  }, []);
+}
+
+async function algorithmOf(
+  file: string,
+  entries: Entry[],
+  notes: Notes,
+): Promise<{ algorithm: AlgorithmBase; implied: Entry[] }> {
+  const own = entries.filter((entry) => isAmong(after(entry, 'algorithm')?.[0], 'name module export_name options'));
+  const schema = z.strictObject({ algorithm: namedCodeSchema.prefault({}) });
+  const { tree, origins } = assemble(schema, own, undefined, notes);
+  const code = schema.parse(tree).algorithm;
+  const ref = moduleOf('algorithm', code);
+  if (ref) return { algorithm: (await resolveAlgorithm('algorithm.module', ref)).algorithm, implied: [] };
+  const entry = origins.get('algorithm.name');
+  const names = ALGORITHMS.map(({ name }) => name);
+  if (!entry || code.name === undefined) {
+    // A misspelt section is the likelier cause, and has a line.
+    const unknown = entries.filter(({ path }) => !isAmong(path[0], 'algorithm api_version $schema'));
+    assemble(
+      schemaWith({}),
+      unknown.map((each) => moved(each, each.path[0], [], null)),
+      undefined,
+      notes,
+    );
+    throw new UsageError(`${file}: algorithm.name is required. Known: ${names.join(', ')}.`);
+  }
+  const given = code.name;
+  const [name, hp] = Object.entries(VARIANTS).find(([alias]) => isAmong(given, alias))?.[1] ?? [given, {}];
+  const algorithm = ALGORITHMS.find((known) => foldName(known.name) === foldName(name));
+  if (!algorithm) refuse(entry, `is ${show(given)}, which Finch does not have. ${suggest(given, names)}`);
+  const implied = Object.entries(hp).map(([key, value]) => ({
+    ...moved(entry, 'algorithm', [key], value),
+    implied: true,
+  }));
+  return { algorithm, implied };
+}
+
+export interface Resolved {
+  config: Config;
+  algorithm: AlgorithmBase;
+  schema: z.ZodType<Config>;
+}
+
+/** Entries under the names of Finch's sections, in whichever form they were written. */
+export function inOwnSections(entries: readonly Entry[], notes: Notes): Entry[] {
+  return withoutUnset(
+    fromOlderForm(entries, notes)
+      .map(renamed)
+      .flatMap((entry) => expandCode(entry)),
+  );
+}
+
+export function resolveConfig(file: string, given: readonly Entry[], notes: Notes): Promise<Resolved> {
+  return asUsage(async () => {
+    const entries = inOwnSections(given, notes);
+    const { algorithm, implied } = await algorithmOf(file, entries, notes);
+    const schema = schemaWith(hyperparametersOf(algorithm));
+    const own = fromEncoderAndHead(fromManifest([...implied, ...entries], algorithm, notes), notes);
+    const { tree, origins } = assemble(schema, own, algorithm, notes);
+    const config = { ...parseOptions(file, schema, tree), version: CONFIG_VERSION } as const;
+    for (const section of ['algorithm', 'environment'] as const) {
+      const name = origins.get(`${section}.name`);
+      if (name && config[section].name && config[section].module)
+        refuse(name, `and ${section}.module are alternatives. Give one`);
+    }
+    if (config.algorithm.name) config.algorithm.name = algorithm.name;
+    new Filler(config, algorithm, origins, notes).fill();
+    return { config, algorithm, schema };
+  });
+}

@@ -1,0 +1,235 @@
+// The keys of a config file. Each says what it means, for editors, and which runs it applies to.
+import type { AlgorithmBase } from '../../src/agent/algorithm.js';
+import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/hyperparameters.js';
+import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import { clusterSchema } from '../../src/cluster/address.js';
+import { count, seedSchema, whole, z } from '../../src/core/options.js';
+import { loraSchema } from '../../src/llm/lora.js';
+import { conversationSchema } from '../../src/llm/prompts.js';
+import { cnnSchema } from '../../src/nn/cnn-options.js';
+import { netSchema } from '../../src/nn/network.js';
+import { trackerShape } from '../../src/tracking/trackers.js';
+
+/** A run folder's config says which version it has, so that a later one can be told from it. */
+export const CONFIG_VERSION = 1;
+
+type Scope = (algorithm: AlgorithmBase) => boolean;
+
+export interface Meaning {
+  scope?: Scope;
+  /** It names a file that must exist, or something that may be a folder. */
+  path?: 'input' | 'maybe';
+}
+
+export const meanings = new WeakMap<z.core.$ZodType, Meaning>();
+
+function key<T extends z.ZodType>(schema: T, description: string, scope?: Scope, path?: Meaning['path']) {
+  const field = schema.optional().meta({ description });
+  meanings.set(field, { scope, path });
+  return field;
+}
+
+const llm: Scope = ({ kind }) => isLlmKind(kind);
+const episodes: Scope = (algorithm) => !llm(algorithm);
+const team: Scope = ({ definition }) => Boolean(definition.multiAgent);
+const offline: Scope = ({ kind }) => kind === 'offline';
+const offPolicy: Scope = ({ kind }) => kind === 'off-policy';
+const soloOffPolicy: Scope = (algorithm) => offPolicy(algorithm) && !team(algorithm);
+const soloOnPolicy: Scope = (algorithm) => algorithm.kind === 'on-policy' && !team(algorithm);
+const reasoning: Scope = ({ kind }) => kind === 'llm-reasoning';
+const withDataset: Scope = (algorithm) => offline(algorithm) || llm(algorithm);
+
+const text = z.string().min(1);
+const flag = z.boolean();
+const share = z.number().min(0).max(1);
+const weight = z.number().min(0);
+const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).prefault({} as never);
+
+const moduleKeys = (scope?: Scope) => ({
+  module: key(text, 'A JavaScript or TypeScript file of your own.', scope, 'input'),
+  exportName: key(text, "The module's export. Default: default.", scope),
+  options: key(z.unknown(), 'Plain data for it.', scope),
+});
+const codeSchema = z.strictObject(moduleKeys());
+export const namedCodeSchema = codeSchema.extend({ name: key(text, 'The name of a built-in one.') });
+
+const envKeys = {
+  name: key(text, "A built-in id, one of Gymnasium's or PettingZoo's, a module's path, or a language task."),
+  ...moduleKeys(episodes),
+  options: key(z.unknown(), 'Plain data for the environment or task.'),
+  numEnvs: key(count, 'Copies that are stepped together. Default 8.', episodes),
+  maxEpisodeSteps: key(count, 'Truncates episodes at this length.', episodes),
+  frameStack: key(count, 'Each observation is this many of the latest.', episodes),
+};
+
+const environment = section({
+  ...envKeys,
+  swapChannels: key(flag, 'Images are [H, W, C]. Default: as their shape suggests.', episodes),
+  dataset: key(
+    text,
+    'An HDF5 file or Minari folder; for a language model, JSON, CSV or Parquet.',
+    withDataset,
+    'input',
+  ),
+  minariDatasetId: key(text, 'A dataset in the local Minari store.', offline),
+  remote: key(flag, 'Download that dataset if it is missing.', offline),
+  randomSteps: key(count, 'In place of a dataset: record this many steps of random play.', offline),
+  testDataset: key(text, 'The rows that score the members. Default: a part of dataset.', llm, 'input'),
+  trainTestSplit: key(z.number().gt(0).lt(1), 'The share of dataset that is trained on. Default 0.9.', llm),
+  columns: key(z.record(z.string(), text), "From a column's name in the file to the name that is wanted.", llm),
+  batchSize: key(count, 'Rows in an iteration. Default 8.', llm),
+  conversationTemplate: key(conversationSchema, 'Messages in which {column} is filled in from the row.', llm),
+  reward: key(namedCodeSchema, "exact, gsm8k, a task's name or a module. Default: the task's own.", reasoning),
+  maxReward: key(z.number(), 'Logs accuracy: the share of rewards that reach this.', reasoning),
+  stop: key(z.union([text, z.array(text)], { error: 'must be text or a list' }), 'Ends a completion.', reasoning),
+  rewardTimeout: key(z.number().gt(0), 'Seconds that one reward may take.', reasoning),
+  rewardConcurrency: key(count, 'Rewards that one member may wait for at once.', reasoning),
+});
+
+const training = section({
+  maxSteps: key(count, 'Steps per member. For a language model: rows, over the whole population.'),
+  iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
+  numEpochs: key(count, 'Passes over the rows, in place of max_steps.', llm),
+  evoSteps: key(count, 'Steps per member in a generation; for a language model, iterations.'),
+  popSize: key(count.max(4096), 'Members. Default 4.'),
+  targetScore: key(z.number(), "Stop once the elite's fitness reaches this."),
+  seed: key(seedSchema, 'Decides all the randomness. Default: a fresh one, which is recorded.'),
+  hpo: key(flag, 'False trains the members side by side, with no selection or mutation.'),
+  workers: key(whole, 'Worker threads. Default: one per core. 0 is none.'),
+  device: key(z.enum(['cpu', 'cuda', 'webgpu']), 'Where members learn.'),
+  cluster: key(
+    clusterSchema
+      .partial({ url: true })
+      .extend({ root: key(text, "What the workers' --root is a copy of.", undefined, 'input') }),
+    'Train on the machines that run finch worker. The url defaults to FINCH_REDIS_URL.',
+  ),
+  checkpointSteps: key(count, 'Also keep a checkpoint every so many steps. Default: only the latest generation.'),
+  overwriteCheckpoints: key(flag, 'Keep only the latest checkpoint.'),
+  evalLoop: key(count, 'A fitness rests on eval_loop × num_envs episodes. Default: enough for 8.', episodes),
+  evalSteps: key(count, 'Cuts evaluation episodes off at this length.', episodes),
+  fitness: key(codeSchema, 'A function from the evaluation episodes to a score.', episodes),
+  collectRollouts: key(codeSchema, 'A function that gathers each rollout.', soloOnPolicy),
+  learningDelay: key(whole, "Each member's steps before its first update.", offPolicy),
+  epsStart: key(share, 'The first share of random actions.', soloOffPolicy),
+  epsEnd: key(share, 'The last share of random actions.', soloOffPolicy),
+  epsDecay: key(share, 'What each episode multiplies that share by.', soloOffPolicy),
+  sumScores: key(flag, "False scores a team by the mean of its agents' returns, and logs each.", team),
+  evaluationInterval: key(count, 'Iterations between scorings.', llm),
+  evalRows: key(count, 'Held-out rows that make a fitness. Default 64.', llm),
+});
+
+const rangeSchema = z.strictObject({
+  min: key(z.number(), 'The lowest value.'),
+  max: key(z.number(), 'The highest value.'),
+  shrinkFactor: key(z.number().gt(0).max(1), 'What a step down multiplies by.'),
+  growFactor: key(z.number().min(1), 'What a step up multiplies by.'),
+});
+
+const mutation = z.strictObject({
+  probabilities: section({
+    noMut: key(weight, 'The weight of no mutation.'),
+    archMut: key(weight, 'The weight of a change of width or depth.', episodes),
+    newLayer: key(share, 'The chance that such a change is of depth.', episodes),
+    paramsMut: key(weight, 'The weight of noise on the weights.', episodes),
+    actMut: key(weight, 'The weight of another activation.', episodes),
+    rlHpMut: key(weight, 'The weight of a change of one hyperparameter.'),
+  }),
+  rlHpSelection: z.record(z.string(), rangeSchema).optional(),
+  mutationSd: key(weight, 'The size of the noise on the weights.', episodes),
+  mutateElite: key(flag, 'Also mutate the member that elitism kept.'),
+});
+
+const net = netSchema.shape;
+const network = section({
+  hidden: key(net.hidden, 'The widths of the hidden layers.', episodes),
+  activation: key(net.activation, 'The activation function.', episodes),
+  layerNorm: key(flag, 'LayerNorm before each activation.', episodes),
+  minWidth: key(net.minWidth, 'A limit for mutation.', episodes),
+  maxWidth: key(net.maxWidth, 'A limit for mutation.', episodes),
+  minLayers: key(net.minLayers, 'A limit for mutation.', episodes),
+  maxLayers: key(net.maxLayers, 'A limit for mutation.', episodes),
+  cnn: key(z.strictObject(cnnSchema.shape), 'The convolutions that images go through.', episodes),
+  flattenImages: key(flag, 'Use no convolutions.', episodes),
+  lstm: key(net.lstm, 'The width of the LSTM, if the algorithm is recurrent.', episodes),
+  ...moduleKeys(episodes),
+  model: key(text, "A language model's hub id or folder.", llm, 'maybe'),
+  revision: key(text, 'Its branch or commit on the hub.', llm),
+  maxContextLength: key(count, 'A limit on a prompt and its answer together.', llm),
+  lora: key(loraSchema, "The adapter's shape.", llm),
+  adapter: key(text, 'The folder of an adapter to start from, in place of lora.', llm, 'input'),
+});
+
+const fileSchema = z.strictObject({
+  version: key(
+    z.literal(CONFIG_VERSION, { error: 'is not one that this Finch reads. Upgrade Finch' }),
+    'Of the format.',
+  ),
+  algorithm: namedCodeSchema.loose(),
+  environment,
+  evalEnvironment: key(z.strictObject(envKeys), 'Scores the members, in place of environment.', episodes),
+  training,
+  mutation: mutation.prefault({}),
+  selectionStrategy: section({
+    tournamentSize: key(count, 'Members that each tournament draws.'),
+    elitism: key(flag, "Keep the generation's best."),
+    window: key(count, 'Compare members by the mean of this many fitnesses.'),
+  }),
+  network,
+  replayBuffer: section({
+    maxSize: key(count, 'Transitions that the population shares.', offPolicy),
+    perBuffer: key(flag, 'Prioritised replay. Default: only for RainbowDQN.', soloOffPolicy),
+    alpha: key(share, 'How strongly priorities count.', soloOffPolicy),
+    nStepBuffer: key(flag, 'Multi-step returns, of algorithm.n_step steps or else 3.', soloOffPolicy),
+  }),
+  tracking: section({
+    verbose: key(flag, 'Print progress on standard error. Default true.'),
+    report: key(flag, 'Keep report.html fresh. Default true.'),
+    ...trackerShape,
+  }),
+});
+
+export type Config = z.output<typeof fileSchema>;
+export type Code = z.output<typeof namedCodeSchema>;
+export type EnvConfig = NonNullable<Config['evalEnvironment']>;
+
+/** For a language model, AgileRL's `batch_size` counts rows, and Finch's own goes by this name. */
+export const MINI_BATCH = 'miniBatchSize';
+
+/** An algorithm's hyperparameters, by the names that they have in a file. */
+export function hyperparametersOf(algorithm: AlgorithmBase): HyperparameterSchema {
+  if (!llm(algorithm)) return algorithm.hyperparameters;
+  const { batchSize, ...rest } = algorithm.hyperparameters;
+  return { ...rest, [MINI_BATCH]: batchSize };
+}
+
+/** The schema with every hyperparameter spelled out. */
+export function schemaWith(hyperparameters: HyperparameterSchema): z.ZodType<Config> {
+  const entries = Object.entries(hyperparameters);
+  const values = entries.map(([name, entry]) => [name, key(valueSchema(entry), entry.description)]);
+  const ranges = entries.filter(([, entry]) => isTunable(entry)).map(([name]) => [name, rangeSchema.optional()]);
+  const rlHpSelection = key(
+    z.strictObject(Object.fromEntries(ranges)),
+    "The hyperparameters that evolve, and their ranges. Default: the algorithm's, except those that are set.",
+  );
+  const schema = fileSchema.extend({
+    algorithm: namedCodeSchema.extend(Object.fromEntries(values)),
+    mutation: mutation.extend({ rlHpSelection }).prefault({}),
+  });
+  return schema as z.ZodType as z.ZodType<Config>;
+}
+
+const rows = z.array(z.record(z.string(), z.unknown()));
+
+/** What a file for AgentTrainer has beside the trainer's own config. */
+export const trainerFileSchema = z.strictObject({
+  version: fileSchema.shape.version,
+  agentTrainer: section({
+    agentClass: key(namedCodeSchema, 'ChatAgent, ToolAgent or a module.'),
+    envClass: key(namedCodeSchema, 'GuessNumberEnv, FrozenLakeEnv, ToolEnv or a module.'),
+    workflowClass: key(namedCodeSchema, 'A module, in place of those two.'),
+    task: key(text, 'A task whose questions are the rows, in place of data.train_files.'),
+    taskOptions: key(z.unknown(), 'For that task.'),
+    trainDataset: key(rows, 'The rows themselves, in place of data.train_files.'),
+    valDataset: key(rows, 'The rows that score the members.'),
+  }),
+});

@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+import { wholeNumber } from './flags.js';
+import { reserveOutput, rounded } from './output.js';
+import type { EvalFlags } from './runs/score.js';
+
+async function run(agent: string, { json, ...flags }: EvalFlags & { json?: boolean }): Promise<void> {
+  const print = reserveOutput();
+  const { score } = await import('./runs/score.js');
+  const scores = await score(agent, flags);
+  if (json) return print(JSON.stringify(scores));
+  const { mean, std, returns, agentMeans } = scores;
+  print(`mean ${rounded(mean)}${returns ? `, deviation ${rounded(std ?? 0)}, over ${returns.length} episodes` : ''}`);
+  for (const [id, value] of Object.entries(agentMeans ?? {})) print(`  ${JSON.stringify(id)}: ${rounded(value)}`);
+}
+
+export function addEval(program: Command): void {
+  program
+    .command('eval')
+    .description('Score a saved agent')
+    .argument('<agent>', "an agent's file, an adapter's folder, or a run folder for its elite")
+    .option('--env <id>', "an environment, a module's path or a language task (default: the run's)")
+    .option(
+      '--episodes <n>',
+      'how many (default: 10, or all held-out rows of a language model)',
+      wholeNumber(1, 10_000_000),
+    )
+    .option(
+      '--seed <s>',
+      'the same seed gives the same episodes',
+      wholeNumber(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
+    )
+    .option('--algorithm <module>', "the module of the agent's algorithm, if that is not built in")
+    .option('--network <module>', "the module of the agent's network, if it has your own")
+    .option('--json', 'print mean, std and returns as one object')
+    .action(run);
+}

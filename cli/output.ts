@@ -1,0 +1,15 @@
+/** Sends to standard error what users' code prints, on any thread, and gives the one way left to standard output. */
+export function reserveOutput(): (text: string) => void {
+  const write = process.stdout.write.bind(process.stdout);
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  return (text) => void write(`${text}\n`);
+}
+
+export function say(message: string): void {
+  console.error(`finch: ${message}`);
+}
+
+/** A score, short enough to read. */
+export function rounded(value: number): string {
+  return String(Number(value.toPrecision(5)));
+}

@@ -1,0 +1,145 @@
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { join, parse } from 'node:path';
+import type { Command } from 'commander';
+import { PACKAGE } from '../src/core/package.js';
+import { foldName, suggest } from '../src/core/text.js';
+import { after, type Entry, Notes, refuse } from './config/entry.js';
+import { asUsage, UsageError } from './exit.js';
+import { reserveOutput, say } from './output.js';
+import { assertFree, CONFIG_FILE, isRunFolder, RunFolder } from './runs/folder.js';
+
+const SHIPPED = join(PACKAGE, '..', 'configs');
+
+const shippedNames = (): string[] =>
+  readdirSync(SHIPPED)
+    .filter((name) => name.endsWith('.yaml'))
+    .map((name) => parse(name).name);
+
+function findConfig(given: string): string {
+  const stat = statSync(given, { throwIfNoEntry: false });
+  if (stat && !stat.isDirectory()) return given;
+  const shipped = shippedNames().find((name) => foldName(name) === foldName(given));
+  if (shipped) return join(SHIPPED, `${shipped}.yaml`);
+  if (stat)
+    throw new UsageError(`${given} is a folder. Give a config file, or go on with a run: finch resume ${given}`);
+  throw new UsageError(
+    `there is no file ${given}, and no such config comes with Finch. ${suggest(parse(given).name, shippedNames())}`,
+  );
+}
+
+async function load() {
+  const [{ argumentEntries }, { openRecipe }, runs] = await Promise.all([
+    import('./config/read.js'),
+    import('./runs/open.js'),
+    import('./runs/conduct.js'),
+  ]);
+  return { openRecipe, entriesOf: (settings: string[]) => asUsage(() => argumentEntries(settings)), ...runs };
+}
+
+interface Flags {
+  out?: string;
+  overwrite?: boolean;
+  json?: boolean;
+  dryRun?: boolean;
+}
+
+async function train(
+  config: string,
+  settings: string[],
+  { out, overwrite = false, json, dryRun }: Flags,
+): Promise<void> {
+  const print = reserveOutput();
+  const file = findConfig(config);
+  if (overwrite && out === undefined) throw new UsageError('--overwrite needs --out, to say which run to replace');
+  if (out === '') throw new UsageError('--out must name a folder');
+  if (out !== undefined) assertFree(out, overwrite);
+  const { openRecipe, entriesOf, check, conduct, yamlOf } = await load();
+  const recipe = await openRecipe(file, await entriesOf(settings));
+  try {
+    if (dryRun) {
+      if (!recipe.loadsModel) await asUsage(() => check(recipe));
+      return print(
+        json ? JSON.stringify(recipe.document, (_, value) => (value === Infinity ? 'inf' : value)) : yamlOf(recipe),
+      );
+    }
+    const folder = out === undefined ? RunFolder.next(parse(file).name) : RunFolder.claim(out);
+    if (isRunFolder(folder.path)) {
+      // The old run goes only once the new one is known to start.
+      await check(recipe);
+      folder.clear();
+    }
+    say(`training in ${folder.path}`);
+    const outcome = await conduct(recipe, folder.path, false);
+    if (json) print(JSON.stringify(outcome));
+  } finally {
+    await recipe.close();
+  }
+}
+
+/** What may change when a run goes on. The members, and so all that describes them, come from the checkpoint. */
+const RESUMABLE = [
+  ...['max_steps', 'iterations', 'num_epochs', 'target_score', 'target', 'checkpoint_steps'].map(
+    (key) => `training.${key}`,
+  ),
+  ...['workers', 'device', 'cluster'].flatMap((key) => [key, `training.${key}`]),
+  'checkpoint.steps',
+  'tracking',
+];
+
+async function resume(path: string, settings: string[], { json }: Flags): Promise<void> {
+  const print = reserveOutput();
+  const file = join(path, CONFIG_FILE);
+  if (!existsSync(file)) throw new UsageError(`${path} is no run of finch train: it has no ${CONFIG_FILE}`);
+  if (!existsSync(join(path, 'checkpoints'))) throw new UsageError(`${path} has no checkpoint to go on from`);
+  const { openRecipe, entriesOf, conduct } = await load();
+  const { inOwnSections } = await import('./config/resolve.js');
+  const overrides = await entriesOf(settings);
+  const isFixed = (entry: Entry): boolean => !RESUMABLE.some((key) => after(entry, key));
+  const fixed = inOwnSections(overrides, new Notes()).find(isFixed);
+  if (fixed)
+    refuse(
+      fixed,
+      'cannot change in the middle of a run. Its length, target, workers, device, cluster and tracking can',
+    );
+  const recipe = await openRecipe(file, overrides);
+  try {
+    const outcome = await conduct(recipe, RunFolder.claim(path).path, true);
+    if (json) print(JSON.stringify(outcome));
+  } finally {
+    await recipe.close();
+  }
+}
+
+const JSON_HELP = 'print the result on standard output, as one object';
+
+export function addTrain(program: Command): void {
+  program
+    .command('train')
+    .description("Train and evolve a population from a config file, Finch's or AgileRL's")
+    .argument('<config>', 'a YAML or JSON file, or the name of one that comes with Finch')
+    .argument('[key=value...]', 'settings to lay over it, such as training.pop_size=8')
+    .option('--out <dir>', 'the run folder (default: a new one under runs/)')
+    .option('--overwrite', 'replace the run that is in that folder')
+    .option('--dry-run', 'check the config, and print it with its defaults')
+    .option('--json', JSON_HELP)
+    .addHelpText(
+      'after',
+      () => `\nConfigs that come with Finch:\n  ${shippedNames().join(' ')}
+
+Examples:
+  finch train ppo
+  finch train dqn environment.name=Acrobot-v1 training.target_score=-90
+  finch train ppo environment.name=./my-game.ts --out runs/game`,
+    )
+    .action(train);
+}
+
+export function addResume(program: Command): void {
+  program
+    .command('resume')
+    .description('Go on with a run that was stopped, or extend one')
+    .argument('<dir>', 'the run folder')
+    .argument('[key=value...]', 'settings to change, such as training.max_steps=500000')
+    .option('--json', JSON_HELP)
+    .action(resume);
+}

@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=./schema.json
+# With MADDPG, a speaker learns to tell a listener which landmark to go to.
+algorithm:
+  name: MADDPG
+environment:
+  name: simple_speaker_listener
+  num_envs: 8
+training:
+  pop_size: 4
+  max_steps: 100_000
+  evo_steps: 10_000
+  eval_loop: 8

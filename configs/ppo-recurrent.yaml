@@ -1,0 +1,13 @@
+# yaml-language-server: $schema=./schema.json
+# PPO with an LSTM remembers a cue.
+algorithm:
+  name: PPO
+  recurrent: true
+environment:
+  name: Recall-v0
+  num_envs: 8
+training:
+  pop_size: 4
+  max_steps: 100_000
+  evo_steps: 5_000
+  target_score: 1

@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=./schema.json
+# PPO balances a pole.
+algorithm:
+  name: PPO
+environment:
+  name: CartPole-v1
+  num_envs: 8
+training:
+  pop_size: 4
+  max_steps: 200_000
+  evo_steps: 10_000
+  target_score: 475

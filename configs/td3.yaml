@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=./schema.json
+# TD3 swings up a pendulum.
+algorithm:
+  name: TD3
+environment:
+  name: Pendulum-v1
+  num_envs: 8
+training:
+  pop_size: 4
+  max_steps: 40_000
+  evo_steps: 4_000
+  target_score: -170
