@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { packageVersion } from '../src/core/package.js';
-import { messageOf, withoutPasswords } from '../src/core/text.js';
+import { messageOf, printable, withoutPasswords } from '../src/core/text.js';
 import { EXIT, UsageError } from './exit.js';
 import { addExport } from './export.js';
 import { addReport } from './report.js';
@@ -16,7 +16,7 @@ const program = new Command('finch')
   .version(packageVersion())
   .exitOverride()
   // Commander quotes the argument that it refuses.
-  .configureOutput({ outputError: (text, write) => write(withoutPasswords(text)) });
+  .configureOutput({ outputError: (text, write) => write(printable(withoutPasswords(text))) });
 for (const add of COMMANDS) add(program);
 
 try {
@@ -24,7 +24,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
   else {
-    console.error(`finch: ${messageOf(error)}`);
+    console.error(`finch: ${printable(messageOf(error))}`);
     process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
   }
 }

@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { withoutPasswords } from '../src/core/text.js';
+import { printable, withoutPasswords } from '../src/core/text.js';
 import { EXIT, stopSignal, UsageError } from './exit.js';
 
 const VARIABLE = 'FINCH_REDIS_URL';
@@ -40,7 +40,7 @@ async function work({ redis, root: folder, workers: threads, allowPython = [] }:
     import('../src/training/host.js'),
   ]);
   const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
-  const log = (message: string): void => console.error(`finch: ${message}`);
+  const log = (message: string): void => console.error(`finch: ${printable(message)}`);
   const openHost = hostsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
   const stopped = stopSignal();
   const worker = await ClusterWorker.start({ address, name, threads, openHost, log });

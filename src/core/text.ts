@@ -1,8 +1,21 @@
 import { inspect } from 'node:util';
 
-/** Cuts each line off where a Redis URL starts. A password may hold anything, so nothing after that is safe to show. */
+/**
+ * Cuts each line off where a Redis URL starts: a password may hold anything, so nothing after that is safe to show.
+ * Also drops the value that follows the name of an API key.
+ */
 export function withoutPasswords(text: string): string {
-  return text.replace(/(rediss?:\/+).*/gi, '$1...');
+  return text.replace(/(rediss?:\/+).*/gi, '$1...').replace(/(api[_-]?key['"]?[\s:=]+['"]?)[\w.-]{12,}/gi, '$1...');
+}
+
+/**
+ * Text that can't steer a terminal. Control characters, and those that reorder what follows them, become `?`. Line
+ * breaks and tabs stay, unless `oneLine` is set.
+ */
+export function printable(text: string, { oneLine = false } = {}): string {
+  return text.replace(/\r\n|[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (found) =>
+    !oneLine && /[\n\t]/.test(found) ? found.slice(-1) : '?',
+  );
 }
 
 /** A value, shortened to fit in an error message. */

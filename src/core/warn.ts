@@ -1,5 +1,7 @@
+import { printable } from './text.js';
+
 const said = new Set<string>();
-let sink: (message: string) => void = (message) => console.warn(`finch: ${message}`);
+let sink: (message: string) => void = (message) => console.warn(`finch: ${printable(message)}`);
 
 /** Prints one line on standard error. */
 export function warn(message: string): void {

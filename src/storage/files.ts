@@ -4,7 +4,8 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../core/text.js';
 
 export function temporaryName(folder: string, name: string): string {
-  return join(folder, `.${name.slice(0, 100)}.${randomBytes(6).toString('hex')}.tmp`);
+  // TensorBoard would read any file with this word in its name.
+  return join(folder, `.${name.slice(0, 100).replace('tfevents', 'events')}.${randomBytes(6).toString('hex')}.tmp`);
 }
 
 /** Makes a rename durable. Not every platform can sync a folder, and the file is whole either way. */

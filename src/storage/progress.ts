@@ -1,3 +1,5 @@
+import { printable } from '../core/text.js';
+
 export function showBytes(bytes: number): string {
   if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
   return bytes < 1e9 ? `${(bytes / 1e6).toFixed(0)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
@@ -17,7 +19,7 @@ export class Progress {
     if (done < this.total && performance.now() - this.shownAt < (process.stderr.isTTY ? 200 : 10_000)) return;
     if (done === this.shown) return;
     [this.shownAt, this.shown] = [performance.now(), done];
-    const line = `${this.label}: ${Math.floor((100 * done) / this.total)}% of ${showBytes(this.total)}`;
+    const line = `${printable(this.label, { oneLine: true })}: ${Math.floor((100 * done) / this.total)}% of ${showBytes(this.total)}`;
     // A line that wraps could not be redrawn.
     const fitted = line.slice(1 - (process.stderr.columns || 80));
     process.stderr.write(process.stderr.isTTY ? `\r${fitted}\x1b[K` : `${line}\n`);

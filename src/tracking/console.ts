@@ -1,3 +1,4 @@
+import { printable } from '../core/text.js';
 import { agentFitnessesOf, type GenerationRecord, type MemberRecord } from '../evolution/strategy.js';
 import type { Logger, RunInfo, RunSummary } from './logger.js';
 
@@ -30,11 +31,6 @@ function duration(seconds: number): string {
   if (total < 60) return `${total}s`;
   const minutes = Math.floor(total / 60);
   return minutes < 60 ? `${minutes}m ${total % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
-}
-
-/** Names come from users and files, and must not be able to steer the terminal. */
-function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, '?');
 }
 
 /** On a terminal, a progress bar and a table per generation. Anywhere else, one plain line per generation. */
@@ -125,6 +121,8 @@ export class ConsoleLogger implements Logger {
 
   private print(lines: string[]): void {
     this.lastLine = performance.now();
-    this.output.write(`${this.output.isTTY ? CLEAR_LINE : ''}${lines.map(printable).join('\n')}\n`);
+    // Names come from users and files.
+    const text = lines.map((line) => printable(line, { oneLine: true })).join('\n');
+    this.output.write(`${this.output.isTTY ? CLEAR_LINE : ''}${text}\n`);
   }
 }

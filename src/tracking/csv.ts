@@ -1,5 +1,6 @@
 import { appendFile } from 'node:fs/promises';
 import { stringify } from 'csv-stringify/sync';
+import { printable } from '../core/text.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { writeAtomically } from '../storage/files.js';
 import type { Logger, RunInfo } from './logger.js';
@@ -28,8 +29,12 @@ function rowsOf({ generation, memberSteps, steps, seconds, eliteFitness, members
   });
 }
 
-// A spreadsheet would run text that starts like a formula.
-const cast = { boolean: String, string: (text: string): string => (/^[=+\-@\t\r]/.test(text) ? `'${text}` : text) };
+/** A spreadsheet would run text that starts like a formula. In many locales, a semicolon starts a cell too. */
+function inert(text: string): string {
+  return printable(text, { oneLine: true }).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
+}
+
+const cast = { boolean: String, string: inert };
 
 /** One row per member and generation. */
 export class CsvLogger implements Logger {

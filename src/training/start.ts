@@ -7,6 +7,7 @@ import { messageOf } from '../core/text.js';
 import { openBackend } from '../engine/index.js';
 import { nextId } from '../evolution/strategy.js';
 import type { RunInfo } from '../tracking/logger.js';
+import { withoutApiKeys } from '../tracking/secrets.js';
 import { distinguish, type Strategies } from './next-population.js';
 import type { RunSettings } from './options.js';
 import type { RunState } from './run-state.js';
@@ -76,7 +77,6 @@ export function runConfig(
     ...structuredClone({ hp, search }),
     tournament: describe(strategies?.tournament),
     mutation: describe(strategies?.mutation),
-    initHp,
-    mutP,
+    ...withoutApiKeys({ initHp, mutP }),
   };
 }

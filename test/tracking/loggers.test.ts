@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import { expect, it } from 'vitest';
+import { warn } from '#src/core/warn.js';
 import { ConsoleLogger } from '#src/tracking/console.js';
 import { CsvLogger } from '#src/tracking/csv.js';
-import { runNode, SMALL, scratch, userProject } from '../support/helpers.js';
+import { captureWarnings, runNode, SMALL, scratch, userProject } from '../support/helpers.js';
 
 const info = {
   config: { size: 1, algo: 'PPO', envName: 'evil\x1b[2J', workers: 2, seed: 1 },
@@ -66,6 +67,27 @@ it('keeps CSV columns that first appear late, and keeps text from being a formul
     ['2', '-20', '-3', 'none'],
     ['3', '-20', '', "'=1+1"],
   ]);
+});
+
+it.each([
+  ['-2+3', "'-2+3"],
+  [' @SUM(A1)', "' @SUM(A1)"],
+  ['a;=1+1', "a;'=1+1"],
+  ['\t=1\n=2\x1b[2J', '?=1?=2?[2J'],
+  ['lr-up', 'lr-up'],
+])('writes %j in CSV as %j, in a cell and in the header', async (text, written) => {
+  const path = join(scratch(), 'metrics.csv');
+  await new CsvLogger(path).generation(record(1, { [text]: -1e-7 }, text));
+  expect(parse(readFileSync(path), { columns: true })).toMatchObject([{ mutation: written, [written]: '-1e-7' }]);
+});
+
+it('lets no control character through a warning or an error of the command', async () => {
+  const warnings = captureWarnings();
+  warn('a\x1b]0;title\x07\x9b2J\rb\u202ec\r\n\tat d');
+  expect(warnings).toEqual(['finch: a?]0;title??2J?b?c\n\tat d']);
+  const calls = [['sync', 'no\x1b[2Jwhere'], ['no\x1b[2Jwhere']];
+  for (const { stderr } of await Promise.all(calls.map((args) => runNode(['dist/cli/main.js', ...args]))))
+    expect(stderr).toContain('no?[2Jwhere');
 });
 
 it("fills a run folder, and tells the user's loggers", async () => {

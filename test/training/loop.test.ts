@@ -289,7 +289,7 @@ describe('bad options are refused before any training', () => {
     [{ target: Number.NaN }, /target must be a finite number/],
     [{ pop: [] }, /pop must not be empty/],
     [{ tournament: TournamentSelection }, /tournament must be an object with a select\(\) method/],
-    [{ wb: true }, /wb is not supported/],
+    [{ tensorboard: true }, /tensorboard: true needs runDir/],
     [{ device: 'tpu' }, /device must be one of "cpu", "cuda"/],
     [{ checkpoint: 10 }, /checkpoint needs checkpointPath or runDir/],
     [{ logCsv: true }, /logCsv: true needs runDir/],

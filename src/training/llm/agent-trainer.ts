@@ -15,6 +15,7 @@ import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
 import type { Maker, Workflow } from '../../llm/rollouts/contracts.js';
 import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
+import { withoutApiKeys } from '../../tracking/secrets.js';
 import { portable, rootOf } from '../cluster.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
@@ -130,7 +131,7 @@ function frozen<T extends object>(config: T): T {
 
 /** `AgentTrainer`, apart from its table of algorithms. */
 export class AgentTrainerBase {
-  /** The settings, with their defaults, and without the password of `cluster.url`. Read only. */
+  /** The settings, with their defaults, and without the password of `cluster.url` or an API key. Read only. */
   readonly config: TrainerConfig;
   private readonly algorithm: LlmAlgorithm;
   private readonly workflow: ReturnType<typeof workflowOf>;
@@ -139,6 +140,7 @@ export class AgentTrainerBase {
   private readonly valRows: () => Promise<readonly Row[]>;
   // Hidden from `console.log`, which would show the password.
   readonly #cluster: TrainerConfig['cluster'];
+  readonly #tracking: TrainerConfig['tracking'];
   private population: Promise<LlmAgent[]> | undefined;
 
   protected constructor(given: AgentTrainerOptions, algorithms: readonly LlmAlgorithm[]) {
@@ -146,8 +148,10 @@ export class AgentTrainerBase {
     const { config, algorithm } = resolveConfig(options.config, algorithms);
     const { cluster } = config;
     this.#cluster = cluster;
+    this.#tracking = config.tracking;
     this.config = frozen({
       ...config,
+      tracking: withoutApiKeys(config.tracking),
       ...(cluster && { cluster: { ...cluster, url: String(new Address(cluster.url)) } }),
     });
     this.algorithm = algorithm;
@@ -173,7 +177,7 @@ export class AgentTrainerBase {
   ): Promise<TrainingResult<Hyperparameters, LlmAgent>> {
     const { loggers, ...hooks } = parseOptions(`${OWNER}.train`, trainSchema, options);
     const { training, evolution, validation, checkpoint, seed, workers, runDir, saveElite, elitePath } = this.config;
-    const { tracking } = this.config;
+    const tracking = this.#tracking;
     const { trajectories } = tracking;
     const log = trajectories === undefined ? undefined : new TrajectoryLog(trajectories);
     const gym = await this.gym(await this.trainRows(), await this.valRows(), log?.observe);

@@ -1,0 +1,79 @@
+// TensorBoard's file format: a run of records, each an `Event` protocol buffer with its length and two checksums.
+import { PbfWriter } from 'pbf';
+
+// The field numbers of the messages that are written here.
+const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5, sessionLog: 7 };
+const SESSION_LOG = { status: 1 };
+const SUMMARY = { value: 1 };
+const VALUE = { tag: 1, simpleValue: 2, tensor: 8, metadata: 9 };
+const METADATA = { pluginData: 1 };
+const PLUGIN_DATA = { pluginName: 1 };
+const TENSOR = { dtype: 1, stringValue: 8 };
+const [SESSION_START, STRING_TYPE] = [1, 7];
+
+const CRC32C = Uint32Array.from({ length: 256 }, (_, byte) => {
+  let crc = byte;
+  for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0x82f63b78 : 0);
+  return crc;
+});
+
+function maskedChecksum(bytes: Uint8Array): number {
+  let crc = -1;
+  for (let i = 0; i < bytes.length; i++) crc = CRC32C[(crc ^ bytes[i]) & 255] ^ (crc >>> 8);
+  crc = ~crc;
+  return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
+}
+
+function message(pbf: PbfWriter, field: number, write: () => void): void {
+  pbf.writeMessage(field, write, undefined);
+}
+
+/** `time` is in seconds since 1970. */
+function record(time: number, step: number, write: (pbf: PbfWriter) => void): Buffer {
+  const pbf = new PbfWriter();
+  pbf.writeDoubleField(EVENT.wallTime, time);
+  pbf.writeVarintField(EVENT.step, step);
+  write(pbf);
+  const event = pbf.finish();
+  const bytes = Buffer.alloc(event.length + 16);
+  bytes.writeBigUInt64LE(BigInt(event.length));
+  bytes.writeUInt32LE(maskedChecksum(bytes.subarray(0, 8)), 8);
+  bytes.set(event, 12);
+  bytes.writeUInt32LE(maskedChecksum(event), 12 + event.length);
+  return bytes;
+}
+
+/** What a file starts with. The start of a session makes a TensorBoard that is running drop what it read before. */
+export function openingEvents(time: number): Buffer[] {
+  return [
+    record(time, 0, (pbf) => pbf.writeStringField(EVENT.fileVersion, 'brain.Event:2')),
+    record(time, 0, (pbf) =>
+      message(pbf, EVENT.sessionLog, () => pbf.writeVarintField(SESSION_LOG.status, SESSION_START)),
+    ),
+  ];
+}
+
+function writeText(pbf: PbfWriter, markdown: string): void {
+  message(pbf, VALUE.metadata, () =>
+    message(pbf, METADATA.pluginData, () => pbf.writeStringField(PLUGIN_DATA.pluginName, 'text')),
+  );
+  message(pbf, VALUE.tensor, () => {
+    pbf.writeVarintField(TENSOR.dtype, STRING_TYPE);
+    pbf.writeStringField(TENSOR.stringValue, markdown);
+  });
+}
+
+/** Numbers are scalars, and strings are Markdown. */
+export function summaryEvent(time: number, step: number, values: readonly [string, number | string][]): Buffer {
+  return record(time, step, (pbf) =>
+    message(pbf, EVENT.summary, () => {
+      for (const [tag, value] of values) {
+        message(pbf, SUMMARY.value, () => {
+          pbf.writeStringField(VALUE.tag, tag);
+          if (typeof value === 'number') pbf.writeFloatField(VALUE.simpleValue, value);
+          else writeText(pbf, value);
+        });
+      }
+    }),
+  );
+}

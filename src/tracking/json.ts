@@ -1,0 +1,15 @@
+import { isRecord } from '../core/options.js';
+import { show } from '../core/text.js';
+
+/** JSON as Python writes it, in which `NaN` and `Infinity` are numbers. What else JSON lacks becomes text. */
+export function pythonJson(value: unknown, within: readonly unknown[] = []): string {
+  if (typeof value === 'number' || typeof value === 'bigint') return String(value);
+  if (typeof value === 'function' || typeof value === 'symbol' || within.includes(value))
+    return JSON.stringify(show(value));
+  if (!isRecord(value) || value instanceof Date || value instanceof URL) return JSON.stringify(value ?? null);
+  const path = [...within, value];
+  if (Symbol.iterator in value)
+    return `[${Array.from(value as Iterable<unknown>, (item) => pythonJson(item, path)).join(',')}]`;
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined);
+  return `{${entries.map(([name, item]) => `${JSON.stringify(name)}:${pythonJson(item, path)}`).join(',')}}`;
+}

@@ -1,0 +1,98 @@
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { z } from '../../core/options.js';
+import { messageOf } from '../../core/text.js';
+import { warn } from '../../core/warn.js';
+import { assertWritable } from '../../storage/files.js';
+import type { Logger, RunInfo } from '../logger.js';
+import { type TrackerSettings, trackerShape } from '../trackers.js';
+import { KEY_ADVICE, keyOf, serverOf, variable } from './account.js';
+import { WandbClient } from './client.js';
+import { WandbLogger } from './logger.js';
+import { readSpool, SPOOL_FOLDER, type Spool, spoolsIn } from './spool.js';
+
+// `run` and `dryrun` are older names of the first two.
+const modeSchema = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(['online', 'offline', 'disabled', 'run', 'dryrun']));
+
+/** Where the run that wrote a checkpoint kept its spool: beside the checkpoint, or in the run folder above it. */
+function foldersNear(resume: string): string[] {
+  const folder = resolve(statSync(resume).isDirectory() ? resume : dirname(resume));
+  const above = basename(folder) === 'checkpoints' ? [dirname(folder)] : [];
+  return [folder, ...above].map((path) => join(path, SPOOL_FOLDER));
+}
+
+/** The latest first. */
+async function readSpools(folders: readonly string[]): Promise<Spool[]> {
+  const spools: Spool[] = [];
+  for (const path of (await Promise.all(folders.map(spoolsIn))).flat()) {
+    await readSpool(path).then(
+      (spool) => spools.push(spool),
+      (error: unknown) => warn(`${messageOf(error)}. Its W&B run is not continued`),
+    );
+  }
+  return spools.sort((a, b) => b.run.started - a.run.started);
+}
+
+/** Finds the spool that a resumed run goes on with. */
+async function earlierOf(
+  { resume, wandbOptions: { id } = {} }: TrackerSettings,
+  folder: string | undefined,
+): Promise<(run: RunInfo) => Spool | undefined> {
+  if (resume === undefined) return () => undefined;
+  const own = await readSpools(folder ? [folder] : []);
+  const others = await readSpools(foldersNear(resume).filter((near) => !folder || near !== resolve(folder)));
+  return ({ config, history }) => {
+    const fits = ({ run }: Spool): boolean => run.seed === config.seed && run.id === (id ?? run.id);
+    const other = others.find(fits);
+    // An old checkpoint that is resumed into another folder starts a branch, and so a W&B run of its own.
+    return own.find(fits) ?? (other && (!folder || other.rows.length <= history.length) ? other : undefined);
+  };
+}
+
+function clientOf(owner: string, { wandbApiKey, runDir }: TrackerSettings): WandbClient | undefined {
+  const server = serverOf(owner);
+  const key = wandbApiKey?.trim() ?? keyOf(owner, server);
+  if (key) return new WandbClient(server, key);
+  if (!runDir) {
+    throw new Error(
+      `${owner}: wb is true, but there is no API key. ${KEY_ADVICE}, or give wandbApiKey. Or give runDir, to log offline there`,
+    );
+  }
+  warn(`there is no W&B API key, so the run is logged offline. ${KEY_ADVICE}, and \`finch sync\` sends it later`);
+  return undefined;
+}
+
+/** Undefined if the mode is `disabled`. */
+export async function openWandb(owner: string, settings: TrackerSettings): Promise<Logger | undefined> {
+  const { wandbOptions = {}, wandbProject, wandbEntity, wandbRunName, runDir, checkpointPath, resume } = settings;
+  const { mode: _, dir, config, finishTimeout = 5, ...labels } = wandbOptions;
+  const mode = wandbOptions.mode ?? variable(owner, 'WANDB_MODE', modeSchema);
+  if (mode === 'disabled') return undefined;
+  const given = {
+    ...labels,
+    project: wandbProject ?? variable(owner, 'WANDB_PROJECT', trackerShape.wandbProject),
+    entity: wandbEntity ?? variable(owner, 'WANDB_ENTITY', trackerShape.wandbEntity),
+    name: wandbRunName,
+  };
+  const client = mode === 'offline' || mode === 'dryrun' ? undefined : clientOf(owner, settings);
+  const parent = dir ?? runDir ?? checkpointPath ?? (client ? undefined : '.');
+  const folder = parent && join(parent, SPOOL_FOLDER);
+  if (folder) {
+    const path = join(folder, `finch-${given.id ?? 'run'}.jsonl`);
+    await assertWritable(`${owner}: wb`, path);
+    if (given.id && resume === undefined && !settings.overwriteCheckpoints && existsSync(path))
+      throw new Error(`${owner}: ${folder} already holds the W&B run ${given.id}. Resume it, or choose another id`);
+  }
+  return new WandbLogger({
+    client,
+    folder,
+    given,
+    extraConfig: config,
+    earlier: await earlierOf(settings, folder),
+    patienceMs: 1000 * finishTimeout,
+    verbose: settings.verbose ?? true,
+  });
+}

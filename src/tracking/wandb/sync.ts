@@ -1,0 +1,33 @@
+import { join } from 'node:path';
+import type { WandbClient } from './client.js';
+import { Sender } from './sender.js';
+import { type RunDescription, readSpool, SPOOL_FOLDER, spoolsIn } from './spool.js';
+
+/** The spools of a run folder, a checkpoint folder, or the `wandb` folder itself. */
+export async function findSpools(folder: string): Promise<string[]> {
+  return [...(await spoolsIn(folder)), ...(await spoolsIn(join(folder, SPOOL_FOLDER)))];
+}
+
+/** Sends what the server lacks of a spool, and leaves the file as it is. `change` may send it to another project. */
+export async function syncSpool(
+  client: WandbClient,
+  path: string,
+  change: (run: RunDescription) => RunDescription,
+  patienceMs: number,
+): Promise<{ link: string; rows: number; sent: number }> {
+  const spool = await readSpool(path);
+  spool.run = change(spool.run);
+  const result = { link: '', rows: spool.rows.length, sent: spool.rows.length };
+  const sender = new Sender(client, spool, {
+    found: async (rows) => {
+      result.sent = Math.max(0, result.rows - rows);
+      return false;
+    },
+    connected: (link) => {
+      result.link = link;
+    },
+  });
+  const failure = await sender.finish(patienceMs);
+  if (failure !== undefined) throw new Error(`Cannot send ${path}: ${failure}`);
+  return result;
+}
