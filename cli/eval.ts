@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { printable } from '../src/core/text.js';
 import { wholeNumber } from './flags.js';
 import { reserveOutput, rounded } from './output.js';
 import type { EvalFlags } from './runs/score.js';
@@ -10,7 +11,8 @@ async function run(agent: string, { json, ...flags }: EvalFlags & { json?: boole
   if (json) return print(JSON.stringify(scores));
   const { mean, std, returns, agentMeans } = scores;
   print(`mean ${rounded(mean)}${returns ? `, deviation ${rounded(std ?? 0)}, over ${returns.length} episodes` : ''}`);
-  for (const [id, value] of Object.entries(agentMeans ?? {})) print(`  ${JSON.stringify(id)}: ${rounded(value)}`);
+  for (const [id, value] of Object.entries(agentMeans ?? {}))
+    print(`  ${printable(id, { oneLine: true })}: ${rounded(value)}`);
 }
 
 export function addEval(program: Command): void {

@@ -1,3 +1,5 @@
+import { printable } from '../src/core/text.js';
+
 /** Sends to standard error what users' code prints, on any thread, and gives the one way left to standard output. */
 export function reserveOutput(): (text: string) => void {
   const write = process.stdout.write.bind(process.stdout);
@@ -6,7 +8,7 @@ export function reserveOutput(): (text: string) => void {
 }
 
 export function say(message: string): void {
-  console.error(`finch: ${message}`);
+  console.error(`finch: ${printable(message)}`);
 }
 
 /** A score, short enough to read. */
