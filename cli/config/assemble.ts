@@ -4,14 +4,12 @@ import { parseOptions, z } from '../../src/core/options.js';
 import { adviceOn, bare, fieldsOf, isPlainObject, readValue, Written } from '../../src/core/overrides.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { UsageError } from '../exit.js';
-import { type Entry, findPath, type Notes, refuse, whereOf } from './entry.js';
+import { type Entry, findPath, type Notes, refuse, snakeCase, whereOf } from './entry.js';
+import { isOlderForm, olderAdviceOn } from './init-hp.js';
 import { type Meaning, meanings } from './schema.js';
 
 type Schema = z.core.$ZodType;
 type Tree = Record<string, unknown>;
-
-export const snakeCase = (name: string): string =>
-  name.replace(/(?<=[a-z\d])[A-Z]/g, (upper) => `_${upper.toLowerCase()}`);
 
 /** The entry's place in the schema. Under a key that holds the user's own data, there is no schema. */
 function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema | undefined; along: Meaning[] } {
@@ -22,7 +20,7 @@ function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema
     const names = Object.keys(fields ?? {});
     const name = names.find((known) => foldName(known) === foldName(part));
     if (fields && name === undefined) {
-      const advice = adviceOn(root, entry.path, at, names).replace(/(?<=["\s.])[a-z]\w+/g, snakeCase);
+      const advice = isOlderForm(entry) ? olderAdviceOn(entry) : adviceOn(root, entry.path, at, names).replace(/(?<=["\s.])[a-z]\w+/g, snakeCase);
       throw new UsageError(`${whereOf(entry)}: unknown key ${show(entry.key)}. ${advice}`);
     }
     schema = name === undefined ? undefined : fields?.[name];

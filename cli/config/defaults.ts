@@ -5,8 +5,8 @@ import { isLlmKind } from '../../src/agent/llm-algorithm.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
 import { freshSeed } from '../../src/core/random.js';
 import { UsageError } from '../exit.js';
-import { type Origins, snakeCase } from './assemble.js';
-import { type Entry, type Notes, refuse } from './entry.js';
+import type { Origins } from './assemble.js';
+import { type Entry, type Notes, refuse, snakeCase } from './entry.js';
 import { type Config, hyperparametersOf } from './schema.js';
 
 const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';

@@ -21,6 +21,9 @@ export interface Entry {
   implied?: boolean;
 }
 
+export const snakeCase = (name: string): string =>
+  name.replace(/(?<=[a-z\d])[A-Z]/g, (upper) => `_${upper.toLowerCase()}`);
+
 export function whereOf({ file, line }: Entry): string {
   return file === undefined ? 'the command line' : `${file}, line ${line}`;
 }

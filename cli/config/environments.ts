@@ -51,7 +51,7 @@ export async function openEnv(key: string, config: EnvConfig, isTeam: boolean): 
   if (ENV_IDS.includes(id)) return makeEnv(id, { ...settings, options: builtInOptions(options) });
   return makeEnv(id, settings).catch((cause: unknown) => {
     if (id === name) throw cause;
-    const advice = suggest(name, ENV_IDS).replace('Known', 'Built in');
+    const advice = suggest(name, ENV_IDS).replace(/^Known.*/, '');
     throw new UsageError(`"${name}" is not built in, so it went to Python as ${id}. ${advice}\n${messageOf(cause)}`, {
       cause,
     });

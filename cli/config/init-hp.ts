@@ -1,6 +1,7 @@
 // AgileRL's older form, with INIT_HP, MUTATION_PARAMS and NET_CONFIG, in terms of its manifest.
-import { foldName } from '../../src/core/text.js';
-import { after, type Entry, isAmong, isAt, moved, type Notes, refuse } from './entry.js';
+import { ALGORITHMS } from '../../algorithms/built-in.js';
+import { foldName, suggest } from '../../src/core/text.js';
+import { after, type Entry, isAmong, isAt, moved, type Notes, refuse, snakeCase } from './entry.js';
 
 const RENAMED: Record<string, string> = {
   ALGO: 'algorithm.name',
@@ -35,6 +36,8 @@ const SECTIONS = {
 const PROBABILITIES = 'NO_MUT ARCH_MUT NEW_LAYER PARAMS_MUT ACT_MUT RL_HP_MUT';
 const RANGES = 'mutation.rl_hp_selection';
 
+const HYPERPARAMETERS = [...new Set(ALGORITHMS.flatMap(({ hyperparameters }) => Object.keys(hyperparameters)))];
+
 function fromInitHp(entry: Entry, [name, ...rest]: string[]): Entry[] {
   // These files all have it, and those with false leave the order to a wrapper of their script.
   if (isAmong(name, 'CHANNELS_LAST')) return [moved(entry, 'environment.swap_channels', rest, entry.value || null)];
@@ -63,13 +66,24 @@ function applySelection(entries: Entry[], notes: Notes): Entry[] {
     if (entry === list) return [[], ...names.map((each) => [each])].map((rest) => moved(list, RANGES, rest, {}));
     if (name === undefined) return Array.isArray(entry.value) && isAt(entry, RANGES) ? [] : [entry];
     const isListed = names.some((listed) => foldName(listed) === foldName(name));
-    return isListed || entry.file === undefined ? [entry] : notes.idle(entry);
+    // An unknown name goes on, to be refused.
+    return isListed || entry.file === undefined || !isAmong(name, HYPERPARAMETERS.join(' ')) ? [entry] : notes.idle(entry);
   });
 }
 
 /** Whether the user wrote this key in the older form, whose files mix the settings of several algorithms. */
 export function isOlderForm({ key }: Entry): boolean {
   return isAmong(key.split('.')[0], 'INIT_HP MUTATION_PARAMS');
+}
+
+/** The key of that form which is nearest to an unknown one. */
+export function olderAdviceOn({ key }: Entry): string {
+  const [section, name] = key.split('.');
+  const own = HYPERPARAMETERS.map((each) => snakeCase(each).toUpperCase());
+  const known = isAmong(section, 'INIT_HP')
+    ? [...Object.keys(RENAMED), ...Object.values(SECTIONS).join(' ').split(/\s+/), ...own]
+    : [...`${PROBABILITIES} MUT_SD RAND_SEED RL_HP_SELECTION`.split(' '), ...own.flatMap((each) => [`MIN_${each}`, `MAX_${each}`])];
+  return suggest(name, known).replace(/^Known.*/, 'The keys are listed in docs/from-agilerl.md.');
 }
 
 export function fromOlderForm(entries: readonly Entry[], notes: Notes): Entry[] {

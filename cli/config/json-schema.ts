@@ -1,4 +1,4 @@
-// The JSON Schema that gives editors completion. `npm run schema` writes it to configs/schema.json.
+// The JSON Schema that gives editors completion. A test keeps configs/schema.json equal to it.
 import { TRAINER_ALGORITHMS } from '../../algorithms/agent-trainer.js';
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { ENV_IDS } from '../../envs/make-env.js';
@@ -6,7 +6,7 @@ import { TASK_NAMES } from '../../envs/tasks/make-task.js';
 import { type Hyperparameter, isNumeric } from '../../src/agent/hyperparameters.js';
 import { z } from '../../src/core/options.js';
 import { spelledOut } from '../../src/training/llm/config.js';
-import { snakeCase } from './assemble.js';
+import { snakeCase } from './entry.js';
 import { hyperparametersOf, schemaWith, trainerFileSchema } from './schema.js';
 
 type Node = z.core.JSONSchema.BaseSchema;
