@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { count, matching, parseOptions, whole, z } from '../core/options.js';
 import { toJson } from '../core/text.js';
-import type { SpaceData } from '../env/space-data.js';
 import { cnnSchema } from '../nn/cnn-options.js';
 import { featureCount } from '../nn/features.js';
 import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../nn/mlp.js';
@@ -10,24 +9,19 @@ import { writeAtomically } from '../storage/files.js';
 import type { AlgorithmSource } from './agent.js';
 import { lineageSchema, storedHyperparameters } from './lineage.js';
 import { type Learned, type MemberState, networkSpecs, observedSpace, spacesOf, untrained } from './member.js';
+import { encoderSchema, framesFit, spaceSchema } from './stored-parts.js';
 
 const AGENT: Format = { name: 'agent', version: 1 };
 
 export const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
-const space = matching<SpaceData>('a space', (value) => typeof value === 'object' && value !== null);
 const activation = z.enum(ACTIVATION_NAMES);
 
-const encoderSchema = z.object({
-  features: count,
-  images: z.array(
-    z.object({
-      ...{ frames: count, channels: count, height: count, width: count, channelsLast: z.boolean(), start: whole },
-      layers: z.array(z.object({ channels: count, kernel: count, stride: count, residual: z.boolean() })).min(1),
-    }),
-  ),
-  padding: z.enum(['same', 'valid']),
-  lstm: whole,
+/** What the environment's `suspend` gave. */
+const episodesSchema = z.looseObject({
+  name: z.string(),
+  states: z.array(z.unknown()),
+  ...{ observations: floats, actionMasks: floats, returns: doubles, lengths: doubles },
 });
 
 const networkSchema = z
@@ -58,8 +52,8 @@ const networkSchema = z
   );
 
 const memberSchema = lineageSchema.extend({
-  observationSpace: space,
-  actionSpace: space,
+  observationSpace: spaceSchema,
+  actionSpace: spaceSchema,
   net: z.object({
     cnn: cnnSchema.optional(),
     lstm: count.optional(),
@@ -79,15 +73,18 @@ const memberSchema = lineageSchema.extend({
     .optional(),
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
   replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
-  episodes: z.unknown().optional(),
+  episodes: episodesSchema.optional(),
   memory: z.record(z.string(), floats).optional(),
-  frames: z.object({ count, space }).optional(),
+  frames: z.object({ count, space: spaceSchema }).optional(),
 });
 
 /** Checks that stored data is a member, whatever its algorithm. */
 export function parseMember(data: unknown): MemberState {
   const state = parseOptions('its description is damaged', memberSchema, data);
-  const { size } = spacesOf(state).observationSpace;
+  const spaces = spacesOf(state);
+  if (state.frames && !framesFit(state.frames, spaces))
+    throw new Error('its frame stack does not fit its observation space');
+  const { size } = spaces.observationSpace;
   const stats = state.observationStats;
   if (state.hp.normalizeObservations && (stats?.mean.length !== size || stats.variance.length !== size)) {
     throw new Error('its observation statistics do not fit its observation space');

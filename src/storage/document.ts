@@ -43,36 +43,42 @@ function pack(value: unknown, path: string[], tensors: Map<string, TypedArray>):
   return '$' in (value as object) ? tagged('object', entries) : Object.fromEntries(entries);
 }
 
-function unpack(packed: unknown, tensors: ReadonlyMap<string, TypedArray>): unknown {
-  if (Array.isArray(packed)) return packed.map((item) => unpack(item, tensors));
-  if (!isRecord(packed)) return packed;
-  if (!('$' in packed))
-    return Object.fromEntries(Object.entries(packed).map(([key, item]) => [key, unpack(item, tensors)]));
-  const value = unpack(packed.value, tensors);
-  switch (packed.$) {
-    case 'number':
-      return Number(value);
-    case 'undefined':
-      return undefined;
-    case 'bigint':
-      return BigInt(String(value));
-    case 'tensor':
-      return tensors.get(String(value));
-    case 'clamped':
-      return Uint8ClampedArray.from(value as Uint8Array);
-    case 'buffer':
-      return (value as Uint8Array).buffer;
-    case 'map':
-      return new Map(value as [unknown, unknown][]);
-    case 'set':
-      return new Set(value as unknown[]);
-    case 'date':
-      return new Date(value as number);
-    case 'object':
-      return Object.fromEntries(value as [string, unknown][]);
-    default:
-      throw new Error(`its description has the unknown type ${show(packed.$)}`);
-  }
+const isPairs = (value: unknown): value is [unknown, unknown][] =>
+  Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
+
+/** The value that `pack` tagged. `take` gives a tensor by its name. */
+function untag(type: unknown, value: unknown, take: (name: string) => TypedArray): unknown {
+  if (type === 'undefined') return undefined;
+  if (type === 'number' && typeof value === 'string') return Number(value);
+  if (type === 'bigint' && typeof value === 'string' && /^-?\d{1,100000}$/.test(value)) return BigInt(value);
+  if (type === 'tensor' && typeof value === 'string') return take(value);
+  if (type === 'clamped' && value instanceof Uint8Array) return new Uint8ClampedArray(value.buffer);
+  if (type === 'buffer' && value instanceof Uint8Array) return value.buffer;
+  if (type === 'map' && isPairs(value)) return new Map(value);
+  if (type === 'set' && Array.isArray(value)) return new Set(value);
+  if (type === 'date' && typeof value === 'number') return new Date(value);
+  if (type === 'object' && isPairs(value) && value.every(([key]) => typeof key === 'string'))
+    return Object.fromEntries(value);
+  throw new Error(`its description is damaged: it gives the type ${show(type)} to ${show(value)}`);
+}
+
+function unpack(data: unknown, tensors: Map<string, TypedArray>): unknown {
+  // Once each, as it was written: two parts of a member must not share their memory.
+  const take = (name: string): TypedArray => {
+    const tensor = tensors.get(name);
+    if (!tensor) throw new Error(`its description is damaged: the tensor ${show(name)} is missing, or used twice`);
+    tensors.delete(name);
+    return tensor;
+  };
+  const walk = (packed: unknown, depth: number): unknown => {
+    // One level of data takes up to three of JSON.
+    if (depth > 4 * MAX_DEPTH) throw new Error('its description is damaged: it is nested too deeply');
+    if (Array.isArray(packed)) return packed.map((item) => walk(item, depth + 1));
+    if (!isRecord(packed)) return packed;
+    if ('$' in packed) return untag(packed.$, walk(packed.value, depth + 1), take);
+    return Object.fromEntries(Object.entries(packed).map(([key, item]) => [key, walk(item, depth + 1)]));
+  };
+  return walk(data, 0);
 }
 
 function checksum(tensors: ReadonlyMap<string, TypedArray>): string {
@@ -101,7 +107,12 @@ function decodeDocument(format: Format, file: Buffer): unknown {
   } catch {
     // Reported below, with the other ways in which a description can be wrong.
   }
-  if (!isRecord(description) || typeof description.version !== 'number' || !(description.version >= 1)) {
+  if (
+    !isRecord(description) ||
+    typeof description.format !== 'string' ||
+    typeof description.version !== 'number' ||
+    !(description.version >= 1)
+  ) {
     throw new Error('its description is damaged');
   }
   if (description.format !== format.name)

@@ -1,4 +1,5 @@
 import { z } from '../core/options.js';
+import { show } from '../core/text.js';
 
 const ARRAY_TYPES = {
   F64: Float64Array,
@@ -90,6 +91,14 @@ export function decodeHeader(
   }
   const needed = header.length + [...entries.values()].reduce((end, entry) => Math.max(end, entry.data_offsets[1]), 0);
   if (needed > fileSize) throw new Error(`it is truncated: it needs ${needed} bytes, and has ${fileSize}`);
+  // Tensors that shared their bytes would let a small file ask for any amount of memory.
+  let taken = 0;
+  for (const [name, entry] of [...entries].sort(([, a], [, b]) => a.data_offsets[0] - b.data_offsets[0])) {
+    const [from, to] = entry.data_offsets;
+    if (to < from || (to > from && from < taken))
+      throw new Error(`its safetensors header is damaged: the tensor ${show(name)} has no place of its own`);
+    taken = Math.max(taken, to);
+  }
   return { metadata, entries };
 }
 

@@ -115,10 +115,10 @@ export async function readPieces(
   }
 }
 
-export async function readFloats(
-  tensor: StoredTensor,
-  target: Float32Array = new Float32Array(lengthOf(tensor.shape)),
-): Promise<Float32Array> {
+export async function readFloats(tensor: StoredTensor, into?: Float32Array): Promise<Float32Array> {
+  // Before the shape is trusted with any memory.
+  assertFloats(tensor);
+  const target = into ?? new Float32Array(lengthOf(tensor.shape));
   const bits = new Uint32Array(target.buffer, target.byteOffset, target.length);
   await readPieces(tensor, (piece, first) => {
     if (piece instanceof Float32Array) target.set(piece, first);

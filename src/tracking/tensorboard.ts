@@ -1,4 +1,4 @@
-import { appendFile, readdir, rm } from 'node:fs/promises';
+import { appendFile, readdir, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
@@ -55,7 +55,8 @@ export class TensorBoardLogger implements Logger {
       ...history.map((record) => eventOf(record, started + record.seconds)),
     ]);
     this.path = path;
-    for (const name of earlier) await rm(join(this.folder, name), { force: true });
+    // Emptied, not removed: a running TensorBoard never gets past a file that has vanished.
+    for (const name of earlier) await truncate(join(this.folder, name));
   }
 }
 

@@ -61,6 +61,13 @@ function locate(path: string): string {
   return found;
 }
 
+/** Throws unless the records are those of the generations after the first `before`, each with every member. */
+function inOrder(records: GenerationRecord[], before: number, size: number): GenerationRecord[] {
+  if (records.every(({ generation, members }, i) => generation === before + i + 1 && members.length === size))
+    return records;
+  throw new Error('its history lacks a generation or a member');
+}
+
 export interface Resumed {
   run: RunState;
   /** The parts that already hold its buffer. */
@@ -76,12 +83,15 @@ export async function readCheckpoint(path: string, pop: readonly Member[], store
     const { population, elite, ...rest } = parseOptions(damaged, checkpointSchema, data);
     if (population.length !== pop.length)
       throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
+    inOrder(rest.history, rest.historyParts.length * GENERATIONS_PER_PART, pop.length);
     return { ...rest, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
   });
   const sealed: GenerationRecord[] = [];
   const parts = new Parts(dirname(file));
-  for (const name of historyParts)
-    sealed.push(...(await parts.read(name, (data) => parseOptions(damaged, historySchema, data))));
+  for (const name of historyParts) {
+    const check = (data: unknown) => inOrder(parseOptions(damaged, historySchema, data), sealed.length, pop.length);
+    for (const record of await parts.read(name, check)) sealed.push(record);
+  }
   return {
     run: { ...run, history: [...sealed, ...run.history], replay: store && (await loadReplay(parts, replay, store)) },
     segments: replay?.segments ?? [],

@@ -52,6 +52,18 @@ const segmentSchema = z.object({
   maskSize: whole,
 });
 
+/** Whether the description's parts add up, before any memory is taken on its word. */
+function isWhole(saved: SavedReplay, { observationSize }: Store): boolean {
+  const { bytes = [], segments, priorityParts, alpha, added, capacity } = saved;
+  const held = Math.min(added, capacity);
+  return (
+    bytes.every(([start, length], i) => start + length <= (bytes[i + 1]?.[0] ?? observationSize)) &&
+    segments.every(({ start, end }) => end > Math.max(start, added - held)) &&
+    (segments[0]?.start ?? 0) <= added - held &&
+    priorityParts.length === (alpha === undefined ? 0 : Math.ceil(held / PRIORITIES_PER_PART))
+  );
+}
+
 /** A new store with the saved content. Refuses a buffer of another capacity, kind or dataset than the run had. */
 export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, shape: Store): Promise<Store> {
   if (!saved) throw new Error('resume: the checkpoint holds no replay buffer');
@@ -63,6 +75,8 @@ export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, s
       : `a prioritised buffer of capacity ${capacity} and alpha ${alpha}`;
   if (describe(saved) !== describe(shape))
     throw new Error(`resume: the run had ${describe(saved)}, but is now given ${describe(shape)}`);
+
+  if (!isWhole(saved, shape)) throw new Error("resume: the checkpoint's description of its buffer is damaged");
 
   const store = createStore({ ...shape, bytes: saved.bytes }, true);
   store.added = saved.segments[0]?.start ?? 0;
@@ -93,7 +107,10 @@ export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, s
   for (const [index, part] of saved.priorityParts.entries()) {
     await parts.read(part, (data) => {
       const { priorities } = parseOptions(DAMAGED, z.object({ priorities: z.instanceof(Float32Array) }), data);
-      store.priorities?.set(priorities, index * PRIORITIES_PER_PART);
+      const slot = index * PRIORITIES_PER_PART;
+      if (priorities.length !== Math.min(PRIORITIES_PER_PART, store.capacity - slot))
+        throw new Error('it does not fit the buffer');
+      store.priorities?.set(priorities, slot);
     });
   }
   store.dataset = saved.dataset;

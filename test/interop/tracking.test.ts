@@ -22,7 +22,7 @@ const train = (generations, options) =>
 function partsOf(query) {
   const pairs = [...query.matchAll(/(\$?\w+):\s*([$\w![\]]+)/g)].map(([, name, value]) => `${name}:${value}`);
   const [path, fields] = [[], []];
-  let last;
+  let last = '';
   for (const [word] of query.replace(/\([^)]*\)/g, '').matchAll(/\w+|[{}]/g)) {
     if (word === '{') path.push(last);
     else if (word === '}') path.pop();

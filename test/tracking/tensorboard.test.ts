@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import { expect, it } from 'vitest';
@@ -11,13 +11,11 @@ const train = (options) => trainOnPolicy({ env, pop, maxSteps: 16, workers: 0, v
 it("replaces another run's events only when told to, and never another tool's", async () => {
   const tensorboard = scratch();
   const foreign = 'events.out.tfevents.1.host';
-  writeFileSync(join(tensorboard, foreign), '');
+  writeFileSync(join(tensorboard, foreign), 'theirs');
   await train({ tensorboard });
-  const [, first] = readdirSync(tensorboard);
   await expect(train({ tensorboard })).rejects.toThrow('already holds the events of another run');
   await train({ tensorboard, runDir: scratch(), overwriteCheckpoints: true });
-  const names = readdirSync(tensorboard);
-  expect(names).toEqual([foreign, expect.stringMatching(/^events.out.tfevents.\d+.finch$/)]);
-  expect(names[1] > first).toBe(true);
+  const sizes = readdirSync(tensorboard).map((name) => statSync(join(tensorboard, name)).size);
+  expect(sizes.map(Math.sign)).toEqual([1, 0, 1]);
   await expect(train({ tensorboard: join(tensorboard, foreign) })).rejects.toThrow(/tensorboard: cannot write/);
 });

@@ -40,7 +40,8 @@ function valuesOf(record: GenerationRecord, time: number): Record<string, unknow
 export class WandbLogger implements Logger {
   private spool: Spool | undefined;
   private sender: Sender | undefined;
-  private latest: Record<string, unknown> = {};
+  /** The last value under each name, since not every generation has every metric. */
+  private readonly latest: Record<string, unknown> = {};
   /** The sender may move the spool while a row is being added. */
   private writing: Promise<unknown> = Promise.resolve();
 
@@ -107,12 +108,13 @@ export class WandbLogger implements Logger {
 
   /** W&B can't take a row back, so a generation that is trained again after a resume keeps its first one. */
   private async add(spool: Spool, record: GenerationRecord, time: number): Promise<void> {
-    this.latest = valuesOf(record, time);
-    const row = { step: record.steps, row: pythonJson(this.latest) };
+    const values = valuesOf(record, time);
+    Object.assign(this.latest, values);
+    const row = { step: record.steps, row: pythonJson(values) };
     const last = spool.rows.at(-1)?.step ?? 0;
     if (row.step > last) return this.inTurn(() => spool.add(row));
     // Times always differ, so the scores stand for the row.
-    const scores = `"fitness/mean":${this.latest['fitness/mean']},`;
+    const scores = `"fitness/mean":${values['fitness/mean']},`;
     if (!spool.rows.find(({ step }) => step === row.step)?.row.includes(scores)) {
       warnOnce(
         `the W&B run ${spool.run.id} keeps its rows up to step ${last}, though this run now differs from them. Resume into another runDir for a W&B run of its own`,
