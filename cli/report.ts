@@ -1,3 +1,34 @@
+import { join } from 'node:path';
 import type { Command } from 'commander';
+import { messageOf } from '../src/core/text.js';
+import { REPORT_FILE } from '../src/training/run-folder.js';
+import { UsageError } from './exit.js';
 
-export function addReport(_program: Command): void {}
+interface Flags {
+  out?: string;
+  checkpoints?: string;
+}
+
+async function report(folder: string, { out = join(folder, REPORT_FILE), checkpoints }: Flags): Promise<void> {
+  // Which also keeps a slip from replacing the run's own files.
+  if (!/\.html?$/i.test(out)) throw new UsageError(`--out must name an .html file, got ${out}`);
+  const [{ NoRunError, readRunFolder }, { ReportFile }] = await Promise.all([
+    import('../src/training/report/from-folder.js'),
+    import('../src/tracking/report/html.js'),
+  ]);
+  const contents = await readRunFolder(folder, checkpoints).catch((error: unknown) => {
+    throw error instanceof NoRunError ? new UsageError(messageOf(error)) : error;
+  });
+  await (await ReportFile.open(out)).write(contents);
+  console.log(out);
+}
+
+export function addReport(program: Command): void {
+  program
+    .command('report')
+    .description('Make the HTML report of a run, finished or not, and print its path')
+    .argument('<dir>', 'the run folder')
+    .option('--out <file>', `where to write it (default: ${REPORT_FILE} in the run folder)`)
+    .option('--checkpoints <dir>', "the run's checkpoints, if they are not in the run folder")
+    .action(report);
+}

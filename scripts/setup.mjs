@@ -28,5 +28,6 @@ if (
 // A package must not ship what was built from a source file since removed.
 if (process.env.npm_lifecycle_event === 'prepack') rmSync('dist', { recursive: true, force: true });
 run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.json']);
+run(process.execPath, ['scripts/build-report.mjs']);
 run(process.execPath, ['native/build-wasm.mjs']);
 run(process.execPath, ['native/build-addon.mjs', '--optional']);

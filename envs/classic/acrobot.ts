@@ -1,8 +1,9 @@
 import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
-import type { Env, StepResult } from '../../src/env/env.js';
+import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
 import { clip, PhysicalEnv, wrapAngle } from './physical-env.js';
+import { BODY, FAINT, INK, LIMB, Picture } from './picture.js';
 
 const GRAVITY = 9.8;
 const DT = 0.2;
@@ -49,6 +50,19 @@ export class Acrobot extends PhysicalEnv implements Env<Float32Array, number> {
     result.terminated = tipHeight > 1;
     result.reward = result.terminated ? 0 : -1;
     return result;
+  }
+
+  /** The line marks the height to reach. */
+  render(): Frame {
+    const [shoulder, bend] = this.variables;
+    const elbow = [Math.sin(shoulder), -Math.cos(shoulder)] as const;
+    const tip = [elbow[0] + Math.sin(shoulder + bend), elbow[1] - Math.cos(shoulder + bend)] as const;
+    return new Picture(220, 220, 50)
+      .stroke([-2, 1], [2, 1], 0.02, FAINT)
+      .stroke([0, 0], elbow, 0.09, BODY)
+      .stroke(elbow, tip, 0.09, LIMB)
+      .dot([0, 0], 0.05, INK)
+      .dot(elbow, 0.05, INK).frame;
   }
 
   private integrate(torque: number): void {

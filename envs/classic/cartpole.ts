@@ -1,8 +1,9 @@
 import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
-import type { Env, StepResult } from '../../src/env/env.js';
+import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
 import { PhysicalEnv } from './physical-env.js';
+import { BODY, FAINT, INK, LIMB, Picture } from './picture.js';
 
 const GRAVITY = 9.8;
 const POLE_MASS = 0.1;
@@ -64,6 +65,17 @@ export class CartPole extends PhysicalEnv implements Env<Float32Array, number> {
     result.terminated = Math.abs(variables[0]) > MAX_POSITION || Math.abs(variables[2]) > MAX_ANGLE;
     result.reward = result.terminated ? this.fallReward : this.stepReward;
     return result;
+  }
+
+  render(): Frame {
+    const [x, , angle] = this.variables;
+    const tip = [x + 2 * HALF_LENGTH * Math.sin(angle), 2 * HALF_LENGTH * Math.cos(angle)] as const;
+    return new Picture(400, 160, 72, [0, 0.4])
+      .stroke([-MAX_POSITION, -0.26], [MAX_POSITION, -0.26], 0.015, FAINT)
+      .stroke([x - 0.2, -0.06], [x + 0.2, -0.06], 0.11, BODY)
+      .dot([x - 0.17, -0.18], 0.065, INK)
+      .dot([x + 0.17, -0.18], 0.065, INK)
+      .stroke([x, 0], tip, 0.04, LIMB).frame;
   }
 
   protected start(random: Random): void {

@@ -1,8 +1,9 @@
 import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
-import type { Env, StepResult } from '../../src/env/env.js';
+import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
 import { clip, PhysicalEnv } from './physical-env.js';
+import { BODY, FAINT, INK, LIMB, Picture, type Point } from './picture.js';
 
 const LEFT_WALL = -1.2;
 const RIGHT_EDGE = 0.6;
@@ -26,6 +27,23 @@ abstract class Valley extends PhysicalEnv {
     super(2, 2);
     this.flag = flag;
     this.goalVelocity = parseOptions(`${id} options`, schema, options ?? {}).goalVelocity;
+  }
+
+  render(): Frame {
+    const above = (x: number, height = 0): Point => {
+      const slope = Math.atan(1.05 * Math.cos(3 * x));
+      return [x - height * Math.sin(slope), 0.35 * Math.sin(3 * x) + height * Math.cos(slope)];
+    };
+    const picture = new Picture(340, 190, 180, [(LEFT_WALL + RIGHT_EDGE) / 2, 0.08]);
+    for (let x = LEFT_WALL; x < RIGHT_EDGE; x += 0.04) picture.stroke(above(x), above(x + 0.04), 0.006, FAINT);
+    const [position] = this.variables;
+    const [flagX, flagY] = above(this.flag);
+    return picture
+      .stroke([flagX, flagY], [flagX, flagY + 0.18], 0.005, INK)
+      .stroke([flagX + 0.02, flagY + 0.16], [flagX + 0.06, flagY + 0.16], 0.02, LIMB)
+      .stroke(above(position - 0.035, 0.055), above(position + 0.035, 0.055), 0.028, BODY)
+      .dot(above(position - 0.03, 0.022), 0.018, INK)
+      .dot(above(position + 0.03, 0.022), 0.018, INK).frame;
   }
 
   /** Moves the car by one step, and fills in all of the result but its reward. */

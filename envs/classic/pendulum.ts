@@ -1,8 +1,9 @@
 import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
-import type { Env, StepResult } from '../../src/env/env.js';
+import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box } from '../../src/env/spaces.js';
 import { clip, PhysicalEnv, wrapAngle } from './physical-env.js';
+import { INK, LIMB, Picture } from './picture.js';
 
 const MAX_SPIN = 8;
 const MAX_TORQUE = 2;
@@ -44,6 +45,13 @@ export class Pendulum extends PhysicalEnv implements Env<Float32Array, ArrayLike
 
     this.observe();
     return result;
+  }
+
+  render(): Frame {
+    const [angle] = this.variables;
+    return new Picture(220, 220, 90)
+      .stroke([0, 0], [-Math.sin(angle), Math.cos(angle)], 0.08, LIMB)
+      .dot([0, 0], 0.04, INK).frame;
   }
 
   protected start(random: Random): void {

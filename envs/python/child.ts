@@ -6,7 +6,7 @@ import { EnvironmentDied } from '../../src/env/env.js';
 import { MessageReader, MessageWriter, PythonError } from './wire.js';
 
 /** In the order of the constants in finch_bridge/server.py. */
-export const Method = { step: 0, reset: 1, open: 2, close: 3, rows: 4, score: 5 } as const;
+export const Method = { step: 0, reset: 1, open: 2, close: 3, rows: 4, score: 5, render: 6 } as const;
 
 const SCRIPT = fileURLToPath(new URL('../../../envs/python/bridge.py', import.meta.url));
 const POSIX = process.platform !== 'win32';

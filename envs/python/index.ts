@@ -1,7 +1,7 @@
 // The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object stands for one in Python.
 import { confinementOfThread } from '../../src/core/confinement.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
-import type { Env, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
+import type { Env, Frame, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
 import { type SpaceData, spaceFromData } from '../../src/env/space-data.js';
 import { Method, PythonChild } from './child.js';
 
@@ -27,6 +27,9 @@ interface Remote<Result> {
   close(): Promise<void>;
 }
 
+/** The values of `render_mode` with which Python's `render()` returns a frame. */
+const FRAME_MODES: unknown[] = ['rgb_array', 'ansi'];
+
 /** On a cluster's worker, has Python check where a module lies before it imports it. */
 function checkOf(module: string | undefined): object {
   const confinement = confinementOfThread();
@@ -36,7 +39,7 @@ function checkOf(module: string | undefined): object {
 
 /** Opens an environment. `spacesOf` reads Python's description of it, and `read` its answers to reset and step. */
 async function open<Description, Fields, Answer, Result>(
-  request: object,
+  request: { options: Record<string, unknown>; [field: string]: unknown },
   spacesOf: (description: Description) => Fields,
   read: (answer: Answer) => Result,
 ): Promise<Fields & Remote<Result>> {
@@ -44,11 +47,11 @@ async function open<Description, Fields, Answer, Result>(
   const [target, description] = await child.open<Description>(request);
   let waiting = 0;
   let closed: Promise<void> | undefined;
-  const call = async (method: number, argument: unknown): Promise<Result> => {
+  const call = async <T>(method: number, argument: unknown): Promise<T> => {
     if (closed) throw new Error(CLOSED);
     waiting++;
     try {
-      return read(await child.call<Answer>(target, method, argument));
+      return await child.call<T>(target, method, argument);
     } catch (cause) {
       // If closing killed the child, the job must not be run again.
       throw closed ? new Error(CLOSED, { cause }) : cause;
@@ -61,8 +64,9 @@ async function open<Description, Fields, Answer, Result>(
   try {
     return {
       ...spacesOf(description),
-      reset: (options) => call(Method.reset, options?.seed),
-      step: (action) => call(Method.step, action),
+      reset: (options) => call<Answer>(Method.reset, options?.seed).then(read),
+      step: (action) => call<Answer>(Method.step, action).then(read),
+      ...(FRAME_MODES.includes(request.options.render_mode) && { render: () => call<Frame>(Method.render, undefined) }),
       close,
     };
   } catch (error) {

@@ -55,7 +55,8 @@ export async function envFromFactory(
   return new LocalVectorEnv(envs, {
     ...settings,
     recipe,
-    duplicate: () => envFromFactory(factory, options, settings, recipe),
+    duplicate: (numEnvs = settings.numEnvs) =>
+      envFromFactory(factory, options, { ...settings, numEnvs }, recipe && { ...recipe, numEnvs }),
   });
 }
 

@@ -31,6 +31,7 @@ class JointEnv implements Env<Values, Values> {
   readonly actionSpace: Space;
   readonly getState: Env['getState'];
   readonly setState: Env['setState'];
+  readonly render: Env['render'];
   private readonly ids: readonly string[];
   /** What an absent agent is shown as. */
   private readonly blank: Values;
@@ -72,6 +73,7 @@ class JointEnv implements Env<Values, Values> {
         readValue(observationSpace, new Float32Array(observationSpace.size), 0),
       ]),
     );
+    this.render = typeof env.render === 'function' ? env.render.bind(env) : undefined;
     if (!env.getState) return;
     this.getState = () => ({ episode: this.episode, inner: env.getState?.() });
     this.setState = (state) => {

@@ -14,7 +14,7 @@ export interface VectorSettings {
   maxEpisodeSteps?: number;
   frameStack?: number;
   recipe?: EnvRecipe;
-  duplicate?: () => Promise<VectorEnv>;
+  duplicate?: VectorEnv['duplicate'];
 }
 
 interface Suspended {
@@ -38,7 +38,8 @@ export class LocalVectorEnv implements VectorEnv {
   readonly possibleAgents: readonly string[] | undefined;
   readonly frames: VectorEnv['frames'];
   readonly recipe: EnvRecipe | undefined;
-  readonly duplicate: (() => Promise<VectorEnv>) | undefined;
+  readonly duplicate: VectorEnv['duplicate'];
+  readonly render: VectorEnv['render'];
   onStep: VectorEnv['onStep'];
 
   private readonly batch: VectorBatch & { infos: (Info | undefined)[] };
@@ -63,6 +64,7 @@ export class LocalVectorEnv implements VectorEnv {
     this.maxEpisodeSteps = settings.maxEpisodeSteps;
     this.recipe = settings.recipe;
     this.duplicate = settings.duplicate;
+    this.render = typeof envs[0].render === 'function' ? envs[0].render.bind(envs[0]) : undefined;
     this.numEnvs = rows;
     const { frameStack = 1 } = settings;
     const single = envs[0].observationSpace;

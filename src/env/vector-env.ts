@@ -1,7 +1,7 @@
 import type { ResolvedRef } from '../core/modules.js';
 import { isRecord } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
-import type { Info } from './env.js';
+import type { Frame, Info } from './env.js';
 import type { Space } from './spaces.js';
 
 /** One row per sub-environment, laid flat. The arrays are reused by the next call: copy what you keep. */
@@ -53,8 +53,10 @@ export interface VectorEnv {
   readonly frames: { count: number; space: Space } | undefined;
   /** @internal Missing when only the calling thread can build the environment. */
   readonly recipe: EnvRecipe | undefined;
-  /** @internal Builds a separate copy. Missing for a live environment, of which there is only one. */
-  readonly duplicate: (() => Promise<VectorEnv>) | undefined;
+  /** @internal Builds a separate copy, by default with as many rows. Missing for a live environment, of which there is only one. */
+  readonly duplicate: ((numEnvs?: number) => Promise<VectorEnv>) | undefined;
+  /** @internal Draws the first row, if the environment can. */
+  readonly render: (() => MaybePromise<Frame>) | undefined;
   /** @internal The latest batch while every row has an open episode. */
   readonly current: VectorBatch | undefined;
   /** @internal Called after each step, which waits for it. */

@@ -11,15 +11,15 @@ import { Parts, partName } from '../storage/parts.js';
 import { memberStepsOf, type RunState } from './run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 
-const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
+export const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
 
-const LATEST = 'latest.safetensors';
+export const LATEST = 'latest.safetensors';
 /** A run folder keeps its checkpoints under this name. */
 export const CHECKPOINT_FOLDER = 'checkpoints';
 /** Older generations are sealed in parts of this many, which are written once and not with every checkpoint. */
 const GENERATIONS_PER_PART = 32;
 
-const historySchema = z.array(
+export const historySchema = z.array(
   z.object({
     generation: count,
     memberSteps: count,

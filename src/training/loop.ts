@@ -6,6 +6,7 @@ import type { Control } from './control.js';
 import { nextGeneration, type Outcome, type Plan } from './generation.js';
 import type { GenerationEvent, RunSettings } from './options.js';
 import type { Outputs } from './outputs.js';
+import type { Stage } from './report/showcase.js';
 import {
   memberStepsOf,
   type RunState,
@@ -22,6 +23,8 @@ export interface LoopSetup<A extends Member = Member> extends Pick<RunSettings, 
   control: Control;
   outputs: Outputs;
   config: RunInfo['config'];
+  /** How a report shows the elite at work. */
+  stage: Stage | undefined;
 }
 
 function eventOf(kin: Member, run: RunState): GenerationEvent<Hyperparameters, Member> {
@@ -76,7 +79,7 @@ export async function runLoop<A extends Member>(
   first: RunState,
   setup: LoopSetup<A>,
 ): Promise<TrainingResult<Hyperparameters, A>> {
-  const { plan, control, outputs, signal, config } = setup;
+  const { plan, control, outputs, signal, config, stage } = setup;
   const started = performance.now() - 1000 * (first.history.at(-1)?.seconds ?? 0);
   const clock = (): number => Math.round(performance.now() - started) / 1000;
   let run = first;
@@ -93,7 +96,11 @@ export async function runLoop<A extends Member>(
       cause instanceof TrainingError ? cause : new TrainingError(`Training failed after step ${step}`, cause, { step });
   };
   try {
-    await outputs.start(run, { config, totalSteps: plan.maxSteps * run.population.length, history: run.history });
+    await outputs.start(
+      run,
+      { config, totalSteps: plan.maxSteps * run.population.length, history: run.history },
+      stage,
+    );
     while (!reasonToStop()) {
       control.clear();
       const next = await watch(nextGeneration(plan, run, clock), run.history.at(-1)?.steps ?? 0, setup);
@@ -104,6 +111,7 @@ export async function runLoop<A extends Member>(
       await outputs.generation(run);
       await setup.onGeneration?.(eventOf(plan.kin, run));
     }
+    await outputs.finish(run);
   } catch (cause) {
     fail(cause);
   }

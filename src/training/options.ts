@@ -57,6 +57,8 @@ export interface RunOptions<Hp, A> extends TrackerOptions {
   verbose?: boolean;
   /** A file for the metrics, or true for `metrics.csv` in `runDir`. */
   logCsv?: string | URL | boolean;
+  /** An HTML file that shows the run and is kept fresh, or true for `report.html` in `runDir`. Default false. */
+  report?: string | URL | boolean;
   loggers?: readonly Logger[];
   onGeneration?(event: GenerationEvent<NoInfer<Hp>, NoInfer<A>>): unknown;
   /** Recorded, and the defaults for the hyperparameters that `hp` left unset. */
@@ -94,6 +96,7 @@ function withMethod<T>(method: string, example: string): z.ZodType<T, T> {
 }
 
 const record = z.record(z.string(), z.unknown());
+const optionalFile = z.union([z.boolean(), pathSchema], { error: 'must be a path, true or false' }).default(false);
 
 export const runSchema = z.strictObject({
   pop: populationSchema,
@@ -111,7 +114,8 @@ export const runSchema = z.strictObject({
   resume: pathSchema.optional(),
   signal: signalSchema.optional(),
   verbose: z.boolean().default(true),
-  logCsv: z.union([z.boolean(), pathSchema], { error: 'must be a path, true or false' }).default(false),
+  logCsv: optionalFile,
+  report: optionalFile,
   loggers: z.array(withMethod<Logger>('generation', '{ generation(record) {} }')).default([]),
   onGeneration: callback<(event: GenerationEvent<Hyperparameters, Member>) => unknown>().optional(),
   initHp: record.optional(),

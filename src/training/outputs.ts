@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Member } from '../agent/lineage.js';
 import { isLlmKind } from '../agent/llm-algorithm.js';
@@ -9,6 +10,9 @@ import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
 import { openTrackers } from '../tracking/trackers.js';
 import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
 import type { RunSettings } from './options.js';
+import type { Reporter } from './report/reporter.js';
+import type { Stage } from './report/showcase.js';
+import { CONFIG_FILE, REPORT_FILE, REPORT_NOTES } from './run-folder.js';
 import type { RunState } from './run-state.js';
 import type { Segment } from './saved-replay.js';
 
@@ -26,12 +30,13 @@ export class Outputs {
     private readonly loggers: readonly Logger[],
     private readonly checkpoints: CheckpointWriter | undefined,
     private readonly elitePath: string | undefined,
-    private readonly configPath: string | undefined,
+    private readonly runDir: string | undefined,
+    private readonly reporter: Reporter | undefined,
   ) {}
 
   /** Works out the paths and refuses any that can't be used. It writes nothing yet. */
   static async open(owner: string, settings: RunSettings, label: string, segments: Segment[]): Promise<Outputs> {
-    const { runDir, logCsv, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
+    const { runDir, logCsv, report, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
     const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
     const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
     if (!folder && (checkpoint !== undefined || overwrite)) {
@@ -41,6 +46,8 @@ export class Outputs {
     }
     if (logCsv === true && !runDir)
       throw new TypeError(`${owner}: logCsv: true needs runDir. Give that, or a path as logCsv`);
+    if (report === true && !runDir)
+      throw new TypeError(`${owner}: report: true needs runDir. Give that, or a path as report`);
 
     const [kin] = settings.pop;
     const eliteIsFolder = isLlmKind(kin.algorithm.kind);
@@ -49,8 +56,10 @@ export class Outputs {
     const files = {
       elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
       logCsv: logCsv === true ? inRunDir('metrics.csv') : logCsv || undefined,
-      runDir: inRunDir('config.json'),
+      runDir: inRunDir(CONFIG_FILE),
       trajectories: settings.trajectories,
+      "the report's data": report ? inRunDir(REPORT_NOTES) : undefined,
+      report: report === true ? inRunDir(REPORT_FILE) : report || undefined,
     };
     const taken = new Map(
       [folder, runDir, resume].flatMap((path) => (path ? [[resolve(path), 'checkpointPath, runDir or resume']] : [])),
@@ -74,30 +83,51 @@ export class Outputs {
           segments,
         })
       : undefined;
+    const notes = inRunDir(REPORT_NOTES);
+    const kept = notes && folder ? { path: notes, checkpoints: folder, every: checkpoint } : undefined;
+    const reporter = files.report
+      ? await (await import('./report/reporter.js')).Reporter.open({
+          path: files.report,
+          kept,
+          signal: settings.signal,
+        })
+      : undefined;
     const loggers = [
       ...(settings.verbose ? [new ConsoleLogger(Object.keys(kin.search))] : []),
       ...(files.logCsv ? [new CsvLogger(files.logCsv)] : []),
       ...(await openTrackers(owner, settings)),
       ...settings.loggers,
     ];
-    return new Outputs(kin, loggers, checkpoints, files.elitePath, files.runDir);
+    return new Outputs(kin, loggers, checkpoints, files.elitePath, runDir, reporter);
   }
 
-  async start(run: RunState, info: RunInfo): Promise<void> {
+  async start(run: RunState, info: RunInfo, stage: Stage | undefined): Promise<void> {
     // A run that is killed in its first generation can then be resumed like any other.
     if (run.history.length === 0) await this.checkpoints?.save(run);
-    if (this.configPath) await writeAtomically(this.configPath, [`${JSON.stringify(info.config, spellInfinity, 2)}\n`]);
+    if (this.runDir) {
+      await writeAtomically(join(this.runDir, CONFIG_FILE), [`${JSON.stringify(info.config, spellInfinity, 2)}\n`]);
+      // Those of a run that this one replaces would end up in its report.
+      if (run.history.length === 0) await rm(join(this.runDir, REPORT_NOTES), { force: true });
+    }
+    await this.reporter?.start(run, info.config, stage);
     for (const logger of this.loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });
   }
 
   progress(steps: number): void {
     for (const logger of this.loggers) logger.progress?.(steps);
+    this.reporter?.progress(steps);
   }
 
   async generation(run: RunState): Promise<void> {
     for (const logger of this.loggers) await logger.generation(structuredClone(run.history[run.history.length - 1]));
     await this.checkpoints?.afterGeneration(run);
     await this.saveElite(run);
+    await this.reporter?.generation(run);
+  }
+
+  /** Call when the last generation is done, and before the jobs are stopped. */
+  async finish(run: RunState): Promise<void> {
+    await this.reporter?.finish(run);
   }
 
   /** Saves the last finished generation. Each part is tried even if another fails; then the first error is thrown. */
@@ -105,6 +135,7 @@ export class Outputs {
     const steps = [
       () => this.checkpoints?.save(run),
       () => this.saveElite(run),
+      () => this.reporter?.end(run, summary),
       ...this.loggers.map((logger) => () => logger.end?.(summary)),
     ];
     const errors: unknown[] = [];

@@ -127,7 +127,10 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
       replay: run.replay && { capacity: run.replay.capacity, alpha: run.replay.alpha, ...replay?.settings },
     };
     const plan = { kin: pop[0], trainer, strategies, maxSteps, target };
-    return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });
+    const stage = settings.report
+      ? (await import('./report/film.js')).filmStage(pop[0], evalEnv, { seed: run.seed, evalSteps, signal })
+      : undefined;
+    return await runLoop(run, { plan, control, outputs, config, stage, signal, onGeneration });
   } finally {
     await executor.close();
     if (run.replay) replay?.memory.adopt(run.replay);

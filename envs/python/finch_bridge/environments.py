@@ -6,6 +6,7 @@ import importlib
 from typing import Any
 
 import gymnasium
+import numpy
 
 from .errors import Refused
 from .spaces import Interface, scalar
@@ -23,6 +24,19 @@ def reset(env: Any, seed: int | None) -> Any:
 
 def step(env: Any, action: Any) -> Any:
     return unpack(env.step(action), "step", "observation, reward, terminated, truncated, info", 5)
+
+
+def render(env: Any) -> Any:
+    """Text as it is, and a picture as Finch's `Frame`."""
+    frame = env.render()
+    if isinstance(frame, str):
+        return frame
+    if not isinstance(frame, numpy.ndarray) or frame.ndim != 3 or frame.shape[2] != 3:
+        raise Refused(f"the Python environment's render() must return text or an RGB array, got {frame!r:.120}")
+    height, width, _ = frame.shape
+    data = numpy.full((height, width, 4), 255, numpy.uint8)
+    data[:, :, :3] = frame
+    return {"width": width, "height": height, "data": data}
 
 
 class Single:
@@ -49,6 +63,9 @@ class Single:
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = step(self.env, self.interface.action(action))
         return (*self.interface.observe(observation, info), float(scalar(reward)), bool(terminated), bool(truncated))
+
+    def render(self) -> Any:
+        return render(self.env)
 
 
 class Parallel:
@@ -97,3 +114,6 @@ class Parallel:
                 reward = float(scalar(rewards.get(agent, 0)))
                 results[agent] = (*interface.observe(self.last[agent], infos.get(agent)), reward, terminated, truncated)
         return results
+
+    def render(self) -> Any:
+        return render(self.env)

@@ -15,7 +15,7 @@ from .errors import Refused, describe
 from .lifetime import end_with
 
 # In the order of `Method` in child.ts.
-STEP, RESET, OPEN, CLOSE, ROWS, SCORE = range(6)
+STEP, RESET, OPEN, CLOSE, ROWS, SCORE, RENDER = range(7)
 # The package to import first, so that it is the one named when nothing is installed; then our module and class.
 KINDS = {
     "gymnasium": ("gymnasium", ".environments", "Single"),
@@ -50,6 +50,8 @@ def call(objects: dict[int, Any], target: int, method: int, argument: Any) -> An
         return objects[target].rows(argument)
     if method == SCORE:
         return objects[target].score(*argument)
+    if method == RENDER:
+        return objects[target].render()
     if target in objects:
         objects.pop(target).close()
     return None

@@ -12,6 +12,7 @@ import type { LlmAgent } from '../agent.js';
 import type { LlmBatch } from '../examples.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
+import type { Excerpt } from './excerpts.js';
 
 export interface CourseSettings {
   model: LanguageModel;
@@ -42,10 +43,15 @@ export interface LlmEvaluation {
   samples: { row: Row; completion: string; reward: number }[];
 }
 
+/** With the first few answers, where scoring generates any. */
+export type Grade = LlmEvaluation & { excerpts?: Excerpt[] };
+
 /** One member's way through a course. What it gives depends on nothing but the member and the iteration. */
 export interface Lessons {
   batch(iteration: number): Promise<{ batch: LlmBatch; metrics: Record<string, number> }>;
-  evaluate(): Promise<LlmEvaluation>;
+  evaluate(): Promise<Grade>;
+  /** Answers the first few held-out rows, where scoring does not. */
+  demonstrate?(): Promise<Excerpt[]>;
 }
 
 /** A gym, made ready for one model and one run. It lives on the calling thread, or on each of a cluster's. */
@@ -95,14 +101,17 @@ export const gymSchema = z.strictObject({
 });
 
 /** @internal Scores an agent outside a run, as a student whose job never ends. */
-export function gradeAlone(
+export async function gradeAlone(
   course: Course,
   { learner, id, state }: LlmAgent<unknown>,
   device: Device,
 ): Promise<LlmEvaluation> {
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
-  return learner.onDevice(device, (policy) => course.teach({ policy, id, hp: state.hp, signal }).evaluate());
+  const { fitness, metrics, samples } = await learner.onDevice(device, (policy) =>
+    course.teach({ policy, id, hp: state.hp, signal }).evaluate(),
+  );
+  return { fitness, metrics, samples };
 }
 
 export function contextOf({ contextLength }: LanguageModel, maxContextLength = Infinity): number {

@@ -18,6 +18,7 @@ import {
   type Student,
   Syllabus,
 } from './course.js';
+import { EXCERPTS, excerptOf } from './excerpts.js';
 import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
 import { accuracyOf, rewardOf, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
@@ -205,6 +206,16 @@ export class ReasoningGym<R extends object = Row> implements Gym {
                 completion: text,
                 reward: rewards[i],
               })),
+              excerpts: syllabus.test
+                .slice(0, EXCERPTS)
+                .map(({ row, label }, i) =>
+                  excerptOf(
+                    conversationOf(OWNER, label, row, 'question', conversationTemplate),
+                    answers[i].text,
+                    row.answer,
+                    rewards[i],
+                  ),
+                ),
             };
           },
         };

@@ -11,6 +11,7 @@ import { type Maker, TERMINATIONS } from '../rollouts/contracts.js';
 import type { RolloutRecord } from '../rollouts/episode.js';
 import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
 import { type Course, type CourseSettings, type Gym, type GymRecipe, type Student, Syllabus } from './course.js';
+import { EXCERPTS, excerptOfRollout } from './excerpts.js';
 import { FailureLog, FailureTally } from './failures.js';
 import { samplingOf } from './rewards.js';
 
@@ -204,6 +205,7 @@ export class RolloutGym implements Gym {
     }
     // A timeout must not be a way out of a task whose steps cost something.
     const rewards = rollouts.map((record) => (record.termination === 'timeout' ? floor : (earned(record) ?? floor)));
-    return { fitness: mean(rewards), metrics, samples: [] };
+    const excerpts = groups.slice(0, EXCERPTS).map(([first], task) => excerptOfRollout(first, rewards[task * samples]));
+    return { fitness: mean(rewards), metrics, samples: [], excerpts };
   }
 }

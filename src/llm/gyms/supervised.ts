@@ -5,7 +5,7 @@ import { type Row, rowsOf } from '../../data/text/dataset.js';
 import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
-import { conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
 import {
   type Course,
   type CourseSettings,
@@ -16,6 +16,7 @@ import {
   gymSchema,
   Syllabus,
 } from './course.js';
+import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
 import { assertUsesRow, conversationOf, textOf } from './template.js';
 
 export interface SupervisedGymOptions extends GymOptions<object> {
@@ -25,9 +26,14 @@ export interface SupervisedGymOptions extends GymOptions<object> {
 
 const schema = gymSchema.extend({ conversationTemplate: conversationSchema.optional() });
 
+/** These algorithms have no `maxNewTokens` to go by. */
+const SHOWN_TOKENS = 48;
+
 /** Rows of a prompt and its answers, in the given columns. */
 class AnsweredRows {
   private readonly options;
+  /** What each item was made from. */
+  private readonly sources = new WeakMap<Turn[], { row: Row; label: string }>();
 
   constructor(
     private readonly owner: 'PreferenceGym' | 'SftGym',
@@ -64,8 +70,30 @@ class AnsweredRows {
       const prompt = promptTokens(tokenizer, conversationOf(owner, label, row, 'prompt', options.conversationTemplate));
       const turns = texts.map((text) => ({ prompt, completion: tokenizer.encode(text).concat(end ?? []) }));
       const fits = turns.every(({ completion }) => prompt.length + completion.length <= context);
+      this.sources.set(turns, { row, label });
       return fits ? turns : `they are longer than the context of ${context} tokens`;
     });
+  }
+
+  /** The start of the model's own answer to each of the first items, beside the answer that the row prefers. */
+  demonstrate(policy: Policy, items: readonly Turn[][], { model }: CourseSettings): Promise<Excerpt[]> {
+    const { owner, options } = this;
+    const greedy = { minNewTokens: 0, temperature: 0, topK: 0, topP: 1, stop: [], seed: 'shown' };
+    return Promise.all(
+      items.slice(0, EXCERPTS).map(async (turns) => {
+        const { row, label } = this.sources.get(turns) as { row: Row; label: string };
+        const [{ prompt }] = turns;
+        const maxNewTokens = Math.min(SHOWN_TOKENS, contextOf(model, options.maxContextLength) - prompt.length);
+        const generated = await policy.generate({ ...greedy, prompt, maxNewTokens });
+        const text = completionText(model.tokenizer, generated, []) + (generated.finish === 'end' ? '' : ' […]');
+        const expected = row[this.answers[0]];
+        return excerptOf(
+          conversationOf(owner, label, row, 'prompt', options.conversationTemplate),
+          text,
+          isConversation(expected) ? expected[expected.length - 1].content : expected,
+        );
+      }),
+    );
   }
 }
 
@@ -98,6 +126,7 @@ export class PreferenceGym implements Gym {
       rows: syllabus.rows,
       fingerprint: syllabus.fingerprint,
       teach: ({ policy }) => ({
+        demonstrate: () => this.rows.demonstrate(policy, syllabus.test, settings),
         async batch(iteration) {
           const pairs = syllabus.batch(iteration);
           await addReferences(policy, pairs);
@@ -141,6 +170,7 @@ export class SftGym implements Gym {
       rows: syllabus.rows,
       fingerprint: syllabus.fingerprint,
       teach: ({ policy }) => ({
+        demonstrate: () => this.rows.demonstrate(policy, syllabus.test, settings),
         batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
         async evaluate() {
           const fitness = mean((await policy.logProbs({ groups: syllabus.test, withAdapter: true })).flat());

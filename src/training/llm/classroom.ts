@@ -30,7 +30,7 @@ export class Classroom {
     return lesson.finally(() => this.lessons.delete(lesson));
   }
 
-  private serve({ slot, state: { id, hp } }: LlmJob, port: MessagePort): void {
+  private serve({ slot, state: { id, hp }, budget, withExcerpts }: LlmJob, port: MessagePort): void {
     const ended = new AbortController();
     // Every open rollout listens.
     setMaxListeners(0, ended.signal);
@@ -46,7 +46,12 @@ export class Classroom {
     const lessons = this.courses[slot].teach({ policy, id, hp, signal: ended.signal });
     const teacher: Teacher = {
       batch: (iteration) => this.track(lessons.batch(iteration)),
-      evaluate: () => this.track(lessons.evaluate()).then(({ fitness, metrics }) => ({ fitness, metrics })),
+      evaluate: async () => {
+        if (budget === 0 && lessons.demonstrate)
+          return { fitness: 0, metrics: {}, excerpts: await this.track(lessons.demonstrate()) };
+        const { fitness, metrics, excerpts } = await this.track(lessons.evaluate());
+        return { fitness, metrics, excerpts: withExcerpts ? excerpts : undefined };
+      },
     };
     const ask = connect<Policy>(port, teacher);
   }

@@ -76,7 +76,7 @@ const schema = z.strictObject({
   }),
   tracking: section({
     trajectories: pathSchema.optional(),
-    ...runSchema.pick({ verbose: true, logCsv: true }).shape,
+    ...runSchema.pick({ verbose: true, logCsv: true, report: true }).shape,
     ...trackerShape,
   }),
   ...runSchema.pick({

@@ -8,7 +8,7 @@ import { warnOnce } from '../../core/warn.js';
 import type { Device } from '../../engine/index.js';
 import { connect } from '../../executors/calls.js';
 import type { JobRunner } from '../../executors/executor.js';
-import type { Lessons, LlmEvaluation } from '../../llm/gyms/course.js';
+import type { Grade, Lessons } from '../../llm/gyms/course.js';
 import { LlmLearner, type LlmState } from '../../llm/learner.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { Runtime } from '../../llm/runtime.js';
@@ -21,11 +21,13 @@ export interface LlmJob {
   state: LlmState;
   /** The number of its first batch. */
   first: number;
+  /** Zero for nothing but a few of its answers. */
   budget: number;
   device: Device;
+  withExcerpts?: boolean;
 }
 
-export type Graded = Omit<LlmEvaluation, 'samples'>;
+export type Graded = Omit<Grade, 'samples'>;
 export type LlmJobResult = Finished<LlmState, Graded> | Failed;
 
 /** What a job may ask of the calling thread, which meanwhile asks it to generate and to score. */
@@ -65,12 +67,12 @@ export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
           else learner.state.steps++;
           this.control.report(slot, ++steps);
         }
-        const warning = definition.diagnose?.(means.values, state.hp);
+        const warning = budget > 0 && definition.diagnose?.(means.values, state.hp);
         if (warning) warnOnce(warning);
         doing = 'evaluation';
-        const { fitness, metrics } = await ask('evaluate', undefined);
+        const { fitness, metrics, excerpts } = await ask('evaluate', undefined);
         if (!Number.isFinite(fitness)) throw new DivergenceError(`its fitness is ${fitness}`);
-        return { fitness, metrics: { ...means.values, ...metrics } };
+        return { fitness, metrics: { ...means.values, ...metrics }, excerpts };
       });
       return { outcome: 'done', state: member.state, ...graded, seconds: (performance.now() - started) / 1000 };
     } catch (error) {

@@ -105,7 +105,7 @@ export async function runLlm(
     )) ??
     new InlineExecutor(new LlmRunner(model.runtime.model, async () => algorithm, control));
   const classroom = cluster ? undefined : new Classroom(gyms.map((gym) => opened[distinct.indexOf(gym)]));
-  const trainer = new LlmTrainer(executor, classroom, schedule, settings.device);
+  const trainer = new LlmTrainer(executor, classroom, schedule, settings.device, Boolean(settings.report));
   try {
     const config = {
       algo: algorithm.name,
@@ -119,7 +119,7 @@ export async function runLlm(
       lora: structuredClone((run.population[0] as LlmState).lora),
     };
     const plan = { kin, trainer, strategies, maxSteps, target };
-    return await runLoop(run, { plan, control, outputs, config, signal, onGeneration });
+    return await runLoop(run, { plan, control, outputs, config, stage: trainer, signal, onGeneration });
   } finally {
     await trainer.close();
   }

@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { PACKAGE, packageVersion } from '../../core/package.js';
+import type { GenerationRecord } from '../../evolution/strategy.js';
+import { readWhole, writeAtomically } from '../../storage/files.js';
+import type { RunInfo } from '../logger.js';
+import type { PageData, Standing } from './data.js';
+import { Digest } from './digest.js';
+import { settingsOf } from './settings.js';
+
+export interface Contents extends Standing, Pick<PageData, 'takes' | 'remark'> {
+  config: RunInfo['config'];
+  history: readonly GenerationRecord[];
+}
+
+/** The report of one run. All that comes from the run enters it as JSON, and none as markup. */
+export class ReportFile {
+  private readonly digest = new Digest();
+  private readonly version = packageVersion();
+
+  private constructor(
+    private readonly path: string,
+    private readonly before: string,
+    private readonly after: string,
+  ) {}
+
+  static async open(path: string): Promise<ReportFile> {
+    const asset = async (name: string): Promise<string> =>
+      String(await readWhole("the report's built page", join(PACKAGE, 'report', name)));
+    const [script, style] = await Promise.all([asset('page.js'), asset('page.css')]);
+    const hash = createHash('sha256').update(script).digest('base64');
+    const before = `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-${hash}'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Finch report</title>
+<link rel="icon" href="data:,">
+<style>${style}</style>
+</head>
+<body>
+<noscript>This report needs JavaScript to draw its charts.</noscript>
+<script type="application/json" id="data">`;
+    return new ReportFile(path, before, `</script>\n<script>${script}</script>\n</body>\n</html>\n`);
+  }
+
+  async write({ config, history, status, at, steps, takes, remark }: Contents): Promise<void> {
+    const rest = { version: this.version, settings: settingsOf(config), status, at, steps, takes, remark };
+    await writeAtomically(this.path, [this.before, this.digest.json(history, rest), this.after]);
+  }
+}

@@ -1,0 +1,80 @@
+import { type PageData, SIZE, type Status } from '../data.js';
+import { button, el } from './dom.js';
+import type { Family } from './family.js';
+import { compact, counted, duration, short } from './format.js';
+import { refresh, view } from './view.js';
+
+const STATUS: Record<Status, string> = {
+  running: 'Running',
+  unfinished: 'Unfinished',
+  target: 'Reached the target',
+  maxSteps: 'Used all steps',
+  aborted: 'Stopped',
+  error: 'Failed',
+};
+/** A run that has not rewritten its report for this long is taken for dead, and looked for less often. */
+const SILENCE_MS = 180_000;
+const [REFRESH_MS, SLOW_REFRESH_MS, IDLE_MS] = [4000, 60_000, 3000];
+
+/** A page from a file can't ask whether that has changed, so it reloads, but not under the reader's hands. */
+function keepFresh(periodMs: number): HTMLElement {
+  let due = performance.now() + periodMs;
+  for (const type of ['pointermove', 'pointerdown', 'keydown', 'wheel', 'touchmove']) {
+    const postpone = (): void => {
+      due = Math.max(due, performance.now() + IDLE_MS);
+    };
+    addEventListener(type, postpone, { passive: true });
+  }
+  const timer = setInterval(() => {
+    if (view.frozen || document.hidden || performance.now() < due || String(getSelection())) return;
+    clearInterval(timer);
+    refresh();
+  }, 250);
+  const label = (): string => (view.frozen ? 'Refresh again' : 'Stop refreshing');
+  const toggle = button(label(), () => {
+    view.frozen = !view.frozen;
+    toggle.textContent = label();
+  });
+  return toggle;
+}
+
+export function header({ settings, generations, status: heard, at, steps }: PageData, { line }: Family): HTMLElement {
+  const { algo = 'A run', envName = 'an environment', size, seed, maxSteps, target } = settings;
+  const status = heard === 'running' && Date.now() - at > SILENCE_MS ? 'unfinished' : heard;
+  const isOpen = status === 'running' || status === 'unfinished';
+  const last = generations.at(-1);
+  const total = Number(maxSteps) * Number(size);
+  const title = `${algo} on ${envName}`;
+  document.title = `${title} · Finch`;
+  const when = new Date(at).toLocaleString('en-GB', { dateStyle: 'medium', timeStyle: 'medium' });
+  const tile = (name: string, value: string, note?: string | false): HTMLElement =>
+    el('div', 'tile', el('span', '', name), el('b', '', value), note && el('small', '', note));
+  // A page that is slow to load refreshes less often.
+  const period = status === 'running' ? REFRESH_MS + generations.length * Number(size ?? 1) * 0.25 : SLOW_REFRESH_MS;
+  return el(
+    'header',
+    '',
+    el(
+      'div',
+      'title',
+      el('h1', '', title),
+      el('span', `status ${status}`, STATUS[status]),
+      isOpen && keepFresh(period),
+    ),
+    el(
+      'p',
+      'lead',
+      `${counted(Number(size), 'member')}, seed ${seed}. ${status === 'unfinished' ? 'Last heard of' : 'As of'} ${when}.`,
+    ),
+    el(
+      'div',
+      'tiles',
+      tile('Elite fitness', short(last?.eliteFitness), target !== undefined && `target ${short(target)}`),
+      tile('Generations', short(generations.length)),
+      tile('Steps', compact(steps), total > 0 && `of ${compact(total)}`),
+      tile('Time', last ? duration(last.seconds) : '–'),
+      tile('Steps per second', last?.seconds ? compact(Number((last.steps / last.seconds).toPrecision(3))) : '–'),
+      tile('Elite’s parameters', short(line.at(-1)?.traits[SIZE])),
+    ),
+  );
+}

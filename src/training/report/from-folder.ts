@@ -1,0 +1,61 @@
+// The report of a run folder. It reads only data, so the folder may come from anyone.
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { parseOptions, z } from '../../core/options.js';
+import type { GenerationRecord } from '../../evolution/strategy.js';
+import { readDocument } from '../../storage/document.js';
+import { type Json, readJson } from '../../storage/json.js';
+import { Parts, partName } from '../../storage/parts.js';
+import type { Status } from '../../tracking/report/data.js';
+import type { Contents } from '../../tracking/report/html.js';
+import { CHECKPOINT, CHECKPOINT_FOLDER, historySchema, LATEST } from '../checkpoint.js';
+import { CONFIG_FILE, REPORT_NOTES } from '../run-folder.js';
+import { readNotes, takesWithin } from './notes.js';
+
+const DAMAGED = 'its description is damaged';
+const schema = z.object({ historyParts: z.array(partName), history: historySchema });
+
+/** The folder is not one that a run wrote, or its checkpoints are elsewhere. */
+export class NoRunError extends Error {}
+
+async function readHistory(folder: string): Promise<GenerationRecord[]> {
+  const latest = await readDocument(CHECKPOINT, join(folder, LATEST), (data) => parseOptions(DAMAGED, schema, data));
+  const parts = new Parts(folder);
+  const history: GenerationRecord[] = [];
+  for (const name of latest.historyParts)
+    history.push(...(await parts.read(name, (data) => parseOptions(DAMAGED, historySchema, data))));
+  return [...history, ...latest.history];
+}
+
+function statusOf({ target, maxSteps }: Json, last: GenerationRecord | undefined): Status {
+  if (last && typeof target === 'number' && last.eliteFitness >= target) return 'target';
+  return last && typeof maxSteps === 'number' && last.memberSteps >= maxSteps ? 'maxSteps' : 'unfinished';
+}
+
+/** `checkpointPath` is for a run that kept its checkpoints elsewhere, and made no notes of where. */
+export async function readRunFolder(folder: string, checkpointPath?: string): Promise<Contents> {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    throw new NoRunError(`there is no folder at ${folder}`);
+  const config = await readJson(join(folder, CONFIG_FILE));
+  if (!config) throw new NoRunError(`${folder} is not a run folder: it has no ${CONFIG_FILE}`);
+  const notes = await readNotes(join(folder, REPORT_NOTES));
+  const checkpoints = checkpointPath ?? resolve(folder, notes?.checkpoints ?? CHECKPOINT_FOLDER);
+  if (!existsSync(join(checkpoints, LATEST)))
+    throw new NoRunError(`${checkpoints} holds no checkpoint. If the run has them elsewhere, give --checkpoints`);
+
+  const history = await readHistory(checkpoints);
+  for (const record of notes?.recent ?? []) if (record.generation === history.length + 1) history.push(record);
+  const last = history.at(-1);
+  const status = statusOf(config, last);
+  // Notes fall behind between two writes, and for good once the run is resumed without a report.
+  const isCurrent = notes?.generations === history.length;
+  return {
+    config,
+    history,
+    status: status === 'unfinished' && (isCurrent || notes?.status === 'running') ? notes.status : status,
+    at: Math.max(notes?.at ?? 0, Math.round(statSync(join(checkpoints, LATEST)).mtimeMs)),
+    steps: isCurrent ? notes.steps : (last?.steps ?? 0),
+    takes: takesWithin(history, notes),
+    remark: notes ? notes.remark : 'Replays and samples are recorded only in a run that has the report option on.',
+  };
+}

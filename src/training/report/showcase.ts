@@ -1,0 +1,65 @@
+import type { Lineage } from '../../agent/lineage.js';
+import { messageOf } from '../../core/text.js';
+import { warn } from '../../core/warn.js';
+import type { Performance, Take } from '../../tracking/report/data.js';
+import { crowningOf } from '../../tracking/report/digest.js';
+import type { RunState } from '../run-state.js';
+import { Pace } from './pace.js';
+
+/** How a training function shows a member at work. */
+export interface Stage<State extends Lineage = Lineage> {
+  /** It leaves `state` as it is, and disturbs no training that follows. */
+  perform(state: State, isLast: boolean): Promise<Performance>;
+  /** True if it can promise that only because no training follows. */
+  lastOnly?: boolean;
+}
+
+/** Keeps two takes: of the first generation's elite, and of the latest one that there was time for. */
+export class Showcase {
+  /** What the page has to say about its takes. */
+  remark: string | undefined;
+  private first: Lineage | undefined;
+  private readonly pace = new Pace(0);
+
+  constructor(
+    private stage: Stage | undefined,
+    private readonly signal: AbortSignal | undefined,
+    public takes: readonly Take[],
+  ) {
+    if (!stage) this.remark = 'There is no replay, as the environment has no render() method.';
+    else if (stage.lastOnly) this.remark = 'A live environment is recorded only when the run finishes.';
+  }
+
+  async update({ elite, history }: RunState, isLast: boolean): Promise<void> {
+    if (history.length === 1) this.first = elite?.state;
+    if (!elite || !(isLast || (this.pace.isDue && !this.stage?.lastOnly))) return;
+    if (this.first) await this.record(this.first, 1, isLast);
+    this.first = undefined;
+    await this.record(elite.state, crowningOf(history), isLast);
+  }
+
+  private async record(state: Lineage, generation: number, isLast: boolean): Promise<void> {
+    const { stage, signal } = this;
+    if (!stage || signal?.aborted || this.takes.some((take) => take.generation === generation)) return;
+    const started = performance.now();
+    let onAbort = (): void => {};
+    const aborted = new Promise<undefined>((resolve) => {
+      onAbort = () => resolve(undefined);
+      signal?.addEventListener('abort', onAbort);
+    });
+    try {
+      const shown = await Promise.race([stage.perform(state, isLast), aborted]);
+      if (!shown || signal?.aborted) return;
+      this.takes = [...this.takes.slice(0, 1), { generation, id: state.id, ...shown }];
+      this.remark = undefined;
+      this.pace.spent(performance.now() - started);
+    } catch (error) {
+      // The message stays out of the page, as it may quote a password.
+      warn(`the report cannot show the elite at work: ${messageOf(error)}`);
+      this.remark = 'Recording the elite failed. The run printed the cause.';
+      this.stage = undefined;
+    } finally {
+      signal?.removeEventListener('abort', onAbort);
+    }
+  }
+}
