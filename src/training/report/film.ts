@@ -70,6 +70,7 @@ export function filmStage(kin: Agent, env: VectorEnv, settings: FilmSettings): S
   if (!env.render) return undefined;
   return {
     lastOnly: !env.duplicate,
+    patienceMs: 60_000,
     async perform(state, isLast) {
       const copy = await env.duplicate?.(1);
       try {

@@ -12,6 +12,8 @@ export interface Stage<State extends Lineage = Lineage> {
   perform(state: State, isLast: boolean): Promise<Performance>;
   /** True if it can promise that only because no training follows. */
   lastOnly?: boolean;
+  /** How long to wait for code that only the report calls, and that may hang. */
+  patienceMs?: number;
 }
 
 /** Keeps two takes: of the first generation's elite, and of the latest one that there was time for. */
@@ -26,31 +28,41 @@ export class Showcase {
     private readonly signal: AbortSignal | undefined,
     public takes: readonly Take[],
   ) {
-    if (!stage) this.remark = 'There is no replay, as the environment has no render() method.';
+    if (!stage) this.remark = 'There is no replay, as the environment has no render() method or render_mode.';
     else if (stage.lastOnly) this.remark = 'A live environment is recorded only when the run finishes.';
   }
 
   async update({ elite, history }: RunState, isLast: boolean): Promise<void> {
     if (history.length === 1) this.first = elite?.state;
     if (!elite || !(isLast || (this.pace.isDue && !this.stage?.lastOnly))) return;
-    if (this.first) await this.record(this.first, 1, isLast);
+    if (this.first && this.first !== elite.state) await this.record(this.first, 1, isLast);
     this.first = undefined;
     await this.record(elite.state, crowningOf(history), isLast);
   }
 
   private async record(state: Lineage, generation: number, isLast: boolean): Promise<void> {
     const { stage, signal } = this;
-    if (!stage || signal?.aborted || this.takes.some((take) => take.generation === generation)) return;
+    const known = this.takes.find((take) => take.generation === generation);
+    // At the end there is time for more of an episode than there was between two generations.
+    const mayGrow = isLast && known && 'replay' in known && !known.replay.whole;
+    if (!stage || signal?.aborted || (known && !mayGrow)) return;
     const started = performance.now();
     let onAbort = (): void => {};
-    const aborted = new Promise<undefined>((resolve) => {
+    let timer: NodeJS.Timeout | undefined;
+    const interruption = new Promise<undefined>((resolve, reject) => {
+      const { patienceMs } = stage;
+      if (patienceMs)
+        timer = setTimeout(
+          () => reject(new Error(`the environment did not answer within ${patienceMs / 1000} s`)),
+          patienceMs,
+        );
       onAbort = () => resolve(undefined);
       signal?.addEventListener('abort', onAbort);
     });
     try {
-      const shown = await Promise.race([stage.perform(state, isLast), aborted]);
+      const shown = await Promise.race([stage.perform(state, isLast), interruption]);
       if (!shown || signal?.aborted) return;
-      this.takes = [...this.takes.slice(0, 1), { generation, id: state.id, ...shown }];
+      this.takes = [...this.takes.filter((take) => take !== known).slice(0, 1), { generation, id: state.id, ...shown }];
       this.remark = undefined;
       this.pace.spent(performance.now() - started);
     } catch (error) {
@@ -59,6 +71,7 @@ export class Showcase {
       this.remark = 'Recording the elite failed. The run printed the cause.';
       this.stage = undefined;
     } finally {
+      clearTimeout(timer);
       signal?.removeEventListener('abort', onAbort);
     }
   }

@@ -56,8 +56,9 @@ export function storySection({ generations }: PageData, family: Family): HTMLEle
     .filter((trait) => trait.startsWith(HP))
     .map((trait) => [trait.slice(HP.length), short(elite.traits[trait])]);
   if (shapeOf(elite)) values.push(['layers', shapeOf(elite)]);
+  const fitness = generations.at(-1)?.eliteFitness;
   const sentences = [
-    `The elite is #${elite.id} as it was in generation ${elite.generation}, with a fitness of ${short(generations.at(-1)?.eliteFitness)}.`,
+    `The elite is #${elite.id} as it was in generation ${elite.generation}, with a fitness of ${short(fitness)}${fitness === elite.fitness ? '' : ' on fresh episodes'}.`,
     ...descent(family),
     ...drift(family),
   ];

@@ -80,8 +80,8 @@ export function drawTree(
   }
 
   for (const [paint, thickness, has] of [
-    ['grid', 1, (life: Life) => !isAlive(life)],
-    ['link', 1.5, (life: Life) => life.endures],
+    ['link', 0.75, (life: Life) => !isAlive(life)],
+    ['none', 1.5, (life: Life) => life.endures],
     ['ink', isDetailed ? 2.5 : 1.5, (life: Life) => life.inLine],
   ] as const) {
     Object.assign(ctx, { strokeStyle: color(paint), lineWidth: thickness });

@@ -1,0 +1,88 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inflateSync } from 'node:zlib';
+import { expect, it } from 'vitest';
+import { describeMutation, familyOf } from '#src/tracking/report/page/family.js';
+import { encodePng } from '#src/tracking/report/png.js';
+import { scratch } from '../support/helpers.js';
+import { dataOf, historyOf, longHistory, MARKUP, memberOf, writeReport } from '../support/report.js';
+
+const written = (history, rest) => writeReport(join(scratch(), 'report.html'), history, rest);
+const familyIn = async (history) => familyOf(dataOf(await written(history)));
+
+it("unfolds to each member's own values, and to the elite's ancestors", async () => {
+  const history = longHistory(6, 40);
+  const { lives, line, varying } = await familyIn(history);
+  for (const [index, { members }] of history.entries()) {
+    for (const [slot, { id, parent, hp, hidden, parameters }] of members.entries()) {
+      const { traits, origin } = lives[index][slot];
+      expect(traits['hp.lr'] / hp.lr).toBeCloseTo(1, 4);
+      expect([traits['hidden.actor'], traits.parameters]).toEqual([hidden.actor.join('×'), parameters]);
+      if (index > 0) expect(origin.id).toBe(slot === 0 ? id : parent);
+    }
+  }
+  expect(varying).toEqual(['hp.lr', 'hidden.actor', 'parameters']);
+  expect(line.at(-1).fitness).toBeCloseTo(history.at(-1).eliteFitness, 2);
+  expect(line.map(({ origin }) => origin)).toEqual([undefined, ...line.slice(0, -1)]);
+});
+
+it('ends the line where the elite took the title, though its id lives on', async () => {
+  const lower = { mutation: 'lr', hp: { lr: 0.0008, gamma: 0.99 } };
+  const { line } = await familyIn(
+    historyOf([
+      [memberOf(0, null, 1), memberOf(1, null, 2)],
+      [memberOf(1, null, 3), memberOf(2, 0, 9, lower)],
+      [memberOf(2, 0, 5, { hp: lower.hp }), memberOf(3, 2, 4)],
+    ]),
+  );
+  expect(line.map((life) => [life.id, describeMutation(life)])).toEqual([
+    [0, 'none'],
+    [2, 'lr 0.001 → 8e-4'],
+  ]);
+});
+
+it("traces a copy of a diverged member's unrecorded stand-in to the best", async () => {
+  const { lives } = await familyIn(
+    historyOf([
+      [memberOf(0, null, -Infinity), memberOf(1, null, 2), memberOf(2, null, 1)],
+      [memberOf(3, 1, 3), memberOf(4, 2, 1), memberOf(5, 3, 1)],
+    ]),
+  );
+  expect(lives[0][0].fitness).toBe(null);
+  expect(lives[1].map(({ origin }) => origin.id)).toEqual([1, 2, 1]);
+});
+
+it('spreads a metric over the members that have a finite value of it', async () => {
+  const members = [4, Number.NaN, 1, Infinity, 2, undefined].map((loss, id) =>
+    memberOf(id, null, id, { metrics: loss === undefined ? {} : { loss } }),
+  );
+  expect(dataOf(await written(historyOf([members]))).generations[0].metrics).toEqual({ loss: [1, 2, 4] });
+});
+
+it('keeps markup out of the file, and secrets out of its settings', async () => {
+  const config = {
+    envName: MARKUP,
+    wandbApiKey: 'hunter2',
+    cluster: { url: 'redis://:hunter2@host' },
+    initHp: { WANDB_API_KEY: 'hunter2' },
+    mutation: { rate: 0.5, judge: { apiKey: 'hunter2' }, keys: ['hunter2'] },
+    net: { hidden: [8, 8], activation: 'tanh', token: 'hunter2' },
+  };
+  const path = await written([], { config });
+  const html = readFileSync(path, 'utf8');
+  expect(html).not.toMatch(/hunter2|<!--|<img|\u2028/);
+  expect(html.match(/<\/script/g)).toHaveLength(2);
+  expect(dataOf(path).settings).toMatchObject({
+    envName: MARKUP,
+    'mutation.rate': 0.5,
+    'net.hidden': '8, 8',
+    'net.activation': 'tanh',
+  });
+});
+
+it('thins a large picture', () => {
+  const png = encodePng({ width: 5, height: 3, data: Uint8Array.from({ length: 60 }, (_, i) => i) }, 3);
+  expect([png.readUInt32BE(16), png.readUInt32BE(20)]).toEqual([3, 2]);
+  const pixels = (...indices) => indices.flatMap((i) => [0, 1, 2, 3].map((channel) => 4 * i + channel));
+  expect([...inflateSync(png.subarray(41, -16))]).toEqual([0, ...pixels(0, 2, 4), 0, ...pixels(10, 12, 14)]);
+});
