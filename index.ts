@@ -79,6 +79,7 @@ export type {
   SelectionStrategy,
 } from './src/evolution/strategy.js';
 export { type TournamentOptions, TournamentSelection } from './src/evolution/tournament.js';
+export { type ExportOptions, exportPolicy } from './src/export/export-policy.js';
 export type { LlmAgent } from './src/llm/agent.js';
 export type { LlmBatch } from './src/llm/examples.js';
 export type { LlmEvaluation } from './src/llm/gyms/course.js';

@@ -1,35 +1,43 @@
+import type { Tensor } from '../engine/index.js';
 import { ActionScale } from './action-scale.js';
+import type { Graph } from './graph.js';
 import type { Learner, Routine } from './learner.js';
 import { RandomActions } from './random-actions.js';
 import { joinAgents, viewsOf } from './team-trace.js';
 import { traceValue } from './values.js';
 
+/** All that the algorithm's `act` returns, checked. Its LSTMs carry their states from call to call. */
+export function traceAct(graph: Graph, rows: number, deterministic: boolean): Record<string, Tensor> {
+  const { definition, actionSpace, seats } = graph.structure;
+  graph.memories.source = 'carried';
+  const context = { ...graph.context({ noisy: !deterministic }), deterministic };
+  const outputs = seats
+    ? joinAgents(graph, 'act', definition.act({ ...context, agents: viewsOf(graph, rows, seats) }), rows, seats)
+    : graph.perRow(
+        'act',
+        definition.act({
+          ...context,
+          observation: graph.observation('observation', rows),
+          actionMask: graph.actionMask('actionMask', rows),
+        }),
+        rows,
+      );
+  if (outputs.action?.size !== rows * actionSpace.size) {
+    const got = outputs.action ? `shape [${outputs.action.shape}]` : 'none';
+    throw new TypeError(
+      `${definition.name}.act() must return an action of shape [${rows}, ${actionSpace.size}] for ${actionSpace}, got ${got}`,
+    );
+  }
+  return outputs;
+}
+
 /** The program of `act` for a number of rows, with a state of its own. */
 export function actRoutine(learner: Learner, rows: number, deterministic: boolean): Routine {
   return learner.ownRoutine(`act ${rows} ${deterministic}`, (graph) => {
-    const { definition, actionSpace, seats } = graph.structure;
-    graph.memories.source = 'carried';
-    const context = { ...graph.context({ noisy: !deterministic }), deterministic };
-    const outputs = seats
-      ? joinAgents(graph, 'act', definition.act({ ...context, agents: viewsOf(graph, rows, seats) }), rows, seats)
-      : graph.perRow(
-          'act',
-          definition.act({
-            ...context,
-            observation: graph.observation('observation', rows),
-            actionMask: graph.actionMask('actionMask', rows),
-          }),
-          rows,
-        );
-    if (outputs.action?.size !== rows * actionSpace.size) {
-      const got = outputs.action ? `shape [${outputs.action.shape}]` : 'none';
-      throw new TypeError(
-        `${definition.name}.act() must return an action of shape [${rows}, ${actionSpace.size}] for ${actionSpace}, got ${got}`,
-      );
-    }
+    const outputs = traceAct(graph, rows, deterministic);
     if (deterministic) return { action: outputs.action };
     // The critic's memory has to follow the episode too.
-    if (learner.isRecurrent && definition.value) traceValue(graph, rows);
+    if (learner.isRecurrent && graph.structure.definition.value) traceValue(graph, rows);
     return { ...outputs, ...graph.memories.outputs };
   });
 }

@@ -1,3 +1,4 @@
+import { select, type Tensor, tf } from '../engine/index.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 import { DivergenceError } from './member.js';
 
@@ -64,5 +65,15 @@ export class ActionScale {
       out[at] = Math.min(high[i], Math.max(low[i], this.whole[i] ? Math.round(value) : value));
       if (++i === center.length) i = 0;
     }
+  }
+
+  /** `toEnv` as TF.js code, on [rows, size]. */
+  traceToEnv(actions: Tensor): Tensor {
+    const { center, radius, low, high, whole } = this;
+    const value = tf.add(tf.mul(actions, radius), center);
+    // tf.round takes a half to the even side, and Math.round takes it up.
+    const rounded = select(tf.tensor1d(whole, 'bool'), tf.floor(tf.add(value, 0.5)), value);
+    const above = low.some(Number.isFinite) ? tf.maximum(rounded, low) : rounded;
+    return high.some(Number.isFinite) ? tf.minimum(above, high) : above;
   }
 }

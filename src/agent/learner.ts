@@ -9,6 +9,8 @@ import {
   type Operands,
   openMemory,
   type Program,
+  type Recording,
+  recordKernels,
   type Tensor,
 } from '../engine/index.js';
 import { leavesOf, type Space } from '../env/spaces.js';
@@ -57,6 +59,11 @@ function programFor(definition: Definition, key: string, trace: Trace): Program 
     programs.set(definition, cache);
   }
   return cache.get(key, () => compile(trace));
+}
+
+export function splitOperand(operand: string): [source: string, name: string] {
+  const slash = operand.indexOf('/');
+  return [operand.slice(0, slash), operand.slice(slash + 1)];
 }
 
 /** All the elements of a space that starts at `first`, but for those of images. */
@@ -159,6 +166,16 @@ export class Learner {
       : this.routine(key, build);
   }
 
+  /** The kernels that `build` calls, with the member's weights, normaliser and hyperparameters as constants. */
+  record(build: (graph: Graph) => Record<string, Tensor>): Recording {
+    return recordKernels(traceOf(this.structure, build), (operand) => {
+      const [source, name] = splitOperand(operand);
+      if (source === 'weights' || source === 'target') return this.member.networks[name][source];
+      if (source === 'hp') return Float32Array.of(this.setting(name));
+      return source === 'scaling' ? this.scaling[name] : undefined;
+    });
+  }
+
   /** Runs `work` with the member's networks on a device, and brings them back. */
   async onDevice<T>(name: Device, work: () => T | Promise<T>): Promise<T> {
     if (this.device) throw new Error('This agent is still learning on a GPU. Await each call of learn()');
@@ -204,8 +221,7 @@ export class Learner {
     const before: (() => void)[] = [];
     for (const [operand, { shape, used }] of program.operands) {
       if (!used) continue;
-      const source = operand.slice(0, operand.indexOf('/'));
-      const name = operand.slice(source.length + 1);
+      const [source, name] = splitOperand(operand);
       if (source === 'weights' || source === 'm' || source === 'v' || source === 'target') {
         const array = member.networks[name][source];
         if (!array)

@@ -59,7 +59,7 @@ export function tryCompile(build: Build, capture: (variable: Variable) => Tensor
   }
 }
 
-function refuseVariable({ name }: Variable): never {
+export function refuseVariable({ name }: Variable): never {
   throw new Error(
     `A compiled program can't close over the tf.Variable "${name}". Declare its values as an operand or, in a custom network, among its parameters().`,
   );

@@ -96,7 +96,10 @@ export class Trace {
   private readonly captured = new Map<object, View>();
 
   /** `capture` gives the operand that stands for a variable which the function closes over. */
-  constructor(private readonly capture: (variable: Variable) => Tensor) {}
+  constructor(
+    private readonly capture: (variable: Variable) => Tensor,
+    private readonly onKernel?: (name: string, inputs: Record<string, View>, attrs: unknown, outputs: View[]) => void,
+  ) {}
 
   tensor(view: View): Tensor {
     return engine.makeTensorFromTensorInfo(this.info(view));
@@ -165,6 +168,7 @@ export class Trace {
       const inputs: Record<string, View> = {};
       for (const key in tensors) if (tensors[key]) inputs[key] = this.view(tensors[key]);
       const result = rules[name](this.graph, inputs, attrs as never);
+      this.onKernel?.(name, inputs, attrs, [result].flat());
       return Array.isArray(result) ? result.map((view) => this.info(view)) : this.info(result);
     } catch (error) {
       throw error instanceof Unsupported ? new Unsupported(`the kernel ${name} on ${error.message}`) : error;

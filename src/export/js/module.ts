@@ -1,0 +1,80 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { PACKAGE, packageVersion } from '../../core/package.js';
+import type { LeafSpace, Space } from '../../env/spaces.js';
+import type { Policy, PolicySeat } from '../policy.js';
+import { Forward } from './forward.js';
+import { literal } from './literal.js';
+
+const RUNTIME = ['kernels.js', 'acting.js'].map((name) => join(PACKAGE, 'src', 'export', 'js', 'runtime', name));
+
+/** The compiled functions of runtime/ that some code needs, without their comments. */
+async function runtimeFor(code: string): Promise<string[]> {
+  const texts = await Promise.all(RUNTIME.map((path) => readFile(path, 'utf8')));
+  const functions = [...texts.join('\n').matchAll(/^(?:export )?(function (\w+)\(.*?^\})/gms)];
+  const needed = new Set<string>();
+  const visit = (caller: string): void => {
+    for (const [, text, name] of functions) {
+      if (needed.has(text) || !new RegExp(`\\b${name}\\(`).test(caller)) continue;
+      needed.add(text);
+      visit(text);
+    }
+  };
+  visit(code);
+  return [...needed].map((text) => text.replace(/^ *\/\/.*\r?\n/gm, '').replaceAll('    ', '  '));
+}
+
+/** How many choices each element has. A mask has as many entries, but for a switch, which has one. */
+function choicesOf(space: Space): readonly number[] | undefined {
+  if (space.kind === 'MultiBinary') return new Array<number>(space.n).fill(2);
+  return space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : undefined;
+}
+
+/** A `Form` of runtime/acting.ts. `arrayOf` is called for each leaf in order. */
+function formOf(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
+  if (space.kind === 'Dict' || space.kind === 'Tuple') {
+    const parts = Object.entries(space.spaces).map(([key, part]) => `[${literal(key)}, ${formOf(part, arrayOf)}]`);
+    return `{ parts: [${parts.join(', ')}], isTuple: ${space.kind === 'Tuple'} }`;
+  }
+  const shape = space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
+  const choices = choicesOf(space);
+  return `{ shape: [${shape}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(space)} }`;
+}
+
+/** A `Seat` of runtime/acting.ts. */
+function seatOf(seat: PolicySeat, forward: Forward): string {
+  const { id, observationSpace, actionSpace, frameSpace, mask, present } = seat;
+  const leaves = seat.observations.map((node) => forward.arrayOf(node));
+  const groups = actionSpace.kind === 'MultiBinary' ? [] : choicesOf(actionSpace);
+  const fields = {
+    id: id && literal(id),
+    observation: formOf(observationSpace, () => leaves.shift() as string),
+    frame: frameSpace && formOf(frameSpace, ({ size }) => `new Float32Array(${size})`),
+    mask:
+      mask &&
+      `{ values: ${forward.arrayOf(mask)}, groups: [${groups}], nests: ${actionSpace.kind === 'MultiDiscrete'} }`,
+    present: present && forward.arrayOf(present),
+    action: forward.arrayOf(seat.action),
+    isNumber: String(actionSpace.kind === 'Discrete'),
+  };
+  const lines = Object.entries(fields).flatMap(([key, value]) => (value ? `    ${key}: ${value},\n` : []));
+  return `  {\n${lines.join('')}  },\n`;
+}
+
+export async function moduleOf({ seats, memory, nodes }: Policy): Promise<string> {
+  const forward = new Forward();
+  for (const node of nodes) forward.add(node);
+  const described = `[\n${seats.map((seat) => seatOf(seat, forward)).join('')}]`;
+  const carried = memory ? [memory.before, memory.after].map((node) => forward.arrayOf(node)) : [];
+  const weights = Buffer.concat(forward.weights);
+  const body = forward.statements.map((statement) => `  ${statement}\n`).join('');
+  const parts = [
+    `// A policy exported by Finch ${packageVersion()}. It has no dependencies, and its types are in the file beside it.`,
+    ...(await runtimeFor(`decode() createPolicy() ${body}`)),
+    `const weights = decode("${weights.toString('base64')}", ${weights.length / 4});`,
+    forward.declarations.join('\n'),
+    `function forward() {\n${body}}`,
+    `export const { act, player } = createPolicy(${['forward', described, ...carried].join(', ')});`,
+  ];
+  return `${parts.join('\n\n')}\n`;
+}

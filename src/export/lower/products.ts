@@ -1,0 +1,80 @@
+// TF.js's matrix products, convolutions and pooling.
+import { broadcastShapes } from '../../engine/elementwise.js';
+import { tf } from '../../engine/index.js';
+import type { Four, Geometry, Pair, WindowAttrs } from '../../engine/lower/windows.js';
+import { sizeOf } from '../../engine/view.js';
+import { broadcast, type Node, type NodeOf, refused, reshape, transpose } from '../node.js';
+import { biasAndActivate, type Fused } from './arithmetic.js';
+import type { Rule, Rules } from './rule.js';
+
+interface ProductAttrs {
+  transposeA?: boolean;
+  transposeB?: boolean;
+}
+
+interface ConvAttrs extends WindowAttrs {
+  dataFormat?: 'NHWC' | 'NCHW';
+  dilations?: Pair;
+}
+
+function transposed(x: Node): Node {
+  const axes = x.shape.map((_, axis) => axis);
+  return transpose(x, [...axes.slice(0, -2), axes.length - 1, axes.length - 2]);
+}
+
+function matMul(left: Node, right: Node, { transposeA, transposeB }: ProductAttrs): Node {
+  const [a, b] = [transposeA ? transposed(left) : left, transposeB ? transposed(right) : right];
+  const [[m, k], [, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
+  const outer = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
+  const batch = sizeOf(outer);
+  const stacked = (x: Node, ...sides: number[]) => reshape(broadcast(x, [...outer, ...sides]), [batch, ...sides]);
+  // Against one matrix, a batch is just more rows.
+  const inputs =
+    sizeOf(b.shape) === k * n ? [reshape(a, [batch * m, k]), reshape(b, [k, n])] : [stacked(a, m, k), stacked(b, k, n)];
+  return reshape({ op: 'product', inputs, shape: inputs[0].shape.with(-1, n) }, [...outer, m, n]);
+}
+
+function slide(kind: NodeOf<'window'>['kind'], inputs: Node[], g: Geometry): Node {
+  const window = {
+    sides: [g.filterHeight, g.filterWidth],
+    strides: [g.strideHeight, g.strideWidth],
+    dilations: [g.dilationHeight, g.dilationWidth],
+    pads: [g.padInfo.top, g.padInfo.left],
+  } as const;
+  return { op: 'window', kind, window, inputs, shape: [g.batchSize, g.outHeight, g.outWidth, g.outChannels] };
+}
+
+function convolve(kind: 'convolve' | 'depthwise', x: Node, filter: Node, attrs: ConvAttrs): Node {
+  const { strides, dilations, pad, dimRoundingMode, dataFormat } = attrs;
+  const isTurned = kind === 'convolve' && dataFormat === 'NCHW';
+  const images = isTurned ? transpose(x, [0, 2, 3, 1]) : x;
+  const [from, by] = [images.shape as Four, filter.shape as Four];
+  const { computeConv2DInfo } = tf.backend_util;
+  const g = computeConv2DInfo(from, by, strides, dilations ?? 1, pad, dimRoundingMode, kind === 'depthwise');
+  const result =
+    filter.op === 'constant'
+      ? slide(kind, [images, filter], g)
+      : refused('a convolution whose filter depends on the observation', g.outShape);
+  return isTurned ? transpose(result, [0, 3, 1, 2]) : result;
+}
+
+const pooling =
+  (kind: 'max' | 'mean'): Rule =>
+  ({ x }, { filterSize, strides, pad, dimRoundingMode }: WindowAttrs & { filterSize: Pair }) =>
+    slide(kind, [x], tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode));
+
+export const productRules: Rules = {
+  BatchMatMul: ({ a, b }, attrs: ProductAttrs) => matMul(a, b, attrs),
+  _FusedMatMul: ({ a, b, bias, preluActivationWeights }, attrs: ProductAttrs & Fused) =>
+    biasAndActivate(matMul(a, b, attrs), bias, preluActivationWeights, attrs),
+  Conv2D: ({ x, filter }, attrs: ConvAttrs) => convolve('convolve', x, filter, attrs),
+  FusedConv2D({ x, filter, bias, preluActivationWeights }, attrs: ConvAttrs & Fused) {
+    const perChannel = (node: Node | undefined) =>
+      attrs.dataFormat === 'NCHW' && node?.shape.length === 1 ? reshape(node, [node.shape[0], 1, 1]) : node;
+    const product = convolve('convolve', x, filter, attrs);
+    return biasAndActivate(product, perChannel(bias), perChannel(preluActivationWeights), attrs);
+  },
+  DepthwiseConv2dNative: ({ x, filter }, attrs: ConvAttrs) => convolve('depthwise', x, filter, attrs),
+  MaxPool: pooling('max'),
+  AvgPool: pooling('mean'),
+};
