@@ -23,10 +23,12 @@ if (
   !existsSync('node_modules/typescript') ||
   statSync(installed).mtimeMs + 5000 < statSync('package-lock.json').mtimeMs
 ) {
+  // With scripts on, npm would run this file again, as `prepare`.
   run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--dry-run=false']);
 }
 // A package must not ship what was built from a source file since removed.
-if (process.env.npm_lifecycle_event === 'prepack') rmSync('dist', { recursive: true, force: true });
+if (['pack', 'publish'].includes(process.env.npm_command ?? '')) rmSync('dist', { recursive: true, force: true });
 run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.json']);
+run(process.execPath, ['scripts/bundle.mjs']);
 run(process.execPath, ['native/build-wasm.mjs']);
 run(process.execPath, ['native/build-addon.mjs', '--optional']);

@@ -42,7 +42,8 @@ export function parseOptions<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
 ): z.output<Schema> {
-  const result = schema.safeParse(value, { error: explain });
+  // Most schemas check one value, which costs less than compiling a parser for them.
+  const result = schema.safeParse(value, { error: explain, jitless: true });
   if (result.success) return result.data;
   const problems = result.error.issues.slice(0, 5).map(({ path, message, code }) => {
     if (code === 'unrecognized_keys') return path.length > 0 ? `in ${path.join('.')}, ${message}` : message;

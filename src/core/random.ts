@@ -1,4 +1,8 @@
-import seedrandom from 'seedrandom';
+import { createRequire } from 'node:module';
+import type { StatefulPRNG } from 'seedrandom';
+
+// `import` would start Node's lexer for CommonJS, for this package alone.
+const seedrandom: typeof import('seedrandom') = createRequire(import.meta.url)('seedrandom');
 
 /** A position in a random stream, as plain data. */
 export interface RandomState {
@@ -10,7 +14,7 @@ export interface RandomState {
 
 /** A seeded stream of random numbers. */
 export class Random {
-  private readonly next: seedrandom.StatefulPRNG<RandomState>;
+  private readonly next: StatefulPRNG<RandomState>;
 
   /** Starts the stream of a seed, or continues one from its `getState()`. */
   constructor(seed: number | string | RandomState) {

@@ -11,7 +11,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 /** A copy of the package as it is installed, before its install script has run. */
 const copy = mkdtempSync(join(tmpdir(), 'finch-engine-'));
 beforeAll(() => {
-  for (const path of ['package.json', 'dist/kernels.wasm', 'dist/src/engine', 'dist/src/core', 'native']) {
+  for (const path of ['package.json', 'dist', 'native']) {
     cpSync(path, join(copy, path), { recursive: true, filter: (source) => !source.endsWith('build') });
   }
   symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));

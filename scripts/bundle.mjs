@@ -1,0 +1,111 @@
+// Joins the modules that `import 'finch-rl'` loads into dist/bundle.js, since Node spends longer finding and linking
+// some 250 files than running them. Each one's own file in dist becomes a list of re-exports from the bundle, so it is
+// still there to be imported by name, and a thread still has one instance of it. Runs after the compiler.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { posix, relative, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build, transform } from 'esbuild';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+process.chdir(root);
+
+/** Dependencies of many small files, whose objects users never see. TensorFlow.js must stay the user's own instance. */
+const INLINED = ['zod', 'csv-stringify'];
+/** What the command line and new threads use before they need the rest. These may import only each other. */
+const SEPARATE = ['src/core/package.ts', 'src/core/text.ts', 'src/core/warn.ts'];
+
+/** @param {string} path */
+const fromRoot = (path) => relative(root, path).replaceAll(sep, '/');
+/** @param {string} source */
+const compiled = (source) => source.replace(/\.ts$/, '.js');
+
+/** @type {import('esbuild').Plugin} */
+const boundary = {
+  name: 'boundary',
+  setup(bundler) {
+    bundler.onResolve({ filter: /./ }, ({ path, importer, resolveDir, kind }) => {
+      if (kind === 'entry-point' || fromRoot(importer).includes('node_modules/')) return undefined;
+      if (path === 'finch:meta') return { path: compiled(fromRoot(importer)), namespace: 'meta' };
+      const later = kind === 'dynamic-import';
+      if (!path.startsWith('.')) return !later && INLINED.includes(path.split('/')[0]) ? undefined : { external: true };
+      const source = posix.join(fromRoot(resolveDir), path).replace(/\.js$/, '.ts');
+      return later || SEPARATE.includes(source) ? { path: `./${compiled(source)}`, external: true } : undefined;
+    });
+  },
+};
+
+/**
+ * Gives each module the `import.meta` of its own file, by which workers are told what to load.
+ * @type {import('esbuild').Plugin}
+ */
+const ownMeta = {
+  name: 'own-meta',
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      const text = readFileSync(path, 'utf8');
+      if (!text.includes('import.meta')) return undefined;
+      const { code } = await transform(text, {
+        loader: 'ts',
+        define: { 'import.meta': 'importMeta' },
+        sourcefile: path,
+        sourcemap: 'inline',
+        tsconfigRaw: readFileSync('tsconfig.json', 'utf8'),
+      });
+      return { contents: `import importMeta from 'finch:meta';${code}` };
+    });
+    bundler.onLoad({ filter: /./, namespace: 'meta' }, ({ path }) => ({
+      contents: `export default { ...import.meta, url: new URL(${JSON.stringify(`./${path}`)}, import.meta.url).href };`,
+    }));
+  },
+};
+
+/**
+ * A fifth of the bundle would be zod's messages in other languages, which nothing selects.
+ * @type {import('esbuild').Plugin}
+ */
+const englishOnly = {
+  name: 'english-only',
+  setup(bundler) {
+    bundler.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
+/** @type {import('esbuild').BuildOptions & { metafile: true }} */
+const common = { format: 'esm', platform: 'node', target: 'node20.6', metafile: true, logLevel: 'warning' };
+
+/** The modules that the package's entry imports, however indirectly, each with the names that it exports. */
+async function findModules() {
+  const dry = { ...common, write: false, outdir: 'dist', outbase: '.' };
+  const graph = await build({ ...dry, entryPoints: ['index.ts'], bundle: true, plugins: [boundary] });
+  const entryPoints = Object.keys(graph.metafile.inputs).filter((path) => !path.includes('node_modules/'));
+  const { metafile } = await build({ ...dry, entryPoints });
+  return Object.values(metafile.outputs).map(({ entryPoint = '', exports }) => ({
+    file: compiled(entryPoint),
+    names: exports.map((name) => ({ name, shared: `${name}$${entryPoint.slice(0, -3).replace(/\W/g, '_')}` })),
+  }));
+}
+
+const modules = await findModules();
+// The entry goes first, so that the modules run in the order in which Node would run them.
+const reexports = modules.map(
+  ({ file, names }) => `export { ${names.map(({ name, shared }) => `${name} as ${shared}`)} } from './${file}';`,
+);
+const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`);
+await build({
+  ...common,
+  stdin: { contents: ["import './index.js';", ...reexports].join('\n'), resolveDir: root },
+  bundle: true,
+  plugins: [boundary, ownMeta, englishOnly],
+  outfile: 'dist/bundle.js',
+  sourcemap: true,
+  sourcesContent: false,
+  footer: { js: `/*! This file includes these packages.\n\n${licences.join('\n')}*/` },
+});
+
+for (const { file, names } of modules) {
+  const bundle = posix.relative(posix.dirname(file), 'bundle.js').replace(/^(?!\.)/, './');
+  const lines = names.map(({ name, shared }) => `  ${shared} as ${name},\n`);
+  writeFileSync(`dist/${file}`, `export {\n${lines.join('')}} from '${bundle}';\n`);
+}
