@@ -48,6 +48,10 @@ async function make() {
   }
 }
 
+// To install from a git URL, npm first installs in a clone that it then packs, and the package leaves the addon out.
+const discarded = process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_local_prefix === join(folder, '..');
+if (discarded) process.exit();
+
 try {
   await build(join(folder, 'build', 'finch.node'), [process.platform, process.arch, compiler, ...compilerFlags], make);
 } catch (error) {

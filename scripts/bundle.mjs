@@ -4,6 +4,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { posix, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { init, parse } from 'es-module-lexer';
 import { build, transform } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -47,11 +48,9 @@ const ownMeta = {
       const { code } = await transform(text, {
         loader: 'ts',
         define: { 'import.meta': 'importMeta' },
-        sourcefile: path,
-        sourcemap: 'inline',
         tsconfigRaw: readFileSync('tsconfig.json', 'utf8'),
       });
-      return { contents: `import importMeta from 'finch:meta';${code}` };
+      return { contents: `import importMeta from 'finch:meta';\n${code}` };
     });
     bundler.onLoad({ filter: /./, namespace: 'meta' }, ({ path }) => ({
       contents: `export default { ...import.meta, url: new URL(${JSON.stringify(`./${path}`)}, import.meta.url).href };`,
@@ -87,22 +86,44 @@ async function findModules() {
   }));
 }
 
+/**
+ * Sends each `import()` through a file of its own. tsx rewrites any file that has one, on every run, which for the
+ * bundle takes half a second.
+ * @param {string} code
+ */
+async function withoutDynamicImports(code) {
+  await init;
+  const ends = parse(code)[0].flatMap(({ d, ss }) => (d >= 0 ? [ss + 'import'.length] : []));
+  const pieces = [0, ...ends].map((start, index) => code.slice(start, ends[index]));
+  return `import importLater from './import-later.js';\n${pieces.join('Later')}`;
+}
+
+/**
+ * esbuild calls a class that refers to itself `_Name`, which messages and stack traces would show. Its `keepNames`
+ * would instead wrap every function in a call.
+ * @param {string} code
+ */
+function withClassNames(code) {
+  const names = new Set([...code.matchAll(/^var (\w+) = class _\1\b/gm)].map(([, name]) => name));
+  return code.replace(/(?<![\w$])_(\w+)/g, (found, name) => (names.has(name) ? name : found));
+}
+
 const modules = await findModules();
 // The entry goes first, so that the modules run in the order in which Node would run them.
 const reexports = modules.map(
   ({ file, names }) => `export { ${names.map(({ name, shared }) => `${name} as ${shared}`)} } from './${file}';`,
 );
-const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`);
-await build({
+const { outputFiles } = await build({
   ...common,
   stdin: { contents: ["import './index.js';", ...reexports].join('\n'), resolveDir: root },
   bundle: true,
   plugins: [boundary, ownMeta, englishOnly],
-  outfile: 'dist/bundle.js',
-  sourcemap: true,
-  sourcesContent: false,
-  footer: { js: `/*! This file includes these packages.\n\n${licences.join('\n')}*/` },
+  write: false,
 });
+const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`);
+const notice = `/*! This file includes these packages.\n\n${licences.join('\n')}*/\n`;
+writeFileSync('dist/import-later.js', 'export default (specifier, options) => import(specifier, options);\n');
+writeFileSync('dist/bundle.js', (await withoutDynamicImports(withClassNames(outputFiles[0].text))) + notice);
 
 for (const { file, names } of modules) {
   const bundle = posix.relative(posix.dirname(file), 'bundle.js').replace(/^(?!\.)/, './');

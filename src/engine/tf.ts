@@ -1,3 +1,5 @@
+// TensorFlow.js's declarations use the global `Long` without referring to it.
+/// <reference types="long" preserve="true" />
 import { createRequire } from 'node:module';
 
 // `import` of these large CommonJS bundles scans them for export names, which takes five times as long as `require`.

@@ -1,4 +1,3 @@
-import type { Template } from '@huggingface/jinja';
 import { parseOptions, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 
@@ -31,6 +30,11 @@ const chatSchema = z.strictObject({
 
 /** Marks where a continued message ends. Its space shows whether the template trims the content. */
 const MARK = 'FINCH_CONTINUES_HERE ';
+
+/** Not jinja's own type, whose declarations would then fail in a user's project. */
+interface Template {
+  render(variables: Record<string, unknown>): string;
+}
 
 /** A model's chat templates. */
 export class Chat {
