@@ -20,7 +20,9 @@ function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema
     const names = Object.keys(fields ?? {});
     const name = names.find((known) => foldName(known) === foldName(part));
     if (fields && name === undefined) {
-      const advice = isOlderForm(entry) ? olderAdviceOn(entry) : adviceOn(root, entry.path, at, names).replace(/(?<=["\s.])[a-z]\w+/g, snakeCase);
+      const advice = isOlderForm(entry)
+        ? olderAdviceOn(entry)
+        : adviceOn(root, entry.path, at, names).replace(/(?<=["\s.])[a-z]\w+/g, snakeCase);
       throw new UsageError(`${whereOf(entry)}: unknown key ${show(entry.key)}. ${advice}`);
     }
     schema = name === undefined ? undefined : fields?.[name];

@@ -67,7 +67,9 @@ function applySelection(entries: Entry[], notes: Notes): Entry[] {
     if (name === undefined) return Array.isArray(entry.value) && isAt(entry, RANGES) ? [] : [entry];
     const isListed = names.some((listed) => foldName(listed) === foldName(name));
     // An unknown name goes on, to be refused.
-    return isListed || entry.file === undefined || !isAmong(name, HYPERPARAMETERS.join(' ')) ? [entry] : notes.idle(entry);
+    return isListed || entry.file === undefined || !isAmong(name, HYPERPARAMETERS.join(' '))
+      ? [entry]
+      : notes.idle(entry);
   });
 }
 
@@ -82,7 +84,10 @@ export function olderAdviceOn({ key }: Entry): string {
   const own = HYPERPARAMETERS.map((each) => snakeCase(each).toUpperCase());
   const known = isAmong(section, 'INIT_HP')
     ? [...Object.keys(RENAMED), ...Object.values(SECTIONS).join(' ').split(/\s+/), ...own]
-    : [...`${PROBABILITIES} MUT_SD RAND_SEED RL_HP_SELECTION`.split(' '), ...own.flatMap((each) => [`MIN_${each}`, `MAX_${each}`])];
+    : [
+        ...`${PROBABILITIES} MUT_SD RAND_SEED RL_HP_SELECTION`.split(' '),
+        ...own.flatMap((each) => [`MIN_${each}`, `MAX_${each}`]),
+      ];
   return suggest(name, known).replace(/^Known.*/, 'The keys are listed in docs/from-agilerl.md.');
 }
 

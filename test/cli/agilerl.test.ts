@@ -110,8 +110,16 @@ describe("AgileRL's files", () => {
 
   it('give one range to both learning rates, and widen a range that excludes the start', async () => {
     const warnings = captureWarnings();
-    const hp = { ALGO: 'MATD3', ENV_NAME: 'mpe2.simple_speaker_listener_v4', LR_ACTOR: 1e-4, LEARN_STEP: 16, O_U_NOISE: true };
-    const { algorithm, mutation } = await resolved(older(hp, { MIN_LR: 1e-5, MAX_LR: 5e-4, MIN_LEARN_STEP: 20, MAX_LEARN_STEP: 99 }));
+    const hp = {
+      ALGO: 'MATD3',
+      ENV_NAME: 'mpe2.simple_speaker_listener_v4',
+      LR_ACTOR: 1e-4,
+      LEARN_STEP: 16,
+      O_U_NOISE: true,
+    };
+    const { algorithm, mutation } = await resolved(
+      older(hp, { MIN_LR: 1e-5, MAX_LR: 5e-4, MIN_LEARN_STEP: 20, MAX_LEARN_STEP: 99 }),
+    );
     const rate = { min: 1e-5, max: 5e-4 };
     expect(mutation.rl_hp_selection).toEqual({ lr_actor: rate, lr_critic: rate, learn_step: { min: 16, max: 99 } });
     expect(algorithm).toMatchObject({ lr_actor: 1e-4, lr_critic: 5e-4, ou_noise: true });
@@ -127,10 +135,24 @@ describe("AgileRL's files", () => {
 
   it("name a language model's settings in their own way", async () => {
     const warnings = captureWarnings();
-    const hp = { ALGO: 'GSPO', BATCH_SIZE: 3, MAX_OUTPUT_TOKENS: 9, MAX_MODEL_LEN: 99, ADV_NORM: 'mean_only', USE_VLLM: true };
+    const hp = {
+      ALGO: 'GSPO',
+      BATCH_SIZE: 3,
+      MAX_OUTPUT_TOKENS: 9,
+      MAX_MODEL_LEN: 99,
+      ADV_NORM: 'mean_only',
+      USE_VLLM: true,
+    };
     const config = await resolved(older({ ...hp, LORA: { r: 2, lora_alpha: 6, target_modules: ['q_proj'] } }));
     expect(config).toMatchObject({
-      algorithm: { name: 'GRPO', objective: 'gspo', average: 'sequence', scale_rewards: false, max_new_tokens: 9, mini_batch_size: Infinity },
+      algorithm: {
+        name: 'GRPO',
+        objective: 'gspo',
+        average: 'sequence',
+        scale_rewards: false,
+        max_new_tokens: 9,
+        mini_batch_size: Infinity,
+      },
       environment: { batch_size: 3 },
       network: { max_context_length: 99, lora: { rank: 2, alpha: 6, target_modules: ['q_proj'] } },
     });
@@ -149,6 +171,8 @@ environment:
     const { environment } = await resolved(text, [], files);
     expect(environment.conversation_template.map(({ role }) => role)).toEqual(['system', 'user', 'assistant']);
     await expect(resolved(text, ['environment.rubric_file_path=a.py'], files)).rejects.toThrow('is Python');
-    await expect(resolved(text, ['environment.dataset=some/rows'], files)).rejects.toThrow("Download a hub dataset's file");
+    await expect(resolved(text, ['environment.dataset=some/rows'], files)).rejects.toThrow(
+      "Download a hub dataset's file",
+    );
   });
 });

@@ -35,35 +35,37 @@ const edited = (from, to) => {
 };
 
 describe('a config, as people save it', () => {
-  it.each(Object.entries({
-    'a byte-order mark': () => `\ufeff${CLEAN}`,
-    CRLF: () => edited(/\n/g, '\r\n'),
-    'UTF-16': () => utf16(edited(/\n/g, '\r\n')),
-    'big-endian UTF-16': () => utf16(CLEAN).swap16(),
-    'upper case': () => CLEAN.toUpperCase(),
-    'camel case': () => edited(/_(\w)/g, (_, letter) => letter.toUpperCase()),
-    "Python's numbers": () => edited('1000000', '1_000_000').replace('0.0001', '1e-4').replace('250', '250.'),
-    'quoted numbers': () => edited('1000000', '"1_000_000"').replace('0.0001', "'1e-4'"),
-    "PyYAML's booleans": () => edited('false', 'no'),
-    'empty values': () => edited('  seed', '  eval_steps:\n  eval_loop: None\n  seed').concat('mutation:\n'),
-    'no-break spaces': () => edited(/^ {2}/gm, '\u00a0\u00a0'),
-    'a document marker and comments': () => `---\n# ünïcode\n\n${edited('DQN', 'DQN # the algorithm')}...\n`,
-    'a dotted key': () => `${edited('  seed: 3\n', '')}training.seed: 3\n`,
-    'a merge key': () => edited('  num_envs: 4', '  <<: { num_envs: 4, name: Acrobot-v1 }'),
-    'one width for a list': () => edited('[32]', '32'),
-    JSON: () =>
-      JSON.stringify(
-        {
-          $schema: './schema.json',
-          algorithm: { name: 'DQN', lr: 1e-4, double: false },
-          environment: { name: 'CartPole-v1', numEnvs: 4 },
-          training: { maxSteps: 1e6, targetScore: 250, seed: 3 },
-          network: { hidden: [32], activation: 'ReLU' },
-        },
-        null,
-        '\t',
-      ),
-  }))('with %s is the clean one', async (_, variant) => {
+  it.each(
+    Object.entries({
+      'a byte-order mark': () => `\ufeff${CLEAN}`,
+      CRLF: () => edited(/\n/g, '\r\n'),
+      'UTF-16': () => utf16(edited(/\n/g, '\r\n')),
+      'big-endian UTF-16': () => utf16(CLEAN).swap16(),
+      'upper case': () => CLEAN.toUpperCase(),
+      'camel case': () => edited(/_(\w)/g, (_, letter) => letter.toUpperCase()),
+      "Python's numbers": () => edited('1000000', '1_000_000').replace('0.0001', '1e-4').replace('250', '250.'),
+      'quoted numbers': () => edited('1000000', '"1_000_000"').replace('0.0001', "'1e-4'"),
+      "PyYAML's booleans": () => edited('false', 'no'),
+      'empty values': () => edited('  seed', '  eval_steps:\n  eval_loop: None\n  seed').concat('mutation:\n'),
+      'no-break spaces': () => edited(/^ {2}/gm, '\u00a0\u00a0'),
+      'a document marker and comments': () => `---\n# ünïcode\n\n${edited('DQN', 'DQN # the algorithm')}...\n`,
+      'a dotted key': () => `${edited('  seed: 3\n', '')}training.seed: 3\n`,
+      'a merge key': () => edited('  num_envs: 4', '  <<: { num_envs: 4, name: Acrobot-v1 }'),
+      'one width for a list': () => edited('[32]', '32'),
+      JSON: () =>
+        JSON.stringify(
+          {
+            $schema: './schema.json',
+            algorithm: { name: 'DQN', lr: 1e-4, double: false },
+            environment: { name: 'CartPole-v1', numEnvs: 4 },
+            training: { maxSteps: 1e6, targetScore: 250, seed: 3 },
+            network: { hidden: [32], activation: 'ReLU' },
+          },
+          null,
+          '\t',
+        ),
+    }),
+  )('with %s is the clean one', async (_, variant) => {
     const clean = await resolved(CLEAN);
     expect(clean).toMatchObject({ algorithm: { lr: 1e-4, double: false }, training: { max_steps: 1e6 } });
     expect(await resolved(variant())).toEqual(clean);
@@ -110,7 +112,25 @@ describe('a config, as people save it', () => {
 
   it('is refused as bad usage, or accepted, however it is damaged', async () => {
     captureWarnings();
-    const piece = fc.constantFrom(':', ': ', '\n', '  ', '- ', '[', '{', '}', '&a ', '*a', '<<: ', '"', '.', '~', '0', '? ', '|');
+    const piece = fc.constantFrom(
+      ':',
+      ': ',
+      '\n',
+      '  ',
+      '- ',
+      '[',
+      '{',
+      '}',
+      '&a ',
+      '*a',
+      '<<: ',
+      '"',
+      '.',
+      '~',
+      '0',
+      '? ',
+      '|',
+    );
     const edits = fc.array(fc.tuple(fc.nat(CLEAN.length), fc.nat(12), piece), { minLength: 1, maxLength: 3 });
     const property = fc.asyncProperty(edits, async (list) => {
       const text = list.reduce((all, [at, cut, put]) => all.slice(0, at) + put + all.slice(at + cut), CLEAN);
@@ -126,17 +146,26 @@ describe('a config, as people save it', () => {
 
 describe('resolving', () => {
   it('lays arguments over the file, the later one winning, and null restores a default', async () => {
-    const settings = ['algorithm.lr=1e-2', 'ALGORITHM.LR=3e-4', 'training.targetScore=null', 'network={hidden: [8, 8]}'];
+    const settings = [
+      'algorithm.lr=1e-2',
+      'ALGORITHM.LR=3e-4',
+      'training.targetScore=null',
+      'network={hidden: [8, 8]}',
+    ];
     const { algorithm, training, network } = await resolved(CLEAN.replace('relu', 'elu'), settings);
     expect([algorithm.lr, training.target_score]).toEqual([3e-4, undefined]);
     expect(network).toMatchObject({ hidden: [8, 8], activation: 'relu' });
-    await expect(resolved(CLEAN, ['training.pop_size=0'])).rejects.toThrow('the command line: training.pop_size must be at least 1');
+    await expect(resolved(CLEAN, ['training.pop_size=0'])).rejects.toThrow(
+      'the command line: training.pop_size must be at least 1',
+    );
   });
 
   it('searches the usual hyperparameters that are unset, or else just those with a range', async () => {
     const searched = async (...settings) => (await resolved(CLEAN, settings)).mutation.rl_hp_selection;
     expect(Object.keys(await searched())).toEqual(['batch_size', 'tau']);
-    expect(await searched('mutation.rl_hp_selection.gamma={min: 0.9, max: 0.999}')).toEqual({ gamma: { min: 0.9, max: 0.999 } });
+    expect(await searched('mutation.rl_hp_selection.gamma={min: 0.9, max: 0.999}')).toEqual({
+      gamma: { min: 0.9, max: 0.999 },
+    });
     expect(await searched('mutation.rl_hp_selection={}')).toEqual({});
     await expect(searched('mutation.rl_hp_selection.gamma.min=0.9')).rejects.toThrow('needs a min and a max');
   });
@@ -172,7 +201,8 @@ describe('resolving', () => {
   ])('takes %s for the right environment', (name, isTeam, id) => expect(idOf(name, isTeam)).toBe(id));
 
   it("gives AgentTrainer's refusals their line", async () => {
-    const text = 'agent_trainer:\n  env_class: ToolEnv\n  task: sorting\ndata:\n  shuffle: false\n  train_batch_size: 0\nseed: 1';
+    const text =
+      'agent_trainer:\n  env_class: ToolEnv\n  task: sorting\ndata:\n  shuffle: false\n  train_batch_size: 0\nseed: 1';
     await expect(resolved(text)).rejects.toThrow(/run.yaml, line 6: data.trainBatchSize must be at least 1/);
     await expect(resolved(text, ['data.train_batch_size=2', 'run_dir=a'])).rejects.toThrow('run_dir does not apply');
   });

@@ -1,9 +1,9 @@
 import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { parse } from 'yaml';
 import { dirname, join } from 'node:path';
 import { createPopulation, evaluate, loadAgent, Mutations, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { openRecipe } from '../../dist/cli/runs/open.js';
 import { score } from '../../dist/cli/runs/score.js';
 import { captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
@@ -28,7 +28,9 @@ describe('a config', () => {
     const direct = await trainOnPolicy({ env, pop, mutation: new Mutations(), ...settings });
     const result = await trained(await recipeOf(SMALL));
     expect(result.fitnesses).toEqual(direct.fitnesses);
-    expect(result.population.map((agent) => agent.weights())).toEqual(direct.population.map((agent) => agent.weights()));
+    expect(result.population.map((agent) => agent.weights())).toEqual(
+      direct.population.map((agent) => agent.weights()),
+    );
   });
 
   it.each(['rainbow', 'td3bc', 'maddpg', 'ippo'])('%s trains by its own function', async (name) => {
@@ -39,21 +41,44 @@ describe('a config', () => {
     expect(Object.values(elite.state.networks).every(({ updates }) => updates > 0)).toBe(true);
   });
 
-  it.each(['grpo', 'dpo', 'sft'])("%s counts max_steps in rows over the population, and scores its elite's folder", async (name) => {
-    captureWarnings();
-    const tiny = [`network.model=${join(FORMATS, 'tiny-model')}`, 'algorithm.max_new_tokens=2', 'environment.batch_size=2'];
-    const recipe = await shipped(name, [...BRIEF, ...tiny, 'training={pop_size: 2, max_steps: 12, eval_rows: 2, workers: 0}']);
-    const folder = scratch();
-    expect((await trained(recipe, folder)).steps).toBe(6);
-    const scores = await recipe.evaluate(join(folder, recipe.elite), { episodes: 3 });
-    expect(scores.mean).not.toBeNaN();
-    expect(scores.returns?.length).toBe(name === 'grpo' ? 3 : undefined);
-  });
+  it.each(['grpo', 'dpo', 'sft'])(
+    "%s counts max_steps in rows over the population, and scores its elite's folder",
+    async (name) => {
+      captureWarnings();
+      const tiny = [
+        `network.model=${join(FORMATS, 'tiny-model')}`,
+        'algorithm.max_new_tokens=2',
+        'environment.batch_size=2',
+      ];
+      const recipe = await shipped(name, [
+        ...BRIEF,
+        ...tiny,
+        'training={pop_size: 2, max_steps: 12, eval_rows: 2, workers: 0}',
+      ]);
+      const folder = scratch();
+      expect((await trained(recipe, folder)).steps).toBe(6);
+      const scores = await recipe.evaluate(join(folder, recipe.elite), { episodes: 3 });
+      expect(scores.mean).not.toBeNaN();
+      expect(scores.returns?.length).toBe(name === 'grpo' ? 3 : undefined);
+    },
+  );
 
   it('runs AgentTrainer, and extends its run', async () => {
     captureWarnings();
-    const tiny = [`model.name=${join(FORMATS, 'tiny-model')}`, 'data.train_batch_size=1', 'algorithm.group_size=2', 'rollout.max_turns=1'];
-    const rest = ['validation.rows=1', 'validation.interval=1', 'workers=0', 'seed=1', 'training.target=null', 'tracking.verbose=false'];
+    const tiny = [
+      `model.name=${join(FORMATS, 'tiny-model')}`,
+      'data.train_batch_size=1',
+      'algorithm.group_size=2',
+      'rollout.max_turns=1',
+    ];
+    const rest = [
+      'validation.rows=1',
+      'validation.interval=1',
+      'workers=0',
+      'seed=1',
+      'training.target=null',
+      'tracking.verbose=false',
+    ];
     const folder = scratch();
     await trained(await shipped('agent', [...tiny, ...rest, 'training.max_steps=1']), folder);
     const longer = await shipped('agent', [...tiny, ...rest, 'training.max_steps=2']);
@@ -62,7 +87,9 @@ describe('a config', () => {
   });
 
   it("names the user's own algorithm, network, environment and hooks", async () => {
-    const [algorithm, network, envs, hooks] = ['reinforce', 'network', 'envs', 'hooks'].map((name) => moduleUrl(`${name}.js`).pathname);
+    const [algorithm, network, envs, hooks] = ['reinforce', 'network', 'envs', 'hooks'].map(
+      (name) => moduleUrl(`${name}.js`).pathname,
+    );
     const recipe = await recipeOf(`algorithm: { module: ${algorithm}, learn_step: 64 }
 environment: { module: ${envs}, options: { length: 4 } }
 eval_environment: { module: ${envs}, options: { length: 7 } }
@@ -92,12 +119,26 @@ describe('finch', () => {
     const folder = join(cwd, 'runs/a');
     const elitePath = join(folder, 'elite.safetensors');
     expect(JSON.parse(first.stdout)).toMatchObject({ elitePath, steps: 1024, stopReason: 'maxSteps' });
-    expect(readdirSync(folder)).toEqual(expect.arrayContaining(['checkpoints', 'config.yaml', 'metrics.csv', 'report.html']));
+    expect(readdirSync(folder)).toEqual(
+      expect.arrayContaining(['checkpoints', 'config.yaml', 'metrics.csv', 'report.html']),
+    );
 
     const before = readFileSync(elitePath);
     const [again, broken, fixed] = await Promise.all([
       finch(['train', 'a.yaml', '--out', 'runs/a'], { cwd }),
-      finch(['train', 'a.yaml', '--out', 'runs/a', '--overwrite', 'algorithm.name=DQN', 'algorithm.update_epochs=null', 'training.learning_delay=999'], { cwd }),
+      finch(
+        [
+          'train',
+          'a.yaml',
+          '--out',
+          'runs/a',
+          '--overwrite',
+          'algorithm.name=DQN',
+          'algorithm.update_epochs=null',
+          'training.learning_delay=999',
+        ],
+        { cwd },
+      ),
       finch(['resume', 'runs/a', 'algorithm.lr=0.1'], { cwd }),
     ]);
     expect(again).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining('already holds a run') });
@@ -113,7 +154,9 @@ describe('finch', () => {
     await expect(score(elitePath, { env: 'Acrobot-v1' })).rejects.toThrow(/spaces|observation/);
 
     writeFileSync(join(folder, 'notes.txt'), 'mine');
-    expect((await finch(['train', 'a.yaml', '--out', 'runs/a', '--overwrite', 'training.seed=6'], { cwd })).status).toBe(0);
+    expect(
+      (await finch(['train', 'a.yaml', '--out', 'runs/a', '--overwrite', 'training.seed=6'], { cwd })).status,
+    ).toBe(0);
     expect(readFileSync(elitePath)).not.toEqual(before);
     expect(readFileSync(join(folder, 'notes.txt'), 'utf8')).toBe('mine');
   });
@@ -143,7 +186,15 @@ export default class extends Signs {
   }
 }`;
     const cwd = dirname(written({ 'a.yaml': SMALL, 'env.mjs': env }));
-    const args = (out) => ['train', 'a.yaml', 'environment=./env.mjs', 'training.max_steps=1536', '--json', '--out', out];
+    const args = (out) => [
+      'train',
+      'a.yaml',
+      'environment=./env.mjs',
+      'training.max_steps=1536',
+      '--json',
+      '--out',
+      out,
+    ];
     const [whole, stopped, failed] = await Promise.all([
       finch(args('whole'), { cwd }),
       finch(args('stopped'), { cwd, env: { STOP_AT: '2500' } }),
@@ -160,7 +211,9 @@ export default class extends Signs {
     expect(read('stopped', 'elite.safetensors')).toEqual(read('whole', 'elite.safetensors'));
     const [header, ...rows] = read('whole', 'metrics.csv').toString().trim().split('\n');
     const timeless = (row) => row.split(',').filter((_, at) => header.split(',')[at] !== 'seconds');
-    expect(read('stopped', 'metrics.csv').toString().trim().split('\n').slice(1).map(timeless)).toEqual(rows.map(timeless));
+    expect(read('stopped', 'metrics.csv').toString().trim().split('\n').slice(1).map(timeless)).toEqual(
+      rows.map(timeless),
+    );
 
     // The agent's file alone must not run the module that lies beside it.
     await expect(score(join(cwd, 'whole/elite.safetensors'), {})).rejects.toThrow('names code');
@@ -171,7 +224,9 @@ export default class extends Signs {
   });
 
   it('doctor shows the kernels, and says what is missing', async () => {
-    const { status, stdout } = await finch(['doctor', '--json'], { env: { FINCH_PYTHON: 'no-such-python', FINCH_KERNELS: 'wasm' } });
+    const { status, stdout } = await finch(['doctor', '--json'], {
+      env: { FINCH_PYTHON: 'no-such-python', FINCH_KERNELS: 'wasm' },
+    });
     expect(status).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({
       kernels: { ok: true, detail: expect.stringMatching(/^wasm/) },
