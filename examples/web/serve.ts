@@ -8,10 +8,11 @@ import { createPopulation, exportPolicy, makeEnv, PPO, TournamentSelection, trai
 
 const FOLDER = 'runs/web';
 
-const env = await makeEnv('CartPole-v1', { numEnvs: 8 });
+// Episodes longer than the usual 500 steps, since the page's never ends.
+const env = await makeEnv('CartPole-v1', { numEnvs: 8, maxEpisodeSteps: 3000 });
 const pop = createPopulation(PPO, { env, size: 4, seed: 1 });
 const tournament = new TournamentSelection();
-const { elite } = await trainOnPolicy({ env, pop, maxSteps: 200_000, target: 500, tournament });
+const { elite } = await trainOnPolicy({ env, pop, maxSteps: 200_000, target: 3000, tournament });
 
 await exportPolicy(elite, { format: 'js', path: join(FOLDER, 'policy.js') });
 await copyFile(new URL('./index.html', import.meta.url), join(FOLDER, 'index.html'));

@@ -81,7 +81,11 @@ describe('exportPolicy', () => {
 });
 
 describe('finch export', () => {
-  const finch = (cwd, ...args) => runNode([join(ROOT, 'dist/cli/main.js'), 'export', ...args], { cwd });
+  function errorOf(...args) {
+    const program = new Command();
+    addExport(program);
+    return program.parseAsync(['export', ...args], { from: 'user' }).catch((error) => error);
+  }
 
   it("exports a run folder's elite, with the user's code only when it is named", async () => {
     const folder = scratch();
@@ -95,11 +99,10 @@ describe('finch export', () => {
       '--network',
       join(ROOT, 'test/modules/network.js'),
     ];
-    const [without, whole] = await Promise.all([
-      finch(folder, 'run/elite.safetensors', '--out', 'a.js'),
-      finch(folder, 'run', '--format', 'onnx', '--out', 'a.onnx', ...own, '--network-options', '{"width":5}'),
-    ]);
-    expect(without).toMatchObject({ status: 2, stderr: expect.stringContaining('Supply it: --algorithm MODULE') });
+    const unaided = await errorOf(join(folder, 'run/elite.safetensors'), '--out', join(folder, 'a.js'));
+    expect(unaided.message).toContain('Supply it: --algorithm MODULE');
+    const args = ['run', '--format', 'onnx', '--out', 'a.onnx', ...own, '--network-options', '{"width":5}'];
+    const whole = await runNode([join(ROOT, 'dist/cli/main.js'), 'export', ...args], { cwd: folder });
     expect(whole).toMatchObject({ status: 0, stdout: '', stderr: 'finch: wrote a.onnx\n' });
     expect(readFileSync(join(folder, 'a.onnx'))).toEqual(readFileSync(join(folder, 'expected.onnx')));
   });
@@ -120,9 +123,7 @@ describe('finch export', () => {
       [true, '--out must end with .onnx', own, '--out', out, '--format', 'onnx'],
       [false, 'own.js', own, '--out', out],
     ]) {
-      const program = new Command();
-      addExport(program);
-      const error = await program.parseAsync(['export', ...args], { from: 'user' }).catch((thrown) => thrown);
+      const error = await errorOf(...args);
       expect([error instanceof UsageError, error.message]).toEqual([isUsage, expect.stringContaining(message)]);
     }
     expect(readdirSync(folder).sort()).toEqual(['adapter', 'own.js']);

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 
 
-def play(session, steps):
+def play(session: onnxruntime.InferenceSession, steps: list[list[dict]]) -> list[dict]:
     """The actions of each step, by output name. Each row of a step belongs to an episode of its own."""
     shapes = {port.name: port.shape[1:] for port in session.get_inputs()}
     names = [port.name for port in session.get_outputs()]
@@ -27,7 +27,7 @@ def play(session, steps):
     return actions
 
 
-def run(path, steps):
+def run(path: str, steps: list[list[dict]]) -> dict:
     onnx.checker.check_model(path, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -40,7 +40,7 @@ def run(path, steps):
     }
 
 
-def attempt(request):
+def attempt(request: dict) -> dict:
     try:
         return run(**request)
     except Exception as error:
