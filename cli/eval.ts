@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { printable } from '../src/core/text.js';
 import { wholeNumber } from './flags.js';
 import { reserveOutput, rounded } from './output.js';
+import { withOwnCodeFlags } from './own-code.js';
 import type { EvalFlags } from './runs/score.js';
 
 async function run(agent: string, { json, ...flags }: EvalFlags & { json?: boolean }): Promise<void> {
@@ -16,7 +17,7 @@ async function run(agent: string, { json, ...flags }: EvalFlags & { json?: boole
 }
 
 export function addEval(program: Command): void {
-  program
+  const command = program
     .command('eval')
     .description('Score a saved agent')
     .argument('<agent>', "an agent's file, an adapter's folder, or a run folder for its elite")
@@ -31,8 +32,6 @@ export function addEval(program: Command): void {
       'the same seed gives the same episodes',
       wholeNumber(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
     )
-    .option('--algorithm <module>', "the module of the agent's algorithm, if that is not built in")
-    .option('--network <module>', "the module of the agent's network, if it has your own")
-    .option('--json', 'print mean, std and returns as one object')
-    .action(run);
+    .option('--json', 'print mean, std and returns as one object');
+  withOwnCodeFlags(command).action(run);
 }
