@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { count, matching, parseOptions, whole, z } from '../core/options.js';
 import { toJson } from '../core/text.js';
+import { seatsOf } from '../env/team.js';
 import { cnnSchema } from '../nn/cnn-options.js';
 import { featureCount } from '../nn/features.js';
 import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../nn/mlp.js';
@@ -97,6 +98,8 @@ export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: 
   const { name, definition } = algorithm;
   const hp = storedHyperparameters(state, algorithm);
   const spaces = spacesOf(state);
+  if (definition.multiAgent && !seatsOf(spaces))
+    throw new Error(`its spaces are not those of a team, as ${name} needs`);
   const isCustom = Object.values(state.networks).some(({ architecture }) => architecture.custom);
   if (isCustom !== (own !== undefined))
     throw new Error(

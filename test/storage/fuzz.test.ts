@@ -110,6 +110,12 @@ describe('an agent file', async () => {
     await expect(readWith(path, part, value, () => loadAgent(path))).rejects.toThrow(message);
   });
 
+  it("is refused if a team's spaces are those of one agent", async () => {
+    const path = await saved(players.copy({ ...players.state, frames: undefined }));
+    const single = { kind: 'Discrete', n: 2 };
+    await expect(readWith(path, 'actionSpace', single, () => loadAgent(path))).rejects.toThrow(/not those of a team/);
+  });
+
   it('is refused if its tensors share their bytes', async () => {
     const path = await saved(seer);
     const file = readFileSync(path);
