@@ -136,9 +136,9 @@ it('tells what evolution did', async () => {
     'Parameters4,500 → 5,600',
   ]);
 
-  await page.locator('.tree canvas').hover({ position: { x: 225, y: 86 } });
+  await page.locator('.tree canvas').hover({ position: { x: 225, y: 126 } });
   expect(await page.textContent('.tip')).toMatch(/^#4 in generation 2fitnessdiverged/);
-  await page.locator('.tree').press('ArrowDown');
+  for (const key of ['ArrowUp', 'ArrowUp']) await page.locator('.tree').press(key);
   expect(await page.textContent('.tip')).toMatch(/^#3 in generation 2.*copy of#1, fitness 10/);
   await page.locator('#fitness .u-over').hover({ position: { x: 900, y: 20 } });
   expect(await page.textContent('.tip')).toMatch(/^#6 in generation 3: the elite/);

@@ -17,15 +17,15 @@ class Fade(gymnasium.Env[Any, Any]):
         self.action_space = spaces.Discrete(2)
         self.render_mode = render_mode
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: object = None) -> tuple[Any, dict[str, Any]]:
         self.time = 0
         return np.zeros(1), {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self.time += 1
         return np.full(1, self.time), 1.0, self.time == 3, False, {}
 
-    def render(self) -> Any:
+    def render(self) -> str | np.ndarray:
         if self.render_mode == "ansi":
             return f"time {self.time}"
         return np.full((2, 4, 3), (50 * self.time, 20, 30), np.uint8)

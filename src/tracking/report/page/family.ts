@@ -30,9 +30,8 @@ export interface Life {
   traits: Readonly<Record<string, Trait>>;
   /** The traits that differ from its origin's. */
   changed: readonly string[];
-  hasHeir: boolean;
-  /** It is in the last generation, or an ancestor of a member that is. */
-  endures: boolean;
+  /** The last generation in which it has a descendant, or else its own. */
+  reach: number;
   /** It is the elite, or one of its ancestors. */
   inLine: boolean;
 }
@@ -68,7 +67,6 @@ export function familyOf({ generations, line: steps }: PageData): Family {
       // A founder may carry the name of a mutation from an earlier run.
       const mutation = index > 0 ? mutations[slot] : undefined;
       for (const trait of changed) varying.add(trait);
-      if (origin) origin.hasHeir = true;
       evolved ||= index > 0 && (mutation !== undefined || id !== origin?.id);
       return {
         generation: index + 1,
@@ -81,15 +79,14 @@ export function familyOf({ generations, line: steps }: PageData): Family {
         kind: kindOf(mutation, changed, traits),
         traits,
         changed,
-        hasHeir: false,
-        endures: false,
+        reach: index + 1,
         inLine: false,
       };
     });
     lives.push(row);
   }
-  for (const last of lives.at(-1) ?? [])
-    for (let life: Life | undefined = last; life && !life.endures; life = life.origin) life.endures = true;
+  for (const row of lives.toReversed())
+    for (const { origin, reach } of row) if (origin) origin.reach = Math.max(origin.reach, reach);
   const line = steps.map(({ generation, slot }) => Object.assign(lives[generation - 1][slot], { inLine: true }));
   const founders = lives[0] ?? [];
   const differs = (trait: string): boolean =>

@@ -58,8 +58,14 @@ function drawMembers(chart: uPlot, family: Family): void {
     linkLine();
   }
   ctx.globalAlpha = isCrowded ? 0.45 : 1;
-  for (const life of shown) {
-    ctx.fillStyle = color(life.fitness === null ? 'bad' : paintOf(life, family));
+  // Setting a colour costs more than drawing a dot, so in a crowd the members of one kind go together.
+  let current = '';
+  for (const life of isCrowded
+    ? KINDS.toReversed().flatMap((kind) => shown.filter((one) => one.kind === kind))
+    : shown) {
+    const paint = life.fitness === null ? 'bad' : paintOf(life, family);
+    if (paint !== current) ctx.fillStyle = color(paint);
+    current = paint;
     if (life.fitness === null) ctx.fillText('×', x(life), y(life));
     else if (isCrowded) ctx.fillRect(x(life) - 0.75 * pixel, y(life) - 0.75 * pixel, 1.5 * pixel, 1.5 * pixel);
     else {

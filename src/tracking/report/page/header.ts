@@ -44,7 +44,8 @@ export function header({ settings, generations, status: heard, at, steps }: Page
   const isOpen = status === 'running' || status === 'unfinished';
   const last = generations.at(-1);
   const total = Number(maxSteps) * Number(size);
-  const title = `${algo} on ${envName}`;
+  // A model from a folder is named by its whole path.
+  const title = `${algo} on ${String(envName).replace(/^(?:\/|[A-Z]:\\).*[/\\]/i, '')}`;
   document.title = `${title} · Finch`;
   const when = new Date(at).toLocaleString('en-GB', { dateStyle: 'medium', timeStyle: 'medium' });
   const tile = (name: string, value: string, note?: string | false): HTMLElement =>

@@ -55,7 +55,7 @@ export function plot({
     width,
     height,
     bands,
-    padding: [8, 8, 0, 0],
+    padding: [8, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, sync: { key: 'generation' } },
     series: [{}, ...series.map(({ column: _, ...rest }) => rest)],

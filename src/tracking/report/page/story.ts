@@ -103,7 +103,7 @@ export function outcomesSection({ lives }: Family): HTMLElement {
     const judged = all.filter(({ generation }) => generation < lives.length);
     const share =
       judged.length > 0
-        ? `${Math.round((100 * judged.filter(({ hasHeir }) => hasHeir).length) / judged.length)}%`
+        ? `${Math.round((100 * judged.filter((life) => life.reach > life.generation).length) / judged.length)}%`
         : '–';
     const inLine = all.filter((life) => life.inLine).length;
     return all.length > 0 ? [[key(`dot ${kind}`, KIND_NAMES[kind]), short(all.length), share, short(inLine)]] : [];

@@ -6,7 +6,7 @@ import { compact, short } from './format.js';
 export const RULER = 26;
 /** The least room in which a member's mutation and fitness are written beside it. */
 export const LABELLED = { column: 70, row: 40 };
-/** In narrower columns, only the lines that matter are drawn. */
+/** In narrower columns, branches that soon died out are not drawn. */
 const MIN_DETAILED = 6;
 
 export interface Layout {
@@ -17,12 +17,14 @@ export interface Layout {
   laneOf: Map<Life, number>;
 }
 
-/** Copies stand in their origins' order, so no two links cross. */
+/** Copies stand in their origins' order, so no two links cross. The elite's line runs along the top. */
 export function arrange({ lives }: Family): Pick<Layout, 'lanes' | 'laneOf'> {
   const laneOf = new Map<Life, number>();
   const place = ({ origin }: Life): number => (origin && laneOf.get(origin)) ?? lives[0].length;
   const lanes = lives.map((row) => {
-    const sorted = row.toSorted((a, b) => place(a) - place(b) || a.slot - b.slot);
+    const sorted = row.toSorted(
+      (a, b) => place(a) - place(b) || Number(b.inLine) - Number(a.inLine) || b.reach - a.reach,
+    );
     for (const [lane, life] of sorted.entries()) laneOf.set(life, lane);
     return sorted;
   });
@@ -48,9 +50,12 @@ export function drawTree(
   const first = Math.max(0, Math.floor(left / column) - 1);
   const visible = lanes.slice(first, Math.ceil((left + width) / column) + 1);
   const isDetailed = column >= MIN_DETAILED;
-  const shown = visible.flat().filter((life) => isDetailed || life.endures || life.inLine);
   const radius = Math.max(1.5, Math.min(6, row / 3, column / 3.5));
-  const isAlive = (life: Life): boolean => life.endures || life.inLine;
+  const endures = (life: Life): boolean => life.reach === lanes.length;
+  const isAlive = (life: Life): boolean => endures(life) || life.inLine;
+  const shown = visible.flatMap((lives) =>
+    lives.filter((life) => isDetailed || isAlive(life) || (life.reach - life.generation) * column >= MIN_DETAILED),
+  );
   const text = (content: string, x: number, y: number, paint: string, room?: number): void => {
     Object.assign(ctx, { fillStyle: color(paint), strokeStyle: color('card'), lineWidth: 3 });
     ctx.strokeText(content, x, y, room);
@@ -81,7 +86,7 @@ export function drawTree(
 
   for (const [paint, thickness, has] of [
     ['link', 0.75, (life: Life) => !isAlive(life)],
-    ['none', 1.5, (life: Life) => life.endures],
+    ['none', 1.5, endures],
     ['ink', isDetailed ? 2.5 : 1.5, (life: Life) => life.inLine],
   ] as const) {
     Object.assign(ctx, { strokeStyle: color(paint), lineWidth: thickness });
@@ -96,7 +101,7 @@ export function drawTree(
   }
 
   for (const life of shown) {
-    if (!isDetailed && !life.mutation) continue;
+    if (!isDetailed && !(life.mutation && isAlive(life))) continue;
     const { fitness, generation } = life;
     const [x, y] = positionOf(life, layout);
     const paint = fitness === null ? 'bad' : life.kind;
