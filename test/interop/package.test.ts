@@ -120,11 +120,6 @@ describe.each(['npm pack', 'a git URL'])('installed from %s', (source) => {
       expectTrained(await run('node', 'out/cartpole.js'));
     });
 
-    it("workers load the user's own TypeScript", async () => {
-      const { stderr } = await run('npx', '--no', 'tsx', 'examples/own-environment/train.ts');
-      expect(stderr).toMatch(/worker thread/);
-    });
-
     it('npx finch runs', async () => {
       // `--no` keeps npx from fetching another package of that name, should the command be missing.
       const finch = (...args) => run('npx', '--no', '--', 'finch', ...args);
@@ -132,6 +127,11 @@ describe.each(['npm pack', 'a git URL'])('installed from %s', (source) => {
       expect((await finch('--help')).stdout).toMatch(/^Usage: finch/);
     });
   });
+});
+
+it.each(Object.keys(NODES))("workers load the user's own TypeScript on %s", async (node) => {
+  const { stderr } = await shell(projects['npm pack'], node)('npx', '--no', 'tsx', 'examples/own-environment/train.ts');
+  expect(stderr).toMatch(/worker thread/);
 });
 
 it.each([
