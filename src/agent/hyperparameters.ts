@@ -81,6 +81,22 @@ export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean |
   );
 }
 
+/** Entries with the same limits share a schema: building one for each took a quarter of the package's import time. */
+function byLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparameter) => T {
+  const built = new Map<string, T>();
+  return (entry) => {
+    const key = isNumeric(entry)
+      ? String([entry.integer, entry.min, entry.max, entry.static])
+      : JSON.stringify('choices' in entry && entry.choices);
+    const schema = built.get(key) ?? build(entry);
+    built.set(key, schema);
+    return schema;
+  };
+}
+
+const optionalValue = byLimits((entry) => valueSchema(entry).optional());
+const optionalRange = byLimits((entry) => rangeSchema(entry).optional());
+
 /** Keeps the keys whose value is not undefined. */
 function defined<T>(record: Record<string, T | undefined>): Record<string, T> {
   return Object.fromEntries(Object.entries(record).filter((entry): entry is [string, T] => entry[1] !== undefined));
@@ -93,9 +109,7 @@ export function parseHyperparameters(
   schema: HyperparameterSchema,
   given: unknown,
 ): Hyperparameters {
-  const shape = Object.fromEntries(
-    Object.entries(schema).map(([name, entry]) => [name, valueSchema(entry).optional()]),
-  );
+  const shape = Object.fromEntries(Object.entries(schema).map(([name, entry]) => [name, optionalValue(entry)]));
   return defined(parseOptions(owner, z.object({ [option]: z.strictObject(shape) }), { [option]: given })[option]);
 }
 
@@ -112,9 +126,7 @@ function rangeSchema(entry: Hyperparameter): z.ZodType<SearchRange> {
 }
 
 export function parseRanges(owner: string, schema: HyperparameterSchema, search: unknown): Record<string, SearchRange> {
-  const shape = Object.fromEntries(
-    Object.entries(schema).map(([name, entry]) => [name, rangeSchema(entry).optional()]),
-  );
+  const shape = Object.fromEntries(Object.entries(schema).map(([name, entry]) => [name, optionalRange(entry)]));
   return defined(parseOptions(owner, z.object({ search: z.strictObject(shape) }), { search }).search);
 }
 

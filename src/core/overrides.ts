@@ -15,6 +15,7 @@ export interface Override {
 
 export const FORBIDDEN = ['__proto__', 'constructor', 'prototype'];
 export const MAX_DEPTH = 16;
+const MAX_LENGTH = 16_384;
 const WORDS = new Map<string, unknown>([
   ['none', null],
   ['inf', Infinity],
@@ -42,10 +43,19 @@ export function overridesOf(owner: string, config: unknown): Override[] {
     throw new TypeError(`${owner} must be an object or a list of key=value, got ${show(config)}`);
   return config.flatMap((entry) => {
     // Hydra marks a new key with a plus.
-    const [, key, text] = (typeof entry === 'string' && entry.match(/^\+*([^=]+)=(.*)$/s)) || [];
+    const [, key, text] = (typeof entry === 'string' && entry.match(/^\+{0,2}([^=]+)=(.*)$/s)) || [];
     if (!key) throw new TypeError(`${owner}: ${show(entry)} is not of the form key=value`);
     return flatten(owner, key.trim().split('.'), new Written(text.trim()));
   });
+}
+
+function depthOf(text: string): number {
+  let [depth, deepest] = [0, 0];
+  for (const [bracket] of text.matchAll(/[[\]{}]/g)) {
+    depth = Math.max(0, depth + ('[{'.includes(bracket) ? 1 : -1));
+    deepest = Math.max(deepest, depth);
+  }
+  return deepest;
 }
 
 /** Written text is YAML, with Python's `None`, `inf` and `1_000` too. Any other value is itself. */
@@ -56,6 +66,11 @@ export function readValue(owner: string, { path, value }: Override): unknown {
   if (/^[+-]?\d+(_\d+)+(\.\d*)?$/.test(text)) return Number(text.replaceAll('_', ''));
   // A colon or a hash in a sentence is just text.
   if (!/^[[{'"]/.test(text) && /[\s#:&*!|>%@`,?]|^-$/.test(text)) return text;
+  // The parser recurses, and compares each key with all before it.
+  if (/^[[{]/.test(text) && (text.length > MAX_LENGTH || depthOf(text) > MAX_DEPTH))
+    throw new TypeError(
+      `${owner}: the value of ${path.join('.')} is longer than ${MAX_LENGTH} characters, or nested more than ${MAX_DEPTH} deep`,
+    );
   try {
     const yaml: typeof import('yaml') = createRequire(import.meta.url)('yaml');
     return yaml.parse(text, { maxAliasCount: 0, logLevel: 'error' });

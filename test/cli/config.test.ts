@@ -160,6 +160,14 @@ describe('resolving', () => {
     );
   });
 
+  it.each([['['.repeat(100_000)], [`{${'a: 1, '.repeat(20_000)}}`]])(
+    'refuses an argument too large to parse (%#)',
+    (value) =>
+      expect(resolved(CLEAN, [`environment.options=${value}`])).rejects.toThrow(
+        'longer than 16384 characters, or nested',
+      ),
+  );
+
   it('searches the usual hyperparameters that are unset, or else just those with a range', async () => {
     const searched = async (...settings) => (await resolved(CLEAN, settings)).mutation.rl_hp_selection;
     expect(Object.keys(await searched())).toEqual(['batch_size', 'tau']);

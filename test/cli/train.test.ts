@@ -34,7 +34,12 @@ describe('a config', () => {
   });
 
   it.each(['rainbow', 'td3bc', 'maddpg', 'ippo'])('%s trains by its own function', async (name) => {
-    const brief = ['training.max_steps=160', 'training.evo_steps=160', 'training.eval_steps=10', 'training.eval_loop=1'];
+    const brief = [
+      'training.max_steps=160',
+      'training.evo_steps=160',
+      'training.eval_steps=10',
+      'training.eval_loop=1',
+    ];
     const data = name === 'td3bc' ? ['environment.random_steps=200'] : [];
     const { steps, elite } = await trained(await shipped(name, [...BRIEF, ...brief, ...data, 'network.hidden=16']));
     expect(steps).toBe(320);

@@ -120,11 +120,15 @@ describe.each(['npm pack', 'a git URL'])('installed from %s', (source) => {
       expectTrained(await run('node', 'out/cartpole.js'));
     });
 
-    it('npx finch runs', async () => {
+    it('npx finch trains, reports and exports', async () => {
       // `--no` keeps npx from fetching another package of that name, should the command be missing.
       const finch = (...args) => run('npx', '--no', '--', 'finch', ...args);
       expect((await finch('--version')).stdout).toBe(`${version}\n`);
-      expect((await finch('--help')).stdout).toMatch(/^Usage: finch/);
+      const { stdout } = await finch('train', 'ppo', 'training.seed=1', '--json');
+      const { stopReason, runDir } = JSON.parse(stdout);
+      expect(stopReason).toBe('target');
+      expect(existsSync(join(runDir, 'report.html'))).toBe(true);
+      await finch('export', runDir, '--out', join(runDir, 'policy.mjs'));
     });
   });
 });

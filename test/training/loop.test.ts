@@ -290,7 +290,7 @@ describe('bad options are refused before any training', () => {
     [{ pop: [] }, /pop must not be empty/],
     [{ tournament: TournamentSelection }, /tournament must be an object with a select\(\) method/],
     [{ tensorboard: true }, /tensorboard: true needs runDir/],
-    [{ device: 'tpu' }, /device must be one of "cpu", "cuda"/],
+    [{ device: 'tpu' }, /device must be one of 'cpu', 'cuda'/],
     [{ checkpoint: 10 }, /checkpoint needs checkpointPath or runDir/],
     [{ logCsv: true }, /logCsv: true needs runDir/],
     [{ initHp: { GAMMA: 7 } }, /initHp.gamma must be at most 1/],
