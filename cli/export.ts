@@ -2,11 +2,10 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../src/core/text.js';
+import { ELITE_FILE, ELITE_FOLDER } from '../src/training/run-folder.js';
 import { UsageError } from './exit.js';
 import { say } from './output.js';
 import { loadWith, type OwnCodeFlags, ownCodeOf, withOwnCodeFlags } from './own-code.js';
-
-const ELITE = 'elite.safetensors';
 
 interface Flags extends OwnCodeFlags {
   format?: 'onnx' | 'js';
@@ -18,9 +17,9 @@ function agentFile(path: string, llmAdvice: string): string {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found) throw new UsageError(`there is no agent file or run folder at ${path}`);
   if (!found.isDirectory()) return path;
-  if (existsSync(join(path, ELITE))) return join(path, ELITE);
-  const isAdapter = [path, join(path, 'elite')].some((folder) => existsSync(join(folder, 'adapter_config.json')));
-  throw new UsageError(isAdapter ? `${path}: ${llmAdvice}` : `the folder ${path} holds no ${ELITE}`);
+  if (existsSync(join(path, ELITE_FILE))) return join(path, ELITE_FILE);
+  const isAdapter = [path, join(path, ELITE_FOLDER)].some((folder) => existsSync(join(folder, 'adapter_config.json')));
+  throw new UsageError(isAdapter ? `${path}: ${llmAdvice}` : `the folder ${path} holds no ${ELITE_FILE}`);
 }
 
 async function exportAgent(path: string, flags: Flags): Promise<void> {
@@ -43,7 +42,7 @@ export function addExport(program: Command): void {
   const command = program
     .command('export')
     .description("Write an agent's policy as ONNX, or as an ES module with no dependencies")
-    .argument('<agent>', `an agent file, or a run folder that holds ${ELITE}`)
+    .argument('<agent>', `an agent file, or a run folder that holds ${ELITE_FILE}`)
     .addOption(new Option('--format <format>', 'by default, the one that --out ends with').choices(['onnx', 'js']))
     .requiredOption('--out <file>', 'FILE.onnx, FILE.js or FILE.mjs; the types of a module go beside it');
   withOwnCodeFlags(command).action(exportAgent);

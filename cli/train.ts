@@ -3,6 +3,7 @@ import { join, parse } from 'node:path';
 import type { Command } from 'commander';
 import { PACKAGE } from '../src/core/package.js';
 import { foldName, suggest } from '../src/core/text.js';
+import { CHECKPOINT_FOLDER } from '../src/training/run-folder.js';
 import { after, type Entry, Notes, refuse } from './config/entry.js';
 import { asUsage, UsageError } from './exit.js';
 import { reserveOutput, say } from './output.js';
@@ -57,16 +58,16 @@ async function train(
   const recipe = await openRecipe(file, await entriesOf(settings));
   try {
     if (dryRun) {
-      if (!recipe.loadsModel) await asUsage(() => check(recipe));
+      if (!recipe.loadsModel) await check(recipe, { local: true });
       return print(
         json ? JSON.stringify(recipe.document, (_, value) => (value === Infinity ? 'inf' : value)) : yamlOf(recipe),
       );
     }
     const folder = out === undefined ? RunFolder.next(parse(file).name) : RunFolder.claim(out);
-    if (isRunFolder(folder.path)) {
+    if (overwrite && isRunFolder(folder.path)) {
       // The old run goes only once the new one is known to start.
       await check(recipe);
-      folder.clear();
+      folder.clear(recipe.document);
     }
     say(`training in ${folder.path}`);
     const outcome = await conduct(recipe, folder.path, false);
@@ -90,7 +91,7 @@ async function resume(path: string, settings: string[], { json }: Flags): Promis
   const print = reserveOutput();
   const file = join(path, CONFIG_FILE);
   if (!existsSync(file)) throw new UsageError(`${path} is no run of finch train: it has no ${CONFIG_FILE}`);
-  if (!existsSync(join(path, 'checkpoints'))) throw new UsageError(`${path} has no checkpoint to go on from`);
+  if (!existsSync(join(path, CHECKPOINT_FOLDER))) throw new UsageError(`${path} has no checkpoint to go on from`);
   const { openRecipe, entriesOf, conduct } = await load();
   const { inOwnSections } = await import('./config/resolve.js');
   const overrides = await entriesOf(settings);

@@ -67,7 +67,8 @@ export function jsonSchema(): Node {
   nameIn(run, 'algorithm').examples = ALGORITHMS.map(({ name }) => name);
   nameIn(run, 'environment').examples = [...ENV_IDS, ...TASK_NAMES];
   const trainer = convert(spelledOut(TRAINER_ALGORITHMS));
-  trainer.properties = { ...convert(trainerFileSchema).properties, ...trainer.properties };
+  const { runDir: _runDir, saveElite: _saveElite, elitePath: _elitePath, ...settings } = trainer.properties ?? {};
+  trainer.properties = { ...settings, ...convert(trainerFileSchema).properties };
   for (const file of [run, trainer]) file.properties = { $schema: { type: 'string' }, ...file.properties };
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',

@@ -52,7 +52,8 @@ function withoutUnset(entries: Entry[]): Entry[] {
   return entries.reduce<Entry[]>((kept, entry) => {
     const unsets = entry.file === undefined && entry.value === null;
     const left = unsets ? kept.filter((earlier) => !after(earlier, entry.path.join('.'))) : kept;
-    left.push(entry);
+    // So a hyperparameter can be unset even where the algorithm that an argument chose lacks it.
+    if (left.length === kept.length || !after(entry, 'algorithm')) left.push(entry);
     return left;
   }, []);
 }

@@ -86,6 +86,13 @@ const environment = section({
   rewardConcurrency: key(count, 'Rewards that one member may wait for at once.', reasoning),
 });
 
+const cluster = key(
+  clusterSchema
+    .partial({ url: true })
+    .extend({ root: key(text, "What the workers' --root is a copy of.", undefined, 'input') }),
+  'Train on the machines that run finch worker. The url defaults to FINCH_REDIS_URL.',
+);
+
 const training = section({
   maxSteps: key(count, 'Steps per member. For a language model: rows, over the whole population.'),
   iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
@@ -97,12 +104,7 @@ const training = section({
   hpo: key(flag, 'False trains the members side by side, with no selection or mutation.'),
   workers: key(whole, 'Worker threads. Default: one per core. 0 is none.'),
   device: key(z.enum(['cpu', 'cuda', 'webgpu']), 'Where members learn.'),
-  cluster: key(
-    clusterSchema
-      .partial({ url: true })
-      .extend({ root: key(text, "What the workers' --root is a copy of.", undefined, 'input') }),
-    'Train on the machines that run finch worker. The url defaults to FINCH_REDIS_URL.',
-  ),
+  cluster,
   checkpointSteps: key(count, 'Also keep a checkpoint every so many steps. Default: only the latest generation.'),
   overwriteCheckpoints: key(flag, 'Keep only the latest checkpoint.'),
   evalLoop: key(count, 'A fitness rests on eval_loop × num_envs episodes. Default: enough for 8.', episodes),
@@ -223,6 +225,7 @@ const rows = z.array(z.record(z.string(), z.unknown()));
 /** What a file for AgentTrainer has beside the trainer's own config. */
 export const trainerFileSchema = z.strictObject({
   version: fileSchema.shape.version,
+  cluster,
   agentTrainer: section({
     agentClass: key(namedCodeSchema, 'ChatAgent, ToolAgent or a module.'),
     envClass: key(namedCodeSchema, 'GuessNumberEnv, FrozenLakeEnv, ToolEnv or a module.'),

@@ -8,14 +8,12 @@ import type { GenerationRecord } from '../evolution/strategy.js';
 import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { Parts, partName } from '../storage/parts.js';
+import { CHECKPOINT_FOLDER, LATEST } from './run-folder.js';
 import { memberStepsOf, type RunState } from './run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 
 export const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
 
-export const LATEST = 'latest.safetensors';
-/** A run folder keeps its checkpoints under this name. */
-export const CHECKPOINT_FOLDER = 'checkpoints';
 /** Older generations are sealed in parts of this many, which are written once and not with every checkpoint. */
 const GENERATIONS_PER_PART = 32;
 

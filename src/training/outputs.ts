@@ -8,11 +8,19 @@ import { ConsoleLogger } from '../tracking/console.js';
 import { CsvLogger } from '../tracking/csv.js';
 import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
 import { openTrackers } from '../tracking/trackers.js';
-import { CHECKPOINT_FOLDER, CheckpointWriter } from './checkpoint.js';
+import { CheckpointWriter } from './checkpoint.js';
 import type { RunSettings } from './options.js';
 import type { Reporter } from './report/reporter.js';
 import type { Stage } from './report/showcase.js';
-import { CONFIG_FILE, REPORT_FILE, REPORT_NOTES } from './run-folder.js';
+import {
+  CHECKPOINT_FOLDER,
+  CONFIG_FILE,
+  ELITE_FILE,
+  ELITE_FOLDER,
+  METRICS_FILE,
+  REPORT_FILE,
+  REPORT_NOTES,
+} from './run-folder.js';
 import type { RunState } from './run-state.js';
 import type { Segment } from './saved-replay.js';
 
@@ -51,11 +59,11 @@ export class Outputs {
 
     const [kin] = settings.pop;
     const eliteIsFolder = isLlmKind(kin.algorithm.kind);
-    const eliteName = eliteIsFolder ? 'elite' : 'elite.safetensors';
+    const eliteName = eliteIsFolder ? ELITE_FOLDER : ELITE_FILE;
     const defaultElite = inRunDir(eliteName) ?? `${label.replace(/[^\w.-]+/g, '_')}-${eliteName}`;
     const files = {
       elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
-      logCsv: logCsv === true ? inRunDir('metrics.csv') : logCsv || undefined,
+      logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
       runDir: inRunDir(CONFIG_FILE),
       trajectories: settings.trajectories,
       "the report's data": report ? inRunDir(REPORT_NOTES) : undefined,

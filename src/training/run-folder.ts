@@ -1,4 +1,21 @@
-// Files of a run folder that both a run and `finch report` know.
+// The names of what a run keeps in its folder.
 export const CONFIG_FILE = 'config.json';
+export const METRICS_FILE = 'metrics.csv';
+export const ELITE_FILE = 'elite.safetensors';
+/** A language model's elite. */
+export const ELITE_FOLDER = 'elite';
 export const REPORT_FILE = 'report.html';
 export const REPORT_NOTES = 'report-data.safetensors';
+export const CHECKPOINT_FOLDER = 'checkpoints';
+/** The newest checkpoint, in that folder. */
+export const LATEST = 'latest.safetensors';
+
+export const RUN_FILES = [
+  CONFIG_FILE,
+  METRICS_FILE,
+  ELITE_FILE,
+  ELITE_FOLDER,
+  REPORT_FILE,
+  REPORT_NOTES,
+  CHECKPOINT_FOLDER,
+];

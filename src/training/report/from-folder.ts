@@ -8,8 +8,8 @@ import { type Json, readJson } from '../../storage/json.js';
 import { Parts, partName } from '../../storage/parts.js';
 import type { Status } from '../../tracking/report/data.js';
 import type { Contents } from '../../tracking/report/html.js';
-import { CHECKPOINT, CHECKPOINT_FOLDER, historySchema, LATEST } from '../checkpoint.js';
-import { CONFIG_FILE, REPORT_NOTES } from '../run-folder.js';
+import { CHECKPOINT, historySchema } from '../checkpoint.js';
+import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_NOTES } from '../run-folder.js';
 import { readNotes, takesWithin } from './notes.js';
 
 const DAMAGED = 'its description is damaged';

@@ -1,0 +1,124 @@
+// A run folder: which files are the run's, and who may write to it.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { dirname, join, resolve, sep } from 'node:path';
+import { messageOf } from '../../src/core/text.js';
+import * as library from '../../src/training/run-folder.js';
+import { UsageError } from '../exit.js';
+
+export const CONFIG_FILE = 'config.yaml';
+/** It starts that file, and tells it from a user's own of the same name. */
+export const MARK = '# Written by finch train.';
+
+const LOCK = '.lock';
+const OWN_NAMES = [CONFIG_FILE, ...library.RUN_FILES];
+
+const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+
+function namesIn(folder: string): string[] {
+  return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
+}
+
+/** What a run writes, among the things that are in a folder. */
+function runFilesIn(folder: string): string[] {
+  const spools = namesIn(join(folder, 'wandb')).filter((name) => /^finch-.*\.jsonl$/.test(name));
+  return [
+    ...namesIn(folder).filter((name) => OWN_NAMES.includes(name) || /^events\.out\.tfevents\.\d+\.finch$/.test(name)),
+    ...spools.map((name) => join('wandb', name)),
+  ];
+}
+
+export function hasOwnConfig(folder: string): boolean {
+  const file = join(folder, CONFIG_FILE);
+  return Boolean(statSync(file, { throwIfNoEntry: false })?.isFile()) && readFileSync(file, 'utf8').startsWith(MARK);
+}
+
+/** Whether a folder holds a run, of the command or of a training function's `runDir`. */
+export function isRunFolder(folder: string): boolean {
+  const has = (...path: string[]): boolean => existsSync(join(folder, ...path));
+  if (has(CONFIG_FILE)) return hasOwnConfig(folder) && has(library.CONFIG_FILE);
+  return has(library.CHECKPOINT_FOLDER, library.LATEST);
+}
+
+export function assertFree(folder: string, overwrite: boolean): void {
+  if (existsSync(folder) && !statSync(folder).isDirectory())
+    throw new UsageError(`--out must name a folder, and ${folder} is a file`);
+  if (isRunFolder(folder)) {
+    if (overwrite) return;
+    throw new UsageError(
+      `${folder} already holds a run. Go on with it: finch resume ${folder}. Or choose another folder, or add --overwrite`,
+    );
+  }
+  const [taken] = existsSync(folder) ? runFilesIn(folder) : [];
+  if (taken) throw new UsageError(`${folder} holds no run, but has a ${taken} that one would replace. Choose another`);
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}
+
+function lock(folder: string): void {
+  const path = join(folder, LOCK);
+  if (existsSync(path)) {
+    const [pid, host = hostname()] = readFileSync(path, 'utf8').trim().split(' ');
+    if (host !== hostname() || isRunning(Number(pid)))
+      throw new UsageError(`process ${pid} is training in ${folder}, on ${host}. If it is not, delete ${path}`);
+    rmSync(path, { force: true });
+  }
+  writeFileSync(path, `${process.pid} ${hostname()}`, { flag: 'wx' });
+}
+
+/** A folder that this process alone writes to, until it exits. One that it made and left empty goes again. */
+export class RunFolder {
+  /** `made` is the first of the folders on the path that were not there before. */
+  private constructor(
+    readonly path: string,
+    made: string | undefined,
+  ) {
+    lock(path);
+    const whole = resolve(path);
+    process.once('exit', () => {
+      rmSync(join(whole, LOCK), { force: true });
+      for (let at = whole; made && at.startsWith(resolve(made)) && namesIn(at).length === 0; at = dirname(at))
+        if (existsSync(at)) rmdirSync(at);
+    });
+  }
+
+  static claim(path: string): RunFolder {
+    try {
+      return new RunFolder(path, mkdirSync(path, { recursive: true }));
+    } catch (cause) {
+      if (cause instanceof UsageError) throw cause;
+      throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** The first of runs/NAME, runs/NAME-2 and so on that is not there. */
+  static next(name: string): RunFolder {
+    for (let count = 1; ; count++) {
+      const path = join('runs', count === 1 ? name : `${name}-${count}`);
+      try {
+        // It gives nothing for a folder that is there, even one that another run made a moment ago.
+        const made = existsSync(path) ? undefined : mkdirSync(path, { recursive: true });
+        if (made) return new RunFolder(path, made);
+      } catch (cause) {
+        throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
+      }
+    }
+  }
+
+  /** Removes the run, and leaves the user's own files. It refuses if the next run's config names a part of this one. */
+  clear(config: unknown): void {
+    const paths = runFilesIn(this.path).map((name) => resolve(this.path, name));
+    JSON.stringify(config, (key, value) => {
+      if (typeof value === 'string' && paths.some((path) => `${value}${sep}`.startsWith(`${path}${sep}`)))
+        throw new UsageError(`--overwrite would remove ${value}, which the config has as its ${key}`);
+      return value;
+    });
+    for (const path of paths) rmSync(path, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,77 @@
+// The gym that a language model's config describes.
+import { exactReward } from '../../envs/tasks/exact.js';
+import { gsm8kReward } from '../../envs/tasks/gsm8k.js';
+import { makeTask, TASK_NAMES, type Task, type TaskName, type TaskRow } from '../../envs/tasks/make-task.js';
+import type { LlmKind } from '../../src/agent/llm-hyperparameters.js';
+import type { ModuleRef } from '../../src/core/modules.js';
+import { foldName, show, suggest } from '../../src/core/text.js';
+import { Dataset, type Row } from '../../src/data/text/dataset.js';
+import { ReasoningGym, type RewardFunction } from '../../src/llm/gyms/reasoning.js';
+import { PreferenceGym, SftGym } from '../../src/llm/gyms/supervised.js';
+import { builtInOptions, moduleOf } from '../config/environments.js';
+import type { Config } from '../config/schema.js';
+import { UsageError } from '../exit.js';
+
+type Section = Config['environment'];
+export type AnyGym = ReasoningGym | PreferenceGym | SftGym;
+
+const TRAIN_SHARE = 0.9;
+const REWARDS: Record<string, RewardFunction> = { exact: exactReward, gsm8k: gsm8kReward };
+
+const taskNamed = (name: string): TaskName | undefined => TASK_NAMES.find((task) => foldName(task) === foldName(name));
+
+export function taskOf(key: string, name: string, options: unknown): Task {
+  const task = taskNamed(name);
+  if (!task) throw new UsageError(`${key} is ${show(name)}, which is no language task. ${suggest(name, TASK_NAMES)}`);
+  return makeTask(task, builtInOptions(options));
+}
+
+/** A task's questions as rows for SFT or DPO. The rejected answer is the next one that the task marks wrong. */
+function answered(rows: readonly TaskRow[], kind: LlmKind, { rewardFn }: Task): readonly Row[] {
+  if (kind === 'llm-reasoning') return rows;
+  if (kind === 'llm-sft') return rows.map(({ question, answer }) => ({ prompt: question, response: answer }));
+  return rows.flatMap((row, at) => {
+    for (let step = 1; step < rows.length; step++) {
+      const rejected = rows[(at + step) % rows.length].answer;
+      if (!rewardFn(rejected, row.answer, row.question, row))
+        return { prompt: row.question, chosen: row.answer, rejected };
+    }
+    return [];
+  });
+}
+
+async function filesOf(dataset: string, section: Section): Promise<Record<'train' | 'test', Iterable<Row>>> {
+  const { testDataset } = section;
+  // A file has them the other way round, as AgileRL's do.
+  const columns = section.columns && Object.fromEntries(Object.entries(section.columns).map((pair) => pair.reverse()));
+  const rows = await Dataset.load(dataset, { columns });
+  if (testDataset) return { train: rows, test: await Dataset.load(testDataset, { columns }) };
+  section.trainTestSplit ??= TRAIN_SHARE;
+  // With the split's own seed, so that runs with other seeds are scored on the same rows.
+  return rows.split(1 - section.trainTestSplit);
+}
+
+function rewardOf({ reward }: Section, task: Task | undefined): RewardFunction | ModuleRef {
+  const own = moduleOf('environment.reward', reward) ?? (reward?.name === undefined ? task?.rewardFn : undefined);
+  if (own) return own;
+  const names = [...Object.keys(REWARDS), ...TASK_NAMES];
+  const name = reward?.name;
+  if (name === undefined)
+    throw new UsageError(`environment.reward is required with a dataset: a module's path, or ${names.join(', ')}`);
+  const other = taskNamed(name);
+  if (other) return makeTask(other, { trainSize: 1, testSize: 1 }).rewardFn;
+  if (Object.hasOwn(REWARDS, foldName(name))) return REWARDS[foldName(name)];
+  throw new UsageError(`environment.reward is ${show(name)}, which is no built-in reward. ${suggest(name, names)}`);
+}
+
+export async function gymOf(kind: LlmKind, section: Section, maxContextLength?: number): Promise<AnyGym> {
+  const { name = '', dataset, batchSize, conversationTemplate, stop, rewardTimeout, rewardConcurrency } = section;
+  const task = dataset === undefined ? taskOf('environment.name', name, section.options) : undefined;
+  const { train, test } = task
+    ? { train: answered(task.trainDataset.rows, kind, task), test: answered(task.testDataset.rows, kind, task) }
+    : await filesOf(dataset as string, section);
+  const options = { trainDataset: train, testDataset: test, batchSize, conversationTemplate, maxContextLength };
+  if (kind === 'llm-sft') return new SftGym(options);
+  if (kind === 'llm-preference') return new PreferenceGym(options);
+  return new ReasoningGym({ ...options, rewardFn: rewardOf(section, task), stop, rewardTimeout, rewardConcurrency });
+}

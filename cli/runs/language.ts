@@ -1,0 +1,108 @@
+// The recipe of a population that fine-tunes a language model on a gym.
+import { loadAgent } from '../../algorithms/load-agent.js';
+import { resolveAlgorithm } from '../../src/agent/algorithm-source.js';
+import type { Source } from '../../src/agent/lineage.js';
+import type { LlmAlgorithm } from '../../src/agent/llm-algorithm.js';
+import type { LlmKind } from '../../src/agent/llm-hyperparameters.js';
+import { deviation } from '../../src/core/statistics.js';
+import type { LlmAgent } from '../../src/llm/agent.js';
+import { loadModel } from '../../src/llm/language-model.js';
+import { readAdapterBase } from '../../src/llm/model/peft.js';
+import { adapterAgent, createLlmAgents } from '../../src/llm/population.js';
+import { evaluateLlm } from '../../src/training/llm/evaluate.js';
+import { finetuneLlmPreference, finetuneLlmReasoning, finetuneLlmSft } from '../../src/training/llm/finetune.js';
+import { ELITE_FOLDER } from '../../src/training/run-folder.js';
+import { moduleOf } from '../config/environments.js';
+import type { Resolved } from '../config/resolve.js';
+import { type Config, MINI_BATCH } from '../config/schema.js';
+import { asUsage, UsageError } from '../exit.js';
+import { type AnyGym, gymOf } from './gyms.js';
+import type { Launch, Recipe, Scores, Scoring } from './recipe.js';
+import { documentOf, runOptionsOf, strategiesOf } from './settings.js';
+
+/** Hyperparameters or their ranges, under the library's names. */
+function unrenamed({ [MINI_BATCH]: batchSize, ...rest }: Record<string, unknown> = {}): Record<string, unknown> {
+  return batchSize === undefined ? rest : { ...rest, batchSize };
+}
+
+async function populationOf({ config, algorithm }: Resolved): Promise<LlmAgent[]> {
+  const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
+  const { network, training, mutation, tracking } = config;
+  const own = moduleOf('algorithm', config.algorithm);
+  const source = (own ? await resolveAlgorithm('algorithm.module', own) : { algorithm }) as Source<LlmAlgorithm>;
+  const base = network.model === undefined ? await readAdapterBase(network.adapter as string) : { name: network.model };
+  const revision = network.revision ?? ('revision' in base ? base.revision : undefined);
+  const model = await loadModel(base.name, { revision, verbose: tracking.verbose });
+  return createLlmAgents(source, {
+    model,
+    lora: network.lora,
+    from: network.adapter === undefined ? undefined : await adapterAgent(network.adapter, model, source),
+    size: training.popSize,
+    seed: training.seed,
+    hp: unrenamed(hp),
+    search: unrenamed(mutation.rlHpSelection),
+  });
+}
+
+/** `max_steps` counts rows over the whole population, as in AgileRL's files. */
+function iterationsOf({ training, environment }: Config): number | undefined {
+  const { iterations, maxSteps, popSize = 1 } = training;
+  return iterations ?? (maxSteps && Math.ceil(maxSteps / (popSize * (environment.batchSize ?? 1))));
+}
+
+function train(resolved: Resolved, pop: LlmAgent[], env: AnyGym, launch: Launch): ReturnType<Recipe['train']> {
+  const { numEpochs, evoSteps, evaluationInterval, evalRows, checkpointSteps } = resolved.config.training;
+  const options = {
+    ...runOptionsOf(resolved, launch),
+    ...{ pop, numEpochs, evoSteps, evaluationInterval, evalRows },
+    maxSteps: iterationsOf(resolved.config),
+    checkpointSteps: launch.folder === undefined ? undefined : checkpointSteps,
+  };
+  if (env.kind === 'llm-sft') return finetuneLlmSft({ ...options, env });
+  if (env.kind === 'llm-preference') return finetuneLlmPreference({ ...options, env });
+  return finetuneLlmReasoning({ ...options, env, maxReward: resolved.config.environment.maxReward });
+}
+
+export function loadAdapter(path: string, { algorithm, network }: Scoring): Promise<LlmAgent> {
+  return loadAgent<LlmAgent>(path, { algorithm, network });
+}
+
+/** Scores a saved adapter on held-out rows. `run` is how its own run scored it. */
+export async function scoreLanguage(
+  path: string,
+  scoring: Scoring,
+  run?: { gym: AnyGym; maxReward: number | undefined },
+): Promise<Scores> {
+  const { env: name, episodes: rows, seed } = scoring;
+  const own = name === undefined ? run : undefined;
+  if (!own && name === undefined)
+    throw new UsageError("an adapter's folder does not say what it learned. Name a task with --env");
+  const agent = await loadAdapter(path, scoring);
+  const gym = own?.gym ?? (await asUsage(() => gymOf(agent.algorithm.kind, { name })));
+  const { fitness: mean, metrics, samples } = await evaluateLlm(agent, gym, { rows, seed, maxReward: own?.maxReward });
+  const returns = samples.map(({ reward }) => reward);
+  return gym.kind === 'llm-reasoning' ? { mean, std: deviation(returns), returns, metrics } : { mean, metrics };
+}
+
+export async function languageRecipe(resolved: Resolved): Promise<Recipe> {
+  const { config, algorithm } = resolved;
+  const gym = await gymOf(algorithm.kind as LlmKind, config.environment, config.network.maxContextLength);
+  strategiesOf(config, algorithm);
+  let pop: LlmAgent[] | undefined;
+  return {
+    document: documentOf(resolved),
+    elite: ELITE_FOLDER,
+    loadsModel: true,
+    async train(launch) {
+      pop ??= await populationOf(resolved);
+      return train(resolved, pop, gym, launch);
+    },
+    evaluate: (path, scoring) =>
+      scoreLanguage(
+        path,
+        { ...scoring, algorithm: scoring.algorithm ?? moduleOf('algorithm', config.algorithm) },
+        { gym, maxReward: config.environment.maxReward },
+      ),
+    close: async () => {},
+  };
+}

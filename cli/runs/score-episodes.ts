@@ -1,0 +1,54 @@
+import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
+import type { Agent } from '../../src/agent/agent.js';
+import { assertSameSpaces } from '../../src/env/space-data.js';
+import type { VectorEnv } from '../../src/env/vector-env.js';
+import { evaluate } from '../../src/training/evaluate.js';
+import { isModulePath } from '../config/entry.js';
+import { openEnv } from '../config/environments.js';
+import { asUsage, UsageError } from '../exit.js';
+import { say } from '../output.js';
+import { loadWith } from '../own-code.js';
+import type { Scores, Scoring } from './recipe.js';
+
+const NUM_ENVS = 8;
+
+function fits(agent: Agent, env: VectorEnv): boolean {
+  try {
+    assertSameSpaces('the agent', agent, env.name, env);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The environment that `--env` names, or else the one built-in environment that has the agent's spaces. */
+async function envFor(agent: Agent, name: string | undefined): Promise<VectorEnv> {
+  const settings = { numEnvs: NUM_ENVS, frameStack: agent.state.frames?.count };
+  if (name !== undefined) {
+    const isTeam = Boolean(agent.algorithm.definition.multiAgent);
+    return openEnv('--env', { ...settings, [isModulePath(name) ? 'module' : 'name']: name }, isTeam);
+  }
+  const builtIn = await Promise.allSettled(ENV_IDS.map((id) => makeEnv(id, settings)));
+  const fitting = builtIn.flatMap((made) => (made.status === 'fulfilled' && fits(agent, made.value) ? made.value : []));
+  if (fitting.length !== 1)
+    throw new UsageError("an agent's file does not say where it was trained. Name an environment with --env");
+  say(`scoring on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
+  return fitting[0];
+}
+
+/** Plays episodes with a saved agent. `run` is how its own run scored it. */
+export async function scoreEpisodes(
+  path: string,
+  { env: name, episodes, seed, algorithm, network }: Scoring,
+  run?: { env: VectorEnv; maxSteps: number | undefined },
+): Promise<Scores> {
+  const agent = await loadWith(path, { algorithm, network });
+  const own = name === undefined ? run : undefined;
+  const env = own?.env ?? (await asUsage(() => envFor(agent, name)));
+  try {
+    await asUsage(() => assertSameSpaces('the agent', agent, env.name, env));
+    return await evaluate(agent, env, { episodes, seed, maxSteps: own?.maxSteps });
+  } finally {
+    if (!own) await env.close();
+  }
+}

@@ -1,0 +1,61 @@
+// Finds the agent that `finch eval` is given, and what to score it on.
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { ELITE_FILE, ELITE_FOLDER } from '../../src/training/run-folder.js';
+import { type Entry, isAmong, isModulePath } from '../config/entry.js';
+import { readEntries } from '../config/read.js';
+import { UsageError } from '../exit.js';
+import { type OwnCodeFlags, ownCodeOf } from '../own-code.js';
+import { CONFIG_FILE, hasOwnConfig } from './folder.js';
+import { scoreLanguage } from './language.js';
+import { openRecipe } from './open.js';
+import type { Scores, Scoring } from './recipe.js';
+import { scoreEpisodes } from './score-episodes.js';
+
+export interface EvalFlags extends OwnCodeFlags {
+  env?: string;
+  episodes?: number;
+  seed?: number;
+}
+
+/** A module, or a Python environment whose name says what to import. */
+function namesCode({ path, value }: Entry): boolean {
+  const key = path.at(-1);
+  if (isAmong(key, 'module') || isModulePath(value)) return true;
+  const isEnvironment = isAmong(path[0], 'environment eval_environment') && (path.length === 1 || isAmong(key, 'name'));
+  return isEnvironment && /[:.]/.test(String(value).replace(/^gymnasium:/, ''));
+}
+
+async function asInRun(folder: string, agent: string, scoring: Scoring): Promise<Scores> {
+  const recipe = await openRecipe(join(folder, CONFIG_FILE));
+  try {
+    return await recipe.evaluate(agent, scoring);
+  } finally {
+    await recipe.close();
+  }
+}
+
+function agentAt(path: string): string {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found) throw new UsageError(`there is no agent or run folder at ${path}`);
+  if (!found.isDirectory() || existsSync(join(path, 'adapter_config.json'))) return path;
+  const elite = [ELITE_FILE, ELITE_FOLDER].map((name) => join(path, name)).find(existsSync);
+  if (!elite) throw new UsageError(`the folder ${path} holds no elite and no adapter`);
+  return elite;
+}
+
+export async function score(path: string, flags: EvalFlags): Promise<Scores> {
+  const scoring = { env: flags.env, episodes: flags.episodes, seed: flags.seed, ...ownCodeOf(flags) };
+  const agent = agentAt(path);
+  const folder = dirname(resolve(agent));
+  if (hasOwnConfig(folder) && agent !== path) return asInRun(folder, agent, scoring);
+  if (hasOwnConfig(folder) && flags.env === undefined) {
+    // Opening an agent never runs code that the user did not point to.
+    if ((await readEntries(join(folder, CONFIG_FILE))).some(namesCode))
+      throw new UsageError(
+        `the ${CONFIG_FILE} beside ${path} names code. To run that, give the folder: finch eval ${dirname(path)}. Or give --env`,
+      );
+    return asInRun(folder, agent, scoring);
+  }
+  return statSync(agent).isDirectory() ? scoreLanguage(agent, scoring) : scoreEpisodes(agent, scoring);
+}
