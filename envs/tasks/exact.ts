@@ -1,8 +1,11 @@
 import { builtIn } from '../../src/core/built-in.js';
+import { finalText } from './final-answer.js';
 
-/** 1 if the completion is the answer, apart from space around either, and otherwise 0. */
+const plain = (text: string): string => text.trim().replace(/\.$/, '').replace(/\s+/g, ' ').toLowerCase();
+
+/** 1 if the completion's final answer is `answer`, whatever its letter case, spacing and closing full stop. */
 export function exactReward(completion: string, answer: unknown): number {
-  return Number(completion.trim() === String(answer).trim());
+  return Number(plain(finalText(completion)) === plain(String(answer)));
 }
 
 builtIn(import.meta.url, { exactReward });
