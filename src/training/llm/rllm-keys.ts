@@ -113,7 +113,7 @@ export function translateRllmKeys(owner: string, overrides: readonly Override[])
     if (key === undefined) {
       if (!FOREIGN_SECTIONS.some((section) => isUnder(path, section))) return override;
       throw new TypeError(
-        `${owner}: unknown key ${show(name)}, or one of rLLM's that Finch does not have. ${suggest(name, Object.keys(RULES)).replace(/^Known: .*/, 'docs/agent-trainer.md lists those that it has.')}`,
+        `${owner}: unknown key ${show(name)}, or one of rLLM's that Finch does not have. ${suggest(name, Object.keys(RULES)).replace(/^Known: .*/, 'docs/from-rllm.md lists those that it has.')}`,
       );
     }
     const rule = RULES[key];
