@@ -16,7 +16,7 @@ training: { pop_size: 2, max_steps: 512, evo_steps: 256, eval_steps: 40, seed: 5
 tracking: { verbose: false }
 `;
 const FORMATS = join(ROOT, 'test/fixtures/formats');
-const BRIEF = ['training.pop_size=2', 'training.target_score=null', 'tracking.verbose=false'];
+const BRIEF = ['training.seed=1', 'training.pop_size=2', 'training.target_score=null', 'tracking.verbose=false'];
 const shipped = (name, settings) => recipeOf(readFileSync(join(ROOT, 'configs', `${name}.yaml`)), settings);
 
 describe('a config', () => {
@@ -41,9 +41,11 @@ describe('a config', () => {
       'training.eval_loop=1',
     ];
     const data = name === 'td3bc' ? ['environment.random_steps=200'] : [];
-    const { steps, elite } = await trained(await shipped(name, [...BRIEF, ...brief, ...data, 'network.hidden=16']));
+    const { steps, population } = await trained(
+      await shipped(name, [...BRIEF, ...brief, ...data, 'network.hidden=16']),
+    );
     expect(steps).toBe(320);
-    expect(Object.values(elite.state.networks).every(({ updates }) => updates > 0)).toBe(true);
+    expect(Object.values(population[0].state.networks).every(({ updates }) => updates > 0)).toBe(true);
   });
 
   it.each(['grpo', 'dpo', 'sft'])(
@@ -58,7 +60,7 @@ describe('a config', () => {
       const recipe = await shipped(name, [
         ...BRIEF,
         ...tiny,
-        'training={pop_size: 2, max_steps: 12, eval_rows: 2, workers: 0}',
+        'training={seed: 1, pop_size: 2, max_steps: 12, eval_rows: 2, workers: 0}',
       ]);
       const folder = scratch();
       expect((await trained(recipe, folder)).steps).toBe(6);
@@ -100,7 +102,7 @@ environment: { module: ${envs}, options: { length: 4 } }
 eval_environment: { module: ${envs}, options: { length: 7 } }
 network: { module: ${network}, options: { width: 3 } }
 training:
-  { pop_size: 1, max_steps: 64, workers: 0, fitness: { module: ${hooks}, export_name: winRate },
+  { seed: 1, pop_size: 1, max_steps: 64, workers: 0, fitness: { module: ${hooks}, export_name: winRate },
     collect_rollouts: { module: ${hooks}, export_name: scaledRewards, options: { factor: 2 } } }
 tracking: { verbose: false }`);
     const folder = scratch();

@@ -95,7 +95,13 @@ describe('on-policy, off-policy and language-model runs that share a Redis give 
     const warnings = captureWarnings();
     const onGeneration = async ({ generation }) => {
       if (generation === 1) await redis.call('client', 'kill', 'type', 'normal');
-      if (generation === 3) await redis.call('del', ...(await redis.call('keys', 'finch:run:*:pieces')));
+      if (generation !== 3) return;
+      await redis.call('del', ...(await redis.call('keys', 'finch:run:*:pieces')));
+      // Workers that had all the pieces in their caches would miss none.
+      await replace(
+        workers.map(({ pid }) => pid),
+        'SIGTERM',
+      );
     };
     expect(bitsOf(await run('offPolicy', { cluster, onGeneration }))).toEqual(expected[1]);
     expect(warnings.filter((line) => /lost the run's data/.test(line))).toHaveLength(1);

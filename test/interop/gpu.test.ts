@@ -39,8 +39,17 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
     return results.get(name);
   };
 
+  // Whole runs take minutes in software, and the code around the updates is the same for both devices.
+  const runs = device === 'webgpu' ? ['PPO'] : ['PPO', 'prioritised DQN', 'GRPO'];
+
   beforeAll(async () => {
-    const args = ['--import', 'tsx', 'test/interop/gpu-checks.ts', device];
+    const args = [
+      '--import',
+      'tsx',
+      'test/interop/gpu-checks.ts',
+      device,
+      `^(?!training )|^training (${runs.join('|')})$`,
+    ];
     const { stdout } = await promisify(execFile)(process.execPath, args, {
       cwd: ROOT,
       env: { ...process.env, ...gpuEnv(device) },
@@ -68,7 +77,7 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
     },
   );
 
-  it.each(['PPO', 'prioritised DQN', 'GRPO'])('trains %s as the CPU does, inline and on threads', (name) => {
+  it.each(runs)('trains %s as the CPU does, inline and on threads', (name) => {
     const { inline, threads, leaked } = resultOf(`training ${name}`);
     for (const gap of [inline, threads]) {
       // Its rounding differs, so the very same bits would mean that the CPU engine ran.

@@ -1,8 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { tf } from 'finch-rl';
-import { vi } from 'vitest';
+import { afterAll, vi } from 'vitest';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
 
@@ -12,15 +13,28 @@ export async function fileOf(agent) {
   return path;
 }
 
-export function runReference(script, request, ...args) {
-  const input = JSON.stringify(request, (_, value) => (ArrayBuffer.isView(value) ? [...value] : value));
-  const path = fileURLToPath(new URL(`python/${script}`, import.meta.url));
-  return JSON.parse(execFileSync(pythonEnv('test'), [path, ...args], { input, encoding: 'utf8', maxBuffer: 2 ** 28 }));
+const pathOf = (script) => fileURLToPath(new URL(`python/${script}`, import.meta.url));
+const toJson = (request) => JSON.stringify(request, (_, value) => (ArrayBuffer.isView(value) ? [...value] : value));
+
+export function runReference(script, request) {
+  const options = { input: toJson(request), encoding: 'utf8', maxBuffer: 2 ** 28 };
+  return JSON.parse(execFileSync(pythonEnv('test'), [pathOf(script)], options));
 }
+
+let server: { python; answers } | undefined;
+afterAll(() => void server?.python.kill());
 
 /** Gives a reference script the agent's file and a request, and returns its answer. */
 export async function askPyTorch(script, agent, request) {
-  return runReference(script, request, await fileOf(agent));
+  if (!server) {
+    const python = spawn(pythonEnv('test'), [pathOf('serve.py')], { stdio: ['pipe', 'pipe', 'inherit'] });
+    server = { python, answers: createInterface(python.stdout)[Symbol.asyncIterator]() };
+  }
+  server.python.stdin.write(`${JSON.stringify({ script, args: [await fileOf(agent)], input: toJson(request) })}\n`);
+  const { done, value } = await server.answers.next();
+  if (!done) return JSON.parse(value);
+  server = undefined;
+  throw new Error(`${script} failed: see its traceback above`);
 }
 
 export function feed(routine, batch) {

@@ -13,7 +13,7 @@ import {
   trainOnPolicy,
 } from 'finch-rl';
 
-const [runDir, kind] = process.argv.slice(2);
+const [runDir, kind, workers = 2] = process.argv.slice(2);
 const env = await makeEnv('CartPole-v1', { numEnvs: 4 });
 const members = { env, size: 3, seed: 5, net: { hidden: [16], maxWidth: 48 } };
 const train = kind === 'on-policy' ? trainOnPolicy : trainOffPolicy;
@@ -25,11 +25,11 @@ const { population, elite, fitnesses } = await train({
         pop: createPopulation(DQN, { ...members, hp: { batchSize: 32, learnStep: 8 } }),
         memory: new PrioritizedReplayBuffer({ capacity: 2000, nStep: 3 }),
       }),
-  mutation: new Mutations({ none: 0 }),
+  mutation: new Mutations(),
   maxSteps: 40 * 256,
   evoSteps: 256,
   evalSteps: 50,
-  workers: 2,
+  workers: Number(workers),
   runDir,
   logCsv: true,
   saveElite: true,

@@ -16,3 +16,10 @@ expect.extend({
     return { pass: true, message: () => 'expected the arrays to differ' };
   },
 });
+
+const bytesOf = ({ buffer, byteOffset, byteLength }) => Buffer.from(buffer, byteOffset, byteLength);
+
+// Vitest takes seconds over an agent's weights. Arrays whose bytes differ are still left to it.
+expect.addEqualityTesters([
+  (a, b) => (ArrayBuffer.isView(a) && a.constructor === b?.constructor && bytesOf(a).equals(bytesOf(b))) || undefined,
+]);

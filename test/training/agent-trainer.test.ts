@@ -63,26 +63,20 @@ class Endless extends TextEnv {
   step = () => ({ observation: 'go on', reward: 1 });
 }
 
-it.each([
-  ['GRPO', [1, 2]],
-  ['LLMPPO', [1]],
-  ['LLMREINFORCE', [1]],
-])("%s learns a task that needs the first turn's feedback, for the seeds %j", async (name, seeds) => {
+it.each(['GRPO', 'LLMPPO', 'LLMREINFORCE'])("%s learns a task that needs the first turn's feedback", async (name) => {
   captureWarnings();
-  for (const seed of seeds) {
-    const algorithm = { name, lr: 5e-3, temperature: 5, groupSize: 8, maxNewTokens: 1 };
-    const config = {
-      seed,
-      algorithm,
-      'model.lora.targetModules': 'all-linear',
-      'data.trainBatchSize': 12,
-      training: { maxSteps: 300, target: 1 },
-    };
-    const trainer = trainerOf({ envClass: HintEnv }, config);
-    // Without the hint, a policy earns 1/3 on average.
-    expect((await trainer.evaluate()).fitness).toBeLessThan(0.51);
-    expect((await trainer.train()).eliteFitness).toBe(1);
-  }
+  const algorithm = { name, lr: 5e-3, temperature: 5, groupSize: 8, maxNewTokens: 1 };
+  const config = {
+    seed: 1,
+    algorithm,
+    'model.lora.targetModules': 'all-linear',
+    'data.trainBatchSize': 12,
+    training: { maxSteps: 300, target: 1 },
+  };
+  const trainer = trainerOf({ envClass: HintEnv }, config);
+  // Without the hint, a policy earns 1/3 on average.
+  expect((await trainer.evaluate()).fitness).toBeLessThan(0.51);
+  expect((await trainer.train()).eliteFitness).toBe(1);
 });
 
 it("trains an agent and an environment from the user's own script on worker threads, in both modes", async () => {

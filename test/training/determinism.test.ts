@@ -64,7 +64,7 @@ describe('the result is the same to the bit', () => {
       const script = fileURLToPath(moduleUrl('long-run.js'));
       const [unbroken, broken] = [scratch(), scratch()];
       const hashOf = ({ stdout, stderr }) => stdout.match(/hash (\w+)/)?.[1] ?? expect.fail(stderr);
-      const expected = hashOf(await runNode([script, unbroken, kind]));
+      const expected = hashOf(await runNode([script, unbroken, kind, '0']));
 
       const random = new Random(1);
       for (const generation of [1, 31]) {
