@@ -23,8 +23,12 @@ async function textOf(file: string): Promise<string> {
   const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
   if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES / 1024} KB, the limit for a config.`);
   if (bytes[0] === 0x1f && bytes[1] === 0x8b) throw new Error('it is gzipped. Unpack it.');
-  // Text copied from a web page is often indented with no-break spaces.
-  const text = decodeText(bytes).replace(/^[ \u00a0]+/gm, (indent) => ' '.repeat(indent.length));
+  // Text copied from a web page often has no-break spaces.
+  const text = decodeText(bytes)
+    .replace(/^[ \u00a0]+/gm, (indent) => ' '.repeat(indent.length))
+    .replace(/^( *[\w.-]+:)\u00a0/gm, '$1 ');
+  const fence = text.search(/^```/m);
+  if (fence >= 0) throw new Error(`line ${lineAt(text, fence)} is a Markdown fence. Remove it.`);
   const curly = text.search(/^[^#"'\n]*?(:|-)\s+[“”‘’].*[“”‘’]\s*$/m);
   if (curly >= 0) throw new Error(`line ${lineAt(text, curly)} has a value in curly quotes. Use straight ones.`);
   return text;

@@ -36,8 +36,9 @@ export function yamlOf({ document }: Recipe): string {
 
 /** Takes a run through all the library's checks, and stops it before its first step. Nothing is written. */
 export async function check(recipe: Recipe, { local = false } = {}): Promise<void> {
-  const logger = { generation() {} };
-  await asUsage(() => recipe.train({ folder: undefined, resume: false, signal: AbortSignal.abort(), logger, local }));
+  const stop = new AbortController();
+  const logger = { start: () => stop.abort(), generation() {} };
+  await asUsage(() => recipe.train({ folder: undefined, resume: false, signal: stop.signal, logger, local }));
 }
 
 export async function conduct(recipe: Recipe, folder: string, resume: boolean): Promise<Outcome> {

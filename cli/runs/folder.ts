@@ -72,6 +72,30 @@ function lock(folder: string): void {
   writeFileSync(path, `${process.pid} ${hostname()}`, { flag: 'wx' });
 }
 
+/**
+ * Gives the first folder on the path that it had to make, if the last one is new. Node's `recursive` never returns
+ * where a file system refuses new folders with ENOENT.
+ */
+function makeFolder(path: string): string | undefined {
+  const above = existsSync(dirname(path)) ? undefined : makeFolder(dirname(path));
+  try {
+    mkdirSync(path);
+    return above ?? path;
+  } catch (error) {
+    if (existsSync(path)) return undefined;
+    throw error;
+  }
+}
+
+function writing<T>(path: string, step: () => T): T {
+  try {
+    return step();
+  } catch (cause) {
+    if (cause instanceof UsageError) throw cause;
+    throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** A folder that this process alone writes to, until it exits. One that it made and left empty goes again. */
 export class RunFolder {
   /** `made` is the first of the folders on the path that were not there before. */
@@ -83,31 +107,21 @@ export class RunFolder {
     const whole = resolve(path);
     process.once('exit', () => {
       rmSync(join(whole, LOCK), { force: true });
-      for (let at = whole; made && at.startsWith(resolve(made)) && namesIn(at).length === 0; at = dirname(at))
+      for (let at = whole; made && at.startsWith(made) && namesIn(at).length === 0; at = dirname(at))
         if (existsSync(at)) rmdirSync(at);
     });
   }
 
   static claim(path: string): RunFolder {
-    try {
-      return new RunFolder(path, mkdirSync(path, { recursive: true }));
-    } catch (cause) {
-      if (cause instanceof UsageError) throw cause;
-      throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
-    }
+    return writing(path, () => new RunFolder(path, makeFolder(resolve(path))));
   }
 
   /** The first of runs/NAME, runs/NAME-2 and so on that is not there. */
   static next(name: string): RunFolder {
     for (let count = 1; ; count++) {
       const path = join('runs', count === 1 ? name : `${name}-${count}`);
-      try {
-        // It gives nothing for a folder that is there, even one that another run made a moment ago.
-        const made = existsSync(path) ? undefined : mkdirSync(path, { recursive: true });
-        if (made) return new RunFolder(path, made);
-      } catch (cause) {
-        throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
-      }
+      const made = writing(path, () => makeFolder(resolve(path)));
+      if (made) return new RunFolder(path, made);
     }
   }
 

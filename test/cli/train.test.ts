@@ -1,9 +1,10 @@
 import { copyFileSync, cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
-import { createPopulation, evaluate, loadAgent, Mutations, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+import { createPopulation, evaluate, loadAgent, Mutations, makeEnv, PPO, recordDataset, trainOnPolicy } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { check } from '../../dist/cli/runs/conduct.js';
 import { openRecipe } from '../../dist/cli/runs/open.js';
 import { score } from '../../dist/cli/runs/score.js';
 import { captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
@@ -113,9 +114,17 @@ tracking: { verbose: false }`);
     expect(Math.max(...returns)).toBeGreaterThan(4);
   });
 
-  it('of format version 1 still means the run that it did', async () => {
-    const { document } = await openRecipe(join(FORMATS, 'config-v1.yaml'));
-    expect(document).toMatchObject(parse(readFileSync(join(FORMATS, 'config-v1.yaml'), 'utf8')));
+  it('is checked with its dataset, and takes no step', async () => {
+    const [env, path] = [await makeEnv('CartPole-v1'), join(scratch(), 'play-v0')];
+    await recordDataset(createPopulation(PPO, { env, size: 1, seed: 1 })[0], env, { path, episodes: 2, seed: 1 });
+    const settings = [`environment.dataset=${path}`, 'training.max_steps=1e9', 'training.target_score=null'];
+    await check(await shipped('cqn', settings), { local: true });
+    await expect(check(await shipped('td3bc', settings), { local: true })).rejects.toThrow(/observation/);
+  });
+
+  it.each(['', '-llm', '-agent'])('of format version 1 still means the run that it did: config-v1%s', async (kind) => {
+    const file = join(FORMATS, `config-v1${kind}.yaml`);
+    expect((await openRecipe(file)).document).toMatchObject(parse(readFileSync(file, 'utf8')));
   });
 });
 
