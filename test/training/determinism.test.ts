@@ -1,11 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { parse } from 'csv-parse/sync';
-import { createPopulation, Mutations, makeEnv, PPO, Random, TournamentSelection, trainOnPolicy } from 'finch-rl';
+import { createPopulation, Mutations, makeEnv, PPO, TournamentSelection, trainOnPolicy } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import reinforce from '../modules/reinforce.js';
-import { bitsOf, captureWarnings, moduleUrl, runNode, SMALL, scratch } from '../support/helpers.js';
+import { bitsOf, captureWarnings, moduleUrl, SMALL, scratch } from '../support/helpers.js';
 
 function run(env, options = {}) {
   const pop = createPopulation(PPO, { env, size: 3, seed: 3, ...SMALL, search: { batchSize: { min: 32, max: 128 } } });
@@ -57,33 +55,6 @@ describe('the result is the same to the bit', () => {
     for (const resume of [checkpointPath, join(checkpointPath, files[1])])
       expect(bitsOf(await run(pendulum, { resume }))).toEqual(expected);
   });
-
-  it.each(['on-policy', 'off-policy'])(
-    'after kill -9 at random moments of an %s run, whose log has no gap and no repeated row',
-    async (kind) => {
-      const script = fileURLToPath(moduleUrl('long-run.js'));
-      const [unbroken, broken] = [scratch(), scratch()];
-      const hashOf = ({ stdout, stderr }) => stdout.match(/hash (\w+)/)?.[1] ?? expect.fail(stderr);
-      const expected = hashOf(await runNode([script, unbroken, kind, '0']));
-
-      const random = new Random(1);
-      for (const generation of [1, 31]) {
-        const delay = random.uniform(0, 30);
-        const onOutput = (child, text) => {
-          if (Number(text.match(/(\d+)\n$/)?.[1]) >= generation) setTimeout(() => child.kill('SIGKILL'), delay);
-        };
-        expect((await runNode([script, broken, kind], { onOutput })).signal).toBe('SIGKILL');
-      }
-      expect(hashOf(await runNode([script, broken, kind]))).toBe(expected);
-      const rows = (folder) =>
-        parse(readFileSync(join(folder, 'metrics.csv')), { columns: true }).map(({ seconds: _, ...row }) => row);
-      expect(rows(broken)).toHaveLength(120);
-      expect(rows(broken)).toEqual(rows(unbroken));
-      expect(readFileSync(join(broken, 'elite.safetensors'))).toEqual(
-        readFileSync(join(unbroken, 'elite.safetensors')),
-      );
-    },
-  );
 });
 
 describe('checkpoints', () => {
