@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { transformSync } from 'esbuild';
 import { describeMachine } from './machine.js';
+import { summarize } from './report.js';
 
 const { values } = parseArgs({ options: { rounds: { type: 'string', default: '11' } } });
 const rounds = Number(values.rounds);
@@ -26,8 +27,9 @@ const run = (script: string): string =>
   execFileSync(process.execPath, [script], { cwd: folder, encoding: 'utf8', stdio: 'pipe' });
 
 function summary(samples: number[]): string {
-  const sorted = samples.toSorted((a, b) => a - b).map((value) => Math.round(value).toLocaleString('en-US'));
-  return `${sorted[sorted.length >> 1]} (${sorted[0]}–${sorted.at(-1)})`;
+  const { median, min, max } = summarize(samples);
+  const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
+  return `${whole(median)} (${whole(min)}–${whole(max)})`;
 }
 
 const imports: number[] = [];

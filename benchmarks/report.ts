@@ -25,7 +25,7 @@ export function compare(row: Row, finchSamples: number[], peerSamples: number[])
   return { row, finch, peer, ratio, met: row.target === undefined ? undefined : ratio >= row.target };
 }
 
-function summarize(samples: number[]): Summary {
+export function summarize(samples: number[]): Summary {
   const sorted = samples.toSorted((a, b) => a - b);
   const last = sorted.length - 1;
   const median = (sorted[Math.floor(last / 2)] + sorted[Math.ceil(last / 2)]) / 2;

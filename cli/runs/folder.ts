@@ -1,8 +1,11 @@
 // A run folder: which files are the run's, and who may write to it.
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
+import { isRunning } from '../../src/core/processes.js';
 import { messageOf } from '../../src/core/text.js';
+import { EVENT_FILE, SPOOL_FILE, SPOOL_FOLDER } from '../../src/tracking/file-names.js';
 import * as library from '../../src/training/run-folder.js';
 import { UsageError } from '../exit.js';
 
@@ -13,18 +16,16 @@ export const MARK = '# Written by finch train.';
 const LOCK = '.lock';
 const OWN_NAMES = [CONFIG_FILE, ...library.RUN_FILES];
 
-const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
-
 function namesIn(folder: string): string[] {
   return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
 }
 
 /** What a run writes, among the things that are in a folder. */
 function runFilesIn(folder: string): string[] {
-  const spools = namesIn(join(folder, 'wandb')).filter((name) => /^finch-.*\.jsonl$/.test(name));
+  const spools = namesIn(join(folder, SPOOL_FOLDER)).filter((name) => SPOOL_FILE.test(name));
   return [
-    ...namesIn(folder).filter((name) => OWN_NAMES.includes(name) || /^events\.out\.tfevents\.\d+\.finch$/.test(name)),
-    ...spools.map((name) => join('wandb', name)),
+    ...namesIn(folder).filter((name) => OWN_NAMES.includes(name) || EVENT_FILE.test(name)),
+    ...spools.map((name) => join(SPOOL_FOLDER, name)),
   ];
 }
 
@@ -49,23 +50,17 @@ export function assertFree(folder: string, overwrite: boolean): void {
       `${folder} already holds a run. Go on with it: finch resume ${folder}. Or choose another folder, or add --overwrite`,
     );
   }
-  const [taken] = existsSync(folder) ? runFilesIn(folder) : [];
+  const [taken] = runFilesIn(folder);
   if (taken) throw new UsageError(`${folder} holds no run, but has a ${taken} that one would replace. Choose another`);
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
-  }
 }
 
 function lock(folder: string): void {
   const path = join(folder, LOCK);
   if (existsSync(path)) {
     const [pid, host = hostname()] = readFileSync(path, 'utf8').trim().split(' ');
-    if (host !== hostname() || isRunning(Number(pid)))
+    // In a container, a restarted run may get the id of the one that was killed.
+    const isOther = Number(pid) > 0 && Number(pid) !== process.pid;
+    if (host !== hostname() || (isOther && isRunning(Number(pid))))
       throw new UsageError(`process ${pid} is training in ${folder}, on ${host}. If it is not, delete ${path}`);
     rmSync(path, { force: true });
   }

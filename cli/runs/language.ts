@@ -74,9 +74,9 @@ export async function scoreLanguage(
   run?: { gym: AnyGym; maxReward: number | undefined },
 ): Promise<Scores> {
   const { env: name, episodes: rows, seed } = scoring;
-  const own = name === undefined ? run : undefined;
-  if (!own && name === undefined)
+  if (!run && name === undefined)
     throw new UsageError("an adapter's folder does not say what it learned. Name a task with --env");
+  const own = name === undefined ? run : undefined;
   const agent = await loadAdapter(path, scoring);
   const gym = own?.gym ?? (await asUsage(() => gymOf(agent.algorithm.kind, { name })));
   const { fitness: mean, metrics, samples } = await evaluateLlm(agent, gym, { rows, seed, maxReward: own?.maxReward });

@@ -3,6 +3,7 @@ import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/pro
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isRunning } from '../core/processes.js';
 import { HubError, type HubFile, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
 
@@ -24,11 +25,7 @@ async function isInUse(path: string): Promise<boolean> {
   const [, , host, pid] = basename(path).split('.');
   const found = await stat(path).catch(() => undefined);
   if (!pid || !found || Date.now() - found.mtimeMs > STALE_MS) return false;
-  try {
-    return host !== HOST || process.kill(Number(pid), 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
+  return host !== HOST || isRunning(Number(pid));
 }
 
 async function partsOf(blob: string): Promise<string[]> {

@@ -1,11 +1,11 @@
+import { isPlainObject } from '../core/overrides.js';
 import { foldName } from '../core/text.js';
 
 /** A copy of some settings without the entries, at any depth, whose names end in `apiKey`, however that is spelled. */
 export function withoutApiKeys<T>(settings: T): T {
   const copies = new Map<object, object>();
   const copy = (value: unknown): unknown => {
-    if (typeof value !== 'object' || value === null) return value;
-    if (!Array.isArray(value) && ![Object.prototype, null].includes(Object.getPrototypeOf(value))) return value;
+    if (!Array.isArray(value) && !isPlainObject(value)) return value;
     if (copies.has(value)) return copies.get(value);
     const result = Array.isArray(value) ? [] : {};
     copies.set(value, result);

@@ -3,17 +3,16 @@ import { join } from 'node:path';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { openingEvents, summaryEvent } from './events.js';
+import { EVENT_FILE } from './file-names.js';
 import { pythonJson } from './json.js';
 import type { Logger, RunInfo } from './logger.js';
 import { seriesOf } from './series.js';
 import type { TrackerSettings } from './trackers.js';
 
-const OWN_FILE = /^events\.out\.tfevents\.(\d{10})\.finch$/;
-
 const now = (): number => Date.now() / 1000;
 
 async function ownFiles(folder: string): Promise<string[]> {
-  return (await readdir(folder).catch(() => [])).filter((name) => OWN_FILE.test(name));
+  return (await readdir(folder).catch(() => [])).filter((name) => EVENT_FILE.test(name));
 }
 
 function eventOf(record: GenerationRecord, time: number): Buffer {
@@ -42,7 +41,7 @@ export class TensorBoardLogger implements Logger {
   private async rewrite(history: readonly GenerationRecord[]): Promise<void> {
     const earlier = await ownFiles(this.folder);
     // TensorBoard only moves on to a file whose name sorts later.
-    const stamp = Math.max(Math.floor(now()), ...earlier.map((name) => Number(OWN_FILE.exec(name)?.[1]) + 1));
+    const stamp = Math.max(Math.floor(now()), ...earlier.map((name) => Number(EVENT_FILE.exec(name)?.[1]) + 1));
     const path = join(this.folder, `events.out.tfevents.${String(stamp).padStart(10, '0')}.finch`);
     const started = now() - history[history.length - 1].seconds;
     // Indented, it is a block of code, in which Markdown and HTML stay text.

@@ -2,13 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
 import { warn, warnOnce } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
+import { SPOOL_FOLDER } from '../file-names.js';
 import { pythonJson } from '../json.js';
 import type { Logger, RunInfo, RunSummary } from '../logger.js';
 import { withoutApiKeys } from '../secrets.js';
 import { seriesOf } from '../series.js';
 import type { WandbClient } from './client.js';
 import { Sender } from './sender.js';
-import { type RunDescription, SPOOL_FOLDER, Spool } from './spool.js';
+import { type RunDescription, Spool } from './spool.js';
 
 const DEFAULT_PROJECT = 'finch';
 /** Someone who stops a run is waiting for it. */

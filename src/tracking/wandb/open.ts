@@ -4,12 +4,13 @@ import { z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { assertWritable } from '../../storage/files.js';
+import { SPOOL_FOLDER } from '../file-names.js';
 import type { Logger, RunInfo } from '../logger.js';
 import { type TrackerSettings, trackerShape } from '../trackers.js';
 import { KEY_ADVICE, keyOf, serverOf, variable } from './account.js';
 import { WandbClient } from './client.js';
 import { WandbLogger } from './logger.js';
-import { readSpool, SPOOL_FOLDER, type Spool, spoolsIn } from './spool.js';
+import { readSpool, type Spool, spoolsIn } from './spool.js';
 
 // `run` and `dryrun` are older names of the first two.
 const modeSchema = z

@@ -1,16 +1,15 @@
 // Everything that a run has to tell W&B, as JSON Lines: a description, a line for each row, and an ending.
+
 import { appendFile, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { count, isRecord, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
+import { SPOOL_FILE } from '../file-names.js';
 import { trackerShape } from '../trackers.js';
 
 const FORMAT = 'wandb spool';
 const VERSION = 1;
-
-export const SPOOL_FOLDER = 'wandb';
-const SPOOL_FILE = /^finch-.+\.jsonl$/;
 
 const options = trackerShape.wandbOptions.unwrap();
 // `config`, `row` and `summary` are the very text that is sent, which may hold NaN and so is not JSON.

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import { SPOOL_FOLDER } from '../file-names.js';
 import type { WandbClient } from './client.js';
 import { Sender } from './sender.js';
-import { type RunDescription, readSpool, SPOOL_FOLDER, spoolsIn } from './spool.js';
+import { type RunDescription, readSpool, spoolsIn } from './spool.js';
 
 /** The spools of a run folder, a checkpoint folder, or the `wandb` folder itself. */
 export async function findSpools(folder: string): Promise<string[]> {
