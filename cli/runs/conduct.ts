@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { messageOf } from '../../src/core/text.js';
-import { writeAtomically } from '../../src/storage/files.js';
+import { temporaryName, writeAtomically } from '../../src/storage/files.js';
+import { openTrackers } from '../../src/tracking/trackers.js';
 import { REPORT_FILE } from '../../src/training/run-folder.js';
 import { type StopReason, TrainingError } from '../../src/training/run-state.js';
 import { asUsage, EXIT, stopSignal, UsageError } from '../exit.js';
@@ -39,6 +40,11 @@ export async function check(recipe: Recipe, { local = false } = {}): Promise<voi
   const stop = new AbortController();
   const logger = { start: () => stop.abort(), generation() {} };
   await asUsage(() => recipe.train({ folder: undefined, resume: false, signal: stop.signal, logger, local }));
+}
+
+/** Takes the trackers through their checks, as if the run in `folder` were gone. Nothing is written. */
+export async function checkTrackers({ tracking }: Recipe, folder: string): Promise<void> {
+  await asUsage(() => openTrackers('tracking', { ...tracking, runDir: temporaryName(folder, 'run') }));
 }
 
 export async function conduct(recipe: Recipe, folder: string, resume: boolean): Promise<Outcome> {

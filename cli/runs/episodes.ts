@@ -144,6 +144,7 @@ export async function episodesRecipe(resolved: Resolved): Promise<Recipe> {
       document: documentOf(resolved),
       elite: ELITE_FILE,
       loadsModel: false,
+      tracking: { ...config.tracking, overwriteCheckpoints: config.training.overwriteCheckpoints },
       train: (launch) => train(resolved, parts, launch),
       evaluate: (path, scoring) =>
         scoreEpisodes(

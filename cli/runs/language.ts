@@ -93,6 +93,7 @@ export async function languageRecipe(resolved: Resolved): Promise<Recipe> {
     document: documentOf(resolved),
     elite: ELITE_FOLDER,
     loadsModel: true,
+    tracking: { ...config.tracking, overwriteCheckpoints: config.training.overwriteCheckpoints },
     async train(launch) {
       pop ??= await populationOf(resolved);
       return train(resolved, pop, gym, launch);

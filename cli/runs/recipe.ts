@@ -1,4 +1,5 @@
 import type { Logger } from '../../src/tracking/logger.js';
+import type { TrackerSettings } from '../../src/tracking/trackers.js';
 import type { TrainingResult } from '../../src/training/run-state.js';
 import type { OwnCode } from '../own-code.js';
 
@@ -37,6 +38,8 @@ export interface Recipe {
   elite: string;
   /** Whether training starts by loading a language model, which may take minutes. */
   loadsModel: boolean;
+  /** What `train` gives the trackers, when it has a folder. */
+  tracking: TrackerSettings;
   train(launch: Launch): Promise<TrainingResult<unknown, unknown>>;
   /** Scores the agent at `path`. */
   evaluate(path: string, scoring: Scoring): Promise<Scores>;

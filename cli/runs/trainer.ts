@@ -75,6 +75,7 @@ export function trainerRecipe(file: TrainerFile): Recipe {
     },
     elite: ELITE_FOLDER,
     loadsModel: true,
+    tracking: { ...config.tracking, overwriteCheckpoints: config.checkpoint.overwrite },
     train: async (launch) =>
       trainerWith(launched(file, launch)).train({ signal: launch.signal, loggers: [launch.logger] }),
     async evaluate(path, scoring) {

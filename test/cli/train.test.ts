@@ -177,6 +177,16 @@ describe('finch', () => {
     expect(readFileSync(join(folder, 'notes.txt'), 'utf8')).toBe('mine');
   });
 
+  it('keeps the old run when a tracker refuses the one that would replace it', async () => {
+    const cwd = dirname(written({ 'a.yaml': SMALL }));
+    const train = (...rest) => finch(['train', 'a.yaml', '--out', 'run', 'training.max_steps=64', ...rest], { cwd });
+    expect((await train('tracking.tensorboard=events')).status).toBe(0);
+    const before = readdirSync(join(cwd, 'run'));
+    const refused = await train('tracking.tensorboard=events', '--overwrite');
+    expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('the events of another run') });
+    expect(readdirSync(join(cwd, 'run'))).toEqual(before);
+  });
+
   it("leaves no folder after a refusal, and no user's file is taken for a run's", async () => {
     const cwd = dirname(written({ 'config.yaml': SMALL }));
     const [refused, beside] = await Promise.all([
