@@ -1,0 +1,71 @@
+// What every method of the evolution benchmark is given. Change none of it to suit a result.
+import { type Algorithm, DQN, type Hyperparameters, PPO, type SearchRange, TD3 } from 'finch-rl';
+
+export interface Task {
+  id: string;
+  algorithm: Algorithm;
+  env: string;
+  /** Gymnasium's own `reward_threshold`. Pendulum has none, and −200 is the usual one. */
+  threshold: number;
+  /** How long a search trains one candidate: about what the default hyperparameters need. */
+  trialSteps: number;
+  /** Every step that a method may take, in training and in evaluation. */
+  budget: number;
+  hp: Hyperparameters;
+  search: Record<string, SearchRange>;
+}
+
+/** The library's defaults: training steps between two scores, and the episodes that make a score. */
+export const INTERVAL = 10_000;
+export const NUM_ENVS = 8;
+
+const BUDGET_IN_TRIALS = 20;
+
+/** Two decades either side of the default. */
+const RATE = { min: 1e-5, max: 0.1 };
+const GAMMA = { min: 0.9, max: 0.9999 };
+
+const ON_POLICY = {
+  lr: RATE,
+  gamma: GAMMA,
+  gaeLambda: { min: 0.8, max: 0.99 },
+  entCoef: { min: 1e-5, max: 0.1 },
+  clipCoef: { min: 0.05, max: 0.5 },
+  learnStep: { min: 256, max: 8192 },
+  batchSize: { min: 64, max: 1024 },
+  updateEpochs: { min: 1, max: 10 },
+};
+
+const OFF_POLICY = {
+  gamma: GAMMA,
+  tau: { min: 0.001, max: 0.1 },
+  learnStep: { min: 2, max: 32 },
+  batchSize: { min: 16, max: 128 },
+};
+
+function task<Hp>(id: string, algorithm: Algorithm<Hp>, rest: Omit<Task, 'id' | 'algorithm' | 'budget'>): Task {
+  return { id, algorithm: algorithm as Algorithm, budget: BUDGET_IN_TRIALS * rest.trialSteps, ...rest };
+}
+
+export const TASKS = [
+  task('pendulum', PPO, { env: 'Pendulum-v1', threshold: -200, trialSteps: 200_000, hp: {}, search: ON_POLICY }),
+  task('acrobot', PPO, { env: 'Acrobot-v1', threshold: -100, trialSteps: 100_000, hp: {}, search: ON_POLICY }),
+  task('mountain-car', DQN, {
+    env: 'MountainCar-v0',
+    threshold: -110,
+    trialSteps: 200_000,
+    hp: {},
+    search: { ...OFF_POLICY, lr: RATE, nStep: { min: 1, max: 5 } },
+  }),
+  task('mountain-car-continuous', TD3, {
+    env: 'MountainCarContinuous-v0',
+    threshold: 90,
+    trialSteps: 100_000,
+    // Noise that is not correlated in time seldom gets the car to the flag.
+    hp: { ouNoise: true },
+    search: { ...OFF_POLICY, lrActor: RATE, lrCritic: RATE, explNoise: { min: 0.01, max: 1 } },
+  }),
+];
+
+/** Results are reported on seeds from 1, and nothing is tuned on those. */
+export const FIRST_TUNING_SEED = 101;
