@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { messageOf } from '../src/core/text.js';
-import { ELITE_FILE, ELITE_FOLDER } from '../src/training/run-folder.js';
+import { ELITE_FILE, ELITE_FOLDER } from '../src/storage/run-folder.js';
 import { UsageError } from './exit.js';
 import { say } from './output.js';
 import { loadWith, type OwnCodeFlags, ownCodeOf, withOwnCodeFlags } from './own-code.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf } from '../src/core/text.js';
-import { REPORT_FILE } from '../src/training/run-folder.js';
+import { REPORT_FILE } from '../src/storage/run-folder.js';
 import { UsageError } from './exit.js';
 
 interface Flags {

@@ -3,7 +3,7 @@ import { join, parse } from 'node:path';
 import type { Command } from 'commander';
 import { PACKAGE } from '../src/core/package.js';
 import { foldName, suggest } from '../src/core/text.js';
-import { CHECKPOINT_FOLDER } from '../src/training/run-folder.js';
+import { CHECKPOINT_FOLDER } from '../src/storage/run-folder.js';
 import { after, type Entry, Notes, refuse } from './config/entry.js';
 import { asUsage, UsageError } from './exit.js';
 import { reserveOutput, say } from './output.js';

@@ -32,7 +32,7 @@ async function work({ redis, root: folder, workers: threads, allowPython = [] }:
   const [{ ClusterWorker }, { buildVersion }, { hostsOn }] = await Promise.all([
     import('../src/cluster/worker.js'),
     import('../src/cluster/protocol.js'),
-    import('../src/training/host.js'),
+    import('../src/training/cluster/host.js'),
   ]);
   const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
   const log = (message: string): void => console.error(`finch: ${printable(message)}`);

@@ -7,13 +7,13 @@ import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.
 import { MultiAgentReplayBuffer } from '../../src/buffers/team-replay.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { imagesIn, looksChannelsLast } from '../../src/nn/images.js';
+import { ELITE_FILE } from '../../src/storage/run-folder.js';
 import { TEAM_STEPS, trainMultiAgentOffPolicy, trainMultiAgentOnPolicy } from '../../src/training/multi-agent.js';
 import { defaultCapacity, epsilonOf, trainOffPolicy } from '../../src/training/off-policy.js';
 import { trainOffline } from '../../src/training/offline.js';
 import { trainOnPolicy } from '../../src/training/on-policy.js';
 import { STEPS } from '../../src/training/options.js';
 import { createPopulation } from '../../src/training/population.js';
-import { ELITE_FILE } from '../../src/training/run-folder.js';
 import type { TrainingResult } from '../../src/training/run-state.js';
 import { collectTransitions } from '../../src/training/transitions.js';
 import { idOf, moduleOf, openEnv } from '../config/environments.js';

@@ -3,10 +3,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
-import { isRunning } from '../../src/core/processes.js';
+import { isRunning } from '../../src/core/machine.js';
 import { messageOf } from '../../src/core/text.js';
-import { EVENT_FILE, SPOOL_FILE, SPOOL_FOLDER } from '../../src/tracking/file-names.js';
-import * as library from '../../src/training/run-folder.js';
+import * as library from '../../src/storage/run-folder.js';
 import { UsageError } from '../exit.js';
 
 export const CONFIG_FILE = 'config.yaml';
@@ -22,10 +21,10 @@ function namesIn(folder: string): string[] {
 
 /** What a run writes, among the things that are in a folder. */
 function runFilesIn(folder: string): string[] {
-  const spools = namesIn(join(folder, SPOOL_FOLDER)).filter((name) => SPOOL_FILE.test(name));
+  const spools = namesIn(join(folder, library.SPOOL_FOLDER)).filter((name) => library.SPOOL_FILE.test(name));
   return [
-    ...namesIn(folder).filter((name) => OWN_NAMES.includes(name) || EVENT_FILE.test(name)),
-    ...spools.map((name) => join(SPOOL_FOLDER, name)),
+    ...namesIn(folder).filter((name) => OWN_NAMES.includes(name) || library.EVENT_FILE.test(name)),
+    ...spools.map((name) => join(library.SPOOL_FOLDER, name)),
   ];
 }
 

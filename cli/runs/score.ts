@@ -1,7 +1,7 @@
 // Finds the agent that `finch eval` is given, and what to score it on.
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { ELITE_FILE, ELITE_FOLDER } from '../../src/training/run-folder.js';
+import { ELITE_FILE, ELITE_FOLDER } from '../../src/storage/run-folder.js';
 import { type Entry, isAmong, isModulePath } from '../config/entry.js';
 import { readEntries } from '../config/read.js';
 import { UsageError } from '../exit.js';

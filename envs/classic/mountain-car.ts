@@ -2,7 +2,7 @@ import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import { clip, PhysicalEnv } from './physical-env.js';
+import { clip, PhysicalEnv } from '../physical-env.js';
 import { BODY, FAINT, INK, LIMB, Picture, type Point } from './picture.js';
 
 const LEFT_WALL = -1.2;

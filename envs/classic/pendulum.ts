@@ -2,7 +2,7 @@ import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box } from '../../src/env/spaces.js';
-import { clip, PhysicalEnv, wrapAngle } from './physical-env.js';
+import { clip, PhysicalEnv, wrapAngle } from '../physical-env.js';
 import { INK, LIMB, Picture } from './picture.js';
 
 const MAX_SPIN = 8;

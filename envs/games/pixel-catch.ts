@@ -2,7 +2,7 @@ import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import { PhysicalEnv } from '../classic/physical-env.js';
+import { PhysicalEnv } from '../physical-env.js';
 
 const [BALL_ROW, BALL_COLUMN, PADDLE_LEFT] = [0, 1, 2];
 

@@ -3,7 +3,7 @@ import { freshSeed, Random, type RandomState } from '../../src/core/random.js';
 import { show } from '../../src/core/text.js';
 import type { Frame, ParallelEnv, ParallelStepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import type { PhysicalState } from '../classic/physical-env.js';
+import type { PhysicalState } from '../physical-env.js';
 
 const DT = 0.1;
 const DAMPING = 0.25;

@@ -1,4 +1,4 @@
-import { memoryLimit } from '../core/memory.js';
+import { memoryLimit } from '../core/machine.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { type ByteRuns, byteRunsOf, bytesAt, type Packing, pack, packedSize } from './packing.js';

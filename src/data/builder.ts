@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { memoryLimit } from '../core/memory.js';
+import { memoryLimit } from '../core/machine.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';

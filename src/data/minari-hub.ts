@@ -4,8 +4,8 @@ import { dirname, join } from 'node:path';
 import { show } from '../core/text.js';
 import { type HubFile, hubEndpoint, isSet, listFiles, reasonOf, staysInside } from '../storage/hub.js';
 import { download } from '../storage/hub-download.js';
+import { writeFolder } from '../storage/staging.js';
 import { dataFolderOf, METADATA_FILE } from './minari.js';
-import { writeFolder } from './staging.js';
 
 const PARALLEL_FILES = 4;
 

@@ -3,7 +3,7 @@ import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/pro
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isRunning } from '../core/processes.js';
+import { isRunning } from '../core/machine.js';
 import { HubError, type HubFile, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
 

@@ -8,7 +8,7 @@ import type { GenerationRecord } from '../evolution/strategy.js';
 import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { Parts, partName } from '../storage/parts.js';
-import { CHECKPOINT_FOLDER, LATEST } from './run-folder.js';
+import { CHECKPOINT_FOLDER, LATEST } from '../storage/run-folder.js';
 import { memberStepsOf, type RunState } from './run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 

@@ -4,14 +4,6 @@ import type { Member } from '../agent/lineage.js';
 import { isLlmKind } from '../agent/llm-algorithm.js';
 import { STATE_FILE } from '../llm/agent-folder.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
-import { ConsoleLogger } from '../tracking/console.js';
-import { CsvLogger } from '../tracking/csv.js';
-import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
-import { openTrackers } from '../tracking/trackers.js';
-import { CheckpointWriter } from './checkpoint.js';
-import type { RunSettings } from './options.js';
-import type { Reporter } from './report/reporter.js';
-import type { Stage } from './report/showcase.js';
 import {
   CHECKPOINT_FOLDER,
   CONFIG_FILE,
@@ -20,7 +12,15 @@ import {
   METRICS_FILE,
   REPORT_FILE,
   REPORT_NOTES,
-} from './run-folder.js';
+} from '../storage/run-folder.js';
+import { ConsoleLogger } from '../tracking/console.js';
+import { CsvLogger } from '../tracking/csv.js';
+import type { Logger, RunInfo, RunSummary } from '../tracking/logger.js';
+import { openTrackers } from '../tracking/trackers.js';
+import { CheckpointWriter } from './checkpoint.js';
+import type { RunSettings } from './options.js';
+import type { Reporter } from './report/reporter.js';
+import type { Stage } from './report/showcase.js';
 import type { RunState } from './run-state.js';
 import type { Segment } from './saved-replay.js';
 

@@ -7,7 +7,7 @@ import { warn } from '../core/warn.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
-import { openCluster, portable, rootOf } from './cluster.js';
+import { openCluster, portable, rootOf } from './cluster/coordinator.js';
 import type { Control } from './control.js';
 import { type Job, type JobResult, MemberRunner, type Workshop } from './job.js';
 import type { RunSettings } from './options.js';

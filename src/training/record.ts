@@ -8,10 +8,10 @@ import { messageOf } from '../core/text.js';
 import { dataFolderOf } from '../data/minari.js';
 import { minariIdSchema, storedFolder } from '../data/minari-store.js';
 import { type RecordedEpisode, writeMinari } from '../data/minari-writer.js';
-import { writeFolder } from '../data/staging.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
+import { writeFolder } from '../storage/staging.js';
 import { episodeSeeds, playEpisodes } from './evaluate.js';
 
 export interface RecordDatasetOptions {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum } from '#envs/classic/index.js';
-import type { PhysicalState } from '#envs/classic/physical-env.js';
+import type { PhysicalState } from '#envs/physical-env.js';
 import type { Env, ResetResult, StepResult } from '#src/env/env.js';
 import { Box, Discrete, type Space } from '#src/env/spaces.js';
 

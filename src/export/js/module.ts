@@ -4,7 +4,6 @@ import { PACKAGE, packageVersion } from '../../core/package.js';
 import type { LeafSpace, Space } from '../../env/spaces.js';
 import type { Policy, PolicySeat } from '../policy.js';
 import { Forward } from './forward.js';
-import { literal } from './literal.js';
 
 const RUNTIME = ['kernels.js', 'acting.js'].map((name) => join(PACKAGE, 'src', 'export', 'js', 'runtime', name));
 
@@ -22,6 +21,11 @@ async function runtimeFor(code: string): Promise<string[]> {
   };
   visit(code);
   return [...needed].map((text) => text.replace(/^ *\/\/.*\r?\n/gm, '').replaceAll('    ', '  '));
+}
+
+/** A string as code. In ASCII and without `<`, it is also safe in a page's script element, in any encoding. */
+export function literal(text: string): string {
+  return JSON.stringify(text).replace(/[^ -~]|</g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 /** How many choices each element has. A mask has as many entries, but for a switch, which has one. */

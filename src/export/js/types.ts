@@ -2,7 +2,7 @@
 import { packageVersion } from '../../core/package.js';
 import type { Space } from '../../env/spaces.js';
 import type { Policy, PolicySeat } from '../policy.js';
-import { literal } from './literal.js';
+import { literal } from './module.js';
 
 const FLAGS = 'ArrayLike<number | boolean>';
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { memoryLimit } from '../../core/memory.js';
+import { memoryLimit } from '../../core/machine.js';
 import { warn } from '../../core/warn.js';
 import { createFrozen, type Frozen, frozenBytes, readRow, writeRows } from '../../engine/index.js';
 import { showBytes } from '../../storage/progress.js';

@@ -1,6 +1,5 @@
 import { bestOf, type GenerationRecord, type MemberRecord } from '../../evolution/strategy.js';
-import { type Generation, HIDDEN, HP, type PageData, SIZE, type Spread, type Trait } from './data.js';
-import { spreadOf } from './spread.js';
+import { type Generation, HIDDEN, HP, type PageData, SIZE, type Spread, spreadOf, type Trait } from './data.js';
 
 /** More digits than a page shows would double its size. */
 const rounded = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(6)));

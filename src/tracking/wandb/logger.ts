@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
 import { warn, warnOnce } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { SPOOL_FOLDER } from '../file-names.js';
+import { SPOOL_FOLDER } from '../../storage/run-folder.js';
 import { pythonJson } from '../json.js';
 import type { Logger, RunInfo, RunSummary } from '../logger.js';
 import { withoutApiKeys } from '../secrets.js';

@@ -4,7 +4,7 @@ import { z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { assertWritable } from '../../storage/files.js';
-import { SPOOL_FOLDER } from '../file-names.js';
+import { CHECKPOINT_FOLDER, SPOOL_FOLDER } from '../../storage/run-folder.js';
 import type { Logger, RunInfo } from '../logger.js';
 import { type TrackerSettings, trackerShape } from '../trackers.js';
 import { KEY_ADVICE, keyOf, serverOf, variable } from './account.js';
@@ -21,7 +21,7 @@ const modeSchema = z
 /** Where the run that wrote a checkpoint kept its spool: beside the checkpoint, or in the run folder above it. */
 function foldersNear(resume: string): string[] {
   const folder = resolve(statSync(resume).isDirectory() ? resume : dirname(resume));
-  const above = basename(folder) === 'checkpoints' ? [dirname(folder)] : [];
+  const above = basename(folder) === CHECKPOINT_FOLDER ? [dirname(folder)] : [];
   return [folder, ...above].map((path) => join(path, SPOOL_FOLDER));
 }
 

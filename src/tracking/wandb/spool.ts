@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { count, isRecord, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
-import { SPOOL_FILE } from '../file-names.js';
+import { SPOOL_FILE } from '../../storage/run-folder.js';
 import { trackerShape } from '../trackers.js';
 
 const FORMAT = 'wandb spool';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { SPOOL_FOLDER } from '../file-names.js';
+import { SPOOL_FOLDER } from '../../storage/run-folder.js';
 import type { WandbClient } from './client.js';
 import { Sender } from './sender.js';
 import { type RunDescription, readSpool, spoolsIn } from './spool.js';

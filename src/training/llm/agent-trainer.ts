@@ -16,7 +16,7 @@ import { adapterAgent, createLlmAgents } from '../../llm/population.js';
 import type { Maker, Workflow } from '../../llm/rollouts/contracts.js';
 import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
 import { withoutApiKeys } from '../../tracking/secrets.js';
-import { portable, rootOf } from '../cluster.js';
+import { portable, rootOf } from '../cluster/coordinator.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
 import { resolveConfig, type TrainerConfig } from './config.js';

@@ -9,7 +9,7 @@ import { LanguageModel } from '../../llm/language-model.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { nameModel } from '../../llm/model/naming.js';
 import { Runtime } from '../../llm/runtime.js';
-import { type ClusterPlacement, openCluster, portable, rootOf } from '../cluster.js';
+import { type ClusterPlacement, openCluster, portable, rootOf } from '../cluster/coordinator.js';
 import { unportableAlgorithm } from '../placement.js';
 import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, openRunner } from './job.js';

@@ -6,10 +6,10 @@ import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readDocument } from '../../storage/document.js';
 import { type Json, readJson } from '../../storage/json.js';
 import { Parts, partName } from '../../storage/parts.js';
+import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_NOTES } from '../../storage/run-folder.js';
 import type { Status } from '../../tracking/report/data.js';
 import type { Contents } from '../../tracking/report/html.js';
 import { CHECKPOINT, historySchema } from '../checkpoint.js';
-import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_NOTES } from '../run-folder.js';
 import { readNotes, takesWithin } from './notes.js';
 
 const DAMAGED = 'its description is damaged';

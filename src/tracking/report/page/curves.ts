@@ -1,6 +1,5 @@
 // The small charts: hyperparameters, size, losses and throughput.
-import { HP, type PageData, SIZE, type Spread } from '../data.js';
-import { spreadOf } from '../spread.js';
+import { HP, type PageData, SIZE, type Spread, spreadOf } from '../data.js';
 import { color, el, key, section } from './dom.js';
 import type { Family } from './family.js';
 import { duration, short } from './format.js';

@@ -1,6 +1,6 @@
 import uPlot from 'uplot';
 import type { PageData } from '../data.js';
-import { spreadOf } from '../spread.js';
+import { spreadOf } from '../data.js';
 import { color, el, key, section } from './dom.js';
 import { type Family, KIND_NAMES, KINDS, type Life } from './family.js';
 import { counted } from './format.js';

@@ -1,6 +1,5 @@
 // What evolution did, in sentences and in tables.
-import { HP, type PageData, SIZE } from '../data.js';
-import { spreadOf } from '../spread.js';
+import { HP, type PageData, SIZE, spreadOf } from '../data.js';
 import { el, key, section, table } from './dom.js';
 import { describeMutation, type Family, KIND_NAMES, KINDS, type Life, shapeOf } from './family.js';
 import { counted, listed, short } from './format.js';

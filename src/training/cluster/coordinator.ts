@@ -1,11 +1,11 @@
 // The coordinator's side of a run on a cluster.
 import { realpathSync, statSync } from 'node:fs';
-import type { ClusterSettings } from '../cluster/address.js';
-import { nameCode } from '../cluster/code.js';
-import type { ClusterJob } from '../cluster/protocol.js';
-import { messageOf } from '../core/text.js';
-import type { Executor } from '../executors/executor.js';
-import type { Control } from './control.js';
+import type { ClusterSettings } from '../../cluster/address.js';
+import { nameCode } from '../../cluster/code.js';
+import type { ClusterJob } from '../../cluster/protocol.js';
+import { messageOf } from '../../core/text.js';
+import type { Executor } from '../../executors/executor.js';
+import type { Control } from '../control.js';
 import type { Setup } from './host.js';
 
 export interface ClusterPlacement {
@@ -33,7 +33,7 @@ export async function openCluster<Job extends ClusterJob, Result>(
   { cluster, members, control, signal }: ClusterPlacement,
   run: Omit<Setup, 'members'>,
 ): Promise<Executor<Job, Result>> {
-  const { ClusterExecutor } = await import('../cluster/executor.js');
+  const { ClusterExecutor } = await import('../../cluster/executor.js');
   const onProgress = (slot: number, steps: number): void => control.report(slot, steps);
   return ClusterExecutor.open({ settings: cluster, setup: { ...run, members }, members, signal, onProgress });
 }

@@ -1,5 +1,5 @@
-import { freshSeed, Random, type RandomState } from '../../src/core/random.js';
-import type { ResetResult, StepResult } from '../../src/env/env.js';
+import { freshSeed, Random, type RandomState } from '../src/core/random.js';
+import type { ResetResult, StepResult } from '../src/env/env.js';
 
 /** Everything needed to continue an episode and the episodes after it, as plain data. */
 export interface PhysicalState {
@@ -8,7 +8,7 @@ export interface PhysicalState {
 }
 
 /**
- * What the classic control tasks share: a few state variables, a random stream and one reused result.
+ * What the control tasks and games share: a few state variables, a random stream and one reused result.
  * The observation array and the result of `step` are overwritten by the next call; copy them to keep them.
  */
 export abstract class PhysicalEnv {

@@ -1,12 +1,12 @@
-// A cluster worker's side of a run: on its main thread here, and on the others in hosted.ts.
-import type { OpenHost } from '../cluster/guest.js';
-import type { ClusterJob } from '../cluster/protocol.js';
-import type { Confinement } from '../core/confinement.js';
-import { configureCuda } from '../engine/index.js';
-import { ThreadExecutor } from '../executors/threads.js';
-import type { ModelData } from '../llm/model/data.js';
-import type { ModelName } from '../llm/model/naming.js';
-import { Control } from './control.js';
+// A cluster worker's side of a run: on its main thread here, and on the others in thread.ts.
+import type { OpenHost } from '../../cluster/guest.js';
+import type { ClusterJob } from '../../cluster/protocol.js';
+import type { Confinement } from '../../core/confinement.js';
+import { configureCuda } from '../../engine/index.js';
+import { ThreadExecutor } from '../../executors/threads.js';
+import type { ModelData } from '../../llm/model/data.js';
+import type { ModelName } from '../../llm/model/naming.js';
+import { Control } from '../control.js';
 
 /** What a worker needs for any job of a run. */
 export interface Setup {
@@ -39,13 +39,13 @@ export function hostsOn(machine: Machine): OpenHost {
     // Relative paths in a run's options, and Python's imports, then start where they do on the coordinator.
     process.chdir(machine.root);
     const llm = named && {
-      model: await (await import('../llm/model/naming.js')).findModel(named.model, machine.root, signal),
+      model: await (await import('../../llm/model/naming.js')).findModel(named.model, machine.root, signal),
       data: named.data,
     };
     const control = Control.create(members);
     const threads = new ThreadExecutor<ClusterJob, unknown>(
       Math.min(machine.threads, members),
-      new URL('./hosted.js', import.meta.url),
+      new URL('./thread.js', import.meta.url),
       { machine, code, llm, control: control.buffer } satisfies Hosting,
       warn,
     );

@@ -1,15 +1,15 @@
-import { findCode } from '../cluster/code.js';
-import { confineThread } from '../core/confinement.js';
-import { messageOf } from '../core/text.js';
-import type { JobRunner } from '../executors/executor.js';
-import type { Failed } from './dispatch.js';
+import { findCode } from '../../cluster/code.js';
+import { confineThread } from '../../core/confinement.js';
+import { messageOf } from '../../core/text.js';
+import type { JobRunner } from '../../executors/executor.js';
+import type { Failed } from '../dispatch.js';
+import type { Recipe } from '../workshop.js';
 import type { Hosting } from './host.js';
-import type { Recipe } from './workshop.js';
 
 async function open({ machine, code, llm, control }: Hosting): Promise<JobRunner<never, unknown>> {
   const recipe = await findCode(code, machine.root);
-  if (llm) return (await import('./llm/remote.js')).openRemoteRunner(recipe, llm, control);
-  return (await import('./workshop.js')).openRunner({ recipe: recipe as Recipe, control });
+  if (llm) return (await import('../llm/remote.js')).openRemoteRunner(recipe, llm, control);
+  return (await import('../workshop.js')).openRunner({ recipe: recipe as Recipe, control });
 }
 
 /** The entry point of a cluster worker's thread. */

@@ -19,3 +19,8 @@ export const RUN_FILES = [
   REPORT_NOTES,
   CHECKPOINT_FOLDER,
 ];
+
+// Those of the trackers.
+export const SPOOL_FOLDER = 'wandb';
+export const SPOOL_FILE = /^finch-.+\.jsonl$/;
+export const EVENT_FILE = /^events\.out\.tfevents\.(\d{10})\.finch$/;
