@@ -1,7 +1,7 @@
 // Entries become a nested config, with the schema's spelling and types; and back.
 import type { AlgorithmBase } from '../../src/agent/algorithm.js';
-import { parseOptions, z } from '../../src/core/options.js';
-import { adviceOn, bare, fieldsOf, isPlainObject, readValue, Written } from '../../src/core/overrides.js';
+import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
+import { adviceOn, bare, fieldsOf, readValue, Written } from '../../src/core/overrides.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { UsageError } from '../exit.js';
 import { type Entry, findPath, type Notes, refuse, snakeCase, whereOf } from './entry.js';

@@ -1,7 +1,8 @@
 // The environment that a name in a config means.
 import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
 import type { ModuleRef } from '../../src/core/modules.js';
-import { camelCase, isPlainObject } from '../../src/core/overrides.js';
+import { isPlainObject } from '../../src/core/options.js';
+import { camelCase } from '../../src/core/overrides.js';
 import { foldName, messageOf, suggest } from '../../src/core/text.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { UsageError } from '../exit.js';

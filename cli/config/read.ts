@@ -2,7 +2,8 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
-import { FORBIDDEN, isPlainObject, MAX_DEPTH, overridesOf, readValue, Written } from '../../src/core/overrides.js';
+import { isPlainObject } from '../../src/core/options.js';
+import { FORBIDDEN, MAX_DEPTH, overridesOf, readValue, Written } from '../../src/core/overrides.js';
 import { foldName, messageOf } from '../../src/core/text.js';
 import { decodeText, lineAt } from '../../src/data/text/encoding.js';
 import { UsageError } from '../exit.js';

@@ -1,6 +1,7 @@
 // A message is its body's length, that length XOR `CHECK`, and the body. All numbers are little-endian.
 // Node's body is a run of calls: a target, a method and a value. Python's is a value for each call.
 // A value is a tag, then nothing, a number, or a length and that many bytes or items.
+import { isPlainObject } from '../../src/core/options.js';
 import { show } from '../../src/core/text.js';
 
 const GREETING = Buffer.from('\0finch bridge 1\0');
@@ -80,7 +81,7 @@ export class MessageWriter {
       const kind = ARRAYS.findIndex((type) => value instanceof type);
       if (kind < 0) this.put(Array.from(value as Int8Array), depth);
       else this.sized(FIRST_ARRAY + kind, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
-    } else if (typeof value === 'object' && [Object.prototype, null].includes(Object.getPrototypeOf(value))) {
+    } else if (isPlainObject(value)) {
       const entries = Object.entries(value).filter(([, item]) => item !== undefined);
       this.tagged(RECORD, entries.length);
       for (const entry of entries) for (const part of entry) this.put(part, depth + 1);

@@ -5,7 +5,7 @@ import { seatsOf } from '../env/team.js';
 import { cnnSchema } from '../nn/cnn-options.js';
 import { featureCount } from '../nn/features.js';
 import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../nn/mlp.js';
-import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { DAMAGED, encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
 import type { AlgorithmSource } from './agent.js';
 import { lineageSchema, storedHyperparameters } from './lineage.js';
@@ -81,7 +81,7 @@ const memberSchema = lineageSchema.extend({
 
 /** Checks that stored data is a member, whatever its algorithm. */
 export function parseMember(data: unknown): MemberState {
-  const state = parseOptions('its description is damaged', memberSchema, data);
+  const state = parseOptions(DAMAGED, memberSchema, data);
   const spaces = spacesOf(state);
   if (state.frames && !framesFit(state.frames, spaces))
     throw new Error('its frame stack does not fit its observation space');

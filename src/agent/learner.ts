@@ -1,3 +1,4 @@
+import { lengthOf } from '../core/arrays.js';
 import { identify } from '../core/identity.js';
 import { Random } from '../core/random.js';
 import { warnOnce } from '../core/warn.js';
@@ -230,8 +231,7 @@ export class Learner {
         if (source === 'weights') networks.push(name);
         continue;
       }
-      const array =
-        source === 'scaling' ? this.scaling[name] : new Float32Array(shape.reduce((size, side) => size * side, 1));
+      const array = source === 'scaling' ? this.scaling[name] : new Float32Array(lengthOf(shape));
       arrays[operand] = array;
       if (source === 'data') data[name] = array;
       else if (source === 'episode') carried[name] = array;

@@ -1,11 +1,12 @@
 // The parts of a stored member that cost memory or time to build, and so are checked while they are still plain data.
+
+import { lengthOf } from '../core/arrays.js';
 import { count, isRecord, matching, whole, z } from '../core/options.js';
 import { sum } from '../core/statistics.js';
 import { type HasSpaces, type SpaceData, spaceFromData } from '../env/space-data.js';
 import { seatsOf } from '../env/team.js';
 import { type ImageEncoder, outputSides } from '../nn/encoder.js';
 import { pixelCount } from '../nn/images.js';
-import { lengthOf } from '../storage/safetensors.js';
 
 /** Each Box has a limit of its own, but a few bytes can list any number of them. */
 const MAX_ELEMENTS = 2 ** 25;

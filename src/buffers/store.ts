@@ -1,4 +1,5 @@
 import { memoryLimit } from '../core/machine.js';
+import { gigabytes } from '../core/text.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { type ByteRuns, byteRunsOf, bytesAt, type Packing, pack, packedSize } from './packing.js';
@@ -78,7 +79,6 @@ function assertFits(shape: StoreShape): void {
   // Pages are only taken as they are filled, so without this the run would be killed long after it began.
   const limit = memoryLimit();
   if (bytes <= 0.9 * limit && floats < 2 ** 32) return;
-  const gigabytes = (count: number): string => `${(count / 1e9).toFixed(1)} GB`;
   const reason =
     bytes > 0.9 * limit ? `this machine has ${gigabytes(limit)}` : `one buffer holds at most ${gigabytes(2 ** 34)}`;
   throw new RangeError(

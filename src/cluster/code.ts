@@ -1,11 +1,12 @@
 // Code travels by name only: a file under the root, or one of Finch's own exports.
+
 import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { type Origin, originOf } from '../core/built-in.js';
 import { assertLoadable, pathWithin, underRoot } from '../core/confinement.js';
 import { isPlainData, loadExport } from '../core/modules.js';
-import { isRecord } from '../core/options.js';
+import { isPlainObject, isRecord } from '../core/options.js';
 import { PACKAGE } from '../core/package.js';
 import { messageOf, show } from '../core/text.js';
 import { hashOf } from './parcel.js';
@@ -16,7 +17,7 @@ type ValueName = { $finch: 'value'; file: FileName } & Omit<Origin, 'module'>;
 const REF_KEYS = ['module', 'exportName', 'options'];
 
 function isContainer(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && (Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value)));
+  return Array.isArray(value) || isPlainObject(value);
 }
 
 /** The file that a `{ module }` names. An environment's options may have that key too, and mean something else. */

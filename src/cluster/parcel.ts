@@ -1,9 +1,9 @@
 // Plain data as content-hashed pieces. Large arrays are pieces of their own, so copies of a member share theirs.
 import { createHash } from 'node:crypto';
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
+import { bytesOf } from '../core/arrays.js';
 import { z } from '../core/options.js';
 import { show } from '../core/text.js';
-import { bytesOf } from '../storage/safetensors.js';
 
 /** The hashes of a value's pieces: first those of its structure, then those of each large array. */
 export type Parcel = string[][];

@@ -1,4 +1,5 @@
 // What coordinators and workers keep in Redis, and what they say to each other there.
+
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
@@ -6,6 +7,7 @@ import { serialize } from 'node:v8';
 import type { Store } from '../buffers/store.js';
 import { whole, z } from '../core/options.js';
 import { PACKAGE, packageVersion } from '../core/package.js';
+import { parseJson } from '../core/text.js';
 import { parcelSchema } from './parcel.js';
 import type { ReplayView } from './replay.js';
 
@@ -70,9 +72,5 @@ export type Note = z.input<typeof noteSchema>;
 
 /** What a text from Redis holds, or undefined if it is not of the schema. */
 export function readJson<T>(schema: z.ZodType<T>, text: string): T | undefined {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return schema.safeParse(parseJson(text)).data;
 }

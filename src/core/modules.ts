@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { isMainThread } from 'node:worker_threads';
 import { assertLoadable, confinementOfThread } from './confinement.js';
-import { isRecord, matching, parseOptions, z } from './options.js';
+import { isPlainObject, isRecord, matching, parseOptions, z } from './options.js';
 import { messageOf, show, suggest } from './text.js';
 import { warnOnce } from './warn.js';
 
@@ -135,9 +135,9 @@ export function isPlainData(value: unknown, seen = new Set<unknown>()): boolean 
   if (ArrayBuffer.isView(value) || [ArrayBuffer, SharedArrayBuffer, Date].some((type) => value instanceof type))
     return true;
   if (value instanceof Map || value instanceof Set) return isPlainData([...value], seen);
-  const prototype = Object.getPrototypeOf(value);
-  if (!Array.isArray(value) && prototype !== Object.prototype && prototype !== null) return false;
-  return Object.values(value).every((item) => isPlainData(item, seen));
+  return (
+    (Array.isArray(value) || isPlainObject(value)) && Object.values(value).every((item) => isPlainData(item, seen))
+  );
 }
 
 /** A function, or the module that exports it. */

@@ -63,6 +63,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
 }
 
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
 export function hasMethod(value: unknown, name: string): boolean {
   return isRecord(value) && typeof value[name] === 'function';
 }

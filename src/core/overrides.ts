@@ -1,6 +1,7 @@
 // Settings given as a nested object, as dotted keys or as `key=value`, in any letter case.
+
 import { createRequire } from 'node:module';
-import { isRecord, z } from './options.js';
+import { isPlainObject, z } from './options.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
 /** Text from `key=value`. How it is read depends on the type of its key. */
@@ -21,10 +22,6 @@ const WORDS = new Map<string, unknown>([
   ['inf', Infinity],
   ['infinity', Infinity],
 ]);
-
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
-}
 
 function flatten(owner: string, path: string[], value: unknown): Override[] {
   const name = path.join('.');

@@ -85,3 +85,16 @@ export function toJson(value: unknown): string {
     return JSON.stringify(`unreadable: ${messageOf(error)}`);
   }
 }
+
+/** The value, or undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function gigabytes(bytes: number): string {
+  return `${(bytes / 1e9).toFixed(1)} GB`;
+}

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { memoryLimit } from '../core/machine.js';
+import { gigabytes } from '../core/text.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
@@ -29,10 +30,6 @@ export interface LoadContext {
 
 const VALUES = ['observations', 'actions', 'rewards', 'nextObservations', 'actionMasks', 'nextActionMasks'] as const;
 type ValueKey = (typeof VALUES)[number];
-
-function gigabytes(bytes: number): string {
-  return `${(bytes / 1e9).toFixed(1)} GB`;
-}
 
 /** Checks tables and writes them, one after another, straight into the arrays of the result. */
 export class TransitionBuilder {

@@ -1,3 +1,4 @@
+import { isList, lengthOf } from '../core/arrays.js';
 import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
 import type { Space } from '../env/spaces.js';
@@ -19,16 +20,8 @@ export type Field = readonly Column[];
 /** A column, or a group of named parts. */
 export type Tree = Column | Map<string, Tree>;
 
-function product(shape: readonly number[]): number {
-  return shape.reduce((total, length) => total * length, 1);
-}
-
 export function widthOf(field: Field): number {
-  return field.reduce((total, column) => total + product(column.shape), 0);
-}
-
-export function isList(value: unknown): value is ArrayLike<unknown> {
-  return Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
+  return field.reduce((total, column) => total + lengthOf(column.shape), 0);
 }
 
 /** `rows` rows of each column, from `first` on. */
@@ -47,7 +40,7 @@ function assertShape({ name, shape }: Column, space: Space): void {
   const axes = (lengths: readonly number[]): number[] => lengths.filter((length) => length !== 1);
   // An image with its channels on the wrong side has the right number of values.
   const permuted = space.kind === 'Box' && axes(shape).length > 1 && `${axes(shape)}` !== `${axes(space.shape)}`;
-  if (product(shape) !== space.size || (permuted && axes(space.shape).length > 1)) {
+  if (lengthOf(shape) !== space.size || (permuted && axes(space.shape).length > 1)) {
     throw new RangeError(`${name}, row 0: the shape [${shape.join(', ')}] does not fit ${space}`);
   }
 }
@@ -56,7 +49,7 @@ function assertShape({ name, shape }: Column, space: Space): void {
 export function fieldOf(name: string, tree: Tree, space?: Space): Field {
   if (!(tree instanceof Map)) {
     if (space) assertShape(tree, space);
-    if (product(tree.shape) === 0 && tree.rows > 0) throw new RangeError(`${name}, row 0: there are no values`);
+    if (lengthOf(tree.shape) === 0 && tree.rows > 0) throw new RangeError(`${name}, row 0: there are no values`);
     return [tree];
   }
   // Minari's HDF5 files name a Tuple's parts _index_0, _index_1 and so on.
@@ -105,7 +98,7 @@ export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space
   return {
     name,
     rows: rows.length,
-    shape: product(shape) === width ? shape : [width],
+    shape: lengthOf(shape) === width ? shape : [width],
     read(start, end) {
       const values: unknown[] = [];
       for (let row = start; row < end; row++) {
@@ -124,7 +117,7 @@ export async function copyField(field: Field, out: Float32Array, pause: () => Pr
   const stride = widthOf(field);
   let offset = 0;
   for (const column of field) {
-    const width = product(column.shape);
+    const width = lengthOf(column.shape);
     const block = Math.ceil(BLOCK_VALUES / width);
     for (let start = 0; start < column.rows; start += block) {
       const end = Math.min(start + block, column.rows);

@@ -1,12 +1,12 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
+import { isList } from '../core/arrays.js';
 import { isRecord, matching, parseOptions, pathSchema, signalSchema, z } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { isSpace } from '../env/spaces.js';
 import { readArrays } from './arrays.js';
 import type { LoadContext } from './builder.js';
-import { isList } from './columns.js';
 import { readHdf5File } from './hdf5-layouts.js';
 import { dataFolderOf, METADATA_FILE, readMinari } from './minari.js';
 import { MAIN_FILE } from './minari-episodes.js';

@@ -1,3 +1,4 @@
+import { lengthOf } from '../core/arrays.js';
 import { z } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from '../env/spaces.js';
@@ -46,7 +47,7 @@ function convert(description: unknown): MinariSpace {
     case 'MultiDiscrete':
       return leaf(new MultiDiscrete(numbers(given.nvec)));
     case 'MultiBinary':
-      return leaf(new MultiBinary(numbers(given.n).reduce((total, length) => total * length, 1)));
+      return leaf(new MultiBinary(lengthOf(numbers(given.n))));
     case 'Box': {
       const [low, high, shape] = [numbers(given.low), numbers(given.high), numbers(given.shape)];
       return leaf(new Box({ low, high, shape, dtype: boxType(given.dtype) }));

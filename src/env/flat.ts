@@ -1,13 +1,10 @@
+import { isList } from '../core/arrays.js';
 import { isRecord } from '../core/options.js';
 import { show, suggest } from '../core/text.js';
 import { type Box, maskSize, type Space, type SpaceValue } from './spaces.js';
 
 /** Checks a value and copies it into a flat batch. Throws an error that says what is wrong with it. */
 export type Writer = (value: unknown, out: Float32Array, offset: number) => void;
-
-function isList(value: unknown): value is ArrayLike<unknown> {
-  return Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
-}
 
 function listOf(value: unknown, length: number, name: string, space: Space): ArrayLike<unknown> {
   if (!isList(value)) throw new TypeError(`${name} must be an array for ${space}, got ${show(value)}`);

@@ -1,3 +1,4 @@
+import { lengthOf } from '../core/arrays.js';
 import { count, isRecord, matching, parseOptions, z } from '../core/options.js';
 import { freshSeed, Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
@@ -73,7 +74,7 @@ export class Box {
     if (!resolved) throw new TypeError('Box: give a shape, or low and high as arrays');
     this.shape = resolved;
     this.dtype = dtype;
-    this.size = resolved.reduce((product, length) => product * length, 1);
+    this.size = lengthOf(resolved);
     if (this.size > 2 ** 24) throw new RangeError(`Box: shape [${resolved}] has more than 2^24 elements`);
     this.low = this.spread('low', low);
     this.high = this.spread('high', high);

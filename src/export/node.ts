@@ -160,7 +160,3 @@ export function inOrder(roots: readonly Node[]): Node[] {
   roots.forEach(visit);
   return [...seen];
 }
-
-export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Buffer {
-  return Buffer.from(buffer, byteOffset, byteLength);
-}

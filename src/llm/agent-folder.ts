@@ -1,4 +1,5 @@
 // A language-model agent on disk: a PEFT adapter, and beside it a file with the rest of the member.
+
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,7 +8,7 @@ import { lineageSchema, storedHyperparameters } from '../agent/lineage.js';
 import type { LlmAlgorithm, LlmDefinition } from '../agent/llm-algorithm.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
 import { warn } from '../core/warn.js';
-import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { DAMAGED, encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
 import type { Adapter } from './cache.js';
 import type { AdapterState, LlmState } from './learner.js';
@@ -17,7 +18,6 @@ import { readAdapter, writeAdapter } from './model/peft.js';
 
 const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
 export const STATE_FILE = 'finch.safetensors';
-const DAMAGED = 'its description is damaged';
 
 const moments = { m: floats, v: floats, updates: whole };
 const memberSchema = lineageSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
+import { lengthOf } from '../core/arrays.js';
 import {
   BoundedCache,
   compile,
@@ -113,7 +114,7 @@ export class Runtime {
     const inputs: Record<string, Numbers> = {};
     for (const [name, { kind, shape, dtype }] of program.operands) {
       if (kind !== 'input') continue;
-      const size = shape.reduce((product, side) => product * side, 1);
+      const size = lengthOf(shape);
       inputs[name] = arrays[name] ?? new (dtype === 'int32' ? Int32Array : Float32Array)(size);
     }
     const all = { ...this.weights, ...arrays, ...inputs };

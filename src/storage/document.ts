@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { open, stat } from 'node:fs/promises';
+import { bytesOf } from '../core/arrays.js';
 import { isRecord } from '../core/options.js';
-import { messageOf, show } from '../core/text.js';
+import { messageOf, parseJson, show } from '../core/text.js';
 import { readWhole } from './files.js';
-import { bytesOf, decodeSafetensors, dtypeOf, encodeSafetensors, type TypedArray } from './safetensors.js';
+import { decodeSafetensors, dtypeOf, encodeSafetensors, type TypedArray } from './safetensors.js';
 
 /** A kind of file, and the newest version of it that this release writes and reads. */
 export interface Format {
@@ -11,6 +12,8 @@ export interface Format {
   version: number;
 }
 
+/** Follows "Cannot read the file: ", where its data is not what the format holds. */
+export const DAMAGED = 'its description is damaged';
 const MAX_DEPTH = 64;
 
 /** Turns plain data into JSON values. Typed arrays move to `tensors`; what JSON lacks becomes `{ $: type, value }`. */
@@ -59,20 +62,20 @@ function untag(type: unknown, value: unknown, take: (name: string) => TypedArray
   if (type === 'date' && typeof value === 'number') return new Date(value);
   if (type === 'object' && isPairs(value) && value.every(([key]) => typeof key === 'string'))
     return Object.fromEntries(value);
-  throw new Error(`its description is damaged: it gives the type ${show(type)} to ${show(value)}`);
+  throw new Error(`${DAMAGED}: it gives the type ${show(type)} to ${show(value)}`);
 }
 
 function unpack(data: unknown, tensors: Map<string, TypedArray>): unknown {
   // Once each, as it was written: two parts of a member must not share their memory.
   const take = (name: string): TypedArray => {
     const tensor = tensors.get(name);
-    if (!tensor) throw new Error(`its description is damaged: the tensor ${show(name)} is missing, or used twice`);
+    if (!tensor) throw new Error(`${DAMAGED}: the tensor ${show(name)} is missing, or used twice`);
     tensors.delete(name);
     return tensor;
   };
   const walk = (packed: unknown, depth: number): unknown => {
     // One level of data takes up to three of JSON.
-    if (depth > 4 * MAX_DEPTH) throw new Error('its description is damaged: it is nested too deeply');
+    if (depth > 4 * MAX_DEPTH) throw new Error(`${DAMAGED}: it is nested too deeply`);
     if (Array.isArray(packed)) return packed.map((item) => walk(item, depth + 1));
     if (!isRecord(packed)) return packed;
     if ('$' in packed) return untag(packed.$, walk(packed.value, depth + 1), take);
@@ -101,19 +104,14 @@ export function encodeDocument(format: Format, data: unknown): Uint8Array[] {
 function decodeDocument(format: Format, file: Buffer): unknown {
   const { metadata, names, read } = decodeSafetensors(file);
   if (metadata.finch === undefined) throw new Error(`it is a safetensors file, but not a Finch ${format.name}`);
-  let description: unknown;
-  try {
-    description = JSON.parse(metadata.finch);
-  } catch {
-    // Reported below, with the other ways in which a description can be wrong.
-  }
+  const description = parseJson(metadata.finch);
   if (
     !isRecord(description) ||
     typeof description.format !== 'string' ||
     typeof description.version !== 'number' ||
     !(description.version >= 1)
   ) {
-    throw new Error('its description is damaged');
+    throw new Error(DAMAGED);
   }
   if (description.format !== format.name)
     throw new Error(`it is a Finch ${description.format} file, not a Finch ${format.name} file`);

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from '../core/options.js';
-import { messageOf, show } from '../core/text.js';
+import { messageOf, parseJson, show } from '../core/text.js';
 
 const listingSchema = z.array(
   z.object({
@@ -132,11 +132,7 @@ export async function requestJson(url: string, signal?: AbortSignal): Promise<{ 
   const { headers, body } = await request(url, 'HF_HUB_ETAG_TIMEOUT', signal);
   const chunks: Uint8Array[] = [];
   for await (const chunk of body) chunks.push(chunk);
-  try {
-    return { value: JSON.parse(Buffer.concat(chunks).toString()), headers };
-  } catch {
-    return { value: undefined, headers };
-  }
+  return { value: parseJson(Buffer.concat(chunks).toString()), headers };
 }
 
 /** Every file under the address of a tree in the hub's API. */

@@ -1,3 +1,4 @@
+import { bytesOf, lengthOf } from '../core/arrays.js';
 import { z } from '../core/options.js';
 import { show } from '../core/text.js';
 
@@ -21,19 +22,11 @@ export function dtypeOf(value: unknown): Dtype | undefined {
   return (Object.keys(ARRAY_TYPES) as Dtype[]).find((dtype) => value instanceof ARRAY_TYPES[dtype]);
 }
 
-export function bytesOf(array: ArrayBufferView): Uint8Array {
-  return new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
-}
-
 const size = z.int().min(0);
 const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
 const metadataSchema = z.record(z.string(), z.string()).nullish();
 
 export type Entry = z.output<typeof entrySchema>;
-
-export function lengthOf(shape: readonly number[]): number {
-  return shape.reduce((product, side) => product * side, 1);
-}
 
 /** The start of a file whose tensors then follow in this order. */
 export function encodeHeader(

@@ -1,7 +1,8 @@
 import { type FileHandle, open, stat } from 'node:fs/promises';
+import { bytesOf, lengthOf } from '../core/arrays.js';
 import { messageOf } from '../core/text.js';
 import { writeAtomically } from './files.js';
-import { bytesOf, decodeHeader, encodeHeader, headerSize, lengthOf } from './safetensors.js';
+import { decodeHeader, encodeHeader, headerSize } from './safetensors.js';
 
 /** A tensor in a safetensors file that may be far too large to read at once. */
 export interface StoredTensor {

@@ -1,4 +1,4 @@
-import { isPlainObject } from '../core/overrides.js';
+import { isPlainObject } from '../core/options.js';
 import { foldName } from '../core/text.js';
 
 /** A copy of some settings without the entries, at any depth, whose names end in `apiKey`, however that is spelled. */

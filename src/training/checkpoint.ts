@@ -5,7 +5,7 @@ import type { Member } from '../agent/lineage.js';
 import type { Store } from '../buffers/store.js';
 import { anyNumber, count, parseOptions, z } from '../core/options.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
-import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
+import { DAMAGED, encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { Parts, partName } from '../storage/parts.js';
 import { CHECKPOINT_FOLDER, LATEST } from '../storage/run-folder.js';
@@ -75,10 +75,9 @@ export interface Resumed {
 /** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */
 export async function readCheckpoint(path: string, pop: readonly Member[], store: Store | undefined): Promise<Resumed> {
   const file = locate(path);
-  const damaged = 'its description is damaged';
   const member = (data: unknown) => pop[0].restore(data);
   const { historyParts, replay, ...run } = await readDocument(CHECKPOINT, file, (data) => {
-    const { population, elite, ...rest } = parseOptions(damaged, checkpointSchema, data);
+    const { population, elite, ...rest } = parseOptions(DAMAGED, checkpointSchema, data);
     if (population.length !== pop.length)
       throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
     inOrder(rest.history, rest.historyParts.length * GENERATIONS_PER_PART, pop.length);
@@ -87,7 +86,7 @@ export async function readCheckpoint(path: string, pop: readonly Member[], store
   const sealed: GenerationRecord[] = [];
   const parts = new Parts(dirname(file));
   for (const name of historyParts) {
-    const check = (data: unknown) => inOrder(parseOptions(damaged, historySchema, data), sealed.length, pop.length);
+    const check = (data: unknown) => inOrder(parseOptions(DAMAGED, historySchema, data), sealed.length, pop.length);
     for (const record of await parts.read(name, check)) sealed.push(record);
   }
   return {

@@ -1,5 +1,6 @@
 import { appendStored, createStore, maskBytesOf, type Store, sizeOf, widthOf } from '../buffers/store.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
+import { DAMAGED } from '../storage/document.js';
 import { type Parts, partName } from '../storage/parts.js';
 
 const SEGMENT_FLOATS = 2 ** 22;
@@ -43,7 +44,6 @@ export async function saveReplay(parts: Parts, store: Store, before: readonly Se
   return { capacity, alpha, dataset, bytes, added, segments, priorityParts };
 }
 
-const DAMAGED = 'its description is damaged';
 const segmentSchema = z.object({
   values: z.instanceof(Float32Array),
   ends: z.instanceof(Uint8Array),

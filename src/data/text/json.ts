@@ -1,15 +1,6 @@
-import { messageOf, show } from '../../core/text.js';
+import { messageOf, parseJson, show } from '../../core/text.js';
 import { isRow, type Row } from './columns.js';
 import { lineAt } from './encoding.js';
-
-/** The value, or undefined for text that is not JSON. */
-function tryParse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** Where the text stops being JSON, if V8 says so. A text that is only unfinished stops at its length. */
 function statedFault(text: string): number | undefined {
@@ -96,19 +87,19 @@ function rowsIn(value: unknown): Row[] {
 
 /** Also reads JSON Lines, which Hugging Face's `to_json` writes under this extension. */
 export function readJson(text: string): Row[] {
-  const value = tryParse(text);
+  const value = parseJson(text);
   if (value !== undefined) return rowsIn(value);
-  if (isRow(tryParse(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
+  if (isRow(parseJson(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
   throw syntaxError(text, 1);
 }
 
 /** Also reads one array of rows. */
 export function readJsonLines(text: string): Row[] {
-  const whole = text.trimStart().startsWith('[') ? tryParse(text) : undefined;
+  const whole = text.trimStart().startsWith('[') ? parseJson(text) : undefined;
   if (whole !== undefined) return rowsIn(whole);
   return text.split('\n').flatMap((line, index) => {
     if (line.trim() === '') return [];
-    const value = tryParse(line);
+    const value = parseJson(line);
     if (value === undefined) throw syntaxError(line, index + 1);
     return [checkRow(value, `line ${index + 1}`)];
   });

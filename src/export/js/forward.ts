@@ -1,6 +1,8 @@
 // Nodes as straight-line JavaScript, on arrays that are allocated once.
+
+import { bytesOf } from '../../core/arrays.js';
 import { collapse, denseStrides, type Shape, sizeOf } from '../../engine/view.js';
-import { broadcastStrides, bytesOf, type MapKind, type Node, type NodeOf, placeInInput } from '../node.js';
+import { broadcastStrides, type MapKind, type Node, type NodeOf, placeInInput } from '../node.js';
 
 const math =
   (name: string) =>

@@ -1,7 +1,9 @@
 // Nodes are for one observation. Here each that is not constant gets an axis in front, so a model takes any batch and
 // its rows can't affect each other, whatever the algorithm does with its own first axis.
+
+import { bytesOf } from '../../core/arrays.js';
 import { type Shape, sameShape } from '../../engine/view.js';
-import { bytesOf, type MapKind, type Node, type NodeOf, transpose } from '../node.js';
+import { type MapKind, type Node, type NodeOf, transpose } from '../node.js';
 import { type Attributes, ELEMENT_TYPES, type ElementType, type Initializer, type OnnxNode } from './proto.js';
 
 /** A tensor of the model. `shape` follows the batch's axis, and has the size of its node's. */

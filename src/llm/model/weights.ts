@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
+import { bytesOf, lengthOf } from '../../core/arrays.js';
 import { memoryLimit } from '../../core/machine.js';
 import { warn } from '../../core/warn.js';
 import { createFrozen, type Frozen, frozenBytes, readRow, writeRows } from '../../engine/index.js';
 import { showBytes } from '../../storage/progress.js';
-import { bytesOf, lengthOf } from '../../storage/safetensors.js';
 import {
   assertFloats,
   listTensors,

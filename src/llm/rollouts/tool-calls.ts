@@ -1,5 +1,7 @@
 // How tool calls are written in a model's text. They are read as JSON, and never run as code.
+
 import { isRecord } from '../../core/options.js';
+import { parseJson } from '../../core/text.js';
 import type { Message } from '../model/tokenizer.js';
 
 /** A call, or what was wrong with it, in words for the model. */
@@ -7,14 +9,6 @@ export type ToolCall = { name: string; arguments: Record<string, unknown> } | { 
 
 const [OPEN, CLOSE] = ['<tool_call>', '</tool_call>'];
 const FORM = `${OPEN}{"name": "…", "arguments": {…}}${CLOSE}`;
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 function callOf(json: string): ToolCall {
   const call = parseJson(json);

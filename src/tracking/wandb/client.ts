@@ -1,9 +1,10 @@
 // The three requests that a run needs of a Weights & Biases server.
+
 import { type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import { whole, z } from '../../core/options.js';
 import { packageVersion } from '../../core/package.js';
-import { messageOf } from '../../core/text.js';
+import { messageOf, parseJson } from '../../core/text.js';
 import { pagesOf } from './account.js';
 import type { RunDescription } from './spool.js';
 
@@ -65,14 +66,6 @@ export interface Update {
 function waitOf({ headers }: IncomingMessage): number {
   const asked = headers['retry-after'] ?? '';
   return (/^[\d.]+$/.test(asked) ? 1000 * Number(asked) : Date.parse(asked) - Date.now()) || 0;
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export class WandbClient {
@@ -148,7 +141,7 @@ export class WandbClient {
     }
     // A proxy's login page is no receipt.
     if (/^\s*</.test(text)) throw new RequestError(`${this.server} does not answer as a W&B server does`);
-    return parsed(text);
+    return parseJson(text);
   }
 
   /** Not `fetch`, which keeps the process alive for a connection that it has been told to give up. */

@@ -1,9 +1,10 @@
 // The report of a run folder. It reads only data, so the folder may come from anyone.
+
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseOptions, z } from '../../core/options.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { readDocument } from '../../storage/document.js';
+import { DAMAGED, readDocument } from '../../storage/document.js';
 import { type Json, readJson } from '../../storage/json.js';
 import { Parts, partName } from '../../storage/parts.js';
 import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_NOTES } from '../../storage/run-folder.js';
@@ -12,7 +13,6 @@ import type { Contents } from '../../tracking/report/html.js';
 import { CHECKPOINT, historySchema } from '../checkpoint.js';
 import { readNotes, takesWithin } from './notes.js';
 
-const DAMAGED = 'its description is damaged';
 const schema = z.object({ historyParts: z.array(partName), history: historySchema });
 
 /** The folder is not one that a run wrote, or its checkpoints are elsewhere. */

@@ -1,10 +1,11 @@
 // What a run folder keeps for its report, beside the checkpoint: all that takes the user's code to find out.
+
 import { existsSync } from 'node:fs';
 import { count, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
+import { DAMAGED, encodeDocument, type Format, readDocument } from '../../storage/document.js';
 import { writeAtomically } from '../../storage/files.js';
 import type { Take } from '../../tracking/report/data.js';
 import { historySchema } from '../checkpoint.js';
@@ -49,7 +50,7 @@ export function writeNotes(path: string, notes: Notes): Promise<void> {
 /** Undefined if there are none. Damaged ones cost only a warning, as a report can do without. */
 export async function readNotes(path: string): Promise<Notes | undefined> {
   if (!existsSync(path)) return undefined;
-  return readDocument(NOTES, path, (data) => parseOptions('its description is damaged', schema, data)).catch(
+  return readDocument(NOTES, path, (data) => parseOptions(DAMAGED, schema, data)).catch(
     (error: unknown) => void warn(`${messageOf(error)}. The report goes without it`),
   );
 }
