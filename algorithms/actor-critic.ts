@@ -1,10 +1,12 @@
 // What the algorithms with a squashed actor and Q critics share: DDPG, TD3, SAC and TD3BC.
+
 import { assertBounded } from '../src/agent/action-scale.js';
 import type { ActContext, Context, TransitionBatch } from '../src/agent/algorithm.js';
-import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
 import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
 import { type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
+import type { Noise } from '../src/nn/distributions.js';
 import type { Network, NetworkSpec } from '../src/nn/network.js';
 
 const rate = { default: 1e-3, min: 0, scale: 'log', search: { min: 3e-4, max: 3e-3 } } as const;
@@ -50,6 +52,15 @@ export function qOf(critic: Network, observation: Tensor, action: Tensor): Tenso
   return tf.reshape(critic(observation, action), [-1]);
 }
 
+export function withNoise(
+  action: Tensor,
+  noise: Noise,
+  hp: TracedValuesOf<typeof EXPLORATION_HYPERPARAMETERS>,
+): Tensor {
+  const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
+  return tf.add(action, tf.mul(hp.explNoise, draw));
+}
+
 export function actWithNoise({
   nets,
   observation,
@@ -58,9 +69,7 @@ export function actWithNoise({
   hp,
 }: ActContext<typeof EXPLORATION_HYPERPARAMETERS, 'actor'>) {
   const action = actionOf(nets.actor, observation);
-  if (deterministic) return { action };
-  const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
-  return { action: tf.add(action, tf.mul(hp.explNoise, draw)) };
+  return { action: deterministic ? action : withNoise(action, noise, hp) };
 }
 
 /** The critic's value of the deterministic actor's action. */

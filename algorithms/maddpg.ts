@@ -1,4 +1,5 @@
 // Each agent acts on its own observation, and learns through a critic that sees every agent's observation and action.
+
 import { assertBounded } from '../src/agent/action-scale.js';
 import { defineAlgorithm } from '../src/agent/define.js';
 import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
@@ -10,14 +11,14 @@ import type {
   TeamReplayContext,
 } from '../src/agent/team-algorithm.js';
 import { sum } from '../src/core/statistics.js';
-import { clip, oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
+import { oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { Seat } from '../src/env/team.js';
 import { bestAction, gumbel, maskScores } from '../src/nn/distributions.js';
 import { featureCount } from '../src/nn/features.js';
 import type { Network } from '../src/nn/network.js';
-import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS } from './actor-critic.js';
+import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS, withNoise } from './actor-critic.js';
 import { meanOver } from './present.js';
-import { TD3_HYPERPARAMETERS } from './td3.js';
+import { blurred, TD3_HYPERPARAMETERS } from './td3.js';
 
 const HYPERPARAMETERS = {
   ...ACTOR_CRITIC_HYPERPARAMETERS,
@@ -153,8 +154,7 @@ function centralised(name: string, critics: readonly string[]) {
               gumbel(maskScores(nets[`actor/${agent.id}`](agent.observation), agent.actionMask), noise),
             ),
           };
-        const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
-        return { action: tf.add(action, tf.mul(hp.explNoise, draw)) };
+        return { action: withNoise(action, noise, hp) };
       }),
 
     value({ nets, agents }: { nets: Nets; agents: readonly AgentView[] }) {
@@ -198,19 +198,8 @@ export const MATD3 = defineAlgorithm<typeof TWIN_HYPERPARAMETERS>({
   losses: {
     critic: {
       ...twin.critic,
-      loss(context) {
-        const { noise, hp } = context;
-        const blur = (action: Tensor): Tensor =>
-          clip(
-            tf.add(
-              action,
-              clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip),
-            ),
-            -1,
-            1,
-          );
-        return criticLoss(context, twin.critic.trains, blur);
-      },
+      loss: (context) =>
+        criticLoss(context, twin.critic.trains, (action) => blurred(action, context.noise, context.hp)),
     },
     actor: twin.actor,
   },

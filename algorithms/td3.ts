@@ -1,8 +1,9 @@
 import type { ReplayContext } from '../src/agent/algorithm.js';
 import { defineAlgorithm } from '../src/agent/define.js';
-import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
-import { clip, tf } from '../src/engine/index.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
+import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
+import type { Noise } from '../src/nn/distributions.js';
 import {
   ACTOR_CRITIC_HYPERPARAMETERS,
   actionOf,
@@ -34,14 +35,19 @@ export function twinNetworks(algorithm: string, actionSpace: Space) {
   return { actor: actorSpec(actionSpace), critic, critic2: critic };
 }
 
+/** A target's action with clipped noise, so that the actor can't exploit a narrow peak of the critics. */
+export function blurred(action: Tensor, noise: Noise, hp: TracedValuesOf<typeof TD3_HYPERPARAMETERS>): Tensor {
+  const blur = clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
+  return clip(tf.add(action, blur), -1, 1);
+}
+
 /** Both critics learn the lower of the targets' values, for a next action that noise has blurred. */
 export const TWIN_CRITIC_LOSS = {
   trains: ['critic', 'critic2'],
   moves: [],
   lr: 'lrCritic',
   loss({ nets, targets, batch, noise, hp }: ReplayContext<typeof TD3_HYPERPARAMETERS, 'actor' | 'critic' | 'critic2'>) {
-    const blur = clip(tf.mul(noise.normal(batch.action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
-    const action = clip(tf.add(actionOf(targets.actor, batch.nextObservation), blur), -1, 1);
+    const action = blurred(actionOf(targets.actor, batch.nextObservation), noise, hp);
     const nextValue = tf.minimum(
       qOf(targets.critic, batch.nextObservation, action),
       qOf(targets.critic2, batch.nextObservation, action),

@@ -7,6 +7,16 @@ export interface PhysicalState {
   random: RandomState;
 }
 
+export function checkedState(owner: string, state: unknown, count: number): PhysicalState {
+  const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
+  const fits =
+    Array.isArray(variables) &&
+    variables.length === count &&
+    [...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite);
+  if (fits) return state as PhysicalState;
+  throw new Error(`${owner}: a state must come from getState(), with ${count} finite variables.`);
+}
+
 /**
  * What the control tasks and games share: a few state variables, a random stream and one reused result.
  * The observation array and the result of `step` are overwritten by the next call; copy them to keep them.
@@ -41,17 +51,9 @@ export abstract class PhysicalEnv {
   }
 
   setState(state: unknown): void {
-    const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
-    const count = this.variables.length;
-    if (
-      !Array.isArray(variables) ||
-      variables.length !== count ||
-      ![...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite)
-    ) {
-      throw new Error(`${this.constructor.name}: a state must come from getState(), with ${count} finite variables.`);
-    }
+    const { variables, random } = checkedState(this.constructor.name, state, this.variables.length);
     this.variables.set(variables);
-    this.random = new Random(random as RandomState);
+    this.random = new Random(random);
   }
 
   /** Refuses anything but a whole number below `count`. */

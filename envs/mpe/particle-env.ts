@@ -1,9 +1,10 @@
 import { count, z } from '../../src/core/options.js';
-import { freshSeed, Random, type RandomState } from '../../src/core/random.js';
+import { freshSeed, Random } from '../../src/core/random.js';
 import { show } from '../../src/core/text.js';
 import type { Frame, ParallelEnv, ParallelStepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
 import type { PhysicalState } from '../physical-env.js';
+import { checkedState } from '../physical-env.js';
 
 const DT = 0.1;
 const DAMPING = 0.25;
@@ -132,17 +133,9 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
   }
 
   setState(state: unknown): void {
-    const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
-    const { length } = this.variables;
-    if (
-      !Array.isArray(variables) ||
-      variables.length !== length ||
-      ![...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite)
-    ) {
-      throw new Error(`${this.constructor.name}: a state must come from getState(), with ${length} finite variables.`);
-    }
+    const { variables, random } = checkedState(this.constructor.name, state, this.variables.length);
     this.variables.set(variables);
-    this.random = new Random(random as RandomState);
+    this.random = new Random(random);
   }
 
   /** Sets the force on a body to the thrust of the strengths of its `MOVES`. */

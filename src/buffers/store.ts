@@ -214,6 +214,13 @@ export function appendStored(store: Store, from: Store, start = from.added - siz
   }
 }
 
+/** The transitions numbered `start` to `end`, without priorities, in a store that just holds them. */
+export function sliceStore(store: Store, start: number, end: number): Store {
+  const slice = createStore({ ...store, capacity: end - start, alpha: undefined }, false);
+  appendStored(slice, store, start, end);
+  return slice;
+}
+
 /**
  * Notes what samplers need to know of the priorities as they stand. The highest is that of the transitions held, and
  * not of all time, or one unstable member would make every later transition outweigh the rest.

@@ -5,6 +5,7 @@ import {
   type Store,
   type StoreShape,
   sizeOf,
+  sliceStore,
   summarize,
   widthOf,
 } from '../buffers/store.js';
@@ -68,9 +69,7 @@ export class ReplayPublisher {
     const size = Math.max(1, Math.floor(PIECE_BYTES / (4 * widthOf(store))));
     for (let start = Math.max(oldest, this.ends.at(-1) ?? 0); start < store.added; start += size) {
       const end = Math.min(store.added, start + size);
-      const rows = createStore({ ...store, capacity: end - start, alpha: undefined }, false);
-      appendStored(rows, store, start, end);
-      await this.rows.append({ start, rows });
+      await this.rows.append({ start, rows: sliceStore(store, start, end) });
       this.ends.push(end);
     }
     while (this.ends[0] <= oldest) this.ends.shift();

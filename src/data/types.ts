@@ -1,24 +1,15 @@
+import type { Transitions } from '../buffers/store.js';
 import type { Space } from '../env/spaces.js';
 
 /**
  * Transitions laid flat, one per row, with each episode's rows together and in order. Dict and Tuple values are joined
- * as in an environment's flat batch, a Discrete value is its index, and actions are in the environment's units.
+ * as in an environment's flat batch, and a Discrete value is its index. An episode's last row, and no other, has either
+ * `terminated` or `truncated` set. Where the source lacks the observation after a termination, the row's own stands in.
  */
-export interface OfflineData {
+export interface OfflineData extends Transitions {
   /** The number of transitions. */
   size: number;
   episodes: number;
-  observations: Float32Array;
-  actions: Float32Array;
-  rewards: Float32Array;
-  /** Where the source lacks the observation that follows a termination, the row's own stands in. */
-  nextObservations: Float32Array;
-  /** An episode's last row has either this or `truncated` set. No other row has. */
-  terminated: Uint8Array;
-  truncated: Uint8Array;
-  /** Where the data has masks. */
-  actionMasks?: Float32Array;
-  nextActionMasks?: Float32Array;
   /** Where the data names its spaces. */
   observationSpace?: Space;
   actionSpace?: Space;

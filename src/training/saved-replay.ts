@@ -1,4 +1,4 @@
-import { appendStored, createStore, maskBytesOf, type Store, sizeOf, widthOf } from '../buffers/store.js';
+import { appendStored, createStore, maskBytesOf, type Store, sizeOf, sliceStore, widthOf } from '../buffers/store.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
 import { DAMAGED } from '../storage/document.js';
 import { type Parts, partName } from '../storage/parts.js';
@@ -32,9 +32,7 @@ export async function saveReplay(parts: Parts, store: Store, before: readonly Se
   const rows = Math.ceil(SEGMENT_FLOATS / widthOf(store));
   for (let start = segments.at(-1)?.end ?? oldest; start < added; start += rows) {
     const end = Math.min(added, start + rows);
-    const copy = createStore({ ...store, capacity: end - start, alpha: undefined }, false);
-    appendStored(copy, store, start, end);
-    const { values, ends, links, illegal, maskSize } = copy;
+    const { values, ends, links, illegal, maskSize } = sliceStore(store, start, end);
     segments.push({ part: await parts.write({ values, ends, links, illegal, maskSize }), start, end });
   }
   const priorityParts: string[] = [];

@@ -158,6 +158,11 @@ export class Syllabus<Item> {
     return Math.ceil(this.train.length / this.gym.batchSize);
   }
 
+  course(teach: Course['teach']): Course {
+    const { epochLength, rows, fingerprint } = this;
+    return { epochLength, rows, fingerprint, teach };
+  }
+
   /** Each pass has its own order, and ends with a shorter batch if the rows do not divide evenly. */
   batch(iteration: number): Item[] {
     const epoch = Math.floor(iteration / this.epochLength);

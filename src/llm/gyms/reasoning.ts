@@ -164,62 +164,57 @@ export class ReasoningGym<R extends object = Row> implements Gym {
       return groups;
     }
 
-    return {
-      epochLength: syllabus.epochLength,
-      rows: syllabus.rows,
-      fingerprint: syllabus.fingerprint,
-      teach(student) {
-        const tally = new FailureTally(log);
-        return {
-          async batch(iteration) {
-            const questions = syllabus.batch(iteration);
-            const groups = await answerAll(student, tally, questions, iteration);
-            const batch = groups.flatMap((answers, group) =>
-              answers.flatMap(({ completion, logProbs, reward }) =>
-                reward === undefined
-                  ? []
-                  : { group, turns: [{ prompt: questions[group].prompt, completion, logProbs, reward }] },
-              ),
-            );
-            const rewards = batch.map(({ turns }) => turns[0].reward);
-            const earned = rewards.length > 0 && {
-              trainReturn: mean(rewards),
-              ...accuracyOf('trainAccuracy', rewards, maxReward),
-            };
-            return { batch, metrics: { ...earned, ...metricsOf(groups.flat()) } };
-          },
-          async evaluate() {
-            const answers = (await answerAll(student, tally, syllabus.test)).flat();
-            const given = answers.map(({ reward }) => reward);
-            const rewards = given.map((reward) => reward ?? tally.floor);
-            const { length, truncated, failed } = metricsOf(answers);
-            return {
-              fitness: mean(rewards),
-              metrics: {
-                ...accuracyOf('accuracy', given, maxReward),
-                evalLength: length,
-                evalTruncated: truncated,
-                evalFailed: failed,
-              },
-              samples: answers.map(({ text }, i) => ({
-                row: syllabus.test[i].row,
-                completion: text,
-                reward: rewards[i],
-              })),
-              excerpts: syllabus.test
-                .slice(0, EXCERPTS)
-                .map(({ row, label }, i) =>
-                  excerptOf(
-                    conversationOf(OWNER, label, row, 'question', conversationTemplate),
-                    answers[i].text,
-                    row.answer,
-                    rewards[i],
-                  ),
+    return syllabus.course((student) => {
+      const tally = new FailureTally(log);
+      return {
+        async batch(iteration) {
+          const questions = syllabus.batch(iteration);
+          const groups = await answerAll(student, tally, questions, iteration);
+          const batch = groups.flatMap((answers, group) =>
+            answers.flatMap(({ completion, logProbs, reward }) =>
+              reward === undefined
+                ? []
+                : { group, turns: [{ prompt: questions[group].prompt, completion, logProbs, reward }] },
+            ),
+          );
+          const rewards = batch.map(({ turns }) => turns[0].reward);
+          const earned = rewards.length > 0 && {
+            trainReturn: mean(rewards),
+            ...accuracyOf('trainAccuracy', rewards, maxReward),
+          };
+          return { batch, metrics: { ...earned, ...metricsOf(groups.flat()) } };
+        },
+        async evaluate() {
+          const answers = (await answerAll(student, tally, syllabus.test)).flat();
+          const given = answers.map(({ reward }) => reward);
+          const rewards = given.map((reward) => reward ?? tally.floor);
+          const { length, truncated, failed } = metricsOf(answers);
+          return {
+            fitness: mean(rewards),
+            metrics: {
+              ...accuracyOf('accuracy', given, maxReward),
+              evalLength: length,
+              evalTruncated: truncated,
+              evalFailed: failed,
+            },
+            samples: answers.map(({ text }, i) => ({
+              row: syllabus.test[i].row,
+              completion: text,
+              reward: rewards[i],
+            })),
+            excerpts: syllabus.test
+              .slice(0, EXCERPTS)
+              .map(({ row, label }, i) =>
+                excerptOf(
+                  conversationOf(OWNER, label, row, 'question', conversationTemplate),
+                  answers[i].text,
+                  row.answer,
+                  rewards[i],
                 ),
-            };
-          },
-        };
-      },
-    };
+              ),
+          };
+        },
+      };
+    });
   }
 }

@@ -93,7 +93,7 @@ export class RolloutGym implements Gym {
       label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
     }));
     const log = new FailureLog('the rollout');
-    const teach: Course['teach'] = (student) => {
+    return syllabus.course((student) => {
       const tally = new FailureTally(log);
       const report = options.observe?.(student.id);
       const roll = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
@@ -111,8 +111,7 @@ export class RolloutGym implements Gym {
         batch: async (iteration) => this.lessonOf(await roll(syllabus.batch(iteration), iteration)),
         evaluate: async () => this.gradeOf(await roll(syllabus.test), tally.floor),
       };
-    };
-    return { epochLength: syllabus.epochLength, rows: syllabus.rows, fingerprint: syllabus.fingerprint, teach };
+    });
   }
 
   /** A group for each task. Without an iteration it is validation, which has the same seeds for every member. */

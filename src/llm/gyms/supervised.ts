@@ -14,6 +14,7 @@ import {
   type GymOptions,
   type GymRecipe,
   gymSchema,
+  type Lessons,
   Syllabus,
 } from './course.js';
 import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
@@ -54,8 +55,16 @@ class AnsweredRows {
     return { type: this.owner, code: {}, data: this.options };
   }
 
+  open(settings: CourseSettings, lessonsOf: (policy: Policy, syllabus: Syllabus<Turn[]>) => Lessons): Course {
+    const syllabus = this.syllabus(settings);
+    return syllabus.course(({ policy }) => ({
+      ...lessonsOf(policy, syllabus),
+      demonstrate: () => this.demonstrate(policy, syllabus.test, settings),
+    }));
+  }
+
   /** Each item has a turn for each answer. */
-  syllabus(settings: CourseSettings): Syllabus<Turn[]> {
+  private syllabus(settings: CourseSettings): Syllabus<Turn[]> {
     const { owner, options } = this;
     const { tokenizer, runtime } = settings.model;
     const context = contextOf(settings.model, options.maxContextLength);
@@ -76,7 +85,7 @@ class AnsweredRows {
   }
 
   /** The start of the model's own answer to each of the first items, beside the answer that the row prefers. */
-  demonstrate(policy: Policy, items: readonly Turn[][], { model }: CourseSettings): Promise<Excerpt[]> {
+  private demonstrate(policy: Policy, items: readonly Turn[][], { model }: CourseSettings): Promise<Excerpt[]> {
     const { owner, options } = this;
     const greedy = { minNewTokens: 0, temperature: 0, topK: 0, topP: 1, stop: [], seed: 'shown' };
     return Promise.all(
@@ -120,31 +129,24 @@ export class PreferenceGym implements Gym {
 
   /** @internal */
   async open(settings: CourseSettings): Promise<Course> {
-    const syllabus = this.rows.syllabus(settings);
-    return {
-      epochLength: syllabus.epochLength,
-      rows: syllabus.rows,
-      fingerprint: syllabus.fingerprint,
-      teach: ({ policy }) => ({
-        demonstrate: () => this.rows.demonstrate(policy, syllabus.test, settings),
-        async batch(iteration) {
-          const pairs = syllabus.batch(iteration);
-          await addReferences(policy, pairs);
-          return { batch: pairs.map(([chosen, rejected]) => ({ chosen, rejected })), metrics: {} };
-        },
-        async evaluate() {
-          await addReferences(policy, syllabus.test);
-          const logProbs = await policy.logProbs({ groups: syllabus.test, withAdapter: true });
-          const gains = syllabus.test
-            .flat()
-            .map(({ referenceLogProbs = [] }, i) => sum(logProbs[i]) - sum(referenceLogProbs));
-          const margins = syllabus.test.map((_, i) => gains[2 * i] - gains[2 * i + 1]);
-          // Not the loss or the margin, whose scale each member's beta sets. A tie counts half.
-          const accuracy = mean(margins.map((margin) => (Math.sign(margin) + 1) / 2));
-          return { fitness: accuracy, metrics: { accuracy, evalMargin: mean(margins) }, samples: [] };
-        },
-      }),
-    };
+    return this.rows.open(settings, (policy, syllabus) => ({
+      async batch(iteration) {
+        const pairs = syllabus.batch(iteration);
+        await addReferences(policy, pairs);
+        return { batch: pairs.map(([chosen, rejected]) => ({ chosen, rejected })), metrics: {} };
+      },
+      async evaluate() {
+        await addReferences(policy, syllabus.test);
+        const logProbs = await policy.logProbs({ groups: syllabus.test, withAdapter: true });
+        const gains = syllabus.test
+          .flat()
+          .map(({ referenceLogProbs = [] }, i) => sum(logProbs[i]) - sum(referenceLogProbs));
+        const margins = syllabus.test.map((_, i) => gains[2 * i] - gains[2 * i + 1]);
+        // Not the loss or the margin, whose scale each member's beta sets. A tie counts half.
+        const accuracy = mean(margins.map((margin) => (Math.sign(margin) + 1) / 2));
+        return { fitness: accuracy, metrics: { accuracy, evalMargin: mean(margins) }, samples: [] };
+      },
+    }));
   }
 }
 
@@ -164,19 +166,12 @@ export class SftGym implements Gym {
 
   /** @internal */
   async open(settings: CourseSettings): Promise<Course> {
-    const syllabus = this.rows.syllabus(settings);
-    return {
-      epochLength: syllabus.epochLength,
-      rows: syllabus.rows,
-      fingerprint: syllabus.fingerprint,
-      teach: ({ policy }) => ({
-        demonstrate: () => this.rows.demonstrate(policy, syllabus.test, settings),
-        batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
-        async evaluate() {
-          const fitness = mean((await policy.logProbs({ groups: syllabus.test, withAdapter: true })).flat());
-          return { fitness, metrics: { perplexity: Math.exp(-fitness) }, samples: [] };
-        },
-      }),
-    };
+    return this.rows.open(settings, (policy, syllabus) => ({
+      batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
+      async evaluate() {
+        const fitness = mean((await policy.logProbs({ groups: syllabus.test, withAdapter: true })).flat());
+        return { fitness, metrics: { perplexity: Math.exp(-fitness) }, samples: [] };
+      },
+    }));
   }
 }
