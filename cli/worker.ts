@@ -1,9 +1,10 @@
 import { realpathSync, statSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { printable, withoutPasswords } from '../src/core/text.js';
+import { withoutPasswords } from '../src/core/text.js';
 import { EXIT, stopSignal, UsageError } from './exit.js';
 import { REDIS_VARIABLE, wholeNumber } from './flags.js';
+import { say } from './output.js';
 
 const PYTHON_PACKAGES = ['gymnasium', 'ale_py', 'pettingzoo', 'mpe2'];
 
@@ -35,11 +36,10 @@ async function work({ redis, root: folder, workers: threads, allowPython = [] }:
     import('../src/training/cluster/host.js'),
   ]);
   const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
-  const log = (message: string): void => console.error(`finch: ${printable(message)}`);
   const openHost = hostsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
   const stopped = stopSignal();
-  const worker = await ClusterWorker.start({ address, name, threads, openHost, log });
-  log(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
+  const worker = await ClusterWorker.start({ address, name, threads, openHost, log: say });
+  say(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
 
   const signal = await stopped;
   await worker.close();

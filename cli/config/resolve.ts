@@ -1,7 +1,9 @@
 // From the entries of a file and of the command line to a checked, complete config.
+
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import type { AlgorithmBase } from '../../src/agent/algorithm.js';
 import { resolveAlgorithm } from '../../src/agent/algorithm-source.js';
+import type { Source } from '../../src/agent/lineage.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { asUsage, UsageError } from '../exit.js';
@@ -62,13 +64,13 @@ async function algorithmOf(
   file: string,
   entries: Entry[],
   notes: Notes,
-): Promise<{ algorithm: AlgorithmBase; implied: Entry[] }> {
+): Promise<Source<AlgorithmBase> & { implied: Entry[] }> {
   const own = entries.filter((entry) => isAmong(after(entry, 'algorithm')?.[0], 'name module export_name options'));
   const schema = z.strictObject({ algorithm: namedCodeSchema.prefault({}) });
   const { tree, origins } = assemble(schema, own, undefined, notes);
   const code = schema.parse(tree).algorithm;
   const ref = moduleOf('algorithm', code);
-  if (ref) return { algorithm: (await resolveAlgorithm('algorithm.module', ref)).algorithm, implied: [] };
+  if (ref) return { ...(await resolveAlgorithm('algorithm.module', ref)), implied: [] };
   const entry = origins.get('algorithm.name');
   const names = ALGORITHMS.map(({ name }) => name);
   if (!entry || code.name === undefined) {
@@ -93,9 +95,8 @@ async function algorithmOf(
   return { algorithm, implied };
 }
 
-export interface Resolved {
+export interface Resolved extends Source<AlgorithmBase> {
   config: Config;
-  algorithm: AlgorithmBase;
   schema: z.ZodType<Config>;
 }
 
@@ -111,7 +112,7 @@ export function inOwnSections(entries: readonly Entry[], notes: Notes): Entry[] 
 export function resolveConfig(file: string, given: readonly Entry[], notes: Notes): Promise<Resolved> {
   return asUsage(async () => {
     const entries = inOwnSections(given, notes);
-    const { algorithm, implied } = await algorithmOf(file, entries, notes);
+    const { algorithm, ref, implied } = await algorithmOf(file, entries, notes);
     const schema = schemaWith(hyperparametersOf(algorithm));
     const own = fromEncoderAndHead(fromManifest([...implied, ...entries], algorithm, notes), notes);
     const { tree, origins } = assemble(schema, own, algorithm, notes);
@@ -123,6 +124,6 @@ export function resolveConfig(file: string, given: readonly Entry[], notes: Note
     }
     if (config.algorithm.name) config.algorithm.name = algorithm.name;
     new Filler(config, algorithm, origins, notes).fill();
-    return { config, algorithm, schema };
+    return { config, algorithm, ref, schema };
   });
 }

@@ -1,8 +1,9 @@
 // The recipe of a population that acts in an environment.
+
 import { ENV_IDS } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import type { Algorithm } from '../../src/agent/algorithm.js';
-import type { Hyperparameters } from '../../src/agent/hyperparameters.js';
+import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
 import { MultiAgentReplayBuffer } from '../../src/buffers/team-replay.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
@@ -13,7 +14,6 @@ import { defaultCapacity, epsilonOf, trainOffPolicy } from '../../src/training/o
 import { trainOffline } from '../../src/training/offline.js';
 import { trainOnPolicy } from '../../src/training/on-policy.js';
 import { STEPS } from '../../src/training/options.js';
-import { createPopulation } from '../../src/training/population.js';
 import type { TrainingResult } from '../../src/training/run-state.js';
 import { collectTransitions } from '../../src/training/transitions.js';
 import { idOf, moduleOf, openEnv } from '../config/environments.js';
@@ -30,7 +30,7 @@ interface Parts {
   evalEnv: VectorEnv | undefined;
 }
 
-function populationOf({ config, algorithm }: Resolved, env: VectorEnv): Promise<Agent[]> | Agent[] {
+function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Promise<Agent[]> | Agent[] {
   const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
   const { module, exportName, options, flattenImages, ...shape } = config.network;
   if (flattenImages && shape.cnn) throw new UsageError('network.cnn does not apply with network.flatten_images');
@@ -39,20 +39,19 @@ function populationOf({ config, algorithm }: Resolved, env: VectorEnv): Promise<
   const stacking = { stacked: env.frames !== undefined };
   const images = network || flattenImages ? [] : imagesIn(env.observationSpace, stacking);
   if (images.length > 0) config.environment.swapChannels ??= images.some((image) => looksChannelsLast(image, stacking));
-  const settings = {
-    env,
-    size: config.training.popSize,
-    seed: config.training.seed,
-    hp: hp as Hyperparameters,
-    search: config.mutation.rlHpSelection as Record<string, { min: number; max: number }>,
-    net: Object.values(net).some((value) => value !== undefined) ? net : undefined,
-    swapChannels: config.environment.swapChannels,
-  };
-  const own = moduleOf('algorithm', config.algorithm);
-  if (own) return createPopulation(own, { ...settings, network });
-  return network
-    ? createPopulation(algorithm as Algorithm, { ...settings, network })
-    : createPopulation(algorithm as Algorithm, settings);
+  return createAgents(
+    { algorithm: algorithm as Algorithm, ref },
+    {
+      env,
+      network,
+      size: config.training.popSize,
+      seed: config.training.seed,
+      hp,
+      search: config.mutation.rlHpSelection,
+      net: Object.values(net).some((value) => value !== undefined) ? net : undefined,
+      swapChannels: config.environment.swapChannels,
+    },
+  );
 }
 
 /** Writes into the config the defaults that take a population to work out. */

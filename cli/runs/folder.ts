@@ -40,6 +40,16 @@ export function isRunFolder(folder: string): boolean {
   return has(library.CHECKPOINT_FOLDER, library.LATEST);
 }
 
+/** The agent's file or adapter's folder that a path means: itself, or a run folder's elite. */
+export function agentAt(path: string): string {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found) throw new UsageError(`there is no agent or run folder at ${path}`);
+  if (!found.isDirectory() || existsSync(join(path, 'adapter_config.json'))) return path;
+  const elite = [library.ELITE_FILE, library.ELITE_FOLDER].map((name) => join(path, name)).find(existsSync);
+  if (!elite) throw new UsageError(`the folder ${path} holds no elite and no adapter`);
+  return elite;
+}
+
 export function assertFree(folder: string, overwrite: boolean): void {
   if (existsSync(folder) && !statSync(folder).isDirectory())
     throw new UsageError(`--out must name a folder, and ${folder} is a file`);

@@ -1,7 +1,5 @@
 // The recipe of a population that fine-tunes a language model on a gym.
 import { loadAgent } from '../../algorithms/load-agent.js';
-import { resolveAlgorithm } from '../../src/agent/algorithm-source.js';
-import type { Source } from '../../src/agent/lineage.js';
 import type { LlmAlgorithm } from '../../src/agent/llm-algorithm.js';
 import type { LlmKind } from '../../src/agent/llm-hyperparameters.js';
 import { deviation } from '../../src/core/statistics.js';
@@ -25,11 +23,10 @@ function unrenamed({ [MINI_BATCH]: batchSize, ...rest }: Record<string, unknown>
   return batchSize === undefined ? rest : { ...rest, batchSize };
 }
 
-async function populationOf({ config, algorithm }: Resolved): Promise<LlmAgent[]> {
+async function populationOf({ config, algorithm, ref }: Resolved): Promise<LlmAgent[]> {
   const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
   const { network, training, mutation, tracking } = config;
-  const own = moduleOf('algorithm', config.algorithm);
-  const source = (own ? await resolveAlgorithm('algorithm.module', own) : { algorithm }) as Source<LlmAlgorithm>;
+  const source = { algorithm: algorithm as LlmAlgorithm, ref };
   const base = network.model === undefined ? await readAdapterBase(network.adapter as string) : { name: network.model };
   const revision = network.revision ?? ('revision' in base ? base.revision : undefined);
   const model = await loadModel(base.name, { revision, verbose: tracking.verbose });

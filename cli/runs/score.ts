@@ -1,12 +1,12 @@
 // Finds the agent that `finch eval` is given, and what to score it on.
-import { existsSync, statSync } from 'node:fs';
+
+import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { ELITE_FILE, ELITE_FOLDER } from '../../src/storage/run-folder.js';
 import { type Entry, isAmong, isModulePath } from '../config/entry.js';
 import { readEntries } from '../config/read.js';
 import { UsageError } from '../exit.js';
 import { type OwnCodeFlags, ownCodeOf } from '../own-code.js';
-import { CONFIG_FILE, hasOwnConfig } from './folder.js';
+import { agentAt, CONFIG_FILE, hasOwnConfig } from './folder.js';
 import { scoreLanguage } from './language.js';
 import { openRecipe } from './open.js';
 import type { Scores, Scoring } from './recipe.js';
@@ -33,15 +33,6 @@ async function asInRun(folder: string, agent: string, scoring: Scoring): Promise
   } finally {
     await recipe.close();
   }
-}
-
-function agentAt(path: string): string {
-  const found = statSync(path, { throwIfNoEntry: false });
-  if (!found) throw new UsageError(`there is no agent or run folder at ${path}`);
-  if (!found.isDirectory() || existsSync(join(path, 'adapter_config.json'))) return path;
-  const elite = [ELITE_FILE, ELITE_FOLDER].map((name) => join(path, name)).find(existsSync);
-  if (!elite) throw new UsageError(`the folder ${path} holds no elite and no adapter`);
-  return elite;
 }
 
 export async function score(path: string, flags: EvalFlags): Promise<Scores> {

@@ -113,8 +113,8 @@ describe('finch export', () => {
     for (const name of ['adapter/adapter_config.json', 'own.js']) writeFileSync(join(folder, name), '{}');
     const [own, out] = [join(folder, 'own.js'), join(folder, 'a.js')];
     for (const [isUsage, message, ...args] of [
-      [true, 'no agent file or run folder at', out, '--out', out],
-      [true, 'holds no elite.safetensors', folder, '--out', out],
+      [true, 'no agent or run folder at', out, '--out', out],
+      [true, 'holds no elite', folder, '--out', out],
       [true, 'PEFT adapter', join(folder, 'adapter'), '--out', out],
       [true, '--network-options needs --network', own, '--out', out, '--network-options', '{}'],
       [true, '--network-options must be JSON', own, '--out', out, '--network', own, '--network-options', '{'],
