@@ -54,7 +54,7 @@ async function train(
   if (overwrite && out === undefined) throw new UsageError('--overwrite needs --out, to say which run to replace');
   if (out === '') throw new UsageError('--out must name a folder');
   if (out !== undefined) assertFree(out, overwrite);
-  const { openRecipe, entriesOf, check, checkTrackers, conduct, yamlOf } = await load();
+  const { openRecipe, entriesOf, check, checkOutputs, conduct, yamlOf } = await load();
   const recipe = await openRecipe(file, await entriesOf(settings));
   try {
     if (dryRun) {
@@ -66,7 +66,7 @@ async function train(
     const folder = out === undefined ? RunFolder.next(parse(file).name) : RunFolder.claim(out);
     if (overwrite && isRunFolder(folder.path)) {
       // The old run goes only once the new one is known to start.
-      await checkTrackers(recipe, folder.path);
+      await checkOutputs(recipe, folder.path);
       await check(recipe);
       folder.clear(recipe.document);
     }

@@ -1,4 +1,5 @@
 // Runs a recipe as the command does: in a folder, until it ends or is interrupted.
+
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
@@ -6,6 +7,7 @@ import { messageOf } from '../../src/core/text.js';
 import { temporaryName, writeAtomically } from '../../src/storage/files.js';
 import { REPORT_FILE } from '../../src/storage/run-folder.js';
 import { openTrackers } from '../../src/tracking/trackers.js';
+import { planFiles } from '../../src/training/outputs.js';
 import { type StopReason, TrainingError } from '../../src/training/run-state.js';
 import { asUsage, EXIT, stopSignal, UsageError } from '../exit.js';
 import { say } from '../output.js';
@@ -42,9 +44,12 @@ export async function check(recipe: Recipe, { local = false } = {}): Promise<voi
   await asUsage(() => recipe.train({ folder: undefined, resume: false, signal: stop.signal, logger, local }));
 }
 
-/** Takes the trackers through their checks, as if the run in `folder` were gone. Nothing is written. */
-export async function checkTrackers({ tracking }: Recipe, folder: string): Promise<void> {
-  await asUsage(() => openTrackers('tracking', { ...tracking, runDir: temporaryName(folder, 'run') }));
+/** Takes the files and the trackers through their checks, as if the run in `folder` were gone. Nothing is written. */
+export async function checkOutputs({ tracking, elite }: Recipe, folder: string): Promise<void> {
+  await asUsage(async () => {
+    await planFiles('tracking', { ...tracking, runDir: folder, saveElite: true, logCsv: true }, elite);
+    await openTrackers('tracking', { ...tracking, runDir: temporaryName(folder, 'run') });
+  });
 }
 
 export async function conduct(recipe: Recipe, folder: string, resume: boolean): Promise<Outcome> {

@@ -38,8 +38,8 @@ export interface Recipe {
   elite: string;
   /** Whether training starts by loading a language model, which may take minutes. */
   loadsModel: boolean;
-  /** What `train` gives the trackers, when it has a folder. */
-  tracking: TrackerSettings;
+  /** What `train` is to log, and where, when it has a folder. */
+  tracking: TrackerSettings & { report?: string | boolean; trajectories?: string };
   train(launch: Launch): Promise<TrainingResult<unknown, unknown>>;
   /** Scores the agent at `path`. */
   evaluate(path: string, scoring: Scoring): Promise<Scores>;

@@ -29,6 +29,46 @@ function spellInfinity(_: string, value: unknown): unknown {
   return value === Infinity || value === -Infinity ? String(value) : value;
 }
 
+/** Works out the checkpoints' folder and the other paths, and refuses any that can't be used. It writes nothing. */
+export async function planFiles(owner: string, settings: Partial<RunSettings>, eliteName: string, label = '') {
+  const { runDir, logCsv, report, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
+  const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
+  const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
+  if (!folder && (checkpoint !== undefined || overwrite)) {
+    throw new TypeError(
+      `${owner}: ${overwrite ? 'overwriteCheckpoints' : 'checkpoint'} needs checkpointPath or runDir, to say where checkpoints go`,
+    );
+  }
+  if (logCsv === true && !runDir)
+    throw new TypeError(`${owner}: logCsv: true needs runDir. Give that, or a path as logCsv`);
+  if (report === true && !runDir)
+    throw new TypeError(`${owner}: report: true needs runDir. Give that, or a path as report`);
+
+  const defaultElite = inRunDir(eliteName) ?? `${label.replace(/[^\w.-]+/g, '_')}-${eliteName}`;
+  const files = {
+    elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
+    logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
+    runDir: inRunDir(CONFIG_FILE),
+    trajectories: settings.trajectories,
+    "the report's data": report ? inRunDir(REPORT_NOTES) : undefined,
+    report: report === true ? inRunDir(REPORT_FILE) : report || undefined,
+  };
+  const taken = new Map(
+    [folder, runDir, resume].flatMap((path) => (path ? [[resolve(path), 'checkpointPath, runDir or resume']] : [])),
+  );
+  for (const [option, path] of Object.entries(files)) {
+    if (!path) continue;
+    if (taken.has(resolve(path)))
+      throw new TypeError(`${owner}: ${option} is the same path as ${taken.get(resolve(path))}: ${path}`);
+    taken.set(resolve(path), option);
+    await assertWritable(
+      `${owner}: ${option}`,
+      option === 'elitePath' && eliteName === ELITE_FOLDER ? join(path, STATE_FILE) : path,
+    );
+  }
+  return { folder, files };
+}
+
 /** Everything that a run writes or prints. */
 export class Outputs {
   private savedElite: RunState['elite'];
@@ -42,46 +82,12 @@ export class Outputs {
     private readonly reporter: Reporter | undefined,
   ) {}
 
-  /** Works out the paths and refuses any that can't be used. It writes nothing yet. */
+  /** Refuses what can't work, and writes nothing yet. */
   static async open(owner: string, settings: RunSettings, label: string, segments: Segment[]): Promise<Outputs> {
-    const { runDir, logCsv, report, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
-    const inRunDir = (name: string): string | undefined => runDir && join(runDir, name);
-    const folder = checkpointPath ?? inRunDir(CHECKPOINT_FOLDER);
-    if (!folder && (checkpoint !== undefined || overwrite)) {
-      throw new TypeError(
-        `${owner}: ${overwrite ? 'overwriteCheckpoints' : 'checkpoint'} needs checkpointPath or runDir, to say where checkpoints go`,
-      );
-    }
-    if (logCsv === true && !runDir)
-      throw new TypeError(`${owner}: logCsv: true needs runDir. Give that, or a path as logCsv`);
-    if (report === true && !runDir)
-      throw new TypeError(`${owner}: report: true needs runDir. Give that, or a path as report`);
-
+    const { runDir, checkpoint, checkpointPath, overwriteCheckpoints: overwrite, resume } = settings;
     const [kin] = settings.pop;
-    const eliteIsFolder = isLlmKind(kin.algorithm.kind);
-    const eliteName = eliteIsFolder ? ELITE_FOLDER : ELITE_FILE;
-    const defaultElite = inRunDir(eliteName) ?? `${label.replace(/[^\w.-]+/g, '_')}-${eliteName}`;
-    const files = {
-      elitePath: (settings.saveElite ?? settings.elitePath) ? (settings.elitePath ?? defaultElite) : undefined,
-      logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
-      runDir: inRunDir(CONFIG_FILE),
-      trajectories: settings.trajectories,
-      "the report's data": report ? inRunDir(REPORT_NOTES) : undefined,
-      report: report === true ? inRunDir(REPORT_FILE) : report || undefined,
-    };
-    const taken = new Map(
-      [folder, runDir, resume].flatMap((path) => (path ? [[resolve(path), 'checkpointPath, runDir or resume']] : [])),
-    );
-    for (const [option, path] of Object.entries(files)) {
-      if (!path) continue;
-      if (taken.has(resolve(path)))
-        throw new TypeError(`${owner}: ${option} is the same path as ${taken.get(resolve(path))}: ${path}`);
-      taken.set(resolve(path), option);
-      await assertWritable(
-        `${owner}: ${option}`,
-        option === 'elitePath' && eliteIsFolder ? join(path, STATE_FILE) : path,
-      );
-    }
+    const eliteName = isLlmKind(kin.algorithm.kind) ? ELITE_FOLDER : ELITE_FILE;
+    const { folder, files } = await planFiles(owner, settings, eliteName, label);
     const checkpoints = folder
       ? await CheckpointWriter.open(`${owner}: ${checkpointPath ? 'checkpointPath' : 'runDir'}`, {
           folder,
@@ -91,7 +97,7 @@ export class Outputs {
           segments,
         })
       : undefined;
-    const notes = inRunDir(REPORT_NOTES);
+    const notes = runDir && join(runDir, REPORT_NOTES);
     const kept = notes && folder ? { path: notes, checkpoints: folder, every: checkpoint } : undefined;
     const reporter = files.report
       ? await (await import('./report/reporter.js')).Reporter.open({

@@ -177,13 +177,22 @@ describe('finch', () => {
     expect(readFileSync(join(folder, 'notes.txt'), 'utf8')).toBe('mine');
   });
 
-  it('keeps the old run when a tracker refuses the one that would replace it', async () => {
+  it('keeps the old run when a tracker or a path refuses the one that would replace it', async () => {
     const cwd = dirname(written({ 'a.yaml': SMALL }));
     const train = (...rest) => finch(['train', 'a.yaml', '--out', 'run', 'training.max_steps=64', ...rest], { cwd });
     expect((await train('tracking.tensorboard=events')).status).toBe(0);
     const before = readdirSync(join(cwd, 'run'));
     const refused = await train('tracking.tensorboard=events', '--overwrite');
     expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining('the events of another run') });
+    const agent = ['train', 'agent', '--out', 'run', '--overwrite', `model.name=${join(FORMATS, 'tiny-model')}`];
+    for (const [setting, problem] of [
+      ['tracking.report=a.yaml/report.html', 'report: cannot write'],
+      ['tracking.trajectories=run/elite', 'trajectories is the same path as elitePath'],
+    ])
+      expect(await finch([...agent, setting], { cwd })).toMatchObject({
+        status: 2,
+        stderr: expect.stringContaining(problem),
+      });
     expect(readdirSync(join(cwd, 'run'))).toEqual(before);
   });
 
