@@ -47,9 +47,9 @@ export type { ClusterOptions } from './src/cluster/address.js';
 export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';
-export { type DatasetSource, loadTransitions } from './src/data/load.js';
+export { loadTransitions } from './src/data/load.js';
 export { Dataset, type DatasetLoadOptions, type Row, type SplitOptions } from './src/data/text/dataset.js';
-export type { DatasetArrays, OfflineData } from './src/data/types.js';
+export type { DatasetArrays, DatasetSource, OfflineData } from './src/data/types.js';
 export {
   clip,
   type Device,

@@ -9,9 +9,9 @@ import { decodeText, lineAt } from '../../src/data/text/encoding.js';
 import { UsageError } from '../exit.js';
 import type { Entry } from './entry.js';
 
-export const MAX_BYTES = 128 * 1024;
+const MAX_BYTES = 128 * 1024;
 /** Counted with every alias written out. */
-export const MAX_VALUES = 20_000;
+const MAX_VALUES = 20_000;
 
 const ADVICE: Record<string, string> = {
   TAB_AS_INDENT: 'it is indented with a tab. YAML needs spaces',

@@ -19,7 +19,7 @@ const HEADER = `${MARK} finch resume takes the members, with their hyperparamete
 `;
 
 /** What `--json` prints. A run that finished no generation has no elite. */
-export interface Outcome {
+interface Outcome {
   eliteFitness: number | null;
   elitePath: string | null;
   steps: number;

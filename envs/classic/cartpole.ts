@@ -15,7 +15,7 @@ const DT = 0.02;
 const MAX_POSITION = 2.4;
 const MAX_ANGLE = (12 * Math.PI) / 180;
 
-export interface CartPoleOptions {
+interface CartPoleOptions {
   /** Pays 0 per step and -1 for a fall, in place of 1 per step. Default false. */
   suttonBartoReward?: boolean;
 }

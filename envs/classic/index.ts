@@ -1,4 +1,4 @@
 export { Acrobot } from './acrobot.js';
-export { CartPole, type CartPoleOptions } from './cartpole.js';
-export { MountainCar, MountainCarContinuous, type MountainCarOptions } from './mountain-car.js';
-export { Pendulum, type PendulumOptions } from './pendulum.js';
+export { CartPole } from './cartpole.js';
+export { MountainCar, MountainCarContinuous } from './mountain-car.js';
+export { Pendulum } from './pendulum.js';

@@ -10,7 +10,7 @@ const RIGHT_EDGE = 0.6;
 const MAX_SPEED = 0.07;
 const GRAVITY = 0.0025;
 
-export interface MountainCarOptions {
+interface MountainCarOptions {
   /** The least velocity at which reaching the flag counts. Default 0. */
   goalVelocity?: number;
 }

@@ -9,7 +9,7 @@ const MAX_SPIN = 8;
 const MAX_TORQUE = 2;
 const DT = 0.05;
 
-export interface PendulumOptions {
+interface PendulumOptions {
   /** Gravity, in m/s². Default 10. */
   g?: number;
 }

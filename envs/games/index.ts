@@ -1,2 +1,2 @@
-export { PixelCatch, type PixelCatchOptions } from './pixel-catch.js';
-export { Recall, type RecallOptions } from './recall.js';
+export { PixelCatch } from './pixel-catch.js';
+export { Recall } from './recall.js';

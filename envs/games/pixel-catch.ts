@@ -6,7 +6,7 @@ import { PhysicalEnv } from '../physical-env.js';
 
 const [BALL_ROW, BALL_COLUMN, PADDLE_LEFT] = [0, 1, 2];
 
-export interface PixelCatchOptions {
+interface PixelCatchOptions {
   /** The picture's width and height, from 5 to 256. An episode lasts one step fewer. Default 16. */
   size?: number;
 }

@@ -7,7 +7,7 @@ import { PhysicalEnv } from '../physical-env.js';
 const CUES = 4;
 const [CUE, TIME] = [0, 1];
 
-export interface RecallOptions {
+interface RecallOptions {
   /** How many blank observations lie between the cue and the prompt. Default 6. */
   delay?: number;
 }

@@ -4,7 +4,7 @@ const PIXELS = 256;
 /** Bodies and landmarks start within 1 of the centre. */
 const HALF_VIEW = 1.5;
 
-export interface Disc {
+interface Disc {
   x: number;
   y: number;
   radius: number;

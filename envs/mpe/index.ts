@@ -1,3 +1,2 @@
-export type { ParticleOptions } from './particle-env.js';
 export { SimpleSpeakerListener } from './speaker-listener.js';
-export { SimpleSpread, type SimpleSpreadOptions } from './spread.js';
+export { SimpleSpread } from './spread.js';

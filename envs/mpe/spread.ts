@@ -8,7 +8,7 @@ const STIFFNESS = 100;
 /** The distance over which a contact's force sets in. */
 const SOFTNESS = 1e-3;
 
-export interface SimpleSpreadOptions extends ParticleOptions {
+interface SimpleSpreadOptions extends ParticleOptions {
   /** How many agents there are, and landmarks. Default 3. */
   n?: number;
   /** The weight of an agent's own collisions in its reward. The team's distances get the rest. Default 0.5. */

@@ -17,14 +17,14 @@ export interface TokenBatch {
  * A loss sees one micro-batch at a time. These give its share of a mean over the whole minibatch, so a loss that is
  * built on them has the same gradient however the minibatch is cut.
  */
-export interface Averages {
+interface Averages {
   /** Of [rows, length], over the tokens. */
   tokenMean(values: Tensor): Tensor;
   /** Of [rows], over the sequences or pairs. */
   rowMean(values: Tensor): Tensor;
 }
 
-export type ReasoningBatch<Column extends string = string> = TokenBatch &
+type ReasoningBatch<Column extends string = string> = TokenBatch &
   Averages & {
     /** As they were when the tokens were sampled. */
     readonly oldLogProbs: Tensor;
@@ -32,7 +32,7 @@ export type ReasoningBatch<Column extends string = string> = TokenBatch &
     readonly values: Tensor | undefined;
   } & Readonly<Record<Column, Tensor>>;
 
-export type PreferenceBatch = Pick<Averages, 'rowMean'> & {
+type PreferenceBatch = Pick<Averages, 'rowMean'> & {
   readonly chosen: TokenBatch;
   readonly rejected: TokenBatch;
 };

@@ -41,7 +41,7 @@ export class Memories {
   }
 }
 
-export interface NetworkParts {
+interface NetworkParts {
   algorithm: string;
   name: string;
   architecture: Architecture;

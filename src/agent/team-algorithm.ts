@@ -14,10 +14,10 @@ import type {
 import type { ValuesOf } from './hyperparameters.js';
 import type { TEAM_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
-export type TeamKind = keyof typeof TEAM_HYPERPARAMETERS;
+type TeamKind = keyof typeof TEAM_HYPERPARAMETERS;
 export type TeamSchemaOf<K extends TeamKind, Own> = Omit<(typeof TEAM_HYPERPARAMETERS)[K], keyof Own> & Own;
 
-export type TeamContext<Schema> = Omit<Context<Schema>, 'actionSpace'>;
+type TeamContext<Schema> = Omit<Context<Schema>, 'actionSpace'>;
 
 /** One agent's side of a batch of observations. */
 export interface AgentView extends Seat {

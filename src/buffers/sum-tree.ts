@@ -1,7 +1,7 @@
 const BLOCK = 32;
 
 /** Weights that many trees start from and none changes, with the sum of each block of them. */
-export interface BaseWeights {
+interface BaseWeights {
   weights: Float32Array;
   sums: Float64Array;
 }

@@ -9,7 +9,7 @@ import { absenceOf, type Roster, readRoster } from './roster.js';
 import { type Line, Session } from './session.js';
 import { Lost } from './shelf.js';
 
-export interface ClusterRun {
+interface ClusterRun {
   settings: ClusterSettings;
   /** Plain data from which a worker builds what runs the jobs. */
   setup: unknown;

@@ -6,7 +6,7 @@ import { ReplayMirror } from './replay.js';
 import { PieceCache, RedisShelf, type Shelf } from './shelf.js';
 
 /** What runs one run's jobs on this machine, off its main thread. */
-export interface Host {
+interface Host {
   run(job: ClusterJob): Promise<unknown>;
   /** How far the job of a slot has come. */
   stepsOf(slot: number): number;

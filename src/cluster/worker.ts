@@ -8,7 +8,7 @@ import { keysOf, type Note, PREFIX, queueName, TICK_MS, type Ticket, ticketSchem
 import { signIn, signOut } from './roster.js';
 import { Lost } from './shelf.js';
 
-export interface WorkerOptions {
+interface WorkerOptions {
   address: Address;
   /** Tells it apart in messages. */
   name: string;

@@ -22,7 +22,7 @@ const KEYS: Record<keyof Table, readonly string[]> = {
 export const COLUMN_KEYS = Object.values(KEYS).flat();
 
 /** Gives the data under a key. `rows` is known for all but the rewards, which are opened first. */
-export type Opener = (key: string, hints: { space?: Space; rows?: number }) => Tree;
+type Opener = (key: string, hints: { space?: Space; rows?: number }) => Tree;
 
 /** Finds the columns of a dataset that keeps all its episodes in one set of arrays. */
 export function flatTable(keys: readonly string[], open: Opener, spaces: KnownSpaces): Table {

@@ -14,9 +14,7 @@ import { downloadDataset } from './minari-hub.js';
 import { minariIdSchema, storedFolder } from './minari-store.js';
 import type { DatasetSource, OfflineData } from './types.js';
 
-export type { DatasetArrays, DatasetColumn, DatasetSource, OfflineData } from './types.js';
-
-export interface LoadTransitionsOptions {
+interface LoadTransitionsOptions {
   /** An environment, or anything with its two spaces. Shapes and actions are checked against them. */
   env?: HasSpaces;
   /** Stops reading or downloading, and rejects with the signal's reason. */

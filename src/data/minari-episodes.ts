@@ -14,7 +14,7 @@ export interface StoredEpisode {
   masks: Tree | undefined;
 }
 
-export type EpisodeVisitor = (episode: StoredEpisode) => Promise<void>;
+type EpisodeVisitor = (episode: StoredEpisode) => Promise<void>;
 
 export const MAIN_FILE = 'main_data.hdf5';
 export const MASK_KEY = 'action_mask';

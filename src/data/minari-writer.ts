@@ -22,7 +22,7 @@ export interface RecordedEpisode {
   terminated: boolean;
 }
 
-export interface DatasetDescription extends HasSpaces {
+interface DatasetDescription extends HasSpaces {
   id: string;
   algorithm: string;
   description: string;

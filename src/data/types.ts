@@ -16,7 +16,7 @@ export interface OfflineData extends Transitions {
 }
 
 /** A list of rows, all rows in one flat array, or for a Dict space a record of those. */
-export type DatasetColumn = ArrayLike<unknown> | { readonly [key: string]: DatasetColumn };
+type DatasetColumn = ArrayLike<unknown> | { readonly [key: string]: DatasetColumn };
 
 /** Steps in the order that they were played. One of `terminated`, `terminals`, `terminations` and `dones` is needed. */
 export interface DatasetArrays {

@@ -9,7 +9,7 @@ import { maskSize, type Space } from './spaces.js';
 import { seatsOf } from './team.js';
 import type { EnvRecipe, VectorBatch, VectorEnv } from './vector-env.js';
 
-export interface VectorSettings {
+interface VectorSettings {
   name: string;
   maxEpisodeSteps?: number;
   frameStack?: number;

@@ -23,7 +23,7 @@ export interface RewardedTurns {
   turns: readonly (Turn & { reward: number })[];
 }
 
-export interface PreferencePair {
+interface PreferencePair {
   chosen: Turn;
   rejected: Turn;
 }

@@ -25,7 +25,7 @@ export interface Pass {
 }
 
 /** What a run shares among its jobs. */
-export interface Pacing {
+interface Pacing {
   /** How many jobs are using the cores. */
   readonly running: number;
   /** Throws if the work is to stop. */

@@ -1,7 +1,7 @@
 import type { Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
 
-export interface Filters {
+interface Filters {
   /** 0 is no limit. */
   topK: number;
   topP: number;

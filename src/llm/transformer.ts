@@ -18,7 +18,7 @@ import type { ModelData } from './model/data.js';
 import type { TokenTree } from './tree.js';
 
 /** An adapter inside a trace. */
-export interface TracedAdapter {
+interface TracedAdapter {
   scale: number;
   /** By module: a, [inputs, rank], and b, [rank, outputs]. */
   factors: ReadonlyMap<string, readonly Tensor[]>;

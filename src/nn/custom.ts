@@ -7,7 +7,7 @@ import type { Space } from '../env/spaces.js';
 import { freshWeight } from './encoder.js';
 
 /** What one of an algorithm's networks is for. */
-export interface NetworkRole {
+interface NetworkRole {
   /** Such as `actor`, `critic` or `q`. */
   name: string;
   /** Its input has the features of the observation, then any others, such as a critic's action. */

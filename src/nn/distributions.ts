@@ -86,7 +86,7 @@ function bernoulli(logits: Tensor): Distribution {
 const HALF_LOG_TWO_PI = 0.5 * Math.log(2 * Math.PI);
 
 /** A diagonal Gaussian. `logStd` is a vector, or one row per row of `mean`. */
-export function gaussian(mean: Tensor, logStd: Tensor): Distribution {
+function gaussian(mean: Tensor, logStd: Tensor): Distribution {
   return {
     sample: (noise) => tf.add(mean, tf.mul(noise.normal(mean.shape), tf.exp(logStd))),
     mode: () => mean,

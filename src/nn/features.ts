@@ -10,7 +10,7 @@ export function featureCount(space: Space): number {
   return leavesOf(space).reduce((total, leaf) => total + (leaf.kind === 'Box' ? leaf.size : maskSize(leaf)), 0);
 }
 
-export interface Scaling {
+interface Scaling {
   mean: Tensor;
   scale: Tensor;
 }

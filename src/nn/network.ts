@@ -117,7 +117,7 @@ export function resolveNet(
 }
 
 /** What a network is built for. */
-export interface NetworkPlan {
+interface NetworkPlan {
   name: string;
   spec: Required<NetworkSpec>;
   /** Of what it observes. */

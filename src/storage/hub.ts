@@ -74,7 +74,7 @@ export class HubError extends Error {
   }
 }
 
-export interface Answer {
+interface Answer {
   status: number;
   headers: Headers;
   /** Must be read, to its end or to a `break`. */

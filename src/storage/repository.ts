@@ -30,7 +30,7 @@ export interface Repository {
   finish(): Promise<void>;
 }
 
-export interface HubOptions {
+interface HubOptions {
   revision?: string;
   verbose?: boolean;
   signal?: AbortSignal;

@@ -26,7 +26,7 @@ const size = z.int().min(0);
 const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
 const metadataSchema = z.record(z.string(), z.string()).nullish();
 
-export type Entry = z.output<typeof entrySchema>;
+type Entry = z.output<typeof entrySchema>;
 
 /** The start of a file whose tensors then follow in this order. */
 export function encodeHeader(
@@ -95,7 +95,7 @@ export function decodeHeader(
   return { metadata, entries };
 }
 
-export interface Safetensors {
+interface Safetensors {
   metadata: Record<string, string>;
   names: string[];
   /** A copy of one tensor's values. */

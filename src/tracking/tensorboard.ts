@@ -21,7 +21,7 @@ function eventOf(record: GenerationRecord, time: number): Buffer {
 }
 
 /** One event file that holds the whole run. */
-export class TensorBoardLogger implements Logger {
+class TensorBoardLogger implements Logger {
   private config: RunInfo['config'] = {};
   private path: string | undefined;
 

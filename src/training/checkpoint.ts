@@ -108,7 +108,7 @@ function hasProgress(file: string): Promise<boolean> {
   return readDocument(CHECKPOINT, file, (data) => checkpointSchema.parse(data).elite !== undefined).catch(() => true);
 }
 
-export interface CheckpointSettings {
+interface CheckpointSettings {
   folder: string;
   /** Steps per member between checkpoints. Undefined saves after every generation, and keeps only the latest. */
   every: number | undefined;

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 
 /** Thrown inside a job that was told to stop. */
-export class Stopped extends Error {}
+class Stopped extends Error {}
 
 /** How long a job may keep its thread's event loop waiting. */
 const YIELD_MS = 30;

@@ -56,7 +56,7 @@ export function resultOf<A extends Member>(
 }
 
 /** Where in a run something failed. */
-export interface FailureSite {
+interface FailureSite {
   /** The member's index in the population, if the failure was one member's. */
   member?: number;
   /** That member's steps in this run, or else those of the last finished generation. */

@@ -21,7 +21,7 @@ export const savedReplaySchema = z.object({
   priorityParts: z.array(partName),
 });
 
-export type SavedReplay = z.output<typeof savedReplaySchema>;
+type SavedReplay = z.output<typeof savedReplaySchema>;
 export type Segment = SavedReplay['segments'][number];
 
 /** Writes the transitions that the segments saved before lack, and describes the whole buffer. */

@@ -33,7 +33,7 @@ export interface Port {
   doc: string;
 }
 
-export interface Model {
+interface Model {
   version: string;
   metadata: Record<string, string>;
   inputs: readonly Port[];

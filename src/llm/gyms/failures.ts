@@ -57,7 +57,7 @@ export class FailureLog {
 }
 
 /** The rollouts of one row. One that has no reward has failed if it has a `failure`, and else was cut off. */
-export interface RowOutcomes {
+interface RowOutcomes {
   label: string;
   outcomes: readonly { reward: number | undefined; failure?: { error: unknown } }[];
 }

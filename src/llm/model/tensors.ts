@@ -11,7 +11,7 @@ export const embeddingOf = (family: Family): string => (family === 'gpt2' ? 'tra
 /** GPT-2's projections are Conv1D modules, whose files hold [inputs, outputs]. */
 export const isConv1d = (module: string): boolean => module.startsWith('transformer.h.');
 
-export interface Expected {
+interface Expected {
   /** As the file has it. */
   shape: number[];
   optional?: boolean;

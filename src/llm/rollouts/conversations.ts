@@ -4,7 +4,7 @@ import { encodeChat } from '../prompts.js';
 import { describeTools } from './tool-calls.js';
 
 /** A prompt, or a prompt with its answer, as text and as the ids that the model saw or sampled. */
-export interface Passage {
+interface Passage {
   text: string;
   ids: number[];
   /** The model's turns and tokens in it. */

@@ -30,7 +30,7 @@ export interface RolloutRules {
   templateVariables: Record<string, unknown> | undefined;
 }
 
-export interface Assignment {
+interface Assignment {
   model: LanguageModel;
   policy: Policy;
   sampling: Sampling;

@@ -61,7 +61,7 @@ export function crowningOf(history: readonly GenerationRecord[]): number {
 }
 
 /** JSON that can stand in a script element: nothing in it can end the element or open a comment. */
-export function inertJson(value: unknown): string {
+function inertJson(value: unknown): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[<\u2028\u2029]/g, escaped);
 }

@@ -56,7 +56,7 @@ export interface Place {
 }
 
 /** With none of its parts, it says that the run is alive. */
-export interface Update {
+interface Update {
   /** Rows of the history, and the number of those before them. Sent twice, they are stored once. */
   history?: { offset: number; content: readonly string[] };
   summary?: string;

@@ -17,7 +17,7 @@ const ABORTED_PATIENCE_MS = 2000;
 /** W&B shows these as finished, killed and failed. */
 const EXIT_CODES = { target: 0, maxSteps: 0, aborted: 255, error: 1 };
 
-export interface WandbSetup {
+interface WandbSetup {
   /** Undefined offline. */
   client: WandbClient | undefined;
   /** Where the spool goes. Without one it stays in memory, unless the run ends with rows unsent. */

@@ -5,7 +5,7 @@ import { type Place, RequestError, type WandbClient } from './client.js';
 import type { Spool } from './spool.js';
 
 /** In milliseconds. */
-export interface Pace {
+interface Pace {
   /** The least time between two updates, since the service limits their rate. */
   update: number;
   /** The most, or the service would take the run for crashed. */
@@ -19,7 +19,7 @@ const MAX_WAIT_MS = 600_000;
 /** In characters. A backlog goes in pieces that a slow line can deliver before the run stops waiting. */
 const BATCH_SIZE = 2 ** 18;
 
-export interface SenderHooks {
+interface SenderHooks {
   /** The server has this many rows of the run. True says that the spool now describes another run. */
   found?(rows: number): Promise<boolean>;
   connected?(link: string): void;

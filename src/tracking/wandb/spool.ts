@@ -27,7 +27,7 @@ const rowSchema = z.strictObject({ step: count, row: z.string() });
 const endingSchema = z.strictObject({ exitCode: whole, summary: z.string() });
 
 export type RunDescription = z.output<typeof runSchema>;
-export type Row = z.output<typeof rowSchema>;
+type Row = z.output<typeof rowSchema>;
 type Ending = z.output<typeof endingSchema>;
 
 const lineOf = (entry: object): string => `${JSON.stringify(entry)}\n`;

@@ -17,7 +17,7 @@ export interface Setup {
   llm?: { model: ModelName; data: unknown };
 }
 
-export interface Machine extends Confinement {
+interface Machine extends Confinement {
   name: string;
   threads: number;
 }

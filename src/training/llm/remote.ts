@@ -15,7 +15,7 @@ import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, openRunner } from './job.js';
 import { Transcripts } from './trajectory-log.js';
 
-export interface RemoteRun {
+interface RemoteRun {
   kin: LlmAgent;
   /** One for each slot. */
   gyms: readonly Gym[];

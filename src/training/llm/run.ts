@@ -22,7 +22,7 @@ import { planRemote } from './remote.js';
 import { LlmTrainer } from './trainer.js';
 import type { Transcripts } from './trajectory-log.js';
 
-export interface LlmSettings extends RunSettings {
+interface LlmSettings extends RunSettings {
   pop: LlmAgent[];
   maxSteps?: number;
   numEpochs?: number;

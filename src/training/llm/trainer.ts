@@ -10,7 +10,7 @@ import { memberStepsOf, type RunState } from '../run-state.js';
 import type { Classroom } from './classroom.js';
 import type { Graded, LlmJob, LlmJobResult } from './job.js';
 
-export interface Schedule {
+interface Schedule {
   maxSteps: number;
   evoSteps: number;
   evaluationInterval: number;

@@ -20,7 +20,7 @@ const MAX_SIDE = 640;
 /** How long a recording may take: between two generations, and after the last. */
 const [PAUSE_MS, FINALE_MS] = [2000, 10_000];
 
-export interface FilmSettings {
+interface FilmSettings {
   seed: number;
   evalSteps: number | undefined;
   signal: AbortSignal | undefined;

@@ -12,7 +12,7 @@ const LEAST_REST_MS = 2000;
 /** Within a long generation, a rewrite this often tells an open page that the run is alive. */
 const HEARTBEAT_MS = 30_000;
 
-export interface ReportSettings {
+interface ReportSettings {
   path: string;
   /** Only with a run folder: where its notes go, its checkpoints' folder, and the steps between those. */
   kept: { path: string; checkpoints: string; every: number | undefined } | undefined;

@@ -3,7 +3,7 @@ import { HIDDEN, HP, type PageData, SIZE, type Trait } from '../data.js';
 import { short } from './format.js';
 
 export const KINDS = ['hyperparameter', 'architecture', 'weights', 'activation', 'custom', 'none'] as const;
-export type Kind = (typeof KINDS)[number];
+type Kind = (typeof KINDS)[number];
 
 export const KIND_NAMES: Record<Kind, string> = {
   hyperparameter: 'Hyperparameter',

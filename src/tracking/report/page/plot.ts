@@ -7,7 +7,7 @@ import { view } from './view.js';
 
 export type Column = (number | null)[];
 
-export interface PlotSettings {
+interface PlotSettings {
   label: string;
   height: number;
   /** Each has a value for every generation. */
