@@ -68,7 +68,9 @@ export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, St
 export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
 export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';
+export { type MultiFrequencyOptions, MultiFrequencySelection } from './src/evolution/multi-frequency.js';
 export { type MutationOptions, Mutations } from './src/evolution/mutations.js';
+export { PB2Mutations, type PB2Options } from './src/evolution/pb2.js';
 export type {
   EvolutionContext,
   GenerationRecord,

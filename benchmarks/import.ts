@@ -6,13 +6,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { transformSync } from 'esbuild';
+import { wholeNumber } from './arguments.js';
 import { describeMachine } from './machine.js';
 import { summarize } from './report.js';
 
-const { values } = parseArgs({ options: { rounds: { type: 'string', default: '11' } } });
-const rounds = Number(values.rounds);
-if (!Number.isInteger(rounds) || rounds < 1)
-  throw new Error(`--rounds must be a whole number of at least 1, got "${values.rounds}".`);
+const { values } = parseArgs({ options: { rounds: { type: 'string', default: '10' } } });
+const rounds = wholeNumber('rounds', values.rounds);
 
 const entry = JSON.stringify(import.meta.resolve('finch-rl'));
 const example = readFileSync(new URL('../examples/cartpole.ts', import.meta.url), 'utf8');
@@ -21,7 +20,8 @@ writeFileSync(
   join(folder, 'import.mjs'),
   `const start = performance.now(); await import(${entry}); console.log(performance.now() - start);`,
 );
-writeFileSync(join(folder, 'train.mjs'), transformSync(example, { loader: 'ts' }).code.replace('"finch-rl"', entry));
+const script = transformSync(example, { loader: 'ts' }).code.replace('"finch-rl"', entry);
+if (!script.includes('seed: 1 ')) throw new Error('The example has no seed to vary.');
 
 const run = (script: string): string =>
   execFileSync(process.execPath, [script], { cwd: folder, encoding: 'utf8', stdio: 'pipe' });
@@ -34,12 +34,15 @@ function summary(samples: number[]): string {
 
 const imports: number[] = [];
 const trainings: number[] = [];
+const returns: number[] = [];
 try {
   for (let round = 0; round < rounds; round++) {
     imports.push(Number(run('import.mjs')));
+    writeFileSync(join(folder, 'train.mjs'), script.replace('seed: 1 ', `seed: ${round + 1} `));
     const start = performance.now();
-    run('train.mjs');
+    const printed = run('train.mjs');
     trainings.push(performance.now() - start);
+    returns.push(Number(printed.match(/averages (\S+)/)?.[1]));
   }
 } finally {
   rmSync(folder, { recursive: true, force: true });
@@ -51,4 +54,5 @@ console.log(`| Work | Milliseconds |
 | Importing the package | ${summary(imports)} |
 | From starting Node to a trained, saved and scored CartPole elite | ${summary(trainings)} |
 
-Median (min–max) of ${rounds} rounds. ${cpu}, ${cores} cores, ${system}. Node ${versions.Node}.`);
+Median (min–max) of ${rounds} rounds, with seeds from 1. The elites score ${summary(returns)} on new episodes.
+${cpu}, ${cores} cores, ${system}. Node ${versions.Node}.`);

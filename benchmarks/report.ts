@@ -36,6 +36,10 @@ export function formatNumber(value: number): string {
   return value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 }
 
+export function markdownTable(header: readonly string[], lines: readonly (string | number)[][]): string {
+  return [header, header.map(() => '---'), ...lines].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
 /** The results as a Markdown table, followed by what they were measured on. */
 export function markdown(results: Result[], machine: Machine, rounds: number): string {
   const spread = ({ median, min, max }: Summary) =>
@@ -56,7 +60,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     : 'Not pinned, as taskset is missing: only thread counts are limited, so a side may use more cores than its row says.';
   const versions = Object.entries(machine.versions).map(([name, version]) => `${name} ${version}`);
   return [
-    ...[header, header.map(() => '---'), ...lines].map((cells) => `| ${cells.join(' | ')} |`),
+    markdownTable(header, lines),
     '',
     `Median (min–max) of ${rounds} ${rounds === 1 ? 'round' : 'rounds'}. A ratio above 1 means that Finch is faster.`,
     `${machine.cpu}, ${machine.cores} cores, ${machine.system}. ${pinning}`,

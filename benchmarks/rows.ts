@@ -90,7 +90,7 @@ export const ROWS: Row[] = [
     work: 'PPO on CartPole',
     unit: 'steps/s',
     cores: 1,
-    target: 15,
+    target: 20,
     finch: node('ppo', 'ppo', { ...PPO_SETTINGS, steps: 800 * 1024 }),
     peer: python('sb3_peer', 'ppo', { ...PPO_SETTINGS, steps: 40 * 1024 }, 'Stable-Baselines3'),
   },

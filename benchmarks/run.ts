@@ -38,6 +38,7 @@ import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { openBackend } from '#src/engine/index.js';
 import { pythonEnv } from '../scripts/python-env.mjs';
+import { wholeNumber } from './arguments.js';
 import { deviceRows } from './device-rows.js';
 import { describeMachine } from './machine.js';
 import { compare, formatNumber, markdown } from './report.js';
@@ -97,10 +98,7 @@ async function main(): Promise<void> {
     console.log(USAGE);
     return;
   }
-  const rounds = Number(values.rounds ?? 4);
-  if (!Number.isInteger(rounds) || rounds < 1) {
-    throw new Error(`--rounds must be a whole number of at least 1, got "${values.rounds}".`);
-  }
+  const rounds = wholeNumber('rounds', values.rounds ?? '4');
   if (values.json) accessSync(dirname(values.json), constants.W_OK);
   const { device = 'cpu' } = values;
   if (device !== 'cpu' && device !== 'cuda' && device !== 'webgpu')

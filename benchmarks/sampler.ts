@@ -13,7 +13,12 @@ export interface SampleOptions {
 }
 
 /** Takes one sample of a side in a fresh process. */
-export function takeSample(side: Side, { cores, seed, python, pinnable }: SampleOptions): number {
+export function takeSample(side: Side, options: SampleOptions): number {
+  return takeSamples(side, options)[0];
+}
+
+/** The same, for a function that returns several numbers. */
+export function takeSamples(side: Side, { cores, seed, python, pinnable }: SampleOptions): number[] {
   const [interpreter, script] =
     side.runtime === 'node' ? [process.execPath, 'finch/sample.mjs'] : [python, 'peers/sample.py'];
   if (!interpreter || (side.bridged && !python)) throw new Error(`${side.label} needs Python.`);
@@ -31,12 +36,12 @@ export function takeSample(side: Side, { cores, seed, python, pinnable }: Sample
     timeout: TIME_LIMIT_MS,
     maxBuffer: 2 ** 26,
   });
-  const value = Number(stdout?.trim().split('\n').at(-1));
-  if (status !== 0 || !(Number.isFinite(value) && value > 0)) {
+  const values = (stdout?.trim().split('\n').at(-1) ?? '').split(',').map(Number);
+  if (status !== 0 || !values.every((value) => Number.isFinite(value) && value > 0)) {
     const cause = error?.message ?? signal ?? (status === 0 ? 'no positive number printed' : `exit status ${status}`);
     throw new Error(`${side.label} failed in ${side.module}.${side.call} (${cause}).\n${stderr?.slice(-4000) ?? ''}`);
   }
-  return value;
+  return values;
 }
 
 function environment(cores: number): NodeJS.ProcessEnv {

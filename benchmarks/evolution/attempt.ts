@@ -11,6 +11,7 @@ import {
   trainOnPolicy,
   type VectorEnv,
 } from 'finch-rl';
+import { sum } from '#src/core/statistics.js';
 import { INTERVAL, NUM_ENVS, type Task } from './tasks.js';
 
 export interface Outcome {
@@ -43,7 +44,7 @@ export class Attempt {
   private constructor(
     readonly task: Task,
     readonly seed: number,
-    private readonly env: VectorEnv,
+    readonly env: VectorEnv,
   ) {}
 
   static async open(task: Task, seed: number, source: string | URL = task.env): Promise<Attempt> {
@@ -118,16 +119,16 @@ export class Attempt {
     const { solved, evaluationSteps, curve } = this;
     const agent = this.best?.agent ?? this.candidates(1)[0];
     const { mean } = await evaluate(agent, this.env, { episodes: FINAL_EPISODES, seed: this.seed });
-    await this.env.close();
+    await this.close();
     return { solved, steps: solved ? this.steps : this.task.budget, evaluationSteps, finalReturn: mean, curve };
+  }
+
+  close(): Promise<void> {
+    return this.env.close();
   }
 
   private spend(training: number, evaluation: number): void {
     this.steps += training + evaluation;
     this.evaluationSteps += evaluation;
   }
-}
-
-function sum(values: number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }

@@ -67,5 +67,8 @@ export const TASKS = [
   }),
 ];
 
+/** For wall time: the only task that the peers solve in about a minute. */
+export const TIMED_TASK = TASKS[1];
+
 /** Results are reported on seeds from 1, and nothing is tuned on those. */
 export const FIRST_TUNING_SEED = 101;

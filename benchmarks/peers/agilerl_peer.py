@@ -64,21 +64,14 @@ class InProcessEnvs(PzDummyVecEnv):  # type: ignore[misc]
 
 def ppo_population(settings: dict[str, Any]) -> float:
     """Training steps per second, over all members, with evaluation and evolution in the time."""
-    hp, search = settings["hp"], settings["search"]
+    search = settings["search"]
     env = make_env(settings)
 
     def member(index: int) -> PPO:
         return PPO(
             **member_options(env, settings, index, "Tanh"),
             hp_config=HyperparameterConfig(lr=RLParameter(**search["lr"]), ent_coef=RLParameter(**search["entCoef"])),
-            share_encoders=False,
-            num_envs=settings["numEnvs"],
-            update_epochs=hp["updateEpochs"],
-            gae_lambda=hp["gaeLambda"],
-            clip_coef=hp["clipCoef"],
-            ent_coef=hp["entCoef"],
-            vf_coef=hp["vfCoef"],
-            max_grad_norm=hp["maxGradNorm"],
+            **ppo_options(settings),
         )
 
     return evolve(train_on_policy, env, settings, member, algo="PPO")
@@ -203,11 +196,26 @@ def member_options(env: VectorEnv, settings: dict[str, Any], index: int, activat
     }
 
 
+def ppo_options(settings: dict[str, Any]) -> dict[str, object]:
+    hp = settings["hp"]
+    return {
+        "share_encoders": False,
+        "num_envs": settings["numEnvs"],
+        "update_epochs": hp["updateEpochs"],
+        "gae_lambda": hp["gaeLambda"],
+        "clip_coef": hp["clipCoef"],
+        "ent_coef": hp["entCoef"],
+        "vf_coef": hp["vfCoef"],
+        "max_grad_norm": hp["maxGradNorm"],
+    }
+
+
 def evolve(
     train: Callable[..., Any],
     env: VectorEnv,
     settings: dict[str, Any],
     member: Callable[[int], object],
+    before_selection: Callable[[list[Any]], None] = lambda _: None,
     **options: object,
 ) -> float:
     """Times one of AgileRL's training functions, and gives its steps per second over all members."""
@@ -223,7 +231,13 @@ def evolve(
         mutate_elite=chances["mutateElite"],
         rand_seed=settings["seed"],
     )
-    tournament = TournamentSelection(
+
+    class Watched(TournamentSelection):  # type: ignore[misc]
+        def select(self, population: list[Any]) -> object:
+            before_selection(population)
+            return super().select(population)
+
+    tournament = Watched(
         settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"]
     )
     # Not earlier: it is `Mutations` that seeds the generators.

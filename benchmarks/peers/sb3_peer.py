@@ -21,10 +21,9 @@ def make_env(settings: dict[str, Any]) -> DummyVecEnv:
     return DummyVecEnv([lambda: gymnasium.make(settings["env"])] * settings["numEnvs"])
 
 
-def ppo(settings: dict[str, Any]) -> float:
-    """Training steps per second."""
+def ppo_model(settings: dict[str, Any]) -> PPO:
     hp = settings["hp"]
-    model = PPO(
+    return PPO(
         "MlpPolicy",
         make_env(settings),
         learning_rate=hp["lr"],
@@ -44,6 +43,11 @@ def ppo(settings: dict[str, Any]) -> float:
         seed=settings["seed"],
         device="cpu",
     )
+
+
+def ppo(settings: dict[str, Any]) -> float:
+    """Training steps per second."""
+    model = ppo_model(settings)
     start = time.perf_counter()
     model.learn(settings["steps"])
     return float(model.num_timesteps / (time.perf_counter() - start))

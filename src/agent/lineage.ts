@@ -79,6 +79,9 @@ export abstract class Member<Hp = Hyperparameters, State extends Lineage = Linea
   /** @internal */
   abstract readonly source: Source<AlgorithmBase<Hp>>;
 
+  /** @internal Selection asks that the mutation after it leave this member alone. A copy doesn't inherit that. */
+  spared = false;
+
   /** @internal */
   abstract get state(): State;
 

@@ -2,27 +2,39 @@ import type { AlgorithmBase } from '../agent/algorithm.js';
 import { type Member, populationSchema } from '../agent/lineage.js';
 import { isLlmKind } from '../agent/llm-algorithm.js';
 import type { MemberState } from '../agent/member.js';
-import { parseOptions, z } from '../core/options.js';
+import { count, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
-import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters } from './mutators.js';
-import { type EvolutionContext, nextId } from './strategy.js';
+import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters, resample } from './mutators.js';
+import { RESTART, stalledFor } from './stall.js';
+import { type EvolutionContext, isElite, nextId } from './strategy.js';
 
 /**
- * The five kinds are weights: each member draws one kind, with a chance in proportion to them. Language models mutate
- * only hyperparameters: for them that kind's default is 0.6, and the other three must be left out or 0.
- * Likewise a custom network has no architecture or activation mutations, and the default is 0.4.
+ * The six kinds are weights: each member draws one kind, with a chance in proportion to them. A custom network has no
+ * architecture or activation mutations. Language models have none of the network's, and their defaults are 0.4 for
+ * `none` and 0.6 for `hyperparameters`.
  */
 export interface MutationOptions {
-  /** Default 0.4. */
+  /** Default 0. */
   none?: number;
-  /** Widen, narrow, deepen or shorten the networks. Default 0.2. */
+  /** Widen, narrow, deepen or shorten the networks. Default 0.1. */
   architecture?: number;
-  /** Add noise to a tenth of the weights. Default 0.2. */
+  /** Add noise to a tenth of the weights. Default 0.05. */
   parameters?: number;
   /** Switch the activation function. Default 0. */
   activation?: number;
-  /** Move one searched hyperparameter. Default 0.2. */
+  /** Move one searched hyperparameter by a small factor. Default 0.05. */
   hyperparameters?: number;
+  /** Move all the searched hyperparameters, and draw some afresh. Default 0.8, or 0 if `hyperparameters` is given. */
+  resample?: number;
+  /** The chance that a `resample` draws a hyperparameter afresh. Default 0.25. */
+  resampleRate?: number;
+  /** The standard deviation of its other moves, as a share of each range. Default 0.1. */
+  resampleSd?: number;
+  /**
+   * After this many generations without progress, the search restarts: each member's mutation is to draw all its
+   * searched hyperparameters afresh. Default 2, or `Infinity` where `resample` is 0.
+   */
+  patience?: number;
   /** The chance that an architecture mutation changes the depth and not a width. Default 0.2. */
   newLayer?: number;
   /** The noise of a parameter mutation, relative to the size of the layer's weights. Default 0.1. */
@@ -32,19 +44,29 @@ export interface MutationOptions {
 }
 
 const NETWORK_KINDS = ['architecture', 'parameters', 'activation'] as const;
-const KINDS = ['none', ...NETWORK_KINDS, 'hyperparameters'] as const;
+const KINDS = ['none', ...NETWORK_KINDS, 'hyperparameters', 'resample'] as const;
+const LLM_DEFAULTS = { none: 0.4, hyperparameters: 0.6 };
 
 const weight = z.number().min(0);
 const optionsSchema = z
   .strictObject({
-    none: weight.default(0.4),
-    architecture: weight.default(0.2),
-    parameters: weight.default(0.2),
+    none: weight.default(0),
+    architecture: weight.default(0.1),
+    parameters: weight.default(0.05),
     activation: weight.default(0),
-    hyperparameters: weight.default(0.2),
+    hyperparameters: weight.optional(),
+    resample: weight.optional(),
+    resampleRate: weight.max(1).default(0.25),
+    resampleSd: weight.default(0.1),
+    patience: z.union([count, z.literal(Infinity)], { error: 'must be a whole number from 1, or Infinity' }).optional(),
     newLayer: weight.max(1).default(0.2),
     sd: weight.default(0.1),
     mutateElite: z.boolean().default(false),
+  })
+  .transform((options) => {
+    // Who gives `hyperparameters` has said how often they are to change.
+    const { hyperparameters = 0.05, resample = options.hyperparameters === undefined ? 0.8 : 0 } = options;
+    return { ...options, hyperparameters, resample, patience: options.patience ?? (resample > 0 ? 2 : Infinity) };
   })
   .refine((options) => KINDS.some((kind) => options[kind] > 0), {
     error: `must give one of ${KINDS.join(', ')} a weight above 0`,
@@ -78,29 +100,30 @@ export class Mutations {
         `Mutations: ${isLlm ? `${algorithm.name} members mutate only` : 'a custom network mutates only parameters and'} hyperparameters, but ${asked} is ${this.given[asked]}. Leave it out, or set it to 0`,
       );
     }
-    const { hyperparameters = isLlm ? 0.6 : 0.4 } = this.given;
-    const none = Object.fromEntries(lacking.map((kind) => [kind, 0]));
-    return parseOptions('Mutations', optionsSchema, { ...this.options, ...none, hyperparameters });
+    const given = Object.entries(this.given).filter(([, value]) => value !== undefined);
+    const absent = lacking.map((kind) => [kind, 0]);
+    const options = { ...(isLlm && LLM_DEFAULTS), ...Object.fromEntries([...given, ...absent]) };
+    return parseOptions('Mutations', optionsSchema, options);
   }
 
   /** A new population; the given one is left as it is. */
   mutate<A extends Member<unknown>>(population: readonly A[], context?: EvolutionContext): A[] {
     parseOptions('mutate', z.object({ population: populationSchema }), { population });
     const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
+    const stalled = stalledFor(context?.history ?? []);
     return population.map((agent, slot) => {
       const draft = agent.copy(agent.state);
       const { state } = draft;
-      // Without elitism, slot 0 holds a fresh copy like any other.
-      const isElite = slot === 0 && !state.copied;
-      const spared = isElite && !this.options.mutateElite;
-      state.mutation = (spared ? undefined : this.apply(draft, random)) ?? 'none';
+      const spared = agent.spared || (isElite(agent, slot) && !this.options.mutateElite);
+      state.mutation = (spared ? undefined : this.apply(draft, stalled, random)) ?? 'none';
       // An agent is built for the architecture and hyperparameters that it starts with.
       return agent.copy(state);
     });
   }
 
-  private apply(member: Member<unknown>, random: Random): string | undefined {
+  private apply(member: Member<unknown>, stalled: number, random: Random): string | undefined {
     const options = this.optionsFor(member);
+    if (stalled >= options.patience && resample(member, 1, 0, random)) return RESTART;
     const state = member.state as MemberState;
     let draw = random.uniform(
       0,
@@ -118,7 +141,9 @@ export class Mutations {
       case 'activation':
         return mutateActivation(state, random);
       case 'hyperparameters':
-        return mutateHyperparameter(state, member.algorithm.hyperparameters, random);
+        return mutateHyperparameter(member, random);
+      case 'resample':
+        return resample(member, options.resampleRate, options.resampleSd, random);
       default:
         return undefined;
     }

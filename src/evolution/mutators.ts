@@ -1,11 +1,12 @@
-import { type HyperparameterSchema, mutateValue, type NumberHyperparameter } from '../agent/hyperparameters.js';
-import type { Lineage } from '../agent/lineage.js';
+import { mutateValue, sampleValue } from '../agent/hyperparameters.js';
+import type { Member } from '../agent/lineage.js';
 import type { MemberState } from '../agent/member.js';
 import type { Random } from '../core/random.js';
 import { type Activation, layoutOf } from '../nn/mlp.js';
 import type { NetworkState } from '../nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
 import { mutateEncoders } from './encoder-mutators.js';
+import { dimensionsOf, reflect } from './search-space.js';
 
 // Each function changes a member in place, and returns what it did, or undefined if its limits left nothing to do.
 
@@ -86,10 +87,24 @@ export function mutateActivation(state: MemberState, random: Random): string | u
   return `activation ${activation}`;
 }
 
-export function mutateHyperparameter(state: Lineage, schema: HyperparameterSchema, random: Random): string | undefined {
-  const searched = Object.entries(state.search).filter(([, { min, max }]) => min < max);
-  if (searched.length === 0) return undefined;
-  const [name, range] = random.pick(searched);
-  state.hp[name] = mutateValue(schema[name] as NumberHyperparameter, range, state.hp[name] as number, random);
+export function mutateHyperparameter(member: Member<unknown>, random: Random): string | undefined {
+  const dimensions = dimensionsOf(member);
+  if (dimensions.length === 0) return undefined;
+  const { name, entry, range } = random.pick(dimensions);
+  const { hp } = member.state;
+  hp[name] = mutateValue(entry, range, hp[name] as number, random);
   return name;
+}
+
+/** Draws each searched hyperparameter afresh with chance `rate`, and moves the others by `sd` of their range. */
+export function resample(member: Member<unknown>, rate: number, sd: number, random: Random): string | undefined {
+  const dimensions = dimensionsOf(member);
+  const { hp } = member.state;
+  for (const { name, entry, range, toUnit, fromUnit } of dimensions) {
+    const value = hp[name] as number;
+    if (random.uniform() < rate) hp[name] = sampleValue(entry, range, random);
+    else if (range.shrinkFactor ?? range.growFactor) hp[name] = mutateValue(entry, range, value, random);
+    else if (sd > 0) hp[name] = fromUnit(reflect(toUnit(value) + sd * random.normal()));
+  }
+  return dimensions.length > 0 ? 'resample' : undefined;
 }

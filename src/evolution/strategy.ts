@@ -1,6 +1,7 @@
 import type { Agent } from '../agent/agent.js';
 import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { Member } from '../agent/lineage.js';
+import { type Member, populationSchema } from '../agent/lineage.js';
+import { anyNumber, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 
 /** One member in one generation. */
@@ -63,6 +64,25 @@ export function offspring<A extends Member<unknown>>(parent: A, id: number): A {
   const { state } = parent;
   const random = stream(state.seed, 'member', id, state.steps).getState();
   return parent.copy({ ...state, id, parent: state.id, copied: true, mutation: 'none', random });
+}
+
+export function spare<A extends Member<unknown>>(member: A): A {
+  member.spared = true;
+  return member;
+}
+
+/** Whether elitism kept the member. Without elitism, slot 0 holds a fresh copy like any other. */
+export function isElite(member: Member<unknown>, slot: number): boolean {
+  return slot === 0 && !member.state.copied;
+}
+
+const scoredSchema = z.object({ population: populationSchema, fitnesses: z.array(anyNumber) });
+
+/** Checks the arguments of a `select`. */
+export function assertScored(population: readonly unknown[], fitnesses: readonly number[]): void {
+  parseOptions('select', scoredSchema, { population, fitnesses });
+  if (fitnesses.length !== population.length)
+    throw new RangeError(`select: got ${fitnesses.length} fitnesses for ${population.length} members`);
 }
 
 export function nextId(population: readonly { id: number }[]): number {

@@ -1,7 +1,8 @@
-import { type Member, populationSchema } from '../agent/lineage.js';
-import { anyNumber, count, parseOptions, z } from '../core/options.js';
+import type { Member } from '../agent/lineage.js';
+import { count, parseOptions, whole, z } from '../core/options.js';
 import { stream } from '../core/random.js';
-import { bestOf, type EvolutionContext, nextId, offspring } from './strategy.js';
+import { isAwaitingRestart } from './stall.js';
+import { assertScored, type EvolutionContext, nextId, offspring, spare } from './strategy.js';
 
 export interface TournamentOptions {
   /** How many members each tournament draws, with replacement. Default 2. */
@@ -10,17 +11,15 @@ export interface TournamentOptions {
   elitism?: boolean;
   /** Members are compared by the mean of this many of their latest fitnesses. Default 1. */
   window?: number;
+  /** After `Mutations` restarts a stalled search, up to this many tournaments wait for progress. Default 2. */
+  grace?: number;
 }
 
 const optionsSchema = z.strictObject({
   size: count.max(4096).default(2),
   elitism: z.boolean().default(true),
   window: count.default(1),
-});
-
-const argumentsSchema = z.object({
-  population: populationSchema,
-  fitnesses: z.array(anyNumber),
+  grace: whole.default(2),
 });
 
 /** Fills each slot of the next population with a copy of the best of a few members drawn at random. */
@@ -38,11 +37,8 @@ export class TournamentSelection {
     fitnesses: readonly number[],
     context?: EvolutionContext,
   ): A[] {
-    parseOptions('select', argumentsSchema, { population, fitnesses });
-    if (fitnesses.length !== population.length) {
-      throw new RangeError(`select: got ${fitnesses.length} fitnesses for ${population.length} members`);
-    }
-    const { size, elitism, window } = this.options;
+    assertScored(population, fitnesses);
+    const { size, elitism, window, grace } = this.options;
     const random = context?.random ?? stream(population[0].state.seed, 'select', nextId(population), this.calls++);
     const recent = population.map((agent, i) =>
       [...agent.state.fitnesses, fitnesses[i]].filter(Number.isFinite).slice(-window),
@@ -53,11 +49,25 @@ export class TournamentSelection {
     const sound = [...population.keys()].filter((i) => scores[i] > -Infinity);
     const entrants = sound.length > 0 ? sound : [...population.keys()];
 
+    // Where a task is not yet solved, all may have its lowest return, and a useless slot 0 would win every tie.
+    const training = new Map(context?.history.at(-1)?.members.map(({ id, metrics }) => [id, metrics.trainReturn]));
+    const tiebreak = population.map(({ id }) => training.get(id) ?? -Infinity);
+    const beats = (a: number, b: number): boolean =>
+      scores[a] === scores[b] ? tiebreak[a] > tiebreak[b] : scores[a] > scores[b];
+    const bestOf = (slots: number[]): number => slots.reduce((best, slot) => (beats(slot, best) ? slot : best));
+
+    if (context && isAwaitingRestart(context.history, grace)) {
+      const order = [...population.keys()];
+      const best = elitism ? bestOf(entrants) : 0;
+      [order[0], order[best]] = [best, 0];
+      return order.map((i) => spare(population[i].copy({ ...population[i].state, fitnesses: recent[i] })));
+    }
+
     let id = nextId(population);
     return population.map((_, slot) => {
       const kept = elitism && slot === 0;
       const drawn = kept ? entrants : Array.from({ length: size }, () => random.pick(entrants));
-      const winner = drawn[bestOf(drawn.map((i) => scores[i]))];
+      const winner = bestOf(drawn);
       const parent = population[winner];
       const copy = kept ? parent.copy({ ...parent.state, mutation: 'none' }) : offspring(parent, id++);
       Object.assign(copy.state, { copied: !kept, fitnesses: [...recent[winner]] });

@@ -2,7 +2,9 @@ import type { Hyperparameters } from '../agent/hyperparameters.js';
 import { isMember, type Member } from '../agent/lineage.js';
 import { stream } from '../core/random.js';
 import { show } from '../core/text.js';
+import { MultiFrequencySelection } from '../evolution/multi-frequency.js';
 import { Mutations } from '../evolution/mutations.js';
+import { PB2Mutations } from '../evolution/pb2.js';
 import { bestOf, type MutationStrategy, nextId, offspring, type SelectionStrategy } from '../evolution/strategy.js';
 import { TournamentSelection } from '../evolution/tournament.js';
 import type { RunState } from './run-state.js';
@@ -13,9 +15,20 @@ export interface Strategies {
 }
 
 /** With neither strategy there is no evolution. With one, the other takes its defaults. */
-export function strategiesOf({ tournament, mutation }: Partial<Strategies>, kin: Member): Strategies | undefined {
-  // So that a kind which does not apply is refused before any training.
-  if (mutation instanceof Mutations) mutation.optionsFor(kin);
+export function strategiesOf(
+  { tournament, mutation }: Partial<Strategies>,
+  pop: readonly Member[],
+): Strategies | undefined {
+  // So that what does not suit this population is refused before any training.
+  if (mutation instanceof Mutations) mutation.optionsFor(pop[0]);
+  if (mutation instanceof PB2Mutations) mutation.dimensionsFor(pop[0]);
+  if (tournament instanceof MultiFrequencySelection) {
+    tournament.bracketsFor(pop.length);
+    if (mutation instanceof Mutations && mutation.options.mutateElite)
+      throw new TypeError(
+        "MultiFrequencySelection lets only losers' replacements mutate, so mutateElite must be false",
+      );
+  }
   if (!tournament && !mutation) return undefined;
   return { tournament: tournament ?? new TournamentSelection(), mutation: mutation ?? new Mutations() };
 }

@@ -86,7 +86,7 @@ async function trainParts(owner: string, settings: Settings, parts: Parts, regim
   assertSameSpaces('the population', pop[0], `env (${env.name})`, env);
   assertSameSpaces('the population', pop[0], `evalEnv (${evalEnv.name})`, evalEnv);
   await assertDevice(owner, settings);
-  const strategies = strategiesOf(settings, pop[0]);
+  const strategies = strategiesOf(settings, pop);
   const { run, segments } = await firstState(owner, settings, regime);
   const outputs = await Outputs.open(owner, settings, `${envName}-${algo}`, segments);
   const fitness = await fitnessOf(owner, settings, (byAgent && env.possibleAgents?.length) || 1);

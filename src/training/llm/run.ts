@@ -65,7 +65,7 @@ export async function runLlm(
   const { model, algorithm } = kin;
   assertAlike(`${owner}: pop`, pop, kin);
   await assertDevice(owner, settings);
-  const strategies = strategiesOf(settings, kin);
+  const strategies = strategiesOf(settings, settings.pop);
   const run = await firstRun(owner, settings);
   const outputs = await Outputs.open(owner, settings, `${model.name.split(/[/\\]/).at(-1)}-${algorithm.name}`, []);
 

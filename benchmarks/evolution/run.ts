@@ -1,0 +1,101 @@
+// Compares evolution with other ways to find hyperparameters: `npm run bench:evolution -- --help`.
+// It counts steps and not seconds, so its runs share the cores, and a seed repeats them to the bit.
+import { fork } from 'node:child_process';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname, join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { choose, wholeNumber } from '../arguments.js';
+import { ABLATIONS, METHODS } from './methods.js';
+import { plotCurves, plotSteps } from './plots.js';
+import { csv, tables } from './tables.js';
+import { FIRST_TUNING_SEED, TASKS } from './tasks.js';
+import type { Result, Run } from './worker.js';
+
+const USAGE = `Usage: npm run bench:evolution -- [--tasks A,B] [--methods A,B] [--seeds N] [--tuning] [--out DIR]
+
+  --tasks    ${TASKS.map(({ id }) => id).join(', ')}
+  --methods  ${METHODS.map(({ id }) => id).join(', ')}
+             and, with --tuning, ${ABLATIONS.map(({ id }) => id).join(', ')}
+  --seeds    Default 12.
+  --tuning   Varies evolution's defaults, on seeds from ${FIRST_TUNING_SEED}.
+  --out      For the plots and every run's result. A run that it already holds is not repeated, so empty it after a
+             change to Finch. Default .cache/evolution.`;
+
+/** Takes runs off the queue until it is empty. */
+function work(queue: Run[], keep: (result: Result) => void): Promise<void> {
+  const child = fork(new URL('worker.ts', import.meta.url));
+  const next = (): unknown => (queue.length > 0 ? child.send(queue.shift() as Run) : child.disconnect());
+  child.on('message', (result: Result) => {
+    keep(result);
+    next();
+  });
+  next();
+  return new Promise((resolve, reject) =>
+    child.on('exit', (status) => {
+      if (status === 0) return resolve();
+      queue.length = 0;
+      reject(new Error('A run failed: see above.'));
+    }),
+  );
+}
+
+async function main(): Promise<void> {
+  const text = { type: 'string' } as const;
+  const { values } = parseArgs({
+    options: {
+      tasks: text,
+      methods: text,
+      seeds: text,
+      out: text,
+      tuning: { type: 'boolean' },
+      help: { type: 'boolean' },
+    },
+  });
+  if (values.help) return console.log(USAGE);
+  const { out = '.cache/evolution', tuning } = values;
+  const tasks = choose('task', TASKS, values.tasks);
+  const offered = tuning ? [...METHODS.slice(0, values.methods ? undefined : 1), ...ABLATIONS] : METHODS;
+  const methods = choose('method', offered, values.methods);
+  const first = tuning ? FIRST_TUNING_SEED : 1;
+  const seeds = Array.from({ length: wholeNumber('seeds', values.seeds ?? '12') }, (_, i) => first + i);
+  if (!tuning && seeds.includes(FIRST_TUNING_SEED)) throw new Error(`Seeds from ${FIRST_TUNING_SEED} are for tuning.`);
+
+  const log = join(out, 'runs.jsonl');
+  mkdirSync(dirname(log), { recursive: true });
+  const keyOf = ({ task, method, seed }: Run): string => `${task} ${method} ${seed}`;
+  const earlier = existsSync(log) ? readFileSync(log, 'utf8').split('\n').filter(Boolean) : [];
+  const done = new Map(earlier.map((line): Result => JSON.parse(line)).map((result) => [keyOf(result), result]));
+  const runs = seeds.flatMap((seed) =>
+    tasks.flatMap((task) => methods.map((method) => ({ task: task.id, method: method.id, seed }))),
+  );
+  const queue = runs.filter((run) => !done.has(keyOf(run)));
+  console.error(`${queue.length} runs to make; ${runs.length - queue.length} are taken from ${log}.`);
+  const keep = (result: Result): void => {
+    done.set(keyOf(result), result);
+    appendFileSync(log, `${JSON.stringify(result)}\n`);
+    console.error(`${keyOf(result)}: ${result.solved ? result.steps.toLocaleString('en-US') : 'not solved'}`);
+  };
+  await Promise.all(Array.from({ length: Math.min(availableParallelism(), queue.length) }, () => work(queue, keep)));
+
+  const results = runs.flatMap((run) => done.get(keyOf(run)) ?? []);
+  const groups = tasks.map((task) => ({
+    task,
+    rows: methods.map((method) => ({
+      method,
+      results: results.filter((result) => result.task === task.id && result.method === method.id),
+    })),
+  }));
+  const name = join(out, tuning ? 'tuning' : 'evolution');
+  writeFileSync(`${name}.csv`, csv(groups));
+  writeFileSync(`${name}-steps.svg`, plotSteps(groups));
+  writeFileSync(`${name}-curves.svg`, plotCurves(groups));
+  console.log(tables(groups));
+}
+
+try {
+  await main();
+} catch (error) {
+  console.error(error instanceof Error ? error.message : error);
+  process.exitCode = 1;
+}

@@ -1,0 +1,21 @@
+// A child process of run.ts. It makes one attempt for each message.
+import { Attempt, type Outcome } from './attempt.js';
+import { ABLATIONS, METHODS } from './methods.js';
+import { TASKS } from './tasks.js';
+
+export interface Run {
+  task: string;
+  method: string;
+  seed: number;
+}
+
+export type Result = Run & Outcome;
+
+process.on('message', async (run: Run) => {
+  const task = TASKS.find(({ id }) => id === run.task);
+  const method = [...METHODS, ...ABLATIONS].find(({ id }) => id === run.method);
+  if (!task || !method) throw new Error(`There is no run ${JSON.stringify(run)}`);
+  const attempt = await Attempt.open(task, run.seed);
+  await method.run(attempt);
+  process.send?.({ ...run, ...(await attempt.finish()) } satisfies Result);
+});

@@ -1,0 +1,77 @@
+// Regression for PB2: a Gaussian process whose function drifts with time (Bogunovic et al. 2016).
+
+export interface Site {
+  time: number;
+  position: readonly number[];
+}
+
+/** For values of unit variance. */
+export interface Kernel {
+  /** Of the squared-exponential kernel over positions. */
+  lengthScale: number;
+  /** The share of the function's variance that is new after one unit of time. */
+  forgetting: number;
+  /** The variance of an observation's error. */
+  noise: number;
+}
+
+function dot(a: readonly number[], b: readonly number[], length: number): number {
+  let total = 0;
+  for (let i = 0; i < length; i++) total += a[i] * b[i];
+  return total;
+}
+
+/** Takes observations one at a time, each adding a row to the Cholesky factor of their covariance. */
+export class GaussianProcess {
+  logLikelihood = 0;
+  private readonly sites: Site[] = [];
+  private readonly factor: number[][] = [];
+  /** The values, solved against the factor. */
+  private readonly whitened: number[] = [];
+
+  constructor(readonly kernel: Kernel) {}
+
+  observe(site: Site, value: number): void {
+    const { mean, variance, solved } = this.posterior(site);
+    const deviation = Math.sqrt(variance + this.kernel.noise);
+    const surprise = (value - mean) / deviation;
+    this.sites.push(site);
+    this.factor.push([...solved, deviation]);
+    this.whitened.push(surprise);
+    this.logLikelihood -= surprise ** 2 / 2 + Math.log(deviation * Math.sqrt(2 * Math.PI));
+  }
+
+  predict(site: Site): { mean: number; deviation: number } {
+    const { mean, variance } = this.posterior(site);
+    return { mean, deviation: Math.sqrt(variance) };
+  }
+
+  private posterior(site: Site): { mean: number; variance: number; solved: number[] } {
+    const solved: number[] = [];
+    for (const [i, row] of this.factor.entries())
+      solved.push((this.covariance(site, this.sites[i]) - dot(row, solved, i)) / row[i]);
+    const variance = Math.max(0, 1 - dot(solved, solved, solved.length));
+    return { mean: dot(solved, this.whitened, solved.length), variance, solved };
+  }
+
+  private covariance(a: Site, b: Site): number {
+    const { lengthScale, forgetting } = this.kernel;
+    let squares = 0;
+    for (let i = 0; i < a.position.length; i++) squares += (a.position[i] - b.position[i]) ** 2;
+    return Math.exp((Math.log(1 - forgetting) * Math.abs(a.time - b.time) - squares / lengthScale ** 2) / 2);
+  }
+}
+
+const KERNELS = [0.2, 0.4, 0.8, 1.6].flatMap((lengthScale) =>
+  [0.01, 0.1, 0.4].flatMap((forgetting) => [0.05, 0.25, 0.75].map((noise) => ({ lengthScale, forgetting, noise }))),
+);
+
+/** The process, among those of a grid of kernels, under which the observations are likeliest. */
+export function fitProcess(observations: readonly (Site & { value: number })[]): GaussianProcess {
+  const fitted = KERNELS.map((kernel) => {
+    const process = new GaussianProcess(kernel);
+    for (const observation of observations) process.observe(observation, observation.value);
+    return process;
+  });
+  return fitted.reduce((best, process) => (process.logLikelihood > best.logLikelihood ? process : best));
+}

@@ -1,0 +1,45 @@
+import { clampToRange, type NumberHyperparameter, type SearchRange } from '../agent/hyperparameters.js';
+import type { Member } from '../agent/lineage.js';
+
+/** A searched hyperparameter, with its range laid over [0, 1] on the scale that it is sampled on. */
+export interface Dimension {
+  name: string;
+  entry: NumberHyperparameter;
+  range: SearchRange;
+  toUnit(value: number): number;
+  fromUnit(position: number): number;
+}
+
+type Scale = readonly [forward: (value: number) => number, back: (value: number) => number];
+
+function scaleOf({ scale }: NumberHyperparameter, { min, max }: SearchRange): Scale {
+  if (scale === 'log' && min > 0) return [Math.log, Math.exp];
+  if (scale === 'discount' && max < 1) return [(value) => -Math.log(1 - value), (value) => 1 - Math.exp(-value)];
+  return [(value) => value, (value) => value];
+}
+
+/** The hyperparameters of a member that have room to move. */
+export function dimensionsOf({ state, algorithm }: Member<unknown>): Dimension[] {
+  const searched = Object.entries(state.search).filter(([, { min, max }]) => min < max);
+  return searched.map(([name, range]) => {
+    const entry = algorithm.hyperparameters[name] as NumberHyperparameter;
+    const [forward, back] = scaleOf(entry, range);
+    const [low, high] = [forward(range.min), forward(range.max)];
+    return {
+      name,
+      entry,
+      range,
+      toUnit: (value) => (forward(clampToRange(value, range)) - low) / (high - low),
+      fromUnit(position) {
+        const value = back(low + position * (high - low));
+        return clampToRange(entry.integer ? Math.round(value) : value, range);
+      },
+    };
+  });
+}
+
+/** Folds a position back into [0, 1], so that steps past an end don't pile up on it. */
+export function reflect(position: number): number {
+  const folded = Math.abs(position) % 2;
+  return folded > 1 ? 2 - folded : folded;
+}
