@@ -7,6 +7,11 @@ await build(join(folder, '..', 'dist', 'kernels.wasm'), [], async () => {
   // This only loads the toolchain. Left to clang, that prints its progress whatever the options say.
   await runLLVM(undefined, {}, { fetchProgress() {} });
   const target = ['-msimd128', '-mbulk-memory', '-mnontrapping-fptoint', '-nostdlib', '-Wl,--no-entry,--strip-all'];
-  const files = await commands.clang([...flags, ...target, 'wasm.c', '-o', 'kernels.wasm'], readSources());
-  return /** @type {Uint8Array} */ (files?.['kernels.wasm']);
+  try {
+    const files = await commands.clang([...flags, ...target, 'wasm.c', '-o', 'kernels.wasm'], readSources());
+    return /** @type {Uint8Array} */ (files?.['kernels.wasm']);
+  } catch (error) {
+    // Clang has printed the reason. The error itself holds the text of every source, which Node would print too.
+    throw new Error(`clang could not build the WebAssembly kernels: ${error}`);
+  }
 });

@@ -22,6 +22,8 @@ enum {
   // A panel of b stays in the first-level cache while a block of a streams from the second.
   BLOCK_DEPTH = 256,
   BLOCK_ROWS = 264,
+  // A result with no more columns, such as a network's head, would leave most of a vector's lanes idle.
+  FEW_COLUMNS = LANES / 4,
 };
 _Static_assert(BLOCK_DEPTH * (PANEL + BLOCK_ROWS) <= WORKSPACE_FLOATS, "the packed blocks must fit the workspace");
 
@@ -143,9 +145,35 @@ static void pack_block(float *to, const float *a, Size rows, Size depth, Size a_
   }
 }
 
+// The first PANEL rows of a result of few columns, as its transpose, so that the lanes run along the rows.
+static void multiply_few_columns(const Product *p, float *workspace) {
+  float sums[FEW_COLUMNS * PANEL];
+  Product t = {sums, p->b, p->a, NULL, p->n, PANEL, p->k, p->b_column, p->b_row, p->a_column, 1, PANEL, 0, p->resume, 0};
+  if (p->a_row != 1) {
+    pack_panel(workspace, PANEL, p->a, p->k, PANEL, p->a_column, p->a_row);
+    t.b = workspace, t.b_row = PANEL;
+  }
+  for (Size j = 0; p->resume && j < p->n; j++)
+    for (Size i = 0; i < PANEL; i++) sums[j * PANEL + i] = p->c[i * p->c_row + j];
+  sweep_whole(&t, TILE_ROWS * t.a_row);
+  for (Size j = 0; j < p->n; j++) {
+    float *column = sums + j * PANEL;
+    for (Size i = 0; i < PANEL; i += LANES) {
+      Floats sum = p->bias ? load(column + i) + splat(p->bias[j]) : load(column + i);
+      store(column + i, p->relu ? at_least(sum, splat(0)) : sum);
+    }
+    for (Size i = 0; i < PANEL; i++) p->c[i * p->c_row + j] = column[i];
+  }
+}
+
 // At most BLOCK_ROWS by BLOCK_DEPTH of a, against every column of b.
 static void multiply_block(const Product *block, float *workspace) {
   Product p = *block;
+  if (p.n <= FEW_COLUMNS && (p.a_row == 1 || (LANES == 16 && p.a_column == 1))) {
+    for (; p.m >= PANEL; p.m -= PANEL, p.a += PANEL * p.a_row, p.c += PANEL * p.c_row) multiply_few_columns(&p, workspace);
+    if (p.m == 0) return;
+  }
+  float *c = p.c;
   Size a_tile = TILE_ROWS * p.a_row;
   if (p.a_row == 1 && p.a_column > 64 && p.n > 2 * PANEL) {
     float *packed = workspace + BLOCK_DEPTH * PANEL;
@@ -153,7 +181,7 @@ static void multiply_block(const Product *block, float *workspace) {
     p.a = packed, p.a_column = TILE_ROWS, a_tile = TILE_ROWS * p.k;
   }
   for (Size j = 0, columns; j < p.n; j += columns) {
-    p.c = block->c + j;
+    p.c = c + j;
     p.b = block->b + j * p.b_column;
     p.b_row = block->b_row;
     p.bias = block->bias ? block->bias + j : NULL;

@@ -94,6 +94,7 @@ export class Sampler {
     const draw = (random: Random, beta: number): void => {
       if (this.tree) this.drawByPriority(this.tree, indices, batch.weights, random, beta);
       else this.drawUniformly(indices, random);
+      this.readFirstRewards(indices, batch);
       for (let row = 0; row < size; row++) this.read(indices[row], batch, row, maskSize);
     };
     return { batch, draw };
@@ -157,6 +158,19 @@ export class Sampler {
     }
   }
 
+  /** Apart from the rest of a row, since in a short loop the processor waits for many rows' memory at once. */
+  private readFirstRewards(indices: Int32Array, { rewards, terminated, nStep }: ReplayBatch): void {
+    const { own, offset, shared = own } = this;
+    const width = widthOf(own);
+    for (let row = 0; row < indices.length; row++) {
+      const isShared = indices[row] < offset;
+      const { values, ends } = isShared ? shared : own;
+      const slot = isShared ? indices[row] : indices[row] - offset;
+      rewards[row * nStep] = values[slot * width + width - 1];
+      terminated[row] = ends[slot] === TERMINATED ? 1 : 0;
+    }
+  }
+
   private read(index: number, batch: ReplayBatch, row: number, maskSize: number): void {
     const isShared = index < this.offset;
     const store = isShared && this.shared ? this.shared : this.own;
@@ -166,14 +180,13 @@ export class Sampler {
     const first = isShared ? index : index - this.offset;
     let last = first;
     let length = 1;
-    rewards[row * nStep] = values[first * width + width - 1];
     for (; length < nStep && links[last] > 0; length++) {
       last = (last + links[last]) % capacity;
       rewards[row * nStep + length] = values[last * width + width - 1];
     }
     for (let step = length; step < nStep; step++) rewards[row * nStep + step] = 0;
     batch.lengths[row] = length;
-    batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
+    if (length > 1) batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
     const packed = packedSize(store);
     unpack(store, values, first * width, batch.observations, row * observationSize);
     copyRow(values, first * width + 2 * packed, batch.actions, row * actionSize, actionSize);
