@@ -8,6 +8,8 @@ export interface Machine {
   system: string;
   cores: number;
   gpu?: string;
+  /** Of one core, in GFLOP/s. */
+  peak?: number;
   /** The CPUs that samples are pinned to, a row taking as many as it needs. Null where taskset is missing. */
   pinnable: number[] | null;
   versions: Record<string, string>;

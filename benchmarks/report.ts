@@ -1,3 +1,4 @@
+import { rateOf } from './arithmetic.js';
 import type { Machine } from './machine.js';
 import { type Row, UNITS } from './rows.js';
 
@@ -44,12 +45,13 @@ export function markdownTable(header: readonly string[], lines: readonly (string
 export function markdown(results: Result[], machine: Machine, rounds: number): string {
   const spread = ({ median, min, max }: Summary) =>
     `${formatNumber(median)} (${formatNumber(min)}–${formatNumber(max)})`;
-  const header = ['Work', 'Cores', 'Unit', 'Finch', 'Peer', "Peer's result", 'Ratio', 'Target', 'Met'];
+  const header = ['Work', 'Cores', 'Unit', 'Finch', 'Of peak', 'Peer', 'Its result', 'Ratio', 'Target', 'Met'];
   const lines = results.map(({ row, finch, peer, ratio, met }) => [
     row.work,
     row.cores,
     row.unit,
     spread(finch),
+    machine.peak ? `${Math.round((100 * rateOf(row, finch.median)) / machine.peak)}%` : '',
     row.peer.label,
     spread(peer),
     `${formatNumber(ratio)}×`,
@@ -64,6 +66,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     '',
     `Median (min–max) of ${rounds} ${rounds === 1 ? 'round' : 'rounds'}. A ratio above 1 means that Finch is faster.`,
     `${machine.cpu}, ${machine.cores} cores, ${machine.system}. ${pinning}`,
+    ...(machine.peak ? [`A core's peak is ${formatNumber(machine.peak)} GFLOP/s.`] : []),
     ...(machine.gpu ? [`Finch runs on ${machine.gpu}.`] : []),
     `${versions.join(', ')}.`,
   ].join('\n');

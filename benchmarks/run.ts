@@ -39,6 +39,7 @@ import { parseArgs } from 'node:util';
 import { openBackend } from '#src/engine/index.js';
 import { pythonEnv } from '../scripts/python-env.mjs';
 import { wholeNumber } from './arguments.js';
+import { measurePeak } from './arithmetic.js';
 import { deviceRows } from './device-rows.js';
 import { describeMachine } from './machine.js';
 import { compare, formatNumber, markdown } from './report.js';
@@ -63,7 +64,7 @@ function chooseRows(all: Row[], names: string[]): Row[] {
 
 function benchmark(rows: Row[], rounds: number, jsonPath?: string, gpu?: string): void {
   const python = rows.some((row) => row.peer.runtime === 'python') ? pythonEnv('bench') : undefined;
-  const machine = { ...describeMachine(python), gpu };
+  const machine = { ...describeMachine(python), gpu, peak: gpu ? undefined : measurePeak() };
   const tooWide = rows.find((row) => row.cores > machine.cores);
   if (tooWide) throw new Error(`The row "${tooWide.id}" needs ${tooWide.cores} cores. Choose others with --rows.`);
 

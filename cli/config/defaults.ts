@@ -4,14 +4,25 @@ import { isTunable, type SearchRange } from '../../src/agent/hyperparameters.js'
 import { isLlmKind } from '../../src/agent/llm-algorithm.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
 import { freshSeed } from '../../src/core/random.js';
+import { DEFAULT_MODEL } from '../../src/training/llm/config.js';
 import { UsageError } from '../exit.js';
 import type { Origins } from './assemble.js';
 import { type Entry, type Notes, refuse, snakeCase } from './entry.js';
 import { type Config, hyperparametersOf } from './schema.js';
 
-const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const DEFAULT_TASK = 'arithmetic';
 const RANGES = 'mutation.rlHpSelection';
+
+/** The section of each strategy, and the keys there that only it reads. */
+const STRATEGY_KEYS = {
+  tournament: ['selectionStrategy', 'tournamentSize elitism window grace'],
+  multi_frequency: [
+    'selectionStrategy',
+    'nSubpopulations evolutionFrequencyRatios nWinners nSurvivors nOpenForMigration nLosers',
+  ],
+  random: ['mutation', 'probabilities mutationSd mutateElite resampleRate resampleSd patience'],
+  pb2: ['mutation', 'exploration memory'],
+};
 
 export class Filler {
   /** Hyperparameters that nothing in this run reads, and that the library would refuse. */
@@ -28,15 +39,27 @@ export class Filler {
     const { training, environment } = this.config;
     training.popSize ??= 4;
     training.seed ??= freshSeed();
-    if (training.hpo === false)
-      for (const key of ['selectionStrategy', 'mutation.probabilities', 'mutation.mutationSd', 'mutation.mutateElite'])
-        this.drop(key);
+    this.dropUnusedStrategies();
     if (isLlmKind(this.algorithm.kind)) this.fillLanguage();
     else {
       environment.numEnvs ??= 8;
       this.fillMemories();
     }
     this.fillHyperparameters();
+  }
+
+  private dropUnusedStrategies(): void {
+    const { training, selectionStrategy, mutation } = this.config;
+    const evolves = training.hpo !== false;
+    if (evolves) {
+      selectionStrategy.strategy ??= 'tournament';
+      mutation.strategy ??= 'random';
+    }
+    const used = evolves ? [selectionStrategy.strategy, mutation.strategy] : [];
+    for (const [strategy, [section, names]] of Object.entries(STRATEGY_KEYS)) {
+      if (!used.some((name) => name === strategy)) for (const name of names.split(' ')) this.drop(`${section}.${name}`);
+      if (!evolves) this.drop(`${section}.strategy`);
+    }
   }
 
   private under(key: string): Entry[] {
@@ -52,7 +75,7 @@ export class Filler {
     const name = parts[parts.length - 1];
     if (!parent || Reflect.get(parent, name) === undefined) return;
     if (!silently) for (const entry of this.under(key)) this.notes.idle(entry);
-    Reflect.set(parent, name, ['selectionStrategy', 'probabilities'].includes(name) ? {} : undefined);
+    Reflect.set(parent, name, name === 'probabilities' ? {} : undefined);
   }
 
   /** Of keys that are alternatives, keeps the one given on the command line, or else the first. */

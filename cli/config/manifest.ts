@@ -2,7 +2,7 @@
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { type AlgorithmBase, spreadRate } from '../../src/agent/algorithm.js';
 import { isLlmKind } from '../../src/agent/llm-algorithm.js';
-import { foldName, show } from '../../src/core/text.js';
+import { show } from '../../src/core/text.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, type Notes, refuse } from './entry.js';
 import { isOlderForm } from './init-hp.js';
 import { hyperparametersOf } from './schema.js';
@@ -151,10 +151,6 @@ function translate(entry: Entry, algorithm: AlgorithmBase, notes: Notes): Entry[
   if (isAt(entry, 'training.checkpoint_path'))
     return notes.idle(entry, 'checkpoints go in the run folder, which --out names');
 
-  if (isAt(entry, 'selection_strategy.strategy')) {
-    if (value === null || foldName(String(value)) === 'tournament') return [];
-    refuse(entry, `is ${show(value)}, but the only strategy is tournament`);
-  }
   if (isAt(entry, 'environment.response_column'))
     return value === null ? [] : [moved(entry, 'environment.columns', [entry.text ?? ''], 'response')];
   if (isAmong(after(entry, 'environment')?.[0], PYTHON_ONLY)) {

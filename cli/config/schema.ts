@@ -3,7 +3,7 @@ import type { AlgorithmBase } from '../../src/agent/algorithm.js';
 import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/hyperparameters.js';
 import { isLlmKind } from '../../src/agent/llm-algorithm.js';
 import { clusterSchema } from '../../src/cluster/address.js';
-import { count, seedSchema, whole, z } from '../../src/core/options.js';
+import { count, section, seedSchema, whole, z } from '../../src/core/options.js';
 import { loraSchema } from '../../src/llm/lora.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
@@ -43,7 +43,6 @@ const text = z.string().min(1);
 const flag = z.boolean();
 const share = z.number().min(0).max(1);
 const weight = z.number().min(0);
-const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).prefault({} as never);
 
 const moduleKeys = (scope?: Scope) => ({
   module: key(text, 'A JavaScript or TypeScript file of your own.', scope, 'input'),
@@ -128,6 +127,7 @@ const rangeSchema = z.strictObject({
 });
 
 const mutation = z.strictObject({
+  strategy: key(z.enum(['random', 'pb2']), 'With pb2, a model of the run proposes hyperparameters. Default random.'),
   probabilities: section({
     noMut: key(weight, 'The weight of no mutation.'),
     archMut: key(weight, 'The weight of a change of width or depth.', episodes),
@@ -135,10 +135,33 @@ const mutation = z.strictObject({
     paramsMut: key(weight, 'The weight of noise on the weights.', episodes),
     actMut: key(weight, 'The weight of another activation.', episodes),
     rlHpMut: key(weight, 'The weight of a change of one hyperparameter.'),
+    resampleMut: key(weight, 'The weight of a change of all of them. Default 0 if rl_hp_mut is given.'),
   }),
   rlHpSelection: z.record(z.string(), rangeSchema).optional(),
   mutationSd: key(weight, 'The size of the noise on the weights.', episodes),
   mutateElite: key(flag, 'Also mutate the member that elitism kept.'),
+  resampleRate: key(share, 'The chance that resampling draws a hyperparameter afresh.'),
+  resampleSd: key(weight, 'The size of its other moves, as a share of each range.'),
+  patience: key(
+    valueSchema({ default: Infinity, description: '', integer: true, min: 1, max: Infinity }) as z.ZodType<number>,
+    'Generations without progress before the search restarts, or inf.',
+  ),
+  exploration: key(weight, "For pb2: standard deviations of doubt that are added to a proposal's gain."),
+  memory: key(count, 'For pb2: the latest results that its model is fitted to.'),
+});
+
+const selectionStrategy = section({
+  strategy: key(z.enum(['tournament', 'multi_frequency']), 'Default tournament.'),
+  tournamentSize: key(count, 'Members that each tournament draws.'),
+  elitism: key(flag, "Keep the generation's best."),
+  window: key(count, 'Compare members by the mean of this many fitnesses.'),
+  grace: key(whole, 'Tournaments that may wait for progress after a restart.'),
+  nSubpopulations: key(count.min(2).max(4096), 'For multi_frequency. Default 2.'),
+  evolutionFrequencyRatios: key(z.array(count), 'Generations between the selections of each sub-population.'),
+  nWinners: key(count, 'Of a sub-population: those whose copies replace the losers.'),
+  nSurvivors: key(whole, 'Of a sub-population: those that only stay.'),
+  nOpenForMigration: key(count, 'Of a sub-population: those that give way to fitter members of the others.'),
+  nLosers: key(count, 'Of a sub-population: the rest.'),
 });
 
 const net = netSchema.shape;
@@ -171,11 +194,7 @@ const fileSchema = z.strictObject({
   evalEnvironment: key(z.strictObject(envKeys), 'Scores the members, in place of environment.', episodes),
   training,
   mutation: mutation.prefault({}),
-  selectionStrategy: section({
-    tournamentSize: key(count, 'Members that each tournament draws.'),
-    elitism: key(flag, "Keep the generation's best."),
-    window: key(count, 'Compare members by the mean of this many fitnesses.'),
-  }),
+  selectionStrategy,
   network,
   replayBuffer: section({
     maxSize: key(count, 'Transitions that the population shares.', offPolicy),

@@ -22,7 +22,8 @@ import type { Config, EnvConfig } from '../config/schema.js';
 import { UsageError } from '../exit.js';
 import type { Launch, Recipe } from './recipe.js';
 import { scoreEpisodes } from './score-episodes.js';
-import { documentOf, runOptionsOf, strategiesOf } from './settings.js';
+import { documentOf, runOptionsOf } from './settings.js';
+import { strategiesOf } from './strategies.js';
 
 interface Parts {
   pop: Agent[];

@@ -16,7 +16,8 @@ import { type Config, MINI_BATCH } from '../config/schema.js';
 import { asUsage, UsageError } from '../exit.js';
 import { type AnyGym, gymOf } from './gyms.js';
 import type { Launch, Recipe, Scores, Scoring } from './recipe.js';
-import { documentOf, runOptionsOf, strategiesOf } from './settings.js';
+import { documentOf, runOptionsOf } from './settings.js';
+import { strategiesOf } from './strategies.js';
 
 /** Hyperparameters or their ranges, under the library's names. */
 function unrenamed({ [MINI_BATCH]: batchSize, ...rest }: Record<string, unknown> = {}): Record<string, unknown> {

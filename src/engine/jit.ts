@@ -1,4 +1,5 @@
 import type { Variable } from '@tensorflow/tfjs-core';
+import { isPlainObject } from '../core/options.js';
 import { BoundedCache } from './cache.js';
 import { tryCompile } from './compile.js';
 import { ARRAY_TYPES, type Data, type DType } from './instructions.js';
@@ -8,10 +9,6 @@ import { isTracing } from './trace.js';
 import { Unsupported } from './view.js';
 
 const PLANS_PER_FUNCTION = 32;
-
-function isPlainObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value));
-}
 
 /** Copies nested arrays and plain objects, replacing everything else. */
 function mapLeaves(tree: unknown, replace: (leaf: unknown) => unknown): unknown {

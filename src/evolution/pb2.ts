@@ -73,11 +73,16 @@ export class PB2Mutations {
     this.options = Object.freeze(parseOptions('PB2Mutations', optionsSchema, options));
   }
 
-  /** @internal Throws if the member has nothing to tune. */
+  /** @internal Throws unless the member has ranges to tune in. */
   dimensionsFor(member: Member<unknown>): Dimension[] {
     const dimensions = dimensionsOf(member);
     if (dimensions.length === 0)
       throw new TypeError('PB2Mutations: no hyperparameter is searched. Give createPopulation a range in search');
+    const stepped = dimensions.find(({ range }) => range.shrinkFactor ?? range.growFactor);
+    if (stepped)
+      throw new TypeError(
+        `PB2Mutations: it proposes any value in a range, so search.${stepped.name} can't have factors`,
+      );
     return dimensions;
   }
 

@@ -236,3 +236,30 @@ describe('the configs that come with Finch', () => {
   it('have a current JSON Schema', () =>
     expect(`${JSON.stringify(jsonSchema(), null, 2)}\n`).toMatchFileSnapshot(join(folder, 'schema.json')));
 });
+
+describe('strategies', () => {
+  const file = (rest) => `algorithm: PPO\nenvironment: CartPole-v1\n${rest}`;
+  const frequencies = 'training: { pop_size: 9 }\nselection_strategy: { strategy: multi_frequency, n_subpopulations: 3';
+
+  it("chooses them, writes their defaults, and warns of the other ones' keys", async () => {
+    const warnings = captureWarnings();
+    const config = await resolved(file(`${frequencies}, window: 2 }\nmutation: { strategy: pb2, patience: 3 }`));
+    expect(config.selection_strategy).toMatchObject({ evolution_frequency_ratios: [1, 5, 10], n_winners: 1 });
+    expect(Object.keys(config.mutation)).toEqual(['strategy', 'rl_hp_selection', 'exploration', 'memory']);
+    expect(warnings.join()).toMatch(/no effect here: selection_strategy.window .*mutation.patience/);
+  });
+
+  it('resamples and restarts unless the file gives rl_hp_mut', async () => {
+    const mutationOf = async (rest) => (await resolved(file(rest))).mutation;
+    expect(await mutationOf('')).toMatchObject({ probabilities: { resample_mut: 0.8 }, patience: 2 });
+    expect(await mutationOf('mutation: { patience: inf }')).toMatchObject({ patience: Infinity });
+    const stepping = await mutationOf('mutation: { probabilities: { rl_hp_mut: 0.2 } }');
+    expect(stepping).toMatchObject({ probabilities: { resample_mut: 0 }, patience: Infinity });
+  });
+
+  it.each([
+    ['n_losers: 2', /n_losers is 2, but the other brackets leave 1/],
+    ['evolution_frequency_ratios: [1, 2]', /has 2 ratios, but n_subpopulations is 3/],
+    ['n_winners: 2', /Use at least 12 members/],
+  ])('refuses %s', (keys, message) => expect(resolved(file(`${frequencies}, ${keys} }`))).rejects.toThrow(message));
+});

@@ -7,7 +7,7 @@ import {
 } from '../../agent/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
 import { assertOnePlace } from '../../cluster/address.js';
-import { count, parseOptions, pathSchema, whole, z } from '../../core/options.js';
+import { count, parseOptions, pathSchema, section, whole, z } from '../../core/options.js';
 import { nest, type Override, overridesOf } from '../../core/overrides.js';
 import { foldName, show, suggest } from '../../core/text.js';
 import { secondsSchema } from '../../llm/gyms/failures.js';
@@ -18,9 +18,9 @@ import { trackerShape } from '../../tracking/trackers.js';
 import { runSchema } from '../options.js';
 import { translateRllmKeys } from './rllm-keys.js';
 
+export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const OWNER = 'AgentTrainer: config';
 
-const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.strictObject(shape).prefault({} as never);
 const files = z
   .union([pathSchema, z.array(pathSchema).min(1)], { error: 'must be a path or a list of paths' })
   .optional();
@@ -28,7 +28,7 @@ const run = runSchema.shape;
 
 const schema = z.strictObject({
   model: section({
-    name: pathSchema.default('HuggingFaceTB/SmolLM2-135M-Instruct'),
+    name: pathSchema.default(DEFAULT_MODEL),
     revision: z.string().optional(),
     lora: loraSchema.optional(),
     adapter: pathSchema.optional(),
