@@ -237,9 +237,7 @@ def evolve(
             before_selection(population)
             return super().select(population)
 
-    tournament = Watched(
-        settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"]
-    )
+    tournament = Watched(settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"])
     # Not earlier: it is `Mutations` that seeds the generators.
     members = [member(index) for index in range(settings["size"])]
     start = time.perf_counter()

@@ -35,7 +35,7 @@ class Search:
         low, high = sorted(self.flip(name, limits[end]) for end in ("min", "max"))
         log = limits["scale"] != "linear"
         if limits["integer"]:
-            return trial.suggest_int(name, int(low), int(high), log=log)
+            return int(trial.suggest_int(name, int(low), int(high), log=log))
         return self.flip(name, trial.suggest_float(name, low, high, log=log))
 
     def ask(self) -> dict[str, float]:
