@@ -19,7 +19,7 @@ import { formatEstimate } from './tables.js';
 import { INTERVAL, NUM_ENVS, TIMED_TASK } from './tasks.js';
 
 const { values } = parseArgs({
-  options: { seeds: { type: 'string', default: '10' }, limit: { type: 'string', default: '60' } },
+  options: { seeds: { type: 'string', default: '10' }, limit: { type: 'string', default: '120' } },
 });
 const seeds = wholeNumber('seeds', values.seeds);
 /** A side that has not finished after this many seconds counts as having taken that long. */
