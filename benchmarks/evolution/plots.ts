@@ -46,6 +46,7 @@ function figure(panels: string[][], caption: string, legend: string[] = []): str
     ),
   );
   const parts = [
+    element('title', {}, caption),
     element('rect', { ...size, fill: '#fff' }),
     ...placed,
     element('text', { x: PANEL.width, y: bottom, 'text-anchor': 'middle' }, caption),
