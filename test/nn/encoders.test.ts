@@ -256,7 +256,10 @@ describe('images', () => {
         ...options,
       });
     const checkpointPath = scratch();
-    await run({ checkpointPath, maxSteps: 80, workers: 2 });
+    const stop = new AbortController();
+    const onGeneration = ({ generation }) => generation === 2 && stop.abort();
+    const stopped = await run({ checkpointPath, workers: 2, signal: stop.signal, onGeneration });
+    expect(stopped.fitnesses).toHaveLength(2);
     expect(bitsOf(await run({ resume: checkpointPath }))).toEqual(bitsOf(await run({})));
   });
 
