@@ -107,7 +107,7 @@ export type { CustomNetwork } from './src/nn/custom.js';
 export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
 export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
-export { collectRollouts } from './src/training/collect.js';
+export { type CollectRollouts, collectRollouts } from './src/training/collect.js';
 export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from './src/training/evaluate.js';
 export type { AgentTrainerOptions, Validation } from './src/training/llm/agent-trainer.js';
 export type { TrainerConfig } from './src/training/llm/config.js';

@@ -8,6 +8,7 @@ import {
   type ResolvedRef,
   resolveRef,
 } from '../core/modules.js';
+import { Obstacle } from '../core/obstacle.js';
 import { show } from '../core/text.js';
 import { type AlgorithmBase, isAlgorithm } from './algorithm.js';
 import type { Source } from './lineage.js';
@@ -34,8 +35,11 @@ export function notAnAlgorithm(owner: string, given: unknown): Error {
   return new TypeError(`${owner}: expected an algorithm, such as PPO or one from defineAlgorithm, got ${show(given)}`);
 }
 
-export function notPortable({ name }: AlgorithmBase): string {
-  return `workers cannot load the algorithm ${name}. To go parallel, export it from a module other than the running script, with "module: import.meta.url" in its definition`;
+export function notPortable({ name }: AlgorithmBase): Obstacle {
+  return new Obstacle(
+    `load the algorithm ${name}`,
+    'it from a module other than the running script, with "module: import.meta.url" in its definition',
+  );
 }
 
 /** How a worker can load the algorithm, if it can. */

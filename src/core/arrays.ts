@@ -4,7 +4,9 @@ export function isList(value: unknown): value is ArrayLike<unknown> {
 
 /** How many elements a shape has. */
 export function lengthOf(shape: readonly number[]): number {
-  return shape.reduce((product, side) => product * side, 1);
+  let length = 1;
+  for (const side of shape) length *= side;
+  return length;
 }
 
 /** A view, not a copy. */

@@ -1,4 +1,5 @@
 import type { Variable } from '@tensorflow/tfjs-core';
+import { lengthOf } from '../core/arrays.js';
 import { warnOnce } from '../core/warn.js';
 import { eagerProgram } from './eager.js';
 import type { Slot } from './encode.js';
@@ -7,7 +8,7 @@ import { makePlan, type Planned } from './plan.js';
 import { type Build, callBuild, makeBinding, type Program, specsOf } from './program.js';
 import type { Tensor } from './tf.js';
 import { Trace } from './trace.js';
-import { denseView, sizeOf, Unsupported } from './view.js';
+import { denseView, Unsupported } from './view.js';
 
 function traceAndPlan(build: Build, capture: (variable: Variable) => Tensor) {
   const trace = new Trace(capture);
@@ -15,7 +16,7 @@ function traceAndPlan(build: Build, capture: (variable: Variable) => Tensor) {
   const slots = new Map<string, Slot>();
   return trace.run(() => {
     const { specs, updates, outputs } = callBuild(build, (name, { shape, dtype }) => {
-      const buffer = graph.buffer(sizeOf(shape));
+      const buffer = graph.buffer(lengthOf(shape));
       const view = denseView(buffer, shape, dtype);
       slots.set(name, { buffer, width: dtype === 'bool' ? 1 : 4 });
       if (dtype !== 'bool') return trace.tensor(view);

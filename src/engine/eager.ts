@@ -1,8 +1,8 @@
+import { lengthOf } from '../core/arrays.js';
 import { ARRAY_TYPES, type Data } from './instructions.js';
 import { type Build, callBuild, makeBinding, type OperandSpec, type Program, specsOf } from './program.js';
 import { tf } from './tf.js';
 import { onJavaScriptBackend } from './trace.js';
-import { sizeOf } from './view.js';
 
 /** Copies, because a result may be the very array of a state that is about to change. */
 function toTensor(values: Data, { shape, dtype }: OperandSpec) {
@@ -16,7 +16,7 @@ export function eagerProgram(build: Build): Program {
   let updated: string[] = [];
   // A run on zeros finds the operands and the shapes of the outputs.
   onJavaScriptBackend(() => {
-    const zeros = (_: string, spec: OperandSpec) => toTensor(new ARRAY_TYPES[spec.dtype](sizeOf(spec.shape)), spec);
+    const zeros = (_: string, spec: OperandSpec) => toTensor(new ARRAY_TYPES[spec.dtype](lengthOf(spec.shape)), spec);
     const { specs, outputs, updates } = callBuild(build, zeros);
     shapes = { operands: specs, outputs: specsOf(outputs) };
     updated = [...updates.keys()];

@@ -1,4 +1,5 @@
 // Element-wise steps, and the rewrites that shorten what TF.js's gradients spell out.
+import { lengthOf } from '../core/arrays.js';
 import { type Graph, uniformValue } from './graph.js';
 import { type DType, MAP_KINDS, type MapKind } from './instructions.js';
 import { tf } from './tf.js';
@@ -14,7 +15,6 @@ import {
   type Step,
   sameShape,
   sameView,
-  sizeOf,
   type View,
 } from './view.js';
 
@@ -25,7 +25,7 @@ const MIN_COLUMNS = 16;
 export function map(graph: Graph, kind: MapKind, args: readonly View[], dtype = args[args.length - 1].dtype): View {
   let shape = args[0].shape;
   for (let i = 1; i < args.length; i++) shape = broadcastShapes(shape, args[i].shape);
-  if (sizeOf(shape) === 0) return graph.fill(0, shape, dtype);
+  if (lengthOf(shape) === 0) return graph.fill(0, shape, dtype);
   const inputs = args.map((arg) => broadcast(arg, shape));
   const simpler = rewrite(graph, kind, inputs);
   if (simpler) return retype(simpler, dtype);

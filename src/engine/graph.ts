@@ -1,3 +1,4 @@
+import { lengthOf } from '../core/arrays.js';
 import { encode, type Slot } from './encode.js';
 import { type Data, type DType, MAX_RANK, OPS } from './instructions.js';
 import { failure, kernels } from './kernels.js';
@@ -12,7 +13,6 @@ import {
   type Shape,
   type Step,
   sameShape,
-  sizeOf,
   sliceAlong,
   tryReshape,
   Unsupported,
@@ -101,7 +101,7 @@ export class Graph {
 
   /** The dense result of a step with one output. */
   compute(step: Work, shape: Shape, dtype: DType): View {
-    const size = sizeOf(shape);
+    const size = lengthOf(shape);
     if (size === 0) return this.fill(0, shape, dtype);
     const { op, kind, inputs, params, pointwise, epilogue, streams } = step;
     const hash = hashOf(step);
@@ -115,7 +115,7 @@ export class Graph {
 
   dense(x: View): View {
     if (isDense(x)) return x;
-    if (sizeOf(x.shape) === 0) return denseView(x.buffer, x.shape, x.dtype);
+    if (lengthOf(x.shape) === 0) return denseView(x.buffer, x.shape, x.dtype);
     return this.compute(copyStep({ ...x, strides: denseStrides(x.shape) }, x), x.shape, x.dtype);
   }
 
@@ -132,9 +132,9 @@ export class Graph {
       axis,
       pieces.reduce((sum, piece) => sum + piece.shape[axis], 0),
     );
-    const filled = pieces.filter((piece) => sizeOf(piece.shape) > 0);
+    const filled = pieces.filter((piece) => lengthOf(piece.shape) > 0);
     if (filled.length <= 1) return filled[0] ?? this.fill(0, shape, dtype);
-    const whole = denseView(this.buffer(sizeOf(shape)), shape, dtype);
+    const whole = denseView(this.buffer(lengthOf(shape)), shape, dtype);
     let start = 0;
     const steps = filled.map((piece) => {
       const place = sliceAlong(whole, axis, start, piece.shape[axis]);
@@ -150,7 +150,7 @@ export class Graph {
     const key = [x.buffer.id, x.offset, x.shape, x.strides, begin, shape, value, x.dtype].join(';');
     const known = this.padded.get(key);
     if (known) return known;
-    const whole = denseView(this.buffer(sizeOf(shape)), shape, x.dtype);
+    const whole = denseView(this.buffer(lengthOf(shape)), shape, x.dtype);
     const copies: [View, View][] = [];
     let inside = whole;
     x.shape.forEach((length, axis) => {
@@ -164,7 +164,7 @@ export class Graph {
       inside = sliceAlong(inside, axis, begin[axis], length);
     });
     copies.push([inside, x]);
-    const steps = copies.filter(([to]) => sizeOf(to.shape) > 0).map(([to, from]) => copyStep(to, from));
+    const steps = copies.filter(([to]) => lengthOf(to.shape) > 0).map(([to, from]) => copyStep(to, from));
     const result = denseView(this.write(whole.buffer, steps), shape, x.dtype);
     this.padded.set(key, result);
     return result;
@@ -174,7 +174,7 @@ export class Graph {
   read(x: View): Data | undefined {
     if (!x.buffer.constant) return undefined;
     const { buffer, offset } = this.dense(x);
-    const bits = (buffer.constant as Int32Array).slice(offset, offset + sizeOf(x.shape));
+    const bits = (buffer.constant as Int32Array).slice(offset, offset + lengthOf(x.shape));
     if (x.dtype === 'int32') return bits;
     return x.dtype === 'bool' ? Uint8Array.from(new Float32Array(bits.buffer)) : new Float32Array(bits.buffer);
   }

@@ -1,10 +1,11 @@
+import { lengthOf } from '../core/arrays.js';
 import { encode, type Slot } from './encode.js';
 import { copyStep, type Graph } from './graph.js';
 import type { Access, Plan } from './instructions.js';
 import { layOut } from './layout.js';
 import { recompute } from './recompute.js';
 import { schedule } from './schedule.js';
-import { type Buffer, denseView, isWhole, sizeOf, type View } from './view.js';
+import { type Buffer, denseView, isWhole, type View } from './view.js';
 
 export interface Planned {
   readonly plan: Plan;
@@ -14,14 +15,14 @@ export interface Planned {
 }
 
 function copyOf(graph: Graph, x: View): View {
-  const copy = denseView(graph.buffer(sizeOf(x.shape)), x.shape, x.dtype);
+  const copy = denseView(graph.buffer(lengthOf(x.shape)), x.shape, x.dtype);
   if (copy.buffer.size > 0) graph.push(copyStep(copy, x));
   return copy;
 }
 
 function outputSlot(graph: Graph, x: View): Slot {
   if (x.dtype !== 'bool') return { buffer: copyOf(graph, x).buffer, width: 4 };
-  const buffer = graph.buffer(sizeOf(x.shape));
+  const buffer = graph.buffer(lengthOf(x.shape));
   const outputs = [{ buffer, offset: 0 }];
   if (buffer.size > 0) graph.push({ op: 'toBytes', kind: 0, outputs, inputs: [graph.dense(x)], params: [buffer.size] });
   return { buffer, width: 1 };

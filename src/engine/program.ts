@@ -1,8 +1,9 @@
 // What compiled and eager programs share: their interface, the declaring of operands and the checking of arrays.
+import { lengthOf } from '../core/arrays.js';
 import { type Matrix, type MatrixForm, packedShape } from './frozen.js';
 import { ARRAY_TYPES, type Data, type DType } from './instructions.js';
 import { type Tensor, tf } from './tf.js';
-import { type Shape, sameShape, sizeOf } from './view.js';
+import { type Shape, sameShape } from './view.js';
 
 /** Declared lazily while the function is traced. Asking for the same name again gives the same tensor. */
 export interface Operands {
@@ -133,9 +134,9 @@ export function makeBinding(
     const type = ARRAY_TYPES[dtype];
     if (array === undefined) throw new TypeError(`No array is bound to the ${kind} "${name}".`);
     if (!(array instanceof type)) throw new TypeError(`The ${kind} "${name}" needs an array of the type ${type.name}.`);
-    if (array.length !== sizeOf(shape)) {
+    if (array.length !== lengthOf(shape)) {
       throw new RangeError(
-        `The ${kind} "${name}" of shape [${shape}] needs ${sizeOf(shape)} values, not ${array.length}.`,
+        `The ${kind} "${name}" of shape [${shape}] needs ${lengthOf(shape)} values, not ${array.length}.`,
       );
     }
     names.push(name);
@@ -148,7 +149,7 @@ export function makeBinding(
   }
   const outputs: Record<string, Data> = {};
   for (const [name, { shape, dtype }] of outputSpecs) {
-    outputs[name] = new ARRAY_TYPES[dtype](sizeOf(shape));
+    outputs[name] = new ARRAY_TYPES[dtype](lengthOf(shape));
     names.push(name);
     arrays.push(outputs[name]);
   }

@@ -1,10 +1,11 @@
 // The list of TF.js kernels that a function calls, for translating it into other languages.
+import { lengthOf } from '../core/arrays.js';
 import { refuseVariable } from './compile.js';
 import type { Data, DType } from './instructions.js';
 import { type Build, callBuild } from './program.js';
 import type { Tensor } from './tf.js';
 import { Trace } from './trace.js';
-import { denseView, type Shape, sizeOf, type View } from './view.js';
+import { denseView, type Shape, type View } from './view.js';
 
 /** A tensor. Calls that share one share this object. */
 export interface Recorded {
@@ -50,7 +51,7 @@ export function recordKernels(build: Build, constantOf: (operand: string) => Dat
     const { updates, outputs } = callBuild(build, (name, { shape, dtype }) => {
       const values = constantOf(name);
       if (values) return trace.tensor(graph.constant(values, shape, dtype));
-      const view = denseView(graph.buffer(sizeOf(shape)), shape, dtype);
+      const view = denseView(graph.buffer(lengthOf(shape)), shape, dtype);
       operands.set(name, recorded(view));
       return trace.tensor(view);
     });

@@ -1,5 +1,6 @@
 // A traced tensor is a strided view of a buffer, so slices, transposes and broadcasts cost nothing until a kernel
 // needs its input laid out densely.
+import { lengthOf } from '../core/arrays.js';
 import type { DType, MapKind, Op } from './instructions.js';
 
 export type Shape = readonly number[];
@@ -52,12 +53,6 @@ export function productColumns({ op, params }: Step): number | undefined {
 /** Thrown while tracing by what has no compiled form. The function then runs eagerly. */
 export class Unsupported extends Error {}
 
-export function sizeOf(shape: Shape): number {
-  let size = 1;
-  for (const length of shape) size *= length;
-  return size;
-}
-
 export function sameShape(a: Shape, b: Shape): boolean {
   return a.length === b.length && a.every((length, axis) => length === b[axis]);
 }
@@ -93,7 +88,7 @@ export function isUniform({ shape, strides }: View): boolean {
 }
 
 export function isWhole(x: View): boolean {
-  return x.offset === 0 && sizeOf(x.shape) === x.buffer.size && isDense(x);
+  return x.offset === 0 && lengthOf(x.shape) === x.buffer.size && isDense(x);
 }
 
 export function sameView(a: View, b: View): boolean {
@@ -119,7 +114,7 @@ export function permute(x: View, order: readonly number[]): View {
 
 export function slice(x: View, begin: readonly number[], shape: Shape): View {
   const offset = begin.reduce((sum, start, axis) => sum + start * x.strides[axis], x.offset);
-  return restride(x, shape, x.strides, sizeOf(shape) === 0 ? 0 : offset);
+  return restride(x, shape, x.strides, lengthOf(shape) === 0 ? 0 : offset);
 }
 
 export function sliceAlong(x: View, axis: number, start: number, length: number): View {
@@ -152,7 +147,7 @@ export function collapse(shape: Shape, arrays: readonly (readonly number[])[]): 
 /** The same elements under another shape, unless that needs a copy. */
 export function tryReshape(x: View, shape: Shape): View | undefined {
   if (sameShape(x.shape, shape)) return x;
-  if (isDense(x) || sizeOf(shape) === 0) return restride(x, shape, denseStrides(shape));
+  if (isDense(x) || lengthOf(shape) === 0) return restride(x, shape, denseStrides(shape));
   const runs = collapse(x.shape, [x.strides]);
   const strides = shape.map(() => 0);
   let taken = 1;

@@ -1,7 +1,8 @@
 // The few operations that both formats are written from. A node is a dense float32 tensor, for one observation.
+import { lengthOf } from '../core/arrays.js';
 import { sum } from '../core/statistics.js';
 import { broadcastShapes } from '../engine/elementwise.js';
-import { denseStrides, type Shape, sameShape, sizeOf } from '../engine/view.js';
+import { denseStrides, type Shape, sameShape } from '../engine/view.js';
 
 // biome-ignore format: by the number of inputs
 /** Named as in ONNX, which has all but `Trunc`. `Mod` keeps the dividend's sign. */
@@ -53,7 +54,7 @@ export function constant(values: ArrayLike<number>, shape: Shape = [values.lengt
 }
 
 export function filled(value: number, shape: Shape): Node {
-  return constant(new Float32Array(sizeOf(shape)).fill(value), shape);
+  return constant(new Float32Array(lengthOf(shape)).fill(value), shape);
 }
 
 export function refused(reason: string, shape: Shape): Node {
@@ -85,7 +86,7 @@ function moved(node: NodeOf<'broadcast' | 'transpose' | 'slice'>): Node {
   const place = (i: number): number =>
     strides.reduce((at, stride, axis) => at + (Math.floor(i / dense[axis]) % shape[axis]) * stride, offset);
   return constant(
-    new Float32Array(sizeOf(shape)).map((_, i) => x.values[place(i)]),
+    new Float32Array(lengthOf(shape)).map((_, i) => x.values[place(i)]),
     shape,
   );
 }
@@ -97,7 +98,7 @@ export function reshape(x: Node, shape: Shape): Node {
 }
 
 export function broadcast(x: Node, shape: Shape): Node {
-  return sizeOf(x.shape) === sizeOf(shape) ? reshape(x, shape) : moved({ op: 'broadcast', shape, inputs: [x] });
+  return lengthOf(x.shape) === lengthOf(shape) ? reshape(x, shape) : moved({ op: 'broadcast', shape, inputs: [x] });
 }
 
 export function transpose(x: Node, order: readonly number[]): Node {

@@ -1,12 +1,14 @@
 // An agent's deterministic acting, from the environment's observations to the environment's actions, as nodes.
+
 import { traceAct } from '../agent/acting.js';
 import { ActionScale } from '../agent/action-scale.js';
 import type { Agent } from '../agent/agent.js';
 import { type Learner, splitOperand } from '../agent/learner.js';
 import { allFinite } from '../agent/member.js';
+import { lengthOf } from '../core/arrays.js';
 import { sum } from '../core/statistics.js';
 import { type Recorded, type Recording, tf } from '../engine/index.js';
-import { sizeOf, Unsupported } from '../engine/view.js';
+import { Unsupported } from '../engine/view.js';
 import { type HasSpaces, spaceFromData } from '../env/space-data.js';
 import { maskSize, type Space } from '../env/spaces.js';
 import { seatsOf } from '../env/team.js';
@@ -50,7 +52,7 @@ function leafInputs(name: string, space: Space): Input[] {
 }
 
 function row(parts: readonly Node[]): Node {
-  const flat = parts.map((part) => reshape(part, [1, sizeOf(part.shape)]));
+  const flat = parts.map((part) => reshape(part, [1, lengthOf(part.shape)]));
   return concat(flat, 1);
 }
 
@@ -122,7 +124,7 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
   };
 
   const states = statesNeeded(recording, operandNode);
-  const sizes = states.map((name) => sizeOf((recording.operands.get(name) as Recorded).shape));
+  const sizes = states.map((name) => lengthOf((recording.operands.get(name) as Recorded).shape));
   const before = input('memory', [sum(sizes)]);
   const nodeOf = lower(recording, (name, tensor) => {
     const i = states.indexOf(name);

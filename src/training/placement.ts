@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import type { Agent } from '../agent/agent.js';
-import type { AlgorithmBase } from '../agent/algorithm.js';
 import { notPortable, portableRef } from '../agent/algorithm-source.js';
 import { isPlainData, loadFunction, type ResolvedRef } from '../core/modules.js';
+import { Obstacle } from '../core/obstacle.js';
 import { warn } from '../core/warn.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { Executor } from '../executors/executor.js';
@@ -21,28 +21,18 @@ export interface Parts {
   collector: Workshop['collector'] | ResolvedRef;
 }
 
-/** Going parallel is a choice on threads, and on a cluster it is not. */
-function demanded(advice: string): string {
-  return advice.replace('To go parallel, e', 'E');
-}
-
-export function unportableAlgorithm(algorithm: AlgorithmBase): string {
-  return demanded(notPortable(algorithm));
-}
-
 /** The recipe for workers, or else what stands in the way and how to change that. */
-async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe | string> {
-  const envAdvice = 'export its class from a module and give makeEnv that file, with plain data as options';
-  if (!env.recipe) return `workers cannot rebuild the environment. To go parallel, ${envAdvice}`;
-  if (!evalEnv.recipe) return `workers cannot rebuild evalEnv. To go parallel, ${envAdvice}`;
+async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe | Obstacle> {
+  const envClass = 'its class from a module and give makeEnv that file, with plain data as options';
+  const asModule = 'it from a module and pass { module }, with plain data as options';
+  if (!env.recipe) return new Obstacle('rebuild the environment', envClass);
+  if (!evalEnv.recipe) return new Obstacle('rebuild evalEnv', envClass);
   const algorithm = await portableRef(pop[0].source);
   if (!algorithm) return notPortable(pop[0].algorithm);
-  if (typeof collector === 'function' || !isPlainData(collector?.options)) {
-    return 'workers cannot load collectRolloutsFn. To go parallel, export it from a module and pass { module }, with plain data as options';
-  }
+  if (typeof collector === 'function' || !isPlainData(collector?.options))
+    return new Obstacle('load collectRolloutsFn', asModule);
   const { network } = pop[0].source;
-  if (network && !(network.ref && isPlainData(network.ref.options)))
-    return 'workers cannot load the network. To go parallel, export it from a module and pass { module }, with plain data as options';
+  if (network && !(network.ref && isPlainData(network.ref.options))) return new Obstacle('load the network', asModule);
   return { algorithm, network: network?.ref, env: env.recipe, evalEnv: evalEnv.recipe, collector };
 }
 
@@ -54,14 +44,14 @@ export async function openThreads<J, R>(
   workers: number | undefined,
   members: number,
   module: URL,
-  recipe: () => Promise<object | string>,
+  recipe: () => Promise<object | Obstacle>,
   control: Control,
 ): Promise<Executor<J, R> | undefined> {
   const threads = Math.min(workers ?? availableParallelism(), members);
   if (threads === 0) return undefined;
   const found = await recipe();
-  if (typeof found === 'string') {
-    if (threads > 1 || workers !== undefined) warn(`training on the calling thread, since ${found}.`);
+  if (found instanceof Obstacle) {
+    if (threads > 1 || workers !== undefined) warn(`training on the calling thread, since ${found.advice}.`);
     return undefined;
   }
   const { ThreadExecutor } = await import('../executors/threads.js');
@@ -80,7 +70,7 @@ export async function openExecutor(
     typeof parts.collector === 'object' ? await loadFunction<Workshop['collector']>(parts.collector) : parts.collector;
   if (cluster) {
     const recipe = await recipeOf(parts);
-    if (typeof recipe === 'string') throw new TypeError(`${owner}: on a cluster, ${demanded(recipe)}`);
+    if (recipe instanceof Obstacle) throw recipe.refusal(owner);
     const code = portable(owner, rootOf(owner, cluster), recipe);
     return openCluster({ cluster, members: pop.length, control, signal }, { code });
   }

@@ -1,8 +1,9 @@
 // TF.js's two-dimensional convolutions.
+import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import { tf } from '../tf.js';
-import { permute, type Shape, sizeOf, type View } from '../view.js';
+import { permute, type Shape, type View } from '../view.js';
 import { activate } from './arithmetic.js';
 import { only, type Rules } from './rule.js';
 import {
@@ -36,7 +37,7 @@ const inFormat = (x: View, { dataFormat }: Attrs) => (dataFormat === 'NCHW' ? pe
 function convolve(graph: Graph, x: View, filter: View, attrs: Attrs): View {
   const g = geometry(x.shape, filter.shape, attrs);
   const shape = resultShape(g);
-  if (sizeOf(shape) * sizeOf(x.shape) * sizeOf(filter.shape) === 0) return inFormat(graph.fill(0, shape), attrs);
+  if (lengthOf(shape) * lengthOf(x.shape) * lengthOf(filter.shape) === 0) return inFormat(graph.fill(0, shape), attrs);
   const images = padImages(graph, channelsLast(x, attrs), g);
   const { windows, taps } = grids(g, images.strides);
   const inputs = [images, graph.dense(only(filter))];
@@ -58,7 +59,7 @@ export const convolutionRules: Rules = {
   Conv2DBackpropFilter(graph, { x, dy }, attrs: Attrs & { filterShape: Shape }) {
     const g = geometry(x.shape, attrs.filterShape, attrs);
     const gradient = checkGradient(channelsLast(dy, attrs), g);
-    if (sizeOf(dy.shape) * sizeOf(x.shape) === 0) return graph.fill(0, attrs.filterShape);
+    if (lengthOf(dy.shape) * lengthOf(x.shape) === 0) return graph.fill(0, attrs.filterShape);
     const images = padImages(graph, channelsLast(x, attrs), g);
     const { windows, taps } = grids(g, images.strides);
     const inputs = [images, graph.dense(gradient)];
@@ -68,7 +69,7 @@ export const convolutionRules: Rules = {
   Conv2DBackpropInput(graph, { dy, filter }, attrs: Attrs & { inputShape: Shape }) {
     const g = geometry(attrs.inputShape, filter.shape, attrs);
     const gradient = checkGradient(channelsLast(dy, attrs), g);
-    if (sizeOf(dy.shape) * sizeOf(filter.shape) === 0) return inFormat(graph.fill(0, imageShape(g)), attrs);
+    if (lengthOf(dy.shape) * lengthOf(filter.shape) === 0) return inFormat(graph.fill(0, imageShape(g)), attrs);
     const inputs = [graph.dense(gradient), graph.dense(only(filter))];
     return inFormat(spreadOverImages(graph, g, { op: 'convolveGrad', kind: 0, inputs }), attrs);
   },

@@ -1,8 +1,9 @@
 // TF.js's depthwise convolutions. They do too little arithmetic for a product, so their windows are written out.
+import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import { tf } from '../tf.js';
-import { restride, type Shape, sizeOf, slice, type View } from '../view.js';
+import { restride, type Shape, slice, type View } from '../view.js';
 import { reduce } from './reductions.js';
 import { only, type Rules } from './rule.js';
 import {
@@ -60,10 +61,10 @@ export const depthwiseRules: Rules = {
     const { shape, begin } = frame(g);
     // The windows of an image of its pixels' numbers say where each share belongs.
     const pixelShape = shape.with(3, 1);
-    const numbers = Int32Array.from({ length: sizeOf(pixelShape) }, (_, i) => i);
+    const numbers = Int32Array.from({ length: lengthOf(pixelShape) }, (_, i) => i);
     const pixels = graph.constant(numbers, pixelShape, 'int32');
     const ids = graph.dense(windowsOf(pixels, { ...g, inChannels: 1 }));
-    const params = [sizeOf(ids.shape), g.inChannels, numbers.length];
+    const params = [lengthOf(ids.shape), g.inChannels, numbers.length];
     const step = { op: 'segmentSum', kind: 0, inputs: [graph.dense(shares), ids], params } as const;
     return slice(graph.compute(step, shape, 'float32'), begin, imageShape(g));
   },

@@ -1,4 +1,5 @@
-import { denseView, sizeOf } from '../view.js';
+import { lengthOf } from '../../core/arrays.js';
+import { denseView } from '../view.js';
 import { arithmeticRules } from './arithmetic.js';
 import { convolutionRules } from './convolutions.js';
 import { depthwiseRules } from './depthwise.js';
@@ -16,7 +17,7 @@ const fusedRules: Rules = {
     const { lr, beta1, beta2, epsilon, correction1, correction2, scale } = scalars;
     const pieces = [lr, beta1, beta2, epsilon, correction1, correction2, scale].map((x) => graph.reshape(only(x), [1]));
     const inputs = [...[params, m, v, grads].map((x) => graph.dense(only(x))), graph.concat(pieces, 0)];
-    const size = sizeOf(params.shape);
+    const size = lengthOf(params.shape);
     const outputs = [params, m, v].map(() => denseView(graph.buffer(size), params.shape, 'float32'));
     graph.push({ op: 'adam', kind: 0, outputs, inputs, params: [size], pointwise: [true, true, true, true, false] });
     return outputs;

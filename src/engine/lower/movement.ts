@@ -1,9 +1,10 @@
 // TF.js's kernels that make, rearrange or index tensors.
+import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import type { DType } from '../instructions.js';
 import { type Tensor, tf } from '../tf.js';
-import { permute, restride, sizeOf, slice, sliceAlong, Unsupported, type View } from '../view.js';
+import { permute, restride, slice, sliceAlong, Unsupported, type View } from '../view.js';
 import { compare } from './arithmetic.js';
 import { type Axes, only, parseAxes, type Rules } from './rule.js';
 
@@ -49,14 +50,14 @@ export const movementRules: Rules = {
   },
 
   Reshape: (graph, { x }, { shape }: { shape: number[] }) =>
-    graph.reshape(x, tf.util.inferFromImplicitShape(shape, sizeOf(x.shape)).slice()),
+    graph.reshape(x, tf.util.inferFromImplicitShape(shape, lengthOf(x.shape)).slice()),
   ExpandDims: (graph, { input }, { dim }: { dim: number }) => expandDims(graph, input, dim),
   Transpose(_, { x }, { perm }: { perm: number[] }) {
     if (new Set(perm).size !== x.shape.length) throw new Error(`[${perm}] is not a permutation of the axes.`);
     return permute(x, perm);
   },
   Reverse(_, { x }, { dims }: { dims: Axes }) {
-    if (sizeOf(x.shape) === 0) return x;
+    if (lengthOf(x.shape) === 0) return x;
     const axes = parseAxes(dims, x);
     const last = x.shape.map((length, axis) => (axes.includes(axis) ? length - 1 : 0));
     const strides = x.strides.map((stride, axis) => (axes.includes(axis) ? -stride : stride));
@@ -115,7 +116,7 @@ export const movementRules: Rules = {
     const [axis] = parseAxes(attrs.axis, x);
     const { batchSize, outerSize, dimSize, sliceSize, outputShape } =
       tf.backend_util.segment_util.collectGatherOpShapeInfo(shaped(x), shaped(indices), axis, attrs.batchDims ?? 0);
-    const params = [batchSize, outerSize, dimSize, sizeOf(indices.shape) / batchSize, sliceSize];
+    const params = [batchSize, outerSize, dimSize, lengthOf(indices.shape) / batchSize, sliceSize];
     const inputs = [graph.dense(x), graph.dense(only(indices, 'int32'))];
     return graph.compute({ op: 'gather', kind: 0, inputs, params }, outputShape, x.dtype);
   },
@@ -123,7 +124,7 @@ export const movementRules: Rules = {
     const [count, ...rest] = x.shape;
     if (segmentIds.shape.length !== 1 || segmentIds.shape[0] !== count) throw new Unsupported('ids of this shape');
     const inputs = [graph.dense(only(x)), graph.dense(only(segmentIds, 'int32'))];
-    const params = [count, sizeOf(rest), numSegments];
+    const params = [count, lengthOf(rest), numSegments];
     return graph.compute({ op: 'segmentSum', kind: 0, inputs, params }, [numSegments, ...rest], 'float32');
   },
 };

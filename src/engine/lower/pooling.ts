@@ -1,9 +1,10 @@
 // TF.js's two-dimensional pooling.
+import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import { REDUCE_KINDS } from '../instructions.js';
 import { tf } from '../tf.js';
-import { denseStrides, sizeOf, type View } from '../view.js';
+import { denseStrides, type View } from '../view.js';
 import { only, type Rules } from './rule.js';
 import {
   checkGradient,
@@ -49,13 +50,13 @@ export const poolingRules: Rules = {
   },
   MaxPoolGrad(graph, { dy, input }, attrs: Attrs) {
     const g = geometry(input, attrs);
-    if (sizeOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
+    if (lengthOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
     const inputs = [graph.dense(only(dy)), padded(graph, MAX, input, g), pool(graph, MAX, input, g)];
     return spreadOverImages(graph, g, { op: 'poolGrad', kind: MAX, inputs });
   },
   AvgPoolGrad(graph, { dy, input }, attrs: Attrs) {
     const g = geometry(input, attrs);
-    if (sizeOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
+    if (lengthOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
     // TF.js's gradient does count the padding.
     const share = map(graph, 'div', [only(dy), graph.fill(g.filterHeight * g.filterWidth)]);
     return spreadOverImages(graph, g, { op: 'poolGrad', kind: SUM, inputs: [graph.dense(share)] });

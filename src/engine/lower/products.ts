@@ -1,7 +1,8 @@
 // TF.js's matrix products.
+import { lengthOf } from '../../core/arrays.js';
 import { broadcastShapes, map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
-import { broadcast, permute, sizeOf, tryReshape, type View } from '../view.js';
+import { broadcast, permute, tryReshape, type View } from '../view.js';
 import { activate } from './arithmetic.js';
 import { only, type Rules } from './rule.js';
 
@@ -30,8 +31,8 @@ function matMul(graph: Graph, left: View, right: View, { transposeA, transposeB 
   }
   const outer = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
   const shape = [...outer, m, n];
-  const batch = sizeOf(outer);
-  if (k === 0 || sizeOf(shape) === 0) return graph.fill(0, shape);
+  const batch = lengthOf(outer);
+  if (k === 0 || lengthOf(shape) === 0) return graph.fill(0, shape);
   a = graph.reshape(broadcast(a, [...outer, m, k]), [batch, m, k]);
   b = graph.reshape(broadcast(b, [...outer, k, n]), [batch, k, n]);
   // Against one matrix, a batch is just more rows.

@@ -1,8 +1,9 @@
 // TF.js's kernels that combine the elements along an axis.
+import { lengthOf } from '../../core/arrays.js';
 import { cast, map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import { REDUCE_KINDS, type ReduceKind } from '../instructions.js';
-import { permute, sizeOf, Unsupported, type View } from '../view.js';
+import { permute, Unsupported, type View } from '../view.js';
 import { type Axes, only, parseAxes, type Rule, type Rules } from './rule.js';
 
 interface Attrs {
@@ -18,7 +19,7 @@ export function reduce(graph: Graph, kind: ReduceKind, x: View, attrs: Attrs = {
   const shape = attrs.keepDims
     ? x.shape.map((length, axis) => (axes.includes(axis) ? 1 : length))
     : kept.map((axis) => x.shape[axis]);
-  const length = sizeOf(axes.map((axis) => x.shape[axis]));
+  const length = lengthOf(axes.map((axis) => x.shape[axis]));
   const dtype = kind.startsWith('arg') ? 'int32' : x.dtype;
   if (length === 0) {
     if (kind === 'prod' || kind.startsWith('sum')) return graph.fill(kind === 'prod' ? 1 : 0, shape, dtype);
@@ -30,9 +31,9 @@ export function reduce(graph: Graph, kind: ReduceKind, x: View, attrs: Attrs = {
   const end = (axes.at(-1) ?? -1) + 1;
   const adjacent = axes.every((axis, i) => axis === axes[0] + i);
   const input = graph.dense(adjacent ? x : permute(x, [...kept, ...axes]));
-  const inner = adjacent ? sizeOf(x.shape.slice(end)) : 1;
+  const inner = adjacent ? lengthOf(x.shape.slice(end)) : 1;
   // The order of summation follows the axes and not their lengths, which may be a batch's size.
-  const params = [sizeOf(shape) / inner, length, inner, Number(!adjacent || end === x.shape.length)];
+  const params = [lengthOf(shape) / inner, length, inner, Number(!adjacent || end === x.shape.length)];
   return graph.compute({ op: 'reduce', kind: REDUCE_KINDS.indexOf(kind), inputs: [input], params }, shape, dtype);
 }
 
@@ -49,7 +50,7 @@ const scan =
     const [axis] = parseAxes(attrs.axis, x);
     const whole = kind === 'sum' && x.dtype !== 'float32';
     const input = graph.dense(whole ? cast(graph, x, 'int32') : only(x));
-    const lengths = [sizeOf(x.shape.slice(0, axis)), x.shape[axis], sizeOf(x.shape.slice(axis + 1))];
+    const lengths = [lengthOf(x.shape.slice(0, axis)), x.shape[axis], lengthOf(x.shape.slice(axis + 1))];
     const params = [...lengths, Number(attrs.exclusive), Number(attrs.reverse)];
     const index = REDUCE_KINDS.indexOf(whole ? 'sumInt' : kind);
     return graph.compute({ op: 'scan', kind: index, inputs: [input], params }, x.shape, input.dtype);
@@ -68,7 +69,7 @@ export const reductionRules: Rules = {
   Cumprod: scan('prod'),
   Mean(graph, { x }, attrs: Attrs) {
     const sum = reduce(graph, 'sum', cast(graph, x, 'float32'), attrs);
-    return map(graph, 'div', [sum, graph.fill(sizeOf(x.shape) / sizeOf(sum.shape) || 1)]);
+    return map(graph, 'div', [sum, graph.fill(lengthOf(x.shape) / lengthOf(sum.shape) || 1)]);
   },
   Softmax(graph, { logits }) {
     const along = { axis: -1, keepDims: true };

@@ -1,9 +1,10 @@
 // The kernels behind ../transformer/, whose functions have checked the shapes.
+import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { MatrixForm } from '../frozen.js';
 import type { Graph } from '../graph.js';
 import { ATTENTION_SHARES, CACHE_PAGE, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
-import { denseView, type Shape, sizeOf, type View } from '../view.js';
+import { denseView, type Shape, type View } from '../view.js';
 import type { Rules } from './rule.js';
 
 interface NormAttrs {
@@ -12,7 +13,7 @@ interface NormAttrs {
 }
 
 const dense = (graph: Graph, ...views: View[]) => views.map((view) => graph.dense(view));
-const fresh = (graph: Graph, shape: Shape) => denseView(graph.buffer(sizeOf(shape)), shape, 'float32');
+const fresh = (graph: Graph, shape: Shape) => denseView(graph.buffer(lengthOf(shape)), shape, 'float32');
 
 function matrixParams(x: View, { rows, columns, precision }: MatrixForm): number[] {
   return [x.shape[0], rows, columns, Number(precision === 'bfloat16')];
@@ -21,7 +22,7 @@ function matrixParams(x: View, { rows, columns, precision }: MatrixForm): number
 function norm(graph: Graph, op: 'norm' | 'normGrad', views: View[], { kind, epsilon }: NormAttrs): View {
   const [{ shape }, weight] = views;
   const [width] = weight.shape;
-  const params = [sizeOf(shape) / width, width, new Int32Array(Float32Array.of(epsilon).buffer)[0]];
+  const params = [lengthOf(shape) / width, width, new Int32Array(Float32Array.of(epsilon).buffer)[0]];
   return graph.compute(
     { op, kind: NORM_KINDS.indexOf(kind), inputs: dense(graph, ...views), params },
     shape,
@@ -74,7 +75,7 @@ export const transformerRules: Rules = {
   FinchAttention(graph, { q, k, v, parents, count, keys, values }) {
     const slots = keys?.shape[0] ?? 0;
     const inputs = dense(graph, q, k, v, parents, count, ...(slots > 0 ? [keys, values] : []));
-    const staging = slots * sizeOf(k.shape.slice(1)) + Math.ceil(slots / CACHE_PAGE);
+    const staging = slots * lengthOf(k.shape.slice(1)) + Math.ceil(slots / CACHE_PAGE);
     const outputs = [q.shape, q.shape.with(2, 2), [2, staging]].map((shape) => fresh(graph, shape));
     graph.push({ op: 'attention', kind: 0, outputs, inputs, params: attentionParams(q, k, slots), streams: [5, 6] });
     return outputs.slice(0, 2);
@@ -86,6 +87,6 @@ export const transformerRules: Rules = {
     const outputs = shapes.map((shape) => fresh(graph, shape));
     graph.push({ op: 'attentionGrad', kind: 0, outputs, inputs, params: attentionParams(q, k) });
     const [dq, { buffer }] = outputs;
-    return [dq, ...[0, sizeOf(k.shape)].map((offset) => denseView(buffer, k.shape, 'float32', offset))];
+    return [dq, ...[0, lengthOf(k.shape)].map((offset) => denseView(buffer, k.shape, 'float32', offset))];
   },
 };

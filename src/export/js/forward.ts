@@ -1,7 +1,7 @@
 // Nodes as straight-line JavaScript, on arrays that are allocated once.
 
-import { bytesOf } from '../../core/arrays.js';
-import { collapse, denseStrides, type Shape, sizeOf } from '../../engine/view.js';
+import { bytesOf, lengthOf } from '../../core/arrays.js';
+import { collapse, denseStrides, type Shape } from '../../engine/view.js';
 import { broadcastStrides, type MapKind, type Node, type NodeOf, placeInInput } from '../node.js';
 
 const math =
@@ -91,7 +91,7 @@ export class Forward {
   /** The name of the array that holds a node. */
   arrayOf(node: Node): string {
     if (node.op === 'reshape') return this.arrayOf(node.inputs[0]);
-    const size = sizeOf(node.shape);
+    const size = lengthOf(node.shape);
     // Constants go by their content, since the agents of a team may share a network.
     const key = node.op === 'constant' ? bytesOf(node.values).toString('latin1') : node;
     let name = this.arrays.get(key);
@@ -157,7 +157,7 @@ export class Forward {
       case 'window': {
         const { kind, window } = node;
         const from = inputs[0].shape;
-        const patch = `new Float32Array(${sizeOf(window.sides) * from[3]})`;
+        const patch = `new Float32Array(${lengthOf(window.sides) * from[3]})`;
         const sliding = this.declare(`{ ...${JSON.stringify({ ...window, from, to: shape })}, patch: ${patch} }`);
         if (kind === 'max' || kind === 'mean') return [`pool(${[...arrays(), kind === 'max', sliding].join(', ')});`];
         return [`${kind}(${[...arrays(), sliding].join(', ')});`];

@@ -1,5 +1,5 @@
+import { lengthOf } from '../../core/arrays.js';
 import type { Recorded, Recording } from '../../engine/index.js';
-import { sizeOf } from '../../engine/view.js';
 import { constant, type Node, refused, reshape } from '../node.js';
 import { arithmeticRules } from './arithmetic.js';
 import { movementRules } from './movement.js';
@@ -22,7 +22,7 @@ export function lower(
 ): (tensor: Recorded) => Node {
   const nodes = new Map([...operands].map(([name, tensor]) => [tensor, operandNode(name, tensor)]));
   const nodeOf = (tensor: Recorded): Node =>
-    tensor.values || sizeOf(tensor.shape) === 0 ? constantOf(tensor) : (nodes.get(tensor) as Node);
+    tensor.values || lengthOf(tensor.shape) === 0 ? constantOf(tensor) : (nodes.get(tensor) as Node);
   for (const { name, inputs, attrs, outputs } of calls) {
     const given = Object.fromEntries(Object.entries(inputs).map(([key, tensor]) => [key, nodeOf(tensor)]));
     const results = Object.hasOwn(rules, name)

@@ -1,7 +1,7 @@
 // TF.js's kernels that only rearrange elements.
+import { lengthOf } from '../../core/arrays.js';
 import { tf } from '../../engine/index.js';
 import type { Axes } from '../../engine/lower/rule.js';
-import { sizeOf } from '../../engine/view.js';
 import { broadcast, concat, constant, filled, map, type Node, reshape, slice, take, transpose } from '../node.js';
 import { axesOf, type Rules } from './rule.js';
 
@@ -10,9 +10,9 @@ const series = (length: number, value: (i: number) => number): Node =>
 
 /** The first `batchDims` axes of x and of the indices go together. The result has the right order, and any shape. */
 function gather(x: Node, indices: Node, axis: number, batchDims = 0): Node {
-  const [batch, outer] = [sizeOf(x.shape.slice(0, batchDims)), sizeOf(x.shape.slice(batchDims, axis))];
-  const [length, inner] = [x.shape[axis], sizeOf(x.shape.slice(axis + 1))];
-  const count = sizeOf(indices.shape) / batch;
+  const [batch, outer] = [lengthOf(x.shape.slice(0, batchDims)), lengthOf(x.shape.slice(batchDims, axis))];
+  const [length, inner] = [x.shape[axis], lengthOf(x.shape.slice(axis + 1))];
+  const count = lengthOf(indices.shape) / batch;
   const matrix = reshape(transpose(reshape(x, [batch, outer, length, inner]), [0, 2, 1, 3]), [
     batch * length,
     outer * inner,

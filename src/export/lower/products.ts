@@ -1,8 +1,8 @@
 // TF.js's matrix products, convolutions and pooling.
+import { lengthOf } from '../../core/arrays.js';
 import { broadcastShapes } from '../../engine/elementwise.js';
 import { tf } from '../../engine/index.js';
 import type { Four, Geometry, Pair, WindowAttrs } from '../../engine/lower/windows.js';
-import { sizeOf } from '../../engine/view.js';
 import { broadcast, type Node, type NodeOf, refused, reshape, transpose } from '../node.js';
 import { biasAndActivate, type Fused } from './arithmetic.js';
 import type { Rule, Rules } from './rule.js';
@@ -26,11 +26,13 @@ function matMul(left: Node, right: Node, { transposeA, transposeB }: ProductAttr
   const [a, b] = [transposeA ? transposed(left) : left, transposeB ? transposed(right) : right];
   const [[m, k], [, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
   const outer = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
-  const batch = sizeOf(outer);
+  const batch = lengthOf(outer);
   const stacked = (x: Node, ...sides: number[]) => reshape(broadcast(x, [...outer, ...sides]), [batch, ...sides]);
   // Against one matrix, a batch is just more rows.
   const inputs =
-    sizeOf(b.shape) === k * n ? [reshape(a, [batch * m, k]), reshape(b, [k, n])] : [stacked(a, m, k), stacked(b, k, n)];
+    lengthOf(b.shape) === k * n
+      ? [reshape(a, [batch * m, k]), reshape(b, [k, n])]
+      : [stacked(a, m, k), stacked(b, k, n)];
   return reshape({ op: 'product', inputs, shape: inputs[0].shape.with(-1, n) }, [...outer, m, n]);
 }
 

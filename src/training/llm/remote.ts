@@ -1,5 +1,5 @@
 // A language-model run on a cluster, where the gyms run on the workers too, so that no token crosses the network.
-import { portableRef } from '../../agent/algorithm-source.js';
+import { notPortable, portableRef } from '../../agent/algorithm-source.js';
 import { isPlainData, type ResolvedRef } from '../../core/modules.js';
 import { attempt, type Executor, type JobRunner } from '../../executors/executor.js';
 import type { LlmAgent } from '../../llm/agent.js';
@@ -10,7 +10,6 @@ import type { ModelData } from '../../llm/model/data.js';
 import { nameModel } from '../../llm/model/naming.js';
 import { Runtime } from '../../llm/runtime.js';
 import { type ClusterPlacement, openCluster, portable, rootOf } from '../cluster/coordinator.js';
-import { unportableAlgorithm } from '../placement.js';
 import { Classroom } from './classroom.js';
 import { type LlmJob, type LlmJobResult, openRunner } from './job.js';
 import { Transcripts } from './trajectory-log.js';
@@ -47,7 +46,7 @@ export async function planRemote(
 ): Promise<() => Promise<Executor<LlmJob, LlmJobResult>>> {
   const root = rootOf(owner, placement.cluster);
   const algorithm = await portableRef(kin.source);
-  if (!algorithm) throw new TypeError(`${owner}: on a cluster, ${unportableAlgorithm(kin.algorithm)}`);
+  if (!algorithm) throw notPortable(kin.algorithm).refusal(owner);
   const distinct = [...new Set(gyms)];
   const recipes = distinct.map((gym) => gym.recipe());
   const code = {

@@ -2,6 +2,7 @@ import { notPortable, portableRef } from '../../agent/algorithm-source.js';
 import { applyDefaults } from '../../agent/founders.js';
 import type { Hyperparameters } from '../../agent/hyperparameters.js';
 import { assertOnePlace } from '../../cluster/address.js';
+import type { Obstacle } from '../../core/obstacle.js';
 import { InlineExecutor } from '../../executors/inline.js';
 import type { LlmAgent } from '../../llm/agent.js';
 import { Decoder } from '../../llm/decoder.js';
@@ -89,7 +90,7 @@ export async function runLlm(
 
   // Jobs have caches of their own.
   Decoder.release(model.runtime);
-  const recipe = async (): Promise<LlmRecipe | string> => {
+  const recipe = async (): Promise<LlmRecipe | Obstacle> => {
     const ref = await portableRef(kin.source);
     return ref ? { algorithm: ref, model: model.runtime.model } : notPortable(algorithm);
   };
