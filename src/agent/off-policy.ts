@@ -3,6 +3,7 @@ import type { ReplayBatch } from '../buffers/sampler.js';
 import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
+import { assertInSpace } from '../data/check.js';
 import { maskSize } from '../env/spaces.js';
 import { ActionScale } from './action-scale.js';
 import { networksNamed } from './algorithm.js';
@@ -160,9 +161,7 @@ function assertBatch(value: unknown, { observationSpace, actionSpace }: Learner)
   assertColumn('batch.terminated', value.terminated, Uint8Array, size);
   if (lengths.some((length) => length < 1 || length > nStep))
     throw new RangeError(`batch.lengths must be from 1 to nStep, ${nStep}`);
-  if (actionSpace.kind !== 'Discrete') return;
-  const odd = actions.findIndex((action) => !Number.isInteger(action) || action < 0 || action >= actionSpace.n);
-  if (odd >= 0) throw new RangeError(`batch.actions[${odd}] is ${actions[odd]}, which is no action of ${actionSpace}`);
+  assertInSpace('batch.actions', actions, actionSpace, false);
 }
 
 /** One update from a batch that the user sampled. Returns the values that the losses which ran have logged. */

@@ -146,6 +146,9 @@ it('a buffer takes records by agent as it takes collected steps', async () => {
   const { observation: nextObservation, ...rest } = live.step(action);
   recorded.add({ observation, action, nextObservation, actionMask: { early: [1, 1, 0] }, ...rest });
   expect(await agent.clone().learn(recorded.sample(2))).toEqual(await agent.clone().learn(collected.sample(2)));
+  const odd = collected.sample(2);
+  odd.actions[1] = 3;
+  await expect(agent.learn(odd)).rejects.toThrow(/batch.actions, row 0, element 1: must be a whole number from 0 to 2/);
   expect(() => collected.add({ observation })).toThrow(/new MultiAgentReplayBuffer\(\{ env \}\)/);
   expect(() => recorded.add({ observation, action, nextObservation, ...rest, reward: { cut: 1 } })).toThrow(
     /early acted, but has no reward/,
