@@ -1,10 +1,13 @@
-// How time and memory grow with ten times the members, steps or buffer: `npm run bench:scaling`.
+// How time and memory grow with 10 and 100 times the members, steps or buffer: `npm run bench:scaling`.
 // Each figure is the median of three fresh processes, which train on 2 workers and checkpoint every generation.
 import { describeMachine } from './machine.js';
 import { formatNumber, markdownTable, summarize } from './report.js';
 import { takeSamples } from './sampler.js';
 
 const ROUNDS = 3;
+/** Start-up is most of a base run, so only the second factor can show growth that is faster than the work. */
+const FACTORS = [10, 100];
+const UNITS = { members: 'members', steps: 'steps a member', capacity: 'transitions' };
 
 const BASES = {
   PPO: { algorithm: 'PPO', members: 4, steps: 50_000, capacity: 0 },
@@ -32,11 +35,11 @@ function measure(settings: object): number[] {
 const bases = { PPO: measure(BASES.PPO), DQN: measure(BASES.DQN) };
 const lines = CASES.map(([name, grown]) => {
   const size = BASES[name][grown];
-  const costs = measure({ ...BASES[name], [grown]: 10 * size }).map((cost, i) => {
-    const base = bases[name][i];
-    return `${formatNumber(base)} to ${formatNumber(cost)}, ${(cost / base).toFixed(1)}×`;
-  });
-  return [`${name}, ${grown} from ${formatNumber(size)} to ${formatNumber(10 * size)}`, ...costs];
+  const costs = [bases[name], ...FACTORS.map((factor) => measure({ ...BASES[name], [grown]: factor * size }))];
+  const [seconds, megabytes] = [0, 1].map((i) => costs.map((cost) => formatNumber(cost[i])).join(', '));
+  console.error(`${name}, ${grown}: ${seconds} s`);
+  const last = (costs[2][0] / costs[1][0]).toFixed(1);
+  return [`${name}, from ${formatNumber(size)} ${UNITS[grown]}`, seconds, `${last}×`, megabytes];
 });
-console.log(markdownTable(['On CartPole', 'Seconds', 'Peak MB'], lines));
+console.log(markdownTable(['On CartPole', 'Seconds at 1, 10 and 100 times', 'From 10 to 100', 'Peak MB'], lines));
 console.log(`\n${machine.cpu}, ${machine.cores} cores, ${machine.system}.`);
