@@ -20,9 +20,11 @@ const trainer = new AgentTrainer({
     'model.name=HuggingFaceTB/SmolLM2-135M-Instruct',
     'algorithm.max_new_tokens=4',
     'algorithm.lr=5e-4',
+    // Without a pull towards the base model, the agent often stops exploring before it finds the use of the hint.
+    'algorithm.beta=0.04',
     'data.train_batch_size=6',
-    'training.max_steps=250',
-    'training.target=0.96',
+    'training.max_steps=200',
+    'training.target=0.9',
     'elite_path=runs/guess-number-elite',
     'seed=1',
     ...process.argv.slice(2),
