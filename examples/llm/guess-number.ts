@@ -20,7 +20,7 @@ const trainer = new AgentTrainer({
     'model.name=HuggingFaceTB/SmolLM2-135M-Instruct',
     'algorithm.max_new_tokens=4',
     'algorithm.lr=5e-4',
-    // Without a pull towards the base model, the agent often stops exploring before it finds the use of the hint.
+    // Without a pull towards the base model, the agent can stop exploring before it finds the use of the hint.
     'algorithm.beta=0.04',
     'data.train_batch_size=6',
     'training.max_steps=200',
