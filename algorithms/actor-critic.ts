@@ -1,9 +1,9 @@
 // What the algorithms with a squashed actor and Q critics share: DDPG, TD3, SAC and TD3BC.
 
-import { assertBounded } from '../src/agent/action-scale.js';
-import type { ActContext, Context, TransitionBatch } from '../src/agent/algorithm.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
-import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { assertBounded } from '../src/agent/acting/action-scale.js';
+import type { ActContext, Context, TransitionBatch } from '../src/agent/algorithm/definition.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
+import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import type { Noise } from '../src/nn/distributions.js';

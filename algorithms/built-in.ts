@@ -1,4 +1,4 @@
-import type { AlgorithmBase } from '../src/agent/algorithm.js';
+import type { AlgorithmBase } from '../src/agent/algorithm/definition.js';
 import { CQN } from './cqn.js';
 import { DDPG } from './ddpg.js';
 import { DPO } from './dpo.js';

@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { stopGradient, tf } from '../src/engine/index.js';
 import { maskScores } from '../src/nn/distributions.js';
 import { Q_HYPERPARAMETERS, Q_POLICY, temporalDifference } from './dqn.js';

@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { tf } from '../src/engine/index.js';
 import {
   ACTOR_CRITIC_HYPERPARAMETERS,

@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { type Tensor, tf } from '../src/engine/index.js';
 import { sequenceMean } from './token-policy.js';
 

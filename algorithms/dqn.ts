@@ -1,6 +1,6 @@
-import type { ActContext, Context, ReplayContext } from '../src/agent/algorithm.js';
-import { defineAlgorithm } from '../src/agent/define.js';
-import type { HyperparameterSchema, ValuesOf } from '../src/agent/hyperparameters.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import type { ActContext, Context, ReplayContext } from '../src/agent/algorithm/definition.js';
+import type { HyperparameterSchema, ValuesOf } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, pick, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import { maskSize, type Space } from '../src/env/spaces.js';
 import { bestAction, maskScores } from '../src/nn/distributions.js';

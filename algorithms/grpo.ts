@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import { byGroup, isFlat } from '../src/llm/examples.js';
 import {

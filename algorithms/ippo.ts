@@ -1,19 +1,25 @@
-import { defineAlgorithm } from '../src/agent/define.js';
-import { ON_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import { ON_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { tf } from '../src/engine/index.js';
 import { spaceToData } from '../src/env/space-data.js';
-import type { Seat } from '../src/env/team.js';
+import type { AgentSpec } from '../src/env/team.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
 import { clippedObjective, PPO_HYPERPARAMETERS } from './ppo.js';
 
 /** The agent whose networks this one uses: itself, or with sharing the first that has the same spaces. */
-function ownerOf(agent: Seat, agents: readonly Seat[], share: boolean): string {
-  const spaces = (seat: Seat): string => JSON.stringify([seat.observationSpace, seat.actionSpace].map(spaceToData));
+function ownerOf(agent: AgentSpec, agents: readonly AgentSpec[], share: boolean): string {
+  const spaces = (seat: AgentSpec): string =>
+    JSON.stringify([seat.observationSpace, seat.actionSpace].map(spaceToData));
   return (share && agents.find((other) => spaces(other) === spaces(agent))?.id) || agent.id;
 }
 
-function networksOf(nets: Readonly<Record<string, Network>>, agent: Seat, agents: readonly Seat[], share: boolean) {
+function networksOf(
+  nets: Readonly<Record<string, Network>>,
+  agent: AgentSpec,
+  agents: readonly AgentSpec[],
+  share: boolean,
+) {
   const owner = ownerOf(agent, agents, share);
   return { actor: nets[`actor/${owner}`], critic: nets[`critic/${owner}`] };
 }

@@ -1,5 +1,5 @@
-import { defineAlgorithm } from '../src/agent/define.js';
-import type { ScoredRollout } from '../src/agent/llm-algorithm.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import type { ScoredRollout } from '../src/agent/algorithm/llm-definition.js';
 import { type Tensor, tf } from '../src/engine/index.js';
 import { CLIP_COEF, clippedLoss, KL_BETA, k3, standardizer } from './token-policy.js';
 

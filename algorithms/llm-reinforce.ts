@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { tf } from '../src/engine/index.js';
 import { CLIP_COEF, clippedLoss, KL_BETA, k3, returnsOf, standardizer, stepAdvantages } from './token-policy.js';
 

@@ -1,24 +1,24 @@
 // Each agent acts on its own observation, and learns through a critic that sees every agent's observation and action.
 
-import { assertBounded } from '../src/agent/action-scale.js';
-import { defineAlgorithm } from '../src/agent/define.js';
-import type { HyperparameterSchema } from '../src/agent/hyperparameters.js';
-import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { assertBounded } from '../src/agent/acting/action-scale.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import type { HyperparameterSchema } from '../src/agent/algorithm/hyperparameters.js';
+import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import type {
   AgentTransitions,
   AgentView,
   OffPolicyTeamDefinition,
   TeamReplayContext,
-} from '../src/agent/team-algorithm.js';
+} from '../src/agent/algorithm/team-definition.js';
 import { sum } from '../src/core/statistics.js';
 import { oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
-import type { Seat } from '../src/env/team.js';
+import type { AgentSpec } from '../src/env/team.js';
 import { bestAction, gumbel, maskScores } from '../src/nn/distributions.js';
 import { featureCount } from '../src/nn/features.js';
 import type { Network } from '../src/nn/network.js';
 import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS, withNoise } from './actor-critic.js';
-import { meanOver } from './present.js';
-import { blurred, TD3_HYPERPARAMETERS } from './td3.js';
+import { meanOver } from './masked-mean.js';
+import { smoothTargetAction, TD3_HYPERPARAMETERS } from './td3.js';
 
 const HYPERPARAMETERS = {
   ...ACTOR_CRITIC_HYPERPARAMETERS,
@@ -40,7 +40,7 @@ type Schema = typeof HYPERPARAMETERS;
 type Nets = Readonly<Record<string, Network>>;
 
 /** An action as a critic takes it. */
-function actionInput({ actionSpace }: Seat, action: Tensor): Tensor {
+function actionInput({ actionSpace }: AgentSpec, action: Tensor): Tensor {
   return actionSpace.kind === 'Discrete' ? oneHot(tf.reshape(action, [-1]), actionSpace.n) : action;
 }
 
@@ -64,7 +64,7 @@ function storedQ(
 }
 
 /** The most likely action: an index, or between −1 and 1. */
-function greedy(nets: Nets, agent: Seat, observation: Tensor, mask: Tensor | undefined): Tensor {
+function greedy(nets: Nets, agent: AgentSpec, observation: Tensor, mask: Tensor | undefined): Tensor {
   const output = nets[`actor/${agent.id}`](observation);
   return agent.actionSpace.kind === 'Discrete' ? bestAction(maskScores(output, mask)) : tf.tanh(output);
 }
@@ -119,7 +119,7 @@ function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tenso
 
 /** All but the critics' loss, for an algorithm with these critics for each agent. */
 function centralised(name: string, critics: readonly string[]) {
-  const actionWidth = ({ actionSpace }: Seat): number => featureCount(actionSpace);
+  const actionWidth = ({ actionSpace }: AgentSpec): number => featureCount(actionSpace);
   const shared = {
     name,
     kind: 'off-policy',
@@ -128,7 +128,7 @@ function centralised(name: string, critics: readonly string[]) {
     actionSpaces: ['Discrete', 'Box'],
     net: { hidden: [64, 64], activation: 'relu' },
 
-    networks({ agents }: { agents: readonly Seat[] }) {
+    networks({ agents }: { agents: readonly AgentSpec[] }) {
       const critic = {
         outputs: 1,
         observes: agents.map(({ id }) => id),
@@ -199,7 +199,7 @@ export const MATD3 = defineAlgorithm<typeof TWIN_HYPERPARAMETERS>({
     critic: {
       ...twin.critic,
       loss: (context) =>
-        criticLoss(context, twin.critic.trains, (action) => blurred(action, context.noise, context.hp)),
+        criticLoss(context, twin.critic.trains, (action) => smoothTargetAction(action, context.noise, context.hp)),
     },
     actor: twin.actor,
   },

@@ -1,11 +1,11 @@
-import type { OnPolicyBatch } from '../src/agent/algorithm.js';
-import { defineAlgorithm } from '../src/agent/define.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import type { OnPolicyBatch } from '../src/agent/algorithm/definition.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
-import { meanOver } from './present.js';
+import { meanOver } from './masked-mean.js';
 
 export const PPO_HYPERPARAMETERS = {
   clipCoef: { default: 0.2, min: 0, description: 'How far the probability ratio may leave 1 and still earn.' },

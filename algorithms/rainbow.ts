@@ -1,5 +1,5 @@
-import { defineAlgorithm } from '../src/agent/define.js';
-import { OFFLINE_HYPERPARAMETERS } from '../src/agent/shared-hyperparameters.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import { OFFLINE_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { clip, oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import { maskSize } from '../src/env/spaces.js';
 import { bestAction, maskScores } from '../src/nn/distributions.js';

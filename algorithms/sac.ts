@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { clip, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { Noise } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';

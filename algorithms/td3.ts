@@ -1,6 +1,6 @@
-import type { ReplayContext } from '../src/agent/algorithm.js';
-import { defineAlgorithm } from '../src/agent/define.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/hyperparameters.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import type { ReplayContext } from '../src/agent/algorithm/definition.js';
+import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import type { Noise } from '../src/nn/distributions.js';
@@ -36,7 +36,11 @@ export function twinNetworks(algorithm: string, actionSpace: Space) {
 }
 
 /** A target's action with clipped noise, so that the actor can't exploit a narrow peak of the critics. */
-export function blurred(action: Tensor, noise: Noise, hp: TracedValuesOf<typeof TD3_HYPERPARAMETERS>): Tensor {
+export function smoothTargetAction(
+  action: Tensor,
+  noise: Noise,
+  hp: TracedValuesOf<typeof TD3_HYPERPARAMETERS>,
+): Tensor {
   const blur = clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
   return clip(tf.add(action, blur), -1, 1);
 }
@@ -47,7 +51,7 @@ export const TWIN_CRITIC_LOSS = {
   moves: [],
   lr: 'lrCritic',
   loss({ nets, targets, batch, noise, hp }: ReplayContext<typeof TD3_HYPERPARAMETERS, 'actor' | 'critic' | 'critic2'>) {
-    const action = blurred(actionOf(targets.actor, batch.nextObservation), noise, hp);
+    const action = smoothTargetAction(actionOf(targets.actor, batch.nextObservation), noise, hp);
     const nextValue = tf.minimum(
       qOf(targets.critic, batch.nextObservation, action),
       qOf(targets.critic2, batch.nextObservation, action),

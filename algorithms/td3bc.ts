@@ -1,4 +1,4 @@
-import { defineAlgorithm } from '../src/agent/define.js';
+import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { stopGradient, tf } from '../src/engine/index.js';
 import { actionOf, actorValue, CONTINUOUS, qOf } from './actor-critic.js';
 import { DELAYED_ACTOR, TD3_HYPERPARAMETERS, TWIN_CRITIC_LOSS, twinNetworks } from './td3.js';

@@ -1,5 +1,5 @@
 // What GRPO, LLMPPO and LLMREINFORCE share.
-import type { ScoredRollout, TokenBatch } from '../src/agent/llm-algorithm.js';
+import type { ScoredRollout, TokenBatch } from '../src/agent/algorithm/llm-definition.js';
 import { deviation, mean } from '../src/core/statistics.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 

@@ -38,7 +38,7 @@ async function work({ redis, root: folder, workers: threads, allowPython = [] }:
   const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
   const openHost = hostsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
   const stopped = stopSignal();
-  const worker = await ClusterWorker.start({ address, name, threads, openHost, log: say });
+  const worker = await ClusterWorker.start({ address, name, threads, openPool: openHost, log: say });
   say(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
 
   const signal = await stopped;

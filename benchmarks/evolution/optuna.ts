@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { isNumeric } from '#src/agent/hyperparameters.js';
+import { isNumeric } from '#src/agent/algorithm/hyperparameters.js';
 import type { Attempt } from './attempt.js';
 import { INTERVAL } from './tasks.js';
 

@@ -1,7 +1,7 @@
 // One update of the convolutional network of the Nature DQN paper, as a training loop makes it.
 import { Box, createPopulation, type Device, Discrete, DQN, type Env, Random } from 'finch-rl';
-import type { Learner } from '#src/agent/learner.js';
-import { ReplayUpdater } from '#src/agent/off-policy.js';
+import type { Learner } from '#src/agent/learning/learner.js';
+import { ReplayUpdater } from '#src/agent/learning/replay-update.js';
 import { Sampler } from '#src/buffers/sampler.js';
 import { append, createStore, rowShapeOf } from '#src/buffers/store.js';
 import { UNNORMALIZED } from './training.js';
@@ -68,7 +68,7 @@ export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Dev
     return measure(() => {
       draw(random, 1);
       updater.update();
-      return learner.device?.settle();
+      return learner.device?.sync();
     });
   });
 }

@@ -1,7 +1,7 @@
 // Entries become a nested config, with the schema's spelling and types; and back.
-import type { AlgorithmBase } from '../../src/agent/algorithm.js';
+import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
-import { adviceOn, bare, fieldsOf, readValue, Written } from '../../src/core/overrides.js';
+import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../src/core/overrides.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { UsageError } from '../exit.js';
 import { type Entry, findPath, type Notes, refuse, snakeCase, whereOf } from './entry.js';
@@ -35,7 +35,7 @@ function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema
 /** The ways to read an entry, likeliest first: a folder may be called 2024, and `yes` is true to PyYAML. */
 function readingsOf({ value, text }: Entry, schema: Schema): unknown[] {
   if (text === undefined) return [value];
-  const inner = bare(schema);
+  const inner = unwrapped(schema);
   const choice = inner instanceof z.ZodEnum && inner.options.find((name) => foldName(String(name)) === foldName(text));
   const isNumeral = /^([+-]?[\d._]+(e[+-]?\d+)?|inf|infinity)$/i.test(text);
   return [
@@ -43,7 +43,7 @@ function readingsOf({ value, text }: Entry, schema: Schema): unknown[] {
     text,
     ...(choice ? [choice] : []),
     ...(/^(true|yes|on|false|no|off)$/i.test(text) ? [/^(true|yes|on)$/i.test(text)] : []),
-    ...(isNumeral ? [readValue('', { path: [], value: new Written(text) }), [value]] : []),
+    ...(isNumeral ? [readValue('', { path: [], value: new ArgumentText(text) }), [value]] : []),
   ];
 }
 

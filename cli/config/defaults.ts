@@ -1,7 +1,7 @@
 // Fills a config in, so that the copy in a run folder means the same run whatever later defaults are.
-import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm.js';
-import { isTunable, type SearchRange } from '../../src/agent/hyperparameters.js';
-import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm/definition.js';
+import { isTunable, type SearchRange } from '../../src/agent/algorithm/hyperparameters.js';
+import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
 import { freshSeed } from '../../src/core/random.js';
 import { DEFAULT_MODEL } from '../../src/training/llm/config.js';

@@ -3,7 +3,7 @@ import { TRAINER_ALGORITHMS } from '../../algorithms/agent-trainer.js';
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { ENV_IDS } from '../../envs/make-env.js';
 import { TASK_NAMES } from '../../envs/tasks/make-task.js';
-import { type Hyperparameter, isNumeric } from '../../src/agent/hyperparameters.js';
+import { type Hyperparameter, isNumeric } from '../../src/agent/algorithm/hyperparameters.js';
 import { z } from '../../src/core/options.js';
 import { spelledOut } from '../../src/training/llm/config.js';
 import { snakeCase } from './entry.js';

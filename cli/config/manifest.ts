@@ -1,7 +1,7 @@
 // The keys of AgileRL's manifest that Finch names differently, has no use for, or cannot honour.
 import { ALGORITHMS } from '../../algorithms/built-in.js';
-import { type AlgorithmBase, spreadRate } from '../../src/agent/algorithm.js';
-import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import { type AlgorithmBase, spreadRate } from '../../src/agent/algorithm/definition.js';
+import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { show } from '../../src/core/text.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, type Notes, refuse } from './entry.js';
 import { isOlderForm } from './init-hp.js';

@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import { isPlainObject } from '../../src/core/options.js';
-import { FORBIDDEN, MAX_DEPTH, overridesOf, readValue, Written } from '../../src/core/overrides.js';
+import { ArgumentText, FORBIDDEN, MAX_DEPTH, overridesOf, readValue } from '../../src/core/overrides.js';
 import { foldName, messageOf } from '../../src/core/text.js';
 import { decodeText, lineAt } from '../../src/data/text/encoding.js';
 import { UsageError } from '../exit.js';
@@ -157,7 +157,7 @@ export function argumentEntries(list: readonly string[]): Entry[] {
     const value = readValue(owner, override) ?? null;
     const key = path.join('.');
     if (!isPlainObject(value))
-      return [{ path, value, key, text: written instanceof Written && value !== null ? written.text : undefined }];
+      return [{ path, value, key, text: written instanceof ArgumentText && value !== null ? written.text : undefined }];
     const parts = overridesOf(owner, value).map((part) => ({ path: [...path, ...part.path], value: part.value }));
     return [
       { path, value: null, key },

@@ -1,9 +1,9 @@
 // From the entries of a file and of the command line to a checked, complete config.
 
 import { ALGORITHMS } from '../../algorithms/built-in.js';
-import type { AlgorithmBase } from '../../src/agent/algorithm.js';
-import { resolveAlgorithm } from '../../src/agent/algorithm-source.js';
-import type { Source } from '../../src/agent/lineage.js';
+import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
+import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
+import type { Source } from '../../src/agent/member/member.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { asUsage, UsageError } from '../exit.js';

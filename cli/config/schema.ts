@@ -1,7 +1,7 @@
 // The keys of a config file. Each says what it means, for editors, and which runs it applies to.
-import type { AlgorithmBase } from '../../src/agent/algorithm.js';
-import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/hyperparameters.js';
-import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
+import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/algorithm/hyperparameters.js';
+import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { clusterSchema } from '../../src/cluster/address.js';
 import { count, section, seedSchema, whole, z } from '../../src/core/options.js';
 import { loraSchema } from '../../src/llm/lora.js';

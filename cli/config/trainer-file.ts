@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { TRAINER_ALGORITHMS } from '../../algorithms/agent-trainer.js';
 import { parseOptions, type z } from '../../src/core/options.js';
-import { type Override, Written } from '../../src/core/overrides.js';
+import { ArgumentText, type Override } from '../../src/core/overrides.js';
 import { freshSeed } from '../../src/core/random.js';
 import { foldName, messageOf } from '../../src/core/text.js';
 import { resolveOverrides, type TrainerConfig } from '../../src/training/llm/config.js';
@@ -36,7 +36,7 @@ export function isTrainerFile(entries: readonly Entry[]): boolean {
 function overrideOf({ path, value, text, file }: Entry): Override {
   // A file's text stays text, apart from Python's word for infinity.
   const isTyped = file === undefined || typeof value !== 'string' || /^inf$/i.test(value);
-  return { path, value: text !== undefined && isTyped ? new Written(text) : value };
+  return { path, value: text !== undefined && isTyped ? new ArgumentText(text) : value };
 }
 
 /** A length that an argument gives replaces the file's, in either unit. */

@@ -2,7 +2,7 @@
 
 import { ENV_IDS } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
-import type { Algorithm } from '../../src/agent/algorithm.js';
+import type { Algorithm } from '../../src/agent/algorithm/definition.js';
 import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
 import { MultiAgentReplayBuffer } from '../../src/buffers/team-replay.js';

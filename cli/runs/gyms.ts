@@ -2,7 +2,7 @@
 import { exactReward } from '../../envs/tasks/exact.js';
 import { gsm8kReward } from '../../envs/tasks/gsm8k.js';
 import { makeTask, TASK_NAMES, type Task, type TaskName, type TaskRow } from '../../envs/tasks/make-task.js';
-import type { LlmKind } from '../../src/agent/llm-hyperparameters.js';
+import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
 import type { ModuleRef } from '../../src/core/modules.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { Dataset, type Row } from '../../src/data/text/dataset.js';

@@ -1,7 +1,7 @@
 // The recipe of a population that fine-tunes a language model on a gym.
 import { loadAgent } from '../../algorithms/load-agent.js';
-import type { LlmAlgorithm } from '../../src/agent/llm-algorithm.js';
-import type { LlmKind } from '../../src/agent/llm-hyperparameters.js';
+import type { LlmAlgorithm } from '../../src/agent/algorithm/llm-definition.js';
+import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
 import { deviation } from '../../src/core/statistics.js';
 import type { LlmAgent } from '../../src/llm/agent.js';
 import { loadModel } from '../../src/llm/language-model.js';

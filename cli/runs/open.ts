@@ -1,4 +1,4 @@
-import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { type Entry, Notes } from '../config/entry.js';
 import { readEntries } from '../config/read.js';
 import { resolveConfig } from '../config/resolve.js';

@@ -1,7 +1,7 @@
 // The settings that every kind of config has, as a run folder keeps them and as the library takes them.
 import { resolve } from 'node:path';
 import { Address, type ClusterOptions } from '../../src/cluster/address.js';
-import { withoutApiKeys } from '../../src/tracking/secrets.js';
+import { withoutApiKeys } from '../../src/core/secrets.js';
 import type { TrackerOptions } from '../../src/tracking/trackers.js';
 import { spelled } from '../config/assemble.js';
 import type { Resolved } from '../config/resolve.js';

@@ -1,6 +1,6 @@
 // A config's selection and mutation. Their defaults are written into it, so that a run folder's copy keeps its meaning.
-import type { AlgorithmBase } from '../../src/agent/algorithm.js';
-import { isLlmKind } from '../../src/agent/llm-algorithm.js';
+import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
+import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { MultiFrequencySelection } from '../../src/evolution/multi-frequency.js';
 import { Mutations } from '../../src/evolution/mutations.js';
 import { PB2Mutations } from '../../src/evolution/pb2.js';

@@ -1,5 +1,5 @@
 import { builtIn } from '../../src/core/built-in.js';
-import { code, loadFunction, type ModuleRef, resolveRef } from '../../src/core/modules.js';
+import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../src/core/modules.js';
 import { callback, parseOptions, z } from '../../src/core/options.js';
 import { messageOf, suggest } from '../../src/core/text.js';
 import type { Row } from '../../src/data/text/dataset.js';
@@ -27,7 +27,7 @@ const toolSchema = z.object({
 });
 const schema = z.strictObject({
   tools: z.array(toolSchema).optional(),
-  rewardFn: code<RewardFunction>().optional(),
+  rewardFn: codeSchema<RewardFunction>().optional(),
 });
 
 /** Asks the row's `question`, and runs the tools that the model calls. A turn with no call is the final answer. */

@@ -10,17 +10,7 @@ import { type MaskWriter, maskWriterFor, type Writer } from '../env/flat.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
 import type { Architecture } from '../nn/mlp.js';
-import { Actor } from './acting.js';
-import { fitToAlgorithm, parseMember, saveMember } from './agent-file.js';
-import type { Algorithm } from './algorithm.js';
-import type { Hyperparameters } from './hyperparameters.js';
-import { Learner } from './learner.js';
-import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from './lineage.js';
-import { type MemberState, spacesOf } from './member.js';
-import type { NetworkSource } from './network-source.js';
-import { rewardScale } from './normalizers.js';
-import { learnOffPolicy } from './off-policy.js';
-import { learnOnPolicy } from './on-policy.js';
+import { Actor } from './acting/actor.js';
 import {
   type Action,
   type ActionMask,
@@ -31,8 +21,18 @@ import {
   type Player,
   playerOf,
   type TeamAction,
-} from './player.js';
-import { valuesOf } from './values.js';
+} from './acting/player.js';
+import { valuesOf } from './acting/values.js';
+import type { Algorithm } from './algorithm/definition.js';
+import type { Hyperparameters } from './algorithm/hyperparameters.js';
+import { Learner } from './learning/learner.js';
+import { learnOffPolicy } from './learning/replay-update.js';
+import { learnOnPolicy } from './learning/rollout-update.js';
+import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from './member/member.js';
+import type { NetworkSource } from './member/network-source.js';
+import { rewardScale } from './member/normalizers.js';
+import { type MemberState, spacesOf } from './member/state.js';
+import { fitToAlgorithm, parseMember, saveMember } from './member/stored-state.js';
 
 export interface ActBatchOptions {
   deterministic?: boolean;
@@ -143,7 +143,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
       valuesOf(learner, { observation: this.flatten([observation]) }),
       (value) => value * scale,
     );
-    return (learner.seats ? Object.fromEntries(learner.seats.map(({ id }, i) => [id, values[i]])) : values[0]) as V;
+    return (learner.team ? Object.fromEntries(learner.team.map(({ id }, i) => [id, values[i]])) : values[0]) as V;
   }
 
   player(): Player {

@@ -4,21 +4,26 @@ import { isPromise, type MaybePromise } from '../core/promise.js';
 import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
 import type { Env, ParallelEnv } from '../env/env.js';
 import { spaceToData } from '../env/space-data.js';
-import { seatsOf } from '../env/team.js';
+import { placedAgentsOf } from '../env/team.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { CustomNetwork } from '../nn/custom.js';
 import { imagesIn, looksChannelsLast } from '../nn/images.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AlgorithmSource } from './agent.js';
-import type { Algorithm } from './algorithm.js';
-import { applyDefaults, type FounderOptions, founders, foundersSchema } from './founders.js';
-import { fixedValues, type Hyperparameters } from './hyperparameters.js';
-import type { Lineage } from './lineage.js';
-import { type Learned, type MemberState, networkSpecs, spacesOf, untrained } from './member.js';
-import { resolveNetwork } from './network-source.js';
+import type { Algorithm } from './algorithm/definition.js';
+import { fixedValues, type Hyperparameters } from './algorithm/hyperparameters.js';
+import {
+  applyDefaults,
+  type InitialMemberOptions,
+  initialMembers,
+  initialMembersSchema,
+} from './member/initial-members.js';
+import type { BaseState } from './member/member.js';
+import { resolveNetwork } from './member/network-source.js';
+import { type Learned, type MemberState, networkSpecs, spacesOf, untrained } from './member/state.js';
 
 export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv, N = CustomNetwork>
-  extends FounderOptions<Hp> {
+  extends InitialMemberOptions<Hp> {
   /** Gives the spaces. */
   env: E;
   net?: NetOptions;
@@ -30,7 +35,7 @@ export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | P
 
 const OWNER = 'createPopulation';
 
-const schema = foundersSchema.extend({
+const schema = initialMembersSchema.extend({
   env: matching('an environment', (value) => value !== undefined),
   net: netSchema.optional(),
   network: z.unknown().optional(),
@@ -45,7 +50,7 @@ const SUITED = {
 };
 
 function assertHandles({ name, definition }: Algorithm, env: VectorEnv): void {
-  const seats = seatsOf(env);
+  const seats = placedAgentsOf(env);
   if (Boolean(definition.multiAgent) !== (seats !== undefined)) {
     const [kind, advice] = seats
       ? ['has several agents', 'MADDPG, MATD3 or IPPO']
@@ -71,7 +76,7 @@ function assertHandles({ name, definition }: Algorithm, env: VectorEnv): void {
 function assertUsed(
   { net, network, swapChannels }: z.output<typeof schema>,
   env: VectorEnv,
-  { hp, chosen }: Lineage,
+  { hp, chosen }: BaseState,
 ): void {
   const hasImages = imagesIn(env.observationSpace, { stacked: env.frames !== undefined }).length > 0;
   const idle = {
@@ -89,7 +94,7 @@ function assertUsed(
 function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
   const { definition } = source.algorithm;
   assertHandles(source.algorithm, env);
-  const lineages = founders(source.algorithm, options);
+  const lineages = initialMembers(source.algorithm, options);
   assertUsed(options, env, lineages[0]);
   const shared = {
     observationSpace: spaceToData(env.observationSpace),

@@ -4,7 +4,7 @@ import { asVectorEnv } from '../env/build-env.js';
 import type { Info, ParallelEnv } from '../env/env.js';
 import { maskWriterFor, writerFor } from '../env/flat.js';
 import { maskSize, type SpaceValue } from '../env/spaces.js';
-import { assertByAgent, type PlacedSeat, seatsOf, statusOf, teamWriter } from '../env/team.js';
+import { assertByAgent, type PlacedAgent, placedAgentsOf, statusOf, teamWriter } from '../env/team.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import { byteRunsOf } from './packing.js';
 import { ReplayBuffer, type ReplayOptions } from './replay.js';
@@ -39,7 +39,7 @@ const transitionSchema = z.strictObject({
 function flatten(
   given: unknown,
   { observationSpace, actionSpace }: VectorEnv,
-  seats: readonly PlacedSeat[],
+  seats: readonly PlacedAgent[],
 ): Transitions {
   const step = parseOptions('memory.add', transitionSchema, given);
   for (const [name, field] of Object.entries(step))
@@ -98,7 +98,7 @@ export class MultiAgentReplayBuffer extends ReplayBuffer {
     );
     super(rest);
     this.env = env && asVectorEnv('MultiAgentReplayBuffer', env);
-    if (this.env && !seatsOf(this.env)) throw new TypeError('MultiAgentReplayBuffer: env must be a ParallelEnv');
+    if (this.env && !placedAgentsOf(this.env)) throw new TypeError('MultiAgentReplayBuffer: env must be a ParallelEnv');
   }
 
   /** Takes one step from `collectTransitions`, or steps as records by agent. */
@@ -110,7 +110,7 @@ export class MultiAgentReplayBuffer extends ReplayBuffer {
       return;
     }
     const { env } = this;
-    const seats = env && seatsOf(env);
+    const seats = env && placedAgentsOf(env);
     if (!env || !seats)
       throw new TypeError(
         'memory.add: to add records by agent, make the buffer with new MultiAgentReplayBuffer({ env })',

@@ -51,7 +51,7 @@ function nameFile(file: string, root: string, where: string): FileName {
  * A copy of `value` that holds on any machine: modules are named from `root`, and built-in code by its origin.
  * Throws if it holds other code. `where` names the value for the user.
  */
-export function nameCode(value: unknown, root: string, where: string, above: unknown[] = []): unknown {
+export function codeToRefs(value: unknown, root: string, where: string, above: unknown[] = []): unknown {
   const origin = isRecord(value) || typeof value === 'function' ? originOf(value) : undefined;
   if (origin) {
     const { module, ...rest } = origin;
@@ -69,7 +69,7 @@ export function nameCode(value: unknown, root: string, where: string, above: unk
   }
   if (above.includes(value)) throw new TypeError(`${where} can't travel to another machine, as it contains itself`);
   const inner = (item: unknown, key: string | number): unknown =>
-    nameCode(item, root, where ? `${where}.${key}` : String(key), [...above, value]);
+    codeToRefs(item, root, where ? `${where}.${key}` : String(key), [...above, value]);
   if (Array.isArray(value)) return value.map(inner);
   const file = fileOf(value);
   return Object.fromEntries(
@@ -91,7 +91,7 @@ function findFile(name: FileName, root: string): string {
 }
 
 /** Undoes `nameCode`, on a thread that is confined to `root`. */
-export async function findCode(value: unknown, root: string): Promise<unknown> {
+export async function codeFromRefs(value: unknown, root: string): Promise<unknown> {
   if (!isContainer(value)) return value;
   if (value.$finch === 'package' || value.$finch === 'root') return findFile(value as FileName, root);
   if (value.$finch === 'value') {
@@ -100,6 +100,6 @@ export async function findCode(value: unknown, root: string): Promise<unknown> {
     return made ? (await Reflect.apply(exported as () => unknown, undefined, made.args))[made.field] : exported;
   }
   const entries: [string, unknown][] = [];
-  for (const [key, item] of Object.entries(value)) entries.push([key, await findCode(item, root)]);
+  for (const [key, item] of Object.entries(value)) entries.push([key, await codeFromRefs(item, root)]);
   return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
 }

@@ -3,17 +3,17 @@ import type { Job, Worker } from 'bullmq';
 import { CLOSE_GRACE_MS, settlesWithin } from '../executors/executor.js';
 import type { Address } from './address.js';
 import { connect, loadLibraries } from './connection.js';
-import { Guest, type OpenHost, type WorkerLine } from './guest.js';
 import { keysOf, type Note, PREFIX, queueName, TICK_MS, type Ticket, ticketSchema } from './protocol.js';
 import { signIn, signOut } from './roster.js';
 import { Lost } from './shelf.js';
+import { type OpenRunPool, type WorkerLine, WorkerRun } from './worker-run.js';
 
 interface WorkerOptions {
   address: Address;
   /** Tells it apart in messages. */
   name: string;
   threads: number;
-  openHost: OpenHost;
+  openPool: OpenRunPool;
   log(message: string): void;
 }
 
@@ -27,7 +27,7 @@ const CLOSE_MS = 2000;
 /** Takes the jobs of any run of its own version. It trains on other threads, so this one is free to renew its locks. */
 export class ClusterWorker {
   private readonly id = randomUUID();
-  private readonly guests = new Map<string, Guest>();
+  private readonly guests = new Map<string, WorkerRun>();
   private readonly worker: Worker;
   private readonly timer = setInterval(() => this.tick(), TICK_MS);
   private checking = false;
@@ -97,7 +97,7 @@ export class ClusterWorker {
   }
 
   /** Undefined if the job was stopped. */
-  private async attempt(guest: Guest, ticket: Ticket, deaths: number): Promise<Note | undefined> {
+  private async attempt(guest: WorkerRun, ticket: Ticket, deaths: number): Promise<Note | undefined> {
     const { job } = ticket;
     if (deaths >= ATTEMPTS) return { type: 'failed', job, reason: `its worker died ${ATTEMPTS} times` };
     try {
@@ -111,10 +111,10 @@ export class ClusterWorker {
     }
   }
 
-  private guestOf(ticket: Ticket): Guest {
+  private guestOf(ticket: Ticket): WorkerRun {
     let guest = this.guests.get(ticket.session);
     if (!guest) {
-      guest = new Guest(this.line, ticket, this.options.openHost);
+      guest = new WorkerRun(this.line, ticket, this.options.openPool);
       this.guests.set(ticket.session, guest);
       this.options.log(`joined the run ${ticket.session.slice(0, 8)}`);
     }

@@ -141,7 +141,7 @@ export function isPlainData(value: unknown, seen = new Set<unknown>()): boolean 
 }
 
 /** A function, or the module that exports it. */
-export function code<F>(): z.ZodType<F | ModuleRef, F | ModuleRef> {
+export function codeSchema<F>(): z.ZodType<F | ModuleRef, F | ModuleRef> {
   return matching(
     'a function or { module }',
     (value) => typeof value === 'function' || (value instanceof Object && 'module' in value),

@@ -52,6 +52,9 @@ export function parseOptions<Schema extends z.ZodType>(
   throw new TypeError(`${owner}: ${problems.join('; ')}`);
 }
 
+/** The `owner` to give `parseOptions` for data that was read from a file. */
+export const DAMAGED = 'its description is damaged';
+
 /** A schema for values that pass `test`. `expected` completes the sentence "must be ...". */
 export function matching<T>(expected: string, test: (value: unknown) => boolean): z.ZodType<T, T> {
   return z.custom<T>(test, {

@@ -5,7 +5,7 @@ import { isPlainObject, z } from './options.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
 /** Text from `key=value`. How it is read depends on the type of its key. */
-export class Written {
+export class ArgumentText {
   constructor(readonly text: string) {}
 }
 
@@ -42,7 +42,7 @@ export function overridesOf(owner: string, config: unknown): Override[] {
     // Hydra marks a new key with a plus.
     const [, key, text] = (typeof entry === 'string' && entry.match(/^\+{0,2}([^=]+)=(.*)$/s)) || [];
     if (!key) throw new TypeError(`${owner}: ${show(entry)} is not of the form key=value`);
-    return flatten(owner, key.trim().split('.'), new Written(text.trim()));
+    return flatten(owner, key.trim().split('.'), new ArgumentText(text.trim()));
   });
 }
 
@@ -57,7 +57,7 @@ function depthOf(text: string): number {
 
 /** Written text is YAML, with Python's `None`, `inf` and `1_000` too. Any other value is itself. */
 export function readValue(owner: string, { path, value }: Override): unknown {
-  if (!(value instanceof Written)) return value;
+  if (!(value instanceof ArgumentText)) return value;
   const { text } = value;
   if (WORDS.has(text.toLowerCase())) return WORDS.get(text.toLowerCase());
   if (/^[+-]?\d+(_\d+)+(\.\d*)?$/.test(text)) return Number(text.replaceAll('_', ''));
@@ -77,14 +77,14 @@ export function readValue(owner: string, { path, value }: Override): unknown {
 }
 
 /** A schema without what makes it optional. */
-export function bare(schema: z.core.$ZodType | undefined): z.core.$ZodType | undefined {
+export function unwrapped(schema: z.core.$ZodType | undefined): z.core.$ZodType | undefined {
   const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
-  return wraps ? bare(schema.unwrap()) : schema;
+  return wraps ? unwrapped(schema.unwrap()) : schema;
 }
 
 /** The keys of an object that takes no others. */
 export function fieldsOf(schema: z.core.$ZodType | undefined): Record<string, z.core.$ZodType> | undefined {
-  const object = bare(schema);
+  const object = unwrapped(schema);
   return object instanceof z.ZodObject && object.def.catchall instanceof z.ZodNever ? object.shape : undefined;
 }
 
@@ -117,7 +117,7 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
     let verbatim = false;
     const path = override.path.map((part, at) => {
       const fields = fieldsOf(schema);
-      verbatim ||= !(bare(schema) instanceof z.ZodObject);
+      verbatim ||= !(unwrapped(schema) instanceof z.ZodObject);
       const key = fields
         ? Object.keys(fields).find((name) => foldName(name) === foldName(part))
         : verbatim
@@ -131,7 +131,7 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
       return key;
     });
     let value = override.value;
-    if (value instanceof Written) {
+    if (value instanceof ArgumentText) {
       const read = readValue(owner, override);
       // A folder may be called 2024.
       const wantsText =

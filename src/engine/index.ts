@@ -9,7 +9,7 @@ export { clip, oneHot, pick, select, stopGradient, valueAndGrads } from './helpe
 export { jit } from './jit.js';
 export { alignedFloats, kernelInfo, setKernelThreads, withKernelThreads } from './kernels.js';
 export type { Binding, OperandSpec, Operands, Program, TensorSpec } from './program.js';
-export { type KernelCall, type Recorded, type Recording, recordKernels } from './record.js';
+export { type KernelCall, type KernelTrace, type Recorded, recordKernels } from './record.js';
 export { type Tensor, tf } from './tf.js';
 export { gelu, swiglu } from './transformer/activations.js';
 export { type AttentionOptions, attention, visibility } from './transformer/attention.js';

@@ -22,7 +22,7 @@ export interface KernelCall {
   readonly outputs: readonly Recorded[];
 }
 
-export interface Recording {
+export interface KernelTrace {
   /** In order, without those whose results are constant, or are one of their inputs. */
   readonly calls: readonly KernelCall[];
   /** Those that are not constant. */
@@ -32,7 +32,7 @@ export interface Recording {
 }
 
 /** `constantOf` gives the values of each operand that is to be fixed. Throws `Unsupported` for an unknown kernel. */
-export function recordKernels(build: Build, constantOf: (operand: string) => Data | undefined): Recording {
+export function recordKernels(build: Build, constantOf: (operand: string) => Data | undefined): KernelTrace {
   const calls: KernelCall[] = [];
   const known = new Map<View, Recorded>();
   const recorded = (view: View): Recorded => {

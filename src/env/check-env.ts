@@ -6,7 +6,7 @@ import { messageOf } from '../core/text.js';
 import { type EnvLike, usingEnv } from './build-env.js';
 import { randomAction } from './random-action.js';
 import { leavesOf, type Space } from './spaces.js';
-import { STATUS, seatsOf } from './team.js';
+import { placedAgentsOf, STATUS } from './team.js';
 import type { VectorBatch, VectorEnv } from './vector-env.js';
 
 export interface EnvReport {
@@ -59,7 +59,7 @@ function strayElement(space: Space, flat: Float32Array, start: number, whose: st
 }
 
 function strayIn(env: VectorEnv, { observations }: VectorBatch): string | undefined {
-  const seats = seatsOf(env);
+  const seats = placedAgentsOf(env);
   for (let start = 0; start < observations.length; start += env.observationSpace.size) {
     const strays = seats
       ?.filter(({ at }) => observations[start + at.status + STATUS.acting])

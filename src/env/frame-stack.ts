@@ -1,7 +1,7 @@
 import type { Writer } from './flat.js';
 import type { HasSpaces } from './space-data.js';
 import { Box, Dict, leavesOf, MultiBinary, MultiDiscrete, type Space, Tuple } from './spaces.js';
-import { jointSpaces, STATUS, seatsOf } from './team.js';
+import { jointSpaces, placedAgentsOf, STATUS } from './team.js';
 
 function repeated<T>(values: readonly T[], times: number): T[] {
   return Array.from({ length: times }, () => values).flat();
@@ -45,7 +45,7 @@ export class FrameStack {
     frames: number,
     private readonly write: Writer,
   ) {
-    const seats = seatsOf(single)?.map((seat) => ({
+    const seats = placedAgentsOf(single)?.map((seat) => ({
       ...seat,
       observationSpace: stacked(seat.observationSpace, frames),
     }));
@@ -53,8 +53,8 @@ export class FrameStack {
     this.frame = new Float32Array(single.observationSpace.size);
     const wholes = leavesOf(this.space);
     const [own = [], whole = []] = [
-      seatsOf(single),
-      seatsOf({ observationSpace: this.space, actionSpace: single.actionSpace }),
+      placedAgentsOf(single),
+      placedAgentsOf({ observationSpace: this.space, actionSpace: single.actionSpace }),
     ];
     this.flags = own.map((seat, i) => [seat, whole[i]].map(({ at }) => at.status + STATUS.acting));
     let start = 0;

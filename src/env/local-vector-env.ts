@@ -6,7 +6,7 @@ import { assertResetResult, assertStepResult, type Env, type Info } from './env.
 import { copyRow, type MaskWriter, maskWriterFor, readValue, writerFor } from './flat.js';
 import { FrameStack } from './frame-stack.js';
 import { maskSize, type Space } from './spaces.js';
-import { seatsOf } from './team.js';
+import { placedAgentsOf } from './team.js';
 import type { EnvRecipe, VectorBatch, VectorEnv } from './vector-env.js';
 
 interface VectorSettings {
@@ -72,7 +72,7 @@ export class LocalVectorEnv implements VectorEnv {
     const stack = frameStack > 1 ? new FrameStack(envs[0], frameStack, write) : undefined;
     this.frames = stack && { count: frameStack, space: single };
     this.observationSpace = stack?.space ?? single;
-    this.possibleAgents = seatsOf(envs[0])?.map(({ id }) => id);
+    this.possibleAgents = placedAgentsOf(envs[0])?.map(({ id }) => id);
     this.actionSpace = envs[0].actionSpace;
     this.writeObservation = stack ? stack.push.bind(stack) : write;
     this.writeMask = maskWriterFor(this.actionSpace, 'info.actionMask');

@@ -14,17 +14,17 @@ export function statusOf(acting: boolean, reward = 0, terminated = false): numbe
 }
 
 /** One agent of a team. */
-export interface Seat extends HasSpaces {
+export interface AgentSpec extends HasSpaces {
   readonly id: string;
 }
 
 /** Where an agent's parts lie in a flat row of observations, of actions and of masks. */
-export interface PlacedSeat extends Seat {
+export interface PlacedAgent extends AgentSpec {
   readonly at: { observation: number; status: number; action: number; mask: number };
 }
 
-export function jointSpaces(seats: readonly Seat[]): HasSpaces {
-  const joined = (part: (seat: Seat) => Space): Dict =>
+export function jointSpaces(seats: readonly AgentSpec[]): HasSpaces {
+  const joined = (part: (seat: AgentSpec) => Space): Dict =>
     new Dict(Object.fromEntries(seats.map((seat) => [seat.id, part(seat)])));
   return {
     observationSpace: joined((seat) => new Dict({ observation: seat.observationSpace, status: STATUS_SPACE })),
@@ -33,9 +33,9 @@ export function jointSpaces(seats: readonly Seat[]): HasSpaces {
 }
 
 /** The agents, in the order of their sorted ids, if these are a team's spaces. */
-export function seatsOf({ observationSpace, actionSpace }: HasSpaces): PlacedSeat[] | undefined {
+export function placedAgentsOf({ observationSpace, actionSpace }: HasSpaces): PlacedAgent[] | undefined {
   if (observationSpace.kind !== 'Dict' || actionSpace.kind !== 'Dict') return undefined;
-  const seats: PlacedSeat[] = [];
+  const seats: PlacedAgent[] = [];
   let [observation, action, mask] = [0, 0, 0];
   for (const [id, own] of Object.entries(actionSpace.spaces)) {
     const seen = observationSpace.spaces[id];
@@ -61,7 +61,7 @@ export function assertByAgent(
 }
 
 /** Writes a record of observations as a joint one. The agents in it are acting, and the others are absent. */
-export function teamWriter(seats: readonly PlacedSeat[], name: string): Writer {
+export function teamWriter(seats: readonly PlacedAgent[], name: string): Writer {
   const ids = seats.map(({ id }) => id);
   const writers = seats.map(({ id, observationSpace }) => writerFor(observationSpace, `${name}.${id}`));
   return (value, out, offset) => {

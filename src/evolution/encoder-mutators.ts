@@ -1,4 +1,4 @@
-import type { MemberState } from '../agent/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import type { Random } from '../core/random.js';
 import type { CnnSettings } from '../nn/cnn-options.js';
 import type { Encoder } from '../nn/encoder.js';

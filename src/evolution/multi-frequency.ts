@@ -1,7 +1,7 @@
-import type { Member } from '../agent/lineage.js';
+import type { Member } from '../agent/member/member.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
 import { stream } from '../core/random.js';
-import { assertScored, type EvolutionContext, nextId, offspring, spare } from './strategy.js';
+import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation } from './strategy.js';
 
 /** A sub-population is ranked by fitness into winners, survivors, places open to migrants, and the rest: its losers. */
 export interface MultiFrequencyOptions {
@@ -75,7 +75,9 @@ export class MultiFrequencySelection {
     const groupOf = (slot: number): number => Math.floor(slot / size);
 
     let id = nextId(population);
-    const next = population.map((member) => spare(member.copy({ ...member.state, copied: false, mutation: 'none' })));
+    const next = population.map((member) =>
+      withoutMutation(member.copy({ ...member.state, copied: false, mutation: 'none' })),
+    );
     for (const [group, interval] of this.options.intervals.entries()) {
       if (generation % interval !== 0) continue;
       const own = ranked.filter((slot) => groupOf(slot) === group);
@@ -88,7 +90,7 @@ export class MultiFrequencySelection {
         const migrant = offspring(population[source], id++);
         // What a faster sub-population has learned is welcome, but its short-sighted hyperparameters are not.
         const { hp } = groupOf(source) < group ? population[own[0]].state : migrant.state;
-        next[slot] = spare(migrant.copy({ ...migrant.state, hp }));
+        next[slot] = withoutMutation(migrant.copy({ ...migrant.state, hp }));
       }
       for (const slot of own.slice(firstOpen + open))
         next[slot] = offspring(population[random.pick(own.slice(0, winners))], id++);

@@ -1,7 +1,7 @@
-import type { AlgorithmBase } from '../agent/algorithm.js';
-import { type Member, populationSchema } from '../agent/lineage.js';
-import { isLlmKind } from '../agent/llm-algorithm.js';
-import type { MemberState } from '../agent/member.js';
+import type { AlgorithmBase } from '../agent/algorithm/definition.js';
+import { isLlmKind } from '../agent/algorithm/llm-definition.js';
+import { type Member, populationSchema } from '../agent/member/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import { count, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters, resample } from './mutators.js';
@@ -114,7 +114,7 @@ export class Mutations {
     return population.map((agent, slot) => {
       const draft = agent.copy(agent.state);
       const { state } = draft;
-      const spared = agent.spared || (isElite(agent, slot) && !this.options.mutateElite);
+      const spared = agent.skipsMutation || (isElite(agent, slot) && !this.options.mutateElite);
       state.mutation = (spared ? undefined : this.apply(draft, stalled, random)) ?? 'none';
       // An agent is built for the architecture and hyperparameters that it starts with.
       return agent.copy(state);

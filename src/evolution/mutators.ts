@@ -1,6 +1,6 @@
-import { mutateValue, sampleValue } from '../agent/hyperparameters.js';
-import type { Member } from '../agent/lineage.js';
-import type { MemberState } from '../agent/member.js';
+import { mutateValue, sampleValue } from '../agent/algorithm/hyperparameters.js';
+import type { Member } from '../agent/member/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import type { Random } from '../core/random.js';
 import { type Activation, layoutOf } from '../nn/mlp.js';
 import type { NetworkState } from '../nn/network.js';

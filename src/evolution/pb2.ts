@@ -1,4 +1,4 @@
-import { type Member, populationSchema } from '../agent/lineage.js';
+import { type Member, populationSchema } from '../agent/member/member.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import { deviation, mean } from '../core/statistics.js';
@@ -119,7 +119,7 @@ export class PB2Mutations {
     const reserve = (site: Site): void => {
       if (pending++ < this.options.memory) model.observe(site, model.predict(site).mean);
     };
-    const stays = population.map((agent, slot) => agent.spared || isElite(agent, slot));
+    const stays = population.map((agent, slot) => agent.skipsMutation || isElite(agent, slot));
     for (const [slot, agent] of population.entries()) if (stays[slot]) reserve(next(agent, positionOf(agent.state.hp)));
 
     return population.map((agent, slot) => {

@@ -1,5 +1,5 @@
-import { clampToRange, type NumberHyperparameter, type SearchRange } from '../agent/hyperparameters.js';
-import type { Member } from '../agent/lineage.js';
+import { clampToRange, type NumberHyperparameter, type SearchRange } from '../agent/algorithm/hyperparameters.js';
+import type { Member } from '../agent/member/member.js';
 
 /** A searched hyperparameter, with its range laid over [0, 1] on the scale that it is sampled on. */
 export interface Dimension {

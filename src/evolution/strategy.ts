@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { type Member, populationSchema } from '../agent/lineage.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { type Member, populationSchema } from '../agent/member/member.js';
 import { anyNumber, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 
@@ -66,8 +66,8 @@ export function offspring<A extends Member<unknown>>(parent: A, id: number): A {
   return parent.copy({ ...state, id, parent: state.id, copied: true, mutation: 'none', random });
 }
 
-export function spare<A extends Member<unknown>>(member: A): A {
-  member.spared = true;
+export function withoutMutation<A extends Member<unknown>>(member: A): A {
+  member.skipsMutation = true;
   return member;
 }
 

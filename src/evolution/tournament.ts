@@ -1,8 +1,8 @@
-import type { Member } from '../agent/lineage.js';
+import type { Member } from '../agent/member/member.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { isAwaitingRestart } from './stall.js';
-import { assertScored, type EvolutionContext, nextId, offspring, spare } from './strategy.js';
+import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation } from './strategy.js';
 
 export interface TournamentOptions {
   /** How many members each tournament draws, with replacement. Default 2. */
@@ -60,7 +60,7 @@ export class TournamentSelection {
       const order = [...population.keys()];
       const best = elitism ? bestOf(entrants) : 0;
       [order[0], order[best]] = [best, 0];
-      return order.map((i) => spare(population[i].copy({ ...population[i].state, fitnesses: recent[i] })));
+      return order.map((i) => withoutMutation(population[i].copy({ ...population[i].state, fitnesses: recent[i] })));
     }
 
     let id = nextId(population);

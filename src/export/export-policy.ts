@@ -1,8 +1,8 @@
 import { open } from 'node:fs/promises';
 import { extname } from 'node:path';
 import type { Agent } from '../agent/agent.js';
-import { isMember } from '../agent/lineage.js';
-import { isLlmKind } from '../agent/llm-algorithm.js';
+import { isLlmKind } from '../agent/algorithm/llm-definition.js';
+import { isMember } from '../agent/member/member.js';
 import { parseOptions, pathSchema, z } from '../core/options.js';
 import { show } from '../core/text.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';

@@ -1,17 +1,17 @@
 // An agent's deterministic acting, from the environment's observations to the environment's actions, as nodes.
 
-import { traceAct } from '../agent/acting.js';
-import { ActionScale } from '../agent/action-scale.js';
+import { ActionScale } from '../agent/acting/action-scale.js';
+import { traceAct } from '../agent/acting/actor.js';
 import type { Agent } from '../agent/agent.js';
-import { type Learner, splitOperand } from '../agent/learner.js';
-import { allFinite } from '../agent/member.js';
+import { type Learner, splitOperand } from '../agent/learning/learner.js';
+import { allFinite } from '../agent/member/state.js';
 import { lengthOf } from '../core/arrays.js';
 import { sum } from '../core/statistics.js';
-import { type Recorded, type Recording, tf } from '../engine/index.js';
+import { type KernelTrace, type Recorded, tf } from '../engine/index.js';
 import { Unsupported } from '../engine/view.js';
 import { type HasSpaces, spaceFromData } from '../env/space-data.js';
 import { maskSize, type Space } from '../env/spaces.js';
-import { seatsOf } from '../env/team.js';
+import { placedAgentsOf } from '../env/team.js';
 import { lower } from './lower/index.js';
 import { concat, filled, inOrder, input, type Node, type NodeOf, refused, reshape, slice } from './node.js';
 
@@ -61,7 +61,7 @@ function cannotExport({ definition }: Learner, reason: string): Error {
 }
 
 /** The outputs are each seat's action, named by its position. */
-function recordActing(learner: Learner, seats: readonly HasSpaces[]): Recording {
+function recordActing(learner: Learner, seats: readonly HasSpaces[]): KernelTrace {
   const sizes = seats.map(({ actionSpace }) => actionSpace.size);
   try {
     return learner.record((graph) => {
@@ -76,7 +76,7 @@ function recordActing(learner: Learner, seats: readonly HasSpaces[]): Recording 
 }
 
 /** The states that the actions depend on, now or in a later step. A critic's LSTM is not among them. */
-function statesNeeded(recording: Recording, operandNode: (name: string, tensor: Recorded) => Node): string[] {
+function statesNeeded(recording: KernelTrace, operandNode: (name: string, tensor: Recorded) => Node): string[] {
   const nodeOf = lower(recording, operandNode);
   const roots = [...recording.outputs.values()].map(nodeOf);
   const needed: string[] = [];
@@ -94,9 +94,9 @@ function statesNeeded(recording: Recording, operandNode: (name: string, tensor: 
 export function policyOf({ learner, state }: Agent<unknown>): Policy {
   const { frames, networks } = state;
   const single = frames && { observationSpace: spaceFromData(frames.space), actionSpace: learner.actionSpace };
-  const frameSeats = single && (learner.seats ? seatsOf(single) : [single]);
-  const seats = (learner.seats ?? [learner]).map(({ observationSpace, actionSpace }, i) => {
-    const id = learner.seats?.[i].id;
+  const frameSeats = single && (learner.team ? placedAgentsOf(single) : [single]);
+  const seats = (learner.team ?? [learner]).map(({ observationSpace, actionSpace }, i) => {
+    const id = learner.team?.[i].id;
     return {
       id,
       observationSpace,

@@ -3,12 +3,12 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { floats } from '../agent/agent-file.js';
-import { lineageSchema, storedHyperparameters } from '../agent/lineage.js';
-import type { LlmAlgorithm, LlmDefinition } from '../agent/llm-algorithm.js';
-import { count, parseOptions, whole, z } from '../core/options.js';
+import type { LlmAlgorithm, LlmDefinition } from '../agent/algorithm/llm-definition.js';
+import { baseStateSchema, storedHyperparameters } from '../agent/member/member.js';
+import { floats } from '../agent/member/stored-state.js';
+import { count, DAMAGED, parseOptions, whole, z } from '../core/options.js';
 import { warn } from '../core/warn.js';
-import { DAMAGED, encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { encodeDocument, type Format, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
 import type { Adapter } from './cache.js';
 import type { AdapterState, LlmState } from './learner.js';
@@ -20,7 +20,7 @@ const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
 export const STATE_FILE = 'finch.safetensors';
 
 const moments = { m: floats, v: floats, updates: whole };
-const memberSchema = lineageSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });
+const memberSchema = baseStateSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });
 const stateSchema = memberSchema.extend({
   lora: z.object({ rank: count, alpha: z.number(), modules: z.array(z.string()) }),
   adapter: z.object({ weights: floats, ...moments }),
@@ -47,7 +47,7 @@ export function freshAdapter(
 
 /** Checks a stored member against the algorithm and the model that are to run it. */
 export function parseLlmState(data: unknown, algorithm: LlmAlgorithm, model: ModelData): LlmState {
-  const hp = storedHyperparameters(parseOptions(DAMAGED, lineageSchema, data), algorithm);
+  const hp = storedHyperparameters(parseOptions(DAMAGED, baseStateSchema, data), algorithm);
   const state = parseOptions(DAMAGED, stateSchema, data);
   const { weights, m, v } = state.adapter;
   const modules = linearModules(model);

@@ -1,8 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from '../agent/lineage.js';
-import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
+import {
+  cloneSchema,
+  isMember,
+  type LearnOptions,
+  learningDevice,
+  Member,
+  type Source,
+} from '../agent/member/member.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
 import { parseLlmState, saveAgentFolder } from './agent-folder.js';
 import type { LlmBatch } from './examples.js';

@@ -104,7 +104,7 @@ export class KeyValueCache {
     inputs.count[0] = nodes.length;
     if (temperatures) inputs.temperatures.fill(1).set(temperatures);
     this.rows.feed('hidden', nodes, inputs.hidden as Float32Array, run);
-    await this.runtime.settle();
+    await this.runtime.sync();
     return nodes.map((_, row) => outputs.next.subarray(row * vocabulary, (row + 1) * vocabulary) as Float32Array);
   }
 

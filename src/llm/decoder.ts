@@ -1,4 +1,4 @@
-import { DivergenceError } from '../agent/member.js';
+import { DivergenceError } from '../agent/member/state.js';
 import { Random } from '../core/random.js';
 import { type Adapter, KeyValueCache } from './cache.js';
 import type { Runtime } from './runtime.js';

@@ -1,6 +1,6 @@
 // What a language model learns from, and how each kind becomes sequences with a column per token.
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { LlmDefinition, ScoredRollout } from '../agent/llm-algorithm.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { LlmDefinition, ScoredRollout } from '../agent/algorithm/llm-definition.js';
 import { isRecord, matching, parseOptions, z } from '../core/options.js';
 import { show } from '../core/text.js';
 import type { ModelConfig } from './model/data.js';

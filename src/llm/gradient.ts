@@ -1,7 +1,8 @@
 // An algorithm's loss on one micro-batch, and its gradient for the adapter.
-import { scalarsOf, tracedHyperparameters } from '../agent/graph.js';
-import { fixedValues, type Hyperparameters } from '../agent/hyperparameters.js';
-import type { LlmDefinition } from '../agent/llm-algorithm.js';
+
+import { fixedValues, type Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { LlmDefinition } from '../agent/algorithm/llm-definition.js';
+import { scalarsOf, tracedHyperparameters } from '../agent/tracing/tracer.js';
 import { identify } from '../core/identity.js';
 import { type Operands, select, type Tensor, tf, valueAndGrads } from '../engine/index.js';
 import type { Adapter } from './cache.js';
@@ -97,7 +98,7 @@ export async function gradientOf(
     inputs.totalTokens?.fill(all.reduce((total, { own }) => total + own.length, 0));
     for (const [name, value] of Object.entries(hp)) inputs[`hp/${name}`]?.fill(value as number);
     run();
-    runtime.afterwards(() => {
+    runtime.onSync(() => {
       for (const [name, [value]] of Object.entries(outputs)) metrics[name] = (metrics[name] ?? 0) + value;
     });
   }

@@ -1,7 +1,7 @@
-import type { Lineage } from '../agent/lineage.js';
-import type { LlmDefinition } from '../agent/llm-algorithm.js';
-import { allFinite, DivergenceError } from '../agent/member.js';
-import { Means } from '../agent/updates.js';
+import type { LlmDefinition } from '../agent/algorithm/llm-definition.js';
+import { Means } from '../agent/learning/updates.js';
+import type { BaseState } from '../agent/member/member.js';
+import { allFinite, DivergenceError } from '../agent/member/state.js';
 import { Random } from '../core/random.js';
 import type { Device } from '../engine/index.js';
 import { advanceAdam, traceAdam } from '../nn/adam.js';
@@ -23,7 +23,7 @@ export interface AdapterState {
 }
 
 /** All that a language-model member is, as plain data. */
-export interface LlmState extends Lineage {
+export interface LlmState extends BaseState {
   model: Pick<ModelData, 'name' | 'fingerprint'>;
   lora: Lora;
   adapter: AdapterState;
@@ -93,7 +93,7 @@ export class LlmLearner implements Policy {
       const before = state.adapter;
       const result = await work(new LlmLearner(runtime, this.definition, state));
       if (state.adapter === before) return result;
-      await runtime.device?.settle(ARRAYS.map((name) => state.adapter[name]));
+      await runtime.device?.sync(ARRAYS.map((name) => state.adapter[name]));
       assertFinite(state.adapter);
       Object.assign(this.state, state);
       return result;
@@ -131,13 +131,13 @@ export class LlmLearner implements Policy {
         );
         const norm = this.step(adapter, gradient);
         device?.release([gradient]);
-        runtime.afterwards(() => {
+        runtime.onSync(() => {
           if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
           means.addAll({ ...logged, gradNorm: norm[0] });
         });
       }
     }
-    await runtime.settle();
+    await runtime.sync();
     // A device's weights are checked when they come back.
     if (!device) assertFinite(adapter);
     device?.release(ARRAYS.map((name) => state.adapter[name]));

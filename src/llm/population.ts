@@ -1,7 +1,7 @@
-import { type FounderOptions, founders, foundersSchema } from '../agent/founders.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { Source } from '../agent/lineage.js';
-import type { LlmAlgorithm } from '../agent/llm-algorithm.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
+import { type InitialMemberOptions, initialMembers, initialMembersSchema } from '../agent/member/initial-members.js';
+import type { Source } from '../agent/member/member.js';
 import { parseOptions, type z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { LlmAgent, llmAgentSchema } from './agent.js';
@@ -11,7 +11,7 @@ import { type LanguageModel, loadModel, modelSchema } from './language-model.js'
 import { initialAdapter, type LoraOptions, loraSchema, resolveLora } from './lora.js';
 import { readAdapter, readAdapterBase } from './model/peft.js';
 
-export interface LlmPopulationOptions<Hp = Hyperparameters> extends FounderOptions<Hp> {
+export interface LlmPopulationOptions<Hp = Hyperparameters> extends InitialMemberOptions<Hp> {
   model: LanguageModel;
   lora?: LoraOptions;
   /** An agent whose adapter every member starts from, in place of `lora`: a warm start. */
@@ -20,7 +20,7 @@ export interface LlmPopulationOptions<Hp = Hyperparameters> extends FounderOptio
 
 const OWNER = 'createPopulation';
 
-const schema = foundersSchema
+const schema = initialMembersSchema
   .extend({ model: modelSchema, lora: loraSchema.optional(), from: llmAgentSchema.optional() })
   .refine(({ lora, from }) => !(lora && from), {
     error: 'takes lora or from, not both: the adapter in from has its own shape',
@@ -29,11 +29,11 @@ const schema = foundersSchema
 function agentsOf(
   source: Source<LlmAlgorithm>,
   model: LanguageModel,
-  options: z.output<typeof foundersSchema>,
+  options: z.output<typeof initialMembersSchema>,
   adapterFor: (seed: number) => Adapter,
 ): LlmAgent[] {
   const data = model.runtime.model;
-  const members = founders(source.algorithm, options);
+  const members = initialMembers(source.algorithm, options);
   const start = adapterFor(members[0].seed);
   const adapter = freshAdapter(data, start, source.algorithm.definition);
   const shared = { model: { name: data.name, fingerprint: data.fingerprint }, lora: start.lora };
@@ -59,7 +59,7 @@ export async function adapterAgent(
   source: Source<LlmAlgorithm>,
 ): Promise<LlmAgent> {
   const adapter = await readAdapter(folder, model.runtime.model);
-  return agentsOf(source, model, foundersSchema.parse({ size: 1 }), () => adapter)[0];
+  return agentsOf(source, model, initialMembersSchema.parse({ size: 1 }), () => adapter)[0];
 }
 
 /** Opens an adapter folder. `choose` gives the algorithm for the name in it, or for none if PEFT made it. */

@@ -29,7 +29,7 @@ interface Pacing {
   /** How many jobs are using the cores. */
   readonly running: number;
   /** Throws if the work is to stop. */
-  pulse(): unknown;
+  yieldOrStop(): unknown;
 }
 
 const PROGRAMS = 64;
@@ -82,13 +82,13 @@ export class Runtime {
   }
 
   /** Calls back when the outputs of the passes so far are there: at once or, on a device, during `settle`. */
-  afterwards(callback: () => void): void {
-    if (this.device) this.device.afterwards(callback);
+  onSync(callback: () => void): void {
+    if (this.device) this.device.onSync(callback);
     else callback();
   }
 
-  async settle(): Promise<void> {
-    await this.device?.settle();
+  async sync(): Promise<void> {
+    await this.device?.sync();
   }
 
   /** On first use, since a worker needs it only for stop strings. */
@@ -100,7 +100,7 @@ export class Runtime {
   /** Between passes: gives messages, signals and timers their turn. */
   async pause(): Promise<void> {
     await setImmediate();
-    this.pacing?.pulse();
+    this.pacing?.yieldOrStop();
   }
 
   /** `key` must name all that `build` depends on. An input that `arrays` lacks gets an array of its own. With `keepOutputs`, a device does not read them back. */

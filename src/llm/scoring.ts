@@ -92,7 +92,7 @@ export async function score(
     );
     const rows = writePack(model, pack, temperature, inputs);
     run();
-    runtime.afterwards(() => {
+    runtime.onSync(() => {
       for (const row of rows) {
         scores.push({
           logProbs: row.map((i) => outputs.logProbs[i]),
@@ -101,6 +101,6 @@ export async function score(
       }
     });
   }
-  await runtime.settle();
+  await runtime.sync();
   return scores;
 }

@@ -53,7 +53,7 @@ export interface Layer {
   sigma: number | undefined;
 }
 
-export interface Layout {
+export interface ParameterLayout {
   /** The hidden layers, then the output layer. */
   layers: Layer[];
   /** After them, the tensors of the encoder or of a custom network. */
@@ -62,7 +62,7 @@ export interface Layout {
   size: number;
 }
 
-export function layoutOf(architecture: Architecture): Layout {
+export function layoutOf(architecture: Architecture): ParameterLayout {
   const { hidden, outputs, layerNorm, noisy, encoder, custom } = architecture;
   const layers: Layer[] = [];
   let inputs = architecture.inputs;

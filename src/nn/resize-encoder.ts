@@ -10,11 +10,11 @@ import {
   lastChannels,
   positionsOf,
 } from './encoder.js';
-import { type Layout, layoutOf } from './mlp.js';
+import { layoutOf, type ParameterLayout } from './mlp.js';
 import type { NetworkState } from './network.js';
 import { fresh, keptUnits, meanOf, NEW, range, rebuild, tiedTo, unchanged } from './resize.js';
 
-type Placed = Layout['tensors'][number];
+type Placed = ParameterLayout['tensors'][number];
 
 /** A layer of the new CNN. `from` is the old layer that it continues or is modelled on, and `units` its old channels. */
 interface ConvOrigin {

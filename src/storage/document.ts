@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { open, stat } from 'node:fs/promises';
 import { bytesOf } from '../core/arrays.js';
-import { isRecord } from '../core/options.js';
+import { DAMAGED, isRecord } from '../core/options.js';
 import { messageOf, parseJson, show } from '../core/text.js';
 import { readWhole } from './files.js';
 import { decodeSafetensors, dtypeOf, encodeSafetensors, type TypedArray } from './safetensors.js';
@@ -12,8 +12,6 @@ export interface Format {
   version: number;
 }
 
-/** Follows "Cannot read the file: ", where its data is not what the format holds. */
-export const DAMAGED = 'its description is damaged';
 const MAX_DEPTH = 64;
 
 /** Turns plain data into JSON values. Typed arrays move to `tensors`; what JSON lacks becomes `{ $: type, value }`. */

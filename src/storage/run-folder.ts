@@ -5,7 +5,7 @@ export const ELITE_FILE = 'elite.safetensors';
 /** A language model's elite. */
 export const ELITE_FOLDER = 'elite';
 export const REPORT_FILE = 'report.html';
-export const REPORT_NOTES = 'report-data.safetensors';
+export const REPORT_DATA_FILE = 'report-data.safetensors';
 export const CHECKPOINT_FOLDER = 'checkpoints';
 /** The newest checkpoint, in that folder. */
 export const LATEST = 'latest.safetensors';
@@ -16,7 +16,7 @@ export const RUN_FILES = [
   ELITE_FILE,
   ELITE_FOLDER,
   REPORT_FILE,
-  REPORT_NOTES,
+  REPORT_DATA_FILE,
   CHECKPOINT_FOLDER,
 ];
 

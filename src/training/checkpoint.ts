@@ -1,13 +1,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { Member } from '../agent/lineage.js';
+import type { Member } from '../agent/member/member.js';
 import type { Store } from '../buffers/store.js';
-import { anyNumber, count, parseOptions, z } from '../core/options.js';
+import { anyNumber, count, DAMAGED, parseOptions, z } from '../core/options.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
-import { DAMAGED, encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
+import { encodeDocument, type Format, hasFormat, readDocument } from '../storage/document.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
-import { Parts, partName } from '../storage/parts.js';
+import { PartStore, partName } from '../storage/part-store.js';
 import { CHECKPOINT_FOLDER, LATEST } from '../storage/run-folder.js';
 import { memberStepsOf, type RunState } from './run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
@@ -84,7 +84,7 @@ export async function readCheckpoint(path: string, pop: readonly Member[], store
     return { ...rest, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
   });
   const sealed: GenerationRecord[] = [];
-  const parts = new Parts(dirname(file));
+  const parts = new PartStore(dirname(file));
   for (const name of historyParts) {
     const check = (data: unknown) => inOrder(parseOptions(DAMAGED, historySchema, data), sealed.length, pop.length);
     for (const record of await parts.read(name, check)) sealed.push(record);
@@ -121,11 +121,11 @@ interface CheckpointSettings {
 export class CheckpointWriter {
   private readonly historyParts: string[] = [];
   private saved: RunState | undefined;
-  private readonly parts: Parts;
+  private readonly parts: PartStore;
   private segments: Segment[];
 
   private constructor(private readonly settings: CheckpointSettings) {
-    this.parts = new Parts(settings.folder);
+    this.parts = new PartStore(settings.folder);
     // A run that is resumed into another folder has to write its buffer there.
     this.segments = settings.segments.every(({ part }) => this.parts.has(part)) ? settings.segments : [];
   }

@@ -50,7 +50,7 @@ export class Control {
   }
 
   /** Call often in a job. Throws if the run has stopped, and now and then gives signals and timers their turn. */
-  pulse(): Promise<void> | undefined {
+  yieldOrStop(): Promise<void> | undefined {
     if (Atomics.load(this.cells, 0)) throw new Stopped('the run was stopped');
     const now = performance.now();
     if (now - this.lastYield < YIELD_MS) return undefined;

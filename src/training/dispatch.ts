@@ -1,4 +1,4 @@
-import type { Lineage } from '../agent/lineage.js';
+import type { BaseState } from '../agent/member/member.js';
 import { messageOf } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import type { Executor, Link } from '../executors/executor.js';
@@ -44,7 +44,7 @@ export function sendableFailure(failed: Failed): Failed {
 }
 
 /** Hands members' jobs to an executor, and turns a failure into a `TrainingError`. */
-export class Dispatcher<Job extends { slot: number; state: Lineage }, Extra> {
+export class Dispatcher<Job extends { slot: number; state: BaseState }, Extra> {
   /** How long each member's last job took. It orders the jobs, and has no bearing on their results. */
   private durations = new Map<number | null, number>();
 

@@ -1,4 +1,4 @@
-import type { MemberState } from '../agent/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import { summarize } from '../buffers/store.js';
 import { deviation, mean } from '../core/statistics.js';
 import { show } from '../core/text.js';

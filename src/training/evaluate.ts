@@ -1,6 +1,6 @@
-import { Actor } from '../agent/acting.js';
+import { Actor } from '../agent/acting/actor.js';
 import { type Agent, agentSchema } from '../agent/agent.js';
-import { Means } from '../agent/updates.js';
+import { Means } from '../agent/learning/updates.js';
 import { count, parseOptions, seedSchema, z } from '../core/options.js';
 import { isPromise } from '../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';

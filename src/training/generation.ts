@@ -1,4 +1,4 @@
-import type { Lineage, Member } from '../agent/lineage.js';
+import type { BaseState, Member } from '../agent/member/member.js';
 import type { Experience } from '../buffers/sampler.js';
 import { stream } from '../core/random.js';
 import { warn } from '../core/warn.js';
@@ -13,7 +13,7 @@ export type Scored<State> =
   | Diverged<State>;
 
 /** What a training function adds to the loop: how its members train, and how they are scored. */
-export interface Trainer<State extends Lineage = Lineage> {
+export interface Trainer<State extends BaseState = BaseState> {
   /** The steps of the generation that starts after `before` steps. */
   budget(before: number): number;
   /** Whether selection and mutation come after this many steps. Default: always. */
@@ -38,13 +38,13 @@ export interface Outcome {
   experiences: Experience[];
 }
 
-function recordOf(kin: Member, result: Scored<Lineage>, fitness: number): MemberRecord {
+function recordOf(kin: Member, result: Scored<BaseState>, fitness: number): MemberRecord {
   const { id, parent, mutation, hp } = result.state;
   const metrics = result.outcome === 'done' ? result.metrics : {};
   return { id, parent, mutation, fitness, hp: { ...hp }, ...kin.measure(result.state), metrics };
 }
 
-function reportDivergence(results: readonly Scored<Lineage>[], generation: number, step: number): void {
+function reportDivergence(results: readonly Scored<BaseState>[], generation: number, step: number): void {
   const causes = results.flatMap((result, slot) =>
     result.outcome === 'diverged' ? [`member ${slot}: ${result.cause}`] : [],
   );

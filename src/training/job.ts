@@ -1,8 +1,8 @@
 import { Agent, type AlgorithmSource } from '../agent/agent.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { assertFiniteWeights, type MemberState } from '../agent/member.js';
-import { learnOnPolicy } from '../agent/on-policy.js';
-import { Means } from '../agent/updates.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { learnOnPolicy } from '../agent/learning/rollout-update.js';
+import { Means } from '../agent/learning/updates.js';
+import { assertFiniteWeights, type MemberState } from '../agent/member/state.js';
 import type { Experience } from '../buffers/sampler.js';
 import { SEED_LIMIT } from '../core/random.js';
 import { messageOf } from '../core/text.js';
@@ -80,7 +80,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     let doing = 'setting up';
     this.steps = 0;
     try {
-      await this.control.pulse();
+      await this.control.yieldOrStop();
       this.workshop ??= this.open();
       const workshop = await this.workshop;
       const started = performance.now();
@@ -121,7 +121,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     const advance = (steps: number): Promise<void> | undefined => {
       this.steps += steps;
       this.control.report(slot, this.steps);
-      return this.control.pulse();
+      return this.control.yieldOrStop();
     };
     const { env } = workshop;
     const experience =
@@ -171,7 +171,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
   }
 
   private async play(env: VectorEnv, agent: Agent, { seeds, evalSteps, withInfo }: Job): Promise<Episode[]> {
-    env.onStep = () => this.control.pulse();
+    env.onStep = () => this.control.yieldOrStop();
     try {
       const episodes = await playEpisodes(agent, env, seeds, { maxSteps: evalSteps });
       return withInfo ? episodes : episodes.map(({ info: _, ...episode }) => episode);

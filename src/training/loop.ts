@@ -1,5 +1,5 @@
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { Member } from '../agent/lineage.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { Member } from '../agent/member/member.js';
 import { merge } from '../buffers/sampler.js';
 import type { RunInfo } from '../tracking/logger.js';
 import type { Control } from './control.js';

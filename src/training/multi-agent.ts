@@ -1,4 +1,4 @@
-import type { Hyperparameters } from '../agent/hyperparameters.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
 import { ReplayBuffer } from '../buffers/replay.js';
 import type { MultiAgentReplayBuffer } from '../buffers/team-replay.js';
 import { count, parseOptions, whole, z } from '../core/options.js';

@@ -1,5 +1,5 @@
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { isMember, type Member } from '../agent/lineage.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { isMember, type Member } from '../agent/member/member.js';
 import { stream } from '../core/random.js';
 import { show } from '../core/text.js';
 import { MultiFrequencySelection } from '../evolution/multi-frequency.js';

@@ -1,5 +1,5 @@
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { EPSILON, type MemberState, replayStateOf } from '../agent/member.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { EPSILON, type MemberState, replayStateOf } from '../agent/member/state.js';
 import {
   DEFAULT_CAPACITY,
   DEFAULT_N_STEP,

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { type MemberState, replayStateOf } from '../agent/member.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { type MemberState, replayStateOf } from '../agent/member/state.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../buffers/replay.js';
 import { parseOptions, z } from '../core/options.js';
 import { loadTransitions } from '../data/load.js';

@@ -1,5 +1,5 @@
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { code, type ModuleRef, resolveRef } from '../core/modules.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { codeSchema, type ModuleRef, resolveRef } from '../core/modules.js';
 import { parseOptions } from '../core/options.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { CollectRollouts } from './collect.js';
@@ -14,7 +14,7 @@ export interface OnPolicyOptions<Hp = Hyperparameters> extends TrainingOptions<H
   collectRolloutsFn?: CollectRollouts<NoInfer<Hp>> | ModuleRef;
 }
 
-const schema = trainingSchema.extend({ collectRolloutsFn: code<CollectRollouts<Hyperparameters>>().optional() });
+const schema = trainingSchema.extend({ collectRolloutsFn: codeSchema<CollectRollouts<Hyperparameters>>().optional() });
 
 /** Trains and evolves a population of an on-policy algorithm, such as PPO. */
 export async function trainOnPolicy<Hp>(options: OnPolicyOptions<Hp>): Promise<TrainingResult<Hp>> {

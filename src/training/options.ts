@@ -1,8 +1,8 @@
 import type { Agent } from '../agent/agent.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import { type Member, populationOf, populationSchema } from '../agent/lineage.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { type Member, populationOf, populationSchema } from '../agent/member/member.js';
 import { type ClusterOptions, clusterSchema } from '../cluster/address.js';
-import { code, type ModuleRef } from '../core/modules.js';
+import { codeSchema, type ModuleRef } from '../core/modules.js';
 import { callback, count, hasMethod, matching, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import { type Device, deviceSchema } from '../engine/index.js';
@@ -135,7 +135,7 @@ export const trainingSchema = runSchema.extend({
   evalEnv: z.custom<EnvLike>().optional(),
   evalLoop: count.max(100_000).optional(),
   evalSteps: count.optional(),
-  fitness: code<FitnessFunction>().optional(),
+  fitness: codeSchema<FitnessFunction>().optional(),
   checkpoint: count.optional(),
   envName: z.string().min(1).optional(),
   algo: z.string().min(1).optional(),

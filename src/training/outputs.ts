@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import type { Member } from '../agent/lineage.js';
-import { isLlmKind } from '../agent/llm-algorithm.js';
+import { isLlmKind } from '../agent/algorithm/llm-definition.js';
+import type { Member } from '../agent/member/member.js';
 import { STATE_FILE } from '../llm/agent-folder.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import {
@@ -10,8 +10,8 @@ import {
   ELITE_FILE,
   ELITE_FOLDER,
   METRICS_FILE,
+  REPORT_DATA_FILE,
   REPORT_FILE,
-  REPORT_NOTES,
 } from '../storage/run-folder.js';
 import { ConsoleLogger } from '../tracking/console.js';
 import { CsvLogger } from '../tracking/csv.js';
@@ -50,7 +50,7 @@ export async function planFiles(owner: string, settings: Partial<RunSettings>, e
     logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
     runDir: inRunDir(CONFIG_FILE),
     trajectories: settings.trajectories,
-    "the report's data": report ? inRunDir(REPORT_NOTES) : undefined,
+    "the report's data": report ? inRunDir(REPORT_DATA_FILE) : undefined,
     report: report === true ? inRunDir(REPORT_FILE) : report || undefined,
   };
   const taken = new Map(
@@ -97,7 +97,7 @@ export class Outputs {
           segments,
         })
       : undefined;
-    const notes = runDir && join(runDir, REPORT_NOTES);
+    const notes = runDir && join(runDir, REPORT_DATA_FILE);
     const kept = notes && folder ? { path: notes, checkpoints: folder, every: checkpoint } : undefined;
     const reporter = files.report
       ? await (await import('./report/reporter.js')).Reporter.open({
@@ -121,7 +121,7 @@ export class Outputs {
     if (this.runDir) {
       await writeAtomically(join(this.runDir, CONFIG_FILE), [`${JSON.stringify(info.config, spellInfinity, 2)}\n`]);
       // Those of a run that this one replaces would end up in its report.
-      if (run.history.length === 0) await rm(join(this.runDir, REPORT_NOTES), { force: true });
+      if (run.history.length === 0) await rm(join(this.runDir, REPORT_DATA_FILE), { force: true });
     }
     await this.reporter?.start(run, info.config, stage);
     for (const logger of this.loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });

@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os';
 import type { Agent } from '../agent/agent.js';
-import { notPortable, portableRef } from '../agent/algorithm-source.js';
+import { algorithmNotPortable, portableRef } from '../agent/algorithm/source.js';
 import { isPlainData, loadFunction, type ResolvedRef } from '../core/modules.js';
-import { Obstacle } from '../core/obstacle.js';
+import { NotPortable } from '../core/not-portable.js';
 import { warn } from '../core/warn.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { Executor } from '../executors/executor.js';
@@ -22,17 +22,18 @@ export interface Parts {
 }
 
 /** The recipe for workers, or else what stands in the way and how to change that. */
-async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe | Obstacle> {
+async function recipeOf({ pop, env, evalEnv, collector }: Parts): Promise<Recipe | NotPortable> {
   const envClass = 'its class from a module and give makeEnv that file, with plain data as options';
   const asModule = 'it from a module and pass { module }, with plain data as options';
-  if (!env.recipe) return new Obstacle('rebuild the environment', envClass);
-  if (!evalEnv.recipe) return new Obstacle('rebuild evalEnv', envClass);
+  if (!env.recipe) return new NotPortable('rebuild the environment', envClass);
+  if (!evalEnv.recipe) return new NotPortable('rebuild evalEnv', envClass);
   const algorithm = await portableRef(pop[0].source);
-  if (!algorithm) return notPortable(pop[0].algorithm);
+  if (!algorithm) return algorithmNotPortable(pop[0].algorithm);
   if (typeof collector === 'function' || !isPlainData(collector?.options))
-    return new Obstacle('load collectRolloutsFn', asModule);
+    return new NotPortable('load collectRolloutsFn', asModule);
   const { network } = pop[0].source;
-  if (network && !(network.ref && isPlainData(network.ref.options))) return new Obstacle('load the network', asModule);
+  if (network && !(network.ref && isPlainData(network.ref.options)))
+    return new NotPortable('load the network', asModule);
   return { algorithm, network: network?.ref, env: env.recipe, evalEnv: evalEnv.recipe, collector };
 }
 
@@ -44,13 +45,13 @@ export async function openThreads<J, R>(
   workers: number | undefined,
   members: number,
   module: URL,
-  recipe: () => Promise<object | Obstacle>,
+  recipe: () => Promise<object | NotPortable>,
   control: Control,
 ): Promise<Executor<J, R> | undefined> {
   const threads = Math.min(workers ?? availableParallelism(), members);
   if (threads === 0) return undefined;
   const found = await recipe();
-  if (found instanceof Obstacle) {
+  if (found instanceof NotPortable) {
     if (threads > 1 || workers !== undefined) warn(`training on the calling thread, since ${found.advice}.`);
     return undefined;
   }
@@ -70,7 +71,7 @@ export async function openExecutor(
     typeof parts.collector === 'object' ? await loadFunction<Workshop['collector']>(parts.collector) : parts.collector;
   if (cluster) {
     const recipe = await recipeOf(parts);
-    if (recipe instanceof Obstacle) throw recipe.refusal(owner);
+    if (recipe instanceof NotPortable) throw recipe.refusal(owner);
     const code = portable(owner, rootOf(owner, cluster), recipe);
     return openCluster({ cluster, members: pop.length, control, signal }, { code });
   }

@@ -1,9 +1,9 @@
 import type { Agent, AlgorithmSource } from '../agent/agent.js';
-import { type Algorithm, type AlgorithmBase, isAlgorithm } from '../agent/algorithm.js';
-import { notAnAlgorithm, resolveAlgorithm } from '../agent/algorithm-source.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { Member, Source } from '../agent/lineage.js';
-import { isLlmSource, type LlmAlgorithm } from '../agent/llm-algorithm.js';
+import { type Algorithm, type AlgorithmBase, isAlgorithm } from '../agent/algorithm/definition.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import { isLlmSource, type LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
+import { notAnAlgorithm, resolveAlgorithm } from '../agent/algorithm/source.js';
+import type { Member, Source } from '../agent/member/member.js';
 import { createAgents, type PopulationOptions } from '../agent/population.js';
 import { isModuleRef, type ModuleRef } from '../core/modules.js';
 import { isRecord } from '../core/options.js';

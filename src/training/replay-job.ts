@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent.js';
-import { assertFiniteWeights, replayStateOf } from '../agent/member.js';
-import { ReplayUpdater } from '../agent/off-policy.js';
-import type { Means } from '../agent/updates.js';
+import { ReplayUpdater } from '../agent/learning/replay-update.js';
+import type { Means } from '../agent/learning/updates.js';
+import { assertFiniteWeights, replayStateOf } from '../agent/member/state.js';
 import { type Experience, Sampler } from '../buffers/sampler.js';
 import { append, createStore, received, type Store } from '../buffers/store.js';
 import { warnOnce } from '../core/warn.js';
@@ -56,11 +56,11 @@ function openReplay({ learner }: Agent, task: ReplayTask, rows: number, means: M
       draw(learner.random, beta(steps));
       updater.update();
       if (!device) return void log();
-      device.afterwards(log);
-      return store.priorities || device.backlog > MAX_BACKLOG ? device.settle() : undefined;
+      device.onSync(log);
+      return store.priorities || device.backlog > MAX_BACKLOG ? device.sync() : undefined;
     },
     async finish(steps: number): Promise<Experience> {
-      await learner.settle();
+      await learner.sync();
       if (store.priorities) means.add('beta', beta(steps));
       schedule.annealed = annealed(steps);
       learner.state.steps += steps;
@@ -105,7 +105,7 @@ export async function trainOnReplay(
       const reading = replay.update(steps);
       if (reading) await reading;
     }
-    if (due > 0 && agent.learner.device) await agent.learner.settle(actor.networks);
+    if (due > 0 && agent.learner.device) await agent.learner.sync(actor.networks);
   }
   if (schedule.epsilon > 0) means.add('epsilon', schedule.epsilon);
   return replay.finish(budget);

@@ -1,5 +1,5 @@
 import type { Agent } from '../agent/agent.js';
-import type { MemberState } from '../agent/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import { isReplayBuffer, type ReplayBuffer } from '../buffers/replay.js';
 import { actionsOf, rowShapeOf } from '../buffers/store.js';
 import { matching } from '../core/options.js';

@@ -1,12 +1,12 @@
 import type { Agent } from '../agent/agent.js';
-import type { Hyperparameters } from '../agent/hyperparameters.js';
-import type { Lineage, Member } from '../agent/lineage.js';
+import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { BaseState, Member } from '../agent/member/member.js';
 import type { Store } from '../buffers/store.js';
 import { messageOf } from '../core/text.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 
 /** A run as it stands after a finished generation, before selection. A checkpoint holds exactly this. */
-export interface RunState<State extends Lineage = Lineage> {
+export interface RunState<State extends BaseState = BaseState> {
   seed: number;
   population: State[];
   /** The best member of the whole run, and its fitness on the episodes that confirmed it. */

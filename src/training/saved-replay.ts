@@ -1,7 +1,6 @@
 import { appendStored, createStore, maskBytesOf, type Store, sizeOf, sliceStore, widthOf } from '../buffers/store.js';
-import { count, parseOptions, whole, z } from '../core/options.js';
-import { DAMAGED } from '../storage/document.js';
-import { type Parts, partName } from '../storage/parts.js';
+import { count, DAMAGED, parseOptions, whole, z } from '../core/options.js';
+import { type PartStore, partName } from '../storage/part-store.js';
 
 const SEGMENT_FLOATS = 2 ** 22;
 const PRIORITIES_PER_PART = 2 ** 16;
@@ -25,7 +24,7 @@ type SavedReplay = z.output<typeof savedReplaySchema>;
 export type Segment = SavedReplay['segments'][number];
 
 /** Writes the transitions that the segments saved before lack, and describes the whole buffer. */
-export async function saveReplay(parts: Parts, store: Store, before: readonly Segment[]): Promise<SavedReplay> {
+export async function saveReplay(parts: PartStore, store: Store, before: readonly Segment[]): Promise<SavedReplay> {
   const { capacity, alpha, dataset, bytes, added, priorities } = store;
   const oldest = added - sizeOf(store);
   const segments = before.filter(({ end }) => end > oldest);
@@ -63,7 +62,7 @@ function isWhole(saved: SavedReplay, { observationSize }: Store): boolean {
 }
 
 /** A new store with the saved content. Refuses a buffer of another capacity, kind or dataset than the run had. */
-export async function loadReplay(parts: Parts, saved: SavedReplay | undefined, shape: Store): Promise<Store> {
+export async function loadReplay(parts: PartStore, saved: SavedReplay | undefined, shape: Store): Promise<Store> {
   if (!saved) throw new Error('resume: the checkpoint holds no replay buffer');
   if (saved.dataset && shape.dataset && saved.dataset !== shape.dataset)
     throw new Error('resume: the run was trained on another dataset');

@@ -1,13 +1,13 @@
 // What every training function does before its first generation.
 import { workerData } from 'node:worker_threads';
-import type { AlgorithmBase } from '../agent/algorithm.js';
-import type { Member } from '../agent/lineage.js';
+import type { AlgorithmBase } from '../agent/algorithm/definition.js';
+import type { Member } from '../agent/member/member.js';
 import { isRecord } from '../core/options.js';
+import { withoutApiKeys } from '../core/secrets.js';
 import { messageOf } from '../core/text.js';
 import { openBackend } from '../engine/index.js';
 import { nextId } from '../evolution/strategy.js';
 import type { RunInfo } from '../tracking/logger.js';
-import { withoutApiKeys } from '../tracking/secrets.js';
 import { distinguish, type Strategies } from './next-population.js';
 import type { RunSettings } from './options.js';
 import type { RunState } from './run-state.js';

@@ -1,4 +1,4 @@
-import type { MemberState } from '../agent/member.js';
+import type { MemberState } from '../agent/member/state.js';
 import { withChannelOrder, withDefaults } from '../agent/population.js';
 import type { ReplayBuffer } from '../buffers/replay.js';
 import { rowShapeOf } from '../buffers/store.js';

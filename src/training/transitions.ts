@@ -1,4 +1,4 @@
-import type { Actor } from '../agent/acting.js';
+import type { Actor } from '../agent/acting/actor.js';
 import { type Agent, agentSchema } from '../agent/agent.js';
 import { byteRunsOf } from '../buffers/packing.js';
 import type { Transitions } from '../buffers/store.js';

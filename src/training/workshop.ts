@@ -1,7 +1,7 @@
 import type { AlgorithmSource } from '../agent/agent.js';
-import type { Algorithm } from '../agent/algorithm.js';
-import { loadAlgorithm } from '../agent/algorithm-source.js';
-import { loadNetwork } from '../agent/network-source.js';
+import type { Algorithm } from '../agent/algorithm/definition.js';
+import { loadAlgorithm } from '../agent/algorithm/source.js';
+import { loadNetwork } from '../agent/member/network-source.js';
 import { loadFunction, type ResolvedRef } from '../core/modules.js';
 import { allInOrder } from '../core/promise.js';
 import { messageOf } from '../core/text.js';

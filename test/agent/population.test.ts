@@ -11,7 +11,7 @@ import {
   tf,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { addObservations, createObservationStats } from '#src/agent/normalizers.js';
+import { addObservations, createObservationStats } from '#src/agent/member/normalizers.js';
 import Signs from '../modules/envs.js';
 import { probe } from '../support/probes.js';
 

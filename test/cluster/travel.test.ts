@@ -6,7 +6,7 @@ import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { append, appendStored, createStore, summarize } from '#src/buffers/store.js';
 import { Address } from '#src/cluster/address.js';
-import { findCode, nameCode } from '#src/cluster/code.js';
+import { codeFromRefs, codeToRefs } from '#src/cluster/code.js';
 import { PIECE_BYTES, pack, unpack } from '#src/cluster/parcel.js';
 import { ReplayMirror, ReplayPublisher } from '#src/cluster/replay.js';
 import { PieceCache } from '#src/cluster/shelf.js';
@@ -127,9 +127,9 @@ describe('code', () => {
       rewardFn: { module: pathToFileURL(join(here, 'lib/reward.js')), options: { module: 'left as it is' } },
       builtIn: [finch.ToolEnv, finch.calculator, task.rewardFn],
     };
-    const { parcel, pieces } = pack(nameCode(code, here, ''));
+    const { parcel, pieces } = pack(codeToRefs(code, here, ''));
     expect(String([...pieces.values()])).not.toContain(here);
-    const { rewardFn, builtIn } = await findCode(unpack(parcel, pieces), there);
+    const { rewardFn, builtIn } = await codeFromRefs(unpack(parcel, pieces), there);
     expect(rewardFn).toEqual({ ...code.rewardFn, module: pathToFileURL(join(there, 'lib/reward.js')).href });
     expect(builtIn.slice(0, 2)).toEqual(code.builtIn.slice(0, 2));
     expect([builtIn[2]('7', '7'), builtIn[2]('8', '7')]).toEqual([1, 0]);
@@ -143,7 +143,7 @@ describe('code', () => {
       [{ random: new finch.Random(1) }, /envArgs.random can't travel/],
       [{ module: join(other, 'lib/reward.js') }, /or set cluster.root/],
     ])
-      expect(() => nameCode(value, root, 'envArgs')).toThrow(message);
+      expect(() => codeToRefs(value, root, 'envArgs')).toThrow(message);
   });
 
   it('is loaded only from under the root, or from among the built-ins', () => {

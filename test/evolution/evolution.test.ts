@@ -10,7 +10,7 @@ import {
   TournamentSelection,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { mutateValue } from '#src/agent/hyperparameters.js';
+import { mutateValue } from '#src/agent/algorithm/hyperparameters.js';
 import { scratch } from '../support/helpers.js';
 
 const env = await makeEnv('Pendulum-v1', { numEnvs: 4 });

@@ -27,7 +27,7 @@ import {
 import { expect } from 'vitest';
 import { spaceFromData } from '#src/env/space-data.js';
 import { maskSize } from '#src/env/spaces.js';
-import { seatsOf } from '#src/env/team.js';
+import { placedAgentsOf } from '#src/env/team.js';
 import { moduleUrl } from '../support/helpers.js';
 import { OPERATIONS } from './operations.js';
 
@@ -178,7 +178,7 @@ function maskOf(space, random) {
 
 /** Steps of `{ observation, actionMask }`. In a team, agents come and go. */
 export function stepsFor({ observationSpace, actionSpace }, count, random) {
-  const seats = seatsOf({ observationSpace, actionSpace });
+  const seats = placedAgentsOf({ observationSpace, actionSpace });
   return Array.from({ length: count }, () => {
     if (!seats) return { observation: observationSpace.sample(random), actionMask: maskOf(actionSpace, random) };
     const acting = seats.filter(() => random.uniform() < 0.75);

@@ -15,7 +15,7 @@ import {
   Random,
 } from 'finch-rl';
 import { expect, it } from 'vitest';
-import { criticColumns } from '#src/agent/advantages.js';
+import { criticColumns } from '#src/agent/learning/advantages.js';
 import { fileOf, runReference, watchLearning } from './pytorch.js';
 import { NUM_ENVS, recordedEnv } from './recorded-env.js';
 

@@ -228,7 +228,7 @@ const CASES = {
     });
     const ones = () => new Float32Array(2 ** 15).fill(1);
     if (device === 'webgpu') memory.bind(compile(build), build, { a: ones(), b: ones() }).run();
-    return { failure: await memory.settle().catch((error) => error.message) };
+    return { failure: await memory.sync().catch((error) => error.message) };
   },
 };
 

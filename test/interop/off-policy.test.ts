@@ -15,7 +15,7 @@ import {
   TD3BC,
 } from 'finch-rl';
 import { expect, it } from 'vitest';
-import { ReplayUpdater, traceReplayBatch } from '#src/agent/off-policy.js';
+import { ReplayUpdater, traceReplayBatch } from '#src/agent/learning/replay-update.js';
 import { probe } from '../support/probes.js';
 import { askPyTorch, lossAndGradients } from './pytorch.js';
 

@@ -11,7 +11,7 @@ import {
   Random,
 } from 'finch-rl';
 import { expect, it } from 'vitest';
-import { traceBatch } from '#src/agent/on-policy.js';
+import { traceBatch } from '#src/agent/learning/rollout-update.js';
 import { probe } from '../support/probes.js';
 import { askPyTorch, feed, lossAndGradients } from './pytorch.js';
 

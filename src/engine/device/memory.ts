@@ -70,12 +70,12 @@ export class DeviceMemory {
   }
 
   /** Has `settle` call back when the outputs of the runs so far, and of no later one, are in their arrays. */
-  afterwards(callback: () => void): void {
+  onSync(callback: () => void): void {
     this.queue.push(callback);
   }
 
   /** Delivers the queued outputs, and brings the given arrays up to date. */
-  settle(arrays: Iterable<Data> = []): Promise<void> {
+  sync(arrays: Iterable<Data> = []): Promise<void> {
     const queue = this.queue.splice(0);
     for (const array of arrays) {
       const copy = this.copies.get(array);

@@ -1,5 +1,5 @@
 import { lengthOf } from '../../core/arrays.js';
-import type { Recorded, Recording } from '../../engine/index.js';
+import type { KernelTrace, Recorded } from '../../engine/index.js';
 import { constant, type Node, refused, reshape } from '../node.js';
 import { arithmeticRules } from './arithmetic.js';
 import { movementRules } from './movement.js';
@@ -17,7 +17,7 @@ function constantOf({ values = new Float32Array(0), shape }: Recorded): Node {
 
 /** Translates a recording, and returns what finds the node of each of its tensors. */
 export function lower(
-  { operands, calls }: Recording,
+  { operands, calls }: KernelTrace,
   operandNode: (name: string, tensor: Recorded) => Node,
 ): (tensor: Recorded) => Node {
   const nodes = new Map([...operands].map(([name, tensor]) => [tensor, operandNode(name, tensor)]));

@@ -1,7 +1,6 @@
 // User code that fails or hangs costs its own rollout, and ends a run only if most do.
 import { matching } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
-import { mean } from '../../core/statistics.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 
@@ -62,38 +61,58 @@ interface RowOutcomes {
   outcomes: readonly { reward: number | undefined; failure?: { error: unknown } }[];
 }
 
-/** Counts the failures of one member in one generation. Each row weighs the same, however many rollouts it has. */
-export class FailureTally {
-  private readonly rows: { label: string; share: number; error: unknown }[] = [];
-  private lowest = 0;
+/** The failures among some rows, as plain data. Each row weighs the same, however many rollouts it has. */
+export interface FailureCounts {
+  rows: number;
+  /** The sum, over the rows, of the share of rollouts that failed. */
+  failed: number;
+  first?: { label: string; message: string; stack?: string };
+  /** The lowest reward, or 0 if none was lower. */
+  lowestReward: number;
+}
 
-  constructor(private readonly log: FailureLog) {}
+const noFailures = (): FailureCounts => ({ rows: 0, failed: 0, lowestReward: 0 });
+
+function countRow(counts: FailureCounts, { label, outcomes }: RowOutcomes): void {
+  const failures = outcomes.flatMap(({ failure }) => failure ?? []);
+  counts.rows++;
+  counts.failed += failures.length / outcomes.length;
+  for (const { reward = 0 } of outcomes) counts.lowestReward = Math.min(counts.lowestReward, reward);
+  if (failures.length === 0) return;
+  const [{ error }] = failures;
+  counts.first ??= { label, message: messageOf(error), stack: error instanceof Error ? error.stack : undefined };
+}
+
+/** Counts the failures of one member in one generation. Its scoring goes on from the counts of its training. */
+export class FailureTally {
+  constructor(
+    private readonly log: FailureLog,
+    readonly counts: FailureCounts = noFailures(),
+  ) {}
 
   /** Throws if most have failed: of enough training rows, of the held-out rows, or of all at the generation's end. */
   add(rows: readonly RowOutcomes[], heldOut: boolean): void {
-    for (const { label, outcomes } of rows) {
-      const failures = outcomes.flatMap(({ failure }) => failure ?? []);
-      this.rows.push({ label, share: failures.length / outcomes.length, error: failures[0]?.error });
-      if (failures.length > 0) this.log.report(label, failures[0].error);
-      for (const { reward = 0 } of outcomes) this.lowest = Math.min(this.lowest, reward);
+    const added = noFailures();
+    for (const row of rows) {
+      countRow(added, row);
+      countRow(this.counts, row);
+      const failure = row.outcomes.find(({ failure }) => failure)?.failure;
+      if (failure) this.log.report(row.label, failure.error);
     }
-    if (heldOut) this.check(this.rows.slice(-rows.length));
-    if (heldOut || this.rows.length >= ENOUGH_ROWS) this.check(this.rows);
+    if (heldOut) this.check(added);
+    if (heldOut || this.counts.rows >= ENOUGH_ROWS) this.check(this.counts);
   }
 
   /** What a rollout with no reward scores: 0, or the lowest reward of the generation, so that no member gains by it. */
   get floor(): number {
-    return this.lowest;
+    return this.counts.lowestReward;
   }
 
-  private check(rows: FailureTally['rows']): void {
-    const failed = mean(rows.map(({ share }) => share));
-    const first = rows.find(({ share }) => share > 0);
-    if (!first || failed <= 0.5) return;
-    const { label, error } = first;
-    const failure = new Error(
-      `${this.log.what} failed for ${Math.round(100 * failed)}% of the rollouts, first on ${label}: ${messageOf(error)}`,
-    );
-    throw error instanceof Error ? Object.assign(failure, { stack: error.stack }) : failure;
+  private check({ rows, failed, first }: FailureCounts): void {
+    if (!first || failed / rows <= 0.5) return;
+    const { label, message, stack } = first;
+    const percent = Math.round(100 * (failed / rows));
+    const failure = new Error(`${this.log.what} failed for ${percent}% of the rollouts, first on ${label}: ${message}`);
+    throw stack ? Object.assign(failure, { stack }) : failure;
   }
 }

@@ -1,4 +1,4 @@
-import { code, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
+import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
 import { count, parseOptions } from '../../core/options.js';
 import { type MaybePromise, mapConcurrently } from '../../core/promise.js';
 import { mean } from '../../core/statistics.js';
@@ -7,19 +7,19 @@ import { type Row, rowsOf } from '../../data/text/dataset.js';
 import type { Generated } from '../decoder.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
+import { EXCERPTS, excerptOf } from './excerpts.js';
+import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
 import {
-  type Course,
-  type CourseSettings,
   contextOf,
+  DataLoader,
   type Gym,
   type GymOptions,
   type GymRecipe,
+  type GymSettings,
   gymSchema,
-  type Student,
-  Syllabus,
-} from './course.js';
-import { EXCERPTS, excerptOf } from './excerpts.js';
-import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
+  type PolicyHandle,
+  type PreparedGym,
+} from './gym.js';
 import { accuracyOf, rewardOf, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 
@@ -48,7 +48,7 @@ export interface ReasoningGymOptions<R = Row> extends GymOptions<R> {
 const OWNER = 'ReasoningGym';
 
 const schema = gymSchema.extend({
-  rewardFn: code<RewardFunction>(),
+  rewardFn: codeSchema<RewardFunction>(),
   conversationTemplate: conversationSchema.optional(),
   stop: stopSchema,
   rewardTimeout: secondsSchema.default(60),
@@ -96,7 +96,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
   }
 
   /** @internal */
-  async open(settings: CourseSettings): Promise<Course> {
+  async open(settings: GymSettings): Promise<PreparedGym> {
     const {
       rewardFn: given,
       conversationTemplate,
@@ -108,7 +108,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     const { model, seed, maxReward } = settings;
     const rewardFn = typeof given === 'function' ? given : await loadFunction<RewardFunction>(given);
     const context = contextOf(model, maxContextLength);
-    const syllabus = new Syllabus<Question>(OWNER, this.options, settings, (row, label) => {
+    const syllabus = new DataLoader<Question>(OWNER, this.options, settings, (row, label) => {
       const prompt = promptTokens(model.tokenizer, conversationOf(OWNER, label, row, 'question', conversationTemplate));
       return prompt.length < context
         ? { row, label, prompt }
@@ -118,7 +118,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
 
     /** Without an iteration, it answers each question once, greedily. */
     async function answerAll(
-      student: Student,
+      student: PolicyHandle,
       tally: FailureTally,
       questions: Question[],
       iteration?: number,
@@ -165,8 +165,9 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     }
 
     return syllabus.course((student) => {
-      const tally = new FailureTally(log);
+      const tally = new FailureTally(log, student.failures);
       return {
+        failures: tally.counts,
         async batch(iteration) {
           const questions = syllabus.batch(iteration);
           const groups = await answerAll(student, tally, questions, iteration);

@@ -1,5 +1,5 @@
 import { builderOf } from '../rollouts/workflows.js';
-import type { Gym, GymRecipe } from './course.js';
+import type { Gym, GymRecipe } from './gym.js';
 import { ReasoningGym, type ReasoningGymOptions } from './reasoning.js';
 import { RolloutGym, type RolloutGymOptions } from './rollouts.js';
 import { PreferenceGym, SftGym, type SupervisedGymOptions } from './supervised.js';

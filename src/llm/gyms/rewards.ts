@@ -1,5 +1,5 @@
 // What the gyms that generate have in common.
-import type { Hyperparameters } from '../../agent/hyperparameters.js';
+import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
 import type { Request } from '../decoder.js';

@@ -1,5 +1,5 @@
 // The gym behind `AgentTrainer`: each row is a task for a workflow.
-import { Means } from '../../agent/updates.js';
+import { Means } from '../../agent/learning/updates.js';
 import { mapConcurrently } from '../../core/promise.js';
 import { SEED_LIMIT, stream } from '../../core/random.js';
 import { mean, sum } from '../../core/statistics.js';
@@ -7,12 +7,12 @@ import { show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { RewardedTurns } from '../examples.js';
-import { type Maker, TERMINATIONS } from '../rollouts/contracts.js';
+import { type ClassOrFactory, TERMINATIONS } from '../rollouts/contracts.js';
 import type { RolloutRecord } from '../rollouts/episode.js';
 import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
-import { type Course, type CourseSettings, type Gym, type GymRecipe, type Student, Syllabus } from './course.js';
 import { EXCERPTS, excerptOfRollout } from './excerpts.js';
 import { FailureLog, FailureTally } from './failures.js';
+import { DataLoader, type Gym, type GymRecipe, type GymSettings, type PolicyHandle, type PreparedGym } from './gym.js';
 import { samplingOf } from './rewards.js';
 
 export type FinishedRollout = RolloutRecord & { task: Row; uid: string; attempts: number; masked: boolean };
@@ -24,7 +24,7 @@ export interface RolloutGymOptions {
   shuffle: boolean;
   rules: RolloutRules;
   /** What `rules.makeWorkflow` builds, under the user's names: a workflow and its arguments, or those of agent mode. */
-  code: { workflowClass: Maker<unknown>; workflowArgs?: object };
+  code: { workflowClass: ClassOrFactory<unknown>; workflowArgs?: object };
   concurrency: number;
   retries: number;
   maskOverlong: boolean;
@@ -86,15 +86,15 @@ export class RolloutGym implements Gym {
     return { type: 'RolloutGym', code, data: { ...rest, rules: { ...rules, makeWorkflow: undefined } } };
   }
 
-  async open(settings: CourseSettings): Promise<Course> {
+  async open(settings: GymSettings): Promise<PreparedGym> {
     const { options } = this;
-    const syllabus = new Syllabus<Task>('AgentTrainer', options, settings, (row, label) => ({
+    const syllabus = new DataLoader<Task>('AgentTrainer', options, settings, (row, label) => ({
       row,
       label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
     }));
     const log = new FailureLog('the rollout');
     return syllabus.course((student) => {
-      const tally = new FailureTally(log);
+      const tally = new FailureTally(log, student.failures);
       const report = options.observe?.(student.id);
       const roll = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
         const groups = await this.rollOut(settings, student, tasks, iteration);
@@ -108,6 +108,7 @@ export class RolloutGym implements Gym {
         return groups;
       };
       return {
+        failures: tally.counts,
         batch: async (iteration) => this.lessonOf(await roll(syllabus.batch(iteration), iteration)),
         evaluate: async () => this.gradeOf(await roll(syllabus.test), tally.floor),
       };
@@ -116,8 +117,8 @@ export class RolloutGym implements Gym {
 
   /** A group for each task. Without an iteration it is validation, which has the same seeds for every member. */
   private async rollOut(
-    { model, seed }: CourseSettings,
-    { policy, id, hp, signal }: Student,
+    { model, seed }: GymSettings,
+    { policy, id, hp, signal }: PolicyHandle,
     tasks: readonly Task[],
     iteration: number | undefined,
   ): Promise<FinishedRollout[][]> {

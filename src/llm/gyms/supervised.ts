@@ -6,18 +6,18 @@ import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
 import {
-  type Course,
-  type CourseSettings,
   contextOf,
+  DataLoader,
   type Gym,
   type GymOptions,
   type GymRecipe,
+  type GymSession,
+  type GymSettings,
   gymSchema,
-  type Lessons,
-  Syllabus,
-} from './course.js';
-import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
+  type PreparedGym,
+} from './gym.js';
 import { assertUsesRow, conversationOf, textOf } from './template.js';
 
 export interface SupervisedGymOptions extends GymOptions<object> {
@@ -55,21 +55,21 @@ class AnsweredRows {
     return { type: this.owner, code: {}, data: this.options };
   }
 
-  open(settings: CourseSettings, lessonsOf: (policy: Policy, syllabus: Syllabus<Turn[]>) => Lessons): Course {
+  open(settings: GymSettings, lessonsOf: (policy: Policy, syllabus: DataLoader<Turn[]>) => GymSession): PreparedGym {
     const syllabus = this.syllabus(settings);
     return syllabus.course(({ policy }) => ({
       ...lessonsOf(policy, syllabus),
-      demonstrate: () => this.demonstrate(policy, syllabus.test, settings),
+      sampleAnswers: () => this.demonstrate(policy, syllabus.test, settings),
     }));
   }
 
   /** Each item has a turn for each answer. */
-  private syllabus(settings: CourseSettings): Syllabus<Turn[]> {
+  private syllabus(settings: GymSettings): DataLoader<Turn[]> {
     const { owner, options } = this;
     const { tokenizer, runtime } = settings.model;
     const context = contextOf(settings.model, options.maxContextLength);
     const end = tokenizer.endToken ?? runtime.model.config.endTokens[0];
-    return new Syllabus<Turn[]>(owner, options, settings, (row: Row, label) => {
+    return new DataLoader<Turn[]>(owner, options, settings, (row: Row, label) => {
       const texts = this.answers.map((column) => {
         const value = row[column];
         // Datasets in chat form end with the answer.
@@ -85,7 +85,7 @@ class AnsweredRows {
   }
 
   /** The start of the model's own answer to each of the first items, beside the answer that the row prefers. */
-  private demonstrate(policy: Policy, items: readonly Turn[][], { model }: CourseSettings): Promise<Excerpt[]> {
+  private demonstrate(policy: Policy, items: readonly Turn[][], { model }: GymSettings): Promise<Excerpt[]> {
     const { owner, options } = this;
     const greedy = { minNewTokens: 0, temperature: 0, topK: 0, topP: 1, stop: [], seed: 'shown' };
     return Promise.all(
@@ -128,7 +128,7 @@ export class PreferenceGym implements Gym {
   }
 
   /** @internal */
-  async open(settings: CourseSettings): Promise<Course> {
+  async open(settings: GymSettings): Promise<PreparedGym> {
     return this.rows.open(settings, (policy, syllabus) => ({
       async batch(iteration) {
         const pairs = syllabus.batch(iteration);
@@ -165,7 +165,7 @@ export class SftGym implements Gym {
   }
 
   /** @internal */
-  async open(settings: CourseSettings): Promise<Course> {
+  async open(settings: GymSettings): Promise<PreparedGym> {
     return this.rows.open(settings, (policy, syllabus) => ({
       batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
       async evaluate() {

@@ -107,4 +107,4 @@ export interface Workflow<Task = Row> {
 }
 
 /** A class, a factory, or the module that exports one. */
-export type Maker<T> = (new (...args: never[]) => T) | ((...args: never[]) => MaybePromise<T>) | ModuleRef;
+export type ClassOrFactory<T> = (new (...args: never[]) => T) | ((...args: never[]) => MaybePromise<T>) | ModuleRef;

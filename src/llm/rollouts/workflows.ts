@@ -1,26 +1,30 @@
 import { builtIn } from '../../core/built-in.js';
-import { code, loadExport, type ModuleRef, resolveRef } from '../../core/modules.js';
+import { codeSchema, loadExport, type ModuleRef, resolveRef } from '../../core/modules.js';
 import { count, isRecord, parseOptions, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import { ChatAgent } from './agents.js';
-import type { Maker, RolloutAgent, RolloutEnv, RolloutModel, Workflow, WorkflowEpisode } from './contracts.js';
+import type { ClassOrFactory, RolloutAgent, RolloutEnv, RolloutModel, Workflow, WorkflowEpisode } from './contracts.js';
 import { assertAgent } from './play.js';
 
 /** What agent mode is given, and the built-in workflows too. */
 export interface AgentSetup {
   /** Built with `agentArgs`. Default `ChatAgent`. */
-  agentClass?: Maker<RolloutAgent<never>>;
+  agentClass?: ClassOrFactory<RolloutAgent<never>>;
   agentArgs?: object;
   /** Built for each rollout, with its row and `envArgs`. */
-  envClass: Maker<RolloutEnv<unknown, never>>;
+  envClass: ClassOrFactory<RolloutEnv<unknown, never>>;
   envArgs?: object;
 }
 
 type Build = (...before: unknown[]) => unknown;
 
 /** Builds instances, with `args` as their last argument. A module's `options` lie under those. */
-export async function builderOf(owner: string, maker: Maker<unknown>, args: object | undefined): Promise<Build> {
+export async function builderOf(
+  owner: string,
+  maker: ClassOrFactory<unknown>,
+  args: object | undefined,
+): Promise<Build> {
   const ref = typeof maker === 'function' ? undefined : resolveRef(owner, maker as ModuleRef);
   const made = ref ? await loadExport(ref) : maker;
   if (typeof made !== 'function') throw new TypeError(`${owner} must export a class or a factory, got ${show(made)}`);
@@ -32,9 +36,9 @@ export async function builderOf(owner: string, maker: Maker<unknown>, args: obje
 export const argsSchema = z.looseObject({}).optional();
 
 const setupSchema = z.strictObject({
-  agentClass: code<Maker<unknown>>().default(() => ChatAgent),
+  agentClass: codeSchema<ClassOrFactory<unknown>>().default(() => ChatAgent),
   agentArgs: argsSchema,
-  envClass: code<Maker<unknown>>(),
+  envClass: codeSchema<ClassOrFactory<unknown>>(),
   envArgs: argsSchema,
 });
 const schema = setupSchema.extend({ maxSteps: count.optional() });

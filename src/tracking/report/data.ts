@@ -47,15 +47,15 @@ export interface Sample {
 }
 
 /** A member at work. */
-export type Performance = { replay: Replay } | { samples: Sample[] };
+export type RecordedPlay = { replay: Replay } | { samples: Sample[] };
 
 /** The elite that took the title in a generation, at work. */
-export type Take = Performance & { generation: number; id: number };
+export type EliteRecording = RecordedPlay & { generation: number; id: number };
 
 /** `running` is the last that was heard of a run. `unfinished` is one of which only the checkpoint tells. */
 export type Status = 'running' | 'unfinished' | 'target' | 'maxSteps' | 'aborted' | 'error';
 
-export interface Standing {
+export interface RunProgress {
   status: Status;
   /** When that was so, in milliseconds since 1970. */
   at: number;
@@ -63,13 +63,13 @@ export interface Standing {
   steps: number;
 }
 
-export interface PageData extends Standing {
+export interface PageData extends RunProgress {
   version: string;
   /** By dotted name, such as `search.lr.min`. */
   settings: Record<string, Trait>;
   /** The elite's ancestor in each generation, and last the elite itself. */
   line: { generation: number; slot: number; metrics: Record<string, number | null> }[];
-  takes: Take[];
+  takes: EliteRecording[];
   /** Why there are no takes, or why they are old. */
   remark?: string;
   generations: Generation[];

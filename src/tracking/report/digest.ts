@@ -52,7 +52,7 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
 }
 
 /** The generation in which the elite took the title. 0 before the first. */
-export function crowningOf(history: readonly GenerationRecord[]): number {
+export function bestGeneration(history: readonly GenerationRecord[]): number {
   const { eliteId, eliteFitness } = history.at(-1) ?? {};
   let index = history.length - 1;
   while (history[index - 1]?.eliteId === eliteId && index > 0 && history[index - 1].eliteFitness === eliteFitness)
@@ -83,7 +83,7 @@ export class Digest {
 
   private lineOf(history: readonly GenerationRecord[]): PageData['line'] {
     const line: PageData['line'] = [];
-    let generation = crowningOf(history);
+    let generation = bestGeneration(history);
     const crowned = history[generation - 1];
     let slot = crowned?.members.findIndex(({ id }) => id === crowned.eliteId) ?? -1;
     for (; slot >= 0; slot = this.origins[--generation][slot]) {

@@ -4,11 +4,11 @@ import { PACKAGE, packageVersion } from '../../core/package.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
 import type { RunInfo } from '../logger.js';
-import type { PageData, Standing } from './data.js';
+import type { PageData, RunProgress } from './data.js';
 import { Digest } from './digest.js';
 import { settingsOf } from './settings.js';
 
-export interface Contents extends Standing, Pick<PageData, 'takes' | 'remark'> {
+export interface ReportContents extends RunProgress, Pick<PageData, 'takes' | 'remark'> {
   config: RunInfo['config'];
   history: readonly GenerationRecord[];
 }
@@ -45,7 +45,7 @@ export class ReportFile {
     return new ReportFile(path, before, `</script>\n<script>${script}</script>\n</body>\n</html>\n`);
   }
 
-  async write({ config, history, status, at, steps, takes, remark }: Contents): Promise<void> {
+  async write({ config, history, status, at, steps, takes, remark }: ReportContents): Promise<void> {
     const rest = { version: this.version, settings: settingsOf(config), status, at, steps, takes, remark };
     await writeAtomically(this.path, [this.before, this.digest.json(history, rest), this.after]);
   }

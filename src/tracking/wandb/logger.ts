@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { dirname } from 'node:path';
+import { withoutApiKeys } from '../../core/secrets.js';
 import { warn, warnOnce } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import { SPOOL_FOLDER } from '../../storage/run-folder.js';
 import { pythonJson } from '../json.js';
 import type { Logger, RunInfo, RunSummary } from '../logger.js';
-import { withoutApiKeys } from '../secrets.js';
 import { seriesOf } from '../series.js';
 import type { WandbClient } from './client.js';
 import { Sender } from './sender.js';

@@ -1,7 +1,7 @@
 // The coordinator's side of a run on a cluster.
 import { realpathSync, statSync } from 'node:fs';
 import type { ClusterSettings } from '../../cluster/address.js';
-import { nameCode } from '../../cluster/code.js';
+import { codeToRefs } from '../../cluster/code.js';
 import type { ClusterJob } from '../../cluster/protocol.js';
 import { messageOf } from '../../core/text.js';
 import type { Executor } from '../../executors/executor.js';
@@ -23,7 +23,7 @@ export function rootOf(owner: string, { root = '.' }: ClusterSettings): string {
 /** `code` as it travels. Throws if it holds a closure, or a module outside the root. */
 export function portable(owner: string, root: string, code: object): unknown {
   try {
-    return nameCode(code, root, '');
+    return codeToRefs(code, root, '');
   } catch (error) {
     throw new TypeError(`${owner}: on a cluster, ${messageOf(error)}`);
   }

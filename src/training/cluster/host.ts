@@ -1,6 +1,7 @@
 // A cluster worker's side of a run: on its main thread here, and on the others in thread.ts.
-import type { OpenHost } from '../../cluster/guest.js';
+
 import type { ClusterJob } from '../../cluster/protocol.js';
+import type { OpenRunPool } from '../../cluster/worker-run.js';
 import type { Confinement } from '../../core/confinement.js';
 import { configureCuda } from '../../engine/index.js';
 import { ThreadExecutor } from '../../executors/threads.js';
@@ -31,7 +32,7 @@ export interface Hosting {
 }
 
 /** Each run gets threads of its own, so it imports the user's modules as they are now, and shares no state. */
-export function hostsOn(machine: Machine): OpenHost {
+export function hostsOn(machine: Machine): OpenRunPool {
   // A job may ask for it, on a thread that can't.
   configureCuda();
   return async (setup, warn, signal) => {

@@ -1,4 +1,4 @@
-import { findCode } from '../../cluster/code.js';
+import { codeFromRefs } from '../../cluster/code.js';
 import { confineThread } from '../../core/confinement.js';
 import { messageOf } from '../../core/text.js';
 import type { JobRunner } from '../../executors/executor.js';
@@ -7,7 +7,7 @@ import type { Recipe } from '../workshop.js';
 import type { Hosting } from './host.js';
 
 async function open({ machine, code, llm, control }: Hosting): Promise<JobRunner<never, unknown>> {
-  const recipe = await findCode(code, machine.root);
+  const recipe = await codeFromRefs(code, machine.root);
   if (llm) return (await import('../llm/remote.js')).openRemoteRunner(recipe, llm, control);
   return (await import('../workshop.js')).openRunner({ recipe: recipe as Recipe, control });
 }

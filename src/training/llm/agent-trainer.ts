@@ -1,21 +1,21 @@
-import type { Hyperparameters } from '../../agent/hyperparameters.js';
-import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
+import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
+import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { Address } from '../../cluster/address.js';
-import { code } from '../../core/modules.js';
+import { codeSchema } from '../../core/modules.js';
 import { count, parseOptions, z } from '../../core/options.js';
+import { withoutApiKeys } from '../../core/secrets.js';
 import { foldName } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { Dataset, type Row, rowsOf } from '../../data/text/dataset.js';
 import { Mutations } from '../../evolution/mutations.js';
 import { TournamentSelection } from '../../evolution/tournament.js';
 import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import { gradeAlone } from '../../llm/gyms/course.js';
+import { evaluateOnGym } from '../../llm/gyms/gym.js';
 import { RolloutGym, type RolloutGymOptions } from '../../llm/gyms/rollouts.js';
 import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
-import type { Maker, Workflow } from '../../llm/rollouts/contracts.js';
+import type { ClassOrFactory, Workflow } from '../../llm/rollouts/contracts.js';
 import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
-import { withoutApiKeys } from '../../tracking/secrets.js';
 import { portable, rootOf } from '../cluster/coordinator.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
@@ -26,7 +26,7 @@ import { type RolloutReport, reportOf, TrajectoryLog } from './trajectory-log.js
 /** Give `envClass` and what goes with it, or else `workflowClass`. */
 export interface AgentTrainerOptions extends Partial<AgentSetup> {
   /** Built for each rollout, with `workflowArgs`. */
-  workflowClass?: Maker<Workflow<never>>;
+  workflowClass?: ClassOrFactory<Workflow<never>>;
   workflowArgs?: object;
   /** A nested object, an object with dotted keys, or a list of `key=value`. */
   config?: object | readonly string[];
@@ -46,7 +46,7 @@ export interface Validation {
 
 const OWNER = 'AgentTrainer';
 
-const maker = code<Maker<unknown>>().optional();
+const maker = codeSchema<ClassOrFactory<unknown>>().optional();
 const schema = z.strictObject({
   agentClass: maker,
   agentArgs: argsSchema,
@@ -81,7 +81,7 @@ function merged(under: object | undefined, over: object | undefined): object | u
 function workflowOf(
   options: z.output<typeof schema>,
   config: TrainerConfig,
-): { maker: Maker<unknown>; args: object | undefined; code: RolloutGymOptions['code'] } {
+): { maker: ClassOrFactory<unknown>; args: object | undefined; code: RolloutGymOptions['code'] } {
   const { agentClass, envClass, workflowClass } = options;
   const [agentArgs, envArgs, workflowArgs] = (['agentArgs', 'envArgs', 'workflowArgs'] as const).map((name) =>
     merged(options[name], config[name]),
@@ -234,7 +234,7 @@ export class AgentTrainerBase {
       maxReward: undefined,
       training: false,
     });
-    const { fitness, metrics } = await gradeAlone(course, agent, this.config.device);
+    const { fitness, metrics } = await evaluateOnGym(course, agent, this.config.device);
     return { fitness, metrics, rollouts };
   }
 

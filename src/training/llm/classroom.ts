@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { MessagePort } from 'node:worker_threads';
 import { connect } from '../../executors/calls.js';
 import { CLOSE_GRACE_MS, type Link, settlesWithin } from '../../executors/executor.js';
-import type { Course } from '../../llm/gyms/course.js';
+import type { PreparedGym } from '../../llm/gyms/gym.js';
 import type { Policy } from '../../llm/learner.js';
 import type { LlmJob, Teacher } from './job.js';
 
@@ -12,7 +12,7 @@ export class Classroom {
   private readonly lessons = new Set<Promise<unknown>>();
 
   /** `courses` has one for each slot. */
-  constructor(private readonly courses: readonly Course[]) {}
+  constructor(private readonly courses: readonly PreparedGym[]) {}
 
   linkFor(job: LlmJob): Link {
     return (port) => this.serve(job, port);
@@ -43,12 +43,12 @@ export class Classroom {
       generate: (request) => ask('generate', request),
       logProbs: (request) => ask('logProbs', request),
     };
-    const lessons = this.courses[slot].teach({ policy, id, hp, signal: ended.signal });
+    const lessons = this.courses[slot].session({ policy, id, hp, signal: ended.signal });
     const teacher: Teacher = {
       batch: (iteration) => this.track(lessons.batch(iteration)),
       evaluate: async () => {
-        if (budget === 0 && lessons.demonstrate)
-          return { fitness: 0, metrics: {}, excerpts: await this.track(lessons.demonstrate()) };
+        if (budget === 0 && lessons.sampleAnswers)
+          return { fitness: 0, metrics: {}, excerpts: await this.track(lessons.sampleAnswers()) };
         const { fitness, metrics, excerpts } = await this.track(lessons.evaluate());
         return { fitness, metrics, excerpts: withExcerpts ? excerpts : undefined };
       },

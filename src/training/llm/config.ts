@@ -4,8 +4,8 @@ import {
   parseHyperparameters,
   parseRanges,
   type SearchRange,
-} from '../../agent/hyperparameters.js';
-import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
+} from '../../agent/algorithm/hyperparameters.js';
+import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { assertOnePlace } from '../../cluster/address.js';
 import { count, parseOptions, pathSchema, section, whole, z } from '../../core/options.js';
 import { nest, type Override, overridesOf } from '../../core/overrides.js';

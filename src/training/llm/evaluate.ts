@@ -1,7 +1,7 @@
 import { count, hasMethod, matching, parseOptions, seedSchema, z } from '../../core/options.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
 import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import { type Gym, gradeAlone, type LlmEvaluation } from '../../llm/gyms/course.js';
+import { evaluateOnGym, type Gym, type LlmEvaluation } from '../../llm/gyms/gym.js';
 
 export interface EvaluateLlmOptions {
   /** How many of the test rows to use. Default: all. */
@@ -36,5 +36,5 @@ export async function evaluateLlm(
   if (maxReward !== undefined && env.kind !== 'llm-reasoning')
     throw new TypeError('evaluateLlm: maxReward applies only to a ReasoningGym');
   const course = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
-  return gradeAlone(course, agent, device);
+  return evaluateOnGym(course, agent, device);
 }

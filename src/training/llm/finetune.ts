@@ -1,11 +1,11 @@
-import type { Hyperparameters } from '../../agent/hyperparameters.js';
-import { populationOf } from '../../agent/lineage.js';
-import type { LlmKind } from '../../agent/llm-hyperparameters.js';
+import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
+import type { LlmKind } from '../../agent/algorithm/llm-hyperparameters.js';
+import { populationOf } from '../../agent/member/member.js';
 import { callback, count, isRecord, parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import { show } from '../../core/text.js';
 import type { LlmAgent } from '../../llm/agent.js';
-import type { Gym } from '../../llm/gyms/course.js';
+import type { Gym } from '../../llm/gyms/gym.js';
 import { type RunOptions, runSchema } from '../options.js';
 import type { TrainingResult } from '../run-state.js';
 import { assertKind } from '../start.js';

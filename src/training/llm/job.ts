@@ -1,14 +1,14 @@
 import type { MessagePort } from 'node:worker_threads';
-import { loadAlgorithm } from '../../agent/algorithm-source.js';
-import type { LlmAlgorithm } from '../../agent/llm-algorithm.js';
-import { DivergenceError } from '../../agent/member.js';
-import { Means } from '../../agent/updates.js';
+import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
+import { loadAlgorithm } from '../../agent/algorithm/source.js';
+import { Means } from '../../agent/learning/updates.js';
+import { DivergenceError } from '../../agent/member/state.js';
 import type { ResolvedRef } from '../../core/modules.js';
 import { warnOnce } from '../../core/warn.js';
 import type { Device } from '../../engine/index.js';
 import { connect } from '../../executors/calls.js';
 import type { JobRunner } from '../../executors/executor.js';
-import type { Grade, Lessons } from '../../llm/gyms/course.js';
+import type { EvalResult, GymSession } from '../../llm/gyms/gym.js';
 import { LlmLearner, type LlmState } from '../../llm/learner.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { Runtime } from '../../llm/runtime.js';
@@ -27,11 +27,11 @@ export interface LlmJob {
   withExcerpts?: boolean;
 }
 
-export type Graded = Omit<Grade, 'samples'>;
+export type Graded = Omit<EvalResult, 'samples'>;
 export type LlmJobResult = Finished<LlmState, Graded> | Failed;
 
 /** What a job may ask of the calling thread, which meanwhile asks it to generate and to score. */
-export interface Teacher extends Pick<Lessons, 'batch'> {
+export interface Teacher extends Pick<GymSession, 'batch'> {
   evaluate(nothing: undefined): Promise<Graded>;
 }
 
@@ -52,7 +52,7 @@ export class LlmRunner implements JobRunner<LlmJob, LlmJobResult> {
     let steps = 0;
     this.control.setRunning(slot, true);
     try {
-      await this.control.pulse();
+      await this.control.yieldOrStop();
       const { definition } = await this.algorithm();
       const member = new LlmLearner(this.runtime, definition, { ...state });
       const graded = await member.onDevice(device, async (learner) => {

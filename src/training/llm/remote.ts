@@ -1,9 +1,9 @@
 // A language-model run on a cluster, where the gyms run on the workers too, so that no token crosses the network.
-import { notPortable, portableRef } from '../../agent/algorithm-source.js';
+import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
 import { isPlainData, type ResolvedRef } from '../../core/modules.js';
 import { attempt, type Executor, type JobRunner } from '../../executors/executor.js';
 import type { LlmAgent } from '../../llm/agent.js';
-import type { CourseSettings, Gym, GymRecipe } from '../../llm/gyms/course.js';
+import type { Gym, GymRecipe, GymSettings } from '../../llm/gyms/gym.js';
 import { gymFromRecipe } from '../../llm/gyms/recipe.js';
 import { LanguageModel } from '../../llm/language-model.js';
 import type { ModelData } from '../../llm/model/data.js';
@@ -18,7 +18,7 @@ interface RemoteRun {
   kin: LlmAgent;
   /** One for each slot. */
   gyms: readonly Gym[];
-  course: Omit<CourseSettings, 'model'>;
+  course: Omit<GymSettings, 'model'>;
   /** Where the rollouts are logged. */
   transcripts: Transcripts | undefined;
 }
@@ -46,7 +46,7 @@ export async function planRemote(
 ): Promise<() => Promise<Executor<LlmJob, LlmJobResult>>> {
   const root = rootOf(owner, placement.cluster);
   const algorithm = await portableRef(kin.source);
-  if (!algorithm) throw notPortable(kin.algorithm).refusal(owner);
+  if (!algorithm) throw algorithmNotPortable(kin.algorithm).refusal(owner);
   const distinct = [...new Set(gyms)];
   const recipes = distinct.map((gym) => gym.recipe());
   const code = {

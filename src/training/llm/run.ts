@@ -1,12 +1,12 @@
-import { notPortable, portableRef } from '../../agent/algorithm-source.js';
-import { applyDefaults } from '../../agent/founders.js';
-import type { Hyperparameters } from '../../agent/hyperparameters.js';
+import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
+import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
+import { applyDefaults } from '../../agent/member/initial-members.js';
 import { assertOnePlace } from '../../cluster/address.js';
-import type { Obstacle } from '../../core/obstacle.js';
+import type { NotPortable } from '../../core/not-portable.js';
 import { InlineExecutor } from '../../executors/inline.js';
 import type { LlmAgent } from '../../llm/agent.js';
 import { Decoder } from '../../llm/decoder.js';
-import type { Gym } from '../../llm/gyms/course.js';
+import type { Gym } from '../../llm/gyms/gym.js';
 import type { LlmState } from '../../llm/learner.js';
 import { readCheckpoint } from '../checkpoint.js';
 import { Control } from '../control.js';
@@ -90,9 +90,9 @@ export async function runLlm(
 
   // Jobs have caches of their own.
   Decoder.release(model.runtime);
-  const recipe = async (): Promise<LlmRecipe | Obstacle> => {
+  const recipe = async (): Promise<LlmRecipe | NotPortable> => {
     const ref = await portableRef(kin.source);
-    return ref ? { algorithm: ref, model: model.runtime.model } : notPortable(algorithm);
+    return ref ? { algorithm: ref, model: model.runtime.model } : algorithmNotPortable(algorithm);
   };
   const executor =
     (await openRemote?.()) ??

@@ -2,7 +2,7 @@ import type { Device } from '../../engine/index.js';
 import type { Executor } from '../../executors/executor.js';
 import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { LlmState } from '../../llm/learner.js';
-import type { Performance } from '../../tracking/report/data.js';
+import type { RecordedPlay } from '../../tracking/report/data.js';
 import { Dispatcher } from '../dispatch.js';
 import type { Scored, Trainer } from '../generation.js';
 import type { Stage } from '../report/showcase.js';
@@ -55,7 +55,7 @@ export class LlmTrainer implements Trainer<LlmState>, Stage<LlmState> {
   }
 
   /** Scoring has mostly left answers to show. A job makes them for a gym that scores without, and after a resume. */
-  async perform(state: LlmState): Promise<Performance> {
+  async perform(state: LlmState): Promise<RecordedPlay> {
     const known = this.excerpts.get(state);
     if (known) return { samples: known };
     const job = { slot: 0, state, first: 0, budget: 0, device: this.device, withExcerpts: true };

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import { Actor } from '../../agent/acting.js';
+import { Actor } from '../../agent/acting/actor.js';
 import type { Agent } from '../../agent/agent.js';
-import type { MemberState } from '../../agent/member.js';
+import type { MemberState } from '../../agent/member/state.js';
 import { isRecord } from '../../core/options.js';
 import { stream } from '../../core/random.js';
 import { show } from '../../core/text.js';

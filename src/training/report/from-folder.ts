@@ -2,14 +2,14 @@
 
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { parseOptions, z } from '../../core/options.js';
+import { DAMAGED, parseOptions, z } from '../../core/options.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { DAMAGED, readDocument } from '../../storage/document.js';
+import { readDocument } from '../../storage/document.js';
 import { type Json, readJson } from '../../storage/json.js';
-import { Parts, partName } from '../../storage/parts.js';
-import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_NOTES } from '../../storage/run-folder.js';
+import { PartStore, partName } from '../../storage/part-store.js';
+import { CHECKPOINT_FOLDER, CONFIG_FILE, LATEST, REPORT_DATA_FILE } from '../../storage/run-folder.js';
 import type { Status } from '../../tracking/report/data.js';
-import type { Contents } from '../../tracking/report/html.js';
+import type { ReportContents } from '../../tracking/report/html.js';
 import { CHECKPOINT, historySchema } from '../checkpoint.js';
 import { readNotes, takesWithin } from './notes.js';
 
@@ -20,7 +20,7 @@ export class NoRunError extends Error {}
 
 async function readHistory(folder: string): Promise<GenerationRecord[]> {
   const latest = await readDocument(CHECKPOINT, join(folder, LATEST), (data) => parseOptions(DAMAGED, schema, data));
-  const parts = new Parts(folder);
+  const parts = new PartStore(folder);
   const history: GenerationRecord[] = [];
   for (const name of latest.historyParts)
     history.push(...(await parts.read(name, (data) => parseOptions(DAMAGED, historySchema, data))));
@@ -33,12 +33,12 @@ function statusOf({ target, maxSteps }: Json, last: GenerationRecord | undefined
 }
 
 /** `checkpointPath` is for a run that kept its checkpoints elsewhere, and made no notes of where. */
-export async function readRunFolder(folder: string, checkpointPath?: string): Promise<Contents> {
+export async function readRunFolder(folder: string, checkpointPath?: string): Promise<ReportContents> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new NoRunError(`there is no folder at ${folder}`);
   const config = await readJson(join(folder, CONFIG_FILE));
   if (!config) throw new NoRunError(`${folder} is not a run folder: it has no ${CONFIG_FILE}`);
-  const notes = await readNotes(join(folder, REPORT_NOTES));
+  const notes = await readNotes(join(folder, REPORT_DATA_FILE));
   const checkpoints = checkpointPath ?? resolve(folder, notes?.checkpoints ?? CHECKPOINT_FOLDER);
   if (!existsSync(join(checkpoints, LATEST)))
     throw new NoRunError(`${checkpoints} holds no checkpoint. If the run has them elsewhere, give --checkpoints`);

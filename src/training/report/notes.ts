@@ -1,13 +1,13 @@
 // What a run folder keeps for its report, beside the checkpoint: all that takes the user's code to find out.
 
 import { existsSync } from 'node:fs';
-import { count, parseOptions, whole, z } from '../../core/options.js';
+import { count, DAMAGED, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { DAMAGED, encodeDocument, type Format, readDocument } from '../../storage/document.js';
+import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
 import { writeAtomically } from '../../storage/files.js';
-import type { Take } from '../../tracking/report/data.js';
+import type { EliteRecording } from '../../tracking/report/data.js';
 import { historySchema } from '../checkpoint.js';
 
 const NOTES: Format = { name: 'report data', version: 1 };
@@ -56,6 +56,6 @@ export async function readNotes(path: string): Promise<Notes | undefined> {
 }
 
 /** Those of the notes' takes that belong to this history, which may go on from an earlier checkpoint. */
-export function takesWithin(history: readonly GenerationRecord[], notes: Notes | undefined): Take[] {
+export function takesWithin(history: readonly GenerationRecord[], notes: Notes | undefined): EliteRecording[] {
   return notes?.takes.filter(({ generation, id }) => history[generation - 1]?.eliteId === id) ?? [];
 }

@@ -1,15 +1,15 @@
-import type { Lineage } from '../../agent/lineage.js';
+import type { BaseState } from '../../agent/member/member.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
-import type { Performance, Take } from '../../tracking/report/data.js';
-import { crowningOf } from '../../tracking/report/digest.js';
+import type { EliteRecording, RecordedPlay } from '../../tracking/report/data.js';
+import { bestGeneration } from '../../tracking/report/digest.js';
 import type { RunState } from '../run-state.js';
 import { Pace } from './pace.js';
 
 /** How a training function shows a member at work. */
-export interface Stage<State extends Lineage = Lineage> {
+export interface Stage<State extends BaseState = BaseState> {
   /** It leaves `state` as it is, and disturbs no training that follows. */
-  perform(state: State, isLast: boolean): Promise<Performance>;
+  perform(state: State, isLast: boolean): Promise<RecordedPlay>;
   /** True if it can promise that only because no training follows. */
   lastOnly?: boolean;
   /** How long to wait for code that only the report calls, and that may hang. */
@@ -20,13 +20,13 @@ export interface Stage<State extends Lineage = Lineage> {
 export class Showcase {
   /** What the page has to say about its takes. */
   remark: string | undefined;
-  private first: Lineage | undefined;
+  private first: BaseState | undefined;
   private readonly pace = new Pace(0);
 
   constructor(
     private stage: Stage | undefined,
     private readonly signal: AbortSignal | undefined,
-    public takes: readonly Take[],
+    public takes: readonly EliteRecording[],
   ) {
     if (!stage) this.remark = 'There is no replay, as the environment has no render() method or render_mode.';
     else if (stage.lastOnly) this.remark = 'A live environment is recorded only when the run finishes.';
@@ -37,10 +37,10 @@ export class Showcase {
     if (!elite || !(isLast || (this.pace.isDue && !this.stage?.lastOnly))) return;
     if (this.first && this.first !== elite.state) await this.record(this.first, 1, isLast);
     this.first = undefined;
-    await this.record(elite.state, crowningOf(history), isLast);
+    await this.record(elite.state, bestGeneration(history), isLast);
   }
 
-  private async record(state: Lineage, generation: number, isLast: boolean): Promise<void> {
+  private async record(state: BaseState, generation: number, isLast: boolean): Promise<void> {
     const { stage, signal } = this;
     const known = this.takes.find((take) => take.generation === generation);
     // At the end there is time for more of an episode than there was between two generations.

@@ -1,4 +1,4 @@
-import type { Replay, Take } from '../data.js';
+import type { EliteRecording, Replay } from '../data.js';
 import { button, el, section } from './dom.js';
 import { short } from './format.js';
 import { view } from './view.js';
@@ -6,9 +6,9 @@ import { view } from './view.js';
 /** An episode plays for about this long, within these steps per second. Then it rests before it starts again. */
 const [SECONDS, SLOWEST, FASTEST, REST_MS] = [8, 4, 50, 1500];
 
-type Filmed = Take & { replay: Replay };
+type Filmed = EliteRecording & { replay: Replay };
 
-export function takeTitle({ generation, id }: Take, crowning: number | undefined): string {
+export function takeTitle({ generation, id }: EliteRecording, crowning: number | undefined): string {
   return `${generation === crowning ? 'The elite' : 'An earlier elite'}: #${id}, generation ${generation}`;
 }
 

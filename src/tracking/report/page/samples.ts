@@ -1,9 +1,9 @@
-import type { Sample, Take, Utterance } from '../data.js';
+import type { EliteRecording, Sample, Utterance } from '../data.js';
 import { el, section } from './dom.js';
 import { short } from './format.js';
 import { takeTitle } from './replay.js';
 
-type Sampled = Take & { samples: Sample[] };
+type Sampled = EliteRecording & { samples: Sample[] };
 
 function conversation(lines: readonly Utterance[], usualRole: string): HTMLElement {
   const isPlain = lines.length === 1 && lines[0].role === usualRole;

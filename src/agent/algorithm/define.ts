@@ -1,0 +1,168 @@
+import { callback, isRecord, matching, parseOptions, z } from '../../core/options.js';
+import { netSchema } from '../../nn/network.js';
+import {
+  ACTION_KINDS,
+  type Algorithm,
+  type AlgorithmBase,
+  type Definition,
+  type OnPolicyDefinition,
+  type ReplayDefinition,
+  type SchemaOf,
+} from './definition.js';
+import {
+  type HyperparameterSchema,
+  isNumeric,
+  isTunable,
+  parseHyperparameters,
+  parseRanges,
+  type ValuesOf,
+} from './hyperparameters.js';
+import {
+  isLlmKind,
+  type LlmAlgorithm,
+  type LlmDefinition,
+  type LlmSchemaOf,
+  type PreferenceDefinition,
+  type ReasoningDefinition,
+  type SftDefinition,
+} from './llm-definition.js';
+import { LLM_HYPERPARAMETERS } from './llm-hyperparameters.js';
+import { type Kind, SHARED_HYPERPARAMETERS, TEAM_HYPERPARAMETERS } from './shared-hyperparameters.js';
+import type { OffPolicyTeamDefinition, OnPolicyTeamDefinition, TeamSchemaOf } from './team-definition.js';
+
+const anyNumber = matching<number>('a number', (value) => typeof value === 'number' && !Number.isNaN(value));
+
+const entrySchema = z.strictObject({
+  default: matching('a number, a boolean or a string', (value) =>
+    ['number', 'boolean', 'string'].includes(typeof value),
+  ),
+  description: z.string(),
+  min: anyNumber.optional(),
+  max: anyNumber.optional(),
+  integer: z.boolean().optional(),
+  scale: z.enum(['linear', 'log', 'discount']).optional(),
+  search: z.unknown().optional(),
+  static: z.boolean().optional(),
+  choices: z.array(z.string()).min(1).optional(),
+});
+
+const KINDS = { ...SHARED_HYPERPARAMETERS, ...LLM_HYPERPARAMETERS };
+
+const commonSchema = z.strictObject({
+  name: z.string().min(1),
+  kind: z.enum(Object.keys(KINDS) as (keyof typeof KINDS)[]),
+  module: matching<string | URL>('import.meta.url', (value) => String(value).startsWith('file:'))
+    .transform(String)
+    .optional(),
+  hyperparameters: z.record(z.string(), entrySchema).default({}),
+  diagnose: callback<Definition['diagnose']>().optional(),
+});
+
+const llmSchema = commonSchema.extend({
+  usesReference: callback<LlmDefinition['usesReference']>().optional(),
+  loss: callback<LlmDefinition['loss']>(),
+});
+const reasoningSchema = llmSchema.extend({
+  valueHead: z.boolean().optional(),
+  targets: callback<LlmDefinition['targets']>(),
+});
+
+const definitionSchema = commonSchema.extend({
+  multiAgent: z.boolean().optional(),
+  epsilonGreedy: z.boolean().optional(),
+  prioritized: z.boolean().optional(),
+  actionSpaces: z
+    .array(z.enum(ACTION_KINDS))
+    .min(1)
+    .default([...ACTION_KINDS]),
+  net: netSchema.optional(),
+  networks: callback<Definition['networks']>(),
+  act: callback<Definition['act']>(),
+  value: callback<Definition['value']>().optional(),
+  losses: z
+    .record(
+      z.string(),
+      z.strictObject({
+        trains: z.array(z.string()).min(1).optional(),
+        lr: z.string().optional(),
+        every: z.string().optional(),
+        moves: z.array(z.string()).optional(),
+        loss: callback<Definition['losses'][string]['loss']>(),
+      }),
+    )
+    .refine((losses) => Object.keys(losses).length > 0, { error: 'must name at least one loss' }),
+  stopEarly: callback<Definition['stopEarly']>().optional(),
+});
+
+const FOREIGN_FIELDS = {
+  'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves'],
+  'off-policy': ['stopEarly'],
+  offline: ['stopEarly', 'epsilonGreedy'],
+};
+
+/** Adds the hyperparameters of the definition's kind, and checks the defaults and ranges. */
+function complete(parsed: z.output<typeof commonSchema> & { multiAgent?: boolean }): AlgorithmBase {
+  const { name, kind } = parsed;
+  const shared: HyperparameterSchema | undefined = Reflect.get(parsed.multiAgent ? TEAM_HYPERPARAMETERS : KINDS, kind);
+  if (!shared) throw new TypeError(`defineAlgorithm(${name}): a multi-agent algorithm must be on-policy or off-policy`);
+  const owner = `defineAlgorithm(${name})`;
+  const hyperparameters: HyperparameterSchema = { ...shared, ...(parsed.hyperparameters as HyperparameterSchema) };
+  const column = (key: string): unknown =>
+    Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
+  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
+  parseRanges(owner, hyperparameters, column('search'));
+  return Object.freeze({ name, kind, hyperparameters, defaults, definition: { ...parsed, hyperparameters } });
+}
+
+/** Makes an algorithm from its hyperparameters, its networks, how it acts and its losses. */
+export function defineAlgorithm<
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Name extends string = string,
+  Output extends string = never,
+>(definition: OnPolicyDefinition<Own, Name, Output>): Algorithm<ValuesOf<SchemaOf<'on-policy', Own>>>;
+export function defineAlgorithm<
+  K extends 'off-policy' | 'offline',
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Name extends string = string,
+>(definition: ReplayDefinition<K, Own, Name>): Algorithm<ValuesOf<SchemaOf<K, Own>>>;
+export function defineAlgorithm<
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Column extends string = never,
+>(definition: ReasoningDefinition<Own, Column>): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-reasoning', Own>>>;
+export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
+  definition: PreferenceDefinition<Own> | SftDefinition<Own>,
+): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-sft', Own>>>;
+export function defineAlgorithm<
+  const Own extends HyperparameterSchema = Record<never, never>,
+  Output extends string = never,
+>(definition: OnPolicyTeamDefinition<Own, Output>): Algorithm<ValuesOf<TeamSchemaOf<'on-policy', Own>>>;
+export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
+  definition: OffPolicyTeamDefinition<Own>,
+): Algorithm<ValuesOf<TeamSchemaOf<'off-policy', Own>>>;
+export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
+  if (isRecord(given) && isLlmKind(given.kind))
+    return complete(
+      parseOptions('defineAlgorithm', given.kind === 'llm-reasoning' ? reasoningSchema : llmSchema, given),
+    );
+  const parsed = parseOptions('defineAlgorithm', definitionSchema, given);
+  const algorithm = complete(parsed);
+  const { hyperparameters } = algorithm;
+  const kind = parsed.kind as Kind;
+  const owner = `defineAlgorithm(${parsed.name})`;
+  for (const [loss, { lr = 'lr', every }] of Object.entries(parsed.losses)) {
+    if (!hyperparameters[lr] || !isTunable(hyperparameters[lr])) {
+      throw new TypeError(`${owner}: losses.${loss}.lr must name a numeric hyperparameter, got "${lr}"`);
+    }
+    const period = every === undefined ? undefined : hyperparameters[every];
+    if (every !== undefined && !(period && isNumeric(period) && period.integer && (period.min ?? 0) >= 1)) {
+      throw new TypeError(
+        `${owner}: losses.${loss}.every must name an integer hyperparameter with a min of 1, got "${every}"`,
+      );
+    }
+  }
+  const misplaced = [parsed, ...Object.values(parsed.losses)]
+    .flatMap((part) => Object.keys(part))
+    .find((key) => FOREIGN_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
+  if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);
+  return algorithm;
+}

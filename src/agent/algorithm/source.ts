@@ -1,0 +1,55 @@
+import { fileURLToPath } from 'node:url';
+import {
+  importModule,
+  isEntryScript,
+  isModuleRef,
+  isPlainData,
+  loadExport,
+  type ResolvedRef,
+  resolveRef,
+} from '../../core/modules.js';
+import { NotPortable } from '../../core/not-portable.js';
+import { show } from '../../core/text.js';
+import type { Source } from '../member/member.js';
+import { type AlgorithmBase, isAlgorithm } from './definition.js';
+
+/** The algorithm that a module exports, either as it is or as a function of `options`. */
+export async function loadAlgorithm(ref: ResolvedRef): Promise<AlgorithmBase> {
+  const exported = await loadExport(ref);
+  const where = `The ${ref.exportName ?? 'default'} export of ${fileURLToPath(ref.module)}`;
+  const algorithm: unknown = typeof exported === 'function' ? await exported(ref.options) : exported;
+  if (!isAlgorithm(algorithm)) throw new TypeError(`${where} must be made by defineAlgorithm, got ${show(algorithm)}`);
+  if (algorithm === exported && ref.options !== undefined)
+    throw new TypeError(`${where} is no function, so it takes no options`);
+  return algorithm;
+}
+
+export async function resolveAlgorithm(owner: string, given: unknown): Promise<Source<AlgorithmBase>> {
+  if (isAlgorithm(given)) return { algorithm: given };
+  if (!isModuleRef(given)) throw notAnAlgorithm(owner, given);
+  const ref = resolveRef(owner, given);
+  return { algorithm: await loadAlgorithm(ref), ref };
+}
+
+export function notAnAlgorithm(owner: string, given: unknown): Error {
+  return new TypeError(`${owner}: expected an algorithm, such as PPO or one from defineAlgorithm, got ${show(given)}`);
+}
+
+export function algorithmNotPortable({ name }: AlgorithmBase): NotPortable {
+  return new NotPortable(
+    `load the algorithm ${name}`,
+    'it from a module other than the running script, with "module: import.meta.url" in its definition',
+  );
+}
+
+/** How a worker can load the algorithm, if it can. */
+export async function portableRef({ algorithm, ref }: Source<AlgorithmBase>): Promise<ResolvedRef | undefined> {
+  if (ref) return isPlainData(ref.options) ? ref : undefined;
+  const { module } = algorithm.definition;
+  if (module === undefined || isEntryScript(module)) return undefined;
+  const exports = await importModule(module);
+  // By name and not by identity, since a loader may have given the caller another instance of the module.
+  const names = Object.keys(exports).filter((key) => isAlgorithm(exports[key]) && exports[key].name === algorithm.name);
+  const exportName = names.find((key) => exports[key] === algorithm) ?? names[0];
+  return exportName === undefined ? undefined : { module, exportName };
+}

@@ -1,0 +1,94 @@
+// The critic's part of learning from a rollout.
+import { estimateAdvantages, type Rollout } from '../../buffers/rollout.js';
+import { type PlacedAgent, STATUS } from '../../env/team.js';
+import { valuesOf } from '../acting/values.js';
+import { addRewards, type RewardSteps, rewardScale } from '../member/normalizers.js';
+import { MEMORY, NEXT_MEMORY } from '../tracing/network-call.js';
+import type { Learner } from './learner.js';
+
+function concatenate(parts: readonly Float32Array[]): Float32Array {
+  const all = new Float32Array(parts.reduce((length, part) => length + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    all.set(part, offset);
+    offset += part.length;
+  }
+  return all;
+}
+
+/** The values of each row, then of each last observation, then of the final observation of each of the `cut` rows. */
+function allValues(learner: Learner, rollout: Rollout, cut: readonly number[]): Float32Array {
+  const { observations, lastObservations, finalObservations, outputs, numEnvs, rewards } = rollout;
+  const finals = cut.map((row) => finalObservations.get(row) as Float32Array);
+  const columns: Record<string, Float32Array> = {
+    observation: concatenate([observations, lastObservations, ...finals]),
+  };
+  for (const name of Object.keys(outputs).filter((output) => output.startsWith(MEMORY))) {
+    const after = outputs[NEXT_MEMORY + name.slice(MEMORY.length)];
+    const width = after.length / rewards.length;
+    const rowOf = (row: number): Float32Array => after.subarray(row * width, (row + 1) * width);
+    columns[name] = concatenate([outputs[name], after.subarray(-numEnvs * width), ...cut.map(rowOf)]);
+  }
+  return valuesOf(learner, columns);
+}
+
+/** A team's rollout as one with an environment for each agent, and the values that go with that. */
+function byAgent(
+  rollout: Rollout,
+  values: Float32Array,
+  cut: readonly number[],
+  seats: readonly PlacedAgent[],
+): { steps: RewardSteps; values: Float32Array } {
+  const { observations, lastObservations, finalObservations, numEnvs } = rollout;
+  const [rows, agents] = [rollout.rewards.length, seats.length];
+  const size = observations.length / rows;
+  const steps = {
+    numEnvs: numEnvs * agents,
+    rewards: new Float32Array(rows * agents),
+    terminated: new Uint8Array(rows * agents),
+    truncated: new Uint8Array(rows * agents),
+    absent: new Uint8Array(rows * agents),
+  };
+  const finals: number[] = [];
+  let cuts = 0;
+  for (let row = 0; row < rows; row++) {
+    const isLast = row === cut[cuts];
+    const next = isLast ? rows + numEnvs + cuts++ : row + numEnvs;
+    const after = isLast
+      ? (finalObservations.get(row) as Float32Array)
+      : next < rows
+        ? observations.subarray(next * size)
+        : lastObservations.subarray((next - rows) * size);
+    for (const [i, { at }] of seats.entries()) {
+      const place = row * agents + i;
+      const acted = observations[row * size + at.status + STATUS.acting] === 1;
+      steps.absent[place] = Number(!acted);
+      steps.rewards[place] = after[at.status + STATUS.reward];
+      if (!acted || after[at.status + STATUS.terminated]) steps.terminated[place] = 1;
+      else if (isLast || !after[at.status + STATUS.acting]) {
+        steps.truncated[place] = 1;
+        finals.push(values[next * agents + i]);
+      }
+    }
+  }
+  return { steps, values: concatenate([values.subarray(0, (rows + numEnvs) * agents), Float32Array.from(finals)]) };
+}
+
+/** Each row's value, advantage and return. In a team, each has a number for every agent. */
+export function criticColumns(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
+  const { team: seats, rewardStats } = learner;
+  const gamma = learner.setting('gamma');
+  // A team's last rewards come with its final observation, so that is needed after a termination too.
+  const cut = [...rollout.rewards.keys()].filter((row) => rollout.truncated[row] || (seats && rollout.terminated[row]));
+  const joint = allValues(learner, rollout, cut);
+  const { steps, values } = seats ? byAgent(rollout, joint, cut, seats) : { steps: rollout, values: joint };
+  if (rewardStats) addRewards(rewardStats, steps, gamma);
+  const advantage = estimateAdvantages(steps, values, {
+    gamma,
+    lambda: learner.setting('gaeLambda'),
+    rewardScale: rewardScale(rewardStats),
+  });
+  const target = new Float32Array(advantage.length);
+  for (let row = 0; row < target.length; row++) target[row] = advantage[row] + values[row];
+  return { value: values, advantage, return: target };
+}

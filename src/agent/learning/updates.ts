@@ -1,0 +1,49 @@
+import type { DeviceMemory } from '../../engine/index.js';
+import { copyRow } from '../../env/flat.js';
+import { DivergenceError } from '../member/state.js';
+import type { Routine } from './learner.js';
+
+/** Averages named numbers. */
+export class Means {
+  private readonly totals = new Map<string, { sum: number; count: number }>();
+
+  add(name: string, value: number): void {
+    const total = this.totals.get(name);
+    if (!total) this.totals.set(name, { sum: value, count: 1 });
+    else {
+      total.sum += value;
+      total.count++;
+    }
+  }
+
+  addAll(values: Readonly<Record<string, number>>): void {
+    for (const name in values) this.add(name, values[name]);
+  }
+
+  get values(): Record<string, number> {
+    return Object.fromEntries([...this.totals].map(([name, { sum, count }]) => [name, sum / count]));
+  }
+}
+
+/** Copies the listed rows of a flat column into `to`, which they fill. */
+export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Array): void {
+  const width = to.length / rows.length;
+  if (width === 1) for (let i = 0; i < rows.length; i++) to[i] = from[rows[i]];
+  else for (let i = 0; i < rows.length; i++) copyRow(from, rows[i] * width, to, i * width, width);
+}
+
+/** Runs an update and writes its scalars into `metrics`: at once or, on a device, when that settles. */
+export function runUpdate(routine: Routine, metrics: Record<string, number>, device: DeviceMemory | undefined): void {
+  routine.run();
+  if (device) device.onSync(() => record(routine, metrics));
+  else record(routine, metrics);
+}
+
+function record(routine: Routine, metrics: Record<string, number>): void {
+  for (const name in routine.outputs) {
+    if (name === 'priority') continue;
+    const value = routine.outputs[name][0];
+    if (!Number.isFinite(value) && /loss$/i.test(name)) throw new DivergenceError(`its ${name} is ${value}`);
+    metrics[name] = value;
+  }
+}

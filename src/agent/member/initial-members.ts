@@ -1,0 +1,120 @@
+// The hyperparameters and search ranges that a population starts from.
+import { count, seedSchema, z } from '../../core/options.js';
+import { freshSeed, stream } from '../../core/random.js';
+import { foldName } from '../../core/text.js';
+import { type AlgorithmBase, spreadRate } from '../algorithm/definition.js';
+import {
+  clampToRange,
+  type Hyperparameters,
+  isTunable,
+  type NumberHyperparameter,
+  parseHyperparameters,
+  parseRanges,
+  type SearchRange,
+  sampleValue,
+} from '../algorithm/hyperparameters.js';
+import type { BaseState } from './member.js';
+
+export interface InitialMemberOptions<Hp = Hyperparameters> {
+  /** Default 4. */
+  size?: number;
+  /** Decides the first weights, and is the default seed of training. Default: a fresh one. */
+  seed?: number;
+  /** Member 0 starts from these. One that has no range in `search` is the same for all members, and stays so. */
+  hp?: Partial<Hp> & { lr?: number };
+  /** Ranges to tune in, over the algorithm's default ones. `false` tunes nothing. */
+  search?: { [Name in keyof Hp | 'lr']?: SearchRange } | false;
+}
+
+const OWNER = 'createPopulation';
+
+export const initialMembersSchema = z.strictObject({
+  size: count.max(4096).default(4),
+  seed: seedSchema.optional(),
+  hp: z.unknown().default({}),
+  search: z.unknown().default({}),
+});
+
+function assertInRange(owner: string, option: string, name: string, value: number, range: SearchRange): void {
+  if (clampToRange(value, range) !== value) {
+    throw new RangeError(
+      `${owner}: ${option}.${name} is ${value}, outside its search range of ${range.min} to ${range.max}`,
+    );
+  }
+}
+
+/** Member 0 has the given hyperparameters, and the others sample those that are searched. */
+export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeof initialMembersSchema>): BaseState[] {
+  const { name, definition, hyperparameters, defaults } = algorithm;
+  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, spreadRate(definition, options.hp));
+  const ranges =
+    options.search === false ? {} : parseRanges(OWNER, hyperparameters, spreadRate(definition, options.search));
+  const first = { ...defaults, ...given };
+  const search: Record<string, SearchRange> = {};
+  for (const [key, entry] of Object.entries(hyperparameters)) {
+    if (!isTunable(entry) || options.search === false) continue;
+    const range = ranges[key] ?? (key in given ? undefined : entry.search);
+    if (!range) continue;
+    if (key in given) assertInRange(OWNER, 'hp', key, given[key] as number, range);
+    first[key] = clampToRange(first[key] as number, range);
+    search[key] = range;
+  }
+
+  const seed = options.seed ?? freshSeed();
+  return Array.from({ length: options.size }, (_, id) => {
+    const hp = { ...first };
+    for (const [key, range] of id === 0 ? [] : Object.entries(search)) {
+      hp[key] = sampleValue(hyperparameters[key] as NumberHyperparameter, range, stream(seed, 'hp', id, key));
+    }
+    return {
+      algorithm: name,
+      seed,
+      id,
+      parent: null,
+      copied: false,
+      mutation: 'none',
+      fitnesses: [],
+      steps: 0,
+      random: stream(seed, 'member', id).getState(),
+      hp,
+      chosen: { hp: Object.keys(given), search: Object.keys(ranges) },
+      search: structuredClone(search),
+    };
+  });
+}
+
+/**
+ * @internal Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any case, as in
+ * AgileRL's `BATCH_SIZE`, and those that name no hyperparameter are passed over.
+ */
+export function applyDefaults(
+  owner: string,
+  state: BaseState,
+  { definition, hyperparameters }: AlgorithmBase,
+  initHp: Record<string, unknown>,
+  isNew: boolean,
+): void {
+  const names = new Map(['lr', ...Object.keys(hyperparameters)].map((name) => [foldName(name), name]));
+  const known = Object.entries(initHp).flatMap(([key, value]) => {
+    const name = names.get(foldName(key));
+    return name && value !== null ? [[name, value]] : [];
+  });
+  for (const [name, value] of Object.entries(
+    parseHyperparameters(owner, 'initHp', hyperparameters, spreadRate(definition, Object.fromEntries(known))),
+  )) {
+    if (state.chosen.hp.includes(name)) continue;
+    const range = state.search[name];
+    if (range) {
+      if (state.chosen.search.includes(name)) assertInRange(owner, 'initHp', name, value as number, range);
+      if (Number.isFinite(value))
+        state.search[name] = {
+          ...range,
+          min: Math.min(range.min, value as number),
+          max: Math.max(range.max, value as number),
+        };
+      // The other members sampled their values, and evolution has had its say in a trained one.
+      if (state.id !== 0 || !isNew) continue;
+    }
+    state.hp[name] = value;
+  }
+}

@@ -1,0 +1,152 @@
+import { parseOptions, z } from '../../core/options.js';
+import { stream } from '../../core/random.js';
+import { type HasSpaces, type SpaceData, spaceFromData } from '../../env/space-data.js';
+import { type Space, Tuple } from '../../env/spaces.js';
+import { placedAgentsOf } from '../../env/team.js';
+import type { CustomNetwork } from '../../nn/custom.js';
+import {
+  createNetwork,
+  type NetSettings,
+  type NetworkSpec,
+  type NetworkState,
+  networkSpecSchema,
+} from '../../nn/network.js';
+import { type Definition, networksNamed } from '../algorithm/definition.js';
+import type { Hyperparameters } from '../algorithm/hyperparameters.js';
+import type { BaseState } from './member.js';
+import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
+
+/** Where a member that learns from replay stands in its schedules. */
+export interface ReplayState {
+  updates: number;
+  /** Its chance of a random action while exploring. */
+  epsilon: number;
+  /** How far prioritised replay's beta has come on its way to 1, as a share. */
+  annealed: number;
+}
+
+/** All that a member is, as plain data. Cloning, mutating, saving and sending it to a thread all work on this. */
+export interface MemberState extends BaseState {
+  observationSpace: SpaceData;
+  actionSpace: SpaceData;
+  net: NetSettings;
+  networks: Record<string, NetworkState>;
+  observationStats?: ObservationStats;
+  rewardStats?: RewardStats;
+  replay?: ReplayState;
+  /** Episodes still open at the end of its last generation, where the environment can give them. */
+  episodes?: unknown;
+  /** What its LSTMs remember of those episodes. */
+  memory?: Record<string, Float32Array>;
+  /** Where its observations are stacks: of how many frames, and the space of one. */
+  frames?: { count: number; space: SpaceData };
+}
+
+export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats' | 'replay'>;
+
+export const EPSILON = { start: 1, end: 0.1, decay: 0.995 };
+
+export function replayStateOf({ replay, algorithm }: MemberState): ReplayState {
+  if (!replay) throw new TypeError(`${algorithm} does not learn from replay`);
+  return replay;
+}
+
+export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSpace'>): HasSpaces {
+  return { observationSpace: spaceFromData(state.observationSpace), actionSpace: spaceFromData(state.actionSpace) };
+}
+
+const specsSchema = z.record(
+  z.string().regex(/^\w+(\/.+)?$/s),
+  networkSpecSchema.refine(({ outputs, free }) => outputs + free.length > 0, {
+    error: 'needs outputs or free parameters',
+  }),
+);
+
+/** The networks that an algorithm asks for, checked against its losses. */
+export function networkSpecs(
+  definition: Definition,
+  spaces: HasSpaces,
+  hp: Hyperparameters,
+): Record<string, Required<NetworkSpec>> {
+  const { observationSpace, actionSpace } = spaces;
+  const agents = definition.multiAgent && placedAgentsOf(spaces)?.map(({ at: _, ...seat }) => seat);
+  const specs = parseOptions(
+    `${definition.name}.networks()`,
+    specsSchema,
+    definition.networks(agents ? { agents, hp } : { observationSpace, actionSpace, hp }),
+  );
+  for (const [name, { trains = [], moves = [] }] of Object.entries(definition.losses)) {
+    const unknown = [...trains, ...moves].find((network) => networksNamed([network], specs).length === 0);
+    if (unknown)
+      throw new TypeError(
+        `${definition.name}: losses.${name} names "${unknown}", but the networks are ${Object.keys(specs).join(', ')}`,
+      );
+  }
+  if (definition.kind === 'on-policy' && Object.values(specs).some((spec) => spec.target || spec.noise > 0)) {
+    throw new TypeError(`${definition.name}: target and noisy networks do not apply to an on-policy algorithm`);
+  }
+  return specs;
+}
+
+/** What a network is shown: the observation, or in a team those of the agents that it names. */
+export function observedSpace(
+  definition: Definition,
+  spaces: HasSpaces,
+  name: string,
+  { observes, outputs }: Required<NetworkSpec>,
+): Space {
+  const seats = (definition.multiAgent && placedAgentsOf(spaces)) || [];
+  const seen = observes.flatMap((id) => seats.find((seat) => seat.id === id)?.observationSpace ?? []);
+  if (seen.length < observes.length || (seats.length > 0 && outputs > 0 && seen.length === 0))
+    throw new TypeError(
+      `${definition.name}: the network "${name}" observes [${observes}], but the agents are [${seats.map(({ id }) => id)}]`,
+    );
+  return seen.length > 1 ? new Tuple(seen) : (seen[0] ?? spaces.observationSpace);
+}
+
+/** The networks and normalisers of a member that has learned nothing yet. */
+export function untrained(
+  definition: Definition,
+  member: Omit<MemberState, keyof Learned>,
+  custom: CustomNetwork | undefined,
+): Learned {
+  const spaces = spacesOf(member);
+  const recurrent = definition.kind === 'on-policy' && member.hp.recurrent === true;
+  const networks = Object.entries(networkSpecs(definition, spaces, member.hp)).map(([name, spec]) => {
+    if (custom && (recurrent || spec.noise > 0))
+      throw new TypeError(
+        `A custom network can't have ${recurrent ? 'an LSTM. Leave hp.recurrent off' : `the noisy layers of ${definition.name}`}`,
+      );
+    const plan = { name, spec, space: observedSpace(definition, spaces, name, spec), recurrent, custom };
+    return [name, createNetwork(plan, member.net, stream(member.seed, 'weights', member.id, name))];
+  });
+  return {
+    networks: Object.fromEntries(networks),
+    observationStats: member.hp.normalizeObservations
+      ? createObservationStats(spaces.observationSpace.size, placedAgentsOf(spaces)?.length)
+      : undefined,
+    rewardStats: member.hp.normalizeRewards ? createRewardStats() : undefined,
+    replay:
+      definition.kind === 'on-policy'
+        ? undefined
+        : { updates: 0, epsilon: definition.epsilonGreedy ? EPSILON.end : 0, annealed: 0 },
+  };
+}
+
+export function allFinite(values: Float32Array): boolean {
+  // Zero times anything non-finite is NaN, and the loop needs no branch.
+  let total = 0;
+  for (let i = 0; i < values.length; i++) total += values[i] * 0;
+  return total === 0;
+}
+
+/** A member's loss, weights or actions turned NaN or infinite. */
+export class DivergenceError extends Error {
+  override readonly name = 'DivergenceError';
+}
+
+export function assertFiniteWeights(state: MemberState): void {
+  for (const [name, network] of Object.entries(state.networks)) {
+    if (!allFinite(network.weights)) throw new DivergenceError(`the weights of its ${name} network are not finite`);
+  }
+}

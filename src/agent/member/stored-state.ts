@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from 'node:util';
+import { count, DAMAGED, matching, parseOptions, whole, z } from '../../core/options.js';
+import { toJson } from '../../core/text.js';
+import { placedAgentsOf } from '../../env/team.js';
+import { cnnSchema } from '../../nn/cnn-options.js';
+import { featureCount } from '../../nn/features.js';
+import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../../nn/mlp.js';
+import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
+import { writeAtomically } from '../../storage/files.js';
+import type { AlgorithmSource } from '../agent.js';
+import { baseStateSchema, storedHyperparameters } from './member.js';
+import { type Learned, type MemberState, networkSpecs, observedSpace, spacesOf, untrained } from './state.js';
+import { encoderSchema, framesFit, spaceSchema } from './stored-shapes.js';
+
+const AGENT: Format = { name: 'agent', version: 1 };
+
+export const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
+const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
+const activation = z.enum(ACTIVATION_NAMES);
+
+/** What the environment's `suspend` gave. */
+const episodesSchema = z.looseObject({
+  name: z.string(),
+  states: z.array(z.unknown()),
+  ...{ observations: floats, actionMasks: floats, returns: doubles, lengths: doubles },
+});
+
+const networkSchema = z
+  .object({
+    architecture: z.object({
+      kind: z.literal('mlp'),
+      inputs: count,
+      hidden: z.array(z.object({ width: count, residual: z.boolean() })),
+      outputs: whole,
+      activation,
+      layerNorm: z.boolean(),
+      noisy: z.boolean(),
+      free: whole,
+      encoder: encoderSchema.optional(),
+      custom: z.record(z.string(), z.array(count)).optional(),
+    }),
+    weights: floats,
+    m: floats,
+    v: floats,
+    updates: whole,
+    target: floats.optional(),
+  })
+  .refine(
+    ({ architecture, weights, m, v, target = weights }) =>
+      [weights, m, v, target].every((array) => array.length === layoutOf(architecture).size) &&
+      architecture.hidden.every(({ width, residual }, i) => !residual || architecture.hidden[i - 1]?.width === width),
+    { error: 'has tensors that do not fit its architecture' },
+  );
+
+const memberSchema = baseStateSchema.extend({
+  observationSpace: spaceSchema,
+  actionSpace: spaceSchema,
+  net: z.object({
+    cnn: cnnSchema.optional(),
+    lstm: count.optional(),
+    hidden: z.array(count),
+    activation,
+    layerNorm: z.boolean(),
+    minWidth: count,
+    maxWidth: count,
+    minLayers: whole,
+    maxLayers: whole,
+    swapChannels: z.boolean().optional(),
+    stacked: z.boolean().optional(),
+  }),
+  networks: z.record(z.string(), networkSchema),
+  observationStats: z
+    .object({ count: whole, agentCounts: z.array(whole).optional(), mean: doubles, variance: doubles })
+    .optional(),
+  rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
+  replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
+  episodes: episodesSchema.optional(),
+  memory: z.record(z.string(), floats).optional(),
+  frames: z.object({ count, space: spaceSchema }).optional(),
+});
+
+/** Checks that stored data is a member, whatever its algorithm. */
+export function parseMember(data: unknown): MemberState {
+  const state = parseOptions(DAMAGED, memberSchema, data);
+  const spaces = spacesOf(state);
+  if (state.frames && !framesFit(state.frames, spaces))
+    throw new Error('its frame stack does not fit its observation space');
+  const { size } = spaces.observationSpace;
+  const stats = state.observationStats;
+  if (state.hp.normalizeObservations && (stats?.mean.length !== size || stats.variance.length !== size)) {
+    throw new Error('its observation statistics do not fit its observation space');
+  }
+  return state;
+}
+
+/** Checks a stored member against the algorithm that is to run it. */
+export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: AlgorithmSource): MemberState {
+  const { name, definition } = algorithm;
+  const hp = storedHyperparameters(state, algorithm);
+  const spaces = spacesOf(state);
+  if (definition.multiAgent && !placedAgentsOf(spaces))
+    throw new Error(`its spaces are not those of a team, as ${name} needs`);
+  const isCustom = Object.values(state.networks).some(({ architecture }) => architecture.custom);
+  if (isCustom !== (own !== undefined))
+    throw new Error(
+      isCustom
+        ? 'it has a custom network. Supply that: loadAgent(path, { network })'
+        : 'it has no custom network, but one is given',
+    );
+  const expected = Object.entries(networkSpecs(definition, spaces, hp)).map(([network, spec]) => [
+    network,
+    [
+      featureCount(observedSpace(definition, spaces, network, spec)) + spec.extraInputs,
+      spec.outputs,
+      spec.free.length,
+      spec.target,
+      spec.noise > 0,
+    ],
+  ]);
+  const found = Object.entries(state.networks).map(([network, { architecture, target }]) => [
+    network,
+    [inputWidth(architecture), architecture.outputs, architecture.free, target !== undefined, architecture.noisy],
+  ]);
+  if (!isDeepStrictEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
+    throw new Error(`its networks (${Object.keys(state.networks).join(', ')}) are not the ones that ${name} asks for`);
+  }
+  if (own) {
+    const shapesOf = ({ networks }: Learned) => Object.values(networks).map(({ architecture }) => architecture.custom);
+    const [saved, given] = [state, untrained(definition, { ...state, hp }, own.code)].map(shapesOf);
+    if (!isDeepStrictEqual(saved, given))
+      throw new Error(`its network has the parameters ${toJson(saved)}, but the one given has ${toJson(given)}`);
+  }
+  return { ...state, hp };
+}
+
+export async function saveMember(path: string, { episodes: _, memory: __, ...state }: MemberState): Promise<void> {
+  // A copy, since the agent may go on learning meanwhile; in the schema's order, so that equal agents give equal files.
+  await writeAtomically(path, encodeDocument(AGENT, memberSchema.parse(structuredClone(state))));
+}
+
+/** `choose` gives the algorithm for the name in the file, or throws. */
+export function readMember(path: string, choose: (name: string) => AlgorithmSource): Promise<MemberState> {
+  return readDocument(AGENT, path, (data) => {
+    const state = parseMember(data);
+    return fitToAlgorithm(state, choose(state.algorithm));
+  });
+}

@@ -1,0 +1,97 @@
+// A network as an algorithm's functions call it.
+import { sum } from '../../core/statistics.js';
+import { type Operands, type Tensor, tf } from '../../engine/index.js';
+import { type CustomNetwork, runCustom } from '../../nn/custom.js';
+import type { Noise } from '../../nn/distributions.js';
+import { encode, type Recurrence } from '../../nn/encoder.js';
+import { type Architecture, forward, inputWidth, layoutOf } from '../../nn/mlp.js';
+import type { Network } from '../../nn/network.js';
+
+/** The prefixes under which a rollout stores an LSTM's state before each step, and after it. */
+export const MEMORY = 'memory/';
+export const NEXT_MEMORY = 'next/';
+
+/** Where the LSTMs of one trace get their states: one for each network, and in a team for each agent that uses it. */
+export class Memories {
+  /** Carried from call to call while acting, or else given as data: one per row, or one per sequence of rows. */
+  source: 'carried' | { sequenceLength: number } = { sequenceLength: 1 };
+  /** The carried states before and after this step. */
+  readonly outputs: Record<string, Tensor> = {};
+  /** Which agent each observation is of. */
+  readonly owners = new WeakMap<Tensor, string>();
+
+  constructor(private readonly operands: Operands) {}
+
+  recurrence(network: string, width: number, observation: Tensor): Recurrence {
+    const { operands, outputs, source } = this;
+    const key = [network, this.owners.get(observation) ?? []].flat().join('/');
+    const [rows] = observation.shape;
+    if (source !== 'carried') {
+      const state = operands.input(`data/${MEMORY}${key}`, [rows / source.sequenceLength, 2 * width]);
+      return { state, keep: source.sequenceLength > 1 ? operands.input('data/keep', [rows, 1]) : undefined };
+    }
+    const name = `episode/${MEMORY}${key}`;
+    const state = operands.state(name, [rows, 2 * width]);
+    const save = (next: Tensor): void => {
+      if (outputs[MEMORY + key]) return;
+      Object.assign(outputs, { [MEMORY + key]: state, [NEXT_MEMORY + key]: next });
+      operands.update(name, next);
+    };
+    return { state, save };
+  }
+}
+
+interface NetworkParts {
+  algorithm: string;
+  name: string;
+  architecture: Architecture;
+  parameters(): Tensor[];
+  normal: Noise['normal'] | undefined;
+  custom: CustomNetwork | undefined;
+  memories: Memories;
+}
+
+const widthOf = (tensors: readonly Tensor[]): number => sum(tensors.map((tensor) => tensor.shape[1] ?? 0));
+const joined = (tensors: Tensor[]): Tensor => (tensors.length === 1 ? tensors[0] : tf.concat(tensors, 1));
+
+/** The observation and what follows it. Where they come apart, no gradient of an action has to pass through a CNN. */
+function divide(inputs: Tensor[], features: number): [Tensor, Tensor[]] {
+  const count = inputs.findIndex((_, i) => widthOf(inputs.slice(0, i + 1)) === features) + 1;
+  if (count > 0) return [joined(inputs.slice(0, count)), inputs.slice(count)];
+  const [observation, rest] = tf.split(joined(inputs), [features, widthOf(inputs) - features], 1);
+  return [observation, [rest]];
+}
+
+export function callableNetwork({
+  algorithm,
+  name,
+  architecture,
+  parameters,
+  normal,
+  custom,
+  memories,
+}: NetworkParts): Network {
+  const { encoder, outputs, free } = architecture;
+  const label = `${algorithm}: the network "${name}"`;
+  const call = (...inputs: Tensor[]): Tensor => {
+    if (outputs === 0) throw new TypeError(`${label} has no outputs; read its .free parameters`);
+    const width = inputWidth(architecture);
+    if (!inputs.every((input) => input?.rank === 2) || widthOf(inputs) !== width)
+      throw new TypeError(
+        `${label} takes [rows, ${width}], got ${inputs.map((input) => `[${input?.shape}]`).join(' and ')}`,
+      );
+    const all = parameters();
+    if (architecture.custom && custom)
+      return runCustom(custom, Object.keys(architecture.custom), all, joined(inputs), { name, inputs: width, outputs });
+    if (!encoder) return forward(architecture, all, joined(inputs), normal);
+    const [observation, rest] = divide(inputs, encoder.features);
+    const own = all.slice(0, free > 0 ? -1 : undefined).slice(-layoutOf(architecture).tensors.length);
+    const parts = encode(encoder, own, observation, () => memories.recurrence(name, encoder.lstm, observation));
+    return forward(architecture, all, joined([...parts, ...rest]), normal);
+  };
+  const freeParameters = (): Tensor | undefined => {
+    if (free === 0) throw new TypeError(`${label} has no free parameters`);
+    return parameters().at(-1);
+  };
+  return Object.defineProperty(call, 'free', { get: freeParameters }) as Network;
+}
