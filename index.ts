@@ -1,3 +1,5 @@
+import './src/node/install.js';
+
 export { AgentTrainer } from './algorithms/agent-trainer.js';
 export { CQN } from './algorithms/cqn.js';
 export { DDPG } from './algorithms/ddpg.js';
@@ -28,13 +30,13 @@ export { calculator } from './envs/text/calculator.js';
 export { FrozenLakeEnv } from './envs/text/frozen-lake.js';
 export { GuessNumberEnv } from './envs/text/guess-number.js';
 export { type Tool, ToolEnv } from './envs/text/tool-env.js';
+export type { Action, ActOptions, Player, TeamAction } from './src/agent/acting/player.js';
 export type { ActBatchOptions, Agent } from './src/agent/agent.js';
-export type { Algorithm } from './src/agent/algorithm.js';
-export { defineAlgorithm } from './src/agent/define.js';
-export type { Hyperparameters, SearchRange } from './src/agent/hyperparameters.js';
-export type { LearnOptions, Member } from './src/agent/lineage.js';
-export type { LlmAlgorithm } from './src/agent/llm-algorithm.js';
-export type { Action, ActOptions, Player, TeamAction } from './src/agent/player.js';
+export { defineAlgorithm } from './src/agent/algorithm/define.js';
+export type { Algorithm } from './src/agent/algorithm/definition.js';
+export type { Hyperparameters, SearchRange } from './src/agent/algorithm/hyperparameters.js';
+export type { LlmAlgorithm } from './src/agent/algorithm/llm-definition.js';
+export type { LearnOptions, Member } from './src/agent/member/member.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
 export { MultiStepReplayBuffer, PrioritizedReplayBuffer, ReplayBuffer } from './src/buffers/replay.js';
@@ -82,7 +84,7 @@ export { type TournamentOptions, TournamentSelection } from './src/evolution/tou
 export { type ExportOptions, exportPolicy } from './src/export/export-policy.js';
 export type { LlmAgent } from './src/llm/agent.js';
 export type { LlmBatch } from './src/llm/examples.js';
-export type { LlmEvaluation } from './src/llm/gyms/course.js';
+export type { LlmEvaluation } from './src/llm/gyms/gym.js';
 export { ReasoningGym, type ReasoningGymOptions, type RewardFunction } from './src/llm/gyms/reasoning.js';
 export { PreferenceGym, SftGym, type SupervisedGymOptions } from './src/llm/gyms/supervised.js';
 export { type LanguageModel, loadModel } from './src/llm/language-model.js';

@@ -1,0 +1,2 @@
+// Provides every service of the portable code with its Node implementation. Each entry point imports this first.
+import './platform.js';
