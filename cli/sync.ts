@@ -18,7 +18,7 @@ async function prepare({ project, entity }: Flags) {
   const [{ parseOptions, z }, { trackerShape }, { KEY_ADVICE, keyOf, serverOf, variable }, { WandbClient }] =
     await Promise.all([
       import('../src/core/options.js'),
-      import('../src/tracking/trackers.js'),
+      import('../src/tracking/tracker-options.js'),
       import('../src/tracking/wandb/account.js'),
       import('../src/tracking/wandb/client.js'),
     ]);

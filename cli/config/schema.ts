@@ -8,7 +8,7 @@ import { loraSchema } from '../../src/llm/lora.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
 import { netSchema } from '../../src/nn/network.js';
-import { trackerShape } from '../../src/tracking/trackers.js';
+import { trackerShape } from '../../src/tracking/tracker-options.js';
 
 /** A run folder's config says which version it has, so that a later one can be told from it. */
 export const CONFIG_VERSION = 1;

@@ -1,5 +1,5 @@
 import type { Logger } from '../../src/tracking/logger.js';
-import type { TrackerSettings } from '../../src/tracking/trackers.js';
+import type { TrackerSettings } from '../../src/tracking/tracker-options.js';
 import type { TrainingResult } from '../../src/training/run-state.js';
 import type { OwnCode } from '../own-code.js';
 

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { Address, type ClusterOptions } from '../../src/cluster/address.js';
 import { withoutApiKeys } from '../../src/core/secrets.js';
-import type { TrackerOptions } from '../../src/tracking/trackers.js';
+import type { TrackerOptions } from '../../src/tracking/tracker-options.js';
 import { spelled } from '../config/assemble.js';
 import type { Resolved } from '../config/resolve.js';
 import type { Config } from '../config/schema.js';

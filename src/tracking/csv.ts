@@ -29,21 +29,21 @@ function rowsOf({ generation, memberSteps, steps, seconds, eliteFitness, members
   });
 }
 
-/** A spreadsheet would run text that starts like a formula. In many locales, a semicolon starts a cell too. */
-function inert(text: string): string {
-  return printable(text, { oneLine: true }).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
+/** Escapes text that a spreadsheet would run as a formula. In many locales, a semicolon starts a cell too. */
+function escapeFormulas(format: string): string {
+  return printable(format, { oneLine: true }).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
 }
 
-const cast = { boolean: String, string: inert };
+const cast = { boolean: String, string: escapeFormulas };
 
-/** One row per member and generation. */
+/** Writes a CSV file with one row per member and generation. */
 export class CsvLogger implements Logger {
   private records: GenerationRecord[] = [];
   private readonly columns = new Set<string>();
 
   constructor(private readonly path: string) {}
 
-  /** A resumed run writes its file anew, which drops any rows logged after the checkpoint. */
+  /** A resumed run rewrites the file, which drops any rows logged after the checkpoint. */
   async start({ history }: RunInfo): Promise<void> {
     this.records = [...history];
     if (history.length > 0) await this.rewrite();
@@ -53,10 +53,10 @@ export class CsvLogger implements Logger {
     this.records.push(record);
     const rows = rowsOf(record);
     if (rows.some((row) => Object.keys(row).some((column) => !this.columns.has(column)))) await this.rewrite();
-    else await appendFile(this.path, this.text(rows));
+    else await appendFile(this.path, this.format(rows));
   }
 
-  private text(rows: Row[]): string {
+  private format(rows: Row[]): string {
     return stringify(
       rows.map((row) => [...this.columns].map((column) => row[column])),
       { cast },
@@ -66,6 +66,6 @@ export class CsvLogger implements Logger {
   private async rewrite(): Promise<void> {
     const rows = this.records.flatMap(rowsOf);
     for (const row of rows) for (const column of Object.keys(row)) this.columns.add(column);
-    await writeAtomically(this.path, [stringify([[...this.columns]], { cast }), this.text(rows)]);
+    await writeAtomically(this.path, [stringify([[...this.columns]], { cast }), this.format(rows)]);
   }
 }

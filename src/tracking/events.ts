@@ -1,4 +1,4 @@
-// TensorBoard's file format: a run of records, each an `Event` protocol buffer with its length and two checksums.
+// TensorBoard's file format: a sequence of records, each an `Event` protocol buffer with its length and two checksums.
 import { PbfWriter } from 'pbf';
 
 // The field numbers of the messages that are written here.
@@ -28,7 +28,7 @@ function message(pbf: PbfWriter, field: number, write: () => void): void {
   pbf.writeMessage(field, write, undefined);
 }
 
-/** `time` is in seconds since 1970. */
+/** Encodes one event as a record of the file. `time` is in seconds since 1970. */
 function record(time: number, step: number, write: (pbf: PbfWriter) => void): Buffer {
   const pbf = new PbfWriter();
   pbf.writeDoubleField(EVENT.wallTime, time);
@@ -43,7 +43,7 @@ function record(time: number, step: number, write: (pbf: PbfWriter) => void): Bu
   return bytes;
 }
 
-/** What a file starts with. The start of a session makes a TensorBoard that is running drop what it read before. */
+/** The first events of a file. The session-start event makes a running TensorBoard drop what it read before. */
 export function openingEvents(time: number): Buffer[] {
   return [
     record(time, 0, (pbf) => pbf.writeStringField(EVENT.fileVersion, 'brain.Event:2')),
@@ -63,7 +63,7 @@ function writeText(pbf: PbfWriter, markdown: string): void {
   });
 }
 
-/** Numbers are scalars, and strings are Markdown. */
+/** Encodes tagged values as one event. Numbers become scalars, and strings become Markdown text. */
 export function summaryEvent(time: number, step: number, values: readonly [string, number | string][]): Buffer {
   return record(time, step, (pbf) =>
     message(pbf, EVENT.summary, () => {

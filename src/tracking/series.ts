@@ -1,10 +1,13 @@
 import { mean } from '../core/statistics.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 
-/** A generation as named values, for tools that chart each name. They group charts by what precedes the slash. */
+/**
+ * Flattens a generation into named values for W&B and TensorBoard, which chart each name and group the charts by the
+ * text before the slash.
+ */
 export function seriesOf(record: GenerationRecord): Record<string, number | string> {
   const { generation, memberSteps, steps, seconds, members, eliteFitness, eliteId } = record;
-  // One member that diverged would hide the rest.
+  // Diverged members are left out, since one of them would make the mean -Infinity.
   const scores = members.map((member) => member.fitness).filter(Number.isFinite);
   const series: Record<string, number | string> = {
     'run/generation': generation,
@@ -16,14 +19,14 @@ export function seriesOf(record: GenerationRecord): Record<string, number | stri
     'fitness/mean': mean(scores),
   };
   for (const [slot, { fitness, id, parent, mutation, parameters, hp, metrics }] of members.entries()) {
-    const own = { fitness, id, parent, mutation, parameters };
+    const fields = { fitness, id, parent, mutation, parameters };
     const add = (name: string, value: number | string | boolean | null): void => {
       if (value !== null) series[`${name}/member_${slot}`] = typeof value === 'boolean' ? Number(value) : value;
     };
-    for (const [name, value] of Object.entries(own)) add(name, value);
+    for (const [name, value] of Object.entries(fields)) add(name, value);
     for (const [name, value] of Object.entries(hp)) add(`hp.${name}`, value);
     for (const [name, value] of Object.entries(metrics))
-      add(Object.hasOwn(own, name) ? `metrics.${name}` : name, value);
+      add(Object.hasOwn(fields, name) ? `metrics.${name}` : name, value);
   }
   return series;
 }

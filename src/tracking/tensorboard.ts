@@ -7,11 +7,11 @@ import { openingEvents, summaryEvent } from './events.js';
 import { pythonJson } from './json.js';
 import type { Logger, RunInfo } from './logger.js';
 import { seriesOf } from './series.js';
-import type { TrackerSettings } from './trackers.js';
+import type { TrackerSettings } from './tracker-options.js';
 
 const now = (): number => Date.now() / 1000;
 
-async function ownFiles(folder: string): Promise<string[]> {
+async function finchEventFiles(folder: string): Promise<string[]> {
   return (await readdir(folder).catch(() => [])).filter((name) => EVENT_FILE.test(name));
 }
 
@@ -20,7 +20,7 @@ function eventOf(record: GenerationRecord, time: number): Buffer {
   return summaryEvent(time, record.steps, scalars);
 }
 
-/** One event file that holds the whole run. */
+/** Keeps the whole run in one event file. */
 class TensorBoardLogger implements Logger {
   private config: RunInfo['config'] = {};
   private path: string | undefined;
@@ -39,12 +39,12 @@ class TensorBoardLogger implements Logger {
   }
 
   private async rewrite(history: readonly GenerationRecord[]): Promise<void> {
-    const earlier = await ownFiles(this.folder);
+    const earlier = await finchEventFiles(this.folder);
     // TensorBoard only moves on to a file whose name sorts later.
     const stamp = Math.max(Math.floor(now()), ...earlier.map((name) => Number(EVENT_FILE.exec(name)?.[1]) + 1));
     const path = join(this.folder, `events.out.tfevents.${String(stamp).padStart(10, '0')}.finch`);
     const started = now() - history[history.length - 1].seconds;
-    // Indented, it is a block of code, in which Markdown and HTML stay text.
+    // Indented lines are a Markdown code block, so Markdown and HTML in the settings are shown as text.
     const settings = Object.entries(this.config).flatMap(([name, value]) =>
       value === undefined ? [] : `    ${name}: ${pythonJson(value)}`,
     );
@@ -54,7 +54,7 @@ class TensorBoardLogger implements Logger {
       ...history.map((record) => eventOf(record, started + record.seconds)),
     ]);
     this.path = path;
-    // Emptied, not removed: a running TensorBoard never gets past a file that has vanished.
+    // Earlier files are emptied, not removed: a running TensorBoard never gets past a file that has vanished.
     for (const name of earlier) await truncate(join(this.folder, name));
   }
 }
@@ -64,7 +64,7 @@ export async function openTensorBoard(owner: string, settings: TrackerSettings):
   const folder = typeof tensorboard === 'string' ? tensorboard : runDir;
   if (!folder) throw new TypeError(`${owner}: tensorboard: true needs runDir. Give that, or a folder as tensorboard`);
   await assertWritable(`${owner}: tensorboard`, join(folder, 'events'));
-  if (resume === undefined && !overwriteCheckpoints && (await ownFiles(folder)).length > 0) {
+  if (resume === undefined && !overwriteCheckpoints && (await finchEventFiles(folder)).length > 0) {
     throw new Error(
       `${owner}: tensorboard: ${folder} already holds the events of another run. Give each run a folder of its own`,
     );

@@ -9,7 +9,7 @@ import { type Device, deviceSchema } from '../engine/index.js';
 import type { EnvLike } from '../env/build-env.js';
 import type { GenerationRecord, MutationStrategy, SelectionStrategy } from '../evolution/strategy.js';
 import type { Logger } from '../tracking/logger.js';
-import { type TrackerOptions, trackerShape } from '../tracking/trackers.js';
+import { type TrackerOptions, trackerShape } from '../tracking/tracker-options.js';
 import type { Episode } from './evaluate.js';
 
 /** A finished generation, with copies of its agents. */

@@ -12,12 +12,12 @@ const familyIn = async (history) => familyOf(dataOf(await written(history)));
 
 it("unfolds to each member's own values, and to the elite's ancestors", async () => {
   const history = longHistory(6, 40);
-  const { lives, line, varying } = await familyIn(history);
+  const { nodes, line, varying } = await familyIn(history);
   for (const [index, { members }] of history.entries()) {
     for (const [slot, { id, parent, hp, hidden, parameters }] of members.entries()) {
-      const { traits, origin } = lives[index][slot];
-      expect(traits['hp.lr'] / hp.lr).toBeCloseTo(1, 4);
-      expect([traits['hidden.actor'], traits.parameters]).toEqual([hidden.actor.join('×'), parameters]);
+      const { attributes, origin } = nodes[index][slot];
+      expect(attributes['hp.lr'] / hp.lr).toBeCloseTo(1, 4);
+      expect([attributes['hidden.actor'], attributes.parameters]).toEqual([hidden.actor.join('×'), parameters]);
       if (index > 0) expect(origin.id).toBe(slot === 0 ? id : parent);
     }
   }
@@ -26,7 +26,7 @@ it("unfolds to each member's own values, and to the elite's ancestors", async ()
   expect(line.map(({ origin }) => origin)).toEqual([undefined, ...line.slice(0, -1)]);
 });
 
-it('ends the line where the elite took the title, though its id lives on', async () => {
+it('ends the line in the generation that made the elite, though its id lives on', async () => {
   const lower = { mutation: 'lr', hp: { lr: 0.0008, gamma: 0.99 } };
   const { line } = await familyIn(
     historyOf([
@@ -42,14 +42,14 @@ it('ends the line where the elite took the title, though its id lives on', async
 });
 
 it("traces a copy of a diverged member's unrecorded stand-in to the best", async () => {
-  const { lives } = await familyIn(
+  const { nodes } = await familyIn(
     historyOf([
       [memberOf(0, null, -Infinity), memberOf(1, null, 2), memberOf(2, null, 1)],
       [memberOf(3, 1, 3), memberOf(4, 2, 1), memberOf(5, 3, 1)],
     ]),
   );
-  expect(lives[0][0].fitness).toBe(null);
-  expect(lives[1].map(({ origin }) => origin.id)).toEqual([1, 2, 1]);
+  expect(nodes[0][0].fitness).toBe(null);
+  expect(nodes[1].map(({ origin }) => origin.id)).toEqual([1, 2, 1]);
 });
 
 it('spreads a metric over the members that have a finite value of it', async () => {

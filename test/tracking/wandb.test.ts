@@ -161,11 +161,11 @@ describe('an outage', () => {
 });
 
 describe('the sender', () => {
-  const PACE = { update: 5, heartbeat: 30, firstRetry: 10, lastRetry: 1000 };
+  const INTERVALS = { update: 5, heartbeat: 30, firstRetry: 10, maxRetry: 1000 };
   const rowOf = (step, more) => ({ step, row: JSON.stringify({ 'run/generation': step, more }) });
   const senderOf = (server, rows) => {
     const spool = new Spool({ id: 'r', project: 'p', config: '{}' }, rows);
-    return [new Sender(new WandbClient(server.url, KEY), spool, {}, PACE), spool];
+    return [new Sender(new WandbClient(server.url, KEY), spool, {}, INTERVALS), spool];
   };
 
   it('backs off, waits as long as it is asked to, catches up, and then shows that it is alive', async () => {

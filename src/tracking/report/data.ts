@@ -1,82 +1,83 @@
-// What a report's page is given. It is JSON, so a number that is not finite is null.
+// The data that a report's page is drawn from. It is stored as JSON, so a number that is not finite is null.
 
-export type Trait = number | boolean | string;
+export type Scalar = number | boolean | string;
 
-/** The least, the median and the greatest over a generation's members. */
-export type Spread = [low: number, median: number, high: number];
+/** The minimum, median and maximum over a generation's members. */
+export type MinMedianMax = [low: number, median: number, high: number];
 
-/** A generation. Its lists have an entry for each slot. */
-export interface Generation {
+/** One generation. Each list has an entry for each slot. */
+export interface GenerationData {
   memberSteps: number;
   steps: number;
   seconds: number;
   eliteFitness: number | null;
   ids: number[];
-  /** The slot, in the generation before, of the member that it is or was copied from. -1 if there is none. */
+  /** Each member's slot in the previous generation, or that of the member it was copied from. -1 if there is none. */
   from: number[];
   fitness: (number | null)[];
-  /** By slot, for those that had one. */
+  /** The mutation's name by slot, for the members that were mutated. */
   mutations: Record<number, string>;
-  /** By slot, the traits in which a member differs from the one that it comes from. */
-  changes: Record<number, Record<string, Trait>>;
-  metrics: Record<string, Spread>;
+  /** By slot, the attributes in which a member differs from the member that `from` points to. */
+  changes: Record<number, Record<string, Scalar>>;
+  metrics: Record<string, MinMedianMax>;
 }
 
-/** Traits are named by one of these prefixes and a hyperparameter or a network, or else are `SIZE`. */
+/** A member's attributes are named `HP` plus a hyperparameter, `HIDDEN` plus a network, or `SIZE`. */
 export const [HP, HIDDEN, SIZE] = ['hp.', 'hidden.', 'parameters'];
 
 export interface Replay {
   /** `content` is text, or a PNG file in base 64. `earned` is the return so far. */
   frames: { kind: 'text' | 'png'; content: string; step: number; earned: number }[];
-  /** False if the recording stopped before the episode did. */
+  /** False if the recording stopped before the episode ended. */
   whole: boolean;
 }
 
-export interface Utterance {
+export interface Message {
   role: string;
   content: string;
 }
 
 /** How a language model answered one held-out row. */
 export interface Sample {
-  prompt: Utterance[];
-  /** The model's turns, and what it was told between them. */
-  reply: Utterance[];
+  prompt: Message[];
+  /** The model's turns, and the messages that it received between them. */
+  reply: Message[];
   expected?: string;
   reward?: number;
 }
 
-/** A member at work. */
+/** What is recorded of a member: an episode's frames, or a language model's sample answers. */
 export type RecordedPlay = { replay: Replay } | { samples: Sample[] };
 
-/** The elite that took the title in a generation, at work. */
+/** A recording of the member `id`, which became the elite in `generation`. */
 export type EliteRecording = RecordedPlay & { generation: number; id: number };
 
-/** `running` is the last that was heard of a run. `unfinished` is one of which only the checkpoint tells. */
+/** `running` is what a run last wrote about itself. `unfinished` is a run that is known only from its checkpoint. */
 export type Status = 'running' | 'unfinished' | 'target' | 'maxSteps' | 'aborted' | 'error';
 
 export interface RunProgress {
   status: Status;
-  /** When that was so, in milliseconds since 1970. */
+  /** When `status` was current, in milliseconds since 1970. */
   at: number;
-  /** Summed over the members, with those of the generation under way. */
+  /** The steps of all members together, including those of the generation in progress. */
   steps: number;
 }
 
 export interface PageData extends RunProgress {
   version: string;
-  /** By dotted name, such as `search.lr.min`. */
-  settings: Record<string, Trait>;
+  /** The run's settings by dotted name, such as `search.lr.min`. */
+  settings: Record<string, Scalar>;
   /** The elite's ancestor in each generation, and last the elite itself. */
   line: { generation: number; slot: number; metrics: Record<string, number | null> }[];
+  /** The recordings of the first elite and the latest. A run folder's report data stores them under this name. */
   takes: EliteRecording[];
-  /** Why there are no takes, or why they are old. */
+  /** Explains why there are no recordings, or why they are out of date. */
   remark?: string;
-  generations: Generation[];
+  generations: GenerationData[];
 }
 
-/** Of the finite values. Undefined if there is none. */
-export function spreadOf(values: readonly unknown[]): Spread | undefined {
+/** The minimum, median and maximum of the finite values, or undefined if there is none. */
+export function minMedianMax(values: readonly unknown[]): MinMedianMax | undefined {
   const sorted = Float64Array.from(values.filter(Number.isFinite) as number[]).sort();
   const last = sorted.length - 1;
   if (last < 0) return undefined;

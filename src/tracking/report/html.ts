@@ -5,7 +5,7 @@ import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
 import type { RunInfo } from '../logger.js';
 import type { PageData, RunProgress } from './data.js';
-import { Digest } from './digest.js';
+import { PageDataEncoder } from './data-encoder.js';
 import { settingsOf } from './settings.js';
 
 export interface ReportContents extends RunProgress, Pick<PageData, 'takes' | 'remark'> {
@@ -13,9 +13,9 @@ export interface ReportContents extends RunProgress, Pick<PageData, 'takes' | 'r
   history: readonly GenerationRecord[];
 }
 
-/** The report of one run. All that comes from the run enters it as JSON, and none as markup. */
+/** The HTML report of one run. The run's data enters the page only as JSON, never as markup. */
 export class ReportFile {
-  private readonly digest = new Digest();
+  private readonly encoder = new PageDataEncoder();
   private readonly version = packageVersion();
 
   private constructor(
@@ -47,6 +47,6 @@ export class ReportFile {
 
   async write({ config, history, status, at, steps, takes, remark }: ReportContents): Promise<void> {
     const rest = { version: this.version, settings: settingsOf(config), status, at, steps, takes, remark };
-    await writeAtomically(this.path, [this.before, this.digest.json(history, rest), this.after]);
+    await writeAtomically(this.path, [this.before, this.encoder.json(history, rest), this.after]);
   }
 }

@@ -9,7 +9,7 @@ export interface Pixels {
 const SIGNATURE = Buffer.from('89504e470d0a1a0a', 'hex');
 const [BIT_DEPTH, RGBA] = [8, 6];
 
-// `zlib.crc32` came after Node 20.6.
+// The CRC-32 table. `zlib.crc32` is missing from Node 20.6.
 const CRC = Uint32Array.from({ length: 256 }, (_, byte) => {
   let crc = byte;
   for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
@@ -27,7 +27,7 @@ function chunk(type: string, content: Buffer): Buffer {
   return bytes;
 }
 
-/** RGBA pixels as a PNG file. A picture with a side above `maxSide` is thinned by a whole factor. */
+/** Encodes RGBA pixels as a PNG file. An image with a side above `maxSide` is downsampled by an integer factor. */
 export function encodePng({ width: fullWidth, height: fullHeight, data }: Pixels, maxSide: number): Buffer {
   const stride = Math.ceil(Math.max(fullWidth, fullHeight) / maxSide);
   const [width, height] = [Math.ceil(fullWidth / stride), Math.ceil(fullHeight / stride)];
@@ -42,7 +42,7 @@ export function encodePng({ width: fullWidth, height: fullHeight, data }: Pixels
   header.writeUInt32BE(width);
   header.writeUInt32BE(height, 4);
   header.set([BIT_DEPTH, RGBA], 8);
-  // The next level takes six times as long, to save a fifth.
+  // Level 4 takes six times as long, for a file that is a fifth smaller.
   const content = deflateSync(rows, { level: 3 });
   return Buffer.concat([SIGNATURE, chunk('IHDR', header), chunk('IDAT', content), chunk('IEND', Buffer.alloc(0))]);
 }

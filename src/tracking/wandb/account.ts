@@ -1,17 +1,17 @@
-// Which server to send to, and with which key: found where the official client looks.
+// Finds the W&B server and API key, in the places where the official client looks.
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parseOptions, z } from '../../core/options.js';
-import { trackerShape } from '../trackers.js';
+import { trackerShape } from '../tracker-options.js';
 
-/** The hosted service answers at both, and `wandb login` has filed keys under either. */
-const HOSTED = ['api.forge.coreweave.com', 'api.wandb.ai'];
-const HOSTED_PAGES = 'https://forge.coreweave.com/wandb';
+/** The hosted service answers at both hosts, and `wandb login` has stored keys under either. */
+const HOSTED_API_HOSTS = ['api.forge.coreweave.com', 'api.wandb.ai'];
+const HOSTED_APP_URL = 'https://forge.coreweave.com/wandb';
 
 export const KEY_ADVICE = 'Set WANDB_API_KEY, or run `wandb login`';
 
-/** The checked value of an environment variable. One that is set to nothing counts as unset. */
+/** Reads and validates an environment variable. An empty one counts as unset. */
 export function variable<T>(owner: string, name: string, schema: z.ZodType<T>): T | undefined {
   const value = process.env[name]?.trim();
   return value ? parseOptions(owner, z.object({ [name]: schema }), { [name]: value })[name] : undefined;
@@ -21,22 +21,28 @@ function isServerUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
   const { protocol, host, username, password, search, hash } = new URL(text);
   if (username || password || search || hash) return false;
-  return protocol === 'https:' || (protocol === 'http:' && !HOSTED.includes(host));
+  return protocol === 'https:' || (protocol === 'http:' && !HOSTED_API_HOSTS.includes(host));
 }
 
-// Its own message, since the usual one would quote a password.
+// The message is custom because the default one quotes the value, which may hold a password.
 const serverSchema = z.string().refine(isServerUrl, {
   error: 'must be a URL such as https://wandb.example.com, with no user or query. The hosted service needs https',
 });
 
-/** The server's address, without a slash at its end. No file can name it, so none can send the key elsewhere. */
+/**
+ * The server's URL, without a trailing slash. It comes only from the environment, so that no config file or spool can
+ * send the key elsewhere.
+ */
 export function serverOf(owner: string): string {
-  return new URL(variable(owner, 'WANDB_BASE_URL', serverSchema) ?? `https://${HOSTED[0]}`).href.replace(/\/+$/, '');
+  return new URL(variable(owner, 'WANDB_BASE_URL', serverSchema) ?? `https://${HOSTED_API_HOSTS[0]}`).href.replace(
+    /\/+$/,
+    '',
+  );
 }
 
-/** Where a server shows its runs. */
-export function pagesOf(server: string): string {
-  return HOSTED.includes(new URL(server).host) ? HOSTED_PAGES : server.replace('://api.', '://app.');
+/** The URL of the web app that shows a server's runs. */
+export function appUrlOf(server: string): string {
+  return HOSTED_API_HOSTS.includes(new URL(server).host) ? HOSTED_APP_URL : server.replace('://api.', '://app.');
 }
 
 function readNetrc(): string {
@@ -45,12 +51,12 @@ function readNetrc(): string {
   try {
     return path ? readFileSync(path, 'utf8') : '';
   } catch {
-    // Then there is no key, which is reported.
+    // An unreadable file counts as holding no key, and the caller reports the missing key.
     return '';
   }
 }
 
-/** Each machine's password. That of `default` is left out: it was not meant for this service. */
+/** The password of each machine in a netrc file. The `default` entry is skipped: it was not meant for W&B. */
 function passwordsOf(netrc: string): Map<string, string> {
   const text = netrc.replace(/^[ \t]*#.*/gm, '#').replace(/^[ \t]*macdef\b.*(\r?\n.*\S.*)*/gm, '');
   const words = (text.match(/"[^"]*"|\S+/g) ?? []).map((word) => word.replace(/^(["'])(.*)\1$/, '$2'));
@@ -65,10 +71,13 @@ function passwordsOf(netrc: string): Map<string, string> {
   return passwords;
 }
 
+/** The API key for `server`, from `WANDB_API_KEY` or else the netrc file. */
 export function keyOf(owner: string, server: string): string | undefined {
   const key = variable(owner, 'WANDB_API_KEY', trackerShape.wandbApiKey);
   if (key) return key;
   const { host } = new URL(server);
   const passwords = passwordsOf(readNetrc());
-  return [host, ...(HOSTED.includes(host) ? HOSTED : [])].map((name) => passwords.get(name)).find(Boolean);
+  return [host, ...(HOSTED_API_HOSTS.includes(host) ? HOSTED_API_HOSTS : [])]
+    .map((name) => passwords.get(name))
+    .find(Boolean);
 }

@@ -1,22 +1,22 @@
-// The three requests that a run needs of a Weights & Biases server.
+// The three requests that a run makes to a Weights & Biases server.
 
-import { type IncomingMessage, request as plainRequest } from 'node:http';
-import { request as secureRequest } from 'node:https';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
 import { whole, z } from '../../core/options.js';
 import { packageVersion } from '../../core/package.js';
 import { messageOf, parseJson } from '../../core/text.js';
-import { pagesOf } from './account.js';
+import { appUrlOf } from './account.js';
 import type { RunDescription } from './spool.js';
 
 const TIMEOUT_MS = 30_000;
-const MAX_ANSWER_BYTES = 2 ** 20;
-/** With every 5xx, the answers that the same request may not get again. */
-const PASSING = [408, 409, 425, 429];
+const MAX_RESPONSE_BYTES = 2 ** 20;
+/** Besides every 5xx, the statuses after which a retry may succeed. */
+const RETRYABLE_STATUSES = [408, 409, 425, 429];
 
-const STATUS = `query RunResumeStatus($project: String, $entity: String, $name: String!) {
+const STATUS_QUERY = `query RunResumeStatus($project: String, $entity: String, $name: String!) {
   model(name: $project, entityName: $entity) { bucket(name: $name, missingOk: true) { id historyLineCount } }
 }`;
-const UPSERT = `mutation UpsertBucket($id: String, $name: String, $project: String, $entity: String, $groupName: String,
+const UPSERT_MUTATION = `mutation UpsertBucket($id: String, $name: String, $project: String, $entity: String, $groupName: String,
   $displayName: String, $notes: String, $config: JSONString, $jobType: String, $tags: [String!]) {
   upsertBucket(input: {id: $id, name: $name, modelName: $project, entityName: $entity, groupName: $groupName,
     displayName: $displayName, notes: $notes, config: $config, jobType: $jobType, tags: $tags}) {
@@ -24,7 +24,7 @@ const UPSERT = `mutation UpsertBucket($id: String, $name: String, $project: Stri
   }
 }`;
 
-const answerSchema = z.object({
+const responseSchema = z.object({
   data: z.unknown().optional(),
   errors: z.array(z.object({ message: z.string() })).nullish(),
 });
@@ -38,7 +38,7 @@ const upsertSchema = z.object({
 });
 
 export class RequestError extends Error {
-  /** `refused` says that trying again is of no use. `waitMs` is how long the server asked to be left alone. */
+  /** `refused` is true if retrying is pointless. `waitMs` is the delay that the server asked for with `Retry-After`. */
   constructor(
     message: string,
     readonly refused = false,
@@ -49,27 +49,27 @@ export class RequestError extends Error {
 }
 
 /** A run on the server. */
-export interface Place {
+export interface RemoteRun {
   entity: string;
   project: string;
   id: string;
 }
 
-/** With none of its parts, it says that the run is alive. */
+/** One request to a run's file stream. With no field set, it is a heartbeat. */
 interface Update {
-  /** Rows of the history, and the number of those before them. Sent twice, they are stored once. */
+  /** History rows, and how many rows precede them. The offset makes a repeated request store them only once. */
   history?: { offset: number; content: readonly string[] };
   summary?: string;
   exitCode?: number;
 }
 
-function waitOf({ headers }: IncomingMessage): number {
-  const asked = headers['retry-after'] ?? '';
-  return (/^[\d.]+$/.test(asked) ? 1000 * Number(asked) : Date.parse(asked) - Date.now()) || 0;
+function retryAfterMs({ headers }: IncomingMessage): number {
+  const retryAfter = headers['retry-after'] ?? '';
+  return (/^[\d.]+$/.test(retryAfter) ? 1000 * Number(retryAfter) : Date.parse(retryAfter) - Date.now()) || 0;
 }
 
 export class WandbClient {
-  // Hidden from `console.log`.
+  // A `#` field keeps the key out of `console.log`.
   readonly #key: string;
 
   constructor(
@@ -82,23 +82,24 @@ export class WandbClient {
   /** The server's own id for the run and how many rows it has, or undefined if there is no such run. */
   async find(run: RunDescription, signal: AbortSignal): Promise<{ storageId: string; rows: number } | undefined> {
     const variables = { project: run.project, entity: run.entity ?? null, name: run.id };
-    const bucket = (await this.graphql(STATUS, variables, statusSchema, signal)).model?.bucket;
+    const bucket = (await this.graphql(STATUS_QUERY, variables, statusSchema, signal)).model?.bucket;
     return bucket ? { storageId: bucket.id, rows: bucket.historyLineCount ?? 0 } : undefined;
   }
 
-  /** Makes the run, or brings its description up to date. */
-  async upsert(run: RunDescription, storageId: string | undefined, signal: AbortSignal): Promise<Place> {
+  /** Creates the run on the server, or updates its description. */
+  async upsert(run: RunDescription, storageId: string | undefined, signal: AbortSignal): Promise<RemoteRun> {
     const { id, project, entity, group, name, notes, config, jobType, tags } = run;
     const given = { id: storageId, name: id, project, entity, groupName: group, displayName: name };
     const variables = Object.entries({ ...given, notes, config, jobType, tags }).map(([key, value]) => [
       key,
       value ?? null,
     ]);
-    const { bucket } = (await this.graphql(UPSERT, Object.fromEntries(variables), upsertSchema, signal)).upsertBucket;
+    const { bucket } = (await this.graphql(UPSERT_MUTATION, Object.fromEntries(variables), upsertSchema, signal))
+      .upsertBucket;
     return { entity: bucket.project.entity.name, project: bucket.project.name, id };
   }
 
-  async stream(place: Place, { history, summary, exitCode }: Update, signal: AbortSignal): Promise<void> {
+  async stream(run: RemoteRun, { history, summary, exitCode }: Update, signal: AbortSignal): Promise<void> {
     const files = {
       'wandb-history.jsonl': history,
       'wandb-summary.json': summary && { offset: 0, content: [summary] },
@@ -107,60 +108,64 @@ export class WandbClient {
       ...((history || summary) && { files }),
       ...(exitCode !== undefined && { complete: true, exitcode: exitCode }),
     };
-    const path = [place.entity, place.project, place.id].map(encodeURIComponent).join('/');
+    const path = [run.entity, run.project, run.id].map(encodeURIComponent).join('/');
     await this.post(`/files/${path}/file_stream`, body, signal);
   }
 
-  link({ entity, project, id }: Place): string {
-    return `${pagesOf(this.server)}/${[entity, project, 'runs', id].map(encodeURIComponent).join('/')}`;
+  link({ entity, project, id }: RemoteRun): string {
+    return `${appUrlOf(this.server)}/${[entity, project, 'runs', id].map(encodeURIComponent).join('/')}`;
   }
 
   private async graphql<T>(query: string, variables: object, schema: z.ZodType<T>, signal: AbortSignal): Promise<T> {
     const operationName = /\w+(?=\()/.exec(query)?.[0];
-    const answer = answerSchema.safeParse(
+    const response = responseSchema.safeParse(
       await this.post('/graphql', { query, variables, operationName }, signal),
     ).data;
-    const [error] = answer?.errors ?? [];
-    if (error) throw new RequestError(`${this.server} answered: ${this.quote(error.message)}`, true);
-    const { data } = schema.safeParse(answer?.data);
+    const [error] = response?.errors ?? [];
+    if (error) throw new RequestError(`${this.server} answered: ${this.redact(error.message)}`, true);
+    const { data } = schema.safeParse(response?.data);
     if (data === undefined) throw new RequestError(`${this.server} does not answer as a W&B server does`);
     return data;
   }
 
   private async post(path: string, body: object, signal: AbortSignal): Promise<unknown> {
-    const [response, text] = await this.exchange(path, JSON.stringify(body), signal).catch((error: unknown) => {
+    const [response, text] = await this.send(path, JSON.stringify(body), signal).catch((error: unknown) => {
       // A host with several addresses fails with a code and no message.
       const reason = messageOf(error) || (error as NodeJS.ErrnoException).code;
       throw new RequestError(`${this.server}: ${signal.aborted ? 'no answer' : reason}`);
     });
     const { statusCode: status = 0 } = response;
     if (status >= 300) {
-      const detail = status === 401 ? 'the API key is not accepted' : this.quote(text);
-      const refused = status < 500 && !PASSING.includes(status);
-      throw new RequestError(`${this.server} answered ${status}${detail && `: ${detail}`}`, refused, waitOf(response));
+      const detail = status === 401 ? 'the API key is not accepted' : this.redact(text);
+      const refused = status < 500 && !RETRYABLE_STATUSES.includes(status);
+      throw new RequestError(
+        `${this.server} answered ${status}${detail && `: ${detail}`}`,
+        refused,
+        retryAfterMs(response),
+      );
     }
-    // A proxy's login page is no receipt.
+    // An HTML body, such as a proxy's login page, does not show that W&B received the request.
     if (/^\s*</.test(text)) throw new RequestError(`${this.server} does not answer as a W&B server does`);
     return parseJson(text);
   }
 
-  /** Not `fetch`, which keeps the process alive for a connection that it has been told to give up. */
-  private async exchange(path: string, body: string, signal: AbortSignal): Promise<[IncomingMessage, string]> {
-    const send = this.server.startsWith('https:') ? secureRequest : plainRequest;
+  /** Uses `node:http` because `fetch` keeps the process alive for a connection attempt that has been aborted. */
+  private async send(path: string, body: string, signal: AbortSignal): Promise<[IncomingMessage, string]> {
+    const open = this.server.startsWith('https:') ? httpsRequest : httpRequest;
     const headers = {
       authorization: `Basic ${this.credentials()}`,
       'content-type': 'application/json',
       'user-agent': `finch-rl/${packageVersion()}`,
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = send(this.server + path, { method: 'POST', headers, signal, timeout: TIMEOUT_MS }, resolve);
+      const request = open(this.server + path, { method: 'POST', headers, signal, timeout: TIMEOUT_MS }, resolve);
       request.on('error', reject).on('timeout', () => request.destroy(new Error('no answer')));
       request.end(body);
     });
     let text = '';
     for await (const chunk of response.setEncoding('utf8')) {
       text += chunk;
-      if (text.length > MAX_ANSWER_BYTES) break;
+      if (text.length > MAX_RESPONSE_BYTES) break;
     }
     return [response, text];
   }
@@ -169,9 +174,9 @@ export class WandbClient {
     return Buffer.from(`api:${this.#key}`).toString('base64');
   }
 
-  /** A server may repeat the request in its complaint. */
-  private quote(text: string): string {
-    const hidden = text.replaceAll(this.credentials(), '...').replaceAll(this.#key, '...');
-    return hidden.replace(/\s+/g, ' ').trim().slice(0, 200);
+  /** Shortens a server's error text and removes the key from it, since a server may echo the request. */
+  private redact(text: string): string {
+    const redacted = text.replaceAll(this.credentials(), '...').replaceAll(this.#key, '...');
+    return redacted.replace(/\s+/g, ' ').trim().slice(0, 200);
   }
 }

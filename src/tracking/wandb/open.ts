@@ -6,13 +6,13 @@ import { warn } from '../../core/warn.js';
 import { assertWritable } from '../../storage/files.js';
 import { CHECKPOINT_FOLDER, SPOOL_FOLDER } from '../../storage/run-folder.js';
 import type { Logger, RunInfo } from '../logger.js';
-import { type TrackerSettings, trackerShape } from '../trackers.js';
+import { type TrackerSettings, trackerShape } from '../tracker-options.js';
 import { KEY_ADVICE, keyOf, serverOf, variable } from './account.js';
 import { WandbClient } from './client.js';
 import { WandbLogger } from './logger.js';
 import { readSpool, type Spool, spoolsIn } from './spool.js';
 
-// `run` and `dryrun` are older names of the first two.
+// `run` and `dryrun` are older names of `online` and `offline`.
 const modeSchema = z
   .string()
   .toLowerCase()
@@ -25,7 +25,7 @@ function foldersNear(resume: string): string[] {
   return [folder, ...above].map((path) => join(path, SPOOL_FOLDER));
 }
 
-/** The latest first. */
+/** Reads the spools in `folders`, the most recently started first. */
 async function readSpools(folders: readonly string[]): Promise<Spool[]> {
   const spools: Spool[] = [];
   for (const path of (await Promise.all(folders.map(spoolsIn))).flat()) {
@@ -37,8 +37,8 @@ async function readSpools(folders: readonly string[]): Promise<Spool[]> {
   return spools.sort((a, b) => b.run.started - a.run.started);
 }
 
-/** Finds the spool that a resumed run goes on with. */
-async function earlierOf(
+/** Returns a function that finds the spool which a resumed run continues. */
+async function resumedSpoolFinder(
   { resume, wandbOptions: { id } = {} }: TrackerSettings,
   folder: string | undefined,
 ): Promise<(run: RunInfo) => Spool | undefined> {
@@ -46,10 +46,10 @@ async function earlierOf(
   const own = await readSpools(folder ? [folder] : []);
   const others = await readSpools(foldersNear(resume).filter((near) => !folder || near !== resolve(folder)));
   return ({ config, history }) => {
-    const fits = ({ run }: Spool): boolean => run.seed === config.seed && run.id === (id ?? run.id);
-    const other = others.find(fits);
+    const matches = ({ run }: Spool): boolean => run.seed === config.seed && run.id === (id ?? run.id);
+    const other = others.find(matches);
     // An old checkpoint that is resumed into another folder starts a branch, and so a W&B run of its own.
-    return own.find(fits) ?? (other && (!folder || other.rows.length <= history.length) ? other : undefined);
+    return own.find(matches) ?? (other && (!folder || other.rows.length <= history.length) ? other : undefined);
   };
 }
 
@@ -66,7 +66,7 @@ function clientOf(owner: string, { wandbApiKey, runDir }: TrackerSettings): Wand
   return undefined;
 }
 
-/** Undefined if the mode is `disabled`. */
+/** Checks the W&B settings and returns the logger, or undefined if the mode is `disabled`. */
 export async function openWandb(owner: string, settings: TrackerSettings): Promise<Logger | undefined> {
   const { wandbOptions = {}, wandbProject, wandbEntity, wandbRunName, runDir, checkpointPath, resume } = settings;
   const { mode: _, dir, config, finishTimeout = 5, ...labels } = wandbOptions;
@@ -92,8 +92,8 @@ export async function openWandb(owner: string, settings: TrackerSettings): Promi
     folder,
     given,
     extraConfig: config,
-    earlier: await earlierOf(settings, folder),
-    patienceMs: 1000 * finishTimeout,
+    findResumedSpool: await resumedSpoolFinder(settings, folder),
+    finishTimeoutMs: 1000 * finishTimeout,
     verbose: settings.verbose ?? true,
   });
 }

@@ -1,4 +1,4 @@
-// Everything that a run has to tell W&B, as JSON Lines: a description, a line for each row, and an ending.
+// The spool holds everything that a run sends to W&B, as JSON Lines: a description, a line for each row, and an ending.
 
 import { appendFile, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -6,20 +6,20 @@ import { count, isRecord, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
 import { SPOOL_FILE } from '../../storage/run-folder.js';
-import { trackerShape } from '../trackers.js';
+import { trackerShape } from '../tracker-options.js';
 
 const FORMAT = 'wandb spool';
 const VERSION = 1;
 
 const options = trackerShape.wandbOptions.unwrap();
-// `config`, `row` and `summary` are the very text that is sent, which may hold NaN and so is not JSON.
+// `config`, `row` and `summary` are the exact text that is sent, which may hold NaN and so is not valid JSON.
 const runSchema = options.pick({ group: true, jobType: true, tags: true, notes: true }).extend({
   id: options.shape.id.unwrap(),
   project: trackerShape.wandbProject.unwrap(),
   entity: trackerShape.wandbEntity,
   name: trackerShape.wandbRunName,
   config: z.string(),
-  /** With the time of its last start, this finds the spool of a run that is resumed. */
+  /** The seed and `started`, the time of the last start, identify the spool of a resumed run. */
   seed: z.int(),
   started: z.number(),
 });
@@ -33,7 +33,7 @@ type Ending = z.output<typeof endingSchema>;
 const lineOf = (entry: object): string => `${JSON.stringify(entry)}\n`;
 
 export class Spool {
-  /** Undefined while it is only in memory. */
+  /** Undefined while the spool is only in memory. */
   path: string | undefined;
 
   constructor(
@@ -42,8 +42,8 @@ export class Spool {
     public ending?: Ending,
   ) {}
 
-  /** Writes all of it in `folder`. What is added from then on goes there too. */
-  async keepIn(folder: string): Promise<void> {
+  /** Writes the whole spool to a file in `folder`. Later entries are appended to that file. */
+  async saveTo(folder: string): Promise<void> {
     const path = join(folder, `finch-${this.run.id}.jsonl`);
     const entries = [{ format: FORMAT, version: VERSION, run: this.run }, ...this.rows, this.ending ?? []].flat();
     await writeAtomically(path, [entries.map(lineOf).join('')]);
@@ -54,7 +54,7 @@ export class Spool {
     const { path } = this;
     this.run = { ...this.run, id };
     if (!path) return;
-    await this.keepIn(dirname(path));
+    await this.saveTo(dirname(path));
     await rm(path, { force: true });
   }
 
@@ -66,7 +66,7 @@ export class Spool {
 }
 
 function parseSpool(text: string): Spool {
-  // What follows the last line break is a line that a kill cut short.
+  // Text after the last line break is a partial line from a killed process.
   const lines = text.split('\n').slice(0, -1);
   const [first, ...rest] = lines.map((line, index): unknown => {
     try {

@@ -9,26 +9,29 @@ export async function findSpools(folder: string): Promise<string[]> {
   return [...(await spoolsIn(folder)), ...(await spoolsIn(join(folder, SPOOL_FOLDER)))];
 }
 
-/** Sends what the server lacks of a spool, and leaves the file as it is. `change` may send it to another project. */
+/**
+ * Sends the rows of a spool that the server lacks, and leaves the file unchanged. `change` may redirect the run to
+ * another project.
+ */
 export async function syncSpool(
   client: WandbClient,
   path: string,
   change: (run: RunDescription) => RunDescription,
-  patienceMs: number,
+  timeoutMs: number,
 ): Promise<{ link: string; rows: number; sent: number }> {
   const spool = await readSpool(path);
   spool.run = change(spool.run);
   const result = { link: '', rows: spool.rows.length, sent: spool.rows.length };
   const sender = new Sender(client, spool, {
-    found: async (rows) => {
+    onRunFound: async (rows) => {
       result.sent = Math.max(0, result.rows - rows);
       return false;
     },
-    connected: (link) => {
+    onConnected: (link) => {
       result.link = link;
     },
   });
-  const failure = await sender.finish(patienceMs);
+  const failure = await sender.finish(timeoutMs);
   if (failure !== undefined) throw new Error(`Cannot send ${path}: ${failure}`);
   return result;
 }

@@ -14,7 +14,7 @@ import { secondsSchema } from '../../llm/gyms/failures.js';
 import { loraSchema } from '../../llm/lora.js';
 import { stopSchema } from '../../llm/prompts.js';
 import { argsSchema } from '../../llm/rollouts/workflows.js';
-import { trackerShape } from '../../tracking/trackers.js';
+import { trackerShape } from '../../tracking/tracker-options.js';
 import { runSchema } from '../options.js';
 import { translateRllmKeys } from './rllm-keys.js';
 

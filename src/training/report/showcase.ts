@@ -2,7 +2,7 @@ import type { BaseState } from '../../agent/member/member.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { EliteRecording, RecordedPlay } from '../../tracking/report/data.js';
-import { bestGeneration } from '../../tracking/report/digest.js';
+import { bestGeneration } from '../../tracking/report/data-encoder.js';
 import type { RunState } from '../run-state.js';
 import { Pace } from './pace.js';
 

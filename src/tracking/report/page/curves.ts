@@ -1,42 +1,47 @@
 // The small charts: hyperparameters, size, losses and throughput.
-import { HP, type PageData, SIZE, type Spread, spreadOf } from '../data.js';
-import { color, el, key, section } from './dom.js';
+import { HP, type MinMedianMax, minMedianMax, type PageData, SIZE } from '../data.js';
+import { color, el, legendEntry, section } from './dom.js';
 import type { Family } from './family.js';
 import { duration, short } from './format.js';
-import { type Column, plot, unseen } from './plot.js';
+import { type Column, invisibleSeries, plot } from './plot.js';
 import { showTip } from './tooltip.js';
 
 const HEIGHT = 140;
-/** Positive values that span more than this factor get a logarithmic scale, if they are hyperparameters. */
+/** A hyperparameter or size gets a logarithmic scale if its values are positive and span more than this factor. */
 const LOG_SPAN = 8;
 
 function figure(title: string, note: string, chart: HTMLElement): HTMLElement {
   return el('figure', '', el('figcaption', '', el('b', '', title), el('span', '', note)), chart);
 }
 
-/** The population's range and median, with the elite's line over them. */
-function curve(title: string, spreads: (Spread | undefined)[], line: Column, isTrait: boolean): HTMLElement {
-  const [lows, medians, highs] = [0, 1, 2].map((part) => spreads.map((spread) => spread?.[part] ?? null));
-  const [least, most] = [spreadOf(lows)?.[0] ?? 0, spreadOf(highs)?.[2] ?? 0];
-  const isLog = isTrait && least > 0 && most > LOG_SPAN * least;
+/** A chart of the population's range and median, with the values of the elite's line drawn over them. */
+function curve(title: string, stats: (MinMedianMax | undefined)[], line: Column, isAttribute: boolean): HTMLElement {
+  const [lows, medians, highs] = [0, 1, 2].map((part) => stats.map((stat) => stat?.[part] ?? null));
+  const [min, max] = [minMedianMax(lows)?.[0] ?? 0, minMedianMax(highs)?.[2] ?? 0];
+  const isLog = isAttribute && min > 0 && max > LOG_SPAN * min;
   const scaled = (column: Column): Column => (isLog ? column.map((value) => value && Math.log10(value)) : column);
   const known = line.filter((value) => value !== null);
-  const drawn = (column: Column, paint: string, width: number) => ({
+  const seriesOf = (column: Column, colorName: string, width: number) => ({
     column: scaled(column),
     width,
     spanGaps: true,
-    stroke: () => color(paint),
+    stroke: () => color(colorName),
     points: {
-      show: !isTrait && width > 0 && column.filter((value) => value !== null).length === 1,
-      fill: () => color(paint),
+      show: !isAttribute && width > 0 && column.filter((value) => value !== null).length === 1,
+      fill: () => color(colorName),
     },
   });
   const chart = plot({
     label: `${title}, by generation`,
     height: HEIGHT,
     isLog,
-    isLevel: isTrait,
-    series: [drawn(highs, 'band', 0), drawn(lows, 'band', 0), drawn(medians, 'none', 1), drawn(line, 'accent', 2)],
+    isStepped: isAttribute,
+    series: [
+      seriesOf(highs, 'band', 0),
+      seriesOf(lows, 'band', 0),
+      seriesOf(medians, 'none', 1),
+      seriesOf(line, 'accent', 2),
+    ],
     bands: [{ series: [1, 2], fill: () => color('band') }],
     hover: ({ clientX, clientY }, index) =>
       showTip(clientX, clientY, `${title} in generation ${index + 1}`, [
@@ -54,12 +59,12 @@ const legend = (): HTMLElement =>
   el(
     'div',
     'legend',
-    key('stroke accent', 'The elite’s line'),
-    key('stroke none', 'Median'),
-    key('area', 'All members'),
+    legendEntry('stroke accent', 'The elite’s line'),
+    legendEntry('stroke none', 'Median'),
+    legendEntry('area', 'All members'),
   );
 
-function alongLine({ line, generations }: PageData, read: (step: number) => unknown): Column {
+function eliteLineColumn({ line, generations }: PageData, read: (step: number) => unknown): Column {
   const column: Column = generations.map(() => null);
   for (const [step, { generation }] of line.entries()) {
     const value = read(step);
@@ -68,15 +73,15 @@ function alongLine({ line, generations }: PageData, read: (step: number) => unkn
   return column;
 }
 
-export function scheduleSection(data: PageData, { lives, line, varying }: Family): HTMLElement {
-  const charts = [...varying.filter((trait) => trait.startsWith(HP)), SIZE].flatMap((trait) => {
-    const spreads = lives.map((row) => spreadOf(row.map(({ traits }) => traits[trait])));
-    const title = trait === SIZE ? 'Parameters' : trait.slice(HP.length);
-    return spreads.some(Boolean)
+export function scheduleSection(data: PageData, { nodes, line, varying }: Family): HTMLElement {
+  const charts = [...varying.filter((attribute) => attribute.startsWith(HP)), SIZE].flatMap((attribute) => {
+    const stats = nodes.map((row) => minMedianMax(row.map(({ attributes }) => attributes[attribute])));
+    const title = attribute === SIZE ? 'Parameters' : attribute.slice(HP.length);
+    return stats.some(Boolean)
       ? curve(
           title,
-          spreads,
-          alongLine(data, (step) => line[step].traits[trait]),
+          stats,
+          eliteLineColumn(data, (step) => line[step].attributes[attribute]),
           true,
         )
       : [];
@@ -95,16 +100,16 @@ export function metricsSection(data: PageData): HTMLElement | undefined {
   const charts = names
     .toSorted((a, b) => isLoss(b) - isLoss(a))
     .flatMap((name) => {
-      const spreads = generations.map(({ metrics }) => (Object.hasOwn(metrics, name) ? metrics[name] : undefined));
-      const [least, , most] = spreadOf(spreads.flat()) as Spread;
-      if (least < most)
+      const stats = generations.map(({ metrics }) => (Object.hasOwn(metrics, name) ? metrics[name] : undefined));
+      const [min, , max] = minMedianMax(stats.flat()) as MinMedianMax;
+      if (min < max)
         return curve(
           name,
-          spreads,
-          alongLine(data, (step) => line[step].metrics[name]),
+          stats,
+          eliteLineColumn(data, (step) => line[step].metrics[name]),
           false,
         );
-      constant.push(`${name} ${short(least)}`);
+      constant.push(`${name} ${short(min)}`);
       return [];
     });
   return section(
@@ -123,12 +128,20 @@ export function throughputSection({ generations }: PageData): HTMLElement {
     seconds: seconds - (generations[index - 1]?.seconds ?? 0),
   }));
   const rates = spans.map(({ steps, seconds }) => (seconds > 0 ? steps / seconds : null));
-  const paint = (): string => color('accent');
+  const accent = (): string => color('accent');
   const chart = plot({
     label: 'Steps per second, by generation',
     height: HEIGHT,
     fromZero: true,
-    series: [{ ...unseen, column: rates, stroke: paint, width: 2, points: { show: rates.length === 1, fill: paint } }],
+    series: [
+      {
+        ...invisibleSeries,
+        column: rates,
+        stroke: accent,
+        width: 2,
+        points: { show: rates.length === 1, fill: accent },
+      },
+    ],
     hover: ({ clientX, clientY }, index) =>
       showTip(clientX, clientY, `Generation ${index + 1}`, [
         ['steps per second', short(rates[index])],
@@ -141,6 +154,6 @@ export function throughputSection({ generations }: PageData): HTMLElement {
     'throughput',
     'Throughput',
     lead,
-    figure('Steps per second', `median ${short(spreadOf(rates)?.[1])}`, chart),
+    figure('Steps per second', `median ${short(minMedianMax(rates)?.[1])}`, chart),
   );
 }

@@ -1,6 +1,6 @@
 type Child = Node | string | false | undefined;
 
-/** The only way in which the page makes elements. A string always becomes text, and never markup. */
+/** Creates an element. The page makes all elements here, so a string always becomes text and never markup. */
 export function el<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   className = '',
@@ -16,7 +16,7 @@ export function section(id: string, title: string, lead: string | undefined, ...
   return Object.assign(el('section', '', el('h2', '', title), lead && el('p', 'lead', lead), ...children), { id });
 }
 
-/** Columns from `firstNumber` on are set to the right. */
+/** A table whose columns from `firstNumber` on are right-aligned. */
 export function table(heads: readonly string[], rows: readonly Child[][], firstNumber = heads.length): HTMLElement {
   const line = (tag: 'th' | 'td', cells: readonly Child[]): HTMLElement =>
     el('tr', '', ...cells.map((cell, column) => el(tag, column >= firstNumber ? 'number' : '', cell)));
@@ -26,7 +26,7 @@ export function table(heads: readonly string[], rows: readonly Child[][], firstN
 }
 
 /** An entry of a legend. `mark` names the classes that draw its symbol. */
-export function key(mark: string, text: string): HTMLElement {
+export function legendEntry(mark: string, text: string): HTMLElement {
   return el('span', 'key', el('i', mark), text);
 }
 
@@ -36,7 +36,7 @@ export function button(text: string, onClick: () => void): HTMLButtonElement {
 
 const colors = new Map<string, string>();
 
-/** A colour of the style sheet, for a canvas. */
+/** Reads a colour variable of the style sheet, for drawing on a canvas. */
 export function color(name: string): string {
   if (!colors.has(name)) colors.set(name, getComputedStyle(document.body).getPropertyValue(`--${name}`));
   return colors.get(name) as string;
@@ -48,13 +48,13 @@ matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => {
   for (const redraw of redraws) redraw();
 });
 
-/** Calls `draw` once `element` has a width, and whenever that or the colour scheme changes. */
+/** Calls `draw` once `element` has a width, and again whenever the width or the colour scheme changes. */
 export function keepDrawn(element: HTMLElement, draw: (width: number) => void): void {
   let width = 0;
   new ResizeObserver(() => {
     if (element.clientWidth === width || element.clientWidth === 0) return;
     width = element.clientWidth;
-    // Drawing changes sizes, which an observer may not do.
+    // Drawing changes sizes, which a ResizeObserver's callback must not do, so it waits for the next frame.
     requestAnimationFrame(() => draw(width));
   }).observe(element);
   redraws.push(() => width > 0 && draw(width));

@@ -1,11 +1,11 @@
-// The page's data, unfolded into who descends from whom.
-import { HIDDEN, HP, type PageData, SIZE, type Trait } from '../data.js';
+// Builds the family tree from the page's data.
+import { HIDDEN, HP, type PageData, type Scalar, SIZE } from '../data.js';
 import { short } from './format.js';
 
 export const KINDS = ['hyperparameter', 'architecture', 'weights', 'activation', 'custom', 'none'] as const;
-type Kind = (typeof KINDS)[number];
+type MutationKind = (typeof KINDS)[number];
 
-export const KIND_NAMES: Record<Kind, string> = {
+export const KIND_NAMES: Record<MutationKind, string> = {
   hyperparameter: 'Hyperparameter',
   architecture: 'Architecture',
   weights: 'Weight noise',
@@ -14,111 +14,124 @@ export const KIND_NAMES: Record<Kind, string> = {
   none: 'No mutation',
 };
 
-/** One member in one generation. */
-export interface Life {
+/** A node of the family tree: one member in one generation. */
+export interface TreeNode {
   generation: number;
   slot: number;
   id: number;
-  /** In the generation before: itself, or the member that it was copied from. */
-  origin: Life | undefined;
-  /** The slot of its ancestor in the first generation. */
-  founder: number;
-  /** Null if it diverged. */
+  /** The previous generation's node for this member, or for the member that it was copied from. */
+  origin: TreeNode | undefined;
+  /** The slot of the member's ancestor in the first generation. */
+  rootSlot: number;
+  /** Null if the member diverged. */
   fitness: number | null;
   mutation: string | undefined;
-  kind: Kind;
-  traits: Readonly<Record<string, Trait>>;
-  /** The traits that differ from its origin's. */
+  kind: MutationKind;
+  attributes: Readonly<Record<string, Scalar>>;
+  /** The names of the attributes that differ from those of `origin`. */
   changed: readonly string[];
-  /** The last generation in which it has a descendant, or else its own. */
-  reach: number;
-  /** It is the elite, or one of its ancestors. */
-  inLine: boolean;
+  /** The last generation in which the node has a descendant, or else its own generation. */
+  survivesUntil: number;
+  /** Whether the node is the elite or one of its ancestors. */
+  inEliteLine: boolean;
 }
 
 export interface Family {
-  /** By generation, then by slot. */
-  lives: Life[][];
-  /** From the elite's first ancestor to the elite. */
-  line: Life[];
+  /** The nodes by generation, then by slot. */
+  nodes: TreeNode[][];
+  /** The elite's line: the nodes from its first ancestor to the elite itself. */
+  line: TreeNode[];
   /** Whether any member was ever copied or mutated. */
   evolved: boolean;
-  /** The traits that are not the same for all. */
+  /** The names of the attributes that are not the same for all nodes. */
   varying: string[];
 }
 
-function kindOf(mutation: string | undefined, changed: readonly string[], traits: Life['traits']): Kind {
+function kindOf(
+  mutation: string | undefined,
+  changed: readonly string[],
+  attributes: TreeNode['attributes'],
+): MutationKind {
   if (mutation === undefined) return 'none';
   if (mutation === 'parameters') return 'weights';
   if (mutation.startsWith('activation ')) return 'activation';
-  if (changed.some((trait) => !trait.startsWith(HP))) return 'architecture';
-  return changed.length > 0 || HP + mutation in traits ? 'hyperparameter' : 'custom';
+  if (changed.some((attribute) => !attribute.startsWith(HP))) return 'architecture';
+  return changed.length > 0 || HP + mutation in attributes ? 'hyperparameter' : 'custom';
 }
 
 export function familyOf({ generations, line: steps }: PageData): Family {
-  const lives: Life[][] = [];
+  const nodes: TreeNode[][] = [];
   const varying = new Set<string>();
   let evolved = false;
   for (const [index, { ids, from, fitness, mutations, changes }] of generations.entries()) {
-    const row = ids.map((id, slot): Life => {
-      const origin: Life | undefined = lives[index - 1]?.[from[slot]];
-      const traits = changes[slot] ? { ...origin?.traits, ...changes[slot] } : (origin?.traits ?? {});
+    const row = ids.map((id, slot): TreeNode => {
+      const origin: TreeNode | undefined = nodes[index - 1]?.[from[slot]];
+      const attributes = changes[slot] ? { ...origin?.attributes, ...changes[slot] } : (origin?.attributes ?? {});
       const changed = origin && changes[slot] ? Object.keys(changes[slot]) : [];
-      // A founder may carry the name of a mutation from an earlier run.
+      // A member of the first generation may carry the name of a mutation from an earlier run.
       const mutation = index > 0 ? mutations[slot] : undefined;
-      for (const trait of changed) varying.add(trait);
+      for (const attribute of changed) varying.add(attribute);
       evolved ||= index > 0 && (mutation !== undefined || id !== origin?.id);
       return {
         generation: index + 1,
         slot,
         id,
         origin,
-        founder: origin?.founder ?? slot,
+        rootSlot: origin?.rootSlot ?? slot,
         fitness: fitness[slot],
         mutation,
-        kind: kindOf(mutation, changed, traits),
-        traits,
+        kind: kindOf(mutation, changed, attributes),
+        attributes,
         changed,
-        reach: index + 1,
-        inLine: false,
+        survivesUntil: index + 1,
+        inEliteLine: false,
       };
     });
-    lives.push(row);
+    nodes.push(row);
   }
-  for (const row of lives.toReversed())
-    for (const { origin, reach } of row) if (origin) origin.reach = Math.max(origin.reach, reach);
-  const line = steps.map(({ generation, slot }) => Object.assign(lives[generation - 1][slot], { inLine: true }));
-  const founders = lives[0] ?? [];
-  const differs = (trait: string): boolean =>
-    founders.some(({ traits }) => traits[trait] !== founders[0].traits[trait]);
-  const traits = new Set(founders.flatMap((founder) => Object.keys(founder.traits)));
-  return { lives, line, evolved, varying: [...traits].filter((trait) => varying.has(trait) || differs(trait)) };
+  for (const row of nodes.toReversed())
+    for (const { origin, survivesUntil } of row)
+      if (origin) origin.survivesUntil = Math.max(origin.survivesUntil, survivesUntil);
+  const line = steps.map(({ generation, slot }) => Object.assign(nodes[generation - 1][slot], { inEliteLine: true }));
+  const roots = nodes[0] ?? [];
+  const differs = (attribute: string): boolean =>
+    roots.some(({ attributes }) => attributes[attribute] !== roots[0].attributes[attribute]);
+  const names = new Set(roots.flatMap((node) => Object.keys(node.attributes)));
+  return {
+    nodes,
+    line,
+    evolved,
+    varying: [...names].filter((attribute) => varying.has(attribute) || differs(attribute)),
+  };
 }
 
-/** The widths of its hidden layers. Networks that have the same are not told apart. */
-export function shapeOf({ traits }: Life): string {
-  const shapes = Object.entries(traits).filter(([trait, widths]) => trait.startsWith(HIDDEN) && widths !== '');
+/** The widths of a member's hidden layers, as text. Networks with equal widths are listed once. */
+export function shapeOf({ attributes }: TreeNode): string {
+  const shapes = Object.entries(attributes).filter(
+    ([attribute, widths]) => attribute.startsWith(HIDDEN) && widths !== '',
+  );
   return [...new Set(shapes.map(([, widths]) => widths))].join(' and ');
 }
 
-/** A mutation in a word or two. */
-export function tagOf({ mutation = '', kind, origin, traits }: Life): string {
+/** Names a node's mutation in a word or two. */
+export function mutationLabel({ mutation = '', kind, origin, attributes }: TreeNode): string {
   if (kind === 'weights') return 'noise';
   if (kind === 'activation') return mutation.slice('activation '.length);
-  const change = Number(traits[HP + mutation]) - Number(origin?.traits[HP + mutation]);
+  const change = Number(attributes[HP + mutation]) - Number(origin?.attributes[HP + mutation]);
   return change ? `${mutation} ${change > 0 ? '↑' : '↓'}` : mutation;
 }
 
-/** A mutation with the values before and after. */
-export function describeMutation(life: Life): string {
-  const { mutation, kind, origin, traits, changed } = life;
+/** Describes a node's mutation, with the values before and after. */
+export function describeMutation(node: TreeNode): string {
+  const { mutation, kind, origin, attributes, changed } = node;
   if (mutation === undefined || !origin) return mutation ?? 'none';
   if (kind === 'weights') return 'noise on the weights';
-  const move = (trait: string): string => `${short(origin.traits[trait])} → ${short(traits[trait])}`;
+  const move = (attribute: string): string =>
+    `${short(origin.attributes[attribute])} → ${short(attributes[attribute])}`;
   const parts = changed
-    .filter((trait) => trait.startsWith(HP))
-    .map((trait) => `${trait.slice(HP.length)} ${move(trait)}`);
-  if (shapeOf(life) !== shapeOf(origin)) parts.push(`${shapeOf(origin)} → ${shapeOf(life)}`);
+    .filter((attribute) => attribute.startsWith(HP))
+    .map((attribute) => `${attribute.slice(HP.length)} ${move(attribute)}`);
+  if (shapeOf(node) !== shapeOf(origin)) parts.push(`${shapeOf(origin)} → ${shapeOf(node)}`);
   else if (changed.includes(SIZE)) parts.push(`${move(SIZE)} parameters`);
   if (parts.length === 0) return kind === 'hyperparameter' ? `${mutation}, already at its limit` : mutation;
   return changed.includes(HP + mutation) ? parts.join(', ') : `${mutation}: ${parts.join(', ')}`;

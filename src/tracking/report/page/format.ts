@@ -1,9 +1,9 @@
-import type { Trait } from '../data.js';
+import type { Scalar } from '../data.js';
 
 const grouped = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const compacted = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
-export function short(value: Trait | null | undefined, digits = 4): string {
+export function short(value: Scalar | null | undefined, digits = 4): string {
   if (typeof value !== 'number') return String(value ?? '–');
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 1e12)) return Number(value.toPrecision(digits - 1)).toExponential();

@@ -75,7 +75,7 @@ export function header({ settings, generations, status: heard, at, steps }: Page
       tile('Steps', compact(steps), total > 0 && `of ${compact(total)}`),
       tile('Time', last ? duration(last.seconds) : '–'),
       tile('Steps per second', last?.seconds ? compact(Number((last.steps / last.seconds).toPrecision(3))) : '–'),
-      tile('Elite’s parameters', short(line.at(-1)?.traits[SIZE])),
+      tile('Elite’s parameters', short(line.at(-1)?.attributes[SIZE])),
     ),
   );
 }

@@ -1,4 +1,4 @@
-// The report's page. It runs in the browser, on the data that the same file holds.
+// The entry point of the report's page. It runs in the browser, on the data embedded in the same HTML file.
 import type { PageData } from '../data.js';
 import { metricsSection, scheduleSection, throughputSection } from './curves.js';
 import { el, section, table } from './dom.js';
@@ -7,28 +7,36 @@ import { fitnessSection } from './fitness.js';
 import { header } from './header.js';
 import { replaySection } from './replay.js';
 import { samplesSection } from './samples.js';
-import { lineSection, outcomesSection, populationSection, storySection } from './story.js';
+import { eliteLineSection, populationSection, summarySection, survivalSection } from './summary.js';
 import { treeSection } from './tree.js';
 import { restoreView } from './view.js';
 
 function body(data: PageData, family: Family): (HTMLElement | false | undefined)[] {
-  if (family.lives.length === 0)
+  if (family.nodes.length === 0)
     return [section('empty', 'No generation has finished', 'The charts start with the first one.')];
-  const { takes, remark } = data;
-  const crowning = family.line.at(-1)?.generation;
-  const [filmed, sampled] = [takes.filter((take) => 'replay' in take), takes.filter((take) => 'samples' in take)];
+  const { takes: recordings, remark } = data;
+  const eliteGeneration = family.line.at(-1)?.generation;
+  const [replays, samples] = [
+    recordings.filter((recording) => 'replay' in recording),
+    recordings.filter((recording) => 'samples' in recording),
+  ];
   const hasLine = family.evolved && family.line.length > 0;
   return [
-    el('div', 'pair', storySection(data, family), filmed.length > 0 && replaySection(filmed, crowning, remark)),
+    el(
+      'div',
+      'pair',
+      summarySection(data, family),
+      replays.length > 0 && replaySection(replays, eliteGeneration, remark),
+    ),
     fitnessSection(data, family),
     family.evolved && treeSection(family),
     scheduleSection(data, family),
-    hasLine && el('div', 'pair', lineSection(family), outcomesSection(family)),
-    sampled.length > 0 && samplesSection(sampled, crowning, remark),
+    hasLine && el('div', 'pair', eliteLineSection(family), survivalSection(family)),
+    samples.length > 0 && samplesSection(samples, eliteGeneration, remark),
     metricsSection(data),
     throughputSection(data),
     populationSection(family),
-    takes.length === 0 && remark !== undefined && el('p', 'note', remark),
+    recordings.length === 0 && remark !== undefined && el('p', 'note', remark),
   ];
 }
 

@@ -1,4 +1,4 @@
-// What all the charts share: generations along the bottom, one cursor and one zoom.
+// The base of all charts: generations on the x axis, and a shared cursor and zoom.
 import uPlot from 'uplot';
 import { color, el, keepDrawn } from './dom.js';
 import { compact } from './format.js';
@@ -10,16 +10,16 @@ export type Column = (number | null)[];
 interface PlotSettings {
   label: string;
   height: number;
-  /** Each has a value for every generation. */
+  /** Each series has a value for every generation. */
   series: (uPlot.Series & { column: Column })[];
   bands?: uPlot.Band[];
-  /** The columns hold logarithms to base 10. */
+  /** Whether the columns hold base-10 logarithms. */
   isLog?: boolean;
   fromZero?: boolean;
-  /** A value holds for the whole width of its generation. */
-  isLevel?: boolean;
+  /** Whether each value is drawn flat across the width of its generation. */
+  isStepped?: boolean;
   draw?(plot: uPlot): void;
-  /** The pointer is over the generation with this index, at this height on the chart's scale. */
+  /** Called with the index of the generation under the pointer, and the pointer's value on the y axis. */
   hover(event: MouseEvent, index: number, value: number): void;
 }
 
@@ -27,7 +27,7 @@ const FONT = '11px system-ui, sans-serif';
 const WHOLE_STEPS = [1, 10, 100, 1000, 10_000, 100_000].flatMap((unit) => [unit, 2 * unit, 5 * unit]);
 
 /** A series that only widens the scale, or bounds a band. */
-export const unseen: uPlot.Series = { width: 0, points: { show: false } };
+export const invisibleSeries: uPlot.Series = { width: 0, points: { show: false } };
 
 function padded(low: number | null, high: number | null, fromZero = false): [number, number] {
   if (low === null || high === null) return [0, 1];
@@ -42,12 +42,12 @@ export function plot({
   bands,
   isLog,
   fromZero,
-  isLevel,
+  isStepped,
   draw,
   hover,
 }: PlotSettings): HTMLElement {
-  const holder = el('div', 'plot');
-  Object.assign(holder, { role: 'img', ariaLabel: label }).style.height = `${height}px`;
+  const container = el('div', 'plot');
+  Object.assign(container, { role: 'img', ariaLabel: label }).style.height = `${height}px`;
   const { length } = series[0].column;
   const line = { stroke: () => color('grid'), width: 1 };
   const axis = { stroke: () => color('muted'), font: FONT, ticks: { show: false }, gap: 4 };
@@ -92,12 +92,12 @@ export function plot({
 
   let chart: uPlot | undefined;
   const { zoom } = view;
-  keepDrawn(holder, (width) => {
+  keepDrawn(container, (width) => {
     if (chart) return chart.setSize({ width, height });
     const generations = Array.from({ length }, (_, index) => index + 1);
-    const across = isLevel ? generations.flatMap((x) => [x - 0.5, x + 0.499]) : generations;
-    const columns = series.map(({ column }) => (isLevel ? column.flatMap((value) => [value, value]) : column));
-    const made = new uPlot(options(width), [across, ...columns], holder);
+    const xs = isStepped ? generations.flatMap((x) => [x - 0.5, x + 0.499]) : generations;
+    const columns = series.map(({ column }) => (isStepped ? column.flatMap((value) => [value, value]) : column));
+    const made = new uPlot(options(width), [xs, ...columns], container);
     if (zoom) made.setScale('x', { min: zoom[0], max: zoom[1] });
     made.over.onmouseleave = hideTip;
     made.over.onmousemove = (event) => {
@@ -107,5 +107,5 @@ export function plot({
     };
     chart = made;
   });
-  return holder;
+  return container;
 }

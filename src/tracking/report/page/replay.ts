@@ -3,17 +3,23 @@ import { button, el, section } from './dom.js';
 import { short } from './format.js';
 import { view } from './view.js';
 
-/** An episode plays for about this long, within these steps per second. Then it rests before it starts again. */
-const [SECONDS, SLOWEST, FASTEST, REST_MS] = [8, 4, 50, 1500];
+/**
+ * An episode plays for about `TARGET_SECONDS`, at between `MIN_RATE` and `MAX_RATE` steps per second, and restarts
+ * after a delay.
+ */
+const [TARGET_SECONDS, MIN_RATE, MAX_RATE, RESTART_DELAY_MS] = [8, 4, 50, 1500];
 
-type Filmed = EliteRecording & { replay: Replay };
+type ReplayRecording = EliteRecording & { replay: Replay };
 
-export function takeTitle({ generation, id }: EliteRecording, crowning: number | undefined): string {
-  return `${generation === crowning ? 'The elite' : 'An earlier elite'}: #${id}, generation ${generation}`;
+export function recordingTitle({ generation, id }: EliteRecording, eliteGeneration: number | undefined): string {
+  return `${generation === eliteGeneration ? 'The elite' : 'An earlier elite'}: #${id}, generation ${generation}`;
 }
 
-function screen(take: Filmed, crowning: number | undefined): { element: HTMLElement; show(step: number): void } {
-  const { frames, whole } = take.replay;
+function replayView(
+  recording: ReplayRecording,
+  eliteGeneration: number | undefined,
+): { element: HTMLElement; show(step: number): void } {
+  const { frames, whole } = recording.replay;
   const [image, text, note] = [el('img'), el('pre'), el('span')];
   image.alt = 'A frame of the episode';
   // Small pictures are pixel art, which smoothing would blur.
@@ -25,7 +31,7 @@ function screen(take: Filmed, crowning: number | undefined): { element: HTMLElem
       'figure',
       '',
       el('div', 'screen', image, text),
-      el('figcaption', '', el('b', '', takeTitle(take, crowning)), note),
+      el('figcaption', '', el('b', '', recordingTitle(recording, eliteGeneration)), note),
     ),
     show(step) {
       const frame = frames.findLast((candidate) => candidate.step <= step) ?? frames[0];
@@ -40,29 +46,33 @@ function screen(take: Filmed, crowning: number | undefined): { element: HTMLElem
   };
 }
 
-export function replaySection(takes: readonly Filmed[], crowning: number | undefined, remark?: string): HTMLElement {
-  const screens = takes.map((take) => screen(take, crowning));
-  const steps = Math.max(...takes.map(({ replay }) => replay.frames[replay.frames.length - 1].step));
-  const perMs = Math.min(FASTEST, Math.max(SLOWEST, steps / SECONDS)) / 1000;
+export function replaySection(
+  recordings: readonly ReplayRecording[],
+  eliteGeneration: number | undefined,
+  remark?: string,
+): HTMLElement {
+  const views = recordings.map((recording) => replayView(recording, eliteGeneration));
+  const steps = Math.max(...recordings.map(({ replay }) => replay.frames[replay.frames.length - 1].step));
+  const stepsPerMs = Math.min(MAX_RATE, Math.max(MIN_RATE, steps / TARGET_SECONDS)) / 1000;
   const slider = Object.assign(el('input'), { type: 'range', min: '0', max: String(steps), ariaLabel: 'Step' });
   const seek = (step: number): void => {
     view.frame = step;
     slider.valueAsNumber = Math.floor(step);
-    for (const { show } of screens) show(step);
+    for (const { show } of views) show(step);
   };
-  let before: number | undefined;
+  let lastTime: number | undefined;
   let request = 0;
   const tick = (now: number): void => {
-    const step = (view.frame ?? 0) + Math.min(250, now - (before ?? now)) * perMs;
-    before = now;
-    seek(step > steps + REST_MS * perMs ? 0 : step);
+    const step = (view.frame ?? 0) + Math.min(250, now - (lastTime ?? now)) * stepsPerMs;
+    lastTime = now;
+    seek(step > steps + RESTART_DELAY_MS * stepsPerMs ? 0 : step);
     request = requestAnimationFrame(tick);
   };
   const pause = (paused: boolean): void => {
     view.paused = paused;
     toggle.textContent = paused ? 'Play' : 'Pause';
     cancelAnimationFrame(request);
-    before = undefined;
+    lastTime = undefined;
     if (!paused) request = requestAnimationFrame(tick);
   };
   const toggle = button('', () => pause(!view.paused));
@@ -76,7 +86,7 @@ export function replaySection(takes: readonly Filmed[], crowning: number | undef
     'replay',
     'Replay',
     remark,
-    el('div', 'screens', ...screens.map(({ element }) => element)),
+    el('div', 'screens', ...views.map(({ element }) => element)),
     el('div', 'controls', toggle, slider),
   );
 }

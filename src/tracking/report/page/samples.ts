@@ -1,31 +1,42 @@
-import type { EliteRecording, Sample, Utterance } from '../data.js';
+import type { EliteRecording, Message, Sample } from '../data.js';
 import { el, section } from './dom.js';
 import { short } from './format.js';
-import { takeTitle } from './replay.js';
+import { recordingTitle } from './replay.js';
 
-type Sampled = EliteRecording & { samples: Sample[] };
+type SampleRecording = EliteRecording & { samples: Sample[] };
 
-function conversation(lines: readonly Utterance[], usualRole: string): HTMLElement {
-  const isPlain = lines.length === 1 && lines[0].role === usualRole;
-  const said = lines.map(({ role, content }) =>
+function conversation(messages: readonly Message[], usualRole: string): HTMLElement {
+  const isPlain = messages.length === 1 && messages[0].role === usualRole;
+  const elements = messages.map(({ role, content }) =>
     el('div', '', !isPlain && el('small', '', role), content ? el('p', 'said', content) : el('p', 'note', 'nothing')),
   );
-  return el('div', 'talk', ...said, lines.length === 0 && el('p', 'note', 'The rollout failed, or had no turn.'));
+  return el(
+    'div',
+    'talk',
+    ...elements,
+    messages.length === 0 && el('p', 'note', 'The rollout failed, or had no turn.'),
+  );
 }
 
-export function samplesSection(takes: readonly Sampled[], crowning: number | undefined, remark?: string): HTMLElement {
-  const rows = takes[takes.length - 1].samples.map(({ prompt, expected }, row) => {
-    const answers = takes.flatMap((take) => {
-      const sample: Sample | undefined = take.samples[row];
+export function samplesSection(
+  recordings: readonly SampleRecording[],
+  eliteGeneration: number | undefined,
+  remark?: string,
+): HTMLElement {
+  const rows = recordings[recordings.length - 1].samples.map(({ prompt, expected }, row) => {
+    const answers = recordings.flatMap((recording) => {
+      const sample: Sample | undefined = recording.samples[row];
       if (!sample) return [];
-      // With a gym for each member, two elites may have been asked different things.
-      const isOther = JSON.stringify(sample.prompt) !== JSON.stringify(prompt) && sample.prompt.length > 0;
+      // When each member has its own gym, two elites may have been given different prompts.
+      const hasOtherPrompt = JSON.stringify(sample.prompt) !== JSON.stringify(prompt) && sample.prompt.length > 0;
       const reward = sample.reward !== undefined && el('span', '', `reward ${short(sample.reward)}`);
       return el(
         'figure',
         '',
-        el('figcaption', '', el('b', '', takeTitle(take, crowning)), reward),
-        isOther ? conversation([...sample.prompt, ...sample.reply], '') : conversation(sample.reply, 'assistant'),
+        el('figcaption', '', el('b', '', recordingTitle(recording, eliteGeneration)), reward),
+        hasOtherPrompt
+          ? conversation([...sample.prompt, ...sample.reply], '')
+          : conversation(sample.reply, 'assistant'),
       );
     });
     const question = el(

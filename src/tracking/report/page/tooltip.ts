@@ -1,6 +1,6 @@
 import { HP, SIZE } from '../data.js';
 import { el } from './dom.js';
-import { describeMutation, type Family, type Life, shapeOf } from './family.js';
+import { describeMutation, type Family, shapeOf, type TreeNode } from './family.js';
 import { short } from './format.js';
 
 const GAP = 14;
@@ -13,7 +13,7 @@ export function hideTip(): void {
   tip.hidden = true;
 }
 
-/** `x` and `y` are in the viewport. */
+/** Shows the tooltip next to the viewport coordinates `x` and `y`. */
 export function showTip(x: number, y: number, title: string, rows: readonly (readonly [string, string])[]): void {
   tip.replaceChildren(
     el('b', '', title),
@@ -27,15 +27,16 @@ export function showTip(x: number, y: number, title: string, rows: readonly (rea
   tip.style.top = place(y, tip.offsetHeight, innerHeight);
 }
 
-export function showLife(x: number, y: number, life: Life, { varying, line }: Family): void {
-  const { id, generation, origin, fitness, traits } = life;
+export function showNodeTip(x: number, y: number, node: TreeNode, { varying, line }: Family): void {
+  const { id, generation, origin, fitness, attributes } = node;
   const rows: [string, string][] = [['fitness', fitness === null ? 'diverged' : short(fitness)]];
   if (origin) rows.push([origin.id === id ? 'before' : 'copy of', `#${origin.id}, fitness ${short(origin.fitness)}`]);
-  if (life.mutation) rows.push(['mutation', describeMutation(life)]);
-  for (const trait of varying) if (trait.startsWith(HP)) rows.push([trait.slice(HP.length), short(traits[trait])]);
-  if (shapeOf(life)) rows.push(['layers', shapeOf(life)]);
-  rows.push(['parameters', short(traits[SIZE])]);
-  showTip(x, y, `#${id} in generation ${generation}${life === line.at(-1) ? ': the elite' : ''}`, rows);
+  if (node.mutation) rows.push(['mutation', describeMutation(node)]);
+  for (const attribute of varying)
+    if (attribute.startsWith(HP)) rows.push([attribute.slice(HP.length), short(attributes[attribute])]);
+  if (shapeOf(node)) rows.push(['layers', shapeOf(node)]);
+  rows.push(['parameters', short(attributes[SIZE])]);
+  showTip(x, y, `#${id} in generation ${generation}${node === line.at(-1) ? ': the elite' : ''}`, rows);
 }
 
 addEventListener('scroll', hideTip);

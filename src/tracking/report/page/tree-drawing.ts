@@ -1,38 +1,41 @@
 import { color } from './dom.js';
-import { type Family, type Life, tagOf } from './family.js';
+import { type Family, mutationLabel, type TreeNode } from './family.js';
 import { compact, short } from './format.js';
 
-/** The room above the first lane, for the generations' numbers. */
-export const RULER = 26;
-/** The least room in which a member's mutation and fitness are written beside it. */
-export const LABELLED = { column: 70, row: 40 };
-/** In narrower columns, branches that soon died out are not drawn. */
+/** The height of the axis of generation numbers above the tree, in pixels. */
+export const AXIS_HEIGHT = 26;
+/** The smallest cell in which a member's mutation and fitness are written out. */
+export const LABELLED = { columnWidth: 70, rowHeight: 40 };
+/** In columns narrower than this, branches that soon died out are not drawn. */
 const MIN_DETAILED = 6;
 
-export interface Layout {
-  column: number;
-  row: number;
-  /** By generation, the members from top to bottom. */
-  lanes: Life[][];
-  laneOf: Map<Life, number>;
+export interface TreeLayout {
+  columnWidth: number;
+  rowHeight: number;
+  /** For each generation, its nodes from top to bottom. */
+  columns: TreeNode[][];
+  rowOf: Map<TreeNode, number>;
 }
 
-/** Copies stand in their origins' order, so no two links cross. The elite's line runs along the top. */
-export function arrange({ lives }: Family): Pick<Layout, 'lanes' | 'laneOf'> {
-  const laneOf = new Map<Life, number>();
-  const place = ({ origin }: Life): number => (origin && laneOf.get(origin)) ?? lives[0].length;
-  const lanes = lives.map((row) => {
-    const sorted = row.toSorted(
-      (a, b) => place(a) - place(b) || Number(b.inLine) - Number(a.inLine) || b.reach - a.reach,
+/** Sorts each generation by its origins' rows, so that no two links cross. The elite's line runs along the top. */
+export function arrange({ nodes }: Family): Pick<TreeLayout, 'columns' | 'rowOf'> {
+  const rowOf = new Map<TreeNode, number>();
+  const originRow = ({ origin }: TreeNode): number => (origin && rowOf.get(origin)) ?? nodes[0].length;
+  const columns = nodes.map((members) => {
+    const sorted = members.toSorted(
+      (a, b) =>
+        originRow(a) - originRow(b) ||
+        Number(b.inEliteLine) - Number(a.inEliteLine) ||
+        b.survivesUntil - a.survivesUntil,
     );
-    for (const [lane, life] of sorted.entries()) laneOf.set(life, lane);
+    for (const [index, node] of sorted.entries()) rowOf.set(node, index);
     return sorted;
   });
-  return { lanes, laneOf };
+  return { columns, rowOf };
 }
 
-export function positionOf(life: Life, { column, row, laneOf }: Layout): [x: number, y: number] {
-  return [(life.generation - 0.5) * column, RULER + ((laneOf.get(life) ?? 0) + 0.5) * row];
+export function positionOf(node: TreeNode, { columnWidth, rowHeight, rowOf }: TreeLayout): [x: number, y: number] {
+  return [(node.generation - 0.5) * columnWidth, AXIS_HEIGHT + ((rowOf.get(node) ?? 0) + 0.5) * rowHeight];
 }
 
 function scoreOf(fitness: number | null): string {
@@ -43,31 +46,38 @@ function scoreOf(fitness: number | null): string {
 /** Draws the part of the tree that starts `left` pixels into it. */
 export function drawTree(
   ctx: CanvasRenderingContext2D,
-  layout: Layout,
-  { left, width, elite, picked }: { left: number; width: number; elite: Life | undefined; picked: Life | undefined },
+  layout: TreeLayout,
+  {
+    left,
+    width,
+    elite,
+    selected,
+  }: { left: number; width: number; elite: TreeNode | undefined; selected: TreeNode | undefined },
 ): void {
-  const { column, row, lanes } = layout;
-  const first = Math.max(0, Math.floor(left / column) - 1);
-  const visible = lanes.slice(first, Math.ceil((left + width) / column) + 1);
-  const isDetailed = column >= MIN_DETAILED;
-  const radius = Math.max(1.5, Math.min(6, row / 3, column / 3.5));
-  const endures = (life: Life): boolean => life.reach === lanes.length;
-  const isAlive = (life: Life): boolean => endures(life) || life.inLine;
-  const shown = visible.flatMap((lives) =>
-    lives.filter((life) => isDetailed || isAlive(life) || (life.reach - life.generation) * column >= MIN_DETAILED),
+  const { columnWidth, rowHeight, columns } = layout;
+  const first = Math.max(0, Math.floor(left / columnWidth) - 1);
+  const visible = columns.slice(first, Math.ceil((left + width) / columnWidth) + 1);
+  const isDetailed = columnWidth >= MIN_DETAILED;
+  const radius = Math.max(1.5, Math.min(6, rowHeight / 3, columnWidth / 3.5));
+  const survivesToEnd = (node: TreeNode): boolean => node.survivesUntil === columns.length;
+  const isAlive = (node: TreeNode): boolean => survivesToEnd(node) || node.inEliteLine;
+  const shown = visible.flatMap((members) =>
+    members.filter(
+      (node) => isDetailed || isAlive(node) || (node.survivesUntil - node.generation) * columnWidth >= MIN_DETAILED,
+    ),
   );
-  const text = (content: string, x: number, y: number, paint: string, room?: number): void => {
-    Object.assign(ctx, { fillStyle: color(paint), strokeStyle: color('card'), lineWidth: 3 });
-    ctx.strokeText(content, x, y, room);
-    ctx.fillText(content, x, y, room);
+  const text = (content: string, x: number, y: number, colorName: string, maxWidth?: number): void => {
+    Object.assign(ctx, { fillStyle: color(colorName), strokeStyle: color('card'), lineWidth: 3 });
+    ctx.strokeText(content, x, y, maxWidth);
+    ctx.fillText(content, x, y, maxWidth);
   };
-  const isLabelled = column >= LABELLED.column && row >= LABELLED.row;
-  /** A dot, or where there is room a box for the fitness. */
-  const outline = (life: Life, margin = 0): void => {
-    const [x, y] = positionOf(life, layout);
-    const [across, down] = isLabelled ? [21 + margin, 8.5 + margin] : [radius + margin, radius + margin];
+  const isLabelled = columnWidth >= LABELLED.columnWidth && rowHeight >= LABELLED.rowHeight;
+  /** Traces a node's shape: a dot, or a box for the fitness where there is room. */
+  const outline = (node: TreeNode, margin = 0): void => {
+    const [x, y] = positionOf(node, layout);
+    const [halfWidth, halfHeight] = isLabelled ? [21 + margin, 8.5 + margin] : [radius + margin, radius + margin];
     ctx.beginPath();
-    ctx.roundRect(x - across, y - down, 2 * across, 2 * down, down);
+    ctx.roundRect(x - halfWidth, y - halfHeight, 2 * halfWidth, 2 * halfHeight, halfHeight);
   };
   ctx.translate(-left, 0);
   Object.assign(ctx, {
@@ -78,57 +88,64 @@ export function drawTree(
   });
 
   const every =
-    [1, 2, 5, 10, 20, 50, 100, 200, 500].find((count) => count * column >= 40) ?? Math.ceil(0.06 / column) * 1000;
+    [1, 2, 5, 10, 20, 50, 100, 200, 500].find((count) => count * columnWidth >= 40) ??
+    Math.ceil(0.06 / columnWidth) * 1000;
   for (const [{ generation }] of visible) {
-    const x = (generation - 0.5) * column;
+    const x = (generation - 0.5) * columnWidth;
     if (generation % every === 0 && (isDetailed || x < width - 14)) text(String(generation), x, 7, 'muted');
   }
 
-  for (const [paint, thickness, has] of [
-    ['link', 0.75, (life: Life) => !isAlive(life)],
-    ['none', 1.5, endures],
-    ['ink', isDetailed ? 2.5 : 1.5, (life: Life) => life.inLine],
+  for (const [colorName, thickness, has] of [
+    ['link', 0.75, (node: TreeNode) => !isAlive(node)],
+    ['none', 1.5, survivesToEnd],
+    ['ink', isDetailed ? 2.5 : 1.5, (node: TreeNode) => node.inEliteLine],
   ] as const) {
-    Object.assign(ctx, { strokeStyle: color(paint), lineWidth: thickness });
+    Object.assign(ctx, { strokeStyle: color(colorName), lineWidth: thickness });
     ctx.beginPath();
-    for (const life of shown) {
-      if (!life.origin || !has(life)) continue;
-      const [[x0, y0], [x1, y1]] = [positionOf(life.origin, layout), positionOf(life, layout)];
+    for (const node of shown) {
+      if (!node.origin || !has(node)) continue;
+      const [[x0, y0], [x1, y1]] = [positionOf(node.origin, layout), positionOf(node, layout)];
       ctx.moveTo(x0, y0);
       ctx.bezierCurveTo((x0 + x1) / 2, y0, (x0 + x1) / 2, y1, x1, y1);
     }
     ctx.stroke();
   }
 
-  for (const life of shown) {
-    if (!isDetailed && !(life.mutation && isAlive(life))) continue;
-    const { fitness, generation } = life;
-    const [x, y] = positionOf(life, layout);
-    const paint = fitness === null ? 'bad' : life.kind;
-    outline(life);
-    // The links end in its middle, and must not show through.
+  for (const node of shown) {
+    if (!isDetailed && !(node.mutation && isAlive(node))) continue;
+    const { fitness, generation } = node;
+    const [x, y] = positionOf(node, layout);
+    const colorName = fitness === null ? 'bad' : node.kind;
+    outline(node);
+    // Links end at the node's centre, so an opaque fill goes first to hide them.
     for (const [fill, opacity] of [
       ['card', 1],
-      [paint, isAlive(life) ? 1 : 0.25],
+      [colorName, isAlive(node) ? 1 : 0.25],
     ] as const) {
       Object.assign(ctx, { fillStyle: color(fill), globalAlpha: opacity });
       ctx.fill();
     }
     ctx.globalAlpha = 1;
     if (!isLabelled) continue;
-    ctx.fillStyle = color(isAlive(life) ? 'card' : 'ink');
+    ctx.fillStyle = color(isAlive(node) ? 'card' : 'ink');
     ctx.fillText(scoreOf(fitness), x, y + 0.5, 38);
-    const tag = generation === 1 ? `#${life.id}` : tagOf(life);
-    text(tag.length > 16 ? `${tag.slice(0, 15)}…` : tag, x, y - 18, generation === 1 ? 'muted' : life.kind, column - 2);
+    const label = generation === 1 ? `#${node.id}` : mutationLabel(node);
+    text(
+      label.length > 16 ? `${label.slice(0, 15)}…` : label,
+      x,
+      y - 18,
+      generation === 1 ? 'muted' : node.kind,
+      columnWidth - 2,
+    );
   }
 
-  for (const [life, paint] of [
+  for (const [node, colorName] of [
     [elite, 'elite'],
-    [picked, 'ink'],
+    [selected, 'ink'],
   ] as const) {
-    if (!life) continue;
-    outline(life, 2.5);
-    Object.assign(ctx, { strokeStyle: color(paint), lineWidth: 2.5 });
+    if (!node) continue;
+    outline(node, 2.5);
+    Object.assign(ctx, { strokeStyle: color(colorName), lineWidth: 2.5 });
     ctx.stroke();
   }
 }

@@ -1,9 +1,10 @@
-// What the reader has done to the page. It lives in the tab's history entry, and so outlasts a refresh.
+// The page's view state, such as scroll position and zoom. It is kept in the tab's history entry, so it survives a
+// refresh.
 
 interface View {
   scroll?: number;
   zoom?: [number, number];
-  /** Left unset, the tree follows the elite. */
+  /** The tree's scroll position. While it is unset, the tree follows the elite. */
   treeLeft?: number;
   wholeTree?: boolean;
   frame?: number;
@@ -24,6 +25,6 @@ export function restoreView(): void {
   for (const id of view.opened ?? []) document.getElementById(id)?.setAttribute('open', '');
   if (view.scroll === undefined) return;
   scrollTo(0, view.scroll);
-  // A reload by the reader is then left to the browser.
+  // Clear the saved position, so that the browser restores its own after a manual reload.
   history.replaceState({ ...view, scroll: undefined }, '');
 }

@@ -1,11 +1,20 @@
 import { bestOf, type GenerationRecord, type MemberRecord } from '../../evolution/strategy.js';
-import { type Generation, HIDDEN, HP, type PageData, SIZE, type Spread, spreadOf, type Trait } from './data.js';
+import {
+  type GenerationData,
+  HIDDEN,
+  HP,
+  type MinMedianMax,
+  minMedianMax,
+  type PageData,
+  type Scalar,
+  SIZE,
+} from './data.js';
 
-/** More digits than a page shows would double its size. */
+/** Rounds to six digits. Full precision would double the page's size, and is never shown. */
 const rounded = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(6)));
 
-function changesOf(member: MemberRecord, parent: MemberRecord | undefined): [string, Trait][] {
-  const changes: [string, Trait][] = [];
+function changesOf(member: MemberRecord, parent: MemberRecord | undefined): [string, Scalar][] {
+  const changes: [string, Scalar][] = [];
   for (const name in member.hp) {
     const value = member.hp[name];
     if (value === parent?.hp[name]) continue;
@@ -21,15 +30,16 @@ function changesOf(member: MemberRecord, parent: MemberRecord | undefined): [str
 function originsOf(members: readonly MemberRecord[], before: readonly MemberRecord[]): number[] {
   const slots = new Map<number | null, number>(before.map(({ id }, slot) => [id, slot]));
   const fitnesses = before.map(({ fitness }) => fitness);
-  // The copy of the best that stands in for a diverged member can be a parent without ever being recorded.
+  // A diverged member is replaced by a copy of the best one. That copy can become a parent without being recorded, so
+  // an unknown parent is attributed to the best member.
   const unrecorded = fitnesses.includes(-Infinity) ? bestOf(fitnesses) : -1;
   return members.map(({ id, parent }) => slots.get(id) ?? slots.get(parent) ?? unrecorded);
 }
 
-function generationOf(record: GenerationRecord, before: readonly MemberRecord[]): Generation {
+function generationOf(record: GenerationRecord, before: readonly MemberRecord[]): GenerationData {
   const { memberSteps, steps, seconds, eliteFitness, members } = record;
   const from = originsOf(members, before);
-  const generation: Generation = {
+  const generation: GenerationData = {
     ...{ memberSteps, steps, seconds, from },
     eliteFitness: rounded(eliteFitness),
     ids: members.map(({ id }) => id),
@@ -38,8 +48,8 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
     changes: {},
     metrics: Object.fromEntries(
       [...new Set(members.flatMap(({ metrics }) => Object.keys(metrics)))].flatMap((name) => {
-        const spread = spreadOf(members.map(({ metrics }) => metrics[name]));
-        return spread ? [[name, spread.map(rounded) as Spread]] : [];
+        const stats = minMedianMax(members.map(({ metrics }) => metrics[name]));
+        return stats ? [[name, stats.map(rounded) as MinMedianMax]] : [];
       }),
     ),
   };
@@ -51,7 +61,7 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
   return generation;
 }
 
-/** The generation in which the elite took the title. 0 before the first. */
+/** The generation in which the current elite became the elite. 0 if no generation has finished. */
 export function bestGeneration(history: readonly GenerationRecord[]): number {
   const { eliteId, eliteFitness } = history.at(-1) ?? {};
   let index = history.length - 1;
@@ -60,32 +70,32 @@ export function bestGeneration(history: readonly GenerationRecord[]): number {
   return index + 1;
 }
 
-/** JSON that can stand in a script element: nothing in it can end the element or open a comment. */
-function inertJson(value: unknown): string {
+/** JSON that is safe inside a script element: nothing in it can close the element or open a comment. */
+function scriptSafeJson(value: unknown): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[<\u2028\u2029]/g, escaped);
 }
 
-/** A growing history as the page takes it. Each generation is worked out once, so that a rewrite costs little. */
-export class Digest {
-  private readonly texts: string[] = [];
+/** Encodes a growing history as the page's data. Each generation is encoded once, so rewriting a report is cheap. */
+export class PageDataEncoder {
+  private readonly encodedGenerations: string[] = [];
   private readonly origins: number[][] = [];
 
-  /** The page's data as JSON. `history` must start with the one that was given last. */
+  /** The page's data as JSON. `history` must extend the history of the previous call. */
   json(history: readonly GenerationRecord[], rest: Omit<PageData, 'generations' | 'line'>): string {
-    for (let index = this.texts.length; index < history.length; index++) {
+    for (let index = this.encodedGenerations.length; index < history.length; index++) {
       const generation = generationOf(history[index], history[index - 1]?.members ?? []);
-      this.texts.push(inertJson(generation));
+      this.encodedGenerations.push(scriptSafeJson(generation));
       this.origins.push(generation.from);
     }
-    return `${inertJson({ ...rest, line: this.lineOf(history) }).slice(0, -1)},"generations":[${this.texts.join()}]}`;
+    return `${scriptSafeJson({ ...rest, line: this.eliteLineOf(history) }).slice(0, -1)},"generations":[${this.encodedGenerations.join()}]}`;
   }
 
-  private lineOf(history: readonly GenerationRecord[]): PageData['line'] {
+  private eliteLineOf(history: readonly GenerationRecord[]): PageData['line'] {
     const line: PageData['line'] = [];
     let generation = bestGeneration(history);
-    const crowned = history[generation - 1];
-    let slot = crowned?.members.findIndex(({ id }) => id === crowned.eliteId) ?? -1;
+    const best = history[generation - 1];
+    let slot = best?.members.findIndex(({ id }) => id === best.eliteId) ?? -1;
     for (; slot >= 0; slot = this.origins[--generation][slot]) {
       const metrics = Object.entries(history[generation - 1].members[slot].metrics);
       line.push({ generation, slot, metrics: Object.fromEntries(metrics.map(([name, x]) => [name, rounded(x)])) });
