@@ -3,11 +3,11 @@ import { isRecord } from '../core/options.js';
 import { foldName, show, suggest } from '../core/text.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { isSpace, type Space } from '../env/spaces.js';
-import { type LoadContext, TransitionBuilder } from './builder.js';
+import { TransitionBuilder } from './builder.js';
 import { assertBinary, assertFinite, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
 import { type Tree, treeOfRows } from './columns.js';
 import { COLUMN_KEYS, flatTable } from './flat-table.js';
-import type { KnownSpaces, OfflineData } from './types.js';
+import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 type Source = Record<string, unknown>;
 

@@ -1,11 +1,10 @@
-import { setImmediate } from 'node:timers/promises';
 import { memoryLimit } from '../core/machine.js';
+import { platform } from '../core/platform.js';
 import { gigabytes } from '../core/text.js';
 import { copyRow } from '../env/flat.js';
-import type { HasSpaces } from '../env/space-data.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
 import { assertRows, copyField, type Field, widthOf } from './columns.js';
-import type { KnownSpaces, OfflineData } from './types.js';
+import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 /** Consecutive steps, as every format is brought to. The last row ends an episode, whatever its flags say. */
 export interface Table {
@@ -21,11 +20,6 @@ export interface Table {
   dones?: Field;
   /** Overrules the other flags on where episodes end. */
   episodeTerminals?: Field;
-}
-
-export interface LoadContext {
-  env?: HasSpaces;
-  signal?: AbortSignal;
 }
 
 const VALUES = ['observations', 'actions', 'rewards', 'nextObservations', 'actionMasks', 'nextActionMasks'] as const;
@@ -98,7 +92,7 @@ export class TransitionBuilder {
   /** Lets timers and signals through, as reading itself is synchronous. */
   private readonly pause = async (): Promise<void> => {
     if (performance.now() - this.pausedAt > 20) {
-      await setImmediate();
+      await platform.get().nextTurn();
       this.pausedAt = performance.now();
     }
     this.context.signal?.throwIfAborted();

@@ -1,9 +1,9 @@
 import type { Group } from 'h5wasm/node';
-import { type LoadContext, type Table, TransitionBuilder } from './builder.js';
+import { type Table, TransitionBuilder } from './builder.js';
 import { type Field, fieldOf, type Tree } from './columns.js';
 import { flatTable } from './flat-table.js';
 import { keysOf, treeIn, withHdf5 } from './hdf5.js';
-import type { KnownSpaces, OfflineData } from './types.js';
+import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 /** d3rlpy 2 stores `observations_0`, `actions_0`, `rewards_0` and one flag, `terminated_0`, and so on for each episode. */
 function d3rlpyEpisode(file: Group, keys: ReadonlySet<string>, index: number, spaces: KnownSpaces): Table {

@@ -1,18 +1,12 @@
-import { stat } from 'node:fs/promises';
-import { basename, dirname } from 'node:path';
 import { isList } from '../core/arrays.js';
 import { isRecord, matching, parseOptions, pathSchema, signalSchema, z } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { isSpace } from '../env/spaces.js';
 import { readArrays } from './arrays.js';
-import type { LoadContext } from './builder.js';
-import { readHdf5File } from './hdf5-layouts.js';
-import { dataFolderOf, METADATA_FILE, readMinari } from './minari.js';
-import { MAIN_FILE } from './minari-episodes.js';
-import { downloadDataset } from './minari-hub.js';
-import { minariIdSchema, storedFolder } from './minari-store.js';
-import type { DatasetSource, OfflineData } from './types.js';
+import { datasetFiles } from './dataset-files.js';
+import { minariIdSchema } from './minari-id.js';
+import type { DatasetSource, LoadContext, OfflineData } from './types.js';
 
 interface LoadTransitionsOptions {
   /** An environment, or anything with its two spaces. Shapes and actions are checked against them. */
@@ -31,36 +25,11 @@ const optionsSchema = z.strictObject({
 
 const byIdSchema = z.strictObject({ minariDatasetId: minariIdSchema, remote: z.boolean().default(false) });
 
-async function readPath(path: string, context: LoadContext): Promise<OfflineData> {
-  const found = await stat(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
-    const advice = minariIdSchema.safeParse(path).success ? '. A Minari id goes in minariDatasetId' : '';
-    throw new Error(`there is no such file or folder${advice}`);
-  });
-  if (found.isDirectory()) {
-    const folder = dataFolderOf(path);
-    if (!folder) throw new TypeError(`the folder is not a Minari dataset: it has no data/${METADATA_FILE}`);
-    return readMinari(folder, context);
-  }
-  if (!found.isFile()) throw new TypeError('it is not an ordinary file');
-  const folder = [MAIN_FILE, METADATA_FILE].includes(basename(path)) && dataFolderOf(dirname(path));
-  return folder ? readMinari(folder, context) : readHdf5File(path, context);
-}
-
-async function readStored(id: string, remote: boolean, context: LoadContext): Promise<OfflineData> {
-  const folder = storedFolder(id);
-  if (!dataFolderOf(folder)) {
-    if (!remote) throw new Error(`it is not in the local Minari store, at ${folder}. Set remote: true to download it`);
-    await downloadDataset(id, folder, context.signal);
-  }
-  return readPath(folder, context);
-}
-
 /** What to call a source in errors, and how to read it. */
 function readerOf(source: unknown): [string, (context: LoadContext) => Promise<OfflineData>] {
   if (typeof source === 'string' || source instanceof URL) {
     const { dataset } = parseOptions('loadTransitions', z.object({ dataset: pathSchema }), { dataset: source });
-    return [`the dataset ${dataset}`, (context) => readPath(dataset, context)];
+    return [`the dataset ${dataset}`, (context) => datasetFiles.get().readTransitions(dataset, context)];
   }
   if (source instanceof Promise) throw new TypeError('loadTransitions: the dataset is a promise. Await it first');
   if (!isRecord(source) || isList(source)) {
@@ -72,7 +41,7 @@ function readerOf(source: unknown): [string, (context: LoadContext) => Promise<O
     return ['the dataset', (context) => readArrays(source, context)];
   }
   const { minariDatasetId: id, remote } = parseOptions('loadTransitions', byIdSchema, source);
-  return [`the dataset ${id}`, (context) => readStored(id, remote, context)];
+  return [`the dataset ${id}`, (context) => datasetFiles.get().readMinariById(id, remote, context)];
 }
 
 /** Reads and checks a dataset for offline learning: arrays, an HDF5 file of D4RL or d3rlpy, or a Minari dataset. */

@@ -6,11 +6,11 @@ import { warn } from '../core/warn.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 import { readWhole } from '../storage/files.js';
-import { type LoadContext, type Table, TransitionBuilder } from './builder.js';
+import { type Table, TransitionBuilder } from './builder.js';
 import { assertRows, type Field, fieldOf, sliceField, widthOf } from './columns.js';
 import { MAIN_FILE, type StoredEpisode, visitHdf5Episodes, visitTableEpisodes } from './minari-episodes.js';
 import { type MinariSpace, parsePythonJson, spaceFromMinari } from './minari-spaces.js';
-import type { KnownSpaces, OfflineData } from './types.js';
+import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 export const METADATA_FILE = 'metadata.json';
 

@@ -1,4 +1,5 @@
 import type { Transitions } from '../buffers/store.js';
+import type { HasSpaces } from '../env/space-data.js';
 import type { Space } from '../env/spaces.js';
 
 /**
@@ -51,3 +52,11 @@ export type DatasetSource = string | URL | DatasetArrays | OfflineData | { minar
 
 /** The spaces that a dataset names, or that it must fit. */
 export type KnownSpaces = Pick<OfflineData, 'observationSpace' | 'actionSpace'>;
+
+/** The options of `loadTransitions`, which every reader is given. */
+export interface LoadContext {
+  env?: HasSpaces;
+  signal?: AbortSignal;
+}
+
+export type RowFormat = 'json' | 'jsonl' | 'csv' | 'tsv' | 'parquet';

@@ -1,2 +1,3 @@
 // Provides every service of the portable code with its Node implementation. Each entry point imports this first.
 import './platform.js';
+import './dataset-files.js';

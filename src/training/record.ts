@@ -6,7 +6,8 @@ import { count, parseOptions, pathSchema, seedSchema, signalSchema, z } from '..
 import { freshSeed, stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { dataFolderOf } from '../data/minari.js';
-import { minariIdSchema, storedFolder } from '../data/minari-store.js';
+import { minariIdSchema } from '../data/minari-id.js';
+import { storedFolder } from '../data/minari-store.js';
 import { type RecordedEpisode, writeMinari } from '../data/minari-writer.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
