@@ -89,7 +89,7 @@ export { ReasoningGym, type ReasoningGymOptions, type RewardFunction } from './s
 export { PreferenceGym, SftGym, type SupervisedGymOptions } from './src/llm/gyms/supervised.js';
 export { type LanguageModel, loadModel } from './src/llm/language-model.js';
 export type { LoraOptions } from './src/llm/lora.js';
-export type { LoadModelOptions } from './src/llm/model/load.js';
+export type { LoadModelOptions } from './src/llm/model/files.js';
 export type { ChatOptions, Message, Tokenizer } from './src/llm/model/tokenizer.js';
 export type { LlmPopulationOptions } from './src/llm/population.js';
 export type { Completion, GenerateOptions, Prompt } from './src/llm/prompts.js';

@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
 import type { LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
 import {
@@ -11,13 +9,13 @@ import {
   type Source,
 } from '../agent/member/member.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
-import { parseLlmState, saveAgentFolder } from './agent-folder.js';
+import { adapterFiles } from './adapter-files.js';
 import type { LlmBatch } from './examples.js';
 import { LanguageModel } from './language-model.js';
 import { LlmLearner, type LlmState } from './learner.js';
 import { loraLayout } from './lora.js';
-import { writeMerged } from './model/merge.js';
 import type { Completion, GenerateOptions, Prompt } from './prompts.js';
+import { parseLlmState } from './stored-state.js';
 
 const folderSchema = z.object({ folder: pathSchema });
 
@@ -75,21 +73,20 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
 
   /** Writes a PEFT adapter folder, with one more file for the optimiser and the hyperparameters. */
   async save(folder: string | URL): Promise<void> {
-    await saveAgentFolder(parseOptions('save', folderSchema, { folder }).folder, this.model.runtime.model, {
-      ...this.state,
-    });
+    const target = parseOptions('save', folderSchema, { folder }).folder;
+    await adapterFiles.get().saveAgentFolder(target, this.model.runtime.model, { ...this.state });
   }
 
   /** Writes a plain model folder, with the adapter added into the weights. `overwrite` allows replacing a model. */
   async merge(folder: string | URL, options: { overwrite?: boolean } = {}): Promise<void> {
     const target = parseOptions('merge', folderSchema, { folder }).folder;
     const { overwrite } = parseOptions('merge', z.strictObject({ overwrite: z.boolean().optional() }), options);
-    if (!overwrite && existsSync(join(target, 'config.json')))
+    if (!overwrite && adapterFiles.get().holdsModel(target))
       throw new Error(`merge: ${target} already holds a model. Choose another folder, or pass { overwrite: true }`);
     const { lora, weights } = this.learner.adapter;
     const { model } = this.model.runtime;
     const factors = weights.subarray(0, loraLayout(model, lora).size);
-    await writeMerged(target, model, lora, factors);
+    await adapterFiles.get().writeMerged(target, model, lora, factors);
   }
 
   /** @internal */

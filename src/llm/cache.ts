@@ -1,15 +1,9 @@
 import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
 import { type CacheRows, DeviceRows, HostRows } from './cache-rows.js';
-import type { Lora } from './lora.js';
+import type { Adapter } from './lora.js';
 import type { Pass, Runtime } from './runtime.js';
 import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
 import { ROOT, TokenTree } from './tree.js';
-
-/** The weights may go on with a value head, which decoding passes over. */
-export interface Adapter {
-  lora: Lora;
-  weights: Float32Array;
-}
 
 const FIRST_CAPACITY = 1024;
 /** A device computes with every slot, filled or not. */

@@ -1,6 +1,7 @@
 import { DivergenceError } from '../agent/member/state.js';
 import { Random } from '../core/random.js';
-import { type Adapter, KeyValueCache } from './cache.js';
+import { KeyValueCache } from './cache.js';
+import type { Adapter } from './lora.js';
 import type { Runtime } from './runtime.js';
 import { chooseToken } from './sampling.js';
 import { ROOT } from './tree.js';
@@ -39,6 +40,8 @@ interface Row {
   resolve(generated: Generated): void;
   reject(error: unknown): void;
 }
+
+const utf8 = new TextEncoder();
 
 const MAX_ROWS = 64;
 /** Prompts go through the model in pieces of this many tokens, together with the rows that are decoding. */
@@ -92,7 +95,7 @@ export class Decoder {
     try {
       const tokenizer = stop.length > 0 ? await this.runtime.tokenizer() : undefined;
       // A token has a byte or more, so a stop string that has just ended lies within this many.
-      const window = Math.max(0, ...stop.map((text) => Buffer.byteLength(text))) + 1;
+      const window = Math.max(0, ...stop.map((text) => utf8.encode(text).length)) + 1;
       const hasStopped = (tokens: number[]): boolean => {
         const tail = tokenizer?.decode(tokens.slice(Math.max(prompt.length, tokens.length - window)), {
           skipSpecialTokens: false,

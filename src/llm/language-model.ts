@@ -1,10 +1,11 @@
 import { isRecord, matching, parseOptions, z } from '../core/options.js';
 import { freshSeed } from '../core/random.js';
 import { show } from '../core/text.js';
-import { type Adapter, KeyValueCache } from './cache.js';
+import { KeyValueCache } from './cache.js';
 import { Decoder } from './decoder.js';
 import { tokensSchema } from './examples.js';
-import { type LoadModelOptions, loadModelData } from './model/load.js';
+import type { Adapter } from './lora.js';
+import { type LoadModelOptions, modelFiles } from './model/files.js';
 import type { Tokenizer } from './model/tokenizer.js';
 import {
   type Completion,
@@ -125,6 +126,6 @@ export const modelSchema = matching<LanguageModel>(
 
 /** Loads a model from the Hugging Face hub, by its id, or from a folder. */
 export async function loadModel(source: string | URL, options?: LoadModelOptions): Promise<LanguageModel> {
-  const runtime = new Runtime(await loadModelData(source, options));
+  const runtime = new Runtime(await modelFiles.get().loadModelData(source, options));
   return new LanguageModel(runtime, await runtime.tokenizer());
 }

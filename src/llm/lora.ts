@@ -20,6 +20,12 @@ export interface Lora {
   modules: string[];
 }
 
+/** An adapter's shape and its flat weights. A value head may follow the LoRA factors; generation ignores it. */
+export interface Adapter {
+  lora: Lora;
+  weights: Float32Array;
+}
+
 /** Where one module's factors lie in an adapter's flat weights. The module adds `x · a · b · alpha / rank`. */
 export interface Factors {
   inputs: number;
@@ -69,6 +75,13 @@ export function loraLayout(model: ModelData, { rank, modules }: Lora): { size: n
     size += (inputs + outputs) * rank;
   }
   return { size, factors };
+}
+
+/** The layout of an adapter, after checking that `weights` has it. */
+export function factorsOf(model: ModelData, lora: Lora, weights: Float32Array): Map<string, Factors> {
+  const { size, factors } = loraLayout(model, lora);
+  if (weights.length !== size) throw new RangeError(`The adapter needs ${size} weights, and has ${weights.length}`);
+  return factors;
 }
 
 /** As in PEFT: a is uniform within ±1/√inputs and b is zero, so a new adapter changes nothing. */

@@ -4,12 +4,12 @@ import { type InitialMemberOptions, initialMembers, initialMembersSchema } from 
 import type { Source } from '../agent/member/member.js';
 import { parseOptions, type z } from '../core/options.js';
 import { stream } from '../core/random.js';
+import { adapterFiles } from './adapter-files.js';
 import { LlmAgent, llmAgentSchema } from './agent.js';
-import { freshAdapter, readAgentState } from './agent-folder.js';
-import type { Adapter } from './cache.js';
 import { type LanguageModel, loadModel, modelSchema } from './language-model.js';
+import type { Adapter } from './lora.js';
 import { initialAdapter, type LoraOptions, loraSchema, resolveLora } from './lora.js';
-import { readAdapter, readAdapterBase } from './model/peft.js';
+import { freshAdapter } from './stored-state.js';
 
 export interface LlmPopulationOptions<Hp = Hyperparameters> extends InitialMemberOptions<Hp> {
   model: LanguageModel;
@@ -58,7 +58,7 @@ export async function adapterAgent(
   model: LanguageModel,
   source: Source<LlmAlgorithm>,
 ): Promise<LlmAgent> {
-  const adapter = await readAdapter(folder, model.runtime.model);
+  const adapter = await adapterFiles.get().readAdapter(folder, model.runtime.model);
   return agentsOf(source, model, initialMembersSchema.parse({ size: 1 }), () => adapter)[0];
 }
 
@@ -68,8 +68,10 @@ export async function loadLlmAgent(
   given: LanguageModel | string | undefined,
   choose: (name: string | undefined) => Source<LlmAlgorithm>,
 ): Promise<LlmAgent> {
-  const { name, revision } = given === undefined ? await readAdapterBase(folder) : { name: given, revision: undefined };
+  const files = adapterFiles.get();
+  const { name, revision } =
+    given === undefined ? await files.readAdapterBase(folder) : { name: given, revision: undefined };
   const model = typeof name === 'string' ? await loadModel(name, { revision }) : name;
-  const state = await readAgentState(folder, model.runtime.model, (algorithm) => choose(algorithm).algorithm);
+  const state = await files.readAgentState(folder, model.runtime.model, (algorithm) => choose(algorithm).algorithm);
   return state ? new LlmAgent(choose(state.algorithm), model, state) : adapterAgent(folder, model, choose(undefined));
 }

@@ -1,6 +1,6 @@
 // The log-probabilities and values of given tokens: the trace that learning differentiates, and a pass without gradients.
 import { type Operands, type Tensor, tf, tokenLogProbs } from '../engine/index.js';
-import type { Adapter } from './cache.js';
+import type { Adapter } from './lora.js';
 import { type Lora, loraLayout } from './lora.js';
 import type { ModelData } from './model/data.js';
 import { PACK_ROWS, type Pack, packGroups, type Sequence } from './packing.js';

@@ -1,3 +1,4 @@
 // Provides every service of the portable code with its Node implementation. Each entry point imports this first.
 import './platform.js';
 import './dataset-files.js';
+import './llm/files.js';

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { isLlmKind } from '../agent/algorithm/llm-definition.js';
 import type { Member } from '../agent/member/member.js';
-import { STATE_FILE } from '../llm/agent-folder.js';
+import { STATE_FILE } from '../llm/stored-state.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import {
   CHECKPOINT_FOLDER,

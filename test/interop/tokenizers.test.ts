@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
 import { stream } from '#src/core/random.js';
 import { loadTokenizer } from '#src/llm/model/tokenizer.js';
-import { isTokenizerFile } from '#src/llm/model/tokenizer-files.js';
+import { isTokenizerFile } from '#src/node/llm/tokenizer-files.js';
 import { openHub } from '#src/storage/repository.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';

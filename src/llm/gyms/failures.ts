@@ -1,40 +1,12 @@
 // User code that fails or hangs costs its own rollout, and ends a run only if most do.
 import { matching } from '../../core/options.js';
-import type { MaybePromise } from '../../core/promise.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
-
-/** A timer set for longer fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-export class Timeout extends Error {}
 
 export const secondsSchema = matching<number>(
   'a number of seconds above 0',
   (value) => typeof value === 'number' && value > 0,
 );
-
-export function after(seconds: number, then: () => void): NodeJS.Timeout {
-  return setTimeout(then, Math.min(LONGEST_TIMER_MS, 1000 * seconds));
-}
-
-/** The result of `work`, unless it takes more than `seconds` or the signal fires first. */
-export async function within<T>(seconds: number, signal: AbortSignal, work: () => MaybePromise<T>): Promise<T> {
-  signal.throwIfAborted();
-  let timer: NodeJS.Timeout | undefined;
-  let onAbort = (): void => {};
-  const interruption = new Promise<never>((_, reject) => {
-    timer = after(seconds, () => reject(new Timeout(`it gave no answer within ${seconds} s`)));
-    onAbort = () => reject(signal.reason);
-    signal.addEventListener('abort', onAbort);
-  });
-  try {
-    return await Promise.race([work(), interruption]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', onAbort);
-  }
-}
 
 const MAX_REPORTS = 10;
 /** Fewer rows than this may be bad by chance. */

@@ -7,19 +7,12 @@ import { type Row, rowsOf } from '../../data/text/dataset.js';
 import type { Generated } from '../decoder.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
+import { within } from '../timeout.js';
+import { DataLoader } from './data-loader.js';
 import { EXCERPTS, excerptOf } from './excerpts.js';
-import { FailureLog, FailureTally, secondsSchema, within } from './failures.js';
-import {
-  contextOf,
-  DataLoader,
-  type Gym,
-  type GymOptions,
-  type GymRecipe,
-  type GymSettings,
-  gymSchema,
-  type PolicyHandle,
-  type PreparedGym,
-} from './gym.js';
+import { FailureLog, FailureTally, secondsSchema } from './failures.js';
+import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
+import { contextOf, type GymOptions, gymSchema } from './options.js';
 import { accuracyOf, rewardOf, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 

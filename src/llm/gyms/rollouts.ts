@@ -10,9 +10,10 @@ import type { RewardedTurns } from '../examples.js';
 import { type ClassOrFactory, TERMINATIONS } from '../rollouts/contracts.js';
 import type { RolloutRecord } from '../rollouts/episode.js';
 import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
+import { DataLoader } from './data-loader.js';
 import { EXCERPTS, excerptOfRollout } from './excerpts.js';
 import { FailureLog, FailureTally } from './failures.js';
-import { DataLoader, type Gym, type GymRecipe, type GymSettings, type PolicyHandle, type PreparedGym } from './gym.js';
+import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
 import { samplingOf } from './rewards.js';
 
 export type FinishedRollout = RolloutRecord & { task: Row; uid: string; attempts: number; masked: boolean };

@@ -1,4 +1,5 @@
 // The gyms whose answers are given: pairs for DPO, and responses for SFT.
+
 import { parseOptions } from '../../core/options.js';
 import { mean, sum } from '../../core/statistics.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
@@ -6,18 +7,10 @@ import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import { DataLoader } from './data-loader.js';
 import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
-import {
-  contextOf,
-  DataLoader,
-  type Gym,
-  type GymOptions,
-  type GymRecipe,
-  type GymSession,
-  type GymSettings,
-  gymSchema,
-  type PreparedGym,
-} from './gym.js';
+import type { Gym, GymRecipe, GymSession, GymSettings, PreparedGym } from './gym.js';
+import { contextOf, type GymOptions, gymSchema } from './options.js';
 import { assertUsesRow, conversationOf, textOf } from './template.js';
 
 export interface SupervisedGymOptions extends GymOptions<object> {

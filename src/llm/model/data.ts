@@ -41,3 +41,5 @@ export interface ModelData {
   /** Biases and normalisation weights, by the parameter's name, such as `model.norm.weight`. */
   vectors: Record<string, Float32Array>;
 }
+
+export type Weights = Pick<ModelData, 'matrices' | 'vectors'>;

@@ -1,7 +1,8 @@
 import { messageOf, show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
 import { Chat, type ChatOptions, type Message } from './chat.js';
-import { readTokenizerFiles, type TokenizerFiles } from './tokenizer-files.js';
+import { modelFiles } from './files.js';
+import type { TokenizerFiles } from './tokenizer-config.js';
 
 export type { ChatOptions, Message };
 
@@ -69,7 +70,7 @@ function withUnicodeClasses(step: Json | null): Json | null {
 
 export async function loadTokenizer(folder: string): Promise<Tokenizer> {
   try {
-    const files = await readTokenizerFiles(folder);
+    const files = await modelFiles.get().readTokenizerFiles(folder);
     const { pipeline, templates, named } = files;
     const [library, { Template }] = await Promise.all([
       import('@huggingface/tokenizers'),

@@ -1,15 +1,15 @@
-import { createHash } from 'node:crypto';
 import { isPlainData } from '../../core/modules.js';
 import { count, parseOptions, z } from '../../core/options.js';
+import { sha256 } from '../../core/platform.js';
 import { sum } from '../../core/statistics.js';
 import { messageOf, show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
-import { Timeout, within } from '../gyms/failures.js';
 import type { Sampling } from '../gyms/rewards.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
 import { completionText, messagesOf, stopSchema } from '../prompts.js';
+import { Timeout, within } from '../timeout.js';
 import type { ModelOutput, RolloutAgent, RolloutEnv, RolloutModel, Workflow } from './contracts.js';
 import { Conversations } from './conversations.js';
 import { type Call, type RolloutRecord, recordOf } from './episode.js';
@@ -162,9 +162,7 @@ export class Rollout {
       throw new LimitReached('maxTokens', `the conversation has had its ${maxResponseLength} tokens`);
 
     // Named by its prompt and not by its place, since the order of a workflow's parallel calls may be up to chance.
-    const name = createHash('sha256')
-      .update(`${options.key ?? ''}\0${passage.text}`)
-      .digest('base64');
+    const name = base64Hash(`${options.key ?? ''}\0${passage.text}`);
     const times = this.asked.get(name) ?? 0;
     this.asked.set(name, times + 1);
     const stop = [...this.rules.stop, ...options.stop];
@@ -207,4 +205,10 @@ function excused<T>(call: () => Promise<T>): Promise<T> {
 
 function copyOf(task: Row): Row {
   return isPlainData(task) ? structuredClone(task) : { ...task };
+}
+
+/** The SHA-256 of a text. It names a random stream, so another encoding would change every sample. */
+function base64Hash(text: string): string {
+  const hex = sha256.get()().update(text).digest('hex');
+  return btoa(hex.replace(/../g, (byte) => String.fromCharCode(Number.parseInt(byte, 16))));
 }

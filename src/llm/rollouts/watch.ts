@@ -1,5 +1,5 @@
 import type { MaybePromise } from '../../core/promise.js';
-import { after, Timeout } from '../gyms/failures.js';
+import { after, Timeout, type Timer } from '../timeout.js';
 import type { Termination } from './contracts.js';
 
 /** Thrown into a rollout that has reached a limit. */
@@ -35,8 +35,8 @@ export class Watch {
   private readonly interruption = alarm();
   private readonly abandonment = alarm();
   private interrupted: unknown;
-  private readonly deadlines: NodeJS.Timeout[];
-  private stall: NodeJS.Timeout | undefined;
+  private readonly deadlines: Timer[];
+  private stall: Timer | undefined;
   private modelCalls = 0;
 
   constructor(

@@ -6,7 +6,7 @@ import type { Confinement } from '../../core/confinement.js';
 import { configureCuda } from '../../engine/index.js';
 import { ThreadExecutor } from '../../executors/threads.js';
 import type { ModelData } from '../../llm/model/data.js';
-import type { ModelName } from '../../llm/model/naming.js';
+import type { ModelName } from '../../node/llm/model-name.js';
 import { Control } from '../control.js';
 
 /** What a worker needs for any job of a run. */
@@ -40,7 +40,7 @@ export function hostsOn(machine: Machine): OpenRunPool {
     // Relative paths in a run's options, and Python's imports, then start where they do on the coordinator.
     process.chdir(machine.root);
     const llm = named && {
-      model: await (await import('../../llm/model/naming.js')).findModel(named.model, machine.root, signal),
+      model: await (await import('../../node/llm/model-name.js')).findModel(named.model, machine.root, signal),
       data: named.data,
     };
     const control = Control.create(members);

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, 
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
-import { loadModelData } from '#src/llm/model/load.js';
+import { loadModelData } from '#src/node/llm/load-model.js';
 import { captureWarnings, runNode, scratch } from '../../support/helpers.js';
 import { writeTinyModel } from '../../support/tiny-model.js';
 
@@ -171,7 +171,7 @@ it('waits for the download of another process, and takes it over when that is ki
   const started = new Promise((resolve) => {
     hub.send = (out, bytes) => out.write(bytes.subarray(0, 999), resolve);
   });
-  const script = `import { loadModelData } from '#src/llm/model/load.js'; console.log(); await loadModelData('${ID}')`;
+  const script = `import { loadModelData } from '#src/node/llm/load-model.js'; console.log(); await loadModelData('${ID}')`;
   let kill = () => {};
   const other = runNode(['--input-type=module', '-e', script], {
     onOutput: (child) => (kill = () => child.kill('SIGKILL')),

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, renameSync, rmSync, truncateSync, writeFi
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
-import { loadModelData } from '#src/llm/model/load.js';
+import { loadModelData } from '#src/node/llm/load-model.js';
 import { encodeHeader } from '#src/storage/safetensors.js';
 import { listTensors, readFloats } from '#src/storage/tensor-file.js';
 import { captureWarnings, scratch } from '../../support/helpers.js';

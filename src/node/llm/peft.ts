@@ -1,43 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { count, isRecord, parseOptions, z } from '../../core/options.js';
-import { messageOf, show } from '../../core/text.js';
-import { type Json, readJson, writeJson } from '../../storage/json.js';
+import { messageOf } from '../../core/text.js';
+import { type Adapter, type Factors, factorsOf, type Lora, linearModules, loraLayout } from '../../llm/lora.js';
+import type { ModelData } from '../../llm/model/data.js';
+import { ADAPTER_CONFIG, type PeftConfig, parsePeftConfig, peftConfigOf } from '../../llm/model/peft-config.js';
+import { prefixOf } from '../../llm/model/tensors.js';
+import { readJson, writeJson } from '../../storage/json.js';
 import { listTensors, readFloats, type StoredTensor, transposed, writeTensors } from '../../storage/tensor-file.js';
-import { type Factors, type Lora, linearModules, loraLayout } from '../lora.js';
-import type { ModelData } from './data.js';
-import { prefixOf } from './tensors.js';
 
-export const ADAPTER_CONFIG = 'adapter_config.json';
 const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
-
-/** Settings under which an adapter is more than `x · a · b · alpha / rank` on some projections. */
-const REFUSED = [
-  'use_dora',
-  'modules_to_save',
-  'rank_pattern',
-  'alpha_pattern',
-  'bias',
-  'lora_bias',
-  'layer_replication',
-  'trainable_token_indices',
-  'target_parameters',
-  'alora_invocation_tokens',
-  'use_qalora',
-  'use_bdlora',
-  'arrow_config',
-];
-/** These take the adapter's start out of the base model, so it fits only the changed one. */
-const CHANGES_BASE = /^(pissa|olora|corda|loftq|lora_ga)/i;
-
-const configSchema = z.looseObject({
-  peft_type: z.literal('LORA'),
-  r: count.default(8),
-  lora_alpha: z.number().gt(0).default(8),
-  use_rslora: z.boolean().nullish(),
-  base_model_name_or_path: z.string().nullish(),
-  revision: z.string().nullish(),
-});
 
 /** A module's two tensors, with the shapes that PEFT gives them: the transposes of ours. */
 function halvesOf({ inputs, outputs, a, b }: Factors, rank: number) {
@@ -45,20 +16,6 @@ function halvesOf({ inputs, outputs, a, b }: Factors, rank: number) {
     { half: 'lora_A', shape: [rank, inputs], start: a, end: b },
     { half: 'lora_B', shape: [outputs, rank], start: b, end: b + rank * outputs },
   ];
-}
-
-/** The layout of an adapter, after checking that `weights` has it. */
-export function factorsOf(model: ModelData, lora: Lora, weights: Float32Array): Map<string, Factors> {
-  const { size, factors } = loraLayout(model, lora);
-  if (weights.length !== size) throw new RangeError(`The adapter needs ${size} weights, and has ${weights.length}`);
-  return factors;
-}
-
-/** The last part of each name, as people write them, unless those would match more modules. */
-function targetsOf(model: ModelData, { modules }: Lora): string[] {
-  const endOf = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
-  const ends = new Set(modules.map(endOf));
-  return linearModules(model).filter((name) => ends.has(endOf(name))).length === modules.length ? [...ends] : modules;
 }
 
 /** Writes an adapter as PEFT does. */
@@ -71,42 +28,17 @@ export async function writeAdapter(folder: string, model: ModelData, lora: Lora,
     }),
   );
   await writeTensors(join(folder, ADAPTER_WEIGHTS), tensors);
-  await writeJson(join(folder, ADAPTER_CONFIG), {
-    peft_type: 'LORA',
-    task_type: 'CAUSAL_LM',
-    base_model_name_or_path: model.name,
-    revision: model.revision ?? null,
-    r: lora.rank,
-    lora_alpha: lora.alpha,
-    lora_dropout: 0,
-    target_modules: targetsOf(model, lora),
-    fan_in_fan_out: model.config.family === 'gpt2',
-    bias: 'none',
-    inference_mode: true,
-  });
+  await writeJson(join(folder, ADAPTER_CONFIG), peftConfigOf(model, lora));
 }
 
-async function reading<T>(folder: string, read: (config: z.output<typeof configSchema>) => Promise<T> | T): Promise<T> {
+async function reading<T>(folder: string, read: (config: PeftConfig) => Promise<T> | T): Promise<T> {
   try {
     const json = await readJson(join(folder, ADAPTER_CONFIG));
     if (!json) throw new Error(`there is no ${ADAPTER_CONFIG} there`);
-    const config = parseOptions(ADAPTER_CONFIG, configSchema, json);
-    refuseVariants(config);
-    return await read(config);
+    return await read(parsePeftConfig(json));
   } catch (cause) {
     throw new Error(`Cannot load the adapter ${folder}: ${messageOf(cause)}`, { cause });
   }
-}
-
-function refuseVariants(config: Json): void {
-  const isOn = (value: unknown): boolean =>
-    isRecord(value) ? Object.keys(value).length > 0 : !!value && value !== 'none';
-  // PEFT keeps the settings of each variant under a key of this form, which is null for plain LoRA.
-  const variants = Object.keys(config).filter((key) => /^(?!eva_|megatron_|runtime_).*_config$/.test(key));
-  const refused = CHANGES_BASE.test(String(config.init_lora_weights))
-    ? 'init_lora_weights'
-    : [...REFUSED, ...variants].find((key) => isOn(config[key]));
-  if (refused) throw new Error(`its ${refused} is ${show(config[refused])}. Supported: plain LoRA and rsLoRA`);
 }
 
 /** The model that an adapter was trained on: a hub id or a folder. */
@@ -118,7 +50,7 @@ export function readAdapterBase(folder: string): Promise<{ name: string; revisio
 }
 
 /** Reads an adapter of ours or of PEFT's. */
-export function readAdapter(folder: string, model: ModelData): Promise<{ lora: Lora; weights: Float32Array }> {
+export function readAdapter(folder: string, model: ModelData): Promise<Adapter> {
   return reading(folder, async ({ r: rank, lora_alpha, use_rslora }) => {
     const path = join(folder, ADAPTER_WEIGHTS);
     if (!existsSync(path) && existsSync(join(folder, 'adapter_model.bin')))

@@ -2,15 +2,15 @@ import { existsSync, lstatSync } from 'node:fs';
 import { readdir, readFile, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Frozen, readRow } from '../../engine/index.js';
+import { factorsOf, type Lora } from '../../llm/lora.js';
+import { classOf } from '../../llm/model/config.js';
+import type { ModelData } from '../../llm/model/data.js';
+import { ADAPTER_CONFIG } from '../../llm/model/peft-config.js';
+import { embeddingOf, HEAD, isConv1d } from '../../llm/model/tensors.js';
 import { writeAtomically } from '../../storage/files.js';
 import { readJson, writeJson } from '../../storage/json.js';
 import { openFolder } from '../../storage/repository.js';
 import { type TensorSource, transposed, writeTensors } from '../../storage/tensor-file.js';
-import type { Lora } from '../lora.js';
-import { classOf } from './config.js';
-import type { ModelData } from './data.js';
-import { ADAPTER_CONFIG, factorsOf } from './peft.js';
-import { embeddingOf, HEAD, isConv1d } from './tensors.js';
 import { isTokenizerFile } from './tokenizer-files.js';
 
 const PIECE_LENGTH = 1 << 20;
@@ -97,4 +97,8 @@ export async function writeMerged(folder: string, model: ModelData, lora: Lora, 
     torch_dtype: json.torch_dtype ? 'float32' : undefined,
     auto_map: undefined,
   });
+}
+
+export function holdsModel(folder: string): boolean {
+  return existsSync(join(folder, 'config.json'));
 }

@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { pathWithin, underRoot } from '../../core/confinement.js';
-import type { ModelData } from './data.js';
-import { loadModelData } from './load.js';
+import type { ModelData } from '../../llm/model/data.js';
+import { loadModelData } from './load-model.js';
 import { readTokenizerFiles } from './tokenizer-files.js';
 
 export interface ModelName extends Pick<ModelData, 'revision' | 'fingerprint'> {

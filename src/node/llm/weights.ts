@@ -1,8 +1,11 @@
-import { createHash } from 'node:crypto';
 import { bytesOf, lengthOf } from '../../core/arrays.js';
 import { memoryLimit } from '../../core/machine.js';
 import { warn } from '../../core/warn.js';
-import { createFrozen, type Frozen, frozenBytes, readRow, writeRows } from '../../engine/index.js';
+import { createFrozen, type Frozen, frozenBytes, writeRows } from '../../engine/index.js';
+import type { Architecture } from '../../llm/model/config.js';
+import type { Weights } from '../../llm/model/data.js';
+import { sampleOf } from '../../llm/model/fingerprint.js';
+import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from '../../llm/model/tensors.js';
 import { showBytes } from '../../storage/progress.js';
 import {
   assertFloats,
@@ -12,15 +15,9 @@ import {
   type StoredTensor,
   transposed,
 } from '../../storage/tensor-file.js';
-import type { Architecture } from './config.js';
-import type { ModelData } from './data.js';
-import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from './tensors.js';
-
-type Weights = Pick<ModelData, 'matrices' | 'vectors'>;
 
 /** Constants that older releases of transformers saved beside the weights. */
 const BUFFERS = /\.attn\.(masked_)?bias$|\.rotary_emb\.|\.position_ids$/;
-const SAMPLED_ROWS = 8;
 
 const precisionOf = ({ dtype }: StoredTensor): Frozen['precision'] => (dtype === 'BF16' ? 'bfloat16' : 'float32');
 
@@ -87,10 +84,6 @@ async function haveSameSample(a: StoredTensor, b: StoredTensor): Promise<boolean
   return true;
 }
 
-function sampleOf(rows: number): number[] {
-  return Array.from({ length: SAMPLED_ROWS }, (_, i) => Math.floor((i * (rows - 1)) / (SAMPLED_ROWS - 1)));
-}
-
 async function readMatrix(module: string, tensor: StoredTensor, signal?: AbortSignal): Promise<Frozen> {
   const [rows, columns] = isConv1d(module) ? tensor.shape.toReversed() : tensor.shape;
   const matrix = createFrozen(rows, columns, precisionOf(tensor));
@@ -126,18 +119,4 @@ export async function readWeights(
   }
   matrices[HEAD] ??= matrices[embeddingOf(architecture.family)];
   return { matrices, vectors };
-}
-
-/** Hashes the settings, every vector and some rows of every matrix: training changes them all. */
-export function fingerprintOf(architecture: Architecture, { matrices, vectors }: Weights): string {
-  const { family, heads, keyHeads, epsilon, frequencies } = architecture;
-  const hash = createHash('sha256').update(JSON.stringify([family, heads, keyHeads, epsilon, frequencies]));
-  for (const name of Object.keys(vectors).sort()) hash.update(name).update(bytesOf(vectors[name]));
-  for (const name of Object.keys(matrices).sort()) {
-    const matrix = matrices[name];
-    const sample = new Float32Array(SAMPLED_ROWS * matrix.columns);
-    for (const [i, row] of sampleOf(matrix.rows).entries()) readRow(matrix, row, sample, i * matrix.columns);
-    hash.update(`${name} ${matrix.rows}`).update(bytesOf(sample));
-  }
-  return hash.digest('hex').slice(0, 32);
 }

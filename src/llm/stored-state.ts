@@ -1,22 +1,15 @@
-// A language-model agent on disk: a PEFT adapter, and beside it a file with the rest of the member.
-
-import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+// A language-model member as it is stored: whole in a checkpoint, or split between PEFT's files and a state file.
 import type { LlmAlgorithm, LlmDefinition } from '../agent/algorithm/llm-definition.js';
 import { baseStateSchema, storedHyperparameters } from '../agent/member/member.js';
 import { floats } from '../agent/member/stored-state.js';
 import { count, DAMAGED, parseOptions, whole, z } from '../core/options.js';
+import { sha256 } from '../core/platform.js';
 import { warn } from '../core/warn.js';
-import { encodeDocument, type Format, readDocument } from '../storage/document.js';
-import { writeAtomically } from '../storage/files.js';
-import type { Adapter } from './cache.js';
 import type { AdapterState, LlmState } from './learner.js';
-import { type Lora, linearModules, loraLayout } from './lora.js';
+import { type Adapter, type Lora, linearModules, loraLayout } from './lora.js';
 import type { ModelData } from './model/data.js';
-import { readAdapter, writeAdapter } from './model/peft.js';
 
-const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
+/** The file beside a PEFT adapter that holds the rest of a member. */
 export const STATE_FILE = 'finch.safetensors';
 
 const moments = { m: floats, v: floats, updates: whole };
@@ -26,9 +19,11 @@ const stateSchema = memberSchema.extend({
   adapter: z.object({ weights: floats, ...moments }),
 });
 /** The PEFT files hold the factors, and `sha256` tells whether they are still the ones that the rest belongs to. */
-const besideSchema = memberSchema.extend({ adapter: z.object({ sha256: z.string(), valueHead: floats, ...moments }) });
+const stateFileSchema = memberSchema.extend({
+  adapter: z.object({ sha256: z.string(), valueHead: floats, ...moments }),
+});
 
-const hashOf = (factors: Float32Array): string => createHash('sha256').update(factors).digest('hex');
+const hashOf = (factors: Float32Array): string => sha256.get()().update(factors).digest('hex');
 
 function parameterCount(model: ModelData, lora: Lora, { valueHead }: LlmDefinition): number {
   return loraLayout(model, lora).size + (valueHead ? model.config.width + 1 : 0);
@@ -58,47 +53,40 @@ export function parseLlmState(data: unknown, algorithm: LlmAlgorithm, model: Mod
   return { ...state, hp };
 }
 
-export async function saveAgentFolder(
-  folder: string,
+/** Splits a member into the LoRA factors, which PEFT's files hold, and the content of its state file. */
+export function splitState(
   model: ModelData,
   { lora, adapter, ...member }: LlmState,
-): Promise<void> {
+): { factors: Float32Array; stateFile: z.output<typeof stateFileSchema> } {
   const { weights, ...optimiser } = adapter;
   const factors = weights.subarray(0, loraLayout(model, lora).size);
-  const beside = {
-    ...member,
-    adapter: { ...optimiser, sha256: hashOf(factors), valueHead: weights.subarray(factors.length) },
-  };
-  await writeAdapter(folder, model, lora, factors);
-  await writeAtomically(join(folder, STATE_FILE), encodeDocument(LLM_AGENT, besideSchema.parse(beside)));
+  const rest = { ...optimiser, sha256: hashOf(factors), valueHead: weights.subarray(factors.length) };
+  return { factors, stateFile: stateFileSchema.parse({ ...member, adapter: rest }) };
 }
 
-/** The member that a folder's adapter belongs to. Undefined for an adapter that PEFT made. */
-export async function readAgentState(
+/** The inverse of `splitState`. `choose` finds the algorithm by its stored name, and `folder` is named in warnings. */
+export function joinState(
   folder: string,
   model: ModelData,
+  adapter: Adapter,
+  stateFile: unknown,
   choose: (name: string) => LlmAlgorithm,
-): Promise<LlmState | undefined> {
-  const file = join(folder, STATE_FILE);
-  if (!existsSync(file)) return undefined;
-  const adapter = await readAdapter(folder, model);
-  return readDocument(LLM_AGENT, file, (data) => {
-    const { adapter: stored, ...member } = parseOptions(DAMAGED, besideSchema, data);
-    const algorithm = choose(member.algorithm);
-    const { name, fingerprint } = model;
-    if (member.model.fingerprint !== fingerprint)
-      warn(`the adapter in ${folder} was trained on ${member.model.name}, whose weights differ from those of ${name}`);
-    let state = freshAdapter(model, adapter, algorithm.definition);
-    if (stored.sha256 === hashOf(adapter.weights)) {
-      const weights = new Float32Array(adapter.weights.length + stored.valueHead.length);
-      weights.set(adapter.weights);
-      weights.set(stored.valueHead, adapter.weights.length);
-      state = { ...stored, weights };
-    } else warn(`the adapter in ${folder} has changed since Finch saved it, so its optimiser starts afresh`);
-    return parseLlmState(
-      { ...member, model: { name, fingerprint }, lora: adapter.lora, adapter: state },
-      algorithm,
-      model,
-    );
-  });
+): LlmState {
+  const { adapter: stored, ...member } = parseOptions(DAMAGED, stateFileSchema, stateFile);
+  const algorithm = choose(member.algorithm);
+  const { name, fingerprint } = model;
+  if (member.model.fingerprint !== fingerprint)
+    warn(`the adapter in ${folder} was trained on ${member.model.name}, whose weights differ from those of ${name}`);
+  let state = freshAdapter(model, adapter, algorithm.definition);
+  if (stored.sha256 === hashOf(adapter.weights)) {
+    const weights = new Float32Array(adapter.weights.length + stored.valueHead.length);
+    weights.set(adapter.weights);
+    weights.set(stored.valueHead, adapter.weights.length);
+    state = { ...stored, weights };
+  } else warn(`the adapter in ${folder} has changed since Finch saved it, so its optimiser starts afresh`);
+  return parseLlmState(
+    { ...member, model: { name, fingerprint }, lora: adapter.lora, adapter: state },
+    algorithm,
+    model,
+  );
 }

@@ -2,22 +2,16 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { matching, parseOptions, pathSchema, signalSchema, z } from '../../core/options.js';
 import { messageOf, show, suggest } from '../../core/text.js';
+import { architectureOf } from '../../llm/model/config.js';
+import type { ModelData } from '../../llm/model/data.js';
+import type { LoadModelOptions } from '../../llm/model/files.js';
+import { fingerprintOf } from '../../llm/model/fingerprint.js';
+import { ADAPTER_CONFIG } from '../../llm/model/peft-config.js';
 import { staysInside } from '../../storage/hub.js';
 import { type Json, readJson } from '../../storage/json.js';
 import { openFolder, openHub, type Repository } from '../../storage/repository.js';
-import { architectureOf } from './config.js';
-import type { ModelData } from './data.js';
-import { ADAPTER_CONFIG } from './peft.js';
 import { isTokenizerFile, NO_TOKENIZER, readTokenizerFiles } from './tokenizer-files.js';
-import { assertMayFit, fingerprintOf, readWeights } from './weights.js';
-
-export interface LoadModelOptions {
-  /** A branch, tag or commit on the hub. Default `main`. */
-  revision?: string;
-  /** Whether a download shows its progress on standard error. Default true. */
-  verbose?: boolean;
-  signal?: AbortSignal;
-}
+import { assertMayFit, readWeights } from './weights.js';
 
 const isRevision = (value: unknown): boolean => typeof value === 'string' && staysInside(value);
 const optionsSchema = z.strictObject({

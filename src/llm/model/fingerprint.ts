@@ -1,0 +1,28 @@
+import { bytesOf } from '../../core/arrays.js';
+import { sha256 } from '../../core/platform.js';
+import { readRow } from '../../engine/index.js';
+import type { Architecture } from './config.js';
+import type { Weights } from './data.js';
+
+const SAMPLED_ROWS = 8;
+
+/** The indices of a few evenly spaced rows of a matrix, the first and last included. */
+export function sampleOf(rows: number): number[] {
+  return Array.from({ length: SAMPLED_ROWS }, (_, i) => Math.floor((i * (rows - 1)) / (SAMPLED_ROWS - 1)));
+}
+
+/** Hashes the settings, every vector and some rows of every matrix: training changes them all. */
+export function fingerprintOf(architecture: Architecture, { matrices, vectors }: Weights): string {
+  const { family, heads, keyHeads, epsilon, frequencies } = architecture;
+  const hash = sha256
+    .get()()
+    .update(JSON.stringify([family, heads, keyHeads, epsilon, frequencies]));
+  for (const name of Object.keys(vectors).sort()) hash.update(name).update(bytesOf(vectors[name]));
+  for (const name of Object.keys(matrices).sort()) {
+    const matrix = matrices[name];
+    const sample = new Float32Array(SAMPLED_ROWS * matrix.columns);
+    for (const [i, row] of sampleOf(matrix.rows).entries()) readRow(matrix, row, sample, i * matrix.columns);
+    hash.update(`${name} ${matrix.rows}`).update(bytesOf(sample));
+  }
+  return hash.digest('hex').slice(0, 32);
+}
