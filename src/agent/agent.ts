@@ -51,7 +51,7 @@ const batchSchema = z.strictObject({ deterministic, actionMasks: masksSchema.opt
 const changesSchema = cloneSchema.extend({ weights: z.record(z.string(), z.unknown()).default({}) });
 
 /** One member of a population: a policy that acts, learns, and can be copied and saved. */
-export class Agent<Hp = Hyperparameters> extends Member<Hp, MemberState> {
+export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   /** @internal */
   readonly source: AlgorithmSource<Hp>;
   /** @internal */

@@ -1,4 +1,5 @@
 export { type AdamArguments, adamUpdate } from './adam.js';
+export { Binder } from './binder.js';
 export { BoundedCache } from './cache.js';
 export { compile } from './compile.js';
 export { configureCuda } from './device/cuda.js';

@@ -20,7 +20,7 @@ import { parseLlmState } from './stored-state.js';
 const folderSchema = z.object({ folder: pathSchema });
 
 /** One member of a population that fine-tunes a language model: a LoRA adapter and its optimiser. */
-export class LlmAgent<Hp = Hyperparameters> extends Member<Hp, LlmState> {
+export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   /** @internal */
   readonly source: Source<LlmAlgorithm<Hp>>;
   /** @internal */

@@ -1,138 +1,130 @@
-import { availableParallelism } from 'node:os';
-import { setImmediate } from 'node:timers/promises';
-import { lengthOf } from '../core/arrays.js';
+import { platform } from '../core/platform.js';
 import {
+  Binder,
   BoundedCache,
-  compile,
   type Device,
   type DeviceMemory,
   type Operands,
   openMemory,
-  type Program,
   type Tensor,
   withKernelThreads,
 } from '../engine/index.js';
 import type { ModelData } from './model/data.js';
 import { loadTokenizer, type Tokenizer } from './model/tokenizer.js';
 
-type Numbers = Float32Array | Int32Array;
+type NumberArray = Float32Array | Int32Array;
 
-/** A compiled function, bound to a model. Write `inputs`, call `run`, and read `outputs` in `Runtime.afterwards`. */
+/** One compiled pass through a model. Write `inputs`, call `run`, and read `outputs` in `Runtime.onSync`. */
 export interface Pass {
-  readonly inputs: Readonly<Record<string, Numbers>>;
-  readonly outputs: Readonly<Record<string, Numbers>>;
+  readonly inputs: Readonly<Record<string, NumberArray>>;
+  readonly outputs: Readonly<Record<string, NumberArray>>;
   run(): void;
 }
 
-/** What a run shares among its jobs. */
-interface Pacing {
-  /** How many jobs are using the cores. */
+/** The part of a run's control block that a job's runtime reads. */
+interface JobControl {
+  /** How many jobs are sharing the cores. */
   readonly running: number;
-  /** Throws if the work is to stop. */
+  /** Throws if the run is to stop. */
   yieldOrStop(): unknown;
 }
 
-const PROGRAMS = 64;
+const MAX_CACHED_PROGRAMS = 64;
 
-const abandoned = new FinalizationRegistry<DeviceMemory>((device) => device.close());
+/** Frees the device memory of a runtime that is garbage-collected without `close`. */
+const closeOnCollection = new FinalizationRegistry<DeviceMemory>((device) => device.close());
 
-/** The least of 1, 2, 3, 4, 6, 8, 12… that holds `size`. Each needs a trace, and padding costs little. */
+/** Rounds `size` up to one of 1, 2, 3, 4, 6, 8, 12… Each distinct size needs a trace, while padding costs little. */
 export function bucket(size: number): number {
   const power = 2 ** Math.ceil(Math.log2(size));
   return size <= 0.75 * power ? 0.75 * power : power;
 }
 
-/** A model on one thread: its shared weights, and the programs that were traced for it. */
+/** Runs a model on one thread. It holds the model's shared weights, and the programs that were compiled for it. */
 export class Runtime {
-  private readonly programs = new BoundedCache<Program>(PROGRAMS);
+  private readonly binder: Binder;
   private readonly weights: Record<string, Float32Array>;
-  private readonly cores = availableParallelism();
-  private readonly twins = new Map<Device, Promise<Runtime>>();
-  private loading: Promise<Tokenizer> | undefined;
-  private users = 0;
+  private readonly cores = platform.get().cores();
+  private readonly deviceRuntimes = new Map<Device, Promise<Runtime>>();
+  private loadingTokenizer: Promise<Tokenizer> | undefined;
+  /** For a device's runtime: how many calls of `on` are using it. */
+  private activeCalls = 0;
 
   constructor(
     readonly model: ModelData,
-    private readonly pacing?: Pacing,
-    /** Where the passes run, if not on the CPU. */
+    private readonly control?: JobControl,
+    /** Where the passes run. Undefined for the CPU. */
     readonly device?: DeviceMemory,
   ) {
+    this.binder = new Binder(new BoundedCache(MAX_CACHED_PROGRAMS), device);
     const matrices = Object.entries(model.matrices).map(([name, { data }]) => [name, data]);
     this.weights = { ...model.vectors, ...Object.fromEntries(matrices) };
   }
 
-  /** Runs `work` on a device. The frozen weights stay there for the next call, and nothing else does. */
+  /** Calls `work` with a runtime on the named device. Afterwards only the frozen weights stay there, for the next call. */
   async on<T>(name: Device, work: (runtime: Runtime) => Promise<T>): Promise<T> {
     if (name === 'cpu') return work(this);
-    const opening = this.twins.get(name) ?? this.openTwin(name);
-    this.twins.set(name, opening);
-    const twin = await opening;
-    twin.users++;
+    const opening = this.deviceRuntimes.get(name) ?? this.openDeviceRuntime(name);
+    this.deviceRuntimes.set(name, opening);
+    const runtime = await opening;
+    runtime.activeCalls++;
     try {
-      return await work(twin);
+      return await work(runtime);
     } finally {
-      if (--twin.users === 0) twin.device?.clear();
+      if (--runtime.activeCalls === 0) runtime.device?.clear();
     }
   }
 
-  /** Frees what it has on devices. */
+  /** Frees the device memory that calls of `on` have left in use. */
   async close(): Promise<void> {
-    for (const twin of await Promise.allSettled(this.twins.values()))
-      if (twin.status === 'fulfilled') twin.value.device?.close();
+    for (const opened of await Promise.allSettled(this.deviceRuntimes.values()))
+      if (opened.status === 'fulfilled') opened.value.device?.close();
   }
 
-  /** Calls back when the outputs of the passes so far are there: at once or, on a device, during `settle`. */
+  /** Calls back when the outputs of the passes so far can be read. See `Binder.onSync`. */
   onSync(callback: () => void): void {
-    if (this.device) this.device.onSync(callback);
-    else callback();
+    this.binder.onSync(callback);
   }
 
   async sync(): Promise<void> {
-    await this.device?.sync();
+    await this.binder.sync();
   }
 
-  /** On first use, since a worker needs it only for stop strings. */
+  /** The tokenizer is loaded on first use, since a worker needs it only for stop strings. */
   tokenizer(): Promise<Tokenizer> {
-    this.loading ??= loadTokenizer(this.model.folder);
-    return this.loading;
+    this.loadingTokenizer ??= loadTokenizer(this.model.folder);
+    return this.loadingTokenizer;
   }
 
-  /** Between passes: gives messages, signals and timers their turn. */
+  /** Call between passes, to let messages, signals and timers run. Throws if the run is to stop. */
   async pause(): Promise<void> {
-    await setImmediate();
-    this.pacing?.yieldOrStop();
+    await platform.get().nextTurn();
+    this.control?.yieldOrStop();
   }
 
-  /** `key` must name all that `build` depends on. An input that `arrays` lacks gets an array of its own. With `keepOutputs`, a device does not read them back. */
+  /** `Binder.bind`, with the model's weights and `arrays` as the operands of those names. */
   bind(
     key: string,
     build: (operands: Operands) => Record<string, Tensor>,
-    arrays: Record<string, Numbers> = {},
+    arrays: Record<string, NumberArray> = {},
     keepOutputs = false,
   ): Pass {
-    const program = this.programs.get(key, () => compile(build));
-    const inputs: Record<string, Numbers> = {};
-    for (const [name, { kind, shape, dtype }] of program.operands) {
-      if (kind !== 'input') continue;
-      const size = lengthOf(shape);
-      inputs[name] = arrays[name] ?? new (dtype === 'int32' ? Int32Array : Float32Array)(size);
-    }
-    const all = { ...this.weights, ...arrays, ...inputs };
-    const binding = this.device ? this.device.bind(program, build, all, keepOutputs) : program.bind(all);
-    // Asked afresh on each run, so that the last job of a generation takes the cores that the others have left.
-    const threads = (): number => Math.max(1, Math.floor(this.cores / (this.pacing?.running || 1)));
-    return {
-      inputs,
-      outputs: binding.outputs as Pass['outputs'],
-      run: () => withKernelThreads(threads(), binding.run),
-    };
+    const { inputs, outputs, run } = this.binder.bind(
+      key,
+      build,
+      (name) => arrays[name] ?? this.weights[name],
+      keepOutputs,
+    );
+    // Computed on each run, so that the last job of a generation takes the cores that the finished jobs have freed.
+    const threads = (): number => Math.max(1, Math.floor(this.cores / (this.control?.running || 1)));
+    return { inputs, outputs, run: () => withKernelThreads(threads(), run) } as Pass;
   }
 
-  private async openTwin(name: Device): Promise<Runtime> {
+  private async openDeviceRuntime(name: Device): Promise<Runtime> {
     const device = (await openMemory(name)) as DeviceMemory;
-    const twin = new Runtime(this.model, this.pacing, device);
-    twin.loading = this.loading;
-    abandoned.register(this, device);
-    return twin;
+    const runtime = new Runtime(this.model, this.control, device);
+    runtime.loadingTokenizer = this.loadingTokenizer;
+    closeOnCollection.register(this, device);
+    return runtime;
   }
 }

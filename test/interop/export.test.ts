@@ -27,7 +27,7 @@ function leaves(name, space, value) {
 }
 
 function feedOf(agent, { observation, actionMask }) {
-  const entries = (agent.learner.seats ?? [agent.learner]).flatMap(({ id, observationSpace, actionSpace }) => {
+  const entries = (agent.learner.team ?? [agent.learner]).flatMap(({ id, observationSpace, actionSpace }) => {
     const [own, mask, ending] = id ? [observation[id], actionMask[id], `.${id}`] : [observation, actionMask, ''];
     return [
       ...leaves(`observation${ending}`, observationSpace, own),
@@ -65,7 +65,7 @@ describe('onnxruntime', () => {
     });
     const actionsOf = (steps, row) =>
       steps.map((outputs, t) => {
-        if (!agent.learner.seats) return outputs.action[row];
+        if (!agent.learner.team) return outputs.action[row];
         return Object.fromEntries(Object.keys(expected[row][t]).map((id) => [id, outputs[`action.${id}`][row]]));
       });
     const rows = [...expected.map((_, row) => actionsOf(batched, row)), actionsOf(alone, 0)];

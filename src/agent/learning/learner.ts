@@ -1,10 +1,9 @@
-import { lengthOf } from '../../core/arrays.js';
 import { identify } from '../../core/identity.js';
 import { Random } from '../../core/random.js';
 import { warnOnce } from '../../core/warn.js';
 import {
+  Binder,
   BoundedCache,
-  compile,
   type Device,
   type DeviceMemory,
   type KernelTrace,
@@ -53,13 +52,10 @@ function traceOf(structure: Structure, build: (graph: Tracer) => Record<string, 
   return (operands) => build(new Tracer(structure, operands));
 }
 
-function programFor(definition: Definition, key: string, trace: Trace): Program {
-  let cache = programs.get(definition);
-  if (!cache) {
-    cache = new BoundedCache(PROGRAMS_PER_ALGORITHM);
-    programs.set(definition, cache);
-  }
-  return cache.get(key, () => compile(trace));
+function programCacheOf(definition: Definition): BoundedCache<Program> {
+  const cache = programs.get(definition) ?? new BoundedCache(PROGRAMS_PER_ALGORITHM);
+  programs.set(definition, cache);
+  return cache;
 }
 
 export function splitOperand(operand: string): [source: string, name: string] {
@@ -84,8 +80,10 @@ export class Learner {
   readonly random: Random;
   readonly team: PlacedAgent[] | undefined;
   readonly isRecurrent: boolean;
-  /** Where updates run during `onDevice`. Acting and valuing stay on the CPU. */
-  device: DeviceMemory | undefined;
+  /** Acting and computing values always run on the CPU. */
+  private readonly cpuBinder: Binder;
+  /** Where updates run: `cpuBinder`, or a device's binder during `onDevice`. */
+  private updateBinder: Binder;
   private deviceRoutines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
   private readonly tracked: Tracked[];
   private readonly structure: Structure;
@@ -98,6 +96,8 @@ export class Learner {
     private readonly member: MemberState,
     custom?: CustomNetwork,
   ) {
+    this.cpuBinder = new Binder(programCacheOf(definition));
+    this.updateBinder = this.cpuBinder;
     const spaces = spacesOf(member);
     this.observationSpace = spaces.observationSpace;
     this.actionSpace = spaces.actionSpace;
@@ -125,6 +125,11 @@ export class Learner {
   get state(): MemberState {
     this.member.random = this.random.getState();
     return this.member;
+  }
+
+  /** The device on which updates run during `onDevice`. Undefined for the CPU. */
+  get device(): DeviceMemory | undefined {
+    return this.updateBinder.device;
   }
 
   get rewardStats(): MemberState['rewardStats'] {
@@ -157,13 +162,13 @@ export class Learner {
 
   /** Like `routine`, but with arrays that no other caller has. */
   ownRoutine(key: string, build: (graph: Tracer) => Record<string, Tensor>): Routine {
-    return this.bind(key, build, undefined);
+    return this.bind(key, build, this.cpuBinder);
   }
 
   /** Like `routine`, but on the device if there is one. Its outputs and its changes then arrive with `settle`. */
   updateRoutine(key: string, build: (graph: Tracer) => Record<string, Tensor>): Routine {
     return this.device
-      ? this.deviceRoutines.get(key, () => this.bind(key, build, this.device))
+      ? this.deviceRoutines.get(key, () => this.bind(key, build, this.updateBinder))
       : this.routine(key, build);
   }
 
@@ -183,22 +188,27 @@ export class Learner {
     if (name === 'cpu') return work();
     const device = await openMemory(name);
     if (this.device) return this.onDevice(name, work);
-    this.device = device;
+    this.updateBinder = new Binder(programCacheOf(this.definition), device);
     try {
       const result = await work();
       const networks = Object.values(this.member.networks);
-      await device?.sync(networks.flatMap(({ weights, m, v, target }) => [weights, m, v, target ?? weights]));
+      await this.updateBinder.sync(networks.flatMap(({ weights, m, v, target }) => [weights, m, v, target ?? weights]));
       return result;
     } finally {
       device?.close();
-      this.device = undefined;
+      this.updateBinder = this.cpuBinder;
       this.deviceRoutines = new BoundedCache(ROUTINES_PER_MEMBER);
     }
   }
 
+  /** Calls back when the outputs of the updates so far can be read. See `Binder.onSync`. */
+  onSync(callback: () => void): void {
+    this.updateBinder.onSync(callback);
+  }
+
   /** On a device: reads back the outputs of the updates so far, and the weights of some networks, by default all. */
   sync(networks: readonly string[] = Object.keys(this.member.networks)): Promise<void> | undefined {
-    return this.device?.sync(networks.map((name) => this.member.networks[name].weights));
+    return this.updateBinder.sync(networks.map((name) => this.member.networks[name].weights));
   }
 
   private rescale(): void {
@@ -207,38 +217,40 @@ export class Learner {
     for (const { elements } of tracked) writeScaling(member.observationStats, scaling.mean, scaling.scale, elements);
   }
 
-  private bind(
-    key: string,
-    build: (graph: Tracer) => Record<string, Tensor>,
-    device: DeviceMemory | undefined,
-  ): Routine {
+  /** The member's own array for an operand, if it is a network's parameters, Adam's moments or the normaliser's. */
+  private memberArray(operand: string): Float32Array | undefined {
+    const [source, name] = splitOperand(operand);
+    if (source === 'scaling') return this.scaling[name];
+    if (source !== 'weights' && source !== 'm' && source !== 'v' && source !== 'target') return undefined;
+    const array = this.member.networks[name][source];
+    if (!array)
+      throw new TypeError(`${this.definition.name}: the network "${name}" has no target. Give it target: true`);
+    return array;
+  }
+
+  private bind(key: string, build: (graph: Tracer) => Record<string, Tensor>, binder: Binder): Routine {
     const { member, random, structure } = this;
-    const trace = traceOf(structure, build);
-    const program = programFor(this.definition, `${key} ${this.signature}`, trace);
+    const { program, inputs, outputs, run } = binder.bind(
+      `${key} ${this.signature}`,
+      traceOf(structure, build),
+      (operand, { used }) => (used ? this.memberArray(operand) : undefined),
+    );
     const networks: string[] = [];
-    const arrays: Record<string, Float32Array> = {};
     const data: Record<string, Float32Array> = {};
     const carried: Record<string, Float32Array> = {};
     const before: (() => void)[] = [];
-    for (const [operand, { shape, used }] of program.operands) {
+    for (const [operand, { used }] of program.operands) {
       if (!used) continue;
       const [source, name] = splitOperand(operand);
-      if (source === 'weights' || source === 'm' || source === 'v' || source === 'target') {
-        const array = member.networks[name][source];
-        if (!array)
-          throw new TypeError(`${this.definition.name}: the network "${name}" has no target. Give it target: true`);
-        arrays[operand] = array;
-        if (source === 'weights') networks.push(name);
-        continue;
-      }
-      const array = source === 'scaling' ? this.scaling[name] : new Float32Array(lengthOf(shape));
-      arrays[operand] = array;
-      if (source === 'data') data[name] = array;
+      const array = inputs[operand] as Float32Array;
+      if (source === 'weights') networks.push(name);
+      else if (source === 'data') data[name] = array;
       else if (source === 'episode') carried[name] = array;
       else if (source === 'hp') array[0] = this.setting(name);
-      else if (source === 'correction1')
-        before.push(() => advanceAdam(member.networks[name], array, arrays[`correction2/${name}`]));
-      else if (source === 'normal') {
+      else if (source === 'correction1') {
+        const correction2 = inputs[`correction2/${name}`] as Float32Array;
+        before.push(() => advanceAdam(member.networks[name], array, correction2));
+      } else if (source === 'normal') {
         before.push(() => {
           for (let i = 0; i < array.length; i++) array[i] = random.normal();
         });
@@ -248,16 +260,15 @@ export class Learner {
         });
       }
     }
-    const binding = device ? device.bind(program, trace, arrays) : program.bind(arrays);
     return {
       data,
       carried,
       networks,
-      outputs: binding.outputs as Record<string, Float32Array>,
+      outputs: outputs as Record<string, Float32Array>,
       shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
       run() {
         for (let i = 0; i < before.length; i++) before[i]();
-        binding.run();
+        run();
       },
     };
   }

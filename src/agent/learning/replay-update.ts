@@ -12,7 +12,7 @@ import { assertFiniteWeights, DivergenceError, type ReplayState, replayStateOf }
 import { teamReplayBatch } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
 import type { Learner, Routine } from './learner.js';
-import { runUpdate } from './updates.js';
+import { updateRunner } from './updates.js';
 
 /** The batch that a loss sees. */
 export function traceReplayBatch(graph: Tracer, rows: number): unknown {
@@ -33,6 +33,7 @@ export function traceReplayBatch(graph: Tracer, rows: number): unknown {
 interface Stage {
   every: number;
   update: Routine;
+  runUpdate(): void;
   /** Each input of the update, and the column that fills it. */
   feeds: [Float32Array, Float32Array][];
   moveTargets: Routine | undefined;
@@ -77,6 +78,7 @@ export class ReplayUpdater {
       return {
         every: every === undefined ? 1 : learner.setting(every),
         update,
+        runUpdate: updateRunner(learner, update, this.metrics),
         feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
         moveTargets:
           moved.length > 0 ? learner.updateRoutine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
@@ -95,22 +97,21 @@ export class ReplayUpdater {
   /** On a device, the metrics and the batch's priorities change when that settles. */
   update(): void {
     const { learner } = this;
-    const { device } = learner;
     // The statistics follow what is learned from, which is the whole population's experience and not the member's own.
     learner.observe(this.batch.observations);
     this.prepare();
     const count = ++this.counters.updates;
-    for (const { every, update, feeds, moveTargets } of this.stages) {
+    for (const { every, runUpdate, feeds, moveTargets } of this.stages) {
       if (count % every !== 0) continue;
       for (const [input, column] of feeds) input.set(column);
-      runUpdate(update, this.metrics, device);
+      runUpdate();
       moveTargets?.run();
     }
-    if (device) device.onSync(() => this.prioritize());
-    else this.prioritize();
+    learner.onSync(this.prioritize);
   }
 
-  private prioritize(): void {
+  // An arrow function, so that passing it to `onSync` allocates nothing.
+  private readonly prioritize = (): void => {
     const { learner, batch, priority } = this;
     if (!priority || !batch.setPriorities) return;
     const floor = learner.setting('priorEps');
@@ -119,7 +120,7 @@ export class ReplayUpdater {
       priority[row] = Math.abs(priority[row]) + floor;
     }
     batch.setPriorities(priority);
-  }
+  };
 
   /** The batch as the losses see it: actions in the policy's units, and rewards summed with this member's discount. */
   prepare(): Readonly<Record<string, Float32Array>> {

@@ -9,7 +9,7 @@ import { teamRolloutBatch } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
 import { criticColumns } from './advantages.js';
 import type { Learner } from './learner.js';
-import { gatherRows, Means, runUpdate } from './updates.js';
+import { gatherRows, Means, updateRunner } from './updates.js';
 
 /** Every column of the batch, for the whole rollout. */
 function columnsOf(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
@@ -118,21 +118,21 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   const fill = shuffler(sequences, learner.random);
   const means = new Means();
   const metrics: Record<string, number> = {};
+  const runUpdates = routines.map((routine) => updateRunner(learner, routine, metrics));
+  const addMetrics = (): void => means.addAll(metrics);
   const isBatched = device && !mayStopEarly(learner);
   for (let left = learner.setting('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
     if (sequenceLength > 1) unroll(starts, minibatch, numEnvs, rows);
-    for (const routine of routines) {
-      for (const name in routine.data)
-        gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, routine.data[name] as Float32Array);
-      runUpdate(routine, metrics, device);
+    for (let i = 0; i < routines.length; i++) {
+      const { data } = routines[i];
+      for (const name in data)
+        gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, data[name] as Float32Array);
+      runUpdates[i]();
     }
-    if (isBatched) {
-      device.onSync(() => means.addAll(metrics));
-      continue;
-    }
-    if (device) await device.sync();
-    means.addAll(metrics);
+    learner.onSync(addMetrics);
+    if (isBatched) continue;
+    if (device) await learner.sync([]);
     if (definition.stopEarly?.(metrics, state.hp)) break;
   }
   if (device) await learner.sync();

@@ -1,7 +1,6 @@
-import type { DeviceMemory } from '../../engine/index.js';
 import { copyRow } from '../../env/flat.js';
 import { DivergenceError } from '../member/state.js';
-import type { Routine } from './learner.js';
+import type { Learner, Routine } from './learner.js';
 
 /** Averages named numbers. */
 export class Means {
@@ -32,11 +31,16 @@ export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Arra
   else for (let i = 0; i < rows.length; i++) copyRow(from, rows[i] * width, to, i * width, width);
 }
 
-/** Runs an update and writes its scalars into `metrics`: at once or, on a device, when that settles. */
-export function runUpdate(routine: Routine, metrics: Record<string, number>, device: DeviceMemory | undefined): void {
-  routine.run();
-  if (device) device.onSync(() => record(routine, metrics));
-  else record(routine, metrics);
+/**
+ * Returns a function that runs an update and writes its scalar outputs into `metrics`: at once on the CPU, and in `sync`
+ * on a device. A call allocates nothing.
+ */
+export function updateRunner(learner: Learner, routine: Routine, metrics: Record<string, number>): () => void {
+  const readOutputs = (): void => record(routine, metrics);
+  return () => {
+    routine.run();
+    learner.onSync(readOutputs);
+  };
 }
 
 function record(routine: Routine, metrics: Record<string, number>): void {

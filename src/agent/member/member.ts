@@ -75,7 +75,7 @@ export function learningDevice(options: LearnOptions | undefined): Device {
 export const cloneSchema = z.strictObject({ mutation: z.string().optional(), hp: z.unknown().default({}) });
 
 /** What selection, mutation and the generation loop know of a member: an `Agent` or an `LlmAgent`. */
-export abstract class Member<Hp = Hyperparameters, State extends BaseState = BaseState> {
+export abstract class Member<Hp = Hyperparameters> {
   /** @internal */
   abstract readonly source: Source<AlgorithmBase<Hp>>;
 
@@ -83,7 +83,7 @@ export abstract class Member<Hp = Hyperparameters, State extends BaseState = Bas
   skipsMutation = false;
 
   /** @internal */
-  abstract get state(): State;
+  abstract get state(): BaseState;
 
   get algorithm(): AlgorithmBase<Hp> {
     return this.source.algorithm;
@@ -120,21 +120,21 @@ export abstract class Member<Hp = Hyperparameters, State extends BaseState = Bas
   }
 
   /** An independent copy, optionally with other hyperparameters. `mutation` names the change in logs. */
-  abstract clone(changes?: { hp?: Partial<Hp> & { lr?: number }; mutation?: string }): Member<Hp, State>;
+  abstract clone(changes?: { hp?: Partial<Hp> & { lr?: number }; mutation?: string }): Member<Hp>;
 
   abstract save(path: string | URL): Promise<void>;
 
   /** @internal An agent of the same kind, with a copy of `state`. */
-  abstract copy(state: State): this;
+  abstract copy(state: BaseState): this;
 
   /** @internal Checks that stored data is the state of a member like this one. */
-  abstract restore(data: unknown): State;
+  abstract restore(data: unknown): BaseState;
 
   /** @internal Throws unless `other`, which has the same algorithm, can be in one population with this. */
   abstract assertLike(label: string, other: this): void;
 
   /** @internal The size of what a member like this one trains. */
-  abstract measure(state: State): { hidden: Record<string, number[]>; parameters: number };
+  abstract measure(state: BaseState): { hidden: Record<string, number[]>; parameters: number };
 
   /** What `console.log` shows, in place of every weight. */
   [Symbol.for('nodejs.util.inspect.custom')](): object {
