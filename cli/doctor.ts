@@ -3,8 +3,8 @@ import { createRequire } from 'node:module';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { promisify } from 'node:util';
 import type { Command } from 'commander';
-import { packageVersion } from '../src/core/package.js';
 import { messageOf } from '../src/core/text.js';
+import { packageVersion } from '../src/storage/package.js';
 import { EXIT } from './exit.js';
 
 interface Finding {

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { packageVersion } from '../src/core/package.js';
 import { messageOf, printable, withoutPasswords } from '../src/core/text.js';
+import { packageVersion } from '../src/storage/package.js';
 import { addDoctor } from './doctor.js';
 import { addEval } from './eval.js';
 import { EXIT, UsageError } from './exit.js';

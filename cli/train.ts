@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import type { Command } from 'commander';
-import { PACKAGE } from '../src/core/package.js';
 import { foldName, suggest } from '../src/core/text.js';
+import { PACKAGE } from '../src/storage/package.js';
 import { CHECKPOINT_FOLDER } from '../src/storage/run-folder.js';
 import { after, type Entry, Notes, refuse } from './config/entry.js';
 import { asUsage, UsageError } from './exit.js';

@@ -1,13 +1,16 @@
-import { existsSync } from 'node:fs';
-import { isModuleRef, type ModuleRef, resolveRef } from '../src/core/modules.js';
+import { isModuleRef, type ModuleRef, moduleLoader, registerModule, resolveRef } from '../src/core/modules.js';
 import { count, hasMethod, parseOptions, z } from '../src/core/options.js';
 import { show, suggest } from '../src/core/text.js';
 import { type EnvFactory, envFromFactory, envFromRecipe, nameOfRef } from '../src/env/build-env.js';
 import type { VectorEnv } from '../src/env/vector-env.js';
 
-const [classic, games, mpe, python] = ['classic', 'games', 'mpe', 'python'].map(
-  (folder) => new URL(`./${folder}/index.js`, import.meta.url).href,
-);
+const urlOf = (folder: string): URL => new URL(`./${folder}/index.js`, import.meta.url);
+
+const classic = registerModule(urlOf('classic'), () => import('./classic/index.js'));
+const games = registerModule(urlOf('games'), () => import('./games/index.js'));
+const mpe = registerModule(urlOf('mpe'), () => import('./mpe/index.js'));
+// The bridge starts a process, so it is left to the platform's module loader and stays out of a browser's bundle.
+const python = urlOf('python').href;
 
 const BUILT_IN = new Map<string, { module: string; exportName: string; limit?: number }>([
   ['CartPole-v1', { module: classic, exportName: 'CartPole', limit: 500 }],
@@ -46,7 +49,7 @@ const schema = z.strictObject({
 });
 
 function looksLikePath(source: string): boolean {
-  return /[/\\]|\.[cm]?[jt]sx?$/.test(source) || existsSync(source);
+  return /[/\\]|\.[cm]?[jt]sx?$/.test(source) || moduleLoader.get().exists(source);
 }
 
 /**

@@ -1,4 +1,4 @@
-// The Node-API addon, private to src/engine/native.ts.
+// The Node-API addon, private to src/node/addon.ts.
 //
 // Plans and bindings live wholly in JavaScript's typed arrays. Finalizers run only between turns of the event loop,
 // so anything allocated here for them would pile up during a long synchronous loop.

@@ -13,7 +13,12 @@ process.chdir(root);
 /** Dependencies of many small files, whose objects users never see. TensorFlow.js must stay the user's own instance. */
 const INLINED = ['zod', 'csv-stringify'];
 /** What the command line and new threads use before they need the rest. These may import only each other. */
-const SEPARATE = ['src/core/package.ts', 'src/core/text.ts', 'src/core/warn.ts'];
+const SEPARATE = ['src/core/service.ts', 'src/core/text.ts', 'src/core/warn.ts', 'src/storage/package.ts'];
+/** Portable files that import packages, each with the file that exports the same names and loads faster in Node. */
+const NODE_VERSIONS = new Map([
+  ['src/core/packages.ts', 'src/node/packages/core.ts'],
+  ['src/engine/tfjs.ts', 'src/node/packages/tfjs.ts'],
+]);
 
 /** @param {string} path */
 const fromRoot = (path) => relative(root, path).replaceAll(sep, '/');
@@ -31,6 +36,10 @@ const boundary = {
       if (!path.startsWith('.')) return !later && INLINED.includes(path.split('/')[0]) ? undefined : { external: true };
       const source = posix.join(fromRoot(resolveDir), path).replace(/\.js$/, '.ts');
       return later || SEPARATE.includes(source) ? { path: `./${compiled(source)}`, external: true } : undefined;
+    });
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      const version = NODE_VERSIONS.get(fromRoot(path));
+      return version ? { contents: `export * from './${compiled(version)}';`, resolveDir: root } : undefined;
     });
   },
 };

@@ -3,8 +3,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname, join, resolve, sep } from 'node:path';
-import { isRunning } from '../../src/core/machine.js';
 import { messageOf } from '../../src/core/text.js';
+import { isRunning } from '../../src/storage/processes.js';
 import * as library from '../../src/storage/run-folder.js';
 import { UsageError } from '../exit.js';
 

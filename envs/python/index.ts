@@ -1,5 +1,5 @@
 // The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object stands for one in Python.
-import { confinementOfThread } from '../../src/core/confinement.js';
+import { confinementOfThread } from '../../src/cluster/confinement.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import type { Env, Frame, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
 import { type SpaceData, spaceFromData } from '../../src/env/space-data.js';

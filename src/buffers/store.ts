@@ -1,4 +1,6 @@
+import { isSharedMemory, sharedMemory } from '../core/arrays.js';
 import { memoryLimit } from '../core/machine.js';
+import { platform } from '../core/platform.js';
 import { gigabytes } from '../core/text.js';
 import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
@@ -87,7 +89,7 @@ function assertFits(shape: StoreShape): void {
 }
 
 function allocate(bytes: number, shared: boolean): ArrayBufferLike {
-  return shared ? new SharedArrayBuffer(bytes) : new ArrayBuffer(bytes);
+  return shared ? sharedMemory(bytes) : new ArrayBuffer(bytes);
 }
 
 export function createStore(shape: StoreShape, shared: boolean): Store {
@@ -117,9 +119,7 @@ function allowMasks(store: Store, maskSize: number): Uint8Array {
     throw new RangeError(`The buffer holds action masks of ${store.maskSize} entries, got ${maskSize}`);
   }
   store.maskSize = maskSize;
-  store.illegal ??= new Uint8Array(
-    allocate(store.capacity * maskBytesOf(store), store.values.buffer instanceof SharedArrayBuffer),
-  );
+  store.illegal ??= new Uint8Array(allocate(store.capacity * maskBytesOf(store), isSharedMemory(store.values.buffer)));
   return store.illegal;
 }
 
@@ -154,7 +154,7 @@ function continues(store: Store, width: number, before: number, slot: number): b
   const arrived = before * width + size;
   const starts = slot * width;
   // Packed bytes may spell NaN.
-  if (bytes) return Buffer.compare(bytesAt(values, arrived, 4 * size), bytesAt(values, starts, 4 * size)) === 0;
+  if (bytes) return platform.get().sameBytes(bytesAt(values, arrived, 4 * size), bytesAt(values, starts, 4 * size));
   for (let i = 0; i < size; i++) if (values[arrived + i] !== values[starts + i]) return false;
   return true;
 }

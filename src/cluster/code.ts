@@ -4,11 +4,11 @@ import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { type Origin, originOf } from '../core/built-in.js';
-import { assertLoadable, pathWithin, underRoot } from '../core/confinement.js';
 import { isPlainData, loadExport } from '../core/modules.js';
 import { isPlainObject, isRecord } from '../core/options.js';
-import { PACKAGE } from '../core/package.js';
 import { messageOf, show } from '../core/text.js';
+import { PACKAGE } from '../storage/package.js';
+import { assertLoadable, pathWithin, underRoot } from './confinement.js';
 import { hashOf } from './parcel.js';
 
 type FileName = { $finch: 'package'; path: string } | { $finch: 'root'; path: string; hash: string };

@@ -6,8 +6,8 @@ import { join, sep } from 'node:path';
 import { serialize } from 'node:v8';
 import type { Store } from '../buffers/store.js';
 import { whole, z } from '../core/options.js';
-import { PACKAGE, packageVersion } from '../core/package.js';
 import { parseJson } from '../core/text.js';
+import { PACKAGE, packageVersion } from '../storage/package.js';
 import { parcelSchema } from './parcel.js';
 import type { ReplayView } from './replay.js';
 

@@ -1,5 +1,5 @@
-import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
+import { platform } from './platform.js';
 import { show, suggest } from './text.js';
 
 export { z };
@@ -85,7 +85,7 @@ export const seedSchema = z.int();
 export const pathSchema = matching<string | URL>(
   'a path',
   (value) => (typeof value === 'string' && value !== '') || (value instanceof URL && value.protocol === 'file:'),
-).transform((path) => (path instanceof URL ? fileURLToPath(path) : path));
+).transform((path) => (path instanceof URL ? platform.get().pathOf(path) : path));
 
 export function callback<F>(): z.ZodType<F, F> {
   return matching<F>('a function', (value) => typeof value === 'function');

@@ -1,7 +1,7 @@
 // Settings given as a nested object, as dotted keys or as `key=value`, in any letter case.
 
-import { createRequire } from 'node:module';
 import { isPlainObject, z } from './options.js';
+import { parseYaml } from './packages.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
 /** Text from `key=value`. How it is read depends on the type of its key. */
@@ -69,8 +69,7 @@ export function readValue(owner: string, { path, value }: Override): unknown {
       `${owner}: the value of ${path.join('.')} is longer than ${MAX_LENGTH} characters, or nested more than ${MAX_DEPTH} deep`,
     );
   try {
-    const yaml: typeof import('yaml') = createRequire(import.meta.url)('yaml');
-    return yaml.parse(text, { maxAliasCount: 0, logLevel: 'error' });
+    return parseYaml(text, { maxAliasCount: 0, logLevel: 'error' });
   } catch (cause) {
     throw new TypeError(`${owner}: cannot read the value of ${path.join('.')}: ${messageOf(cause).split('\n')[0]}`);
   }

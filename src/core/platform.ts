@@ -8,12 +8,24 @@ export interface Platform {
   cores(): number;
   /** Lets any number of listeners wait on a signal, without a warning of a leak. */
   allowManyListeners(signal: AbortSignal): void;
+  /** The bytes of memory that this process may use. Infinity where that is unknown. */
+  memoryLimit(): number;
+  /** The path that a `file:` URL names. Where there are no paths, the URL as text. */
+  pathOf(fileUrl: string | URL): string;
+  /** Copies between two long arrays of equal length, either of which may be on shared memory. */
+  copyBytes(target: Uint8Array, source: Uint8Array): void;
+  /** Whether two long arrays hold the same bytes. */
+  sameBytes(a: Uint8Array, b: Uint8Array): boolean;
 }
 
 export const platform = new Service<Platform>('The platform', {
   nextTurn: () => new Promise((resolve) => setTimeout(resolve)),
   cores: () => 1,
   allowManyListeners() {},
+  memoryLimit: () => Infinity,
+  pathOf: String,
+  copyBytes: (target, source) => target.set(source),
+  sameBytes: (a, b) => a.length === b.length && a.every((byte, i) => byte === b[i]),
 });
 
 export interface Hash {

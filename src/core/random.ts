@@ -1,8 +1,5 @@
-import { createRequire } from 'node:module';
 import type { StatefulPRNG } from 'seedrandom';
-
-// `import` would start Node's lexer for CommonJS, for this package alone.
-const seedrandom: typeof import('seedrandom') = createRequire(import.meta.url)('seedrandom');
+import { seedrandom } from './packages.js';
 
 /** A position in a random stream, as plain data. */
 export interface RandomState {

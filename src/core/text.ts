@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { Service } from './service.js';
 
 /**
  * Cuts each line off where a Redis URL starts: a password may hold anything, so nothing after that is safe to show.
@@ -18,17 +18,21 @@ export function printable(text: string, { oneLine = false } = {}): string {
   );
 }
 
+/** Writes any value on one line, for people to read. */
+export const inspector = new Service<(value: unknown) => string>('Showing a value', (value) => {
+  if (typeof value === 'string') return `'${value}'`;
+  if (typeof value === 'function') return `[Function: ${value.name}]`;
+  if (typeof value !== 'object') return String(value);
+  try {
+    return JSON.stringify(value);
+  } catch {
+    return Object.prototype.toString.call(value);
+  }
+});
+
 /** A value, shortened to fit in an error message. */
 export function show(value: unknown): string {
-  const text = withoutPasswords(
-    inspect(value, {
-      depth: 1,
-      maxArrayLength: 8,
-      maxStringLength: 60,
-      breakLength: Infinity,
-      compact: true,
-    }),
-  );
+  const text = withoutPasswords(inspector.get()(value));
   return text.length > 120 ? `${text.slice(0, 117)}...` : text;
 }
 

@@ -1,3 +1,4 @@
+import { sharedMemory } from '../core/arrays.js';
 import type { Tensor } from './tf.js';
 
 /**
@@ -46,7 +47,7 @@ export function createFrozen(rows: number, columns: number, precision: Frozen['p
       `A frozen matrix needs a positive whole number of rows and columns; got ${rows} x ${columns}.`,
     );
   }
-  const data = new Float32Array(new SharedArrayBuffer(frozenBytes(rows, columns, precision)));
+  const data = new Float32Array(sharedMemory(frozenBytes(rows, columns, precision)));
   return { rows, columns, precision, data };
 }
 

@@ -1,37 +1,17 @@
-import { warnOnce } from '../core/warn.js';
+import { Service } from '../core/service.js';
 import { type Kernels, STATUS_BAD_INDEX } from './instructions.js';
-import { type Addon, loadAddon, nativeKernels } from './native.js';
 import { wasmKernels } from './wasm.js';
 
-const REMEDY = 'Install a C compiler and run `npm rebuild finch-rl --ignore-scripts=false`';
+/** Loads the fastest build of the kernels that the platform has. */
+export const kernelLoader = new Service<() => Kernels>('Loading the kernels', wasmKernels);
 
 let loaded: Kernels | undefined;
 let threads = 1;
 
 /** This thread's kernels, loaded on first use. */
 export function kernels(): Kernels {
-  loaded ??= load();
+  loaded ??= kernelLoader.get()();
   return loaded;
-}
-
-function load(): Kernels {
-  const wanted = process.env.FINCH_KERNELS;
-  if (wanted === 'wasm') return wasmKernels();
-  if (wanted && wanted !== 'native') throw new Error(`FINCH_KERNELS must be "native" or "wasm", not "${wanted}".`);
-  let addon: Addon;
-  try {
-    addon = loadAddon();
-  } catch (cause) {
-    const reason = (cause as Error).message.split('\n')[0];
-    if (wanted)
-      throw new Error(`FINCH_KERNELS is "native", but the addon can't be loaded: ${reason}. ${REMEDY}.`, { cause });
-    const fallback = wasmKernels();
-    warnOnce(
-      `using the slower WebAssembly kernels, as the native addon can't be loaded: ${reason}. ${REMEDY} to get it.`,
-    );
-    return fallback;
-  }
-  return nativeKernels(addon, process.env.FINCH_INSTRUCTIONS);
 }
 
 /** The error for a run's status. */

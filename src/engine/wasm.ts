@@ -1,5 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { platform } from '../core/platform.js';
+import { Service } from '../core/service.js';
 import { type Data, type Kernels, type Plan, STATUS_NO_MEMORY } from './instructions.js';
+
+/** Gives the bytes of dist/kernels.wasm. */
+export const wasmBinary = new Service<() => BufferSource>('Reading the WebAssembly kernels');
 
 /** See native/wasm.c. */
 interface Exports {
@@ -10,7 +14,7 @@ interface Exports {
 }
 
 const PAGE_BYTES = 65536;
-/** `set` reads shared memory a word at a time. `Buffer.fill` uses memcpy, which is twice as fast from this length on. */
+/** From this many words on, the platform's `copyBytes` is faster than `set`. */
 const LONG_FETCH = 2048;
 const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
@@ -21,15 +25,15 @@ const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
  * in it: the kernels fetch pieces of them.
  */
 export function wasmKernels(): Kernels {
-  // This file runs from dist/src/engine.
-  const module = new WebAssembly.Module(readFileSync(new URL('../../kernels.wasm', import.meta.url)));
+  const module = new WebAssembly.Module(wasmBinary.get()());
+  const { copyBytes } = platform.get();
   /** The arrays of the run in progress. */
   let running = NONE;
   function fetch(slot: number, at: number, count: number, to: number): void {
     const { buffer, byteOffset } = running[slot - 2];
     const start = byteOffset + 4 * at;
     if (count < LONG_FETCH) words.set(new Int32Array(buffer, start, count), to >>> 2);
-    else Buffer.from(words.buffer, to >>> 0, 4 * count).fill(new Uint8Array(buffer, start, 4 * count));
+    else copyBytes(new Uint8Array(words.buffer, to >>> 0, 4 * count), new Uint8Array(buffer, start, 4 * count));
   }
   const { memory, heap, check, run } = new WebAssembly.Instance(module, { host: { fetch } })
     .exports as unknown as Exports;

@@ -1,6 +1,12 @@
-import { basename } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { isModuleRef, isPlainData, loadExport, type ModuleRef, type ResolvedRef, resolveRef } from '../core/modules.js';
+import {
+  isModuleRef,
+  isPlainData,
+  loadExport,
+  type ModuleRef,
+  pathOf,
+  type ResolvedRef,
+  resolveRef,
+} from '../core/modules.js';
 import { hasMethod } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
@@ -65,7 +71,7 @@ export async function envFromRecipe(recipe: EnvRecipe): Promise<VectorEnv> {
   const factory = await loadExport(source);
   if (typeof factory !== 'function') {
     throw new TypeError(
-      `The ${source.exportName ?? 'default'} export of ${fileURLToPath(source.module)} must be a class or a function that makes an environment, got ${show(factory)}`,
+      `The ${source.exportName ?? 'default'} export of ${pathOf(source.module)} must be a class or a function that makes an environment, got ${show(factory)}`,
     );
   }
   return envFromFactory(
@@ -77,7 +83,7 @@ export async function envFromRecipe(recipe: EnvRecipe): Promise<VectorEnv> {
 }
 
 export function nameOfRef({ module, exportName }: ResolvedRef): string {
-  return exportName ?? basename(fileURLToPath(module)).replace(/\.[^.]*$/, '');
+  return exportName ?? decodeURIComponent(module.slice(module.lastIndexOf('/') + 1)).replace(/\.[^.]*$/, '');
 }
 
 const wrapped = new WeakMap<object, VectorEnv>();

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
-import { isDeepStrictEqual } from 'node:util';
+import { deepEqual } from '../core/equal.js';
 import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
+import { sha256 } from '../core/platform.js';
 import { stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { type EnvLike, usingEnv } from './build-env.js';
@@ -34,7 +34,7 @@ async function play(
   let batch = first;
   for (let step = 0; step < steps; step++) {
     inspect?.(batch);
-    const observations = createHash('sha1').update(batch.observations).digest('hex');
+    const observations = sha256.get()().update(batch.observations).digest('hex');
     for (let row = 0; row < env.numEnvs; row++) randomAction(env.actionSpace, batch.actionMasks, actions, row, random);
     batch = await env.step(actions);
     const ended = batch.terminated.some(Boolean) || batch.truncated.some(Boolean);
@@ -91,7 +91,7 @@ async function restoresState(env: VectorEnv, seed: number): Promise<boolean> {
   env.restore(saved);
   const actual = await play(env, batch, 20, seed);
   const length = expected.findIndex((step) => step.ended) + 1 || expected.length;
-  return isDeepStrictEqual(expected.slice(0, length), actual.slice(0, length));
+  return deepEqual(expected.slice(0, length), actual.slice(0, length));
 }
 
 /** Plays an environment with random actions and reports where it breaks the contract. */
@@ -115,7 +115,7 @@ export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: n
         warnings.push(`every reward in ${steps} steps was 0`);
 
       const again = await play(vector, await vector.reset({ seed }), steps, seed);
-      if (!isDeepStrictEqual(seen, again)) {
+      if (!deepEqual(seen, again)) {
         warnings.push(
           'the same seed and actions gave other results, so runs will not be repeatable; draw all randomness from the seed of reset()',
         );

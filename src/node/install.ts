@@ -2,3 +2,6 @@
 import './platform.js';
 import './dataset-files.js';
 import './llm/files.js';
+import './modules.js';
+import './kernels.js';
+import './gpu/provider.js';

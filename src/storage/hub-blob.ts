@@ -3,9 +3,9 @@ import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/pro
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isRunning } from '../core/machine.js';
 import { HubError, type HubFile, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
+import { isRunning } from './processes.js';
 
 /*
  * Node has no file locks, so a partial download is owned through its name: BLOB.finch.HOST.PID.RANDOM.incomplete.

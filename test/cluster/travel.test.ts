@@ -7,10 +7,10 @@ import { describe, expect, it } from 'vitest';
 import { append, appendStored, createStore, summarize } from '#src/buffers/store.js';
 import { Address } from '#src/cluster/address.js';
 import { codeFromRefs, codeToRefs } from '#src/cluster/code.js';
+import { assertLoadable } from '#src/cluster/confinement.js';
 import { PIECE_BYTES, pack, unpack } from '#src/cluster/parcel.js';
 import { ReplayMirror, ReplayPublisher } from '#src/cluster/replay.js';
 import { PieceCache } from '#src/cluster/shelf.js';
-import { assertLoadable } from '#src/core/confinement.js';
 import { ROOT, scratch, userProject } from '../support/helpers.js';
 import { letterGym, tinyModel } from '../support/llm.js';
 

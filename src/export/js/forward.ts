@@ -79,7 +79,7 @@ export class Forward {
   /** Of the arrays. Constants are parts of one named `weights`. */
   readonly declarations: string[] = [];
   readonly statements: string[] = [];
-  readonly weights: Buffer[] = [];
+  readonly weights: Uint8Array[] = [];
   private weightCount = 0;
   private readonly arrays = new Map<Node | string, string>();
 
@@ -93,7 +93,7 @@ export class Forward {
     if (node.op === 'reshape') return this.arrayOf(node.inputs[0]);
     const size = lengthOf(node.shape);
     // Constants go by their content, since the agents of a team may share a network.
-    const key = node.op === 'constant' ? bytesOf(node.values).toString('latin1') : node;
+    const key = node.op === 'constant' ? Buffer.from(bytesOf(node.values)).toString('latin1') : node;
     let name = this.arrays.get(key);
     if (name) return name;
     if (node.op === 'constant') {

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { PACKAGE, packageVersion } from '../../core/package.js';
 import type { LeafSpace, Space } from '../../env/spaces.js';
+import { PACKAGE, packageVersion } from '../../storage/package.js';
 import type { Policy, PolicySeat } from '../policy.js';
 import { Forward } from './forward.js';
 

@@ -1,6 +1,7 @@
 // The declaration file of an exported module.
-import { packageVersion } from '../../core/package.js';
+
 import type { Space } from '../../env/spaces.js';
+import { packageVersion } from '../../storage/package.js';
 import type { Policy, PolicySeat } from '../policy.js';
 import { literal } from './module.js';
 

@@ -62,7 +62,7 @@ export class OnnxGraph {
           ? Uint8Array.from(values, (value) => Number(value !== 0))
           : new Float32Array(values),
     );
-    const content = `${type} ${shape} ${bytes.toString('latin1')}`;
+    const content = `${type} ${shape} ${Buffer.from(bytes).toString('latin1')}`;
     return this.named(content, 'constant', (name) => this.initializers.push({ name, type, shape, bytes }));
   }
 

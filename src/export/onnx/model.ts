@@ -1,6 +1,6 @@
-import { packageVersion } from '../../core/package.js';
 import { show } from '../../core/text.js';
 import { leavesOf } from '../../env/spaces.js';
+import { packageVersion } from '../../storage/package.js';
 import type { Node, NodeOf } from '../node.js';
 import { nameFor, type Policy, type PolicySeat } from '../policy.js';
 import { OnnxGraph } from './graph.js';

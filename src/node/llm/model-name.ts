@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { pathWithin, underRoot } from '../../core/confinement.js';
+import { pathWithin, underRoot } from '../../cluster/confinement.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { loadModelData } from './load-model.js';
 import { readTokenizerFiles } from './tokenizer-files.js';

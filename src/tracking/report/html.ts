@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { PACKAGE, packageVersion } from '../../core/package.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
+import { PACKAGE, packageVersion } from '../../storage/package.js';
 import type { RunInfo } from '../logger.js';
 import type { PageData, RunProgress } from './data.js';
 import { PageDataEncoder } from './data-encoder.js';

@@ -3,8 +3,8 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { whole, z } from '../../core/options.js';
-import { packageVersion } from '../../core/package.js';
 import { messageOf, parseJson } from '../../core/text.js';
+import { packageVersion } from '../../storage/package.js';
 import { appUrlOf } from './account.js';
 import type { RunDescription } from './spool.js';
 

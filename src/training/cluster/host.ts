@@ -1,8 +1,8 @@
 // A cluster worker's side of a run: on its main thread here, and on the others in thread.ts.
 
+import type { Confinement } from '../../cluster/confinement.js';
 import type { ClusterJob } from '../../cluster/protocol.js';
 import type { OpenRunPool } from '../../cluster/worker-run.js';
-import type { Confinement } from '../../core/confinement.js';
 import { configureCuda } from '../../engine/index.js';
 import { ThreadExecutor } from '../../executors/threads.js';
 import type { ModelData } from '../../llm/model/data.js';

@@ -1,5 +1,5 @@
 import { codeFromRefs } from '../../cluster/code.js';
-import { confineThread } from '../../core/confinement.js';
+import { confineThread } from '../../cluster/confinement.js';
 import { messageOf } from '../../core/text.js';
 import type { JobRunner } from '../../executors/executor.js';
 import type { Failed } from '../dispatch.js';

@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PACKAGE } from './package.js';
+import { PACKAGE } from '../storage/package.js';
 
 export interface Confinement {
   /** The real path of the folder that holds the user's code. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
-import type { Data, Kernels } from './instructions.js';
+import type { Data, Kernels } from '../engine/instructions.js';
 
 /** See native/addon.c. */
 export interface Addon {
@@ -16,7 +16,7 @@ export interface Addon {
 
 /** Throws if the addon is absent or was built for another machine. */
 export function loadAddon(): Addon {
-  // This file runs from dist/src/engine.
+  // This file runs from dist/src/node.
   const path = fileURLToPath(new URL('../../../native/build/finch.node', import.meta.url));
   if (!existsSync(path))
     throw new Error('it was not built, for lack of a C compiler or because install scripts are off');

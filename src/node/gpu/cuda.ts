@@ -1,7 +1,8 @@
 import util from 'node:util';
 import type { KernelBackend } from '@tensorflow/tfjs-core';
-import { tf } from '../tf.js';
-import { type Backend, loadPeers, require } from './backend.js';
+import type { Backend } from '../../engine/device/backend.js';
+import { tf } from '../../engine/tf.js';
+import { loadPeers, require } from './peers.js';
 
 const PACKAGE = '@tensorflow/tfjs-node-gpu';
 

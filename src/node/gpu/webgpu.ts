@@ -1,5 +1,6 @@
-import { tf } from '../tf.js';
-import { type Backend, loadPeers, require } from './backend.js';
+import type { Backend } from '../../engine/device/backend.js';
+import { tf } from '../../engine/tf.js';
+import { loadPeers, require } from './peers.js';
 
 type Package = typeof import('@tensorflow/tfjs-backend-webgpu');
 

@@ -1,0 +1,3 @@
+// For Node, scripts/bundle.mjs puts src/node/packages/core.ts in this file's place.
+export { default as seedrandom } from 'seedrandom';
+export { parse as parseYaml } from 'yaml';

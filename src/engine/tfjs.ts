@@ -1,0 +1,6 @@
+// Loads TensorFlow.js. For Node, scripts/bundle.mjs puts src/node/packages/tfjs.ts in this file's place.
+import * as tfjs from '@tensorflow/tfjs-core';
+import '@tensorflow/tfjs-core/dist/register_all_gradients.js';
+import '@tensorflow/tfjs-backend-cpu';
+
+export { tfjs };
