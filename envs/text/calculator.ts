@@ -1,5 +1,5 @@
 import { builtIn } from '../../src/core/built-in.js';
-import type { Tool } from './tool-env.js';
+import type { Tool } from './tool.js';
 
 const MAX_LENGTH = 500;
 

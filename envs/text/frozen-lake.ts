@@ -15,10 +15,32 @@ const isLake = (rows: string[]): boolean =>
   /^[^S]*S[^S]*$/.test(rows.join('')) &&
   rows.join('').includes('G');
 
+/** A number or a boolean may also be given as text, as a CSV file has it. */
+interface LakeOptions {
+  /** The lake's rows, of S (start), F (frozen), H (hole) and G (goal). Without it, a lake is drawn at random. */
+  map?: string[] | undefined;
+  /** The side of a random lake. Default 4. */
+  size?: number | string | undefined;
+  /** The chance that a cell of a random lake is frozen. Default 0.8. */
+  p?: number | string | undefined;
+  /** Whether a move may go sideways. Default false. */
+  isSlippery?: boolean | string | undefined;
+  /** The seed of a random lake. Defaults to the episode's. */
+  seed?: number | string | undefined;
+}
+
+/** `LakeOptions`, parsed and with the defaults filled in. */
+type LakeSettings = {
+  map?: string[] | undefined;
+  size: number;
+  p: number;
+  isSlippery: boolean;
+  seed?: number | undefined;
+};
+
 const schema = z.strictObject({
   map: z.array(z.string()).refine(isLake, { error: 'must be rows of equal length, of F, H, G and one S' }).optional(),
   size: cell(z.int().min(2).max(32)).default(4),
-  /** The chance that a cell is frozen. */
   p: cell(z.number().gt(0).max(1)).default(0.8),
   isSlippery: cell(z.boolean()).default(false),
   seed: cell(z.number()).optional(),
@@ -40,14 +62,14 @@ function randomLake(size: number, p: number, random: Random): string[] {
 }
 
 /** Gymnasium's FrozenLake, in text. The last direction that a turn names is its move. */
-export class FrozenLakeEnv extends TextEnv<Row, z.output<typeof schema>> {
+export class FrozenLakeEnv extends TextEnv<Row, LakeSettings> {
   private lake: readonly string[] = [];
   private row = 0;
   private column = 0;
   private random = new Random(0);
 
   /** A row's columns of the same names win over `args`. */
-  constructor(task: Row, args: z.input<typeof schema> = {}) {
+  constructor(task: Row, args: LakeOptions = {}) {
     const own = Object.entries(task).flatMap(([column, value]) =>
       Object.keys(schema.shape)
         .filter((name) => foldName(name) === foldName(column))

@@ -13,7 +13,10 @@ const rowSchema = z
 const argsSchema = z.strictObject({ guesses: count.default(3) });
 
 /** Find a number from the hints "higher" and "lower". The first number in a turn is its guess. */
-export class GuessNumberEnv extends TextEnv<z.output<typeof rowSchema>, z.output<typeof argsSchema>> {
+export class GuessNumberEnv extends TextEnv<
+  { low: number; high: number; secret?: number | undefined },
+  { guesses: number }
+> {
   private secret = 0;
   private guesses = 0;
 

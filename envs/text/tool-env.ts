@@ -9,15 +9,9 @@ import type { TextStep } from '../../src/llm/rollouts/contracts.js';
 import { parseToolCalls, type ToolCall } from '../../src/llm/rollouts/tool-calls.js';
 import { gsm8kReward } from '../tasks/gsm8k.js';
 import { calculator } from './calculator.js';
+import type { Tool } from './tool.js';
 
-export interface Tool {
-  name: string;
-  description: string;
-  /** A JSON Schema. Arguments that don't fit it never reach `run`. */
-  parameters: Record<string, unknown>;
-  /** It may be async. What is not a string goes to the model as JSON, and so does the message of an error. */
-  run(args: Record<string, unknown>): unknown;
-}
+export type { Tool };
 
 const toolSchema = z.object({
   name: z.string().min(1),

@@ -85,6 +85,7 @@ export async function importModule(url: string): Promise<ModuleExports> {
   return builtInModules.get(url)?.() ?? moduleLoader.get().load(url);
 }
 
+/** The export that a reference names. Throws, listing the module's exports, if there is none. */
 export async function loadExport({ module, exportName = 'default' }: ResolvedRef): Promise<unknown> {
   const exports = await importModule(module);
   if (exports[exportName] !== undefined) return exports[exportName];

@@ -3,7 +3,9 @@ export { Binder } from './binder.js';
 export { BoundedCache } from './cache.js';
 export { compile } from './compile.js';
 export type { DeviceMemory } from './device/memory.js';
-export { configureCuda, type Device, deviceSchema, openBackend, openMemory } from './device/open.js';
+export { configureCuda, type Device, openBackend, openMemory } from './device/open.js';
+/** @internal */
+export { deviceSchema } from './device/schema.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';
 export { clip, oneHot, pick, select, stopGradient, valueAndGrads } from './helpers.js';
 export { jit } from './jit.js';

@@ -54,8 +54,16 @@ const boxSchema = z.strictObject({
   dtype: z.enum(['float32', 'float64', 'int32', 'uint8']).default('float32'),
 });
 
-/** `low` and `high` are one number for all elements, or one each. `shape` defaults to their length. */
-export type BoxOptions = z.input<typeof boxSchema>;
+export interface BoxOptions {
+  /** One lower bound for all elements, or one for each. */
+  low: number | ArrayLike<number>;
+  /** One upper bound for all elements, or one for each. */
+  high: number | ArrayLike<number>;
+  /** Defaults to the length of `low` or `high`. */
+  shape?: readonly number[] | undefined;
+  /** Default `float32`. */
+  dtype?: 'float32' | 'float64' | 'int32' | 'uint8' | undefined;
+}
 
 /** Arrays of numbers, each between its own bounds. Bounds may be infinite. */
 export class Box {

@@ -4,8 +4,34 @@ import { type Encoder, type ImageEncoder, outputSides } from './encoder.js';
 import { featureCount } from './features.js';
 import { imageShapeOf, isImage } from './images.js';
 
+/** The CNN that each image of an observation goes through. The lists have one entry for each layer. */
+export interface CnnOptions {
+  /** Each layer's output channels. The defaults of the three lists depend on the image's size. */
+  channels?: readonly number[] | undefined;
+  /** Each layer's kernel size. */
+  kernels?: readonly number[] | undefined;
+  strides?: readonly number[] | undefined;
+  /** Default `same`. */
+  padding?: 'same' | 'valid' | undefined;
+  /** The fewest channels that a mutation leaves in a layer. Default 8. */
+  minChannels?: number | undefined;
+  /** The most channels that a mutation gives a layer. Default 128. */
+  maxChannels?: number | undefined;
+  /** The most layers that mutations give the CNN. Default 6. */
+  maxLayers?: number | undefined;
+}
+
+/** `CnnOptions` with the defaults that do not depend on the image filled in. */
+export interface CnnSettings extends CnnOptions {
+  padding: 'same' | 'valid';
+  minChannels: number;
+  maxChannels: number;
+  maxLayers: number;
+}
+
 const sizes = (most: number) => z.array(count.max(most)).min(1).max(32).readonly().optional();
 
+/** @internal */
 export const cnnSchema = z
   .strictObject({
     channels: sizes(1024),
@@ -26,8 +52,6 @@ export const cnnSchema = z
   .refine(({ minChannels, maxChannels }) => minChannels <= maxChannels, {
     error: 'has its minChannels above its maxChannels',
   });
-
-export type CnnSettings = z.output<typeof cnnSchema>;
 
 /** By the shorter side of an image. The largest is the network of Mnih et al. (2015). */
 const DEFAULTS = [

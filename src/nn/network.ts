@@ -2,11 +2,11 @@ import { count, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import type { Tensor } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
-import { type CnnSettings, cnnSchema, encoderFor } from './cnn-options.js';
+import { type CnnOptions, type CnnSettings, cnnSchema, encoderFor } from './cnn-options.js';
 import { type CustomNetwork, startCustom } from './custom.js';
 import { encodedSize } from './encoder.js';
 import { featureCount } from './features.js';
-import { ACTIVATION_NAMES, type Architecture, initialWeights } from './mlp.js';
+import { ACTIVATION_NAMES, type Activation, type Architecture, initialWeights } from './mlp.js';
 
 /** What an algorithm asks of a network. The hidden layers come from the `net` option, and then evolve. */
 export interface NetworkSpec {
@@ -26,6 +26,7 @@ export interface NetworkSpec {
   observes?: readonly string[];
 }
 
+/** @internal */
 export const networkSpecSchema = z.strictObject({
   outputs: z.int().min(0).default(0),
   extraInputs: z.int().min(0).default(0),
@@ -57,6 +58,7 @@ export interface NetworkState {
 const MAX_WIDTH = 8192;
 const MAX_LAYERS = 32;
 
+/** @internal */
 export const netSchema = z.strictObject({
   hidden: z.array(count.max(MAX_WIDTH)).max(MAX_LAYERS).readonly().optional(),
   activation: z.enum(ACTIVATION_NAMES).optional(),
@@ -65,15 +67,36 @@ export const netSchema = z.strictObject({
   maxWidth: count.max(MAX_WIDTH).optional(),
   minLayers: count.optional(),
   maxLayers: count.max(MAX_LAYERS).optional(),
-  cnn: z
-    .preprocess((value: z.input<typeof cnnSchema> | false) => (value === false ? null : value), cnnSchema.nullable())
-    .optional(),
+  cnn: z.preprocess((value: CnnOptions | false) => (value === false ? null : value), cnnSchema.nullable()).optional(),
   lstm: count.max(MAX_WIDTH).optional(),
 });
 
 /** The starting shape of a member's networks, and the limits within which architecture mutations keep it. */
-export type NetOptions = z.input<typeof netSchema>;
-export type NetSettings = Required<Omit<NetOptions, 'cnn' | 'lstm'>> & {
+export interface NetOptions {
+  /** The width of each hidden layer. */
+  hidden?: readonly number[] | undefined;
+  activation?: Activation | undefined;
+  /** Whether each hidden layer is normalised before its activation. */
+  layerNorm?: boolean | undefined;
+  minWidth?: number | undefined;
+  maxWidth?: number | undefined;
+  minLayers?: number | undefined;
+  maxLayers?: number | undefined;
+  /** The CNN for images. `false` flattens them instead. */
+  cnn?: CnnOptions | false | undefined;
+  /** The width of a recurrent network's LSTM. Default 64. */
+  lstm?: number | undefined;
+}
+
+/** `NetOptions` with the defaults filled in, as a member stores them. */
+export interface NetSettings {
+  hidden: readonly number[];
+  activation: Activation;
+  layerNorm: boolean;
+  minWidth: number;
+  maxWidth: number;
+  minLayers: number;
+  maxLayers: number;
   /** Missing where images are flattened. */
   cnn?: CnnSettings;
   lstm?: number;
@@ -81,11 +104,11 @@ export type NetSettings = Required<Omit<NetOptions, 'cnn' | 'lstm'>> & {
   swapChannels?: boolean;
   /** Whether observations are frame stacks. */
   stacked?: boolean;
-};
+}
 
 const DEFAULT_LSTM = 64;
 
-/** Lays `options` over an algorithm's defaults. Limits that were not given stretch to admit the starting shape. */
+/** @internal Merges `options` over an algorithm's defaults. Limits that were not given widen to admit the starting shape. */
 export function resolveNet(
   options: z.output<typeof netSchema>,
   defaults: z.output<typeof netSchema> = {},

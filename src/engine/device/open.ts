@@ -1,4 +1,3 @@
-import { z } from '../../core/options.js';
 import { Service } from '../../core/service.js';
 import type { Backend } from './backend.js';
 import { DeviceMemory } from './memory.js';
@@ -6,8 +5,6 @@ import { DeviceMemory } from './memory.js';
 /** Where learning runs. */
 export type Device = 'cpu' | 'cuda' | 'webgpu';
 export type Gpu = Exclude<Device, 'cpu'>;
-
-export const deviceSchema = z.enum(['cpu', 'cuda', 'webgpu']).default('cpu');
 
 /** How a platform reaches its GPUs. */
 export interface GpuProvider {
