@@ -1,7 +1,7 @@
 // Measures what a cluster costs. Usage: npx tsx benchmarks/cluster/run.ts [time] [wide] [bytes] [sizes]
 import * as finch from 'finch-rl';
+import { pack } from '#src/cluster/blob.js';
 import { ClusterExecutor } from '#src/cluster/executor.js';
-import { pack } from '#src/cluster/parcel.js';
 import { describeMachine } from '../machine.js';
 import { EPISODE } from './env.mjs';
 import { withCluster } from './local.js';
@@ -90,9 +90,9 @@ async function sizes(): Promise<void> {
     'GRPO, SmolLM2-135M, default adapter': finch.createPopulation(finch.GRPO, { model, size: 1 }),
   };
   for (const [name, [member]] of Object.entries(members)) {
-    const { parcel, pieces } = pack(Reflect.get(member, 'state'));
-    // Equal pieces count each time, since an untrained member's moments are all zeros and will not stay so.
-    const bytes = parcel.flat().reduce((sum, hash) => sum + (pieces.get(hash)?.length ?? 0), 0);
+    const { ref, chunks } = pack(Reflect.get(member, 'state'));
+    // Equal chunks count each time, since an untrained member's moments are all zeros and will not stay so.
+    const bytes = ref.flat().reduce((sum, hash) => sum + (chunks.get(hash)?.length ?? 0), 0);
     console.log(`A member of ${name}: ${kilobytes(bytes)}`);
   }
 }

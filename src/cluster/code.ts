@@ -1,4 +1,4 @@
-// Code travels by name only: a file under the root, or one of Finch's own exports.
+// Code is sent to workers only as a reference: to a file under the root, or to one of Finch's own exports.
 
 import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -8,11 +8,11 @@ import { isPlainData, loadExport } from '../core/modules.js';
 import { isPlainObject, isRecord } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import { PACKAGE } from '../storage/package.js';
+import { hashOf } from './blob.js';
 import { assertLoadable, pathWithin, underRoot } from './confinement.js';
-import { hashOf } from './parcel.js';
 
-type FileName = { $finch: 'package'; path: string } | { $finch: 'root'; path: string; hash: string };
-type ValueName = { $finch: 'value'; file: FileName } & Omit<Origin, 'module'>;
+type FileRef = { $finch: 'package'; path: string } | { $finch: 'root'; path: string; hash: string };
+type ExportRef = { $finch: 'value'; file: FileRef } & Omit<Origin, 'module'>;
 
 const REF_KEYS = ['module', 'exportName', 'options'];
 
@@ -20,7 +20,10 @@ function isContainer(value: unknown): value is Record<string, unknown> {
   return Array.isArray(value) || isPlainObject(value);
 }
 
-/** The file that a `{ module }` names. An environment's options may have that key too, and mean something else. */
+/**
+ * The file that a `{ module }` object refers to, if it is a module reference. An environment's options may also have a
+ * `module` key, with another meaning.
+ */
 function fileOf(value: Record<string, unknown>): string | undefined {
   const { module } = value;
   if (typeof module !== 'string' && !(module instanceof URL)) return undefined;
@@ -29,16 +32,16 @@ function fileOf(value: Record<string, unknown>): string | undefined {
   return /\.[cm]?[jt]sx?$/.test(path) && statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
 }
 
-function nameFile(file: string, root: string, where: string): FileName {
+function fileToRef(file: string, root: string, where: string): FileRef {
   const real = realpathSync(file);
-  const own = pathWithin(PACKAGE, real);
-  if (own !== undefined) {
+  const inPackage = pathWithin(PACKAGE, real);
+  if (inPackage !== undefined) {
     try {
       assertLoadable(root, pathToFileURL(real).href);
     } catch (cause) {
       throw new TypeError(`${where}: ${messageOf(cause)}. Import what you need, and pass that itself`, { cause });
     }
-    return { $finch: 'package', path: own };
+    return { $finch: 'package', path: inPackage };
   }
   const path = pathWithin(root, real);
   if (path !== undefined) return { $finch: 'root', path, hash: hashOf(readFileSync(real)) };
@@ -48,14 +51,14 @@ function nameFile(file: string, root: string, where: string): FileName {
 }
 
 /**
- * A copy of `value` that holds on any machine: modules are named from `root`, and built-in code by its origin.
- * Throws if it holds other code. `where` names the value for the user.
+ * A copy of `value` that is valid on any machine: modules become paths from `root`, and built-in code becomes a
+ * reference to its export. Throws if `value` holds any other code. `where` names the value in errors.
  */
-export function codeToRefs(value: unknown, root: string, where: string, above: unknown[] = []): unknown {
+export function codeToRefs(value: unknown, root: string, where: string, ancestors: unknown[] = []): unknown {
   const origin = isRecord(value) || typeof value === 'function' ? originOf(value) : undefined;
   if (origin) {
     const { module, ...rest } = origin;
-    return { $finch: 'value', file: nameFile(fileURLToPath(module), root, where), ...rest } satisfies ValueName;
+    return { $finch: 'value', file: fileToRef(fileURLToPath(module), root, where), ...rest } satisfies ExportRef;
   }
   if (typeof value === 'function') {
     throw new TypeError(
@@ -67,36 +70,36 @@ export function codeToRefs(value: unknown, root: string, where: string, above: u
     if (isPlainData(value)) return value;
     throw new TypeError(`${where} can't travel to another machine: it must be plain data, got ${show(value)}`);
   }
-  if (above.includes(value)) throw new TypeError(`${where} can't travel to another machine, as it contains itself`);
+  if (ancestors.includes(value)) throw new TypeError(`${where} can't travel to another machine, as it contains itself`);
   const inner = (item: unknown, key: string | number): unknown =>
-    codeToRefs(item, root, where ? `${where}.${key}` : String(key), [...above, value]);
+    codeToRefs(item, root, where ? `${where}.${key}` : String(key), [...ancestors, value]);
   if (Array.isArray(value)) return value.map(inner);
   const file = fileOf(value);
   return Object.fromEntries(
     Object.entries(value).map(([key, item]) => [
       key,
-      file && key === 'module' ? nameFile(file, root, where) : inner(item, key),
+      file && key === 'module' ? fileToRef(file, root, where) : inner(item, key),
     ]),
   );
 }
 
-function findFile(name: FileName, root: string): string {
-  if (name.$finch === 'package') return pathToFileURL(join(PACKAGE, name.path)).href;
-  const path = underRoot(root, name.path);
+function fileFromRef(ref: FileRef, root: string): string {
+  if (ref.$finch === 'package') return pathToFileURL(join(PACKAGE, ref.path)).href;
+  const path = underRoot(root, ref.path);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile())
-    throw new Error(`there is no ${name.path} under its root, ${root}. Copy the project there, or set --root`);
-  if (hashOf(readFileSync(path)) !== name.hash)
+    throw new Error(`there is no ${ref.path} under its root, ${root}. Copy the project there, or set --root`);
+  if (hashOf(readFileSync(path)) !== ref.hash)
     throw new Error(`its ${path} differs from the coordinator's. Copy the project there again`);
   return pathToFileURL(path).href;
 }
 
-/** Undoes `nameCode`, on a thread that is confined to `root`. */
+/** The inverse of `codeToRefs`. Call it on a thread whose module loading is confined to `root`. */
 export async function codeFromRefs(value: unknown, root: string): Promise<unknown> {
   if (!isContainer(value)) return value;
-  if (value.$finch === 'package' || value.$finch === 'root') return findFile(value as FileName, root);
+  if (value.$finch === 'package' || value.$finch === 'root') return fileFromRef(value as FileRef, root);
   if (value.$finch === 'value') {
-    const { file, exportName, made } = value as ValueName;
-    const exported = await loadExport({ module: findFile(file, root), exportName });
+    const { file, exportName, made } = value as ExportRef;
+    const exported = await loadExport({ module: fileFromRef(file, root), exportName });
     return made ? (await Reflect.apply(exported as () => unknown, undefined, made.args))[made.field] : exported;
   }
   const entries: [string, unknown][] = [];

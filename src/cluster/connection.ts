@@ -5,11 +5,14 @@ import type { ChainableCommander, Redis } from 'ioredis';
 import { messageOf } from '../core/text.js';
 import type { Address } from './address.js';
 
-const CONNECT_MS = 5000;
-/** A connection that owes an answer for this long is taken for dead, as when the server's machine is switched off. */
-const SILENCE_MS = 30_000;
+const CONNECT_TIMEOUT_MS = 5000;
+/**
+ * A connection that leaves a command unanswered for this long counts as dead, as when the server's machine is switched
+ * off.
+ */
+const SOCKET_TIMEOUT_MS = 30_000;
 
-/** Both are optional peers, so nothing imports them until a cluster is used. */
+/** Imports BullMQ and ioredis. They are optional peer dependencies, so they are loaded only when a cluster is used. */
 export async function loadLibraries(): Promise<typeof import('bullmq') & { Redis: typeof Redis }> {
   try {
     const [bullmq, { Redis }] = await Promise.all([import('bullmq'), import('ioredis')]);
@@ -39,22 +42,25 @@ function adviceOn(problem: string, { tls }: Address): string {
   return `Check the address, and whether the server ${tls ? 'speaks' : 'needs'} TLS`;
 }
 
-/** Fails within seconds if the server does not answer. Later it reconnects for ever, and its commands wait for that. */
+/**
+ * Connects to Redis, and fails within seconds if the server does not answer. Once connected, the client reconnects
+ * without limit, and commands wait until it has.
+ */
 export async function connect(address: Address): Promise<Redis> {
   const { Redis } = await loadLibraries();
   const { host, port, username, password, database } = address;
   const redis = new Redis({
     ...{ host, port, username, password, db: database, tls: tlsOf(address) },
     protocol: 2,
-    connectTimeout: CONNECT_MS,
-    socketTimeout: SILENCE_MS,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    socketTimeout: SOCKET_TIMEOUT_MS,
     maxRetriesPerRequest: null,
     retryStrategy: (attempts) => Math.min(100 * attempts, 1000),
   });
   const problem = await new Promise<string | undefined>((resolve) => {
-    setTimeout(resolve, CONNECT_MS, `it gave no answer within ${CONNECT_MS / 1000} s`).unref();
+    setTimeout(resolve, CONNECT_TIMEOUT_MS, `it gave no answer within ${CONNECT_TIMEOUT_MS / 1000} s`).unref();
     redis.once('ready', () => resolve(undefined));
-    // This listener stays, or the client would print each later error.
+    // The listener is never removed, because the client prints errors that have no listener.
     redis.on('error', (error) => resolve(address.explain(error)));
   });
   if (problem === undefined) return redis;
@@ -62,13 +68,13 @@ export async function connect(address: Address): Promise<Redis> {
   throw new Error(`Cannot use Redis at ${address}: ${problem.replace(/[.\s]+$/, '')}. ${adviceOn(problem, address)}`);
 }
 
-/** The answers to a pipeline or a transaction. Unlike `exec`, it throws if any command failed. */
-export async function answersOf(commands: ChainableCommander): Promise<unknown[]> {
-  const answers = await commands.exec().catch((error: Error & { previousErrors?: Error[] }) => {
+/** Runs a pipeline or a transaction and returns its replies. Unlike `exec`, it throws if any command failed. */
+export async function execOrThrow(commands: ChainableCommander): Promise<unknown[]> {
+  const replies = await commands.exec().catch((error: Error & { previousErrors?: Error[] }) => {
     throw error.previousErrors?.[0] ?? error;
   });
-  return (answers ?? []).map(([error, answer]) => {
+  return (replies ?? []).map(([error, reply]) => {
     if (error) throw error;
-    return answer;
+    return reply;
   });
 }

@@ -1,4 +1,4 @@
-// What coordinators and workers keep in Redis, and what they say to each other there.
+// The Redis keys and the messages that coordinators and workers share.
 
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
@@ -8,23 +8,26 @@ import type { Store } from '../buffers/store.js';
 import { whole, z } from '../core/options.js';
 import { parseJson } from '../core/text.js';
 import { PACKAGE, packageVersion } from '../storage/package.js';
-import { parcelSchema } from './parcel.js';
+import { blobRefSchema } from './blob.js';
 import type { ReplayView } from './replay.js';
 
 export const PREFIX = 'finch';
-/** How often each side shows that it is alive, and looks for the other. */
+/** How often coordinators and workers send a heartbeat and check on each other. */
 export const TICK_MS = 1000;
 /** How long a run's keys outlive its coordinator. */
 export const LEASE_SECONDS = 30;
 
-export function keysOf(session: string): Record<'lease' | 'pieces' | 'inbox', string> {
-  const key = `${PREFIX}:run:${session}`;
-  return { lease: `${key}:lease`, pieces: `${key}:pieces`, inbox: `${key}:inbox` };
+export function keysOf(runId: string): Record<'lease' | 'chunks' | 'inbox', string> {
+  const key = `${PREFIX}:run:${runId}`;
+  return { lease: `${key}:lease`, chunks: `${key}:chunks`, inbox: `${key}:inbox` };
 }
 
 let version: string | undefined;
 
-/** The release, and a hash of its code and of Node's format for data, since two checkouts may share a number. */
+/**
+ * The package's version, plus a hash of its code and of Node's serialization format, since two checkouts with different
+ * code may have the same version.
+ */
 export function buildVersion(): string {
   if (version) return version;
   const hash = createHash('sha256').update(serialize(null));
@@ -34,12 +37,12 @@ export function buildVersion(): string {
   return version;
 }
 
-/** Each version has a queue of its own, so no worker ever takes a job of another. */
+/** Each build has its own queue, so a worker never takes a job from another build. */
 export function queueName(): string {
   return `jobs-${buildVersion()}`;
 }
 
-/** What the cluster needs to know of a job. Its other fields travel as they are. */
+/** The fields of a job that the cluster reads. Any others are sent unchanged. */
 export interface ClusterJob {
   slot: number;
   /** Zero for a job that only scores. */
@@ -53,24 +56,27 @@ export interface PackedJob {
   replay: ReplayView | undefined;
 }
 
-/** All that a BullMQ job holds. `setup` is the same for every job of a run. */
-export const ticketSchema = z.object({ session: z.uuid(), job: whole, setup: parcelSchema, content: parcelSchema });
-export type Ticket = z.output<typeof ticketSchema>;
+/** The data of a BullMQ job, which only refers to blobs. `setup` is the same for every job of a run. */
+export const jobRefSchema = z.object({ runId: z.uuid(), job: whole, setup: blobRefSchema, content: blobRefSchema });
+export type JobRef = z.output<typeof jobRefSchema>;
 
-/** From a worker to the coordinator, about one job. */
-export const noteSchema = z.intersection(
+/**
+ * A message from a worker to the coordinator about one job. `retry` says that the job's previous worker died, and
+ * `lost` that Redis no longer has the job's data.
+ */
+export const workerMessageSchema = z.intersection(
   z.object({ job: whole, warnings: z.array(z.string()).default([]) }),
   z.discriminatedUnion('type', [
     z.object({ type: z.literal('progress'), steps: z.number() }),
-    z.object({ type: z.literal('again') }),
-    z.object({ type: z.literal('done'), steps: z.number(), result: parcelSchema }),
+    z.object({ type: z.literal('retry') }),
+    z.object({ type: z.literal('done'), steps: z.number(), result: blobRefSchema }),
     z.object({ type: z.literal('failed'), reason: z.string() }),
     z.object({ type: z.literal('lost') }),
   ]),
 );
-export type Note = z.input<typeof noteSchema>;
+export type WorkerMessage = z.input<typeof workerMessageSchema>;
 
-/** What a text from Redis holds, or undefined if it is not of the schema. */
+/** Parses JSON from Redis. Returns undefined if it does not match `schema`. */
 export function readJson<T>(schema: z.ZodType<T>, text: string): T | undefined {
   return schema.safeParse(parseJson(text)).data;
 }

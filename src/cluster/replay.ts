@@ -1,4 +1,4 @@
-// A replay buffer on other machines. Only what changed travels: new transitions in one log, priorities in another.
+// Replicates a replay buffer to workers. Only changes are sent: new transitions in one log, and priorities in another.
 import {
   appendStored,
   createStore,
@@ -9,53 +9,53 @@ import {
   summarize,
   widthOf,
 } from '../buffers/store.js';
-import { ChainReader, type ChainView, ChainWriter } from './chain.js';
-import { type Parcel, PIECE_BYTES } from './parcel.js';
-import type { Shelf } from './shelf.js';
+import { LogReader, type LogView, LogWriter } from './append-log.js';
+import { type BlobRef, CHUNK_BYTES } from './blob.js';
+import type { BlobStore } from './blob-store.js';
 
-/** All that a job says of its buffer. Its size does not depend on the buffer's. */
+/** How a job refers to its replay buffer. Its size does not depend on the buffer's. */
 export interface ReplayView {
   shape: StoreShape;
-  rows: ChainView;
-  priorities: ChainView;
+  rows: LogView;
+  priorities: LogView;
 }
 
-interface Chunk {
-  /** The number of its first transition. */
+interface RowBatch {
+  /** How many transitions had been added to the buffer before this batch. */
   start: number;
   rows: Store;
 }
 
 /**
- * The priorities that changed, and a run of as many others from `from` on. Those runs sweep the buffer in laps, so the
- * log can be cut after each lap without the whole buffer's priorities ever being sent at once.
+ * The priorities that changed, plus a contiguous `range` of equally many that starts at `from`. Successive ranges sweep
+ * the whole buffer, so the log can be truncated after each sweep, and all priorities never have to be sent at once.
  */
-interface Changes {
+interface PriorityUpdate {
   slots: Int32Array;
   values: Float32Array;
   from: number;
-  run: Float32Array;
+  range: Float32Array;
 }
 
-/** The coordinator's side. */
+/** The coordinator's side of replication: it appends a buffer's changes to the logs. */
 export class ReplayPublisher {
-  private readonly rows: ChainWriter<Chunk>;
-  private readonly priorities: ChainWriter<Changes>;
-  /** Where each chunk that is still needed ends. */
-  private readonly ends: number[] = [];
+  private readonly rows: LogWriter<RowBatch>;
+  private readonly priorities: LogWriter<PriorityUpdate>;
+  /** The end of each row batch that is still needed, counted in transitions added. */
+  private readonly batchEnds: number[] = [];
   private sent: Float32Array | undefined;
-  private lap = { start: 0, from: 0 };
+  private sweep = { start: 0, from: 0 };
 
-  constructor(shelf: Shelf) {
-    this.rows = new ChainWriter(shelf);
-    this.priorities = new ChainWriter(shelf);
+  constructor(blobs: BlobStore) {
+    this.rows = new LogWriter(blobs);
+    this.priorities = new LogWriter(blobs);
   }
 
-  get parcels(): Parcel[] {
-    return [...this.rows.parcels, ...this.priorities.parcels];
+  get refs(): BlobRef[] {
+    return [...this.rows.refs, ...this.priorities.refs];
   }
 
-  /** Stores what is new since the last call. The store must not change until this has ended. */
+  /** Publishes what has changed since the last call. `store` must not change until the promise settles. */
   async publish(store: Store): Promise<ReplayView> {
     await this.publishRows(store);
     if (store.priorities) await this.publishPriorities(store.priorities, sizeOf(store));
@@ -66,14 +66,14 @@ export class ReplayPublisher {
 
   private async publishRows(store: Store): Promise<void> {
     const oldest = store.added - sizeOf(store);
-    const size = Math.max(1, Math.floor(PIECE_BYTES / (4 * widthOf(store))));
-    for (let start = Math.max(oldest, this.ends.at(-1) ?? 0); start < store.added; start += size) {
+    const size = Math.max(1, Math.floor(CHUNK_BYTES / (4 * widthOf(store))));
+    for (let start = Math.max(oldest, this.batchEnds.at(-1) ?? 0); start < store.added; start += size) {
       const end = Math.min(store.added, start + size);
       await this.rows.append({ start, rows: sliceStore(store, start, end) });
-      this.ends.push(end);
+      this.batchEnds.push(end);
     }
-    while (this.ends[0] <= oldest) this.ends.shift();
-    this.rows.startAt(this.rows.view.end - this.ends.length);
+    while (this.batchEnds[0] <= oldest) this.batchEnds.shift();
+    this.rows.truncateBefore(this.rows.view.end - this.batchEnds.length);
   }
 
   private async publishPriorities(priorities: Float32Array, size: number): Promise<void> {
@@ -83,34 +83,34 @@ export class ReplayPublisher {
     for (let slot = 0; slot < size; slot++) if (priorities[slot] !== sent[slot]) changed.push(slot);
     if (changed.length === 0) return;
     for (const slot of changed) sent[slot] = priorities[slot];
-    const { from } = this.lap;
-    const run = priorities.slice(from, Math.min(size, from + changed.length));
-    const slots = Int32Array.from(changed.filter((slot) => slot < from || slot >= from + run.length));
-    await this.priorities.append({ slots, values: Float32Array.from(slots, (slot) => priorities[slot]), from, run });
-    this.lap.from += run.length;
-    if (this.lap.from < size) return;
-    this.priorities.startAt(this.lap.start);
-    this.lap = { start: this.priorities.view.end, from: 0 };
+    const { from } = this.sweep;
+    const range = priorities.slice(from, Math.min(size, from + changed.length));
+    const slots = Int32Array.from(changed.filter((slot) => slot < from || slot >= from + range.length));
+    await this.priorities.append({ slots, values: Float32Array.from(slots, (slot) => priorities[slot]), from, range });
+    this.sweep.from += range.length;
+    if (this.sweep.from < size) return;
+    this.priorities.truncateBefore(this.sweep.start);
+    this.sweep = { start: this.priorities.view.end, from: 0 };
   }
 }
 
-/** A worker's copy, which all its threads share. */
+/** A worker's copy of the buffer, which all its threads share. */
 export class ReplayMirror {
-  private readonly rows: ChainReader<Chunk>;
-  private readonly priorities: ChainReader<Changes>;
+  private readonly rows: LogReader<RowBatch>;
+  private readonly priorities: LogReader<PriorityUpdate>;
   private store: Store | undefined;
   private version = -1;
-  private whole = false;
+  private isComplete = false;
   private queue: Promise<unknown> = Promise.resolve();
 
-  constructor(shelf: Shelf) {
-    this.rows = new ChainReader(shelf);
-    this.priorities = new ChainReader(shelf);
+  constructor(blobs: BlobStore) {
+    this.rows = new LogReader(blobs);
+    this.priorities = new LogReader(blobs);
   }
 
   /**
-   * The buffer as the view describes it. A newer view exists only once every job of the older has a result, so any
-   * job that is still reading the older one is a duplicate, whose result is not used.
+   * Updates the copy to `view` and returns it. A newer view exists only once every job of the older one has a result,
+   * so a job that is still reading the older one is a duplicate, whose result is not used.
    */
   at(view: ReplayView): Promise<Store> {
     const store = this.queue.then(() => this.update(view));
@@ -123,21 +123,22 @@ export class ReplayMirror {
     if (version < this.version) throw new Error('the job belongs to a generation that has ended');
     this.store ??= createStore(view.shape, true);
     const { store } = this;
-    if (version === this.version && this.whole) return store;
-    [this.version, this.whole] = [version, false];
+    if (version === this.version && this.isComplete) return store;
+    [this.version, this.isComplete] = [version, false];
     const { priorities } = store;
     await this.rows.catchUp(view.rows, ({ start, rows }) => {
-      // A new transition may have the priority that its slot had before, which is then no change.
+      // Leave the priorities alone: if a new transition has the same priority as its slot had before, the priority log
+      // has no entry for it.
       const withoutPriorities = { ...store, added: start, priorities: undefined };
       appendStored(withoutPriorities, rows);
       Object.assign(store, withoutPriorities, { priorities });
     });
-    await this.priorities.catchUp(view.priorities, ({ slots, values, from, run }) => {
-      priorities?.set(run, from);
+    await this.priorities.catchUp(view.priorities, ({ slots, values, from, range }) => {
+      priorities?.set(range, from);
       for (let i = 0; priorities && i < slots.length; i++) priorities[slots[i]] = values[i];
     });
     summarize(store);
-    this.whole = true;
+    this.isComplete = true;
     return store;
   }
 }

@@ -1,89 +1,90 @@
 import type { Redis } from 'ioredis';
-import { answersOf } from './connection.js';
-import type { Parcel } from './parcel.js';
-import { type ClusterJob, keysOf, LEASE_SECONDS, type Note, type PackedJob, type Ticket } from './protocol.js';
+import type { BlobRef } from './blob.js';
+import { type BlobStore, ChunkCache, RedisBlobStore } from './blob-store.js';
+import { execOrThrow } from './connection.js';
+import { type ClusterJob, type JobRef, keysOf, LEASE_SECONDS, type PackedJob, type WorkerMessage } from './protocol.js';
 import { ReplayMirror } from './replay.js';
-import { PieceCache, RedisShelf, type Shelf } from './shelf.js';
 
-/** What runs one run's jobs on this machine, off its main thread. */
+/** Runs one run's jobs on this machine, off the main thread. */
 interface RunPool {
   run(job: ClusterJob): Promise<unknown>;
-  /** How far the job of a slot has come. */
+  /** The steps that the job of a slot has taken so far. */
   stepsOf(slot: number): number;
-  /** Stops what is still running. */
+  /** Stops the jobs that are still running. */
   close(): Promise<void>;
 }
 
-/** Builds a host from a run's setup. `warn` reaches the run's coordinator. */
+/** Opens a pool from a run's setup. `warn` sends a warning to the run's coordinator. */
 export type OpenRunPool = (setup: unknown, warn: (message: string) => void, signal: AbortSignal) => Promise<RunPool>;
 
-/** A worker's connections. Pieces have their own, so that a large transfer holds up no lock's renewal. */
-export interface WorkerLine {
+/** A worker's connections. Chunks go over `bulk`, so that a large transfer does not delay the renewal of job locks. */
+export interface WorkerConnections {
   redis: Redis;
   bulk: Redis;
 }
 
 const CACHE_BYTES = 2 ** 27;
 
-/** A run as a worker sees it: its threads, its copy of the replay buffer, and the members that it saw last. */
+/** A run as a worker sees it: its pool, its copy of the replay buffer, and a cache of recently used members. */
 export class WorkerRun {
   private readonly keys;
-  private readonly cache = new PieceCache(CACHE_BYTES);
+  private readonly cache = new ChunkCache(CACHE_BYTES);
   private readonly ended = new AbortController();
   private readonly mirror: ReplayMirror;
-  private readonly host: Promise<RunPool>;
+  private readonly pool: Promise<RunPool>;
   private readonly warnings = new Set<string>();
-  /** For each job that is running, how to ask for its steps. */
+  /** For each running job, a function that returns its steps so far. */
   private readonly running = new Map<number, () => number>();
 
   constructor(
-    private readonly line: WorkerLine,
-    { session, setup }: Ticket,
-    openHost: OpenRunPool,
+    private readonly connections: WorkerConnections,
+    { runId, setup }: JobRef,
+    openPool: OpenRunPool,
   ) {
-    this.keys = keysOf(session);
-    // The buffer and the setup are kept once they are unpacked, so their pieces are not cached too.
-    const uncached: Shelf = {
-      put: (value) => new RedisShelf(line.bulk, this.keys.pieces).put(value),
-      get: (parcel) => new RedisShelf(line.bulk, this.keys.pieces).get(parcel),
+    this.keys = keysOf(runId);
+    // The buffer and the setup are kept once they are unpacked, so caching their chunks would waste memory.
+    const uncached: BlobStore = {
+      put: (value) => new RedisBlobStore(connections.bulk, this.keys.chunks).put(value),
+      get: (ref) => new RedisBlobStore(connections.bulk, this.keys.chunks).get(ref),
     };
     this.mirror = new ReplayMirror(uncached);
     const warn = (message: string): void => void this.warnings.add(message);
-    this.host = uncached.get(setup).then((value) => openHost(value, warn, this.ended.signal));
-    this.host.catch(() => undefined);
+    this.pool = uncached.get(setup).then((value) => openPool(value, warn, this.ended.signal));
+    this.pool.catch(() => undefined);
   }
 
   get closed(): boolean {
     return this.ended.signal.aborted;
   }
 
-  async run({ job: number, content }: Ticket): Promise<{ result: Parcel; steps: number }> {
-    // A shelf for each job, as only the pieces of an open job are sure to stay in Redis.
-    const shelf = new RedisShelf(this.line.bulk, this.keys.pieces, this.cache);
-    const [host, packed] = await Promise.all([this.host, shelf.get(content)]);
+  async run({ job: jobNumber, content }: JobRef): Promise<{ result: BlobRef; steps: number }> {
+    // Each job gets a new store, because a store assumes that the chunks it has seen are still in Redis, and that is
+    // only certain while their job is pending.
+    const blobs = new RedisBlobStore(this.connections.bulk, this.keys.chunks, this.cache);
+    const [pool, packed] = await Promise.all([this.pool, blobs.get(content)]);
     const { job, replay } = packed as PackedJob;
-    const whole = replay ? { ...job, replay: { ...job.replay, store: await this.mirror.at(replay) } } : job;
+    const fullJob = replay ? { ...job, replay: { ...job.replay, store: await this.mirror.at(replay) } } : job;
     this.ended.signal.throwIfAborted();
-    const steps = (): number => host.stepsOf(job.slot);
-    this.running.set(number, steps);
-    const result = await host.run(whole as ClusterJob).finally(() => this.running.delete(number));
+    const steps = (): number => pool.stepsOf(job.slot);
+    this.running.set(jobNumber, steps);
+    const result = await pool.run(fullJob as ClusterJob).finally(() => this.running.delete(jobNumber));
     this.ended.signal.throwIfAborted();
-    return { steps: steps(), result: await shelf.put(result) };
+    return { steps: steps(), result: await blobs.put(result) };
   }
 
-  async tell(note: Note): Promise<void> {
+  async send(message: WorkerMessage): Promise<void> {
     const { inbox } = this.keys;
-    const text = JSON.stringify({ ...note, warnings: [...this.warnings] });
+    const text = JSON.stringify({ ...message, warnings: [...this.warnings] });
     this.warnings.clear();
-    await answersOf(this.line.redis.multi().xadd(inbox, '*', 'note', text).expire(inbox, LEASE_SECONDS));
+    await execOrThrow(this.connections.redis.multi().xadd(inbox, '*', 'message', text).expire(inbox, LEASE_SECONDS));
   }
 
   async reportProgress(): Promise<void> {
-    await Promise.all([...this.running].map(([job, steps]) => this.tell({ type: 'progress', job, steps: steps() })));
+    await Promise.all([...this.running].map(([job, steps]) => this.send({ type: 'progress', job, steps: steps() })));
   }
 
   async close(): Promise<void> {
     this.ended.abort();
-    await (await this.host.catch(() => undefined))?.close();
+    await (await this.pool.catch(() => undefined))?.close();
   }
 }

@@ -91,13 +91,13 @@ describe('on-policy, off-policy and language-model runs that share a Redis give 
     expect([warnings, workers.map(({ output }) => output)].join()).not.toMatch(LEAK);
   });
 
-  it('when connections are cut, and when stored pieces vanish', async () => {
+  it('when connections are cut, and when stored chunks vanish', async () => {
     const warnings = captureWarnings();
     const onGeneration = async ({ generation }) => {
       if (generation === 1) await redis.call('client', 'kill', 'type', 'normal');
       if (generation !== 3) return;
-      await redis.call('del', ...(await redis.call('keys', 'finch:run:*:pieces')));
-      // Workers that had all the pieces in their caches would miss none.
+      await redis.call('del', ...(await redis.call('keys', 'finch:run:*:chunks')));
+      // Workers that had all the chunks in their caches would miss none.
       await replace(
         workers.map(({ pid }) => pid),
         'SIGTERM',

@@ -122,8 +122,8 @@ it('neither the bytes that a generation moves nor those that Redis holds grow wi
   const onGeneration = async () => {
     const stats = await redis.call('info', 'stats');
     moved.push([...stats.matchAll(/total_net_(?:in|out)put_bytes:(\d+)/g)].reduce((sum, [, n]) => sum + Number(n), 0));
-    const [pieces] = await redis.call('keys', 'finch:run:*:pieces');
-    held.push(await redis.call('memory', 'usage', pieces, 'samples', '0'));
+    const [chunks] = await redis.call('keys', 'finch:run:*:chunks');
+    held.push(await redis.call('memory', 'usage', chunks, 'samples', '0'));
   };
   // It is full after 20 generations of 40.
   const memory = new finch.PrioritizedReplayBuffer({ capacity: 20_000 });

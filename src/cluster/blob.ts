@@ -1,19 +1,24 @@
-// Plain data as content-hashed pieces. Large arrays are pieces of their own, so copies of a member share theirs.
+// Serializes plain data into chunks that are named by their hash. Each large array gets its own chunks, so copies of a
+// member share them.
 import { createHash } from 'node:crypto';
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
 import { bytesOf } from '../core/arrays.js';
 import { z } from '../core/options.js';
 import { show } from '../core/text.js';
 
-/** The hashes of a value's pieces: first those of its structure, then those of each large array. */
-export type Parcel = string[][];
-export type Pieces = Map<string, Buffer>;
+/**
+ * Refers to a serialized value by the hashes of its chunks: first those of its structure, then those of each large
+ * array.
+ */
+export type BlobRef = string[][];
+/** Chunks by their hash. */
+export type Chunks = Map<string, Buffer>;
 
-export const parcelSchema = z.array(z.array(z.string())).min(1);
+export const blobRefSchema = z.array(z.array(z.string())).min(1);
 
-/** Redis serves no one else while it copies a value, so none is large. */
-export const PIECE_BYTES = 2 ** 22;
-/** Below this, a hash and a look-up cost more than sharing could save. */
+/** The largest chunk. Redis blocks all other clients while it copies a value, so values are kept small. */
+export const CHUNK_BYTES = 2 ** 22;
+/** Smaller arrays are stored inline, since a hash and a look-up would cost more than sharing saves. */
 const LARGE_BYTES = 2 ** 12;
 
 const VIEWS = [
@@ -53,7 +58,7 @@ class Unpacker extends DefaultDeserializer {
     const parts = length < LARGE_BYTES ? [this.readRawBytes(length)] : (this.large.shift() ?? []);
     if (!View || parts.reduce((total, part) => total + part.length, 0) !== length)
       throw new RangeError('an array does not match its pieces');
-    // A copy, so that it has a buffer of its own and the pieces stay as they are.
+    // Copy the bytes, so that the array owns its buffer and writing to it cannot change the chunks.
     const bytes = new Uint8Array(length);
     let at = 0;
     for (const part of parts) {
@@ -64,26 +69,29 @@ class Unpacker extends DefaultDeserializer {
   }
 }
 
-/** Takes what can go to a thread. The pieces are views of the value's arrays, so store them before those change. */
-export function pack(value: unknown): { parcel: Parcel; pieces: Pieces } {
+/**
+ * Serializes any value that could be posted to a thread. The chunks are views of the value's arrays, so store them
+ * before the arrays change.
+ */
+export function pack(value: unknown): { ref: BlobRef; chunks: Chunks } {
   const packer = new Packer();
   packer.writeHeader();
   packer.writeValue(value);
-  const pieces: Pieces = new Map();
-  const parcel = [packer.releaseBuffer(), ...packer.large].map(({ buffer, byteOffset, length }) =>
-    Array.from({ length: Math.ceil(length / PIECE_BYTES) }, (_, i) => {
-      const piece = Buffer.from(buffer, byteOffset + i * PIECE_BYTES, Math.min(PIECE_BYTES, length - i * PIECE_BYTES));
-      const hash = hashOf(piece);
-      pieces.set(hash, piece);
+  const chunks: Chunks = new Map();
+  const ref = [packer.releaseBuffer(), ...packer.large].map(({ buffer, byteOffset, length }) =>
+    Array.from({ length: Math.ceil(length / CHUNK_BYTES) }, (_, i) => {
+      const chunk = Buffer.from(buffer, byteOffset + i * CHUNK_BYTES, Math.min(CHUNK_BYTES, length - i * CHUNK_BYTES));
+      const hash = hashOf(chunk);
+      chunks.set(hash, chunk);
       return hash;
     }),
   );
-  return { parcel, pieces };
+  return { ref, chunks };
 }
 
-/** `pieces` must hold all that the parcel names. */
-export function unpack(parcel: Parcel, pieces: Pieces): unknown {
-  const [structure, ...large] = parcel.map((hashes) => hashes.map((hash) => pieces.get(hash) as Buffer));
+/** The inverse of `pack`. `chunks` must hold every chunk that `ref` lists. */
+export function unpack(ref: BlobRef, chunks: Chunks): unknown {
+  const [structure, ...large] = ref.map((hashes) => hashes.map((hash) => chunks.get(hash) as Buffer));
   const unpacker = new Unpacker(Buffer.concat(structure), large);
   unpacker.readHeader();
   return unpacker.readValue();

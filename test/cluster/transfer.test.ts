@@ -6,15 +6,15 @@ import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { append, appendStored, createStore, summarize } from '#src/buffers/store.js';
 import { Address } from '#src/cluster/address.js';
+import { CHUNK_BYTES, pack, unpack } from '#src/cluster/blob.js';
+import { ChunkCache } from '#src/cluster/blob-store.js';
 import { codeFromRefs, codeToRefs } from '#src/cluster/code.js';
 import { assertLoadable } from '#src/cluster/confinement.js';
-import { PIECE_BYTES, pack, unpack } from '#src/cluster/parcel.js';
 import { ReplayMirror, ReplayPublisher } from '#src/cluster/replay.js';
-import { PieceCache } from '#src/cluster/shelf.js';
 import { ROOT, scratch, userProject } from '../support/helpers.js';
 import { letterGym, tinyModel } from '../support/llm.js';
 
-describe('a parcel', () => {
+describe('a blob', () => {
   const weights = Float32Array.from({ length: 2000 }, (_, i) => i);
 
   it('holds what a thread can be sent, each array with a buffer of its own', () => {
@@ -25,8 +25,8 @@ describe('a parcel', () => {
       shared: new Int32Array(new SharedArrayBuffer(8)).fill(7),
       error: new RangeError('no'),
     };
-    const { parcel, pieces } = pack(value);
-    const copy = unpack(parcel, pieces);
+    const { ref, chunks } = pack(value);
+    const copy = unpack(ref, chunks);
     expect(copy).toEqual(value);
     expect(copy.part.buffer.byteLength).toBe(4 * 1497);
     expect(() => pack({ reward: () => 1 })).toThrow(/could not be cloned/);
@@ -34,16 +34,16 @@ describe('a parcel', () => {
 
   it('shares the large arrays of equal members, and cuts huge ones up', () => {
     const [a, b] = [pack({ id: 1, weights }), pack({ id: 2, weights: weights.slice() })];
-    expect(a.parcel[1]).toEqual(b.parcel[1]);
-    expect(a.parcel[0]).not.toEqual(b.parcel[0]);
-    const huge = new Uint8Array(PIECE_BYTES + 5).fill(1, PIECE_BYTES - 1);
-    const { parcel, pieces } = pack(huge);
-    expect(parcel[1].map((hash) => pieces.get(hash).length)).toEqual([PIECE_BYTES, 5]);
-    expect(Buffer.compare(unpack(parcel, pieces), huge)).toBe(0);
+    expect(a.ref[1]).toEqual(b.ref[1]);
+    expect(a.ref[0]).not.toEqual(b.ref[0]);
+    const huge = new Uint8Array(CHUNK_BYTES + 5).fill(1, CHUNK_BYTES - 1);
+    const { ref, chunks } = pack(huge);
+    expect(ref[1].map((hash) => chunks.get(hash).length)).toEqual([CHUNK_BYTES, 5]);
+    expect(Buffer.compare(unpack(ref, chunks), huge)).toBe(0);
   });
 
   it('leaves the cache when it is the least recently used', () => {
-    const cache = new PieceCache(20);
+    const cache = new ChunkCache(20);
     for (const hash of ['a', 'b']) cache.add(hash, Buffer.alloc(10));
     cache.get('a');
     cache.add('c', Buffer.alloc(10));
@@ -52,24 +52,24 @@ describe('a parcel', () => {
 });
 
 describe("a worker's copy of a replay buffer", () => {
-  /** A shelf in memory, a store, and a generation that adds `rows` transitions and changes some priorities. */
+  /** A blob store in memory, a store, and a generation that adds `rows` transitions and changes some priorities. */
   function setUp(capacity) {
     const held = new Map();
-    const shelf = {
+    const blobs = {
       bytes: 0,
       async put(value) {
-        const { parcel, pieces } = pack(value);
-        for (const [hash, piece] of pieces) {
-          held.set(hash, Buffer.from(piece));
-          shelf.bytes += piece.length;
+        const { ref, chunks } = pack(value);
+        for (const [hash, chunk] of chunks) {
+          held.set(hash, Buffer.from(chunk));
+          blobs.bytes += chunk.length;
         }
-        return parcel;
+        return ref;
       },
-      get: async (parcel) => unpack(parcel, held),
+      get: async (ref) => unpack(ref, held),
     };
     const random = new finch.Random(1);
     const store = createStore({ capacity, observationSize: 1, actionSize: 1, alpha: 0.6 }, true);
-    const publisher = new ReplayPublisher(shelf);
+    const publisher = new ReplayPublisher(blobs);
     const generation = async (rows, masked = false) => {
       const column = (size = 1) => Float32Array.from({ length: size * rows }, () => random.integer(2));
       const flags = { terminated: Uint8Array.from(column()), truncated: new Uint8Array(rows) };
@@ -81,20 +81,20 @@ describe("a worker's copy of a replay buffer", () => {
       for (let i = 0; i < 10; i++) store.priorities[random.integer(Math.min(store.added, capacity))] = 1 + (i % 2);
       summarize(store);
       const view = await publisher.publish(store);
-      const kept = new Set(publisher.parcels.flat(2));
+      const kept = new Set(publisher.refs.flat(2));
       for (const hash of held.keys()) if (!kept.has(hash)) held.delete(hash);
       return view;
     };
-    return { shelf, store, publisher, generation };
+    return { blobs, store, publisher, generation };
   }
 
   it('is exact as the ring wraps, whether it follows each generation, skips some or joins late', async () => {
-    const { shelf, store, generation } = setUp(100);
-    const mirrors = [1, 3, 13].map((every) => ({ every, mirror: new ReplayMirror(shelf) }));
+    const { blobs, store, generation } = setUp(100);
+    const mirrors = [1, 3, 13].map((every) => ({ every, mirror: new ReplayMirror(blobs) }));
     const first = await generation(7);
     for (let i = 1; i <= 40; i++) {
       const view = await generation([17, 0, 30, 0, 0, 9, 130][i % 7], i > 10);
-      for (const { every, mirror } of [...mirrors, { every: 5, mirror: new ReplayMirror(shelf) }])
+      for (const { every, mirror } of [...mirrors, { every: 5, mirror: new ReplayMirror(blobs) }])
         if (i % every === 0) expect(await mirror.at(view)).toEqual(store);
     }
     await expect(mirrors[0].mirror.at(first)).rejects.toThrow(/a generation that has ended/);
@@ -103,17 +103,17 @@ describe("a worker's copy of a replay buffer", () => {
   it('costs the same for each generation whatever its size, and its log stays short', async () => {
     const costs = [];
     for (const capacity of [300, 30_000]) {
-      const { shelf, generation } = setUp(capacity);
+      const { blobs, generation } = setUp(capacity);
       await generation(capacity);
-      shelf.bytes = 0;
+      blobs.bytes = 0;
       for (let i = 0; i < 10; i++) await generation(20);
-      costs.push(shelf.bytes);
+      costs.push(blobs.bytes);
     }
     expect(costs[1]).toBeLessThan(1.1 * costs[0]);
     const { publisher, generation } = setUp(40);
     await generation(40);
     for (let i = 0; i < 200; i++) await generation(0);
-    expect(publisher.parcels.length).toBeLessThan(60);
+    expect(publisher.refs.length).toBeLessThan(60);
   });
 });
 
@@ -127,9 +127,9 @@ describe('code', () => {
       rewardFn: { module: pathToFileURL(join(here, 'lib/reward.js')), options: { module: 'left as it is' } },
       builtIn: [finch.ToolEnv, finch.calculator, task.rewardFn],
     };
-    const { parcel, pieces } = pack(codeToRefs(code, here, ''));
-    expect(String([...pieces.values()])).not.toContain(here);
-    const { rewardFn, builtIn } = await codeFromRefs(unpack(parcel, pieces), there);
+    const { ref, chunks } = pack(codeToRefs(code, here, ''));
+    expect(String([...chunks.values()])).not.toContain(here);
+    const { rewardFn, builtIn } = await codeFromRefs(unpack(ref, chunks), there);
     expect(rewardFn).toEqual({ ...code.rewardFn, module: pathToFileURL(join(there, 'lib/reward.js')).href });
     expect(builtIn.slice(0, 2)).toEqual(code.builtIn.slice(0, 2));
     expect([builtIn[2]('7', '7'), builtIn[2]('8', '7')]).toEqual([1, 0]);
