@@ -10,13 +10,13 @@ import { assertWritable, writeAtomically } from '../storage/files.js';
 export interface ExportOptions {
   /** ONNX, or an ES module with no dependencies. Default: the one that `path` ends with. */
   format?: 'onnx' | 'js';
-  /** It ends with `.onnx`, or with `.js` or `.mjs`. A module's types go beside it, as `.d.ts` or `.d.mts`. */
+  /** The file to write, ending with `.onnx`, `.js` or `.mjs`. A module's types go beside it, as `.d.ts` or `.d.mts`. */
   path: string | URL;
 }
 
 const OWNER = 'exportPolicy';
 const FORMATS: Record<string, ExportOptions['format']> = { '.onnx': 'onnx', '.js': 'js', '.mjs': 'js' };
-const ENDINGS = { onnx: '.onnx', js: '.js or .mjs' };
+const EXTENSIONS = { onnx: '.onnx', js: '.js or .mjs' };
 
 export const NO_LLM_EXPORT =
   "a language model's agent has no policy to export. The folder that agent.save writes is a PEFT adapter, and " +
@@ -24,24 +24,26 @@ export const NO_LLM_EXPORT =
 
 const schema = z.strictObject({ format: z.enum(['onnx', 'js']).optional(), path: pathSchema });
 
-/** By its content, since an agent's file may have any name, or be behind a link. */
+/** Detects a safetensors file by its content, since an agent's file may have any name or be behind a link. */
 async function isSafetensors(path: string): Promise<boolean> {
   const file = await open(path, 'r').catch(() => undefined);
   if (!file) return false;
   try {
     const { buffer } = await file.read(Buffer.alloc(10), 0, 10, 0);
-    // The upper half of the header's length, and the start of its JSON.
+    // Bytes 4 to 9 are the upper half of the header's length, which is zero, and the start of the header's JSON.
     return buffer.toString('latin1', 4) === '\0\0\0\0{"';
   } finally {
     await file.close();
   }
 }
 
-/** The format, and the files to write. Throws unless they may be written. `option` names the path in errors. */
-export async function planExport(option: string, path: string, asked: ExportOptions['format']) {
+/**
+ * Returns the format and the files to write, and throws if any may not be written. `option` names the path in errors.
+ */
+export async function planExport(option: string, path: string, requested: ExportOptions['format']) {
   const format = FORMATS[extname(path)];
-  if (!format || (asked ?? format) !== format) {
-    const wanted = asked ? `${ENDINGS[asked]} for the format ${asked}` : '.onnx, .js or .mjs';
+  if (!format || (requested ?? format) !== format) {
+    const wanted = requested ? `${EXTENSIONS[requested]} for the format ${requested}` : '.onnx, .js or .mjs';
     throw new TypeError(`${option} must end with ${wanted}, got ${show(path)}`);
   }
   const files = format === 'js' ? [path, path.replace(/\.(m?)js$/, '.d.$1ts')] : [path];
@@ -57,8 +59,8 @@ export async function planExport(option: string, path: string, asked: ExportOpti
 export async function exportPolicy(agent: Agent<unknown>, options: ExportOptions): Promise<{ files: string[] }> {
   if (!isMember(agent)) throw new TypeError(`${OWNER}: expected an agent, such as loadAgent gives, got ${show(agent)}`);
   if (isLlmKind(agent.algorithm.kind)) throw new TypeError(`${OWNER}: ${NO_LLM_EXPORT}`);
-  const { path, format: asked } = parseOptions(OWNER, schema, options);
-  const { format, files } = await planExport(`${OWNER}: path`, path, asked);
+  const { path, format: requested } = parseOptions(OWNER, schema, options);
+  const { format, files } = await planExport(`${OWNER}: path`, path, requested);
   const policy = (await import('./policy.js')).policyOf(agent);
   const contents =
     format === 'onnx'

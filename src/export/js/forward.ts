@@ -1,15 +1,15 @@
-// Nodes as straight-line JavaScript, on arrays that are allocated once.
+// Generates straight-line JavaScript from nodes, on arrays that are allocated once.
 
 import { bytesOf, lengthOf } from '../../core/arrays.js';
 import { collapse, denseStrides, type Shape } from '../../engine/view.js';
-import { broadcastStrides, type MapKind, type Node, type NodeOf, placeInInput } from '../node.js';
+import { broadcastStrides, inputIndexing, type MapKind, type Node, type NodeOf } from '../node.js';
 
 const math =
   (name: string) =>
   (...args: string[]): string =>
     `Math.${name}(${args.join(', ')})`;
 const infix = (operator: string) => (a: string, b: string) => `${a} ${operator} ${b}`;
-const test = (operator: string) => (a: string, b: string) => `${a} ${operator} ${b} ? 1 : 0`;
+const predicate = (operator: string) => (a: string, b: string) => `${a} ${operator} ${b} ? 1 : 0`;
 
 const FORMULAS: Record<MapKind, (...args: string[]) => string> = {
   Neg: (x) => `-${x}`,
@@ -45,27 +45,27 @@ const FORMULAS: Record<MapKind, (...args: string[]) => string> = {
   Pow: infix('**'),
   Max: math('max'),
   Min: math('min'),
-  Equal: test('==='),
-  Less: test('<'),
-  LessOrEqual: test('<='),
-  And: test('&&'),
-  Or: test('||'),
+  Equal: predicate('==='),
+  Less: predicate('<'),
+  LessOrEqual: predicate('<='),
+  And: predicate('&&'),
+  Or: predicate('||'),
   Where: (condition, a, b) => `${condition} ? ${a} : ${b}`,
 };
 
 const COMBINE = { Sum: 'Add', Mean: 'Add', Prod: 'Mul', Max: 'Max', Min: 'Min' } as const;
 
-/** Where a loop finds the elements of one array. */
-interface Walk {
+/** How a loop indexes one array. */
+interface Indexing {
   strides: Shape;
   offset?: number;
 }
 
-/** Loops over a shape. `body` gets the index into each array. */
-function loops(shape: Shape, walks: readonly Walk[], body: (indices: string[]) => string): string {
-  const strides = walks.map((walk) => walk.strides);
+/** Generates nested loops over `shape`. `body` gets the index expression for each array. */
+function loops(shape: Shape, indexings: readonly Indexing[], body: (indices: string[]) => string): string {
+  const strides = indexings.map((indexing) => indexing.strides);
   const axes = collapse(shape, strides).filter(({ length }) => length > 1);
-  const indices = walks.map(({ offset }, array) => {
+  const indices = indexings.map(({ offset }, array) => {
     const steps = axes.map((axis, i) => ({ stride: axis.strides[array], counter: `i${i}` }));
     const terms = steps.flatMap(({ stride, counter }) =>
       stride === 0 ? [] : stride === 1 ? counter : `${counter} * ${stride}`,
@@ -75,8 +75,8 @@ function loops(shape: Shape, walks: readonly Walk[], body: (indices: string[]) =
   return axes.map(({ length }, i) => `for (let i${i} = 0; i${i} < ${length}; i${i}++) `).join('') + body(indices);
 }
 
-export class Forward {
-  /** Of the arrays. Constants are parts of one named `weights`. */
+export class ForwardPass {
+  /** The declarations of the arrays. Constants are views of one array named `weights`. */
   readonly declarations: string[] = [];
   readonly statements: string[] = [];
   readonly weights: Uint8Array[] = [];
@@ -92,7 +92,7 @@ export class Forward {
   arrayOf(node: Node): string {
     if (node.op === 'reshape') return this.arrayOf(node.inputs[0]);
     const size = lengthOf(node.shape);
-    // Constants go by their content, since the agents of a team may share a network.
+    // Constants are deduplicated by content, since the agents of a team may share a network.
     const key = node.op === 'constant' ? Buffer.from(bytesOf(node.values)).toString('latin1') : node;
     let name = this.arrays.get(key);
     if (name) return name;
@@ -116,7 +116,7 @@ export class Forward {
     const dense = { strides: denseStrides(shape) };
     const arrays = (): string[] => [node, ...inputs].map((each) => this.arrayOf(each));
     switch (node.op) {
-      case 'refused':
+      case 'unsupported':
         throw new Error(node.reason);
       case 'input':
       case 'constant':
@@ -126,27 +126,27 @@ export class Forward {
       case 'transpose':
       case 'slice': {
         const [out, x] = arrays();
-        return [loops(shape, [dense, placeInInput(node)], ([to, from]) => `${out}[${to}] = ${x}[${from}];`)];
+        return [loops(shape, [dense, inputIndexing(node)], ([to, from]) => `${out}[${to}] = ${x}[${from}];`)];
       }
       case 'concat': {
-        const [out, ...pieces] = arrays();
+        const [out, ...parts] = arrays();
         let start = 0;
-        return inputs.map((piece, i) => {
-          const walks = [
+        return inputs.map((part, i) => {
+          const indexings = [
             { ...dense, offset: start * dense.strides[node.axis] },
-            { strides: denseStrides(piece.shape) },
+            { strides: denseStrides(part.shape) },
           ];
-          start += piece.shape[node.axis];
-          return loops(piece.shape, walks, ([to, from]) => `${out}[${to}] = ${pieces[i]}[${from}];`);
+          start += part.shape[node.axis];
+          return loops(part.shape, indexings, ([to, from]) => `${out}[${to}] = ${parts[i]}[${from}];`);
         });
       }
       case 'map': {
-        const walks = inputs.map((x) => ({ strides: broadcastStrides(x.shape, shape) }));
+        const indexings = inputs.map((x) => ({ strides: broadcastStrides(x.shape, shape) }));
         const element = (x: Node, index: string): string =>
           x.op === 'constant' && x.values.length === 1 ? `(${x.values[0]})` : `${this.arrayOf(x)}[${index}]`;
         const body = ([to, ...from]: string[]): string =>
           `${this.arrayOf(node)}[${to}] = ${FORMULAS[node.kind](...inputs.map((x, i) => element(x, from[i])))};`;
-        return [loops(shape, [dense, ...walks], body)];
+        return [loops(shape, [dense, ...indexings], body)];
       }
       case 'reduce':
         return [this.reduce(node)];
@@ -157,10 +157,10 @@ export class Forward {
       case 'window': {
         const { kind, window } = node;
         const from = inputs[0].shape;
-        const patch = `new Float32Array(${lengthOf(window.sides) * from[3]})`;
-        const sliding = this.declare(`{ ...${JSON.stringify({ ...window, from, to: shape })}, patch: ${patch} }`);
-        if (kind === 'max' || kind === 'mean') return [`pool(${[...arrays(), kind === 'max', sliding].join(', ')});`];
-        return [`${kind}(${[...arrays(), sliding].join(', ')});`];
+        const patch = `new Float32Array(${lengthOf(window.size) * from[3]})`;
+        const geometry = this.declare(`{ ...${JSON.stringify({ ...window, from, to: shape })}, patch: ${patch} }`);
+        if (kind === 'max' || kind === 'mean') return [`pool(${[...arrays(), kind === 'max', geometry].join(', ')});`];
+        return [`${kind}(${[...arrays(), geometry].join(', ')});`];
       }
     }
   }

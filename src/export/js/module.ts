@@ -2,12 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { LeafSpace, Space } from '../../env/spaces.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
-import type { Policy, PolicySeat } from '../policy.js';
-import { Forward } from './forward.js';
+import type { Policy, PolicyAgent } from '../policy.js';
+import { ForwardPass } from './forward.js';
 
 const RUNTIME = ['kernels.js', 'acting.js'].map((name) => join(PACKAGE, 'src', 'export', 'js', 'runtime', name));
 
-/** The compiled functions of runtime/ that some code needs, without their comments. */
+/** The source of the functions in runtime/ that `code` calls, directly or not, without their comments. */
 async function runtimeFor(code: string): Promise<string[]> {
   const texts = await Promise.all(RUNTIME.map((path) => readFile(path, 'utf8')));
   const functions = [...texts.join('\n').matchAll(/^(?:export )?(function (\w+)\(.*?^\})/gms)];
@@ -23,21 +23,26 @@ async function runtimeFor(code: string): Promise<string[]> {
   return [...needed].map((text) => text.replace(/^ *\/\/.*\r?\n/gm, '').replaceAll('    ', '  '));
 }
 
-/** A string as code. In ASCII and without `<`, it is also safe in a page's script element, in any encoding. */
+/** A string literal. It is ASCII and has no `<`, so it is also safe in a page's script element, in any encoding. */
 export function literal(text: string): string {
   return JSON.stringify(text).replace(/[^ -~]|</g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** How many choices each element has. A mask has as many entries, but for a switch, which has one. */
+/**
+ * How many choices each element has. A mask has an entry for each choice, except that a MultiBinary element has one
+ * entry.
+ */
 function choicesOf(space: Space): readonly number[] | undefined {
   if (space.kind === 'MultiBinary') return new Array<number>(space.n).fill(2);
   return space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : undefined;
 }
 
-/** A `Form` of runtime/acting.ts. `arrayOf` is called for each leaf in order. */
-function formOf(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
+/** The code of a `SpaceSpec` of runtime/acting.ts. `arrayOf` is called for each leaf in order. */
+function spaceSpecCode(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
   if (space.kind === 'Dict' || space.kind === 'Tuple') {
-    const parts = Object.entries(space.spaces).map(([key, part]) => `[${literal(key)}, ${formOf(part, arrayOf)}]`);
+    const parts = Object.entries(space.spaces).map(
+      ([key, part]) => `[${literal(key)}, ${spaceSpecCode(part, arrayOf)}]`,
+    );
     return `{ parts: [${parts.join(', ')}], isTuple: ${space.kind === 'Tuple'} }`;
   }
   const shape = space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
@@ -45,31 +50,31 @@ function formOf(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
   return `{ shape: [${shape}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(space)} }`;
 }
 
-/** A `Seat` of runtime/acting.ts. */
-function seatOf(seat: PolicySeat, forward: Forward): string {
-  const { id, observationSpace, actionSpace, frameSpace, mask, present } = seat;
-  const leaves = seat.observations.map((node) => forward.arrayOf(node));
+/** The code of an `AgentSpec` of runtime/acting.ts. */
+function agentSpecCode(agent: PolicyAgent, forward: ForwardPass): string {
+  const { id, observationSpace, actionSpace, frameSpace, mask, present } = agent;
+  const leaves = agent.observations.map((node) => forward.arrayOf(node));
   const groups = actionSpace.kind === 'MultiBinary' ? [] : choicesOf(actionSpace);
   const fields = {
     id: id && literal(id),
-    observation: formOf(observationSpace, () => leaves.shift() as string),
-    frame: frameSpace && formOf(frameSpace, ({ size }) => `new Float32Array(${size})`),
+    observation: spaceSpecCode(observationSpace, () => leaves.shift() as string),
+    frame: frameSpace && spaceSpecCode(frameSpace, ({ size }) => `new Float32Array(${size})`),
     mask:
       mask &&
-      `{ values: ${forward.arrayOf(mask)}, groups: [${groups}], nests: ${actionSpace.kind === 'MultiDiscrete'} }`,
+      `{ values: ${forward.arrayOf(mask)}, groups: [${groups}], mayNest: ${actionSpace.kind === 'MultiDiscrete'} }`,
     present: present && forward.arrayOf(present),
-    action: forward.arrayOf(seat.action),
+    action: forward.arrayOf(agent.action),
     isNumber: String(actionSpace.kind === 'Discrete'),
   };
   const lines = Object.entries(fields).flatMap(([key, value]) => (value ? `    ${key}: ${value},\n` : []));
   return `  {\n${lines.join('')}  },\n`;
 }
 
-export async function moduleOf({ seats, memory, nodes }: Policy): Promise<string> {
-  const forward = new Forward();
+export async function moduleOf({ agents, memory, nodes }: Policy): Promise<string> {
+  const forward = new ForwardPass();
   for (const node of nodes) forward.add(node);
-  const described = `[\n${seats.map((seat) => seatOf(seat, forward)).join('')}]`;
-  const carried = memory ? [memory.before, memory.after].map((node) => forward.arrayOf(node)) : [];
+  const agentSpecs = `[\n${agents.map((agent) => agentSpecCode(agent, forward)).join('')}]`;
+  const memoryArrays = memory ? [memory.before, memory.after].map((node) => forward.arrayOf(node)) : [];
   const weights = Buffer.concat(forward.weights);
   const body = forward.statements.map((statement) => `  ${statement}\n`).join('');
   const parts = [
@@ -78,7 +83,7 @@ export async function moduleOf({ seats, memory, nodes }: Policy): Promise<string
     `const weights = decode("${weights.toString('base64')}", ${weights.length / 4});`,
     forward.declarations.join('\n'),
     `function forward() {\n${body}}`,
-    `export const { act, player } = createPolicy(${['forward', described, ...carried].join(', ')});`,
+    `export const { act, player } = createPolicy(${['forward', agentSpecs, ...memoryArrays].join(', ')});`,
   ];
   return `${parts.join('\n\n')}\n`;
 }

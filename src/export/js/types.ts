@@ -2,13 +2,13 @@
 
 import type { Space } from '../../env/spaces.js';
 import { packageVersion } from '../../storage/package.js';
-import type { Policy, PolicySeat } from '../policy.js';
+import type { Policy, PolicyAgent } from '../policy.js';
 import { literal } from './module.js';
 
 const FLAGS = 'ArrayLike<number | boolean>';
 
-function recordType(entries: readonly (readonly [string, string])[], mark = ''): string {
-  return `{ ${entries.map(([key, type]) => `${literal(key)}${mark}: ${type}`).join('; ')} }`;
+function recordType(entries: readonly (readonly [string, string])[], modifier = ''): string {
+  return `{ ${entries.map(([key, type]) => `${literal(key)}${modifier}: ${type}`).join('; ')} }`;
 }
 
 function valueType(space: Space): string {
@@ -28,18 +28,18 @@ function valueType(space: Space): string {
   }
 }
 
-function maskType({ actionSpace: { kind } }: PolicySeat): string {
+function maskType({ actionSpace: { kind } }: PolicyAgent): string {
   if (kind === 'Box') return 'undefined';
   return kind === 'MultiDiscrete' ? `${FLAGS} | readonly ${FLAGS}[]` : FLAGS;
 }
 
-export function typesOf({ seats, frames, memory }: Policy): string {
-  const isTeam = seats[0].id !== undefined;
-  const each = (type: (seat: PolicySeat) => string, mark?: string): string => {
-    const entries = seats.map((seat) => [seat.id as string, type(seat)] as const);
-    return isTeam ? recordType(entries, mark) : entries[0][1];
+export function typesOf({ agents, frames, memory }: Policy): string {
+  const isTeam = agents[0].id !== undefined;
+  const each = (type: (agent: PolicyAgent) => string, modifier?: string): string => {
+    const entries = agents.map((agent) => [agent.id as string, type(agent)] as const);
+    return isTeam ? recordType(entries, modifier) : entries[0][1];
   };
-  // A team gives actions for the agents that it is given observations of.
+  // A team returns actions only for the agents whose observations it is given.
   const signatures = (given: string): string[] =>
     isTeam
       ? [

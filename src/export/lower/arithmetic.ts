@@ -19,17 +19,22 @@ const binary =
     map(kind, a, b);
 
 const square = (x: Node): Node => map('Mul', x, x);
-const differs = (a: Node, b: Node | number): Node => map('Not', map('Equal', a, b));
+const notEqual = (a: Node, b: Node | number): Node => map('Not', map('Equal', a, b));
 const clamp = (x: Node, low: number, high: number): Node => map('Min', map('Max', x, low), high);
 const prelu = (x: Node, alpha: Node | number): Node => map('Where', map('Less', x, 0), map('Mul', x, alpha), x);
 
-export interface Fused {
+export interface FusedAttrs {
   activation?: 'linear' | 'relu' | 'elu' | 'sigmoid' | 'relu6' | 'prelu' | 'leakyrelu';
   leakyreluAlpha: number;
 }
 
-/** What a fused kernel does after its product. */
-export function biasAndActivate(product: Node, bias: Node | undefined, slopes: Node | undefined, attrs: Fused): Node {
+/** Applies the bias and the activation of a fused kernel to its product. */
+export function biasAndActivate(
+  product: Node,
+  bias: Node | undefined,
+  slopes: Node | undefined,
+  attrs: FusedAttrs,
+): Node {
   const { activation = 'linear', leakyreluAlpha } = attrs;
   const x = bias ? map('Add', product, bias) : product;
   if (activation === 'linear') return x;
@@ -43,7 +48,7 @@ export const arithmeticRules: Rules = {
   ...Object.fromEntries(UNARY.map((kind) => [kind, unary(kind)])),
   Cast({ x }, { dtype }: { dtype: string }) {
     if (dtype === 'float32') return x;
-    return dtype === 'int32' ? map('Trunc', x) : differs(x, 0);
+    return dtype === 'int32' ? map('Trunc', x) : notEqual(x, 0);
   },
   Square: ({ x }) => square(x),
   Rsqrt: ({ x }) => map('Reciprocal', map('Sqrt', x)),
@@ -77,12 +82,12 @@ export const arithmeticRules: Rules = {
   },
 
   Equal: binary('Equal'),
-  NotEqual: ({ a, b }) => differs(a, b),
+  NotEqual: ({ a, b }) => notEqual(a, b),
   Less: binary('Less'),
   LessEqual: binary('LessOrEqual'),
   Greater: ({ a, b }) => map('Less', b, a),
   GreaterEqual: ({ a, b }) => map('LessOrEqual', b, a),
-  IsNan: ({ x }) => differs(x, x),
+  IsNan: ({ x }) => notEqual(x, x),
   IsInf: ({ x }) => map('Equal', map('Abs', x), Infinity),
   IsFinite: ({ x }) => map('Less', map('Abs', x), Infinity),
   LogicalAnd: binary('And'),

@@ -1,6 +1,6 @@
 import { lengthOf } from '../../core/arrays.js';
 import type { KernelTrace, Recorded } from '../../engine/index.js';
-import { constant, type Node, refused, reshape } from '../node.js';
+import { constant, type Node, reshape, unsupported } from '../node.js';
 import { arithmeticRules } from './arithmetic.js';
 import { movementRules } from './movement.js';
 import { productRules } from './products.js';
@@ -12,10 +12,12 @@ const rules: Rules = { ...arithmeticRules, ...movementRules, ...reductionRules, 
 
 function constantOf({ values = new Float32Array(0), shape }: Recorded): Node {
   const inexact = values instanceof Int32Array && values.find((value) => Math.fround(value) !== value);
-  return inexact ? refused(`the integer ${inexact}, which is too large for float32`, shape) : constant(values, shape);
+  return inexact
+    ? unsupported(`the integer ${inexact}, which is too large for float32`, shape)
+    : constant(values, shape);
 }
 
-/** Translates a recording, and returns what finds the node of each of its tensors. */
+/** Translates a trace into nodes, and returns a function that gives the node for each of the trace's tensors. */
 export function lower(
   { operands, calls }: KernelTrace,
   operandNode: (name: string, tensor: Recorded) => Node,
@@ -27,7 +29,7 @@ export function lower(
     const given = Object.fromEntries(Object.entries(inputs).map(([key, tensor]) => [key, nodeOf(tensor)]));
     const results = Object.hasOwn(rules, name)
       ? [rules[name](given, attrs as never, outputs)].flat()
-      : outputs.map(({ shape }) => refused(`the kernel ${name}`, shape));
+      : outputs.map(({ shape }) => unsupported(`the kernel ${name}`, shape));
     for (const [i, tensor] of outputs.entries()) nodes.set(tensor, reshape(results[i], tensor.shape));
   }
   return nodeOf;

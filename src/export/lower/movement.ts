@@ -5,10 +5,13 @@ import type { Axes } from '../../engine/lower/rule.js';
 import { broadcast, concat, constant, filled, map, type Node, reshape, slice, take, transpose } from '../node.js';
 import { axesOf, type Rules } from './rule.js';
 
-const series = (length: number, value: (i: number) => number): Node =>
+const vectorOf = (length: number, value: (i: number) => number): Node =>
   constant(Array.from({ length }, (_, i) => value(i)));
 
-/** The first `batchDims` axes of x and of the indices go together. The result has the right order, and any shape. */
+/**
+ * Gathers along `axis`. The first `batchDims` axes of `x` and `indices` are batch axes. The result's elements are in
+ * the right order, but the caller must reshape it.
+ */
 function gather(x: Node, indices: Node, axis: number, batchDims = 0): Node {
   const [batch, outer] = [lengthOf(x.shape.slice(0, batchDims)), lengthOf(x.shape.slice(batchDims, axis))];
   const [length, inner] = [x.shape[axis], lengthOf(x.shape.slice(axis + 1))];
@@ -18,14 +21,14 @@ function gather(x: Node, indices: Node, axis: number, batchDims = 0): Node {
     outer * inner,
   ]);
   const flat = reshape(indices, [batch * count]);
-  const starts = series(batch * count, (i) => Math.floor(i / count) * length);
+  const starts = vectorOf(batch * count, (i) => Math.floor(i / count) * length);
   const rows = take(matrix, batch > 1 ? map('Add', flat, starts) : flat);
   return transpose(reshape(rows, [batch, count, outer, inner]), [0, 2, 1, 3]);
 }
 
 export function reverse(x: Node, axis: number): Node {
   const length = x.shape[axis];
-  const backwards = series(length, (i) => length - 1 - i);
+  const backwards = vectorOf(length, (i) => length - 1 - i);
   return reshape(gather(x, backwards, axis), x.shape);
 }
 
@@ -51,12 +54,12 @@ export const movementRules: Rules = {
   Concat: (inputs, { axis }: { axis: number }) => concat(Object.values(inputs), axesOf(axis, inputs[0])[0]),
   Pack(inputs, attrs: { axis: number }, [{ shape }]) {
     const [axis] = tf.util.parseAxisParam(attrs.axis, shape as number[]);
-    const pieces = Object.values(inputs).map((x) => reshape(x, shape.with(axis, 1)));
-    return concat(pieces, axis);
+    const parts = Object.values(inputs).map((x) => reshape(x, shape.with(axis, 1)));
+    return concat(parts, axis);
   },
   Tile({ x }, { reps }: { reps: number[] }) {
-    const spaced = (times: (axis: number) => number) => x.shape.flatMap((length, axis) => [times(axis), length]);
-    const [once, repeated] = [spaced(() => 1), spaced((axis) => reps[axis])];
+    const interleaved = (times: (axis: number) => number) => x.shape.flatMap((length, axis) => [times(axis), length]);
+    const [once, repeated] = [interleaved(() => 1), interleaved((axis) => reps[axis])];
     return broadcast(reshape(x, once), repeated);
   },
   PadV2: ({ x }, { paddings, constantValue }: { paddings: [number, number][]; constantValue: number }) =>
@@ -65,8 +68,8 @@ export const movementRules: Rules = {
       return concat([border(before), padded, border(after)], axis);
     }, x),
   OneHot({ indices }, { depth, onValue, offValue }: { depth: number; onValue: number; offValue: number }) {
-    const places = series(depth, (i) => i);
-    return map('Where', map('Equal', reshape(indices, [...indices.shape, 1]), places), onValue, offValue);
+    const classes = vectorOf(depth, (i) => i);
+    return map('Where', map('Equal', reshape(indices, [...indices.shape, 1]), classes), onValue, offValue);
   },
   GatherV2: ({ x, indices }, { axis, batchDims }: { axis: number; batchDims?: number }) =>
     gather(x, indices, axesOf(axis, x)[0], batchDims),

@@ -3,8 +3,8 @@ import { lengthOf } from '../../core/arrays.js';
 import { broadcastShapes } from '../../engine/elementwise.js';
 import { tf } from '../../engine/index.js';
 import type { Four, Geometry, Pair, WindowAttrs } from '../../engine/lower/windows.js';
-import { broadcast, type Node, type NodeOf, refused, reshape, transpose } from '../node.js';
-import { biasAndActivate, type Fused } from './arithmetic.js';
+import { broadcast, type Node, type NodeOf, reshape, transpose, unsupported } from '../node.js';
+import { biasAndActivate, type FusedAttrs } from './arithmetic.js';
 import type { Rule, Rules } from './rule.js';
 
 interface ProductAttrs {
@@ -27,8 +27,8 @@ function matMul(left: Node, right: Node, { transposeA, transposeB }: ProductAttr
   const [[m, k], [, n]] = [a.shape.slice(-2), b.shape.slice(-2)];
   const outer = broadcastShapes(a.shape.slice(0, -2), b.shape.slice(0, -2));
   const batch = lengthOf(outer);
-  const stacked = (x: Node, ...sides: number[]) => reshape(broadcast(x, [...outer, ...sides]), [batch, ...sides]);
-  // Against one matrix, a batch is just more rows.
+  const stacked = (x: Node, ...size: number[]) => reshape(broadcast(x, [...outer, ...size]), [batch, ...size]);
+  // If `b` is a single matrix, the batch of `a` can be flattened into rows.
   const inputs =
     lengthOf(b.shape) === k * n
       ? [reshape(a, [batch * m, k]), reshape(b, [k, n])]
@@ -36,9 +36,9 @@ function matMul(left: Node, right: Node, { transposeA, transposeB }: ProductAttr
   return reshape({ op: 'product', inputs, shape: inputs[0].shape.with(-1, n) }, [...outer, m, n]);
 }
 
-function slide(kind: NodeOf<'window'>['kind'], inputs: Node[], g: Geometry): Node {
+function windowNode(kind: NodeOf<'window'>['kind'], inputs: Node[], g: Geometry): Node {
   const window = {
-    sides: [g.filterHeight, g.filterWidth],
+    size: [g.filterHeight, g.filterWidth],
     strides: [g.strideHeight, g.strideWidth],
     dilations: [g.dilationHeight, g.dilationWidth],
     pads: [g.padInfo.top, g.padInfo.left],
@@ -48,29 +48,41 @@ function slide(kind: NodeOf<'window'>['kind'], inputs: Node[], g: Geometry): Nod
 
 function convolve(kind: 'convolve' | 'depthwise', x: Node, filter: Node, attrs: ConvAttrs): Node {
   const { strides, dilations, pad, dimRoundingMode, dataFormat } = attrs;
-  const isTurned = kind === 'convolve' && dataFormat === 'NCHW';
-  const images = isTurned ? transpose(x, [0, 2, 3, 1]) : x;
-  const [from, by] = [images.shape as Four, filter.shape as Four];
+  const isChannelsFirst = kind === 'convolve' && dataFormat === 'NCHW';
+  const images = isChannelsFirst ? transpose(x, [0, 2, 3, 1]) : x;
+  const [imageShape, filterShape] = [images.shape as Four, filter.shape as Four];
   const { computeConv2DInfo } = tf.backend_util;
-  const g = computeConv2DInfo(from, by, strides, dilations ?? 1, pad, dimRoundingMode, kind === 'depthwise');
+  const g = computeConv2DInfo(
+    imageShape,
+    filterShape,
+    strides,
+    dilations ?? 1,
+    pad,
+    dimRoundingMode,
+    kind === 'depthwise',
+  );
   const result =
     filter.op === 'constant'
-      ? slide(kind, [images, filter], g)
-      : refused('a convolution whose filter depends on the observation', g.outShape);
-  return isTurned ? transpose(result, [0, 3, 1, 2]) : result;
+      ? windowNode(kind, [images, filter], g)
+      : unsupported('a convolution whose filter depends on the observation', g.outShape);
+  return isChannelsFirst ? transpose(result, [0, 3, 1, 2]) : result;
 }
 
 const pooling =
   (kind: 'max' | 'mean'): Rule =>
   ({ x }, { filterSize, strides, pad, dimRoundingMode }: WindowAttrs & { filterSize: Pair }) =>
-    slide(kind, [x], tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode));
+    windowNode(
+      kind,
+      [x],
+      tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode),
+    );
 
 export const productRules: Rules = {
   BatchMatMul: ({ a, b }, attrs: ProductAttrs) => matMul(a, b, attrs),
-  _FusedMatMul: ({ a, b, bias, preluActivationWeights }, attrs: ProductAttrs & Fused) =>
+  _FusedMatMul: ({ a, b, bias, preluActivationWeights }, attrs: ProductAttrs & FusedAttrs) =>
     biasAndActivate(matMul(a, b, attrs), bias, preluActivationWeights, attrs),
   Conv2D: ({ x, filter }, attrs: ConvAttrs) => convolve('convolve', x, filter, attrs),
-  FusedConv2D({ x, filter, bias, preluActivationWeights }, attrs: ConvAttrs & Fused) {
+  FusedConv2D({ x, filter, bias, preluActivationWeights }, attrs: ConvAttrs & FusedAttrs) {
     const perChannel = (node: Node | undefined) =>
       attrs.dataFormat === 'NCHW' && node?.shape.length === 1 ? reshape(node, [node.shape[0], 1, 1]) : node;
     const product = convolve('convolve', x, filter, attrs);

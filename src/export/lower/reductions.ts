@@ -11,18 +11,18 @@ const reduction =
       .filter((axis) => x.shape[axis] > 1)
       .reduce((rest, axis) => reduce(kind, rest, axis), x);
 
-/** By doubling the reach of each element, since ONNX has no running product. */
+/** A cumulative sum or product by recursive doubling, since ONNX has no cumulative product. */
 const scan =
-  (kind: 'Add' | 'Mul', neutral: number): Rule =>
+  (kind: 'Add' | 'Mul', identity: number): Rule =>
   ({ x }, attrs: { axis: number; exclusive: boolean; reverse: boolean }) => {
     const [axis] = axesOf(attrs.axis, x);
     const length = x.shape[axis];
-    const turned = (node: Node): Node => (attrs.reverse ? reverse(node, axis) : node);
+    const oriented = (node: Node): Node => (attrs.reverse ? reverse(node, axis) : node);
     const shifted = (node: Node, by: number): Node =>
-      concat([filled(neutral, x.shape.with(axis, by)), slice(node, axis, 0, length - by)], axis);
-    let total = shifted(turned(x), Number(attrs.exclusive));
-    for (let reach = 1; reach < length; reach *= 2) total = map(kind, total, shifted(total, reach));
-    return turned(total);
+      concat([filled(identity, x.shape.with(axis, by)), slice(node, axis, 0, length - by)], axis);
+    let total = shifted(oriented(x), Number(attrs.exclusive));
+    for (let distance = 1; distance < length; distance *= 2) total = map(kind, total, shifted(total, distance));
+    return oriented(total);
   };
 
 export const reductionRules: Rules = {

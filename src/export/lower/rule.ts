@@ -15,7 +15,7 @@ export type Rule = (
 
 export type Rules = Readonly<Record<string, Rule>>;
 
-/** Axes counted from the front. None means all. */
+/** Normalises `axes` to non-negative indices. No axes means all of them. */
 export function axesOf(axes: Axes, x: Node): number[] {
   return tf.util.parseAxisParam(axes as number[], x.shape as number[]);
 }

@@ -2,7 +2,7 @@ import { show } from '../../core/text.js';
 import { leavesOf } from '../../env/spaces.js';
 import { packageVersion } from '../../storage/package.js';
 import type { Node, NodeOf } from '../node.js';
-import { nameFor, type Policy, type PolicySeat } from '../policy.js';
+import { nameFor, type Policy, type PolicyAgent } from '../policy.js';
 import { OnnxGraph } from './graph.js';
 import { encodeModel, type Port } from './proto.js';
 
@@ -10,7 +10,7 @@ function portOf(node: NodeOf<'input'> | undefined, doc: string): Port[] {
   return node ? [{ name: node.name, type: 'float', shape: node.shape, doc }] : [];
 }
 
-function inputsOf({ observationSpace, observations, mask, present }: PolicySeat): Port[] {
+function inputsOf({ observationSpace, observations, mask, present }: PolicyAgent): Port[] {
   return [
     ...leavesOf(observationSpace).flatMap((leaf, i) => portOf(observations[i], `${leaf}, not normalised`)),
     ...portOf(mask, '1 for a legal choice, 0 for an illegal one'),
@@ -18,7 +18,7 @@ function inputsOf({ observationSpace, observations, mask, present }: PolicySeat)
   ];
 }
 
-function actionOf({ id, actionSpace, action }: PolicySeat): Port & { node: Node } {
+function actionOf({ id, actionSpace, action }: PolicyAgent): Port & { node: Node } {
   return {
     name: nameFor('action', id),
     type: actionSpace.kind === 'Box' ? 'float' : 'int64',
@@ -28,15 +28,15 @@ function actionOf({ id, actionSpace, action }: PolicySeat): Port & { node: Node 
   };
 }
 
-export function onnxOf({ algorithm, frames, seats, memory, nodes }: Policy): Uint8Array {
+export function onnxOf({ algorithm, frames, agents, memory, nodes }: Policy): Uint8Array {
   const inputs = [
-    ...seats.flatMap(inputsOf),
+    ...agents.flatMap(inputsOf),
     ...portOf(memory?.before, "Zeros in an episode's first step, and then the last next_memory"),
   ];
   const repeated = inputs.find(({ name }, i) => inputs.findIndex((other) => other.name === name) < i);
   if (repeated)
     throw new Error(`exportPolicy: two inputs would be named ${show(repeated.name)}. Rename the key that has a dot`);
-  const outputs = seats.map(actionOf);
+  const outputs = agents.map(actionOf);
   if (memory) {
     const { after } = memory;
     outputs.push({

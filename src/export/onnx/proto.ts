@@ -1,4 +1,4 @@
-// The messages of onnx.proto that a model needs. The numbers are those of their fields.
+// Writes the messages of onnx.proto that a model needs. The literal numbers are their field numbers.
 import { PbfWriter } from 'pbf';
 import type { Shape } from '../../engine/view.js';
 
@@ -25,7 +25,7 @@ export interface Initializer {
   bytes: Uint8Array;
 }
 
-/** An input or output. The batch's axis comes before its shape. */
+/** An input or output of the model. `shape` leaves out the leading batch axis. */
 export interface Port {
   name: string;
   type: ElementType;

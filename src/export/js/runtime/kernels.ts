@@ -1,23 +1,24 @@
-// Copied into exported modules, a function at a time. So this file holds only functions, and imports only types.
+// Functions of this file are copied one by one into exported modules, so it holds only functions and imports only
+// types.
 import type { Window } from '../../node.js';
 
-/** Little-endian floats from base64. Not every engine has `atob`. */
+/** Decodes little-endian floats from base64, without `atob`, which some JavaScript engines lack. */
 export function decode(text: string, count: number): Float32Array {
   const digits = new Uint8Array(128);
   const alphabet = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
   for (let i = 0; i < 64; i++) digits[alphabet.charCodeAt(i)] = i;
   const bytes = new Uint8Array(4 * count);
-  for (let from = 0, to = 0, bits = 0, held = 0; to < bytes.length; from++) {
+  for (let from = 0, to = 0, bits = 0, bitCount = 0; to < bytes.length; from++) {
     bits = (bits << 6) | digits[text.charCodeAt(from)];
-    held += 6;
-    if (held < 8) continue;
-    held -= 8;
-    bytes[to++] = bits >> held;
+    bitCount += 6;
+    if (bitCount < 8) continue;
+    bitCount -= 8;
+    bytes[to++] = bits >> bitCount;
   }
   return new Float32Array(bytes.buffer);
 }
 
-/** Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7. */
+/** The error function, by formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7. */
 export function erf(x: number): number {
   const t = 1 / (1 + 0.3275911 * Math.abs(x));
   const series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
@@ -71,7 +72,7 @@ function rowProduct(
   }
 }
 
-/** Each [m, k] of `a` times its [k, n] of `b`. */
+/** Multiplies each [m, k] matrix of `a` by the matching [k, n] matrix of `b`. */
 export function product(out: Float32Array, a: Float32Array, b: Float32Array, m: number, k: number, n: number): void {
   for (let row = 0; row * n < out.length; row++)
     rowProduct(out, row * n, a, row * k, b, Math.floor(row / m) * k * n, k, n);
@@ -87,23 +88,26 @@ export function take(out: Float32Array, matrix: Float32Array, indices: Float32Ar
   }
 }
 
-/** The shapes are [images, height, width, channels]. `patch` has room for one window. */
-export interface Sliding extends Window {
+/**
+ * `from` and `to` are the input's and output's shapes, as [images, height, width, channels]. `patch` has room for one
+ * window.
+ */
+export interface WindowGeometry extends Window {
   from: readonly number[];
   to: readonly number[];
   patch: Float32Array;
 }
 
-/** Copies the window of one pixel of the result into `patch`. Returns how many of its pixels lie inside the image. */
-function readWindow(x: Float32Array, pixel: number, padding: number, sliding: Sliding): number {
-  const { from, to, sides, strides, dilations, pads, patch } = sliding;
+/** Copies the window of one output pixel into `patch`. Returns how many of the window's pixels lie inside the image. */
+function readWindow(x: Float32Array, pixel: number, padding: number, geometry: WindowGeometry): number {
+  const { from, to, size, strides, dilations, pads, patch } = geometry;
   const channels = from[3];
   const line = Math.floor(pixel / to[2]);
   const image = Math.floor(line / to[1]);
   let inside = 0;
-  for (let i = 0, at = 0; i < sides[0]; i++) {
+  for (let i = 0, at = 0; i < size[0]; i++) {
     const row = (line % to[1]) * strides[0] + i * dilations[0] - pads[0];
-    for (let j = 0; j < sides[1]; j++) {
+    for (let j = 0; j < size[1]; j++) {
       const column = (pixel % to[2]) * strides[1] + j * dilations[1] - pads[1];
       const isInside = row >= 0 && row < from[1] && column >= 0 && column < from[2];
       const start = ((image * from[1] + row) * from[2] + column) * channels;
@@ -114,20 +118,20 @@ function readWindow(x: Float32Array, pixel: number, padding: number, sliding: Sl
   return inside;
 }
 
-export function convolve(out: Float32Array, x: Float32Array, filter: Float32Array, sliding: Sliding): void {
-  const { patch, to } = sliding;
+export function convolve(out: Float32Array, x: Float32Array, filter: Float32Array, geometry: WindowGeometry): void {
+  const { patch, to } = geometry;
   for (let pixel = 0; pixel * to[3] < out.length; pixel++) {
-    readWindow(x, pixel, 0, sliding);
+    readWindow(x, pixel, 0, geometry);
     rowProduct(out, pixel * to[3], patch, 0, filter, 0, patch.length, to[3]);
   }
 }
 
-export function depthwise(out: Float32Array, x: Float32Array, filter: Float32Array, sliding: Sliding): void {
-  const { patch, from, to } = sliding;
+export function depthwise(out: Float32Array, x: Float32Array, filter: Float32Array, geometry: WindowGeometry): void {
+  const { patch, from, to } = geometry;
   const filters = to[3] / from[3];
   for (let at = 0; at < out.length; at++) {
     const channel = at % to[3];
-    if (channel === 0) readWindow(x, at / to[3], 0, sliding);
+    if (channel === 0) readWindow(x, at / to[3], 0, geometry);
     let total = 0;
     for (let i = Math.floor(channel / filters); i < patch.length; i += from[3])
       total += patch[i] * filter[i * filters + (channel % filters)];
@@ -135,10 +139,10 @@ export function depthwise(out: Float32Array, x: Float32Array, filter: Float32Arr
   }
 }
 
-export function pool(out: Float32Array, x: Float32Array, isMax: boolean, sliding: Sliding): void {
-  const { patch, to } = sliding;
+export function pool(out: Float32Array, x: Float32Array, isMax: boolean, geometry: WindowGeometry): void {
+  const { patch, to } = geometry;
   for (let pixel = 0; pixel * to[3] < out.length; pixel++) {
-    const inside = readWindow(x, pixel, isMax ? -Infinity : 0, sliding);
+    const inside = readWindow(x, pixel, isMax ? -Infinity : 0, geometry);
     for (let c = 0; c < to[3]; c++) {
       let total = patch[c];
       for (let i = c + to[3]; i < patch.length; i += to[3])
