@@ -1,4 +1,4 @@
-// The benchmarks' command-line values.
+// Parsers for the benchmarks' command-line values.
 
 export function wholeNumber(flag: string, text: string): number {
   const value = Number(text);
@@ -7,7 +7,7 @@ export function wholeNumber(flag: string, text: string): number {
   return value;
 }
 
-/** The items that a comma-separated list names, or all of them without one. */
+/** The items that a comma-separated list names, or all items if there is no list. */
 export function choose<T extends { id: string }>(noun: string, items: T[], list: string | undefined): T[] {
   const ids = items.map(({ id }) => id);
   const names = list?.split(',') ?? ids;

@@ -1,5 +1,6 @@
-// How much of the processor's arithmetic a row uses. Only the matrix products that learning and acting need are
-// counted: a forward pass costs two operations for each weight, and a backward pass twice that.
+// Estimates the share of the processor's peak arithmetic that a benchmark row uses. Only the matrix products that
+// learning and acting need are counted: a forward pass costs two operations for each weight, and a backward pass twice
+// that.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -22,7 +23,7 @@ export function measurePeak(): number | undefined {
   }
 }
 
-/** A forward pass of one input through dense layers. */
+/** The operations in a forward pass of one input through dense layers. */
 function dense(inputs: number, hidden: number[], outputs: number): number {
   const sizes = [inputs, ...hidden, outputs];
   return sizes.slice(1).reduce((total, size, i) => total + 2 * sizes[i] * size, 0);
@@ -48,17 +49,20 @@ function maddpg({ hidden, hp } = settings.MADDPG_SETTINGS): number {
 }
 
 const FIRST_CONVOLUTION = 2 * 20 * 20 * 32 * 256;
-const NATURE = FIRST_CONVOLUTION + 2 * (9 * 9 * 64 * 512 + 7 * 7 * 64 * 576) + dense(3136, [512], 6);
+const NATURE_DQN_FORWARD = FIRST_CONVOLUTION + 2 * (9 * 9 * 64 * 512 + 7 * 7 * 64 * 576) + dense(3136, [512], 6);
 
-/** For a token of SmolLM2-135M. Its weights are frozen, so a backward pass costs no more. Prompts are left out. */
-const TOKEN = 2 * 134.5e6;
+/**
+ * The operations in a forward pass of one token of SmolLM2-135M. Its weights are frozen, so a backward pass costs no
+ * more. Prompts are left out.
+ */
+const TOKEN_FORWARD = 2 * 134.5e6;
 const { GRPO_SETTINGS: grpo, ROLLOUT_SETTINGS: rollouts } = settings;
 
 /** Operations for what each row's unit counts: a step, a token, or the whole work. */
 const OPERATIONS: Record<string, number> = {
   'mlp-64': 3 * 64 * dense(4, [64, 64], 2),
   'mlp-256': 3 * 256 * dense(4, [64, 64], 2),
-  'nature-dqn': 32 * (4 * NATURE - FIRST_CONVOLUTION),
+  'nature-dqn': 32 * (4 * NATURE_DQN_FORWARD - FIRST_CONVOLUTION),
   ppo: ppo(4, 2),
   'lunar-lander': ppo(8, 4),
   population: ppo(4, 2),
@@ -70,18 +74,18 @@ const OPERATIONS: Record<string, number> = {
   sac: pendulum(settings.SAC_SETTINGS, 2, [4, 12]),
   'sac-small': pendulum(settings.SMALL_SAC_SETTINGS, 2, [4, 12]),
   maddpg: maddpg(),
-  // Sampling, the reference, forward and backward.
-  grpo: 4 * TOKEN * grpo.batchSize * grpo.hp.groupSize * grpo.hp.maxNewTokens,
-  // The last three of those, for two answers of about 30 tokens.
-  dpo: 3 * TOKEN * settings.DPO_SETTINGS.batchSize * 60,
-  decode: TOKEN,
-  rollouts: TOKEN * rollouts.rollouts * rollouts.turns * rollouts.newTokens,
+  // Four passes for each token: sampling, the reference model, forward and backward.
+  grpo: 4 * TOKEN_FORWARD * grpo.batchSize * grpo.hp.groupSize * grpo.hp.maxNewTokens,
+  // Three passes for each token (reference, forward and backward), for two answers of about 30 tokens.
+  dpo: 3 * TOKEN_FORWARD * settings.DPO_SETTINGS.batchSize * 60,
+  decode: TOKEN_FORWARD,
+  rollouts: TOKEN_FORWARD * rollouts.rollouts * rollouts.turns * rollouts.newTokens,
 };
 
 const SECONDS: Partial<Record<Row['unit'], number>> = { µs: 1e-6, ms: 1e-3, s: 1 };
 
-/** The GFLOP/s that a result of Finch's amounts to, on each of the row's cores. */
-export function rateOf({ id, unit, cores }: Row, value: number): number {
+/** Converts one of Finch's results to GFLOP/s on each of the row's cores. */
+export function gflopsPerCore({ id, unit, cores }: Row, value: number): number {
   if (unit === 'GFLOP/s') return value / cores;
   const seconds = SECONDS[unit];
   return (OPERATIONS[id] * (seconds ? 1 / (value * seconds) : value)) / 1e9 / cores;

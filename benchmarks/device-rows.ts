@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { ROWS, type Row } from './rows.js';
 
-/** The rows with enough arithmetic for a GPU to have a chance. */
-const MEASURED = ['nature-dqn', 'sac', 'grpo', 'dpo', 'decode'];
+/** The rows with enough arithmetic that a GPU may be faster. */
+const GPU_ROW_IDS = ['nature-dqn', 'sac', 'grpo', 'dpo', 'decode'];
 
 /** PyTorch has no WebGPU, so it gets whichever GPU it can use. */
 function torchDevice(python: string): string {
@@ -11,15 +11,22 @@ function torchDevice(python: string): string {
   return execFileSync(python, ['-c', script], { encoding: 'utf8' }).trim();
 }
 
-/** For each of them: Finch on a GPU beside Finch on the CPU, and beside its PyTorch peer. None has a target. */
+/**
+ * Two rows for each of `GPU_ROW_IDS`: Finch on a GPU against Finch on the CPU, and against its PyTorch peer. None has a
+ * target.
+ */
 export function deviceRows(device: string, python: string): Row[] {
-  const theirs = torchDevice(python);
-  return ROWS.filter(({ id }) => MEASURED.includes(id)).flatMap(({ target: _, finch, peer, ...row }) => {
-    const ours = { ...finch, label: `Finch on ${device}`, settings: { ...finch.settings, device } };
-    const torch = { ...peer, label: `${peer.label} on ${theirs}`, settings: { ...peer.settings, device: theirs } };
+  const peerDevice = torchDevice(python);
+  return ROWS.filter(({ id }) => GPU_ROW_IDS.includes(id)).flatMap(({ target: _, finch, peer, ...row }) => {
+    const onGpu = { ...finch, label: `Finch on ${device}`, settings: { ...finch.settings, device } };
+    const torch = {
+      ...peer,
+      label: `${peer.label} on ${peerDevice}`,
+      settings: { ...peer.settings, device: peerDevice },
+    };
     return [
-      { ...row, id: `${row.id}-cpu`, finch: ours, peer: { ...finch, label: 'Finch on cpu' } },
-      { ...row, id: `${row.id}-torch`, finch: ours, peer: torch },
+      { ...row, id: `${row.id}-cpu`, finch: onGpu, peer: { ...finch, label: 'Finch on cpu' } },
+      { ...row, id: `${row.id}-torch`, finch: onGpu, peer: torch },
     ];
   });
 }

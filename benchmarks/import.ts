@@ -1,5 +1,5 @@
 // Measures how long a new process takes to import the package, and to run the main example: `npm run bench:import`.
-// Both are plain JavaScript under plain Node, taken in turns, so that a slow spell of the machine falls on both.
+// Both run as plain JavaScript under plain Node. They alternate, so that a slow period of the machine affects both.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

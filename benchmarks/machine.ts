@@ -2,20 +2,20 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { arch, availableParallelism, cpus, platform } from 'node:os';
 
-/** What a result depends on, beside the code. */
+/** The hardware and software that a result was measured on. */
 export interface Machine {
   cpu: string;
   system: string;
   cores: number;
   gpu?: string;
-  /** Of one core, in GFLOP/s. */
+  /** One core's peak arithmetic rate, in GFLOP/s. */
   peak?: number;
-  /** The CPUs that samples are pinned to, a row taking as many as it needs. Null where taskset is missing. */
+  /** The CPUs that samples can be pinned to; a row takes as many as it needs. Null where taskset is missing. */
   pinnable: number[] | null;
   versions: Record<string, string>;
 }
 
-/** Describes this machine, and the peers that `python` has if it is given. */
+/** Describes this machine. Given `python`, it also lists the versions of the peer libraries installed there. */
 export function describeMachine(python?: string): Machine {
   const { version } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
   return {
@@ -27,7 +27,10 @@ export function describeMachine(python?: string): Machine {
   };
 }
 
-/** The CPUs that this process may use, one per physical core, since two threads of a core are not two cores. */
+/**
+ * The CPUs that this process may use. One of each physical core comes first, since two threads of a core are not two
+ * cores.
+ */
 function pinnableCpus(): number[] | null {
   const { status, stdout } = spawnSync('taskset', ['-cp', String(process.pid)], { encoding: 'utf8' });
   if (status !== 0) return null;

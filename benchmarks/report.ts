@@ -1,4 +1,4 @@
-import { rateOf } from './arithmetic.js';
+import { gflopsPerCore } from './arithmetic.js';
 import type { Machine } from './machine.js';
 import { type Row, UNITS } from './rows.js';
 
@@ -15,7 +15,7 @@ export interface Result {
   peer: Summary;
   /** How many times as fast as the peer Finch is, by the medians. */
   ratio: number;
-  /** Undefined for a control, which has no target. */
+  /** Whether the ratio meets the row's target. Undefined for a control, which has no target. */
   met: boolean | undefined;
 }
 
@@ -51,7 +51,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     row.cores,
     row.unit,
     spread(finch),
-    machine.peak ? `${Math.round((100 * rateOf(row, finch.median)) / machine.peak)}%` : '',
+    machine.peak ? `${Math.round((100 * gflopsPerCore(row, finch.median)) / machine.peak)}%` : '',
     row.peer.label,
     spread(peer),
     `${formatNumber(ratio)}×`,

@@ -1,4 +1,4 @@
-// What is measured. A new row is an entry here, a function under finch/ and a function under peers/.
+// The rows of the speed benchmark. A new row is an entry here, a function under finch/ and a function under peers/.
 import {
   DECODE_SETTINGS,
   DPO_SETTINGS,
@@ -15,7 +15,10 @@ import {
   TD3_SETTINGS,
 } from './settings.js';
 
-/** A function that takes one sample. It is called with `settings` and the round's `seed`, and returns a number. */
+/**
+ * One side of a comparison: a function that takes one sample. It is called with `settings` and the round's `seed`, and
+ * returns a number.
+ */
 export interface Side {
   label: string;
   /** A Node side's module is in finch/, and a Python side's in peers/. */

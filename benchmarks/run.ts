@@ -2,7 +2,7 @@
 //
 // Method
 // - Each sample is a fresh process. A round takes one sample of each side of each row, the two sides back to back,
-//   and the side that goes first changes every round, so a slow spell of the machine falls on both.
+//   and the side that goes first changes every round, so a slow period of the machine affects both.
 // - Both sides get the settings in settings.ts, the same cores, and may use as many threads as cores.
 // - Kernel rows time the steady state: compilation, tracing and warm-up are left out on both sides.
 // - Training rows time the whole training call, and not the imports or the construction of agents before it.
@@ -16,7 +16,7 @@
 //
 // What still differs
 // - Finch spreads its start-up over more steps, and its better-trained agents reset their environments less often.
-// - Against that, its evaluation episodes soon last the full 500 steps, where AgileRL's, after one generation,
+// - In return, Finch's evaluation episodes soon last the full 500 steps, where AgileRL's, after one generation,
 //   are short. Finch also scores a new elite twice, and evaluates once in the rows where its peer does not.
 // - AgileRL mutates before its first generation and after its last, where Finch does so only between generations.
 //   The extra one is under 2% of its PPO sample and about 3% of its DQN one. It also trains its members in turn, so
@@ -25,7 +25,7 @@
 // - Stable-Baselines3's DQN moves its target network at every update, as Finch does. Its default, a rare full copy,
 //   is cheaper. In the off-policy rows it has fused Adam, which AgileRL offers only on a GPU.
 // - AgileRL's DQN has a squared loss, where the others have Huber's. Its members see each other's transitions at
-//   once, and Finch's from the next generation, so each of Finch's first collects a batch of its own.
+//   once, and Finch's from the next generation, so in the first, each of Finch's collects its own batch.
 // - Finch's GRPO and DPO times include tokenising, and scoring one held-out row in each generation. TRL's DPO
 //   tokenises beforehand.
 // - TRL computes a prompt again for each completion or answer. On a CPU its DPO also computes logits for the prompt's

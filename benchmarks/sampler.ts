@@ -17,7 +17,7 @@ export function takeSample(side: Side, options: SampleOptions): number {
   return takeSamples(side, options)[0];
 }
 
-/** The same, for a function that returns several numbers. */
+/** Like `takeSample`, for a function that returns several numbers. */
 export function takeSamples(side: Side, { cores, seed, python, pinnable }: SampleOptions): number[] {
   const [interpreter, script] =
     side.runtime === 'node' ? [process.execPath, 'finch/sample.mjs'] : [python, 'peers/sample.py'];

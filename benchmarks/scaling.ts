@@ -33,13 +33,13 @@ function measure(settings: object): number[] {
 }
 
 const bases = { PPO: measure(BASES.PPO), DQN: measure(BASES.DQN) };
-const lines = CASES.map(([name, grown]) => {
-  const size = BASES[name][grown];
-  const costs = [bases[name], ...FACTORS.map((factor) => measure({ ...BASES[name], [grown]: factor * size }))];
+const lines = CASES.map(([name, dimension]) => {
+  const size = BASES[name][dimension];
+  const costs = [bases[name], ...FACTORS.map((factor) => measure({ ...BASES[name], [dimension]: factor * size }))];
   const [seconds, megabytes] = [0, 1].map((i) => costs.map((cost) => formatNumber(cost[i])).join(', '));
-  console.error(`${name}, ${grown}: ${seconds} s`);
+  console.error(`${name}, ${dimension}: ${seconds} s`);
   const last = (costs[2][0] / costs[1][0]).toFixed(1);
-  return [`${name}, from ${formatNumber(size)} ${UNITS[grown]}`, seconds, `${last}×`, megabytes];
+  return [`${name}, from ${formatNumber(size)} ${UNITS[dimension]}`, seconds, `${last}×`, megabytes];
 });
 console.log(markdownTable(['On CartPole', 'Seconds at 1, 10 and 100 times', 'From 10 to 100', 'Peak MB'], lines));
 console.log(`\n${machine.cpu}, ${machine.cores} cores, ${machine.system}.`);

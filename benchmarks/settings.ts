@@ -4,7 +4,7 @@ import { preferences, questions } from './texts.js';
 export const PPO_SETTINGS = {
   env: 'CartPole-v1',
   numEnvs: 8,
-  /** Of the actor and of the critic, which share nothing. The activation is tanh. */
+  /** The hidden layers of the actor and of the critic, which share no weights. The activation is tanh. */
   hidden: [64, 64],
   hp: {
     lr: 3e-4,
@@ -62,7 +62,7 @@ export const DQN_SETTINGS = {
   env: 'CartPole-v1',
   hidden: [64, 64],
   learningDelay: DQN_HP.batchSize,
-  /** Constant, since each library decays it in its own way, and a random action can skip the network. */
+  /** Epsilon is constant, since each library decays it in its own way, and a random action can skip the network. */
   epsilon: 0.1,
   // Stable-Baselines3's DQN always clips its gradients and uses the Huber loss. No other off-policy peer does.
   hp: { ...DQN_HP, maxGradNorm: 10, huberDelta: 1 },
@@ -72,20 +72,23 @@ export const DQN_POPULATION_SETTINGS = {
   ...DQN_SETTINGS,
   ...EVOLUTION_SETTINGS,
   numEnvs: 8,
-  /** Both sides then start once they have a batch. A longer delay would count different steps on each. */
+  /**
+   * With no delay, both sides start learning once they have a batch. A longer delay would count different steps on
+   * each.
+   */
   learningDelay: 0,
   hp: DQN_HP,
   evoSteps: 2048,
   search: { lr: { min: 1e-4, max: 1e-3 } },
 };
 
-/** `hidden` is that of the actor and of each of the two critics. */
+/** `hidden` gives the layers of the actor and of each of the two critics. */
 function pendulum(hidden: number[], batchSize: number) {
   const hp = { ...TARGETS, lrActor: 3e-4, lrCritic: 3e-4, batchSize, learnStep: 1 };
   return { ...OFF_POLICY, env: 'Pendulum-v1', hidden, learningDelay: batchSize, hp };
 }
 
-/** The temperature is tuned. */
+/** Both sides tune SAC's temperature automatically. */
 export const SAC_SETTINGS = pendulum([256, 256], 256);
 export const SMALL_SAC_SETTINGS = pendulum([64, 64], 100);
 
@@ -100,11 +103,12 @@ export const MADDPG_SETTINGS = {
   env: 'simple_speaker_listener',
   continuousActions: true,
   numEnvs: 8,
-  /** Of each actor, and of each critic, whose input is all the observations and actions. */
+  /** The hidden layers of each actor and each critic. A critic's input is all the observations and actions. */
   hidden: [64, 64],
-  /** Both sides then start once they have a batch. */
+  /** With no delay, both sides start learning once they have a batch. */
   learningDelay: 0,
-  // AgileRL's defaults, but for Gaussian noise. With 8 environments it rounds its `learnStep` of 5 to this.
+  // AgileRL's defaults, except that the noise is Gaussian. With 8 environments, AgileRL rounds its `learnStep` of 5 to
+  // 8.
   hp: { batchSize: 64, learnStep: 8, lrActor: 1e-3, lrCritic: 1e-2, gamma: 0.95, tau: 0.01, ouNoise: false },
 };
 

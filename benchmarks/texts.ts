@@ -3,7 +3,7 @@
 const NAMES = ['Anna', 'Ben', 'Clara', 'David', 'Elena', 'Frank', 'Grace'];
 const THINGS = ['apples', 'books', 'coins', 'eggs', 'pencils', 'shells', 'stamps', 'tickets', 'oranges'];
 
-/** The parts of a word problem. They differ from the first word, and some numbers are longer than others. */
+/** The facts of a word problem. Problems differ from their first word on, and their numbers vary in length. */
 function facts(index: number) {
   const [had, bought] = [12 + ((index * 37) % 170), 5 + ((index * 11) % 40)];
   return { name: NAMES[index % NAMES.length], things: THINGS[index % THINGS.length], had, bought };
@@ -14,7 +14,7 @@ function problem(index: number): string {
   return `${name} has ${had} ${things} at home and buys ${bought} more at the market. How many ${things} does ${name} have now?`;
 }
 
-/** About 70 tokens each, in SmolLM2's chat template. */
+/** Questions of about 70 tokens each, in SmolLM2's chat template. */
 export function questions(length: number): string[] {
   return Array.from(
     { length },
@@ -22,7 +22,10 @@ export function questions(length: number): string[] {
   );
 }
 
-/** Prompts of about 60 tokens in that template, and answers of about 30 that differ from their first token. */
+/**
+ * Prompts of about 60 tokens in SmolLM2's chat template, with two answers of about 30 that differ from their first
+ * token on.
+ */
 export function preferences(length: number) {
   return Array.from({ length }, (_, index) => {
     const { name, things, had, bought } = facts(index);

@@ -28,7 +28,7 @@ function cuda() {
     mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, 'package.json'), '{}');
     run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '@tensorflow/tfjs-node-gpu@4.22.0']);
-    // As in a user's project, it then shares these with Finch.
+    // Without its own copies, tfjs-node-gpu shares these packages with Finch, as it does in a user's project.
     for (const name of ['core', 'layers', 'backend-cpu'])
       rmSync(join(modules, `@tensorflow/tfjs-${name}`), { recursive: true });
     run('micromamba', ['create', '-y', '-q', '-p', conda, '-c', 'conda-forge', 'libtensorflow=2.19.*=cpu*']);

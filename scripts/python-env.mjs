@@ -54,7 +54,7 @@ function createVenv() {
 }
 
 /**
- * Runs a command with its output on standard error, which leaves standard output to the interpreter's path.
+ * Runs a command with its output on standard error, which keeps standard output for the interpreter's path.
  * @param {string} command
  * @param {string[]} args
  */
@@ -63,7 +63,7 @@ function succeeds(command, args) {
 }
 
 /**
- * Test files run in parallel, and two pips writing to one environment corrupt it.
+ * Runs `work` under a lock file. Test files run in parallel, and two pips writing to one environment corrupt it.
  * @param {() => void} work
  */
 function withLock(work) {

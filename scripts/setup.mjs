@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 /**
- * Runs a step with its output on standard error, which leaves standard output to what follows.
+ * Runs a step with its output on standard error, which keeps standard output for the command that follows.
  * @param {string} command
  * @param {string[]} args
  * @returns {Promise<boolean>} Whether it succeeded.
@@ -18,8 +18,8 @@ async function run(command, args) {
   return status === 0;
 }
 
-/** @param {string[][]} scripts Each with its arguments. */
-async function inTurn(...scripts) {
+/** @param {string[][]} scripts The Node scripts to run, each with its arguments. */
+async function runInOrder(...scripts) {
   for (const args of scripts) if (!(await run(process.execPath, args))) return false;
   return true;
 }
@@ -37,12 +37,12 @@ if (
 // A package must not ship what was built from a source file since removed.
 if (['pack', 'publish'].includes(process.env.npm_command ?? '')) rmSync('dist', { recursive: true, force: true });
 const built = await Promise.all([
-  inTurn(
+  runInOrder(
     ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.json'],
     ['scripts/build-report.mjs'],
     ['scripts/bundle.mjs'],
   ),
-  inTurn(['native/build-wasm.mjs']),
-  inTurn(['native/build-addon.mjs', '--optional']),
+  runInOrder(['native/build-wasm.mjs']),
+  runInOrder(['native/build-addon.mjs', '--optional']),
 ]);
 if (built.includes(false)) process.exitCode = 1;

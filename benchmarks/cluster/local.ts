@@ -13,7 +13,7 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 
 export interface LocalCluster {
   cluster: ClusterOptions;
-  /** What Redis has received and sent so far, and its processor time. */
+  /** The bytes that Redis has received and sent so far, and its processor time. */
   usage(): Promise<{ bytes: number; seconds: number }>;
 }
 

@@ -14,32 +14,32 @@ import {
 import { sum } from '#src/core/statistics.js';
 import { INTERVAL, NUM_ENVS, type Task } from './tasks.js';
 
-export interface Outcome {
+export interface AttemptResult {
   solved: boolean;
-  /** To the threshold, or else the budget. */
+  /** The steps taken to reach the threshold, or the budget if it was not reached. */
   steps: number;
   evaluationSteps: number;
   /** The mean return of the best agent found, over episodes that no method saw. */
   finalReturn: number;
-  /** [steps, the best confirmed fitness so far], wherever that rose. */
+  /** [steps, the best confirmed fitness so far], at each point where that fitness rose. */
   curve: [number, number][];
 }
 
-export interface Training extends Pick<TrainingOptions, 'tournament' | 'mutation' | 'workers' | 'evoSteps'> {
-  /** For each member. Default: until the budget is spent. */
+export interface TrainOptions extends Pick<TrainingOptions, 'tournament' | 'mutation' | 'workers' | 'evoSteps'> {
+  /** The step limit for each member. Default: until the budget is spent. */
   maxSteps?: number;
-  /** Shown each generation. True ends this training. */
+  /** Called after each generation. Returning true ends this call of `train`. */
   prune?(event: GenerationEvent): Promise<boolean>;
 }
 
 const FINAL_EPISODES = 100;
 
-/** One method's go at one task with one seed. It counts the steps of whatever the method trains. */
+/** One method's attempt at one task with one seed. It counts the steps of everything that the method trains. */
 export class Attempt {
   private steps = 0;
   private evaluationSteps = 0;
   private best: { agent: Agent; fitness: number } | undefined;
-  private readonly curve: Outcome['curve'] = [];
+  private readonly curve: AttemptResult['curve'] = [];
 
   private constructor(
     readonly task: Task,
@@ -73,7 +73,7 @@ export class Attempt {
   }
 
   /** Trains until the threshold, the budget, `maxSteps` or pruning. */
-  async train(pop: Agent[], { prune, maxSteps = this.task.budget, ...options }: Training = {}): Promise<void> {
+  async train(pop: Agent[], { prune, maxSteps = this.task.budget, ...options }: TrainOptions = {}): Promise<void> {
     const { algorithm, threshold, budget } = this.task;
     const stop = new AbortController();
     const { evoSteps = INTERVAL } = options;
@@ -86,7 +86,7 @@ export class Attempt {
     const onGeneration = async (event: GenerationEvent): Promise<void> => {
       // The library confirms every new elite on more episodes. A lone agent needs that only at the threshold.
       const needsConfirming = pop.length > 1 || Math.max(event.fitnesses[0], event.eliteFitness) >= threshold;
-      this.spend(evoSteps * pop.length, sum(needsConfirming ? lengths : lengths.slice(0, 1)));
+      this.countSteps(evoSteps * pop.length, sum(needsConfirming ? lengths : lengths.slice(0, 1)));
       lengths = [];
       if (this.steps <= budget && event.eliteFitness > (this.best?.fitness ?? -Infinity)) {
         this.best = { agent: event.elite, fitness: event.eliteFitness };
@@ -111,11 +111,11 @@ export class Attempt {
       });
     } catch (error) {
       if (!(error instanceof TrainingError && error.message.startsWith('Every member diverged'))) throw error;
-      this.spend(evoSteps * pop.length, 0);
+      this.countSteps(evoSteps * pop.length, 0);
     }
   }
 
-  async finish(): Promise<Outcome> {
+  async finish(): Promise<AttemptResult> {
     const { solved, evaluationSteps, curve } = this;
     const agent = this.best?.agent ?? this.candidates(1)[0];
     const { mean } = await evaluate(agent, this.env, { episodes: FINAL_EPISODES, seed: this.seed });
@@ -127,7 +127,7 @@ export class Attempt {
     return this.env.close();
   }
 
-  private spend(training: number, evaluation: number): void {
+  private countSteps(training: number, evaluation: number): void {
     this.steps += training + evaluation;
     this.evaluationSteps += evaluation;
   }

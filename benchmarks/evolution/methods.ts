@@ -46,13 +46,13 @@ export const METHODS: Method[] = [
   {
     id: 'multi-frequency',
     label: 'Multi-frequency',
-    // The fewest members that it takes.
+    // Six is the smallest population that multi-frequency selection accepts.
     run: (attempt) => attempt.train(attempt.candidates(6), { tournament: new MultiFrequencySelection() }),
   },
   evolution('small-steps', 'Small steps', {}, { none: 0.4, architecture: 0.2, parameters: 0.2, hyperparameters: 0.2 }),
 ];
 
-/** Evolution with one default changed. These are for the tuning seeds. */
+/** Evolution with one default changed. These methods run only on the tuning seeds. */
 export const ABLATIONS: Method[] = [
   evolution('size-4', '`size: 4`', { size: 4 }, {}),
   evolution('window-2', '`window: 2`', { window: 2 }, {}),

@@ -1,4 +1,4 @@
-// Optuna as the proposer of hyperparameters for Finch's learners. The other end is ../peers/optuna_peer.py.
+// Lets Optuna propose hyperparameters for Finch's learners. Its Python side is ../peers/optuna_peer.py.
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';

@@ -3,10 +3,10 @@ import { bootstrap, interquartileMean } from './statistics.js';
 import { type Group, stepsOf } from './tables.js';
 import type { Result } from './worker.js';
 
-/** Okabe and Ito's, which colour-blind readers can tell apart. */
+/** Okabe and Ito's palette, whose colours colour-blind readers can tell apart. */
 const COLOURS = ['#d55e00', '#000000', '#0072b2', '#999999', '#009e73', '#cc79a7', '#e69f00', '#56b4e9'];
 const PANEL = { width: 460, height: 250, right: 24, top: 34, bottom: 210 };
-const FEWEST_STEPS = 10_000;
+const MIN_STEPS = 10_000;
 const TICKS = { '10k': 1e4, '100k': 1e5, '1M': 1e6 };
 
 function element(name: string, attributes: Record<string, string | number>, content = ''): string {
@@ -17,9 +17,9 @@ function element(name: string, attributes: Record<string, string | number>, cont
 }
 
 /** A panel's title and its logarithmic axis of steps, which ends at the budget. */
-function frame({ task }: Group, left: number): { parts: string[]; x(steps: number): number } {
+function panelAxes({ task }: Group, left: number): { parts: string[]; x(steps: number): number } {
   const x = (steps: number): number =>
-    left + ((PANEL.width - PANEL.right - left) * Math.log(steps / FEWEST_STEPS)) / Math.log(task.budget / FEWEST_STEPS);
+    left + ((PANEL.width - PANEL.right - left) * Math.log(steps / MIN_STEPS)) / Math.log(task.budget / MIN_STEPS);
   const ticks = Object.entries({ ...TICKS, [`${task.budget / 1e6}M`]: task.budget }).flatMap(([label, steps]) => [
     element('line', { x1: x(steps), x2: x(steps), y1: PANEL.top, y2: PANEL.bottom, stroke: '#ddd' }),
     element('text', { x: x(steps), y: PANEL.bottom + 16, 'text-anchor': 'middle' }, label),
@@ -38,7 +38,7 @@ function figure(panels: string[][], caption: string, legend: string[] = []): str
       parts.join('\n'),
     ),
   );
-  const keys = legend.map((label, i) =>
+  const legendEntries = legend.map((label, i) =>
     element(
       'text',
       { x: PANEL.width * 0.245 * i + 20, y: bottom + 24 },
@@ -50,7 +50,7 @@ function figure(panels: string[][], caption: string, legend: string[] = []): str
     element('rect', { ...size, fill: '#fff' }),
     ...placed,
     element('text', { x: PANEL.width, y: bottom, 'text-anchor': 'middle' }, caption),
-    ...keys,
+    ...legendEntries,
   ];
   const style = { 'font-family': 'sans-serif', 'font-size': 12 };
   return `${element('svg', { xmlns: 'http://www.w3.org/2000/svg', ...size, ...style }, parts.join('\n'))}\n`;
@@ -59,7 +59,7 @@ function figure(panels: string[][], caption: string, legend: string[] = []): str
 export function plotSteps(groups: readonly Group[]): string {
   const left = 130;
   const panels = groups.map((group) => {
-    const { parts, x } = frame(group, left);
+    const { parts, x } = panelAxes(group, left);
     for (const [i, { method, results }] of group.rows.entries()) {
       const y = PANEL.top + ((PANEL.bottom - PANEL.top) * (i + 0.5)) / group.rows.length;
       const { value, low, high } = bootstrap(results, stepsOf);
@@ -89,7 +89,7 @@ export function plotCurves(groups: readonly Group[]): string {
   const points = 80;
   const panels = groups.map((group) => {
     const { threshold, budget } = group.task;
-    const { parts, x } = frame(group, left);
+    const { parts, x } = panelAxes(group, left);
     const floor = Math.min(
       ...group.rows.flatMap(({ results }) => results.map(({ curve }) => curve[0]?.[1] ?? threshold)),
     );
@@ -100,7 +100,7 @@ export function plotCurves(groups: readonly Group[]): string {
       parts.push(element('text', { x: left - 8, y: y(fitness) + 4, 'text-anchor': 'end' }, fitness.toFixed(0)));
     const lines = group.rows.map(({ results }, i) => {
       const path = Array.from({ length: points + 1 }, (_, point) => {
-        const steps = FEWEST_STEPS * (budget / FEWEST_STEPS) ** (point / points);
+        const steps = MIN_STEPS * (budget / MIN_STEPS) ** (point / points);
         const fitness = interquartileMean(
           results.map((result) => Math.min(threshold, fitnessAt(result, steps, floor))),
         );

@@ -22,12 +22,12 @@ const USAGE = `Usage: npm run bench:evolution -- [--tasks A,B] [--methods A,B] [
   --out      For the plots and every run's result. A run that it already holds is not repeated, so empty it after a
              change to Finch. Default .cache/evolution.`;
 
-/** Takes runs off the queue until it is empty. */
-function work(queue: Run[], keep: (result: Result) => void): Promise<void> {
+/** Starts a child process, and gives it runs from the queue until that is empty. */
+function runWorker(queue: Run[], onResult: (result: Result) => void): Promise<void> {
   const child = fork(new URL('worker.ts', import.meta.url));
   const next = (): unknown => (queue.length > 0 ? child.send(queue.shift() as Run) : child.disconnect());
   child.on('message', (result: Result) => {
-    keep(result);
+    onResult(result);
     next();
   });
   next();
@@ -71,12 +71,14 @@ async function main(): Promise<void> {
   );
   const queue = runs.filter((run) => !done.has(keyOf(run)));
   console.error(`${queue.length} runs to make; ${runs.length - queue.length} are taken from ${log}.`);
-  const keep = (result: Result): void => {
+  const onResult = (result: Result): void => {
     done.set(keyOf(result), result);
     appendFileSync(log, `${JSON.stringify(result)}\n`);
     console.error(`${keyOf(result)}: ${result.solved ? result.steps.toLocaleString('en-US') : 'not solved'}`);
   };
-  await Promise.all(Array.from({ length: Math.min(availableParallelism(), queue.length) }, () => work(queue, keep)));
+  await Promise.all(
+    Array.from({ length: Math.min(availableParallelism(), queue.length) }, () => runWorker(queue, onResult)),
+  );
 
   const results = runs.flatMap((run) => done.get(keyOf(run)) ?? []);
   const groups = tasks.map((task) => ({

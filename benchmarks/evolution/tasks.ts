@@ -1,4 +1,5 @@
-// What every method of the evolution benchmark is given. Change none of it to suit a result.
+// The tasks and search ranges that every method of the evolution benchmark is given. Change none of them to suit a
+// result.
 import { type Algorithm, DQN, type Hyperparameters, PPO, type SearchRange, TD3 } from 'finch-rl';
 
 export interface Task {
@@ -9,24 +10,27 @@ export interface Task {
   threshold: number;
   /** How long a search trains one candidate: about what the default hyperparameters need. */
   trialSteps: number;
-  /** Every step that a method may take, in training and in evaluation. */
+  /** The total steps that a method may take, in training and in evaluation. */
   budget: number;
   hp: Hyperparameters;
   search: Record<string, SearchRange>;
 }
 
-/** The library's defaults: training steps between two scores, and the episodes that make a score. */
+/**
+ * The library's defaults: the training steps between two scores, and the environments, which play one episode each for
+ * a score.
+ */
 export const INTERVAL = 10_000;
 export const NUM_ENVS = 8;
 
 const BUDGET_IN_TRIALS = 20;
 
-/** Two decades either side of the default. */
-const RATE = { min: 1e-5, max: 0.1 };
+/** Two orders of magnitude either side of the default. */
+const LEARNING_RATE = { min: 1e-5, max: 0.1 };
 const GAMMA = { min: 0.9, max: 0.9999 };
 
 const ON_POLICY = {
-  lr: RATE,
+  lr: LEARNING_RATE,
   gamma: GAMMA,
   gaeLambda: { min: 0.8, max: 0.99 },
   entCoef: { min: 1e-5, max: 0.1 },
@@ -55,7 +59,7 @@ export const TASKS = [
     threshold: -110,
     trialSteps: 200_000,
     hp: {},
-    search: { ...OFF_POLICY, lr: RATE, nStep: { min: 1, max: 5 } },
+    search: { ...OFF_POLICY, lr: LEARNING_RATE, nStep: { min: 1, max: 5 } },
   }),
   task('mountain-car-continuous', TD3, {
     env: 'MountainCarContinuous-v0',
@@ -63,11 +67,11 @@ export const TASKS = [
     trialSteps: 100_000,
     // Noise that is not correlated in time seldom gets the car to the flag.
     hp: { ouNoise: true },
-    search: { ...OFF_POLICY, lrActor: RATE, lrCritic: RATE, explNoise: { min: 0.01, max: 1 } },
+    search: { ...OFF_POLICY, lrActor: LEARNING_RATE, lrCritic: LEARNING_RATE, explNoise: { min: 0.01, max: 1 } },
   }),
 ];
 
-/** For wall time: the only task that the peers solve in about a minute. */
+/** The task of the wall-time benchmark: the only one that the peers solve in about a minute. */
 export const TIMED_TASK = TASKS[1];
 
 /** Results are reported on seeds from 1, and nothing is tuned on those. */

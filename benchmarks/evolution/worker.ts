@@ -1,5 +1,5 @@
 // A child process of run.ts. It makes one attempt for each message.
-import { Attempt, type Outcome } from './attempt.js';
+import { Attempt, type AttemptResult } from './attempt.js';
 import { ABLATIONS, METHODS } from './methods.js';
 import { TASKS } from './tasks.js';
 
@@ -9,7 +9,7 @@ export interface Run {
   seed: number;
 }
 
-export type Result = Run & Outcome;
+export type Result = Run & AttemptResult;
 
 process.on('message', async (run: Run) => {
   const task = TASKS.find(({ id }) => id === run.task);

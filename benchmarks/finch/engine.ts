@@ -29,7 +29,7 @@ export function mlpUpdate({ batch }: { batch: number }): number {
 
   const program = compile((operands) => {
     const [params, m, v] = ['params', 'm', 'v'].map((name) => operands.state(name, [count]));
-    const layers = tf.split(params, lengths).map((piece, i) => tf.reshape(piece, shapes[i]));
+    const layers = tf.split(params, lengths).map((part, i) => tf.reshape(part, shapes[i]));
     const { loss, grads } = valueAndGrads((weights) => {
       let x: Tensor = operands.input('x', [batch, 4]);
       for (let i = 0; i < weights.length; i += 2) {

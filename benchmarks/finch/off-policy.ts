@@ -23,7 +23,7 @@ interface Settings<Hp> {
 type TrainingOptions = Parameters<typeof trainOffPolicy>[0];
 
 /** Switches off what the peers do not do. Gradients are clipped only where the settings give a `maxGradNorm`. */
-const PLAIN = { ...UNNORMALIZED, nStep: 1, randomHold: 1, maxGradNorm: Infinity };
+const PEER_EQUIVALENT_HP = { ...UNNORMALIZED, nStep: 1, randomHold: 1, maxGradNorm: Infinity };
 
 export async function dqn(settings: typeof DQN_SETTINGS & SoloRun): Promise<number> {
   const options = await agentOptions(settings);
@@ -54,7 +54,7 @@ async function agentOptions<Hp extends object>({ env, numEnvs, hidden, hp, seed 
     env: await makeEnv(env, { numEnvs }),
     size: 1,
     seed,
-    hp: { ...PLAIN, ...hp },
+    hp: { ...PEER_EQUIVALENT_HP, ...hp },
     net: { hidden, activation: 'relu' as const },
     search: false as const,
   };

@@ -28,7 +28,8 @@ export async function ppo(settings: typeof PPO_SETTINGS & SoloRun): Promise<numb
 export async function ppoPopulation(settings: typeof POPULATION_SETTINGS & PopulationRun): Promise<number> {
   const { size, hidden, hp, search, netLimits, seed } = settings;
   const env = await makeEnv(settings.env, { numEnvs: settings.numEnvs });
-  // Members would start from values sampled in the search ranges. The peer's all start from `hp`, so these do too.
+  // `createPopulation` samples each member's values from the search ranges. The peer's members all start from `hp`, so
+  // these are reset to it.
   const pop = createPopulation(PPO, {
     env,
     size,

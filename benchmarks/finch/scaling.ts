@@ -16,9 +16,9 @@ import {
 interface Run {
   algorithm: 'PPO' | 'DQN';
   members: number;
-  /** Of each member. */
+  /** The steps of each member. */
   steps: number;
-  /** Of a buffer that is full from the start. */
+  /** The capacity of the replay buffer, which is full from the start. */
   capacity: number;
   seed: number;
 }
@@ -27,14 +27,14 @@ interface Run {
 export async function cost({ algorithm, members, steps, capacity, seed }: Run): Promise<number[]> {
   const env = await makeEnv('CartPole-v1', { numEnvs: 8 });
   const runDir = mkdtempSync(join(tmpdir(), 'finch-scaling-'));
-  const founders = { env, size: members, seed, search: false } as const;
+  const popOptions = { env, size: members, seed, search: false } as const;
   const mutation = new Mutations({ architecture: 0 });
   const options = { env, maxSteps: steps, workers: 2, mutation, runDir, logCsv: true, verbose: false };
-  let train = (): Promise<unknown> => trainOnPolicy({ ...options, pop: createPopulation(PPO, founders) });
+  let train = (): Promise<unknown> => trainOnPolicy({ ...options, pop: createPopulation(PPO, popOptions) });
   if (algorithm === 'DQN') {
-    const [pop, memory] = [createPopulation(DQN, founders), new ReplayBuffer({ capacity })];
-    const filler = await makeEnv('CartPole-v1', { numEnvs: 1000 });
-    while (memory.size < capacity) memory.add(await collectTransitions(pop[0], filler));
+    const [pop, memory] = [createPopulation(DQN, popOptions), new ReplayBuffer({ capacity })];
+    const fillEnv = await makeEnv('CartPole-v1', { numEnvs: 1000 });
+    while (memory.size < capacity) memory.add(await collectTransitions(pop[0], fillEnv));
     train = () => trainOffPolicy({ ...options, pop, memory });
   }
   try {

@@ -34,7 +34,7 @@ class NoEncoder(EvolvableModule):  # type: ignore[misc]
         return {}
 
     def forward(self, observations: torch.Tensor | dict[str, torch.Tensor]) -> torch.Tensor:
-        # A centralised critic is given every agent's.
+        # A centralised critic is given every agent's observations.
         return observations if isinstance(observations, torch.Tensor) else torch.cat([*observations.values()], -1)
 
 
@@ -55,7 +55,7 @@ class InProcessEnvs(PzDummyVecEnv):  # type: ignore[misc]
         )
 
     def join(self, results: list[Any]) -> tuple[object, ...]:
-        """The last field is the infos, which are empty."""
+        """Concatenates the rows' results. Their last field, the infos, is empty."""
         *fields, infos = zip(*results, strict=True)
         return *({id_: np.concatenate([row[id_] for row in field]) for id_ in self.agents} for field in fields), infos[
             0
@@ -232,13 +232,13 @@ def evolve(
         rand_seed=settings["seed"],
     )
 
-    class Watched(TournamentSelection):  # type: ignore[misc]
+    class ObservedSelection(TournamentSelection):  # type: ignore[misc]
         def select(self, population: list[Any]) -> object:
             before_selection(population)
             return super().select(population)
 
-    tournament = Watched(settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"])
-    # Not earlier: it is `Mutations` that seeds the generators.
+    tournament = ObservedSelection(settings["tournament"]["size"], settings["tournament"]["elitism"], settings["size"])
+    # The members are built after `Mutations`, because that seeds the random generators.
     members = [member(index) for index in range(settings["size"])]
     start = time.perf_counter()
     trained, _ = train(

@@ -68,9 +68,9 @@ def _updater(memory_format: torch.memory_format, device: str) -> Callable[[], No
         loss.backward()
         optimizer.step()
         with torch.no_grad():
-            for follower, leader in pairs:
-                follower.lerp_(leader, TAU)
-        # This waits for a GPU to finish.
+            for target_weights, online_weights in pairs:
+                target_weights.lerp_(online_weights, TAU)
+        # Reading the loss waits for a GPU to finish.
         loss.item()
 
     return update

@@ -18,7 +18,7 @@ class Search:
             sampler=optuna.samplers.TPESampler(
                 seed=settings["seed"], n_startup_trials=len(settings["first"]), multivariate=True
             ),
-            # The best third goes on, after 2, 6 and 18 scores.
+            # The best third of the trials continues after 2, 6 and 18 scores.
             pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=2, reduction_factor=3),
         )
         for hp in settings["first"]:

@@ -17,7 +17,7 @@ OFF_POLICY_NETWORKS = {"activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fus
 
 
 def make_env(settings: dict[str, Any]) -> DummyVecEnv:
-    """In one process and without the Monitor wrapper: its fastest form for so cheap an environment."""
+    """Steps in one process and without the Monitor wrapper, which is fastest for so cheap an environment."""
     return DummyVecEnv([lambda: gymnasium.make(settings["env"])] * settings["numEnvs"])
 
 

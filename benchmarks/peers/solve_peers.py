@@ -24,14 +24,14 @@ class Finished(Exception):
     pass
 
 
-class Race:
+class TimedSearch:
     def __init__(self, settings: dict[str, Any]) -> None:
         torch.set_num_threads(1)
         self.threshold, self.limit = settings["threshold"], settings["limit"]
         self.start = time.perf_counter()
 
     def check(self, score: float, play_again: Callable[[], float]) -> None:
-        """Ends the race once a score is confirmed, or time is up. Like Finch's, a failed first half ends the check."""
+        """Ends the search once a score is confirmed, or time is up. As in Finch, a failed first half ends the check."""
         scores = [score]
         for rounds in (CONFIRMATION_ROUNDS // 2, CONFIRMATION_ROUNDS):
             if np.mean(scores[1:] or scores) < self.threshold:
@@ -47,8 +47,8 @@ class Race:
 
 
 def agilerl_evolution(settings: dict[str, Any]) -> float:
-    """Its own `target` waits for every member and for many generations, so the check comes before each selection."""
-    race = Race(settings)
+    """AgileRL's `target` waits for every member and for many generations, so this checks before each selection."""
+    timed = TimedSearch(settings)
     env = gymnasium.make_vec(settings["env"], settings["numEnvs"], "sync")
 
     def member(index: int) -> PPO:
@@ -66,14 +66,14 @@ def agilerl_evolution(settings: dict[str, Any]) -> float:
     def check(population: list[PPO]) -> None:
         best = max(population, key=lambda agent: agent.fitness[-1])
         copy = best.clone()
-        race.check(best.fitness[-1], lambda: float(copy.test(env, loop=1)))
+        timed.check(best.fitness[-1], lambda: float(copy.test(env, loop=1)))
 
     endless = {**settings, "generations": 10_000}
-    return race.seconds(lambda: evolve(train_on_policy, env, endless, member, check, algo="PPO"))
+    return timed.seconds(lambda: evolve(train_on_policy, env, endless, member, check, algo="PPO"))
 
 
 def sb3_with_optuna(settings: dict[str, Any]) -> float:
-    race = Race(settings)
+    timed = TimedSearch(settings)
     search, scoring = Search(settings), make_env(settings)
 
     def trial() -> None:
@@ -83,12 +83,12 @@ def sb3_with_optuna(settings: dict[str, Any]) -> float:
             return float(evaluate_policy(model, scoring, settings["numEnvs"], warn=False)[0])
 
         for report in range(1, settings["reports"] + 1):
-            # It trains in whole rollouts, and so may be past this point already.
+            # The model trains in whole rollouts, and so may be past this point already.
             due = report * settings["evoSteps"] - model.num_timesteps
             if due > 0:
                 model.learn(due, reset_num_timesteps=False)
             score = play()
-            race.check(score, play)
+            timed.check(score, play)
             if search.report(score):
                 return
 
@@ -96,4 +96,4 @@ def sb3_with_optuna(settings: dict[str, Any]) -> float:
         while True:
             trial()
 
-    return race.seconds(trials)
+    return timed.seconds(trials)

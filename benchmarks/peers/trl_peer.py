@@ -23,7 +23,7 @@ FASTEST = {
 }
 
 
-def parts(settings: dict[str, Any]) -> dict[str, Any]:
+def model_args(settings: dict[str, Any]) -> dict[str, Any]:
     """A trainer's model, tokenizer and adapter. Given a model already adapted, TRL would run a second adapter too."""
     torch.manual_seed(settings["seed"])
     name, lora = settings["model"], settings["lora"]
@@ -84,7 +84,8 @@ def time_grpo(settings: dict[str, Any]) -> float:
             **schedule(settings, rows, rows_per_pass=4),
             **FASTEST,
         )
-        return seconds_per_step(GRPOTrainer(args=config, train_dataset=prompts, reward_funcs=reward, **parts(settings)))
+        trainer = GRPOTrainer(args=config, train_dataset=prompts, reward_funcs=reward, **model_args(settings))
+        return seconds_per_step(trainer)
 
 
 def grpo(settings: dict[str, Any]) -> float:
@@ -100,7 +101,7 @@ def time_dpo(settings: dict[str, Any]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         passes = schedule(settings, settings["batchSize"], rows_per_pass=1)
         config = DPOConfig(output_dir=folder, beta=settings["hp"]["beta"], **passes, **FASTEST)
-        return seconds_per_step(DPOTrainer(args=config, train_dataset=pairs, **parts(settings)))
+        return seconds_per_step(DPOTrainer(args=config, train_dataset=pairs, **model_args(settings)))
 
 
 def dpo(settings: dict[str, Any]) -> float:
@@ -111,7 +112,7 @@ def dpo(settings: dict[str, Any]) -> float:
 
 def decode(settings: dict[str, Any]) -> float:
     """New tokens per second, from text to text. The adapter is not merged."""
-    base, tokenizer, adapter = parts(settings).values()
+    base, tokenizer, adapter = model_args(settings).values()
     model: Any = get_peft_model(base, adapter).eval().to(settings.get("device", "cpu"))
     size, new_tokens, steps = settings["batchSize"], settings["newTokens"], settings["steps"]
 

@@ -1,16 +1,16 @@
-// CartPole that ends its worker thread, in the middle of a job, when the soak asks for a kill.
+// A CartPole that ends its worker thread, in the middle of a job, when the soak test asks for a kill.
 import { renameSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
 import { CartPole } from '#envs/classic/cartpole.js';
 
-const LOOK_EVERY = 2000;
+const CHECK_EVERY = 2000;
 let steps = 0;
 
-export default class MortalCartPole extends CartPole {
-  /** @param {{ order?: string }} options `order` is the path at which a file appears for each kill. */
-  constructor({ order } = {}) {
+export default class KillableCartPole extends CartPole {
+  /** @param {{ killFile?: string }} options A file at the path `killFile` asks for one kill. */
+  constructor({ killFile } = {}) {
     super();
-    this.order = order;
+    this.killFile = killFile;
   }
 
   /**
@@ -18,18 +18,18 @@ export default class MortalCartPole extends CartPole {
    * @param {number} action
    */
   step(action) {
-    if (this.order && !isMainThread && ++steps % LOOK_EVERY === 0 && claim(this.order)) process.exit(1);
+    if (this.killFile && !isMainThread && ++steps % CHECK_EVERY === 0 && claim(this.killFile)) process.exit(1);
     return super.step(action);
   }
 }
 
 /**
- * Of several workers, only one can rename the file.
- * @param {string} order
+ * Claims a kill by renaming its file, which only one of several workers can do.
+ * @param {string} killFile
  */
-function claim(order) {
+function claim(killFile) {
   try {
-    renameSync(order, `${order}.taken`);
+    renameSync(killFile, `${killFile}.taken`);
     return true;
   } catch {
     return false;

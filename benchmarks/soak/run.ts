@@ -1,7 +1,7 @@
 // Trains while worker threads are killed at random: `npm run bench:soak -- [--minutes 30]`.
 //
-// Nothing is lost if the run equals, to the bit, one that no kill disturbed. So that one is made afterwards, for as
-// many generations, and the soak takes nearly twice its minutes. It fails if the two differ, or if memory grows.
+// The run must equal, to the bit, a run without kills. That run is made afterwards, for as many generations, so the
+// test takes nearly twice `--minutes`. It fails if the two runs differ, or if memory grows.
 import { createHash } from 'node:crypto';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -23,17 +23,17 @@ const { values } = parseArgs({ options: { minutes: { type: 'string', default: '3
 const duration = 60_000 * wholeNumber('minutes', values.minutes);
 
 const SIZE = 4;
-/** Seconds between kills. A job that is killed three times fails its run, so the least is longer than a job. */
+/** Seconds between kills. A job that is killed three times fails its run, so the minimum is longer than a job. */
 const KILL_EVERY = { min: 3, max: 10 };
 const PERIODS = 6;
 const GROWTH_LIMIT = 1.15;
 
 /** Trains with every file output until `isLast`, and gives a digest of what each generation did and of the files. */
-async function train(runDir: string, order: string | undefined, isLast: (event: GenerationEvent) => boolean) {
+async function train(runDir: string, killFile: string | undefined, isLast: (event: GenerationEvent) => boolean) {
   const env = await makeEnv(new URL('env.mjs', import.meta.url), {
     numEnvs: 8,
     maxEpisodeSteps: 500,
-    options: { order },
+    options: { killFile },
   });
   const digest = createHash('sha256');
   const stop = new AbortController();
@@ -62,35 +62,39 @@ async function train(runDir: string, order: string | undefined, isLast: (event: 
 
 const folder = mkdtempSync(join(tmpdir(), 'finch-soak-'));
 try {
-  const order = join(folder, 'kill');
+  const killFile = join(folder, 'kill');
   const peaks = new Array<number>(PERIODS).fill(0);
   const start = performance.now();
-  let [ordered, nextKill] = [0, 0];
+  let [requested, nextKill] = [0, 0];
   const timer = setInterval(() => {
     const elapsed = performance.now() - start;
     const period = Math.min(PERIODS - 1, Math.floor((PERIODS * elapsed) / duration));
     peaks[period] = Math.max(peaks[period], Math.round(process.memoryUsage.rss() / 1e6));
-    if (elapsed < nextKill || existsSync(order)) return;
-    writeFileSync(order, '');
-    ordered++;
+    if (elapsed < nextKill || existsSync(killFile)) return;
+    writeFileSync(killFile, '');
+    requested++;
     nextKill = elapsed + 1000 * (KILL_EVERY.min + Math.random() * (KILL_EVERY.max - KILL_EVERY.min));
   }, 100);
-  const soaked = await train(join(folder, 'soaked'), order, () => performance.now() - start >= duration).finally(() =>
-    clearInterval(timer),
+  const soaked = await train(join(folder, 'soaked'), killFile, () => performance.now() - start >= duration).finally(
+    () => clearInterval(timer),
   );
-  const kills = ordered - Number(existsSync(order));
+  const kills = requested - Number(existsSync(killFile));
   const isFlat = peaks[PERIODS - 1] < GROWTH_LIMIT * peaks[1];
   console.log(`${soaked.generations} generations and ${kills} kills in ${values.minutes} minutes.`);
   console.log(`Peak MB in each of ${PERIODS} periods: ${peaks.join(', ')}. Memory ${isFlat ? 'is flat' : 'GROWS'}.`);
 
-  const calm = await train(join(folder, 'calm'), undefined, ({ generation }) => generation === soaked.generations);
-  const isWhole = kills > 0 && soaked.digest === calm.digest && soaked.rows === SIZE * soaked.generations;
+  const undisturbed = await train(
+    join(folder, 'calm'),
+    undefined,
+    ({ generation }) => generation === soaked.generations,
+  );
+  const isIdentical = kills > 0 && soaked.digest === undisturbed.digest && soaked.rows === SIZE * soaked.generations;
   console.log(
-    `Records, weights, elite and CSV rows ${isWhole ? 'equal' : 'DIFFER FROM'} those of a run with no kills.`,
+    `Records, weights, elite and CSV rows ${isIdentical ? 'equal' : 'DIFFER FROM'} those of a run with no kills.`,
   );
   const { cpu, cores, system } = describeMachine();
   console.log(`${cpu}, ${cores} cores, ${system}.`);
-  if (!isFlat || !isWhole) process.exitCode = 1;
+  if (!isFlat || !isIdentical) process.exitCode = 1;
 } finally {
   rmSync(folder, { recursive: true, force: true });
 }

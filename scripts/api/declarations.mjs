@@ -3,10 +3,10 @@ import { SyntaxKind } from 'typescript/ast';
 import { API, ModuleKind, SymbolFlags } from 'typescript/sync';
 
 /** @typedef {import('typescript/ast').Node} Node */
-/** @typedef {import('typescript/sync').Symbol} Named */
+/** @typedef {import('typescript/sync').Symbol} TsSymbol */
 
 /**
- * The statement that a declaration is, unless it is a member, a parameter or the like.
+ * The top-level statement of a declaration, or undefined for a member, a parameter or the like.
  * @param {Node} node
  */
 function statementOf(node) {
@@ -25,7 +25,7 @@ function identifiersIn(node, found = []) {
 }
 
 /**
- * A statement as the compiler printed it, less what may change unseen by users: comments, private members and paths.
+ * A statement as the compiler printed it, without what users can't depend on: comments, private members and paths.
  * @param {Node} statement
  */
 function textOf(statement) {
@@ -48,9 +48,9 @@ export function listDeclarations(entry) {
   try {
     const program = api.createProgram([entry], { module: ModuleKind.NodeNext, types: [] });
     const { checker } = program.getProject();
-    /** @param {Named} symbol */
+    /** @param {TsSymbol} symbol */
     const targetOf = (symbol) => (symbol.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
-    /** @param {Named} symbol */
+    /** @param {TsSymbol} symbol */
     const statementsOf = (symbol) =>
       symbol.declarations.flatMap((handle) => {
         const node = handle.path.toLowerCase().startsWith(folder.toLowerCase()) ? handle.resolve() : undefined;
@@ -71,7 +71,7 @@ export function listDeclarations(entry) {
     }
     for (const { symbol } of exports) reached.delete(symbol);
 
-    /** @param {{ name: string, symbol: Named }[]} entries */
+    /** @param {{ name: string, symbol: TsSymbol }[]} entries */
     const print = (entries) =>
       entries
         .flatMap(({ name, symbol }) => {

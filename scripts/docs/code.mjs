@@ -19,7 +19,7 @@ const STRICT = {
 };
 
 /**
- * The compiler's errors, with pages and lines in place of its files.
+ * Type-checks `files`, and returns the compiler's errors with each location changed to its page and line.
  * @param {string} folder
  * @param {string[]} files
  * @param {object} compilerOptions
@@ -40,7 +40,7 @@ function typeCheck(folder, files, compilerOptions) {
  * @param {import('./pages.mjs').Page[]} pages
  */
 export function checkCode(pages) {
-  // Inside the package, where its own name leads to it.
+  // The folder is inside the package, so that `finch-rl` resolves to the package itself.
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache', 'docs-'));
   try {

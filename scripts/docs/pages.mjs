@@ -5,14 +5,14 @@ import { join, sep } from 'node:path';
 /**
  * @typedef {object} Block A fenced block or an HTML comment.
  * @property {'fence' | 'comment'} kind
- * @property {string[]} words Those on its opening line.
- * @property {number} start The index of that line.
+ * @property {string[]} words The words on its opening line.
+ * @property {number} start The index of its opening line.
  * @property {number} end The index of its closing line; -1 if there is none.
- * @property {string[]} lines Those between.
+ * @property {string[]} lines The lines between the opening and the closing one.
  *
  * @typedef {object} Page
- * @property {string} path From the root, with forward slashes.
- * @property {string[]} text Every line, with those of blocks left empty.
+ * @property {string} path The path from the root, with forward slashes.
+ * @property {string[]} text Every line, with the lines of blocks left empty.
  * @property {Block[]} blocks
  */
 

@@ -1,14 +1,16 @@
-// Turns a page's code into modules, and refuses code that is written so that it would not become one.
+// Turns a page's code blocks into modules, and refuses code that is written in a way that would escape the check.
 
 /** @type {Record<string, string | undefined>} */
 const EXTENSIONS = { ts: 'ts', typescript: 'ts', js: 'js', javascript: 'js' };
-/** Any other label is refused, since it may be a slip for one of those above. */
+/**
+ * The languages that are not type-checked. An unknown label is refused, since it may be a misspelling of a checked one.
+ */
 const UNCHECKED = ['sh', 'bash', 'console', 'text', 'yaml', 'json', 'jsonl', 'toml', 'csv', 'python', 'html', 'c'];
 
 /**
  * @typedef {object} Sample
  * @property {string} name Its file's name, by which the page's other blocks can import it.
- * @property {string} code Each line has the number that it has on the page.
+ * @property {string} code The source, padded so that its line numbers are those of the page.
  */
 
 /** @param {import('./pages.mjs').Block[]} parts */
@@ -62,8 +64,8 @@ export function samplesOf({ path, text, blocks }) {
     } else if (!UNCHECKED.includes(label)) {
       refuse(start, `label this block as one of ${[...Object.keys(EXTENSIONS), ...UNCHECKED].join(', ')}`);
     }
-    const muted = lines.findIndex((line) => /@ts-(nocheck|ignore)/.test(line));
-    if (muted >= 0) refuse(start + 1 + muted, 'the type checker may not be turned off');
+    const suppressed = lines.findIndex((line) => /@ts-(nocheck|ignore)/.test(line));
+    if (suppressed >= 0) refuse(start + 1 + suppressed, 'the type checker may not be turned off');
   }
   return { samples, problems };
 }
