@@ -13,7 +13,7 @@ import { adapterFiles } from './adapter-files.js';
 import type { LlmBatch } from './examples.js';
 import { LanguageModel } from './language-model.js';
 import { LlmLearner, type LlmState } from './learner.js';
-import { loraLayout } from './lora.js';
+import { loraOffsets } from './lora.js';
 import type { Completion, GenerateOptions, Prompt } from './prompts.js';
 import { parseLlmState } from './stored-state.js';
 
@@ -49,20 +49,20 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   generate(prompt: Prompt, options?: GenerateOptions): Promise<string>;
   generate(prompts: readonly Prompt[], options?: GenerateOptions): Promise<string[]>;
   generate(given: Prompt | readonly Prompt[], options?: GenerateOptions): Promise<string | string[]> {
-    return this.adapted().generate(given as Prompt, options);
+    return this.modelWithAdapter().generate(given as Prompt, options);
   }
 
   /** Like `generate`, with each completion's token ids, their log-probabilities, and why it ended. */
   complete(prompts: readonly Prompt[], options?: GenerateOptions): Promise<Completion[]> {
-    return this.adapted().complete(prompts, options);
+    return this.modelWithAdapter().complete(prompts, options);
   }
 
-  /** After each of the tokens, the logits of the next one. */
+  /** For each of the tokens, the logits of the token that follows it. */
   logits(tokens: readonly number[]): Promise<Float32Array[]> {
-    return this.adapted().logits(tokens);
+    return this.modelWithAdapter().logits(tokens);
   }
 
-  /** One iteration on a batch. Resolves to the mean of each logged value, such as `loss`. */
+  /** Runs one training iteration on a batch. Resolves to the mean of each logged value, such as `loss`. */
   async learn(batch: LlmBatch, options?: LearnOptions): Promise<Record<string, number>> {
     return this.learner.learn(batch, learningDevice(options));
   }
@@ -85,7 +85,7 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
       throw new Error(`merge: ${target} already holds a model. Choose another folder, or pass { overwrite: true }`);
     const { lora, weights } = this.learner.adapter;
     const { model } = this.model.runtime;
-    const factors = weights.subarray(0, loraLayout(model, lora).size);
+    const factors = weights.subarray(0, loraOffsets(model, lora).size);
     await adapterFiles.get().writeMerged(target, model, lora, factors);
   }
 
@@ -115,12 +115,13 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
     return { hidden: {}, parameters: adapter.weights.length };
   }
 
-  private adapted(): LanguageModel {
+  private modelWithAdapter(): LanguageModel {
     const { runtime, tokenizer } = this.model;
     return new LanguageModel(runtime, tokenizer, this.learner.adapter, this.state.hp.maxNewTokens as number);
   }
 }
 
+/** @internal */
 export const llmAgentSchema = matching<LlmAgent>(
   'a language-model agent',
   (value) => isMember(value) && 'model' in value,

@@ -3,13 +3,14 @@ import { alignedFloats, type DeviceMemory, type Tensor, tf } from '../engine/ind
 /** Named tables with a row for each token of a cache. Rows that were never written may hold anything. */
 export interface CacheRows {
   readonly capacity: number;
-  /** To bind to a pass. `grow` replaces them. */
+  /** The tables, to bind to a pass. `grow` replaces them. */
   readonly arrays: Record<string, Float32Array>;
+  /** Whether the device that held the tables has been cleared. */
   readonly isLost: boolean;
   grow(capacity: number, filled: number): void;
-  /** Writes the first `count` rows of a pass's outputs from the row `first` on. */
+  /** Copies the first `count` rows of a pass's outputs into the tables, starting at the row `first`. */
   append(outputs: Record<string, Float32Array>, first: number, count: number): void;
-  /** Moves the listed rows, which ascend, to the front. */
+  /** Moves the listed rows, which must be in ascending order, to the front. */
   compact(rows: readonly number[]): void;
   /** Runs a pass with some rows of a table as its input. */
   feed(name: string, rows: readonly number[], input: Float32Array, run: () => void): void;
@@ -50,7 +51,9 @@ export class HostRows implements CacheRows {
   }
 }
 
-/** The arrays only name the tables, which never leave the device. Every change is a gather of one fixed shape. */
+/**
+ * Tables that never leave the device: the arrays are only handles to them. Every change is a gather of a fixed shape.
+ */
 export class DeviceRows implements CacheRows {
   capacity = 0;
   readonly arrays: Record<string, Float32Array> = {};
@@ -102,7 +105,7 @@ export class DeviceRows implements CacheRows {
     this.device.release([order, input]);
   }
 
-  /** Picks rows from a table with `more` rows after it. */
+  /** Appends `more` to a table, and writes the rows that `order` lists to `to`. */
   private gather(name: string, more: Float32Array[], order: Int32Array, to: Float32Array): void {
     this.device.assign(to, (tensorOf): Tensor => {
       const rows = tf.reshape(tf.concat([this.arrays[name], ...more].map(tensorOf)), [-1, this.widths[name]]);

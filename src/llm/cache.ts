@@ -2,11 +2,11 @@ import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
 import { type CacheRows, DeviceRows, HostRows } from './cache-rows.js';
 import type { Adapter } from './lora.js';
 import type { Pass, Runtime } from './runtime.js';
-import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
+import { splitAdapter, Transformer, tracedAdapterOf, writeTokens } from './transformer.js';
 import { ROOT, TokenTree } from './tree.js';
 
 const FIRST_CAPACITY = 1024;
-/** A device computes with every slot, filled or not. */
+/** Smaller on a device, which computes with every row of the cache, filled or not. */
 const FIRST_DEVICE_CAPACITY = 128;
 
 const powerOfTwo = (size: number): number => 2 ** Math.ceil(Math.log2(size));
@@ -16,7 +16,7 @@ export class KeyValueCache {
   tree = new TokenTree();
   /** The nodes before this one have been through the model. */
   computed = 0;
-  /** `hidden`, and `keys/<layer>` and `values/<layer>`. */
+  /** The tables `hidden`, `keys/<layer>` and `values/<layer>`. */
   private readonly rows: CacheRows;
   private adapter: Adapter | undefined;
   private passes = new BoundedCache<Pass>(32);
@@ -25,7 +25,7 @@ export class KeyValueCache {
     this.rows = runtime.device ? new DeviceRows(this.widths(), runtime.device) : new HostRows(this.widths());
   }
 
-  /** Whether its device has been cleared since it was filled. */
+  /** Whether the cache's device has been cleared since the cache was filled. */
   get isLost(): boolean {
     return this.rows.isLost;
   }
@@ -34,7 +34,9 @@ export class KeyValueCache {
     return 4 * Object.values(this.widths()).reduce((total, width) => total + width, 0);
   }
 
-  /** Whether it is for this adapter. An adapter's weights are replaced and never changed, so identity tells. */
+  /**
+   * Whether the cache is for this adapter. Weights are replaced and never written to, so comparing identity is enough.
+   */
   holds(adapter: Adapter | undefined): boolean {
     return adapter?.weights === this.adapter?.weights;
   }
@@ -46,7 +48,7 @@ export class KeyValueCache {
     this.keepOnly([]);
   }
 
-  /** Takes the nodes that were added to the tree through the model. */
+  /** Runs the model on the nodes that have been added to the tree since the last call. */
   compute(): void {
     const { tree, computed, rows, runtime, adapter } = this;
     if (tree.size === computed) return;
@@ -62,7 +64,7 @@ export class KeyValueCache {
         (operands) => {
           const traced =
             adapter &&
-            adapterOf(
+            tracedAdapterOf(
               adapter.lora,
               splitAdapter(runtime.model, adapter.lora, operands.weights('adapter', [adapter.weights.length])),
             );
@@ -82,7 +84,9 @@ export class KeyValueCache {
     this.computed = tree.size;
   }
 
-  /** For each node, the next token's logits, or its probabilities at a temperature. Valid until the next call. */
+  /**
+   * For each node, the next token's logits, or its probabilities at a temperature. The next call overwrites the result.
+   */
   async predict(nodes: readonly number[], temperatures?: readonly number[]): Promise<Float32Array[]> {
     const { config, matrices } = this.runtime.model;
     const { width, vocabulary } = config;

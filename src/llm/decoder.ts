@@ -6,30 +6,35 @@ import type { Runtime } from './runtime.js';
 import { chooseToken } from './sampling.js';
 import { ROOT } from './tree.js';
 
-export interface Request {
+/** @internal */
+export interface GenerationRequest {
   prompt: readonly number[];
   maxNewTokens: number;
   minNewTokens: number;
-  /** 0 takes the likeliest token. */
+  /** At 0, the likeliest token is taken. */
   temperature: number;
   topK: number;
   topP: number;
   stop: readonly string[];
-  /** Names its random stream. */
+  /** The name of the request's random stream. */
   seed: string;
 }
 
 export interface Generated {
   /** The sampled ids, an end token included. */
   completion: number[];
-  /** Of each one, over the whole vocabulary, at the request's temperature or else at 1. */
+  /**
+   * The log-probability of each sampled id, over the whole vocabulary. It is at the request's temperature, or at 1 for
+   * a greedy request.
+   */
   logProbs: number[];
-  /** An end token, a stop string, `maxNewTokens`, or the end of the model's context. */
+  /** What ended the completion: an end token, a stop string, `maxNewTokens`, or the end of the model's context. */
   finish: 'end' | 'stop' | 'length' | 'context';
 }
 
-interface Row {
-  request: Request;
+/** A request that is being generated: one row of the decoder's batch. */
+interface BatchRow {
+  request: GenerationRequest;
   tokens: number[];
   logProbs: number[];
   /** The first `cached` tokens are in the tree, and end at `node`. */
@@ -46,21 +51,23 @@ const utf8 = new TextEncoder();
 const MAX_ROWS = 64;
 /** Prompts go through the model in pieces of this many tokens, together with the rows that are decoding. */
 const STEP_TOKENS = 256;
+/** The cache holds as many tokens as fit in this many bytes, but within the bounds of `CACHE_TOKENS`. */
 const CACHE_BYTES = 256 * 2 ** 20;
-const CACHE_TOKENS = { least: 2048, most: 16384 };
+const CACHE_TOKENS = { min: 2048, max: 16384 };
 
 /**
- * Generates for all open requests in one batch, which they join and leave at any step. A request has its own random
- * stream and no row depends on another, so its result is the same whatever else is being generated.
+ * @internal Generates for all pending requests in one batch, which they join and leave at any step. Each request has
+ * its own random stream and no row depends on another, so a request's result is the same whatever else is being
+ * generated.
  */
 export class Decoder {
   private static readonly latest = new WeakMap<Runtime, Decoder>();
   private readonly cache: KeyValueCache;
   private readonly maxTokens: number;
-  /** Oldest first. Those past `maxRows` wait. */
-  private rows: Row[] = [];
+  /** The pending requests, oldest first. Rows past `maxRows` wait. */
+  private rows: BatchRow[] = [];
   private maxRows = MAX_ROWS;
-  private users = 0;
+  private pendingRequests = 0;
   private running = false;
 
   /** `maxTokens` is the size at which the cache starts to drop tokens. */
@@ -70,31 +77,31 @@ export class Decoder {
   ) {
     this.cache = new KeyValueCache(runtime);
     const fitting = 2 ** Math.floor(Math.log2(CACHE_BYTES / this.cache.bytesPerToken));
-    this.maxTokens = maxTokens ?? Math.max(CACHE_TOKENS.least, Math.min(CACHE_TOKENS.most, fitting));
+    this.maxTokens = maxTokens ?? Math.max(CACHE_TOKENS.min, Math.min(CACHE_TOKENS.max, fitting));
   }
 
-  /** The runtime's decoder, which still has the tokens of earlier requests unless the adapter has changed since. */
+  /** The runtime's decoder. It still caches the tokens of earlier requests, unless the adapter has changed since. */
   static of(runtime: Runtime, adapter: Adapter | undefined): Decoder {
     let decoder = Decoder.latest.get(runtime);
     if (decoder?.cache.isLost) decoder = undefined;
     if (decoder?.cache.holds(adapter)) return decoder;
-    if (!decoder || decoder.users > 0) decoder = new Decoder(runtime);
+    if (!decoder || decoder.pendingRequests > 0) decoder = new Decoder(runtime);
     decoder.cache.reset(adapter);
     Decoder.latest.set(runtime, decoder);
     return decoder;
   }
 
-  /** Frees the cache, once its open requests are done. */
+  /** Frees the runtime's cache, once the pending requests are done. */
   static release(runtime: Runtime): void {
     Decoder.latest.delete(runtime);
   }
 
-  async generate(request: Request): Promise<Generated> {
+  async generate(request: GenerationRequest): Promise<Generated> {
     const { prompt, stop, temperature, seed } = request;
-    this.users++;
+    this.pendingRequests++;
     try {
       const tokenizer = stop.length > 0 ? await this.runtime.tokenizer() : undefined;
-      // A token has a byte or more, so a stop string that has just ended lies within this many.
+      // A token has at least one byte, so a stop string that has just ended lies within this many tokens.
       const window = Math.max(0, ...stop.map((text) => utf8.encode(text).length)) + 1;
       const hasStopped = (tokens: number[]): boolean => {
         const tail = tokenizer?.decode(tokens.slice(Math.max(prompt.length, tokens.length - window)), {
@@ -118,7 +125,7 @@ export class Decoder {
         if (!this.running) void this.run();
       });
     } finally {
-      this.users--;
+      this.pendingRequests--;
     }
   }
 
@@ -127,8 +134,8 @@ export class Decoder {
     try {
       while (this.rows.length > 0) {
         await this.runtime.pause();
-        this.makeRoom();
-        await this.sample(this.extend());
+        this.evictIfFull();
+        await this.sample(this.computePendingTokens());
       }
     } catch (error) {
       for (const row of this.rows.splice(0)) row.reject(error);
@@ -138,8 +145,10 @@ export class Decoder {
     this.running = false;
   }
 
-  /** When the cache is nearly full, keeps only the oldest rows' tokens. The others are computed again in their turn. */
-  private makeRoom(): void {
+  /**
+   * When the cache is nearly full, keeps only the oldest rows' tokens. The other rows' tokens are computed again later.
+   */
+  private evictIfFull(): void {
     const { cache, rows, maxTokens } = this;
     if (cache.tree.size + STEP_TOKENS <= maxTokens) return;
     const needed = new Set<number>();
@@ -158,8 +167,8 @@ export class Decoder {
     this.maxRows = count < Math.min(rows.length, this.maxRows) ? count : Math.min(MAX_ROWS, 2 * this.maxRows);
   }
 
-  /** Computes the tokens that the tree lacks, up to a step's share. Returns the rows that can now choose their next. */
-  private extend(): Row[] {
+  /** Computes up to `STEP_TOKENS` tokens that the tree lacks. Returns the rows that can now choose their next token. */
+  private computePendingTokens(): BatchRow[] {
     const { tree, computed } = this.cache;
     const active = this.rows.slice(0, this.maxRows);
     for (const row of active) {
@@ -174,10 +183,10 @@ export class Decoder {
     return active.filter((row) => row.cached === row.tokens.length);
   }
 
-  private async sample(ready: readonly Row[]): Promise<void> {
+  private async sample(ready: readonly BatchRow[]): Promise<void> {
     if (ready.length === 0) return;
     const { endTokens } = this.runtime.model.config;
-    const keyOf = ({ node, request }: Row): string => `${node} ${request.temperature}`;
+    const keyOf = ({ node, request }: BatchRow): string => `${node} ${request.temperature}`;
     const distinct = [...new Map(ready.map((row) => [keyOf(row), row])).values()];
     const predictions = await this.cache.predict(
       distinct.map(({ node }) => node),
@@ -192,14 +201,14 @@ export class Decoder {
       const token = chooseToken(probabilities, { topK, topP, banned }, row.random);
       row.tokens.push(token);
       row.logProbs.push(Math.log(Math.max(probabilities[token], 1e-38)));
-      const finish = this.finishOf(row);
+      const finish = this.finishReason(row);
       if (!finish) continue;
       this.rows = this.rows.filter((other) => other !== row);
       row.resolve({ completion: row.tokens.slice(prompt.length), logProbs: row.logProbs, finish });
     }
   }
 
-  private finishOf({ tokens, logProbs, request, hasStopped }: Row): Generated['finish'] | undefined {
+  private finishReason({ tokens, logProbs, request, hasStopped }: BatchRow): Generated['finish'] | undefined {
     const { endTokens, context } = this.runtime.model.config;
     if (endTokens.includes(tokens[tokens.length - 1])) return 'end';
     if (hasStopped(tokens)) return 'stop';

@@ -1,23 +1,24 @@
-// What a language model learns from, and how each kind becomes sequences with a column per token.
+// The batches that a language model learns from, and how each kind becomes sequences with values for each token.
 import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
 import type { LlmDefinition, ScoredRollout } from '../agent/algorithm/llm-definition.js';
 import { isRecord, matching, parseOptions, z } from '../core/options.js';
 import { show } from '../core/text.js';
 import type { ModelConfig } from './model/data.js';
 import type { Sequence } from './packing.js';
-import type { Scores } from './scoring.js';
+import type { TokenScores } from './scoring.js';
 
 /** One turn of the model, as token ids. Only `completion` carries loss. */
 export interface Turn {
-  /** All that the model saw. */
+  /** All the tokens that the model saw before the completion. */
   prompt: readonly number[];
   completion: readonly number[];
-  /** Of each token of the completion. They are computed when left out. */
+  /** The log-probability of each token of the completion. If they are left out, they are computed. */
   logProbs?: readonly number[];
+  /** Like `logProbs`, under the model with the adapter off. */
   referenceLogProbs?: readonly number[];
 }
 
-/** A rollout of one or more turns. Those of the same task have the same `group`. */
+/** A rollout of one or more turns. Rollouts of the same task have the same `group`. */
 export interface RewardedTurns {
   group: string | number;
   turns: readonly (Turn & { reward: number })[];
@@ -31,22 +32,24 @@ interface PreferencePair {
 /** Rollouts for GRPO and its relatives, pairs for DPO, or single turns for SFT. */
 export type LlmBatch = readonly RewardedTurns[] | readonly PreferencePair[] | readonly Turn[];
 
-export interface Columned extends Sequence {
-  /** A number for each of its own tokens. */
+/** @internal */
+export interface TrainingSequence extends Sequence {
+  /** Each column has one number for each completion token. */
   columns: Record<string, readonly number[] | undefined>;
 }
 
-/** One rollout, pair or response. */
+/** @internal One rollout, pair or response. */
 export interface Example {
   group: string;
-  sequences: Columned[];
-  /** It has no gradient, and only counts in the means. */
+  sequences: TrainingSequence[];
+  /** A skipped example has no gradient, and only counts in the denominators of the means. */
   skipped?: boolean;
 }
 
-/** Scores sequences, given in groups, with the adapter on or off. */
-export type Scorer = (groups: Sequence[][], withAdapter: boolean) => Promise<Scores[]>;
+/** @internal Scores sequences, given in groups, with the adapter on or off. */
+export type Scorer = (groups: Sequence[][], withAdapter: boolean) => Promise<TokenScores[]>;
 
+/** @internal */
 export function tokensSchema({ vocabulary, context }: ModelConfig): z.ZodType<readonly number[], readonly number[]> {
   return matching(
     `a list of 1 to ${context} token ids below ${vocabulary}`,
@@ -77,8 +80,11 @@ function turnSchema(config: ModelConfig) {
     );
 }
 
-/** A turn whose prompt continues the one before it joins that sequence. Any other starts a new one. */
-export function sequencesOf(turns: readonly Turn[]): Columned[] {
+/**
+ * @internal Joins turns into sequences. A turn whose prompt continues the previous turn joins that turn's sequence, and
+ * any other turn starts a new one.
+ */
+export function sequencesOf(turns: readonly Turn[]): TrainingSequence[] {
   const runs: Turn[][] = [];
   for (const turn of turns) {
     const last = runs.at(-1)?.at(-1);
@@ -92,13 +98,13 @@ export function sequencesOf(turns: readonly Turn[]): Columned[] {
       run.every((turn) => turn[name]) ? run.flatMap((turn) => turn[name] ?? []) : undefined;
     return {
       tokens: [...prompt, ...completion],
-      own: run.flatMap((turn) => turn.completion.map((_, i) => turn.prompt.length + i)),
+      completionPositions: run.flatMap((turn) => turn.completion.map((_, i) => turn.prompt.length + i)),
       columns: { oldLogProbs: joined('logProbs'), referenceLogProbs: joined('referenceLogProbs') },
     };
   });
 }
 
-/** In the order in which the groups first appear. */
+/** Groups items by their `group`, in the order in which the groups first appear. */
 export function byGroup<T extends { group: string | number }>(items: readonly T[]): T[][] {
   const groups = new Map<string, T[]>();
   for (const item of items) {
@@ -114,8 +120,13 @@ export function isFlat(group: readonly ScoredRollout[]): boolean {
   return new Set(returns.flat()).size === 1 || new Set(returns.map(String)).size === 1;
 }
 
-/** Computes a column for the sequences that lack it, and with the adapter on, their values too. */
-async function fill(examples: readonly Example[], column: string, withAdapter: boolean, scorer: Scorer): Promise<void> {
+/** Computes a column for the sequences that lack it. With the adapter on, it computes their values too. */
+async function fillColumn(
+  examples: readonly Example[],
+  column: string,
+  withAdapter: boolean,
+  scorer: Scorer,
+): Promise<void> {
   const groups = byGroup(examples).map((group) =>
     group.flatMap(({ sequences }) => sequences).filter(({ columns }) => !columns[column]),
   );
@@ -126,6 +137,7 @@ async function fill(examples: readonly Example[], column: string, withAdapter: b
   }
 }
 
+/** A rollout's steps, with discounted returns: one for each turn if `credit` is `'turn'`, or else one in all. */
 function stepsOf({ turns }: RewardedTurns, { gamma, credit }: Hyperparameters): ScoredRollout['steps'] {
   const steps = turns.map(({ completion, reward }) => ({ length: completion.length, reward, return: reward }));
   for (let i = steps.length - 2; i >= 0; i--) steps[i].return += (gamma as number) * steps[i + 1].return;
@@ -139,25 +151,26 @@ function stepsOf({ turns }: RewardedTurns, { gamma, credit }: Hyperparameters): 
   ];
 }
 
-const RESERVED = ['logProbs', 'oldLogProbs', 'referenceLogProbs', 'values', 'mask', 'tokenMean', 'rowMean'];
+const RESERVED_COLUMNS = ['logProbs', 'oldLogProbs', 'referenceLogProbs', 'values', 'mask', 'tokenMean', 'rowMean'];
 
-/** Hands out what the algorithm's `targets` gave for a rollout to its sequences. */
+/** Splits the columns that the algorithm's `targets` gave for a rollout among the rollout's sequences. */
 function addTargets(name: string, example: Example, targets: unknown): void {
   example.skipped = targets === undefined;
-  const length = example.sequences.reduce((total, { own }) => total + own.length, 0);
+  const length = example.sequences.reduce((total, { completionPositions }) => total + completionPositions.length, 0);
   for (const [column, values] of Object.entries(isRecord(targets) ? targets : {})) {
-    if (RESERVED.includes(column))
+    if (RESERVED_COLUMNS.includes(column))
       throw new TypeError(`${name}.targets(): the batch has its own ${column}. Choose another name`);
     if (!Array.isArray(values) || values.length !== length)
       throw new TypeError(
         `${name}.targets(): ${column} must have a number for each of ${length} tokens, got ${show(values)}`,
       );
     const rest = [...values];
-    for (const { own, columns } of example.sequences) columns[column] = rest.splice(0, own.length);
+    for (const { completionPositions, columns } of example.sequences)
+      columns[column] = rest.splice(0, completionPositions.length);
   }
 }
 
-/** Checks a batch, and computes all that stays the same while the algorithm learns from it. */
+/** @internal Checks a batch, and computes everything that stays the same while the algorithm learns from it. */
 export async function examplesOf(
   definition: LlmDefinition,
   hp: Hyperparameters,
@@ -169,7 +182,7 @@ export async function examplesOf(
     parseOptions('learn', z.object({ batch: z.array(item).min(1) }), { batch: given }).batch;
   const turn = turnSchema(config);
   const withReference = async (examples: Example[]): Promise<Example[]> => {
-    if (definition.usesReference?.(hp)) await fill(examples, 'referenceLogProbs', false, scorer);
+    if (definition.usesReference?.(hp)) await fillColumn(examples, 'referenceLogProbs', false, scorer);
     else
       for (const { sequences } of examples) for (const { columns } of sequences) columns.referenceLogProbs = undefined;
     return examples;
@@ -195,7 +208,7 @@ export async function examplesOf(
   const examples = await withReference(
     batch.map(({ group, turns }) => ({ group: String(group), sequences: sequencesOf(turns) })),
   );
-  await fill(examples, definition.valueHead ? 'values' : 'oldLogProbs', true, scorer);
+  await fillColumn(examples, definition.valueHead ? 'values' : 'oldLogProbs', true, scorer);
   const rollouts = examples.map(({ group, sequences }, i): ScoredRollout => {
     const joined = (name: string) =>
       sequences[0].columns[name] && sequences.flatMap(({ columns }) => columns[name] ?? []);

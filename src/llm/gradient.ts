@@ -5,13 +5,13 @@ import type { LlmDefinition } from '../agent/algorithm/llm-definition.js';
 import { scalarsOf, tracedHyperparameters } from '../agent/tracing/tracer.js';
 import { identify } from '../core/identity.js';
 import { type Operands, select, type Tensor, tf, valueAndGrads } from '../engine/index.js';
-import { byGroup, type Columned, type Example } from './examples.js';
+import { byGroup, type Example, type TrainingSequence } from './examples.js';
 import type { Adapter } from './lora.js';
-import { PACK_ROWS, packGroups } from './packing.js';
+import { MAX_PACK_SEQUENCES, packGroups } from './packing.js';
 import type { Runtime } from './runtime.js';
-import { sizeFor, splitParameters, tracePredictions, writePack } from './scoring.js';
+import { splitParameters, tracedSize, tracePredictions, writePack } from './scoring.js';
 
-/** The batch that a loss is shown. The rows of pairs alternate between chosen and rejected. */
+/** Traces the batch that an algorithm's loss receives. With pairs, the rows alternate between chosen and rejected. */
 function traceBatch(
   operands: Operands,
   size: number,
@@ -19,9 +19,9 @@ function traceBatch(
   columns: readonly string[],
   paired: boolean,
 ): object {
-  const shape = [PACK_ROWS, size];
+  const shape = [MAX_PACK_SEQUENCES, size];
   const mask = operands.input('mask', shape);
-  const places = operands.input('places', [PACK_ROWS * size], 'int32');
+  const places = operands.input('places', [MAX_PACK_SEQUENCES * size], 'int32');
   const tensors: Record<string, Tensor> = { mask };
   for (const name of columns) tensors[name] = operands.input(`column/${name}`, shape);
   for (const [name, values] of Object.entries(predicted))
@@ -33,17 +33,20 @@ function traceBatch(
     return Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [name, rowsOf(tensor)]));
   };
   const first = paired ? side(0) : tensors;
-  const share = (name: string, values: Tensor, where: Tensor, total: string): Tensor => {
+  const maskedMean = (name: string, values: Tensor, where: Tensor, total: string): Tensor => {
     if (String(values.shape) !== String(where.shape))
       throw new TypeError(`${name} takes the shape [${where.shape}], got [${values.shape}]`);
     return tf.div(tf.sum(select(where, tf.cast(values, 'float32'), 0)), operands.input(total, []));
   };
-  const rowMean = (values: Tensor): Tensor => share('rowMean', values, tf.max(first.mask, 1), 'totalRows');
+  const rowMean = (values: Tensor): Tensor => maskedMean('rowMean', values, tf.max(first.mask, 1), 'totalRows');
   if (paired) return { chosen: first, rejected: side(1), rowMean };
-  return { ...tensors, rowMean, tokenMean: (values: Tensor) => share('tokenMean', values, mask, 'totalTokens') };
+  return { ...tensors, rowMean, tokenMean: (values: Tensor) => maskedMean('tokenMean', values, mask, 'totalTokens') };
 }
 
-/** The gradient of the loss on a minibatch, and the values that the loss logs. A device keeps the first, and gives the second when it settles. */
+/**
+ * The gradient of the loss on a minibatch, and the values that the loss logs. On a device, the gradient stays there,
+ * and the metrics are filled in at the runtime's next `sync`.
+ */
 export async function gradientOf(
   runtime: Runtime,
   definition: LlmDefinition,
@@ -61,9 +64,9 @@ export async function gradientOf(
   const gradient = new Float32Array(weights.length);
   const metrics: Record<string, number> = { loss: 0 };
 
-  for (const pack of packGroups<Columned>(groups, hp.microBatchTokens as number)) {
+  for (const pack of packGroups<TrainingSequence>(groups, hp.microBatchTokens as number)) {
     await runtime.pause();
-    const size = sizeFor(pack);
+    const size = tracedSize(pack);
     const given = pack.sequences[0].columns;
     const columns = Object.keys(given).filter((name) => given[name] && name !== 'values');
     const build = (operands: Operands): Record<string, Tensor> => {
@@ -91,11 +94,11 @@ export async function gradientOf(
     const rows = writePack(model, pack, (hp.temperature as number | undefined) ?? 1, inputs);
     for (const [row, sequence] of pack.sequences.entries()) {
       inputs.places.set(rows[row], row * size);
-      inputs.mask.fill(1, row * size, row * size + sequence.own.length);
+      inputs.mask.fill(1, row * size, row * size + sequence.completionPositions.length);
       for (const name of columns) inputs[`column/${name}`].set(sequence.columns[name] ?? [], row * size);
     }
     inputs.totalRows?.fill(paired ? examples.length : all.length);
-    inputs.totalTokens?.fill(all.reduce((total, { own }) => total + own.length, 0));
+    inputs.totalTokens?.fill(all.reduce((total, { completionPositions }) => total + completionPositions.length, 0));
     for (const [name, value] of Object.entries(hp)) inputs[`hp/${name}`]?.fill(value as number);
     run();
     runtime.onSync(() => {

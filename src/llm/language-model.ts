@@ -19,7 +19,8 @@ import {
 import { Runtime } from './runtime.js';
 import { ROOT } from './tree.js';
 
-const LOGIT_ROWS = 64;
+/** How many tokens `logits` passes through the model at once. */
+const LOGIT_BATCH_TOKENS = 64;
 
 /** A pretrained model and its tokenizer. Its weights are frozen, and all agents and threads share one copy of them. */
 export class LanguageModel {
@@ -29,7 +30,7 @@ export class LanguageModel {
   private readonly adapter: Adapter | undefined;
   private readonly maxNewTokens: number;
 
-  /** @internal With an adapter, it is an agent's view of the model. */
+  /** @internal Given an adapter, the instance is an agent's view of the model, and generates with that adapter. */
   constructor(runtime: Runtime, tokenizer: Tokenizer, adapter?: Adapter, maxNewTokens = 256) {
     this.runtime = runtime;
     this.tokenizer = tokenizer;
@@ -95,16 +96,16 @@ export class LanguageModel {
     });
   }
 
-  /** After each of the tokens, the logits of the next one. */
+  /** For each of the tokens, the logits of the token that follows it. */
   async logits(tokens: readonly number[]): Promise<Float32Array[]> {
     parseOptions('logits', z.object({ tokens: tokensSchema(this.runtime.model.config) }), { tokens });
     const cache = new KeyValueCache(this.runtime);
     cache.reset(this.adapter);
     const logits: Float32Array[] = [];
-    for (let start = 0; start < tokens.length; start += LOGIT_ROWS) {
+    for (let start = 0; start < tokens.length; start += LOGIT_BATCH_TOKENS) {
       await this.runtime.pause();
       const nodes = tokens
-        .slice(start, start + LOGIT_ROWS)
+        .slice(start, start + LOGIT_BATCH_TOKENS)
         .map((token) => cache.tree.add(ROOT + cache.tree.size, token));
       cache.compute();
       for (const row of await cache.predict(nodes)) logits.push(row.slice());
@@ -119,6 +120,7 @@ export class LanguageModel {
   }
 }
 
+/** @internal */
 export const modelSchema = matching<LanguageModel>(
   'a model, from await loadModel()',
   (value) => isRecord(value) && isRecord(value.runtime),

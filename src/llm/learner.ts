@@ -5,15 +5,18 @@ import { allFinite, DivergenceError } from '../agent/member/state.js';
 import { Random } from '../core/random.js';
 import type { Device } from '../engine/index.js';
 import { advanceAdam, traceAdam } from '../nn/adam.js';
-import { Decoder, type Generated, type Request } from './decoder.js';
+import { Decoder, type Generated, type GenerationRequest } from './decoder.js';
 import { byGroup, type Example, examplesOf, type Scorer, sequencesOf, type Turn } from './examples.js';
 import { gradientOf } from './gradient.js';
 import type { Adapter, Lora } from './lora.js';
 import type { ModelData } from './model/data.js';
 import type { Runtime } from './runtime.js';
-import { score } from './scoring.js';
+import { scoreTokens } from './scoring.js';
 
-/** The trained numbers. Learning replaces them and never changes them, so copies of a member share the arrays. */
+/**
+ * An adapter's weights and Adam's state. Learning replaces the arrays and never writes to them, so copies of a member
+ * share them.
+ */
 export interface AdapterState {
   readonly weights: Float32Array;
   readonly m: Float32Array;
@@ -21,30 +24,30 @@ export interface AdapterState {
   readonly updates: number;
 }
 
-/** All that a language-model member is, as plain data. */
+/** The whole state of a language-model member, as plain data. */
 export interface LlmState extends BaseState {
   model: Pick<ModelData, 'name' | 'fingerprint'>;
   lora: Lora;
   adapter: AdapterState;
 }
 
-/** What a gym asks of a member, on the same thread or on another. */
+/** @internal What a gym can ask of a member, which may be on another thread. */
 export interface Policy {
-  generate(request: Request): Promise<Generated>;
+  generate(request: GenerationRequest): Promise<Generated>;
   /** The log-probabilities of each completion's tokens, at temperature 1. */
   logProbs(request: { groups: Turn[][]; withAdapter: boolean }): Promise<number[][]>;
 }
 
-/** PyTorch's default. The gradients of an adapter are too small for the larger one that suits classic RL. */
-const EPSILON = 1e-8;
+/** Adam's ε, at PyTorch's default. An adapter's gradients are too small for the larger ε that suits classic RL. */
+const ADAM_EPSILON = 1e-8;
 
-const ARRAYS = ['weights', 'm', 'v'] as const;
+const ADAPTER_ARRAYS = ['weights', 'm', 'v'] as const;
 
 function assertFinite({ weights }: AdapterState): void {
   if (!allFinite(weights)) throw new DivergenceError('the weights of its adapter are not finite');
 }
 
-/** Whole groups stay together where they can, so that they still share their prompts. */
+/** Shuffles examples into minibatches. Groups stay together where they can, so that they still share their prompts. */
 function minibatches(examples: Example[], size: number, random: Random): Example[][] {
   if (size >= examples.length) return [examples];
   const groups = byGroup(examples);
@@ -54,7 +57,7 @@ function minibatches(examples: Example[], size: number, random: Random): Example
   return Array.from({ length: Math.ceil(rest.length / size) }, () => rest.splice(0, size));
 }
 
-/** Runs an algorithm on one member's state, which it updates in place. */
+/** @internal Runs an algorithm on one member's state, which it updates in place. */
 export class LlmLearner implements Policy {
   private learning: Promise<unknown> = Promise.resolve();
 
@@ -68,7 +71,7 @@ export class LlmLearner implements Policy {
     return { lora: this.state.lora, weights: this.state.adapter.weights };
   }
 
-  generate(request: Request): Promise<Generated> {
+  generate(request: GenerationRequest): Promise<Generated> {
     return Decoder.of(this.runtime, this.adapter).generate(request);
   }
 
@@ -77,14 +80,18 @@ export class LlmLearner implements Policy {
     return (await this.scorer(1)(sequences, withAdapter)).map(({ logProbs }) => logProbs);
   }
 
-  /** One iteration. If it fails, the state stays as it was. Calls that overlap run one after the other. */
+  /**
+   * Runs one training iteration. If that fails, the state stays as it was. Overlapping calls run one after the other.
+   */
   learn(batch: unknown, device: Device = 'cpu'): Promise<Record<string, number>> {
     const result = this.learning.then(() => this.onDevice(device, (learner) => learner.iterate(batch)));
     this.learning = result.catch(() => undefined);
     return result;
   }
 
-  /** Runs `work` on a learner that holds the member on a device, and takes the result over if all goes well. */
+  /**
+   * Runs `work` with a learner that holds the member on a device, and adopts that learner's state if `work` succeeds.
+   */
   onDevice<T>(device: Device, work: (learner: LlmLearner) => Promise<T>): Promise<T> {
     if (device === 'cpu') return work(this);
     return this.runtime.on(device, async (runtime) => {
@@ -92,7 +99,7 @@ export class LlmLearner implements Policy {
       const before = state.adapter;
       const result = await work(new LlmLearner(runtime, this.definition, state));
       if (state.adapter === before) return result;
-      await runtime.device?.sync(ARRAYS.map((name) => state.adapter[name]));
+      await runtime.device?.sync(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
       assertFinite(state.adapter);
       Object.assign(this.state, state);
       return result;
@@ -117,7 +124,7 @@ export class LlmLearner implements Policy {
     const random = new Random(state.random);
     const { device } = runtime;
     const adapter = structuredClone(state.adapter);
-    for (const name of ARRAYS) device?.assign(adapter[name], (tensorOf) => tensorOf(state.adapter[name]));
+    for (const name of ADAPTER_ARRAYS) device?.assign(adapter[name], (tensorOf) => tensorOf(state.adapter[name]));
     const means = new Means();
     for (let epoch = 0; epoch < (hp.updateEpochs as number); epoch++) {
       for (const minibatch of minibatches(examples, hp.batchSize as number, random)) {
@@ -128,7 +135,7 @@ export class LlmLearner implements Policy {
           { lora, weights: adapter.weights },
           minibatch,
         );
-        const norm = this.step(adapter, gradient);
+        const norm = this.adamStep(adapter, gradient);
         device?.release([gradient]);
         runtime.onSync(() => {
           if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
@@ -137,21 +144,28 @@ export class LlmLearner implements Policy {
       }
     }
     await runtime.sync();
-    // A device's weights are checked when they come back.
+    // Weights on a device are checked when `onDevice` reads them back.
     if (!device) assertFinite(adapter);
-    device?.release(ARRAYS.map((name) => state.adapter[name]));
+    device?.release(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
     Object.assign(state, { adapter, random: random.getState(), steps: state.steps + 1 });
     return { ...means.values, ...metrics };
   }
 
-  /** One step of Adam, in place. Returns the array for the gradient's norm before clipping. */
-  private step(adapter: AdapterState, gradient: Float32Array): ArrayLike<number> {
+  /** Takes one step of Adam, in place. Returns the array that receives the gradient's norm before clipping. */
+  private adamStep(adapter: AdapterState, gradient: Float32Array): ArrayLike<number> {
     const { inputs, outputs, run } = this.runtime.bind(
       `adam ${gradient.length}`,
       (operands) => {
         const [lr, maxNorm] = ['lr', 'maxNorm'].map((name) => operands.input(name, []));
         return {
-          norm: traceAdam(operands, 'adapter', [operands.input('gradient', [gradient.length])], lr, maxNorm, EPSILON),
+          norm: traceAdam(
+            operands,
+            'adapter',
+            [operands.input('gradient', [gradient.length])],
+            lr,
+            maxNorm,
+            ADAM_EPSILON,
+          ),
         };
       },
       { gradient, 'weights/adapter': adapter.weights, 'm/adapter': adapter.m, 'v/adapter': adapter.v },
@@ -165,6 +179,6 @@ export class LlmLearner implements Policy {
 
   private scorer(temperature: number): Scorer {
     const settings = { temperature, maxTokens: this.state.hp.microBatchTokens as number };
-    return (groups, withAdapter) => score(this.runtime, withAdapter ? this.adapter : undefined, groups, settings);
+    return (groups, withAdapter) => scoreTokens(this.runtime, withAdapter ? this.adapter : undefined, groups, settings);
   }
 }

@@ -20,14 +20,18 @@ export interface Lora {
   modules: string[];
 }
 
-/** An adapter's shape and its flat weights. A value head may follow the LoRA factors; generation ignores it. */
+/**
+ * @internal An adapter's shape and its flat weights. A value head may follow the LoRA factors; generation ignores it.
+ */
 export interface Adapter {
   lora: Lora;
   weights: Float32Array;
 }
 
-/** Where one module's factors lie in an adapter's flat weights. The module adds `x · a · b · alpha / rank`. */
-export interface Factors {
+/**
+ * @internal Where one module's factors lie in an adapter's flat weights. The module adds `x · a · b · alpha / rank`.
+ */
+export interface FactorOffsets {
   inputs: number;
   outputs: number;
   /** The offsets of a, [inputs, rank], and of b, [rank, outputs]. PEFT stores the transpose of each. */
@@ -35,6 +39,7 @@ export interface Factors {
   b: number;
 }
 
+/** @internal */
 export const loraSchema = z.strictObject({
   rank: count.max(1024).default(8),
   alpha: z.number().gt(0).optional(),
@@ -43,13 +48,14 @@ export const loraSchema = z.strictObject({
     .optional(),
 });
 
-/** The modules that an adapter can change: the projections inside the layers. */
+/** @internal The modules that an adapter can change: the projections inside the layers. */
 export function linearModules({ matrices }: ModelData): string[] {
   return Object.keys(matrices)
     .filter((name) => /\.\d+\./.test(name))
     .sort();
 }
 
+/** @internal Fills in the defaults, and finds the modules that `targetModules` names. */
 export function resolveLora(owner: string, model: ModelData, options: z.output<typeof loraSchema>): Lora {
   const { rank, alpha = 2 * rank, targetModules } = options;
   const all = linearModules(model);
@@ -66,8 +72,12 @@ export function resolveLora(owner: string, model: ModelData, options: z.output<t
   return { rank, alpha, modules: all.filter((name) => targetModules.some((target) => matches(name, target))) };
 }
 
-export function loraLayout(model: ModelData, { rank, modules }: Lora): { size: number; factors: Map<string, Factors> } {
-  const factors = new Map<string, Factors>();
+/** @internal The number of an adapter's LoRA weights, and where each module's factors lie among them. */
+export function loraOffsets(
+  model: ModelData,
+  { rank, modules }: Lora,
+): { size: number; factors: Map<string, FactorOffsets> } {
+  const factors = new Map<string, FactorOffsets>();
   let size = 0;
   for (const name of modules) {
     const { rows: outputs, columns: inputs } = model.matrices[name];
@@ -77,16 +87,19 @@ export function loraLayout(model: ModelData, { rank, modules }: Lora): { size: n
   return { size, factors };
 }
 
-/** The layout of an adapter, after checking that `weights` has it. */
-export function factorsOf(model: ModelData, lora: Lora, weights: Float32Array): Map<string, Factors> {
-  const { size, factors } = loraLayout(model, lora);
+/** @internal Where each module's factors lie in `weights`. Throws if `weights` has the wrong length. */
+export function checkedOffsets(model: ModelData, lora: Lora, weights: Float32Array): Map<string, FactorOffsets> {
+  const { size, factors } = loraOffsets(model, lora);
   if (weights.length !== size) throw new RangeError(`The adapter needs ${size} weights, and has ${weights.length}`);
   return factors;
 }
 
-/** As in PEFT: a is uniform within ±1/√inputs and b is zero, so a new adapter changes nothing. */
+/**
+ * @internal A new adapter's weights. As in PEFT, a is uniform within ±1/√inputs and b is zero, so the adapter changes
+ * nothing yet.
+ */
 export function initialAdapter(model: ModelData, lora: Lora, random: Random): Float32Array {
-  const { size, factors } = loraLayout(model, lora);
+  const { size, factors } = loraOffsets(model, lora);
   const weights = new Float32Array(size);
   for (const { inputs, a, b } of factors.values()) {
     const bound = 1 / Math.sqrt(inputs);

@@ -26,6 +26,7 @@ const schema = initialMembersSchema
     error: 'takes lora or from, not both: the adapter in from has its own shape',
   });
 
+/** Creates members that all start from the same adapter. `adapterFor` is given the first member's seed. */
 function agentsOf(
   source: Source<LlmAlgorithm>,
   model: LanguageModel,
@@ -40,6 +41,7 @@ function agentsOf(
   return members.map((lineage) => new LlmAgent(source, model, { ...lineage, ...structuredClone(shared), adapter }));
 }
 
+/** @internal The part of `createPopulation` that is for language models. */
 export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): LlmAgent[] {
   const { model, lora: shape, from, ...options } = parseOptions(OWNER, schema, given);
   const data = model.runtime.model;
@@ -52,7 +54,7 @@ export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): L
   });
 }
 
-/** A new agent with a folder's adapter, whatever made that. */
+/** @internal A new agent that starts from the adapter in a folder, whether Finch or PEFT wrote it. */
 export async function adapterAgent(
   folder: string,
   model: LanguageModel,
@@ -62,7 +64,10 @@ export async function adapterAgent(
   return agentsOf(source, model, initialMembersSchema.parse({ size: 1 }), () => adapter)[0];
 }
 
-/** Opens an adapter folder. `choose` gives the algorithm for the name in it, or for none if PEFT made it. */
+/**
+ * @internal Opens an adapter folder. `choose` finds the algorithm by its stored name, which is undefined if PEFT wrote
+ * the folder.
+ */
 export async function loadLlmAgent(
   folder: string,
   given: LanguageModel | string | undefined,

@@ -1,4 +1,4 @@
-// Between text and token ids, for callers of `generate` and for gyms.
+// Conversions between text and token ids, for `generate` and for gyms.
 import { count, isRecord, matching, seedSchema, whole, z } from '../core/options.js';
 import { type Device, deviceSchema } from '../engine/index.js';
 import type { Generated } from './decoder.js';
@@ -10,17 +10,17 @@ export type Prompt = string | readonly Message[];
 export interface GenerateOptions {
   /** Default: the agent's `hp.maxNewTokens`, or 256. */
   maxNewTokens?: number;
-  /** Tokens before the model may end its turn. Default 0. */
+  /** How many tokens the model must generate before it may end its turn. Default 0. */
   minNewTokens?: number;
   /** Default 0, which takes the likeliest token; or 1 if `topK` or `topP` is given. */
   temperature?: number;
   topK?: number;
   topP?: number;
-  /** The text ends with the first of these that appears. */
+  /** The text ends with the first of these strings that appears. */
   stop?: string | readonly string[];
-  /** Default: a fresh one. */
+  /** Seeds the sampling. Default: a fresh seed. */
   seed?: number;
-  /** False continues a string as it is, with no chat template. Default true. */
+  /** If false, the model continues a string as it is, with no chat template. Default true. */
   template?: boolean;
   /** Default `'cpu'`. A GPU keeps the model's weights for later calls. */
   device?: Device;
@@ -32,6 +32,7 @@ export interface Completion extends Generated {
   prompt: number[];
 }
 
+/** @internal */
 export const stopSchema = z
   .union([z.string().min(1), z.array(z.string().min(1))], {
     error: 'must be a string or a list of strings, and none empty',
@@ -39,6 +40,7 @@ export const stopSchema = z
   .transform((stop) => [stop].flat())
   .default([]);
 
+/** @internal */
 export const generateSchema = z.strictObject({
   maxNewTokens: count.optional(),
   minNewTokens: whole.default(0),
@@ -57,6 +59,7 @@ export function isConversation(value: unknown): value is readonly Message[] {
   return Array.isArray(value) && value.length > 0 && value.every(isMessage);
 }
 
+/** @internal */
 export const conversationSchema = matching<readonly Message[]>('a list of { role, content }', isConversation);
 
 export function isPrompt(value: unknown): value is Prompt {
@@ -67,7 +70,7 @@ export function messagesOf(prompt: Prompt): readonly Message[] {
   return typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
 }
 
-/** A chat template writes the special tokens itself. */
+/** Encodes what `chatPrompt` gave. Special tokens are added only without a chat template, which writes them itself. */
 export function encodeChat(tokenizer: Tokenizer, text: string): number[] {
   return tokenizer.encode(text, { addSpecialTokens: !tokenizer.hasChatTemplate });
 }
@@ -76,13 +79,15 @@ export function promptTokens(tokenizer: Tokenizer, prompt: Prompt): number[] {
   return encodeChat(tokenizer, tokenizer.chatPrompt(messagesOf(prompt)));
 }
 
-/** Without the end token, and without what the last token holds beyond a stop string. */
+/** A completion's text, without the end token, and without whatever the last token holds beyond a stop string. */
 export function completionText(
   tokenizer: Tokenizer,
   { completion, finish }: Generated,
   stop: readonly string[],
 ): string {
   const text = tokenizer.decode(finish === 'end' ? completion.slice(0, -1) : completion);
-  const ends = stop.filter((mark) => text.includes(mark)).map((mark) => text.indexOf(mark) + mark.length);
+  const ends = stop
+    .filter((stopText) => text.includes(stopText))
+    .map((stopText) => text.indexOf(stopText) + stopText.length);
   return text.slice(0, Math.min(text.length, ...ends));
 }

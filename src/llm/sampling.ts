@@ -2,14 +2,14 @@ import type { Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
 
 interface Filters {
-  /** 0 is no limit. */
+  /** 0 means no limit. */
   topK: number;
   topP: number;
   /** Tokens that may not be chosen. */
   banned: readonly number[];
 }
 
-/** The index at which the running total of the weights passes a uniform share of their sum. */
+/** Draws an index with a probability in proportion to its weight. `total` is the sum of the weights. */
 function draw(weights: ArrayLike<number>, total: number, random: Random): number {
   let left = random.uniform(0, total);
   let last = 0;
@@ -22,17 +22,20 @@ function draw(weights: ArrayLike<number>, total: number, random: Random): number
   return last;
 }
 
-/** The tokens that top-k and then top-p leave, likeliest first. Only those above a falling floor are ever sorted. */
-function shortlist(probabilities: Float32Array, total: number, { topK, topP }: Filters): number[] {
-  for (let floor = total / 256; ; floor = floor > 1e-12 ? floor / 32 : 0) {
+/**
+ * The tokens that top-k and then top-p keep, likeliest first. To avoid sorting the whole vocabulary, only tokens above
+ * a threshold are sorted, and the threshold is lowered until enough tokens pass it.
+ */
+function topTokens(probabilities: Float32Array, total: number, { topK, topP }: Filters): number[] {
+  for (let threshold = total / 256; ; threshold = threshold > 1e-12 ? threshold / 32 : 0) {
     const tokens: number[] = [];
     let mass = 0;
     for (let token = 0; token < probabilities.length; token++) {
-      if (probabilities[token] <= floor) continue;
+      if (probabilities[token] <= threshold) continue;
       tokens.push(token);
       mass += probabilities[token];
     }
-    if (floor > 0 && (topK > 0 ? tokens.length < topK : mass < topP * total)) continue;
+    if (threshold > 0 && (topK > 0 ? tokens.length < topK : mass < topP * total)) continue;
     tokens.sort((a, b) => probabilities[b] - probabilities[a]);
     if (topK > 0) tokens.splice(topK);
     let wanted = topP * (topK > 0 ? sum(tokens.map((token) => probabilities[token])) : total);
@@ -55,7 +58,7 @@ export function chooseToken(probabilities: Float32Array, filters: Filters, rando
   }
   const total = sum(allowed);
   if (total === 0 || (topK === 0 && topP === 1)) return draw(allowed, total, random);
-  const tokens = shortlist(allowed, total, filters);
+  const tokens = topTokens(allowed, total, filters);
   const weights = tokens.map((token) => allowed[token]);
   return tokens[draw(weights, sum(weights), random)];
 }

@@ -1,53 +1,59 @@
-// The log-probabilities and values of given tokens: the trace that learning differentiates, and a pass without gradients.
+// The log-probabilities and values of given tokens: as a trace that learning differentiates, and as a pass without
+// gradients.
 import { type Operands, type Tensor, tf, tokenLogProbs } from '../engine/index.js';
 import type { Adapter } from './lora.js';
-import { type Lora, loraLayout } from './lora.js';
+import { type Lora, loraOffsets } from './lora.js';
 import type { ModelData } from './model/data.js';
-import { PACK_ROWS, type Pack, packGroups, type Sequence } from './packing.js';
+import { MAX_PACK_SEQUENCES, type Pack, packGroups, type Sequence } from './packing.js';
 import { bucket, type Pass, type Runtime } from './runtime.js';
-import { adapterOf, splitAdapter, Transformer, writeTokens } from './transformer.js';
+import { splitAdapter, Transformer, tracedAdapterOf, writeTokens } from './transformer.js';
 
-const LEAST_TOKENS = 32;
+const MIN_TRACED_TOKENS = 32;
 
 /** The number of tokens that a pack's program is traced for. */
-export function sizeFor({ tree }: Pack): number {
-  return bucket(Math.max(LEAST_TOKENS, tree.size));
+export function tracedSize({ tree }: Pack): number {
+  return bucket(Math.max(MIN_TRACED_TOKENS, tree.size));
 }
 
 /** The parameters in an adapter's flat weights: its factors, then the weights and bias of a value head if it has one. */
 export function splitParameters(model: ModelData, lora: Lora, flat: Tensor): Tensor[] {
-  const { size } = loraLayout(model, lora);
+  const { size } = loraOffsets(model, lora);
   const { width } = model.config;
   const head =
     flat.size > size ? [tf.reshape(tf.slice(flat, size, width), [width, 1]), tf.slice(flat, size + width, 1)] : [];
   return [...splitAdapter(model, lora, flat), ...head];
 }
 
-/** One number for each of a pack's predictions. Without `adapter` they are the reference model's. */
+/**
+ * Traces the log-probability of each token that a pack predicts, and its value if there is a value head. Without
+ * `adapter`, they are the reference model's.
+ */
 export function tracePredictions(
   model: ModelData,
   operands: Operands,
   size: number,
   adapter: { lora: Lora; parameters: Tensor[] } | undefined,
 ): { logProbs: Tensor; values?: Tensor } {
-  // Each node is predicted once, and so is each sequence's last token.
-  const most = size + PACK_ROWS;
+  // The token of each node is predicted at most once, and so is each sequence's last token, which has no node.
+  const maxPredictions = size + MAX_PACK_SEQUENCES;
   const states = new Transformer(
     model,
     operands,
-    adapter && adapterOf(adapter.lora, adapter.parameters),
+    adapter && tracedAdapterOf(adapter.lora, adapter.parameters),
     size,
   ).forward();
-  const hidden = tf.gather(states, operands.input('nodes', [most], 'int32'));
+  const hidden = tf.gather(states, operands.input('nodes', [maxPredictions], 'int32'));
   const logProbs = tokenLogProbs(
     hidden,
     operands.matrix('lm_head', model.matrices.lm_head),
-    operands.input('targets', [most], 'int32'),
+    operands.input('targets', [maxPredictions], 'int32'),
     operands.input('temperature', []),
     operands.input('predictions', [], 'int32'),
   );
   const [weights, bias] = adapter?.parameters.slice(2 * adapter.lora.modules.length) ?? [];
-  return weights ? { logProbs, values: tf.reshape(tf.add(tf.matMul(hidden, weights), bias), [most]) } : { logProbs };
+  return weights
+    ? { logProbs, values: tf.reshape(tf.add(tf.matMul(hidden, weights), bias), [maxPredictions]) }
+    : { logProbs };
 }
 
 /** Writes the inputs of `tracePredictions`. Returns, for each sequence, where its tokens are among the predictions. */
@@ -61,26 +67,26 @@ export function writePack(model: ModelData, pack: Pack, temperature: number, inp
   return rows;
 }
 
-export interface Scores {
+export interface TokenScores {
   logProbs: number[];
   values: number[] | undefined;
 }
 
-/** The scores of each sequence's own tokens. They do not depend on the other sequences. */
-export async function score(
+/** The scores of each sequence's completion tokens. A sequence's scores do not depend on the other sequences. */
+export async function scoreTokens(
   runtime: Runtime,
   adapter: Adapter | undefined,
   groups: readonly (readonly Sequence[])[],
   { temperature, maxTokens }: { temperature: number; maxTokens: number },
-): Promise<Scores[]> {
+): Promise<TokenScores[]> {
   const { model } = runtime;
-  const scores: Scores[] = [];
+  const scores: TokenScores[] = [];
   for (const pack of packGroups(
     groups.map((group) => group.map((sequence) => [sequence])),
     maxTokens,
   )) {
     await runtime.pause();
-    const size = sizeFor(pack);
+    const size = tracedSize(pack);
     const { inputs, outputs, run } = runtime.bind(
       JSON.stringify(['score', size, adapter?.lora, adapter?.weights.length]),
       (operands) => {

@@ -6,7 +6,7 @@ import { count, DAMAGED, parseOptions, whole, z } from '../core/options.js';
 import { sha256 } from '../core/platform.js';
 import { warn } from '../core/warn.js';
 import type { AdapterState, LlmState } from './learner.js';
-import { type Adapter, type Lora, linearModules, loraLayout } from './lora.js';
+import { type Adapter, type Lora, linearModules, loraOffsets } from './lora.js';
 import type { ModelData } from './model/data.js';
 
 /** The file beside a PEFT adapter that holds the rest of a member. */
@@ -18,7 +18,9 @@ const stateSchema = memberSchema.extend({
   lora: z.object({ rank: count, alpha: z.number(), modules: z.array(z.string()) }),
   adapter: z.object({ weights: floats, ...moments }),
 });
-/** The PEFT files hold the factors, and `sha256` tells whether they are still the ones that the rest belongs to. */
+/**
+ * PEFT's files hold the LoRA factors. `sha256` tells whether they are still the factors that this state was saved with.
+ */
 const stateFileSchema = memberSchema.extend({
   adapter: z.object({ sha256: z.string(), valueHead: floats, ...moments }),
 });
@@ -26,7 +28,7 @@ const stateFileSchema = memberSchema.extend({
 const hashOf = (factors: Float32Array): string => sha256.get()().update(factors).digest('hex');
 
 function parameterCount(model: ModelData, lora: Lora, { valueHead }: LlmDefinition): number {
-  return loraLayout(model, lora).size + (valueHead ? model.config.width + 1 : 0);
+  return loraOffsets(model, lora).size + (valueHead ? model.config.width + 1 : 0);
 }
 
 /** The state of an adapter that starts from the given factors, with a value head of zeros if the algorithm has one. */
@@ -36,7 +38,7 @@ export function freshAdapter(
   definition: LlmDefinition,
 ): AdapterState {
   const weights = new Float32Array(parameterCount(model, lora, definition));
-  weights.set(from.subarray(0, loraLayout(model, lora).size));
+  weights.set(from.subarray(0, loraOffsets(model, lora).size));
   return { weights, m: new Float32Array(weights.length), v: new Float32Array(weights.length), updates: 0 };
 }
 
@@ -59,7 +61,7 @@ export function splitState(
   { lora, adapter, ...member }: LlmState,
 ): { factors: Float32Array; stateFile: z.output<typeof stateFileSchema> } {
   const { weights, ...optimiser } = adapter;
-  const factors = weights.subarray(0, loraLayout(model, lora).size);
+  const factors = weights.subarray(0, loraOffsets(model, lora).size);
   const rest = { ...optimiser, sha256: hashOf(factors), valueHead: weights.subarray(factors.length) };
   return { factors, stateFile: stateFileSchema.parse({ ...member, adapter: rest }) };
 }

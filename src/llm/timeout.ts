@@ -1,23 +1,23 @@
 import type { MaybePromise } from '../core/promise.js';
 
-/** A timer set for longer fires at once. */
+/** `setTimeout` fires at once if it is given a longer delay than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export type Timer = ReturnType<typeof setTimeout>;
 
-export class Timeout extends Error {}
+export class TimeoutError extends Error {}
 
-export function after(seconds: number, then: () => void): Timer {
-  return setTimeout(then, Math.min(LONGEST_TIMER_MS, 1000 * seconds));
+export function startTimer(seconds: number, callback: () => void): Timer {
+  return setTimeout(callback, Math.min(LONGEST_TIMER_MS, 1000 * seconds));
 }
 
 /** The result of `work`, unless it takes more than `seconds` or the signal fires first. */
-export async function within<T>(seconds: number, signal: AbortSignal, work: () => MaybePromise<T>): Promise<T> {
+export async function withTimeout<T>(seconds: number, signal: AbortSignal, work: () => MaybePromise<T>): Promise<T> {
   signal.throwIfAborted();
   let timer: Timer | undefined;
   let onAbort = (): void => {};
   const interruption = new Promise<never>((_, reject) => {
-    timer = after(seconds, () => reject(new Timeout(`it gave no answer within ${seconds} s`)));
+    timer = startTimer(seconds, () => reject(new TimeoutError(`it gave no answer within ${seconds} s`)));
     onAbort = () => reject(signal.reason);
     signal.addEventListener('abort', onAbort);
   });

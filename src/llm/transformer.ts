@@ -13,14 +13,14 @@ import {
   tf,
   visibility,
 } from '../engine/index.js';
-import { type Lora, loraLayout } from './lora.js';
+import { type Lora, loraOffsets } from './lora.js';
 import type { ModelData } from './model/data.js';
 import type { TokenTree } from './tree.js';
 
 /** An adapter inside a trace. */
 interface TracedAdapter {
   scale: number;
-  /** By module: a, [inputs, rank], and b, [rank, outputs]. */
+  /** Each module's two LoRA factors: a, of shape [inputs, rank], and b, of shape [rank, outputs]. */
   factors: ReadonlyMap<string, readonly Tensor[]>;
 }
 
@@ -28,22 +28,23 @@ interface TracedAdapter {
 export function splitAdapter(model: ModelData, lora: Lora, flat: Tensor): Tensor[] {
   const matrix = (offset: number, rows: number, columns: number): Tensor =>
     tf.reshape(tf.slice(flat, offset, rows * columns), [rows, columns]);
-  return [...loraLayout(model, lora).factors.values()].flatMap(({ inputs, outputs, a, b }) => [
+  return [...loraOffsets(model, lora).factors.values()].flatMap(({ inputs, outputs, a, b }) => [
     matrix(a, inputs, lora.rank),
     matrix(b, lora.rank, outputs),
   ]);
 }
 
-export function adapterOf({ modules, alpha, rank }: Lora, parts: readonly Tensor[]): TracedAdapter {
-  return { scale: alpha / rank, factors: new Map(modules.map((name, i) => [name, parts.slice(2 * i, 2 * i + 2)])) };
+export function tracedAdapterOf({ modules, alpha, rank }: Lora, tensors: readonly Tensor[]): TracedAdapter {
+  return { scale: alpha / rank, factors: new Map(modules.map((name, i) => [name, tensors.slice(2 * i, 2 * i + 2)])) };
 }
 
 /**
- * Traces the layers for `size` tokens, of which the input `count` says how many are real. With a `capacity`, they can
- * also attend to that many cached tokens, in the weights `keys/<layer>` and `values/<layer>`.
+ * Traces the layers for `size` tokens. The input `count` says how many of them are real, and not padding. With a
+ * `capacity`, the tokens also attend to up to that many cached tokens, in the weights `keys/<layer>` and
+ * `values/<layer>`.
  */
 export class Transformer {
-  /** Of the new tokens, by layer. */
+  /** The keys and values of the new tokens, by layer. */
   readonly keys: Tensor[] = [];
   readonly values: Tensor[] = [];
   private readonly count: Tensor;
@@ -71,30 +72,30 @@ export class Transformer {
     return this.norm(family === 'gpt2' ? 'transformer.ln_f' : 'model.norm', x);
   }
 
-  /** Qwen2 differs only by its biases, and Qwen3 by normalising each head's query and key. */
+  /** A layer of Llama or Qwen. Qwen2 differs only by its biases, and Qwen3 by normalising each head's query and key. */
   private llamaLayer(input: Tensor, layer: number): Tensor {
     const { family, headSize } = this.model.config;
-    const at = `model.layers.${layer}`;
-    const normed = this.norm(`${at}.input_layernorm`, input);
+    const prefix = `model.layers.${layer}`;
+    const normed = this.norm(`${prefix}.input_layernorm`, input);
     const [cos, sin] = ['cos', 'sin'].map((name) => this.operands.input(name, [this.size, headSize / 2]));
     const [q, k, v] = ['q', 'k', 'v'].map((part) => {
-      const heads = this.heads(this.project(`${at}.self_attn.${part}_proj`, normed));
+      const heads = this.heads(this.project(`${prefix}.self_attn.${part}_proj`, normed));
       if (part === 'v') return heads;
-      return rotate(family === 'qwen3' ? this.norm(`${at}.self_attn.${part}_norm`, heads) : heads, cos, sin);
+      return rotate(family === 'qwen3' ? this.norm(`${prefix}.self_attn.${part}_norm`, heads) : heads, cos, sin);
     });
-    const x = tf.add(input, this.project(`${at}.self_attn.o_proj`, this.attend(layer, q, k, v)));
-    const inner = this.norm(`${at}.post_attention_layernorm`, x);
-    const gated = swiglu(this.project(`${at}.mlp.gate_proj`, inner), this.project(`${at}.mlp.up_proj`, inner));
-    return tf.add(x, this.project(`${at}.mlp.down_proj`, gated));
+    const x = tf.add(input, this.project(`${prefix}.self_attn.o_proj`, this.attend(layer, q, k, v)));
+    const inner = this.norm(`${prefix}.post_attention_layernorm`, x);
+    const gated = swiglu(this.project(`${prefix}.mlp.gate_proj`, inner), this.project(`${prefix}.mlp.up_proj`, inner));
+    return tf.add(x, this.project(`${prefix}.mlp.down_proj`, gated));
   }
 
   private gpt2Layer(input: Tensor, layer: number): Tensor {
-    const at = `transformer.h.${layer}`;
-    const joined = this.project(`${at}.attn.c_attn`, this.norm(`${at}.ln_1`, input));
+    const prefix = `transformer.h.${layer}`;
+    const joined = this.project(`${prefix}.attn.c_attn`, this.norm(`${prefix}.ln_1`, input));
     const [q, k, v] = tf.split(joined, 3, 1).map((part) => this.heads(part));
-    const x = tf.add(input, this.project(`${at}.attn.c_proj`, this.attend(layer, q, k, v)));
-    const inner = gelu(this.project(`${at}.mlp.c_fc`, this.norm(`${at}.ln_2`, x)));
-    return tf.add(x, this.project(`${at}.mlp.c_proj`, inner));
+    const x = tf.add(input, this.project(`${prefix}.attn.c_proj`, this.attend(layer, q, k, v)));
+    const inner = gelu(this.project(`${prefix}.mlp.c_fc`, this.norm(`${prefix}.ln_2`, x)));
+    return tf.add(x, this.project(`${prefix}.mlp.c_proj`, inner));
   }
 
   private attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor {
@@ -130,7 +131,7 @@ export class Transformer {
   }
 }
 
-/** Writes a `Transformer`'s inputs for the nodes of a tree from `first` on. Those before it are in the cache. */
+/** Writes a `Transformer`'s inputs for the nodes of a tree from `first` on. Earlier nodes are in the cache. */
 export function writeTokens(
   model: ModelData,
   tree: TokenTree,
@@ -142,7 +143,7 @@ export function writeTokens(
   const embedded = inputs.embedded as Float32Array;
   const capacity = parents.length - embedded.length / width;
   const table = model.matrices[family === 'gpt2' ? 'transformer.wte' : 'model.embed_tokens'];
-  const place = new Float32Array(width);
+  const positionEmbedding = new Float32Array(width);
   count[0] = tree.size - first;
   // What an earlier run left in the padding could be non-finite, and would then spoil the sums over all rows.
   embedded.fill(0, count[0] * width);
@@ -154,11 +155,11 @@ export function writeTokens(
     parents[capacity + row] = parent < first ? parent : capacity + parent - first;
     readRow(table, tree.tokens[first + row], embedded, row * width);
     if (family === 'gpt2') {
-      readRow(model.matrices['transformer.wpe'], position, place, 0);
-      for (let i = 0; i < width; i++) embedded[row * width + i] += place[i];
+      readRow(model.matrices['transformer.wpe'], position, positionEmbedding, 0);
+      for (let i = 0; i < width; i++) embedded[row * width + i] += positionEmbedding[i];
     }
     for (let i = 0; i < frequencies.length; i++) {
-      // Rounded as transformers rounds it, which matters at late positions.
+      // The angle is rounded as transformers rounds it, which matters at late positions.
       const angle = Math.fround(position * frequencies[i]);
       cos[row * frequencies.length + i] = Math.cos(angle);
       sin[row * frequencies.length + i] = Math.sin(angle);

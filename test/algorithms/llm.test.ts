@@ -124,7 +124,10 @@ describe('what carries loss', () => {
 
   it('leaves out what lies between turns, and starts a new segment when the history was rewritten', async () => {
     const rewritten = { prompt: [3, 8, 1, 4], completion: [23] };
-    expect(sequencesOf([first, second, rewritten]).map(({ own }) => own)).toEqual([[4, 5, 6, 12, 13], [4]]);
+    expect(sequencesOf([first, second, rewritten]).map((sequence) => sequence.completionPositions)).toEqual([
+      [4, 5, 6, 12, 13],
+      [4],
+    ]);
     const turns = [first, second, rewritten].map((turn) => ({ ...turn, reward: 0 }));
     expect((await lossOf(trainedAgent(GRPO, model), [{ group: 0, turns }])).segments).toBe(2);
   });

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { createPopulation, DPO, GRPO, LLMPPO, LLMREINFORCE, loadAgent, loadModel, Random, SFT } from 'finch-rl';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { gradientOf } from '#src/llm/gradient.js';
-import { loraLayout } from '#src/llm/lora.js';
+import { loraOffsets } from '#src/llm/lora.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
 import { writeTinyModel } from '../support/tiny-model.js';
@@ -200,13 +200,13 @@ async function askToLearn(agent, source, batches) {
   const { hp, lora, adapter: state } = agent.state;
   const adapter = scratch();
   await agent.save(adapter);
-  const head = [...state.weights.subarray(loraLayout(agent.model.runtime.model, lora).size)];
+  const head = [...state.weights.subarray(loraOffsets(agent.model.runtime.model, lora).size)];
   return ask('learn', { source, adapter, head, algorithm: agent.algorithm.name, hp, batches });
 }
 
 /** Compares flat parameters with PyTorch's tensors. Each may differ by `tolerance` of its own norm. */
 function expectTensors(label, agent, flat, expected, tolerance) {
-  const { size, factors } = loraLayout(agent.model.runtime.model, agent.state.lora);
+  const { size, factors } = loraOffsets(agent.model.runtime.model, agent.state.lora);
   const starts = [...factors].flatMap(([module, { a, b }]) => [
     [`${module}.lora_A`, a],
     [`${module}.lora_B`, b],

@@ -195,7 +195,7 @@ describe('what is trained on', () => {
     script(['a', 'b'], ['t', 'h', 'e']);
     const [[rollout]] = await batchesOf(() => trainerOf(HINT, { 'data.shuffle': false }).train());
     const { examples } = await lossOf(trainedAgent(GRPO, model), [rollout]);
-    const [{ tokens, own }, ...others] = examples[0].sequences;
+    const [{ tokens, completionPositions: own }, ...others] = examples[0].sequences;
     const spelled = tokens.map((id) => TINY_TOKENS[id]);
     expect(spelled.join(' ')).toBe('<user> q 0 <end> <assistant> a b <end> <user> 0 <end> <assistant> t h e <end>');
     expect([own.map((position) => spelled[position]).join(' '), others]).toEqual(['a b <end> t h e <end>', []]);

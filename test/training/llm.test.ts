@@ -168,7 +168,7 @@ describe('a gym', () => {
     const error = await run(failingOn(/[12]$/), { pop: popOf(1) }).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(TrainingError);
     expect(error.message).toMatch(/Member 0 .* rewardFn failed for \d+% of the rollouts, first on row \d+/);
-    expect(error.stack).toMatch(/at .*(llm\.test\.ts|rewardOf|Timeout)/);
+    expect(error.stack).toMatch(/at .*(llm\.test\.ts|parseReward|Timeout)/);
   });
 });
 

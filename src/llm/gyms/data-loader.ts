@@ -11,16 +11,18 @@ function shuffled<T>(items: readonly T[], seed: number, ...labels: (string | num
   return copy;
 }
 
-/** The rows of a course, each turned into an item, and the order in which every member sees them. */
+/** Turns each of a gym's rows into an item, and gives every member the items in the same order. */
 export class DataLoader<Item> {
   readonly rows: Record<string, number> = {};
-  /** The same seeded subset for every member and generation. */
+  /** The held-out items: the same seeded subset for every member and generation. */
   readonly test: Item[];
   readonly fingerprint: string;
   private readonly train: Item[];
   private order: { epoch: number; items: Item[] } | undefined;
 
-  /** `itemOf` gives a row's item, or else completes the sentence "3 rows are left out, since …". */
+  /**
+   * `itemOf` gives a row's item. For an unusable row it gives a string that completes "3 rows are left out, since …".
+   */
   constructor(
     private readonly owner: string,
     private readonly gym: {
@@ -45,12 +47,15 @@ export class DataLoader<Item> {
     return Math.ceil(this.train.length / this.gym.batchSize);
   }
 
-  course(session: PreparedGym['session']): PreparedGym {
+  preparedGym(session: PreparedGym['session']): PreparedGym {
     const { epochLength, rows, fingerprint } = this;
     return { epochLength, rows, fingerprint, session };
   }
 
-  /** Each pass has its own order, and ends with a shorter batch if the rows do not divide evenly. */
+  /**
+   * The items of one iteration. Each epoch has its own order, and ends with a shorter batch if the rows do not divide
+   * evenly.
+   */
   batch(iteration: number): Item[] {
     const epoch = Math.floor(iteration / this.epochLength);
     if (this.order?.epoch !== epoch)

@@ -1,4 +1,4 @@
-// User code that fails or hangs costs its own rollout, and ends a run only if most do.
+// When user code fails or hangs, only that rollout is lost. A run ends only if most of its rollouts fail.
 import { matching } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
@@ -8,11 +8,11 @@ export const secondsSchema = matching<number>(
   (value) => typeof value === 'number' && value > 0,
 );
 
-const MAX_REPORTS = 10;
-/** Fewer rows than this may be bad by chance. */
-const ENOUGH_ROWS = 8;
+const MAX_WARNINGS = 10;
+/** With fewer training rows than this, most may fail by chance, so the failure rate is not judged yet. */
+const MIN_JUDGED_ROWS = 8;
 
-/** Prints each failing row of a run once, up to a limit. */
+/** Warns once about each failing row of a run, up to a limit. */
 export class FailureLog {
   private readonly reported = new Set<string>();
 
@@ -20,17 +20,17 @@ export class FailureLog {
   constructor(readonly what: string) {}
 
   report(label: string, error: unknown): void {
-    if (this.reported.has(label) || this.reported.size >= MAX_REPORTS) return;
+    if (this.reported.has(label) || this.reported.size >= MAX_WARNINGS) return;
     this.reported.add(label);
-    const more = this.reported.size === MAX_REPORTS ? ' Further failures are only counted, in the metrics.' : '';
+    const more = this.reported.size === MAX_WARNINGS ? ' Further failures are only counted, in the metrics.' : '';
     warn(`${this.what} failed on ${label}: ${messageOf(error).replace(/\.$/, '')}. That rollout is left out.${more}`);
   }
 }
 
-/** The rollouts of one row. One that has no reward has failed if it has a `failure`, and else was cut off. */
-interface RowOutcomes {
+/** The rollouts of one row. A rollout without a reward either has a `failure` or was cut off by a limit. */
+interface RowRollouts {
   label: string;
-  outcomes: readonly { reward: number | undefined; failure?: { error: unknown } }[];
+  rollouts: readonly { reward: number | undefined; failure?: { error: unknown } }[];
 }
 
 /** The failures among some rows, as plain data. Each row weighs the same, however many rollouts it has. */
@@ -45,42 +45,53 @@ export interface FailureCounts {
 
 const noFailures = (): FailureCounts => ({ rows: 0, failed: 0, lowestReward: 0 });
 
-function countRow(counts: FailureCounts, { label, outcomes }: RowOutcomes): void {
-  const failures = outcomes.flatMap(({ failure }) => failure ?? []);
+function countRow(counts: FailureCounts, { label, rollouts }: RowRollouts): void {
+  const failures = rollouts.flatMap(({ failure }) => failure ?? []);
   counts.rows++;
-  counts.failed += failures.length / outcomes.length;
-  for (const { reward = 0 } of outcomes) counts.lowestReward = Math.min(counts.lowestReward, reward);
+  counts.failed += failures.length / rollouts.length;
+  for (const { reward = 0 } of rollouts) counts.lowestReward = Math.min(counts.lowestReward, reward);
   if (failures.length === 0) return;
   const [{ error }] = failures;
   counts.first ??= { label, message: messageOf(error), stack: error instanceof Error ? error.stack : undefined };
 }
 
-/** Counts the failures of one member in one generation. Its scoring goes on from the counts of its training. */
-export class FailureTally {
+/** Counts the failures of one member in one generation. Scoring continues from the counts of the member's training. */
+export class FailureCounter {
+  readonly counts: FailureCounts;
+
   constructor(
     private readonly log: FailureLog,
-    readonly counts: FailureCounts = noFailures(),
-  ) {}
+    earlier: FailureCounts = noFailures(),
+  ) {
+    // The counts are copied, so that a job that is run again starts from the same ones.
+    this.counts = { ...earlier };
+  }
 
-  /** Throws if most have failed: of enough training rows, of the held-out rows, or of all at the generation's end. */
-  add(rows: readonly RowOutcomes[], heldOut: boolean): void {
+  /**
+   * Counts some rows, and throws if most rollouts have failed. Training rows are judged once there are enough of them.
+   * Held-out rows end the generation, and are judged both alone and together with the training rows.
+   */
+  add(rows: readonly RowRollouts[], heldOut: boolean): void {
     const added = noFailures();
     for (const row of rows) {
       countRow(added, row);
       countRow(this.counts, row);
-      const failure = row.outcomes.find(({ failure }) => failure)?.failure;
+      const failure = row.rollouts.find(({ failure }) => failure)?.failure;
       if (failure) this.log.report(row.label, failure.error);
     }
-    if (heldOut) this.check(added);
-    if (heldOut || this.counts.rows >= ENOUGH_ROWS) this.check(this.counts);
+    if (heldOut) this.assertMostSucceed(added);
+    if (heldOut || this.counts.rows >= MIN_JUDGED_ROWS) this.assertMostSucceed(this.counts);
   }
 
-  /** What a rollout with no reward scores: 0, or the lowest reward of the generation, so that no member gains by it. */
-  get floor(): number {
+  /**
+   * The score of a rollout without a reward: 0, or the member's lowest reward in this generation if that is lower, so
+   * that no member gains by failing.
+   */
+  get fallbackReward(): number {
     return this.counts.lowestReward;
   }
 
-  private check({ rows, failed, first }: FailureCounts): void {
+  private assertMostSucceed({ rows, failed, first }: FailureCounts): void {
     if (!first || failed / rows <= 0.5) return;
     const { label, message, stack } = first;
     const percent = Math.round(100 * (failed / rows));

@@ -10,62 +10,73 @@ import type { Policy } from '../learner.js';
 import type { Excerpt } from './excerpts.js';
 import type { FailureCounts } from './failures.js';
 
+/** @internal What a run tells a gym when it opens it. */
 export interface GymSettings {
   model: LanguageModel;
   seed: number;
+  /** How many of the test rows score the members. */
   evalRows: number;
+  /** The reward at which an answer counts as correct, in the accuracy metrics. */
   maxReward: number | undefined;
   /** False where only the held-out rows are needed. */
   training: boolean;
-  /** True where the rows that are left out have been reported already. */
+  /** True where the warnings about unusable rows have been printed already. */
   quiet?: boolean;
 }
 
-/** A member, for the length of one job. */
+/** @internal A gym's access to one member, for the length of one job. */
 export interface PolicyHandle {
   policy: Policy;
   id: number;
   hp: Hyperparameters;
-  /** Fires when the job ends, however it does. */
+  /** Fires when the job ends, for any reason. */
   signal: AbortSignal;
-  /** The counts from the member's earlier jobs of this generation. */
+  /** The failure counts from the member's earlier jobs in this generation. The session does not change this object. */
   failures?: FailureCounts;
 }
 
 /** A member's result on held-out rows. */
 export interface LlmEvaluation {
-  /** The mean reward, the share of pairs ranked rightly, or the mean log-probability of a token. */
+  /**
+   * By the kind of gym: the mean reward, the share of pairs ranked correctly, or the mean log-probability of a token.
+   */
   fitness: number;
   metrics: Record<string, number>;
-  /** What the model answered, where it generates. */
+  /** What the model answered. Empty for gyms that do not generate. */
   samples: { row: Row; completion: string; reward: number }[];
 }
 
-/** With the first few answers, where scoring generates any. */
+/** @internal An evaluation, with the first few answers if scoring generates any. */
 export type EvalResult = LlmEvaluation & { excerpts?: Excerpt[] };
 
-/** One member's way through a course. What it gives depends on nothing but the member and the iteration. */
+/** @internal One member's use of a gym during one job. Its results depend only on the member and the iteration. */
 export interface GymSession {
   /** The failed rewards and rollouts so far, where the gym runs users' code. */
   readonly failures?: FailureCounts;
   batch(iteration: number): Promise<{ batch: LlmBatch; metrics: Record<string, number> }>;
   evaluate(): Promise<EvalResult>;
-  /** Answers the first few held-out rows, where scoring does not. */
+  /** Answers the first few held-out rows. Only gyms whose `evaluate` generates nothing have it. */
   sampleAnswers?(): Promise<Excerpt[]>;
 }
 
-/** A gym, made ready for one model and one run. It lives on the calling thread, or on each of a cluster's. */
+/**
+ * @internal A gym that is prepared for one model and one run. It lives on the calling thread, or on each thread of a
+ * cluster's workers.
+ */
 export interface PreparedGym {
   /** Iterations in one pass over the training rows. */
   readonly epochLength: number;
   /** Counts of rows, for the run's record. */
   readonly rows: Record<string, number>;
-  /** Of the rows and their batches, which a resumed run must share. */
+  /** A hash of the rows and the batch size, which a resumed run must match. */
   readonly fingerprint: string;
-  session(student: PolicyHandle): GymSession;
+  session(member: PolicyHandle): GymSession;
 }
 
-/** A gym's options, from which another machine builds the same: those that may hold code, and the others. */
+/**
+ * @internal A gym's options, from which another machine builds the same gym. `code` has the options that may hold code,
+ * and `data` the rest.
+ */
 export interface GymRecipe {
   type: 'ReasoningGym' | 'PreferenceGym' | 'SftGym' | 'RolloutGym';
   code: object;
@@ -80,16 +91,16 @@ export interface Gym {
   recipe(): GymRecipe;
 }
 
-/** @internal Scores an agent outside a run, as a student whose job never ends. */
+/** @internal Scores an agent outside a run. There is no job, so the session's signal never fires. */
 export async function evaluateOnGym(
-  course: PreparedGym,
+  gym: PreparedGym,
   { learner, id, state }: LlmAgent<unknown>,
   device: Device,
 ): Promise<LlmEvaluation> {
   const { signal } = new AbortController();
   platform.get().allowManyListeners(signal);
   const { fitness, metrics, samples } = await learner.onDevice(device, (policy) =>
-    course.session({ policy, id, hp: state.hp, signal }).evaluate(),
+    gym.session({ policy, id, hp: state.hp, signal }).evaluate(),
   );
   return { fitness, metrics, samples };
 }

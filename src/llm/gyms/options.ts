@@ -1,10 +1,11 @@
 import { count, matching, z } from '../../core/options.js';
 import type { LanguageModel } from '../language-model.js';
 
-/** What every gym takes. */
+/** The options that every gym takes. */
 export interface GymOptions<R> {
+  /** The rows to learn from. */
   trainDataset: Iterable<R>;
-  /** Scores the members. */
+  /** The rows on which members are scored. */
   testDataset: Iterable<R>;
   /** Rows in an iteration. Default 8. */
   batchSize?: number;
@@ -14,6 +15,7 @@ export interface GymOptions<R> {
 
 const dataset = matching('an array of rows or a Dataset', (value) => value !== undefined);
 
+/** @internal */
 export const gymSchema = z.strictObject({
   trainDataset: dataset,
   testDataset: dataset,
@@ -21,6 +23,7 @@ export const gymSchema = z.strictObject({
   maxContextLength: count.optional(),
 });
 
-export function contextOf({ contextLength }: LanguageModel, maxContextLength = Infinity): number {
+/** @internal The most tokens that a prompt and its answer may have together. */
+export function contextLimit({ contextLength }: LanguageModel, maxContextLength = Infinity): number {
   return Math.min(contextLength, maxContextLength);
 }

@@ -7,13 +7,13 @@ import { type Row, rowsOf } from '../../data/text/dataset.js';
 import type { Generated } from '../decoder.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
-import { within } from '../timeout.js';
+import { withTimeout } from '../timeout.js';
 import { DataLoader } from './data-loader.js';
-import { EXCERPTS, excerptOf } from './excerpts.js';
-import { FailureLog, FailureTally, secondsSchema } from './failures.js';
+import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
+import { FailureCounter, FailureLog, secondsSchema } from './failures.js';
 import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
-import { contextOf, type GymOptions, gymSchema } from './options.js';
-import { accuracyOf, rewardOf, samplingOf } from './rewards.js';
+import { contextLimit, type GymOptions, gymSchema } from './options.js';
+import { accuracyMetric, parseReward, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 
 type Column<R, Name extends string> = R extends Record<Name, infer Value> ? Value : string;
@@ -30,11 +30,11 @@ export interface ReasoningGymOptions<R = Row> extends GymOptions<R> {
   rewardFn: RewardFunction<NoInfer<R>> | ModuleRef;
   /** Messages in which `{question}` or any other column is filled in. Default: the question as the user's message. */
   conversationTemplate?: readonly Message[];
-  /** A completion ends with the first of these that appears. */
+  /** A completion ends with the first of these strings that appears. */
   stop?: string | readonly string[];
   /** Seconds that `rewardFn` may take for one completion. Default 60. */
   rewardTimeout?: number;
-  /** Calls of `rewardFn` that one member may have open at once. Default 64. */
+  /** How many calls of `rewardFn` may be pending at once for one member. Default 64. */
   rewardConcurrency?: number;
 }
 
@@ -100,8 +100,8 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     } = this.options;
     const { model, seed, maxReward } = settings;
     const rewardFn = typeof given === 'function' ? given : await loadFunction<RewardFunction>(given);
-    const context = contextOf(model, maxContextLength);
-    const syllabus = new DataLoader<Question>(OWNER, this.options, settings, (row, label) => {
+    const context = contextLimit(model, maxContextLength);
+    const loader = new DataLoader<Question>(OWNER, this.options, settings, (row, label) => {
       const prompt = promptTokens(model.tokenizer, conversationOf(OWNER, label, row, 'question', conversationTemplate));
       return prompt.length < context
         ? { row, label, prompt }
@@ -109,16 +109,19 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     });
     const log = new FailureLog('rewardFn');
 
-    /** Without an iteration, it answers each question once, greedily. */
+    /**
+     * Generates and rewards a group of answers for each question. Without an iteration this is evaluation, which
+     * answers each question once, greedily.
+     */
     async function answerAll(
-      student: PolicyHandle,
-      tally: FailureTally,
+      member: PolicyHandle,
+      counter: FailureCounter,
       questions: Question[],
       iteration?: number,
     ): Promise<Answer[][]> {
-      const { policy, id, hp, signal } = student;
+      const { policy, id, hp, signal } = member;
       const sampling = samplingOf(hp, iteration !== undefined);
-      const size = iteration === undefined ? 1 : (hp.groupSize as number);
+      const groupSize = iteration === undefined ? 1 : (hp.groupSize as number);
       const generated = await Promise.all(
         questions.map(({ prompt }, group) => {
           const request = {
@@ -128,42 +131,42 @@ export class ReasoningGym<R extends object = Row> implements Gym {
             maxNewTokens: Math.min(sampling.maxNewTokens, context - prompt.length),
           };
           return Promise.all(
-            Array.from({ length: size }, (_, i) =>
+            Array.from({ length: groupSize }, (_, i) =>
               policy.generate({ ...request, seed: `${seed}/rollout/${id}/${iteration}/${group}/${i}` }),
             ),
           );
         }),
       );
-      const reward = async (one: Generated, { row }: Question): Promise<Answer> => {
-        const text = completionText(model.tokenizer, one, stop);
+      const reward = async (answer: Generated, { row }: Question): Promise<Answer> => {
+        const text = completionText(model.tokenizer, answer, stop);
         try {
-          const value = await within(rewardTimeout, signal, () =>
+          const value = await withTimeout(rewardTimeout, signal, () =>
             rewardFn(text, row.answer as string, row.question as string, row),
           );
-          return { ...one, text, reward: rewardOf(value) };
+          return { ...answer, text, reward: parseReward(value) };
         } catch (error) {
           signal.throwIfAborted();
-          return { ...one, text, reward: undefined, failure: { error } };
+          return { ...answer, text, reward: undefined, failure: { error } };
         }
       };
-      const all = generated.flatMap((group, i) => group.map((one) => ({ one, question: questions[i] })));
-      const answers = await mapConcurrently(all, rewardConcurrency, ({ one, question }) => reward(one, question));
-      const groups = questions.map(() => answers.splice(0, size));
+      const all = generated.flatMap((group, i) => group.map((answer) => ({ answer, question: questions[i] })));
+      const answers = await mapConcurrently(all, rewardConcurrency, ({ answer, question }) => reward(answer, question));
+      const groups = questions.map(() => answers.splice(0, groupSize));
       const rows = questions.map(({ label, row }, i) => ({
         label: `${label} (${show(row.question ?? row)})`,
-        outcomes: groups[i],
+        rollouts: groups[i],
       }));
-      tally.add(rows, iteration === undefined);
+      counter.add(rows, iteration === undefined);
       return groups;
     }
 
-    return syllabus.course((student) => {
-      const tally = new FailureTally(log, student.failures);
+    return loader.preparedGym((member) => {
+      const counter = new FailureCounter(log, member.failures);
       return {
-        failures: tally.counts,
+        failures: counter.counts,
         async batch(iteration) {
-          const questions = syllabus.batch(iteration);
-          const groups = await answerAll(student, tally, questions, iteration);
+          const questions = loader.batch(iteration);
+          const groups = await answerAll(member, counter, questions, iteration);
           const batch = groups.flatMap((answers, group) =>
             answers.flatMap(({ completion, logProbs, reward }) =>
               reward === undefined
@@ -172,32 +175,32 @@ export class ReasoningGym<R extends object = Row> implements Gym {
             ),
           );
           const rewards = batch.map(({ turns }) => turns[0].reward);
-          const earned = rewards.length > 0 && {
+          const rewardMetrics = rewards.length > 0 && {
             trainReturn: mean(rewards),
-            ...accuracyOf('trainAccuracy', rewards, maxReward),
+            ...accuracyMetric('trainAccuracy', rewards, maxReward),
           };
-          return { batch, metrics: { ...earned, ...metricsOf(groups.flat()) } };
+          return { batch, metrics: { ...rewardMetrics, ...metricsOf(groups.flat()) } };
         },
         async evaluate() {
-          const answers = (await answerAll(student, tally, syllabus.test)).flat();
+          const answers = (await answerAll(member, counter, loader.test)).flat();
           const given = answers.map(({ reward }) => reward);
-          const rewards = given.map((reward) => reward ?? tally.floor);
+          const rewards = given.map((reward) => reward ?? counter.fallbackReward);
           const { length, truncated, failed } = metricsOf(answers);
           return {
             fitness: mean(rewards),
             metrics: {
-              ...accuracyOf('accuracy', given, maxReward),
+              ...accuracyMetric('accuracy', given, maxReward),
               evalLength: length,
               evalTruncated: truncated,
               evalFailed: failed,
             },
             samples: answers.map(({ text }, i) => ({
-              row: syllabus.test[i].row,
+              row: loader.test[i].row,
               completion: text,
               reward: rewards[i],
             })),
-            excerpts: syllabus.test
-              .slice(0, EXCERPTS)
+            excerpts: loader.test
+              .slice(0, MAX_EXCERPTS)
               .map(({ row, label }, i) =>
                 excerptOf(
                   conversationOf(OWNER, label, row, 'question', conversationTemplate),

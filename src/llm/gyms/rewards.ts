@@ -1,10 +1,10 @@
-// What the gyms that generate have in common.
+// Sampling settings and rewards, for the gyms that generate.
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
-import type { Request } from '../decoder.js';
+import type { GenerationRequest } from '../decoder.js';
 
-export type Sampling = Omit<Request, 'prompt' | 'stop' | 'seed'>;
+export type Sampling = Omit<GenerationRequest, 'prompt' | 'stop' | 'seed'>;
 
 /** How a member generates: by its hyperparameters in training, and greedily when it is scored. */
 export function samplingOf(hp: Hyperparameters, training: boolean): Sampling {
@@ -16,13 +16,13 @@ export function samplingOf(hp: Hyperparameters, training: boolean): Sampling {
   };
 }
 
-export function rewardOf(value: unknown): number {
+export function parseReward(value: unknown): number {
   if (typeof value === 'boolean' || Number.isFinite(value)) return Number(value);
   throw new TypeError(`a reward must be a finite number, got ${show(value)}`);
 }
 
-/** The share of rewards that reach `maxReward`, as a metric, if there is one. */
-export function accuracyOf(
+/** A metric `name` with the share of rewards that reach `maxReward`. Without `maxReward` there is no metric. */
+export function accuracyMetric(
   name: string,
   rewards: readonly (number | undefined)[],
   maxReward: number | undefined,

@@ -9,10 +9,10 @@ import type { Row } from '../../data/text/dataset.js';
 import type { RewardedTurns } from '../examples.js';
 import { type ClassOrFactory, TERMINATIONS } from '../rollouts/contracts.js';
 import type { RolloutRecord } from '../rollouts/episode.js';
-import { Rollout, type RolloutRules } from '../rollouts/rollout.js';
+import { type RolloutRules, RolloutRunner } from '../rollouts/rollout.js';
 import { DataLoader } from './data-loader.js';
-import { EXCERPTS, excerptOfRollout } from './excerpts.js';
-import { FailureLog, FailureTally } from './failures.js';
+import { excerptOfRollout, MAX_EXCERPTS } from './excerpts.js';
+import { FailureCounter, FailureLog } from './failures.js';
 import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
 import { samplingOf } from './rewards.js';
 
@@ -24,14 +24,20 @@ export interface RolloutGymOptions {
   batchSize: number;
   shuffle: boolean;
   rules: RolloutRules;
-  /** What `rules.makeWorkflow` builds, under the user's names: a workflow and its arguments, or those of agent mode. */
+  /**
+   * What `rules.makeWorkflow` builds from, under the names that the user gave: a workflow class and its arguments, or
+   * the agent and environment classes and theirs.
+   */
   code: { workflowClass: ClassOrFactory<unknown>; workflowArgs?: object };
   concurrency: number;
   retries: number;
   maskOverlong: boolean;
   validation: { samples: number; temperature: number; batchSize: number };
-  /** Called at the start of each attempt at a member's job, for what to hand its rollouts to. */
-  observe?(member: number): (rollouts: readonly FinishedRollout[], iteration: number | undefined) => void;
+  /**
+   * Called at the start of each session, so once for each attempt at a member's job. Returns the function that receives
+   * the session's rollouts; `iteration` is undefined for validation.
+   */
+  observe?(memberId: number): (rollouts: readonly FinishedRollout[], iteration: number | undefined) => void;
 }
 
 interface Task {
@@ -41,8 +47,8 @@ interface Task {
 
 const stepsOf = ({ trajectories }: RolloutRecord) => trajectories.flatMap(({ steps }) => steps);
 
-/** Undefined for one that failed, or that a limit ended before it had a step. */
-function earned(record: RolloutRecord): number | undefined {
+/** A rollout's reward. Undefined if the rollout failed, or if a limit ended it before its first step. */
+function rewardOf(record: RolloutRecord): number | undefined {
   return record.termination !== 'done' && stepsOf(record).length === 0 ? undefined : record.reward;
 }
 
@@ -77,6 +83,7 @@ function metricsOf(rollouts: readonly FinishedRollout[], prefix: string): Record
   return Object.fromEntries(Object.entries(means.values).map(([name, value]) => [prefix + name, value]));
 }
 
+/** @internal */
 export class RolloutGym implements Gym {
   readonly kind = 'llm-reasoning';
 
@@ -89,35 +96,38 @@ export class RolloutGym implements Gym {
 
   async open(settings: GymSettings): Promise<PreparedGym> {
     const { options } = this;
-    const syllabus = new DataLoader<Task>('AgentTrainer', options, settings, (row, label) => ({
+    const loader = new DataLoader<Task>('AgentTrainer', options, settings, (row, label) => ({
       row,
       label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
     }));
     const log = new FailureLog('the rollout');
-    return syllabus.course((student) => {
-      const tally = new FailureTally(log, student.failures);
-      const report = options.observe?.(student.id);
-      const roll = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
-        const groups = await this.rollOut(settings, student, tasks, iteration);
-        report?.(groups.flat(), iteration);
-        const outcomesOf = (group: FinishedRollout[]) =>
-          group.map((record) => ({ reward: earned(record), failure: record.failure }));
-        tally.add(
-          tasks.map(({ label }, i) => ({ label, outcomes: outcomesOf(groups[i]) })),
+    return loader.preparedGym((member) => {
+      const counter = new FailureCounter(log, member.failures);
+      const observer = options.observe?.(member.id);
+      const collect = async (tasks: readonly Task[], iteration?: number): Promise<FinishedRollout[][]> => {
+        const groups = await this.runGroups(settings, member, tasks, iteration);
+        observer?.(groups.flat(), iteration);
+        const resultsOf = (group: FinishedRollout[]) =>
+          group.map((record) => ({ reward: rewardOf(record), failure: record.failure }));
+        counter.add(
+          tasks.map(({ label }, i) => ({ label, rollouts: resultsOf(groups[i]) })),
           iteration === undefined,
         );
         return groups;
       };
       return {
-        failures: tally.counts,
-        batch: async (iteration) => this.lessonOf(await roll(syllabus.batch(iteration), iteration)),
-        evaluate: async () => this.gradeOf(await roll(syllabus.test), tally.floor),
+        failures: counter.counts,
+        batch: async (iteration) => this.batchOf(await collect(loader.batch(iteration), iteration)),
+        evaluate: async () => this.evaluationOf(await collect(loader.test), counter.fallbackReward),
       };
     });
   }
 
-  /** A group for each task. Without an iteration it is validation, which has the same seeds for every member. */
-  private async rollOut(
+  /**
+   * Runs a group of rollouts for each task. Without an iteration this is validation, whose seeds are the same for every
+   * member.
+   */
+  private async runGroups(
     { model, seed }: GymSettings,
     { policy, id, hp, signal }: PolicyHandle,
     tasks: readonly Task[],
@@ -125,11 +135,11 @@ export class RolloutGym implements Gym {
   ): Promise<FinishedRollout[][]> {
     const { rules, retries, concurrency, maskOverlong, validation } = this.options;
     const training = iteration !== undefined;
-    const size = training ? (hp.groupSize as number) : validation.samples;
+    const groupSize = training ? (hp.groupSize as number) : validation.samples;
     const sampling = training
       ? samplingOf(hp, true)
       : { ...samplingOf(hp, false), temperature: validation.temperature };
-    const assignments = tasks.flatMap(({ row }, group) => {
+    const inputs = tasks.flatMap(({ row }, group) => {
       const taskId = `${training ? iteration + 1 : 'validation'}/${group}`;
       const shared = {
         model,
@@ -139,31 +149,31 @@ export class RolloutGym implements Gym {
         task: row,
         seed: stream(seed, 'task', taskId).integer(SEED_LIMIT),
       };
-      return Array.from({ length: size }, (_, i) => ({
+      return Array.from({ length: groupSize }, (_, i) => ({
         ...shared,
         uid: `${id}/${taskId}/${i}`,
         stream: `${seed}/rollout/${training ? id : ''}/${taskId}/${i}`,
       }));
     });
-    const limit = Math.min(concurrency, training ? Infinity : validation.batchSize * size);
-    const finished = await mapConcurrently(assignments, limit, async (assignment) => {
+    const limit = Math.min(concurrency, training ? Infinity : validation.batchSize * groupSize);
+    const finished = await mapConcurrently(inputs, limit, async (input) => {
       for (let attempts = 1; ; attempts++) {
-        // A retry has the same seeds, so a passing fault leaves no trace in the result.
-        const record = await new Rollout(rules, assignment).run();
+        // A retry has the same seeds, so a transient fault does not change the result.
+        const record = await new RolloutRunner(rules, input).run();
         if (record.failure && attempts <= retries) continue;
         return {
           ...record,
-          task: assignment.task,
-          uid: assignment.uid,
+          task: input.task,
+          uid: input.uid,
           attempts,
           masked: training && maskOverlong && !record.failure && isOverlong(record),
         };
       }
     });
-    return tasks.map(() => finished.splice(0, size));
+    return tasks.map(() => finished.splice(0, groupSize));
   }
 
-  private lessonOf(groups: readonly FinishedRollout[][]): { batch: RewardedTurns[]; metrics: Record<string, number> } {
+  private batchOf(groups: readonly FinishedRollout[][]): { batch: RewardedTurns[]; metrics: Record<string, number> } {
     const batch = groups.flatMap((group, task) =>
       group
         .flatMap(({ trajectories, masked }) => (masked ? [] : trajectories))
@@ -174,14 +184,14 @@ export class RolloutGym implements Gym {
         })),
     );
     const rollouts = groups.flat();
-    const sound = rollouts.filter((record) => earned(record) !== undefined);
+    const rewarded = rollouts.filter((record) => rewardOf(record) !== undefined);
     if (batch.length === 0 && rollouts.some(({ failure }) => !failure))
       warnOnce(
         'an iteration had nothing to learn from: each of its rollouts was masked, or ended without a trajectory. Check the limits on turns, tokens and time',
       );
-    const means = sound.length > 0 && {
-      trainReturn: mean(sound.map(({ reward }) => reward)),
-      trainAccuracy: mean(sound.map(({ isCorrect }) => Number(isCorrect))),
+    const means = rewarded.length > 0 && {
+      trainReturn: mean(rewarded.map(({ reward }) => reward)),
+      trainAccuracy: mean(rewarded.map(({ isCorrect }) => Number(isCorrect))),
     };
     return {
       batch,
@@ -189,7 +199,7 @@ export class RolloutGym implements Gym {
     };
   }
 
-  private gradeOf(groups: readonly FinishedRollout[][], floor: number) {
+  private evaluationOf(groups: readonly FinishedRollout[][], fallbackReward: number) {
     const { samples } = this.options.validation;
     const rollouts = groups.flat();
     const metrics = metricsOf(rollouts, 'val.');
@@ -204,9 +214,13 @@ export class RolloutGym implements Gym {
         ),
       );
     }
-    // A timeout must not be a way out of a task whose steps cost something.
-    const rewards = rollouts.map((record) => (record.termination === 'timeout' ? floor : (earned(record) ?? floor)));
-    const excerpts = groups.slice(0, EXCERPTS).map(([first], task) => excerptOfRollout(first, rewards[task * samples]));
+    // A timeout scores as a failure. Otherwise it would pay to time out in a task whose steps have negative rewards.
+    const rewards = rollouts.map((record) =>
+      record.termination === 'timeout' ? fallbackReward : (rewardOf(record) ?? fallbackReward),
+    );
+    const excerpts = groups
+      .slice(0, MAX_EXCERPTS)
+      .map(([first], task) => excerptOfRollout(first, rewards[task * samples]));
     return { fitness: mean(rewards), metrics, samples: [], excerpts };
   }
 }

@@ -8,9 +8,9 @@ import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
 import { DataLoader } from './data-loader.js';
-import { EXCERPTS, type Excerpt, excerptOf } from './excerpts.js';
+import { type Excerpt, excerptOf, MAX_EXCERPTS } from './excerpts.js';
 import type { Gym, GymRecipe, GymSession, GymSettings, PreparedGym } from './gym.js';
-import { contextOf, type GymOptions, gymSchema } from './options.js';
+import { contextLimit, type GymOptions, gymSchema } from './options.js';
 import { assertUsesRow, conversationOf, textOf } from './template.js';
 
 export interface SupervisedGymOptions extends GymOptions<object> {
@@ -20,23 +20,23 @@ export interface SupervisedGymOptions extends GymOptions<object> {
 
 const schema = gymSchema.extend({ conversationTemplate: conversationSchema.optional() });
 
-/** These algorithms have no `maxNewTokens` to go by. */
-const SHOWN_TOKENS = 48;
+/** The length limit of a sample answer. DPO and SFT have no `maxNewTokens` to take it from. */
+const SAMPLE_ANSWER_TOKENS = 48;
 
-/** Rows of a prompt and its answers, in the given columns. */
-class AnsweredRows {
+/** What `PreferenceGym` and `SftGym` share: rows that have a prompt, and an answer in each of the given columns. */
+class SupervisedRows {
   private readonly options;
-  /** What each item was made from. */
+  /** The row that each item was made from. */
   private readonly sources = new WeakMap<Turn[], { row: Row; label: string }>();
 
   constructor(
     private readonly owner: 'PreferenceGym' | 'SftGym',
-    private readonly answers: readonly string[],
+    private readonly answerColumns: readonly string[],
     given: unknown,
   ) {
     const { trainDataset, testDataset, ...rest } = parseOptions(owner, schema, given);
     assertUsesRow(owner, rest.conversationTemplate, 'prompt');
-    const columns = rest.conversationTemplate ? answers : ['prompt', ...answers];
+    const columns = rest.conversationTemplate ? answerColumns : ['prompt', ...answerColumns];
     this.options = {
       ...rest,
       trainDataset: rowsOf(`${owner}: trainDataset`, trainDataset, columns),
@@ -48,27 +48,27 @@ class AnsweredRows {
     return { type: this.owner, code: {}, data: this.options };
   }
 
-  open(settings: GymSettings, lessonsOf: (policy: Policy, syllabus: DataLoader<Turn[]>) => GymSession): PreparedGym {
-    const syllabus = this.syllabus(settings);
-    return syllabus.course(({ policy }) => ({
-      ...lessonsOf(policy, syllabus),
-      sampleAnswers: () => this.demonstrate(policy, syllabus.test, settings),
+  open(settings: GymSettings, sessionOf: (policy: Policy, loader: DataLoader<Turn[]>) => GymSession): PreparedGym {
+    const loader = this.createLoader(settings);
+    return loader.preparedGym(({ policy }) => ({
+      ...sessionOf(policy, loader),
+      sampleAnswers: () => this.sampleAnswers(policy, loader.test, settings),
     }));
   }
 
-  /** Each item has a turn for each answer. */
-  private syllabus(settings: GymSettings): DataLoader<Turn[]> {
+  /** Tokenises the rows. Each item has one turn for each answer column. */
+  private createLoader(settings: GymSettings): DataLoader<Turn[]> {
     const { owner, options } = this;
     const { tokenizer, runtime } = settings.model;
-    const context = contextOf(settings.model, options.maxContextLength);
+    const context = contextLimit(settings.model, options.maxContextLength);
     const end = tokenizer.endToken ?? runtime.model.config.endTokens[0];
     return new DataLoader<Turn[]>(owner, options, settings, (row: Row, label) => {
-      const texts = this.answers.map((column) => {
+      const texts = this.answerColumns.map((column) => {
         const value = row[column];
-        // Datasets in chat form end with the answer.
+        // Where a cell is a list of messages, the last message is the answer.
         return isConversation(value) ? value[value.length - 1].content : textOf(owner, label, row, column);
       });
-      if (new Set(texts).size < texts.length) return `${this.answers.join(' and ')} are the same`;
+      if (new Set(texts).size < texts.length) return `${this.answerColumns.join(' and ')} are the same`;
       const prompt = promptTokens(tokenizer, conversationOf(owner, label, row, 'prompt', options.conversationTemplate));
       const turns = texts.map((text) => ({ prompt, completion: tokenizer.encode(text).concat(end ?? []) }));
       const fits = turns.every(({ completion }) => prompt.length + completion.length <= context);
@@ -77,18 +77,21 @@ class AnsweredRows {
     });
   }
 
-  /** The start of the model's own answer to each of the first items, beside the answer that the row prefers. */
-  private demonstrate(policy: Policy, items: readonly Turn[][], { model }: GymSettings): Promise<Excerpt[]> {
+  /** For each of the first items, the start of the model's own answer, beside the answer that the row prefers. */
+  private sampleAnswers(policy: Policy, items: readonly Turn[][], { model }: GymSettings): Promise<Excerpt[]> {
     const { owner, options } = this;
     const greedy = { minNewTokens: 0, temperature: 0, topK: 0, topP: 1, stop: [], seed: 'shown' };
     return Promise.all(
-      items.slice(0, EXCERPTS).map(async (turns) => {
+      items.slice(0, MAX_EXCERPTS).map(async (turns) => {
         const { row, label } = this.sources.get(turns) as { row: Row; label: string };
         const [{ prompt }] = turns;
-        const maxNewTokens = Math.min(SHOWN_TOKENS, contextOf(model, options.maxContextLength) - prompt.length);
+        const maxNewTokens = Math.min(
+          SAMPLE_ANSWER_TOKENS,
+          contextLimit(model, options.maxContextLength) - prompt.length,
+        );
         const generated = await policy.generate({ ...greedy, prompt, maxNewTokens });
         const text = completionText(model.tokenizer, generated, []) + (generated.finish === 'end' ? '' : ' […]');
-        const expected = row[this.answers[0]];
+        const expected = row[this.answerColumns[0]];
         return excerptOf(
           conversationOf(owner, label, row, 'prompt', options.conversationTemplate),
           text,
@@ -99,8 +102,11 @@ class AnsweredRows {
   }
 }
 
-/** The reference is the same for every member, so the first that needs a pair's log-probabilities leaves them on it. */
-async function addReferences(policy: Policy, pairs: readonly Turn[][]): Promise<void> {
+/**
+ * Stores the reference model's log-probabilities on the pairs that lack them. They are the same for every member, so
+ * only the first member to see a pair computes them.
+ */
+async function cacheReferenceLogProbs(policy: Policy, pairs: readonly Turn[][]): Promise<void> {
   const groups = pairs.filter(([chosen]) => !chosen.referenceLogProbs);
   const logProbs = await policy.logProbs({ groups, withAdapter: false });
   for (const [i, turn] of groups.flat().entries()) turn.referenceLogProbs = logProbs[i];
@@ -109,10 +115,10 @@ async function addReferences(policy: Policy, pairs: readonly Turn[][]): Promise<
 /** Rows of `{ prompt, chosen, rejected }`, for DPO. */
 export class PreferenceGym implements Gym {
   readonly kind = 'llm-preference';
-  private readonly rows: AnsweredRows;
+  private readonly rows: SupervisedRows;
 
   constructor(options: SupervisedGymOptions) {
-    this.rows = new AnsweredRows('PreferenceGym', ['chosen', 'rejected'], options);
+    this.rows = new SupervisedRows('PreferenceGym', ['chosen', 'rejected'], options);
   }
 
   /** @internal */
@@ -122,20 +128,20 @@ export class PreferenceGym implements Gym {
 
   /** @internal */
   async open(settings: GymSettings): Promise<PreparedGym> {
-    return this.rows.open(settings, (policy, syllabus) => ({
+    return this.rows.open(settings, (policy, loader) => ({
       async batch(iteration) {
-        const pairs = syllabus.batch(iteration);
-        await addReferences(policy, pairs);
+        const pairs = loader.batch(iteration);
+        await cacheReferenceLogProbs(policy, pairs);
         return { batch: pairs.map(([chosen, rejected]) => ({ chosen, rejected })), metrics: {} };
       },
       async evaluate() {
-        await addReferences(policy, syllabus.test);
-        const logProbs = await policy.logProbs({ groups: syllabus.test, withAdapter: true });
-        const gains = syllabus.test
+        await cacheReferenceLogProbs(policy, loader.test);
+        const logProbs = await policy.logProbs({ groups: loader.test, withAdapter: true });
+        const logRatios = loader.test
           .flat()
           .map(({ referenceLogProbs = [] }, i) => sum(logProbs[i]) - sum(referenceLogProbs));
-        const margins = syllabus.test.map((_, i) => gains[2 * i] - gains[2 * i + 1]);
-        // Not the loss or the margin, whose scale each member's beta sets. A tie counts half.
+        const margins = loader.test.map((_, i) => logRatios[2 * i] - logRatios[2 * i + 1]);
+        // Fitness is accuracy, since each member's beta sets the scale of its loss and margin. A tie counts half.
         const accuracy = mean(margins.map((margin) => (Math.sign(margin) + 1) / 2));
         return { fitness: accuracy, metrics: { accuracy, evalMargin: mean(margins) }, samples: [] };
       },
@@ -146,10 +152,10 @@ export class PreferenceGym implements Gym {
 /** Rows of `{ prompt, response }`, for SFT. */
 export class SftGym implements Gym {
   readonly kind = 'llm-sft';
-  private readonly rows: AnsweredRows;
+  private readonly rows: SupervisedRows;
 
   constructor(options: SupervisedGymOptions) {
-    this.rows = new AnsweredRows('SftGym', ['response'], options);
+    this.rows = new SupervisedRows('SftGym', ['response'], options);
   }
 
   /** @internal */
@@ -159,10 +165,10 @@ export class SftGym implements Gym {
 
   /** @internal */
   async open(settings: GymSettings): Promise<PreparedGym> {
-    return this.rows.open(settings, (policy, syllabus) => ({
-      batch: async (iteration) => ({ batch: syllabus.batch(iteration).flat(), metrics: {} }),
+    return this.rows.open(settings, (policy, loader) => ({
+      batch: async (iteration) => ({ batch: loader.batch(iteration).flat(), metrics: {} }),
       async evaluate() {
-        const fitness = mean((await policy.logProbs({ groups: syllabus.test, withAdapter: true })).flat());
+        const fitness = mean((await policy.logProbs({ groups: loader.test, withAdapter: true })).flat());
         return { fitness, metrics: { perplexity: Math.exp(-fitness) }, samples: [] };
       },
     }));

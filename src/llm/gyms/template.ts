@@ -6,7 +6,7 @@ import { isConversation, messagesOf } from '../prompts.js';
 
 const PLACEHOLDER = /\{\{|\}\}|\{([A-Za-z_]\w*)\}/g;
 
-/** A cell as text. Files often hold numbers where a task means text. */
+/** A cell as text. Numbers and booleans are accepted, since files often hold those where a task means text. */
 export function textOf(owner: string, label: string, row: Row, column: string): string {
   const value = Object.hasOwn(row, column) ? row[column] : undefined;
   if (['string', 'number', 'boolean', 'bigint'].includes(typeof value)) return String(value);
@@ -17,8 +17,8 @@ export function textOf(owner: string, label: string, row: Row, column: string): 
 }
 
 /**
- * A row's conversation: the template, with each `{column}` filled in. It is one pass, so braces in a row stay text.
- * Without a template it is the row's `column`: a user's message, or a list of messages.
+ * A row's conversation: the template, with each `{column}` filled in. Filling takes one pass, so braces in a row stay
+ * text. Without a template, the conversation is the row's `column`: a user's message, or a list of messages.
  */
 export function conversationOf(
   owner: string,
@@ -39,7 +39,7 @@ export function conversationOf(
   }));
 }
 
-/** A template that names no column would give every row the same prompt. */
+/** Throws if a template names no column, since every row would then have the same prompt. */
 export function assertUsesRow(owner: string, template: readonly Message[] | undefined, example: string): void {
   if (!template || template.some(({ content }) => [...content.matchAll(PLACEHOLDER)].some(([, name]) => name))) return;
   throw new TypeError(`${owner}: conversationTemplate must name a column of the rows, such as {${example}}`);

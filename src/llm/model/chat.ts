@@ -10,11 +10,14 @@ export interface Message {
 export interface ChatOptions {
   /** JSON schemas of functions, for templates that list them. */
   tools?: readonly object[];
-  /** Whether to open the assistant's turn. Default: unless the last message is the assistant's. */
+  /** Whether to start a new turn for the assistant. Default: true, unless the last message is the assistant's. */
   addGenerationPrompt?: boolean;
-  /** Whether to leave the last message open. Default: if it is the assistant's and `addGenerationPrompt` is not given. */
+  /**
+   * Whether to leave the last message unfinished, for the model to continue. Default: true if that message is the
+   * assistant's and `addGenerationPrompt` is not given.
+   */
   continueFinalMessage?: boolean;
-  /** More for the template, such as Qwen3's `enable_thinking`. */
+  /** Further variables for the template, such as Qwen3's `enable_thinking`. */
   variables?: Record<string, unknown>;
 }
 
@@ -28,16 +31,16 @@ const chatSchema = z.strictObject({
   variables: record.optional(),
 });
 
-/** Marks where a continued message ends. Its space shows whether the template trims the content. */
-const MARK = 'FINCH_CONTINUES_HERE ';
+/** Marks where a continued message ends. The marker's trailing space shows whether the template trims content. */
+const END_MARKER = 'FINCH_CONTINUES_HERE ';
 
-/** Not jinja's own type, whose declarations would then fail in a user's project. */
+/** Stands in for the type in `@huggingface/jinja`, whose declarations fail to compile in a user's project. */
 interface Template {
   render(variables: Record<string, unknown>): string;
 }
 
-/** A model's chat templates. */
-export class Chat {
+/** @internal A model's chat templates, each compiled on first use. */
+export class ChatTemplates {
   private readonly compiled = new Map<string, Template>();
 
   constructor(
@@ -54,20 +57,24 @@ export class Chat {
     if (continueFinalMessage && addGenerationPrompt)
       throw new TypeError('chatPrompt: continueFinalMessage and addGenerationPrompt exclude each other');
     if (this.sources.size === 0) {
-      // An answer follows one newline, as it did when it was generated.
-      const gap = ({ role }: Message, i: number): string => (i === 0 ? '' : role === 'assistant' ? '\n' : '\n\n');
+      // Without a template, an answer follows a single newline, as it did when it was generated.
+      const separator = ({ role }: Message, i: number): string => (i === 0 ? '' : role === 'assistant' ? '\n' : '\n\n');
       return (
-        messages.map((message, i) => gap(message, i) + (message.content ?? '')).join('') +
+        messages.map((message, i) => separator(message, i) + (message.content ?? '')).join('') +
         (addGenerationPrompt ? '\n' : '')
       );
     }
     if (!continueFinalMessage) return this.render(messages, addGenerationPrompt, options);
 
-    const text = this.render(messages.with(-1, { ...last, content: (last.content ?? '') + MARK }), false, options);
-    const end = text.lastIndexOf(MARK.trim());
+    const text = this.render(
+      messages.with(-1, { ...last, content: (last.content ?? '') + END_MARKER }),
+      false,
+      options,
+    );
+    const end = text.lastIndexOf(END_MARKER.trim());
     if (end < 0)
       throw new Error("chatPrompt: the last message cannot be continued: the model's template leaves it out");
-    return text.startsWith(MARK, end) ? text.slice(0, end) : text.slice(0, end).trimEnd();
+    return text.startsWith(END_MARKER, end) ? text.slice(0, end) : text.slice(0, end).trimEnd();
   }
 
   private render(messages: readonly Message[], add_generation_prompt: boolean, options: ChatOptions): string {

@@ -3,16 +3,20 @@ import { show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
 import type { Family, ModelConfig } from './data.js';
 
-/** A config, with what else it takes to know which tensors the model has. */
-export interface Architecture extends Omit<ModelConfig, 'endTokens'> {
+/** A parsed `config.json`: what the transformer needs, and what else decides which tensors the model has. */
+export interface ModelSpec extends Omit<ModelConfig, 'endTokens'> {
   /** The width inside each layer's MLP. */
-  inner: number;
+  mlpWidth: number;
+  /** Whether the output head shares the embedding matrix. */
   tied: boolean;
-  /** The type that the weights are said to have, such as `bfloat16`. */
+  /** The type that the config declares for the weights, such as `bfloat16`. */
   dtype: unknown;
 }
 
-/** The class of each family in transformers, then that of its body alone, which has a head if embeddings are tied. */
+/**
+ * Each family's class names in transformers. The first is the causal language model. A base model without a head is
+ * accepted too, since tied embeddings supply the head.
+ */
 const CLASSES: Record<Family, string[]> = {
   llama: ['LlamaForCausalLM', 'LlamaModel', 'LLaMAForCausalLM'],
   qwen2: ['Qwen2ForCausalLM', 'Qwen2Model'],
@@ -29,8 +33,8 @@ const positive = z.number().gt(0);
 const layerCount = count.max(10_000);
 const settings = z.record(z.string(), z.unknown());
 
-/** Refuses a setting that is given and is not one of `supported`. */
-function only(json: Json, key: string, ...supported: unknown[]): void {
+/** Throws if the setting `key` is given and is not one of `supported`. */
+function assertSupported(json: Json, key: string, ...supported: unknown[]): void {
   if (json[key] == null || supported.includes(json[key])) return;
   throw new Error(`its ${key} is ${show(json[key])}. Supported: ${supported.map(show).join(', ')}`);
 }
@@ -53,34 +57,41 @@ function familyOf(json: Json): Family {
   return family;
 }
 
+/** The rotary (RoPE) frequency of each pair of a head's values, after any scaling. */
 function frequenciesOf(json: Json, headSize: number): number[] {
   const given = parse({ rope_scaling: settings.nullish(), rope_parameters: settings.nullish() }, json);
   const nested = given.rope_scaling ?? given.rope_parameters ?? {};
   const rope: Json = { original_max_position_embeddings: json.max_position_embeddings, ...json, ...nested };
   rope.rope_type = nested.rope_type ?? nested.type;
   if (nested.full_attention) throw new Error('its rope_parameters differ by layer type, which is not supported');
-  only(rope, 'rope_type', 'default', 'linear', 'llama3');
-  only(rope, 'partial_rotary_factor', 1);
-  only(rope, 'rope_interleaved', false);
+  assertSupported(rope, 'rope_type', 'default', 'linear', 'llama3');
+  assertSupported(rope, 'partial_rotary_factor', 1);
+  assertSupported(rope, 'rope_interleaved', false);
   if (headSize % 2 !== 0) throw new Error(`its heads have the odd size ${headSize}, and rotary positions need pairs`);
 
-  // Rounded where PyTorch rounds, since a position multiplies any difference.
+  // Values are rounded wherever PyTorch rounds them, since a token's position multiplies any difference.
   const { fround } = Math;
   const theta = parse({ rope_theta: positive.default(10_000) }, rope).rope_theta;
-  const plain = Array.from({ length: headSize / 2 }, (_, i) => fround(1 / fround(theta ** fround((2 * i) / headSize))));
-  if ((rope.rope_type ?? 'default') === 'default') return plain;
+  const unscaled = Array.from({ length: headSize / 2 }, (_, i) =>
+    fround(1 / fround(theta ** fround((2 * i) / headSize))),
+  );
+  if ((rope.rope_type ?? 'default') === 'default') return unscaled;
   const { factor } = parse({ factor: positive }, rope);
-  if (rope.rope_type === 'linear') return plain.map((frequency) => fround(frequency / factor));
+  if (rope.rope_type === 'linear') return unscaled.map((frequency) => fround(frequency / factor));
   const bands = { low_freq_factor: positive, high_freq_factor: positive, original_max_position_embeddings: count };
-  const { low_freq_factor: low, high_freq_factor: high, original_max_position_embeddings: span } = parse(bands, rope);
-  return plain.map((frequency) => {
-    const turns = (span * frequency) / (2 * Math.PI);
-    const kept = turns <= low ? 0 : Math.min(1, (turns - low) / (high - low));
-    return fround(frequency * (kept + (1 - kept) / factor));
+  const {
+    low_freq_factor: low,
+    high_freq_factor: high,
+    original_max_position_embeddings: originalContext,
+  } = parse(bands, rope);
+  return unscaled.map((frequency) => {
+    const rotations = (originalContext * frequency) / (2 * Math.PI);
+    const unscaledShare = rotations <= low ? 0 : Math.min(1, (rotations - low) / (high - low));
+    return fround(frequency * (unscaledShare + (1 - unscaledShare) / factor));
   });
 }
 
-function refuseSlidingWindow(json: Json, layers: number, context: number): void {
+function assertNoSlidingWindow(json: Json, layers: number, context: number): void {
   const { use_sliding_window, sliding_window, max_window_layers, layer_types } = parse(
     {
       use_sliding_window: z.boolean().nullish(),
@@ -95,10 +106,10 @@ function refuseSlidingWindow(json: Json, layers: number, context: number): void 
     throw new Error(`it has a sliding_window of ${sliding_window} tokens. Supported: attention over the whole context`);
 }
 
-type Sizes = Omit<Architecture, 'family' | 'vocabulary' | 'tied' | 'dtype'>;
+type Sizes = Omit<ModelSpec, 'family' | 'vocabulary' | 'tied' | 'dtype'>;
 
 function llamaSizes(json: Json, family: Family): Sizes {
-  only(json, 'hidden_act', 'silu', 'swish');
+  assertSupported(json, 'hidden_act', 'silu', 'swish');
   const given = parse(
     {
       num_hidden_layers: layerCount,
@@ -113,22 +124,22 @@ function llamaSizes(json: Json, family: Family): Sizes {
     json,
   );
   const { num_hidden_layers: layers, hidden_size: width, num_attention_heads: heads } = given;
-  const { max_position_embeddings: context, intermediate_size: inner, rms_norm_eps: epsilon } = given;
+  const { max_position_embeddings: context, intermediate_size: mlpWidth, rms_norm_eps: epsilon } = given;
   const keyHeads = given.num_key_value_heads ?? heads;
   const headSize = given.head_dim ?? (family === 'qwen3' ? 128 : Math.floor(width / heads));
   if (heads % keyHeads !== 0)
     throw new Error(`its num_attention_heads, ${heads}, is no multiple of its num_key_value_heads, ${keyHeads}`);
-  // Llama ignores these settings.
-  if (family !== 'llama') refuseSlidingWindow(json, layers, context);
+  // transformers ignores the sliding-window settings for Llama.
+  if (family !== 'llama') assertNoSlidingWindow(json, layers, context);
   const frequencies = frequenciesOf(json, headSize);
-  return { layers, width, heads, keyHeads, headSize, context, epsilon, frequencies, inner };
+  return { layers, width, heads, keyHeads, headSize, context, epsilon, frequencies, mlpWidth };
 }
 
 function gpt2Sizes(json: Json): Sizes {
-  only(json, 'activation_function', 'gelu_new', 'gelu_pytorch_tanh');
-  only(json, 'scale_attn_weights', true);
-  only(json, 'scale_attn_by_inverse_layer_idx', false);
-  only(json, 'add_cross_attention', false);
+  assertSupported(json, 'activation_function', 'gelu_new', 'gelu_pytorch_tanh');
+  assertSupported(json, 'scale_attn_weights', true);
+  assertSupported(json, 'scale_attn_by_inverse_layer_idx', false);
+  assertSupported(json, 'add_cross_attention', false);
   const given = parse(
     {
       n_layer: layerCount,
@@ -142,12 +153,22 @@ function gpt2Sizes(json: Json): Sizes {
   );
   const { n_layer: layers, n_embd: width, n_head: heads, n_positions: context, layer_norm_epsilon: epsilon } = given;
   if (width % heads !== 0) throw new Error(`its n_embd, ${width}, is no multiple of its n_head, ${heads}`);
-  const inner = given.n_inner ?? 4 * width;
-  return { layers, width, heads, keyHeads: heads, headSize: width / heads, context, epsilon, frequencies: [], inner };
+  const mlpWidth = given.n_inner ?? 4 * width;
+  return {
+    layers,
+    width,
+    heads,
+    keyHeads: heads,
+    headSize: width / heads,
+    context,
+    epsilon,
+    frequencies: [],
+    mlpWidth,
+  };
 }
 
-/** Reads a `config.json`. Throws at any setting that the transformer would compute differently. */
-export function architectureOf(json: Json): Architecture {
+/** Parses a `config.json`. Throws on any setting that Finch's transformer does not implement. */
+export function parseModelSpec(json: Json): ModelSpec {
   const family = familyOf(json);
   const sizes = family === 'gpt2' ? gpt2Sizes(json) : llamaSizes(json, family);
   const given = parse({ vocab_size: count, tie_word_embeddings: z.boolean().default(family === 'gpt2') }, json);

@@ -6,9 +6,10 @@ export type Family = 'llama' | 'qwen2' | 'qwen3' | 'gpt2';
 export interface ModelConfig {
   family: Family;
   layers: number;
+  /** The size of a token's hidden state. */
   width: number;
   heads: number;
-  /** Heads of keys and values, each shared by several query heads. */
+  /** The number of key and value heads. Several query heads may share each. */
   keyHeads: number;
   headSize: number;
   vocabulary: number;
@@ -18,7 +19,7 @@ export interface ModelConfig {
   epsilon: number;
   /** Rotary angle per position, for each pair of a head's values, rounded to float32. Empty for GPT-2. */
   frequencies: number[];
-  /** Any of these ends a completion. */
+  /** The tokens that end a completion. */
   endTokens: number[];
 }
 
@@ -28,14 +29,15 @@ export interface ModelData {
   name: string;
   /** The hub revision that was asked for, if any. */
   revision: string | undefined;
-  /** Where its files are. */
+  /** The folder that holds the model's files. */
   folder: string;
-  /** Tells models with other weights apart, wherever they are stored. */
+  /** A hash that tells models with different weights apart, wherever they are stored. */
   fingerprint: string;
   config: ModelConfig;
   /**
-   * [outputs, inputs], by the module's name in transformers, such as `model.layers.0.self_attn.q_proj`,
-   * `transformer.wpe` or `lm_head`. With tied embeddings, `lm_head` is the same object as the embedding.
+   * Matrices of shape [outputs, inputs], by the module's name in transformers, such as
+   * `model.layers.0.self_attn.q_proj`, `transformer.wpe` or `lm_head`. With tied embeddings, `lm_head` is the same
+   * object as the embedding.
    */
   matrices: Record<string, Frozen>;
   /** Biases and normalisation weights, by the parameter's name, such as `model.norm.weight`. */

@@ -1,19 +1,19 @@
 import { bytesOf } from '../../core/arrays.js';
 import { sha256 } from '../../core/platform.js';
 import { readRow } from '../../engine/index.js';
-import type { Architecture } from './config.js';
+import type { ModelSpec } from './config.js';
 import type { Weights } from './data.js';
 
 const SAMPLED_ROWS = 8;
 
 /** The indices of a few evenly spaced rows of a matrix, the first and last included. */
-export function sampleOf(rows: number): number[] {
+export function sampledRows(rows: number): number[] {
   return Array.from({ length: SAMPLED_ROWS }, (_, i) => Math.floor((i * (rows - 1)) / (SAMPLED_ROWS - 1)));
 }
 
-/** Hashes the settings, every vector and some rows of every matrix: training changes them all. */
-export function fingerprintOf(architecture: Architecture, { matrices, vectors }: Weights): string {
-  const { family, heads, keyHeads, epsilon, frequencies } = architecture;
+/** Hashes the settings, every vector and a few rows of every matrix. That suffices, as training changes all rows. */
+export function fingerprintOf(spec: ModelSpec, { matrices, vectors }: Weights): string {
+  const { family, heads, keyHeads, epsilon, frequencies } = spec;
   const hash = sha256
     .get()()
     .update(JSON.stringify([family, heads, keyHeads, epsilon, frequencies]));
@@ -21,7 +21,7 @@ export function fingerprintOf(architecture: Architecture, { matrices, vectors }:
   for (const name of Object.keys(matrices).sort()) {
     const matrix = matrices[name];
     const sample = new Float32Array(SAMPLED_ROWS * matrix.columns);
-    for (const [i, row] of sampleOf(matrix.rows).entries()) readRow(matrix, row, sample, i * matrix.columns);
+    for (const [i, row] of sampledRows(matrix.rows).entries()) readRow(matrix, row, sample, i * matrix.columns);
     hash.update(`${name} ${matrix.rows}`).update(bytesOf(sample));
   }
   return hash.digest('hex').slice(0, 32);

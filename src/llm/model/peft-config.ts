@@ -7,8 +7,8 @@ import type { ModelData } from './data.js';
 
 export const ADAPTER_CONFIG = 'adapter_config.json';
 
-/** Settings under which an adapter is more than `x · a · b · alpha / rank` on some projections. */
-const REFUSED = [
+/** Settings that make an adapter more than `x · a · b · alpha / rank` on some projections. */
+const UNSUPPORTED_SETTINGS = [
   'use_dora',
   'modules_to_save',
   'rank_pattern',
@@ -23,7 +23,9 @@ const REFUSED = [
   'use_bdlora',
   'arrow_config',
 ];
-/** These take the adapter's start out of the base model, so it fits only the changed one. */
+/**
+ * These initialisations subtract the initial adapter from the base model, so the adapter fits only that changed model.
+ */
 const CHANGES_BASE = /^(pissa|olora|corda|loftq|lora_ga)/i;
 
 const configSchema = z.looseObject({
@@ -37,29 +39,32 @@ const configSchema = z.looseObject({
 
 export type PeftConfig = z.output<typeof configSchema>;
 
-function refuseVariants(config: Json): void {
+function assertPlainLora(config: Json): void {
   const isOn = (value: unknown): boolean =>
     isRecord(value) ? Object.keys(value).length > 0 : !!value && value !== 'none';
   // PEFT keeps the settings of each variant under a key of this form, which is null for plain LoRA.
   const variants = Object.keys(config).filter((key) => /^(?!eva_|megatron_|runtime_).*_config$/.test(key));
-  const refused = CHANGES_BASE.test(String(config.init_lora_weights))
+  const unsupported = CHANGES_BASE.test(String(config.init_lora_weights))
     ? 'init_lora_weights'
-    : [...REFUSED, ...variants].find((key) => isOn(config[key]));
-  if (refused) throw new Error(`its ${refused} is ${show(config[refused])}. Supported: plain LoRA and rsLoRA`);
+    : [...UNSUPPORTED_SETTINGS, ...variants].find((key) => isOn(config[key]));
+  if (unsupported)
+    throw new Error(`its ${unsupported} is ${show(config[unsupported])}. Supported: plain LoRA and rsLoRA`);
 }
 
 /** Throws unless the config describes plain LoRA or rsLoRA. */
 export function parsePeftConfig(json: Json): PeftConfig {
   const config = parseOptions(ADAPTER_CONFIG, configSchema, json);
-  refuseVariants(config);
+  assertPlainLora(config);
   return config;
 }
 
-/** The last part of each name, as people write them, unless those would match more modules. */
-function targetsOf(model: ModelData, { modules }: Lora): string[] {
-  const endOf = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
-  const ends = new Set(modules.map(endOf));
-  return linearModules(model).filter((name) => ends.has(endOf(name))).length === modules.length ? [...ends] : modules;
+/** PEFT's `target_modules`: short names such as `q_proj`, or the full names if the short ones would match too many. */
+function targetModulesOf(model: ModelData, { modules }: Lora): string[] {
+  const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
+  const shortNames = new Set(modules.map(shortName));
+  return linearModules(model).filter((name) => shortNames.has(shortName(name))).length === modules.length
+    ? [...shortNames]
+    : modules;
 }
 
 export function peftConfigOf(model: ModelData, lora: Lora): Json {
@@ -71,7 +76,7 @@ export function peftConfigOf(model: ModelData, lora: Lora): Json {
     r: lora.rank,
     lora_alpha: lora.alpha,
     lora_dropout: 0,
-    target_modules: targetsOf(model, lora),
+    target_modules: targetModulesOf(model, lora),
     fan_in_fan_out: model.config.family === 'gpt2',
     bias: 'none',
     inference_mode: true,

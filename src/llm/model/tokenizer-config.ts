@@ -31,7 +31,7 @@ const configSchema = z.looseObject({
   chat_template: z.union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))]).nullish(),
 });
 
-/** What the tokenizer classes of transformers assume where a config is silent. */
+/** The special tokens that the tokenizer classes of transformers assume where the config names none. */
 const DEFAULT_TOKENS: Record<string, string[]> = {
   bos_token: ['<s>', '<|endoftext|>'],
   eos_token: ['</s>', '<|endoftext|>'],
@@ -51,7 +51,7 @@ export function parseTokenizerFiles(files: RawTokenizerFiles): TokenizerFiles {
     added.set(token.content, { ...token, id: +id });
   pipeline.added_tokens = [...added.values()];
 
-  // As in transformers, the map counts only beside a config of the older kind.
+  // As in transformers, special_tokens_map.json counts only with an older config, which has no added_tokens_decoder.
   const given: Json = files.config?.added_tokens_decoder ? config : { ...config, ...files.specialTokensMap };
   const named: Record<string, string> = {};
   for (const key of ['bos', 'eos', 'unk', 'sep', 'pad', 'cls', 'mask'].map((kind) => `${kind}_token`)) {

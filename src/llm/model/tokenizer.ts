@@ -1,12 +1,12 @@
 import { messageOf, show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
-import { Chat, type ChatOptions, type Message } from './chat.js';
+import { type ChatOptions, ChatTemplates, type Message } from './chat.js';
 import { modelFiles } from './files.js';
 import type { TokenizerFiles } from './tokenizer-config.js';
 
 export type { ChatOptions, Message };
 
-/** What we use of `@huggingface/tokenizers`, whose own types do not resolve under Node's rules. */
+/** The part of `@huggingface/tokenizers` that Finch uses. The library's own types do not resolve under Node's rules. */
 interface Backend {
   encode(text: string, options: { add_special_tokens: boolean }): { ids: number[] };
   decode(ids: number[]): string;
@@ -23,7 +23,7 @@ export class Tokenizer {
   /** @internal */
   constructor(
     private readonly backend: Backend,
-    private readonly chat: Chat,
+    private readonly chat: ChatTemplates,
     { pipeline, templates, endToken }: TokenizerFiles,
   ) {
     this.hasChatTemplate = templates.size > 0;
@@ -31,13 +31,15 @@ export class Tokenizer {
     this.special = new Set(pipeline.added_tokens.filter(({ special }) => special).map(({ id }) => id));
   }
 
-  /** `addSpecialTokens` adds what the model wants around plain text, such as Llama's start token. */
+  /**
+   * The ids of a text. `addSpecialTokens` adds what the model expects around plain text, such as Llama's start token.
+   */
   encode(text: string, { addSpecialTokens = false }: { addSpecialTokens?: boolean } = {}): number[] {
     if (typeof text !== 'string') throw new TypeError(`encode: the text must be a string, got ${show(text)}`);
     return this.backend.encode(text, { add_special_tokens: addSpecialTokens }).ids;
   }
 
-  /** Ids that the tokenizer lacks give no text: many models have more logits than tokens. */
+  /** The text of some ids. Ids that the tokenizer lacks give no text: many models have more logits than tokens. */
   decode(ids: ArrayLike<number>, { skipSpecialTokens = true }: { skipSpecialTokens?: boolean } = {}): string {
     const all = typeof ids?.length === 'number' ? Array.from(ids) : undefined;
     if (!all?.every(Number.isInteger)) throw new TypeError(`decode: the ids must be whole numbers, got ${show(ids)}`);
@@ -47,17 +49,19 @@ export class Tokenizer {
     return kept.length > 0 ? this.backend.decode(kept) : '';
   }
 
-  /** The text that the model is given for a conversation. It holds its own special tokens. */
+  /** The text that the model is given for a conversation, with the template's special tokens already in it. */
   chatPrompt(messages: readonly Message[], options: ChatOptions = {}): string {
     return this.chat.prompt(messages, options);
   }
 }
 
-const WORDS = String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`;
+/** The pattern by which GPT-2's ByteLevel step splits text into words. */
+const WORD_PATTERN = String.raw`'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`;
 
 /**
- * The library's Digits and ByteLevel steps take JavaScript's digits and spaces, and so split "²" or U+0085 otherwise
- * than the Rust library does. Its Split step has Unicode's, so they are restated with that.
+ * Rewrites a pre-tokenizer's Digits and ByteLevel steps as Split steps. In the JavaScript library those two use
+ * JavaScript's digit and space classes, and so split "²" or U+0085 differently from the Rust library. Split uses
+ * Unicode's classes.
  */
 function withUnicodeClasses(step: Json | null): Json | null {
   const split = (Regex: string): Json => ({ type: 'Split', pattern: { Regex }, behavior: 'Isolated', invert: false });
@@ -65,9 +69,10 @@ function withUnicodeClasses(step: Json | null): Json | null {
     return { ...step, pretokenizers: (step.pretokenizers as Json[]).map(withUnicodeClasses) };
   if (step?.type === 'Digits') return split(step.individual_digits ? '\\p{N}' : '\\p{N}+');
   if (step?.type !== 'ByteLevel' || step.use_regex === false || step.add_prefix_space) return step;
-  return { type: 'Sequence', pretokenizers: [split(WORDS), { ...step, use_regex: false }] };
+  return { type: 'Sequence', pretokenizers: [split(WORD_PATTERN), { ...step, use_regex: false }] };
 }
 
+/** @internal */
 export async function loadTokenizer(folder: string): Promise<Tokenizer> {
   try {
     const files = await modelFiles.get().readTokenizerFiles(folder);
@@ -79,7 +84,7 @@ export async function loadTokenizer(folder: string): Promise<Tokenizer> {
     const pre_tokenizer = withUnicodeClasses((pipeline.pre_tokenizer ?? null) as Json | null);
     const steps = { normalizer: null, post_processor: null, decoder: null, ...pipeline, pre_tokenizer };
     const backend: Backend = new library.Tokenizer(steps, { clean_up_tokenization_spaces: false });
-    return new Tokenizer(backend, new Chat(templates, named, (source) => new Template(source)), files);
+    return new Tokenizer(backend, new ChatTemplates(templates, named, (source) => new Template(source)), files);
   } catch (cause) {
     throw new Error(`Cannot load the tokenizer in ${folder}: ${messageOf(cause)}`, { cause });
   }

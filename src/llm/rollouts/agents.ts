@@ -1,4 +1,4 @@
-// Base classes that make a simple agent or environment a few lines.
+// Base classes with which a simple agent or environment takes only a few lines.
 import { builtIn } from '../../core/built-in.js';
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
@@ -10,9 +10,9 @@ import { parseToolCalls, type ToolCall } from './tool-calls.js';
 
 export interface ChatAgentArgs {
   systemPrompt?: string;
-  /** How each of its answers starts. The model continues it. */
+  /** The text that each of the agent's answers starts with, which the model continues. */
   prefill?: string;
-  /** The name of its trajectory. */
+  /** The name of the agent's trajectory. */
   name?: string;
 }
 
@@ -22,10 +22,12 @@ const schema = z.strictObject({
   name: z.string().optional(),
 });
 
-/** Keeps the whole conversation. Observations become the user's messages, and the model's text is the action. */
+/**
+ * An agent that keeps the whole conversation. Observations become user messages, and the model's text is the action.
+ */
 export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action> {
   messages: Message[] = [];
-  // Only declared, and set by `Reflect.set`, so that a subclass's getters win.
+  // These two fields are only declared, and are set with `Reflect.set`, so that a subclass can define them as getters.
   declare trajectory: { name?: string; steps: object[] };
   /** Taken from the environment's `info.tools`. */
   declare tools: readonly object[] | undefined;
@@ -49,7 +51,7 @@ export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action>
     Reflect.set(this, 'trajectory', { name, steps: [] });
   }
 
-  /** A list of messages is added as it is, and any other object as JSON. */
+  /** Adds an observation to the conversation: a list of messages as it is, and any other object as JSON. */
   updateFromEnv(
     observation: unknown,
     reward: number,
@@ -73,13 +75,13 @@ export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action>
     return this.parseAction(content);
   }
 
-  /** Override it to give the environment something other than the text. */
+  /** Override this method to give the environment something other than the text. */
   parseAction(text: string): MaybePromise<Action> {
     return text as Action;
   }
 }
 
-/** With no calls, the text is the final answer. */
+/** The action of a `ToolAgent`. If it has no calls, its text is the final answer. */
 export interface ToolAction {
   text: string;
   calls: ToolCall[];
@@ -92,7 +94,10 @@ export class ToolAgent extends ChatAgent<ToolAction> {
   }
 }
 
-/** Keeps its dataset row and `envArgs`, and opens with the row's `question`. A subclass adds `step`. */
+/**
+ * An environment that keeps its dataset row and `envArgs`, and whose first observation is the row's `question`. A
+ * subclass adds `step`.
+ */
 export abstract class TextEnv<Task = Row, Args = Row, Action = string> implements RolloutEnv<unknown, Action> {
   constructor(
     readonly task: Task,

@@ -13,7 +13,9 @@ export type Termination = (typeof TERMINATIONS)[number];
 
 type Info = Record<string, unknown>;
 
-/** One answer of the model. Finch knows the token ids that belong to this very object. */
+/**
+ * One answer of the model. Finch finds its token ids by this object's identity, so pass on the object and not a copy.
+ */
 export interface ModelOutput {
   readonly text: string;
   readonly finish: Generated['finish'];
@@ -28,21 +30,26 @@ export interface TrajectoryStep {
 }
 
 export interface Trajectory {
-  /** Those with the same task and name are compared with each other. Default `'agent'`. */
+  /** Trajectories with the same task and name are compared with each other. Default `'agent'`. */
   name?: string;
   steps: TrajectoryStep[];
-  /** The total. Default: the sum of the steps' rewards. Any difference from that is given to the last step. */
+  /**
+   * The total reward. Default: the sum of the steps' rewards. Any difference from that sum is added to the last step.
+   */
   reward?: number | boolean;
   termination?: Termination;
 }
 
 export interface WorkflowEpisode {
   trajectories: readonly Trajectory[];
-  /** What validation averages, and what a trajectory earns that states no reward. Default: the trajectories' mean. */
+  /**
+   * The reward that validation averages, and that a trajectory without rewards of its own gets. Default: the mean of
+   * the trajectories' rewards.
+   */
   reward?: number | boolean;
-  /** What pass@k counts. Default: whether the reward reaches `validation.passReward`. */
+  /** Whether the episode passes, for pass@k. Default: whether the reward reaches `validation.passReward`. */
   isCorrect?: boolean;
-  /** Logged as means. */
+  /** Further values, each of which is logged as its mean over the episodes. */
   metrics?: Record<string, number>;
 }
 
@@ -53,7 +60,7 @@ export interface RolloutAgent<Observation = unknown, Action = unknown> {
   updateFromModel(text: string): MaybePromise<Action>;
   /** The conversation that the model is to continue. */
   readonly chatCompletions: MaybePromise<readonly Message[]> | (() => MaybePromise<readonly Message[]>);
-  /** Its name groups the rollouts. If it has a step for each turn, their fields are logged. */
+  /** The trajectory's name groups the rollouts. If it has one step for each turn, the steps' fields are logged. */
   readonly trajectory?: { name?: string; steps: object[] };
   /** Function schemas for the chat template. */
   readonly tools?: readonly object[];
@@ -82,22 +89,25 @@ export interface RolloutEnv<Observation = unknown, Action = unknown> {
 /** The member that a workflow is running for. */
 export interface RolloutModel {
   /**
-   * Calls that are open at the same time, in any rollout, are generated as one batch. Equal prompts take their random
-   * streams in the order of the calls; where chance decides that order, tell them apart by `key`.
+   * Generates one answer. Calls that are pending at the same time, in any rollout, are generated as one batch. Equal
+   * prompts get their random streams in the order of the calls; if that order can vary, give each call its own `key`.
    */
   generate(
     prompt: Prompt,
     options?: { tools?: readonly object[]; stop?: string | readonly string[]; maxNewTokens?: number; key?: string },
   ): Promise<ModelOutput>;
-  /** Lets an agent and an environment take turns until it is done or a limit is reached. Closes the environment. */
+  /**
+   * Lets an agent and an environment take turns until the environment is done or a limit is reached, and then closes
+   * the environment.
+   */
   play(
     agent: RolloutAgent<never>,
     env: RolloutEnv<unknown, never>,
     options?: { maxTurns?: number; key?: string },
   ): Promise<Trajectory>;
-  /** For the workflow's own randomness. All rollouts of one group have the same. */
+  /** A seed for the workflow's own randomness. All rollouts of one group have the same seed. */
   readonly seed: number;
-  /** Fires when the rollout is over, or has been given up. */
+  /** Fires when the rollout has finished or been abandoned. */
   readonly signal: AbortSignal;
 }
 

@@ -5,7 +5,7 @@ import type { Message } from '../model/tokenizer.js';
 import { type ModelOutput, TERMINATIONS, type Termination } from './contracts.js';
 
 /** What Finch keeps of each call of the model. */
-export interface Call extends Turn, ModelOutput {
+export interface ModelCall extends Turn, ModelOutput {
   messages: readonly Message[];
 }
 
@@ -15,23 +15,23 @@ export interface RolloutRecord {
   reward: number;
   isCorrect: boolean;
   metrics: Record<string, number>;
-  /** `fields` is what a step held beside its output and reward. */
-  trajectories: { name: string; reward: number; steps: (Call & { reward: number; fields: object })[] }[];
-  /** Present if it failed, and then it has no trajectories. */
+  /** A step's `fields` are whatever the workflow put in it besides `output` and `reward`. */
+  trajectories: { name: string; reward: number; steps: (ModelCall & { reward: number; fields: object })[] }[];
+  /** Present if the rollout failed, in which case it has no trajectories. */
   failure?: { error: unknown };
 }
 
 const reward = z.union([z.number(), z.boolean().transform(Number)], { error: 'must be a finite number' });
 
-/** What rLLM's episodes and trajectories also hold. Finch has its own record of these. */
-const LABELS = { id: z.unknown().optional(), uid: z.unknown().optional(), task: z.unknown().optional() };
+/** Fields that rLLM's episodes and trajectories have. They are accepted and ignored, since Finch records its own. */
+const IGNORED_FIELDS = { id: z.unknown().optional(), uid: z.unknown().optional(), task: z.unknown().optional() };
 
 const schema = z.object({
   episode: z.strictObject({
-    ...LABELS,
+    ...IGNORED_FIELDS,
     trajectories: z.array(
       z.strictObject({
-        ...LABELS,
+        ...IGNORED_FIELDS,
         name: z.string().default('agent'),
         steps: z.array(
           z.looseObject({
@@ -50,7 +50,7 @@ const schema = z.object({
 });
 
 /** Checks what a workflow returned, and joins each step to the ids that were sampled for it. */
-export function recordOf(given: unknown, calls: WeakMap<object, Call>, passReward: number): RolloutRecord {
+export function recordOf(given: unknown, calls: WeakMap<object, ModelCall>, passReward: number): RolloutRecord {
   const { episode } = parseOptions("the workflow's run()", schema, { episode: given });
   const trajectories = episode.trajectories.map(({ name, steps: givenSteps, reward: own }) => {
     const total = own ?? (givenSteps.every((step) => step.reward === undefined) ? episode.reward : undefined);
@@ -62,9 +62,9 @@ export function recordOf(given: unknown, calls: WeakMap<object, Call>, passRewar
         );
       return { ...call, reward, fields };
     });
-    const earned = sum(steps.map((step) => step.reward));
-    if (total !== undefined && steps.length > 0) steps[steps.length - 1].reward += total - earned;
-    return { name, steps, reward: total ?? earned };
+    const stepTotal = sum(steps.map((step) => step.reward));
+    if (total !== undefined && steps.length > 0) steps[steps.length - 1].reward += total - stepTotal;
+    return { name, steps, reward: total ?? stepTotal };
   });
   const { reward = trajectories.length > 0 ? mean(trajectories.map((trajectory) => trajectory.reward)) : 0, metrics } =
     episode;

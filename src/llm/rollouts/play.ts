@@ -1,8 +1,8 @@
-// The turns of an agent and an environment.
+// The loop in which an agent and an environment take turns.
 import { hasMethod, isRecord } from '../../core/options.js';
 import { sum } from '../../core/statistics.js';
 import { show, suggest, toJson } from '../../core/text.js';
-import { rewardOf } from '../gyms/rewards.js';
+import { parseReward } from '../gyms/rewards.js';
 import type {
   ModelOutput,
   RolloutAgent,
@@ -12,7 +12,7 @@ import type {
   Trajectory,
   TrajectoryStep,
 } from './contracts.js';
-import { LimitReached, type Watch } from './watch.js';
+import { LimitReached, type RolloutTimers } from './timers.js';
 
 export function assertMethods(what: string, value: unknown, methods: readonly string[]): void {
   const missing = methods.find((method) => !hasMethod(value, method));
@@ -25,7 +25,7 @@ export function assertAgent(agent: unknown): void {
 
 const STEP_FIELDS = ['observation', 'reward', 'done', 'terminated', 'truncated', 'info'];
 
-function checked(method: string, result: unknown, form: string): TextStep {
+function checkStepResult(method: string, result: unknown, form: string): TextStep {
   const keys = isRecord(result) && !Array.isArray(result) ? Object.keys(result) : [];
   const unknown = keys.find((key) => !STEP_FIELDS.includes(key));
   if (keys.length > 0 && unknown === undefined) return result as TextStep;
@@ -33,16 +33,16 @@ function checked(method: string, result: unknown, form: string): TextStep {
   throw new TypeError(`the environment's ${method}() must return ${form}, got ${show(result)}${advice}`);
 }
 
-/** As it is now, since an environment may reuse its objects. */
+/** A copy of a value as it is now, since an environment may reuse its objects. */
 function snapshot(value: unknown): unknown {
   return isRecord(value) ? JSON.parse(toJson(value)) : value;
 }
 
-/** `answer` gets the model's next turn, or throws `LimitReached`. */
+/** Plays one episode. `answer` gives the model's next turn, or throws `LimitReached`. */
 export async function playTurns(
   agent: RolloutAgent,
   env: RolloutEnv,
-  { watch, seed, maxTurns }: { watch: Watch; seed: number; maxTurns: number },
+  { timers, seed, maxTurns }: { timers: RolloutTimers; seed: number; maxTurns: number },
   answer: (messages: unknown, turns: readonly ModelOutput[]) => Promise<ModelOutput>,
 ): Promise<Trajectory> {
   assertAgent(agent);
@@ -52,11 +52,11 @@ export async function playTurns(
   const steps: TrajectoryStep[] = [];
   let termination: Termination = 'maxTurns';
   try {
-    await watch.user(() => agent.reset());
-    const first = checked('reset', await watch.user(() => env.reset({ seed })), '{ observation }');
-    await watch.user(() => agent.updateFromEnv(first.observation, 0, false, first.info ?? {}));
+    await timers.callUserCode(() => agent.reset());
+    const first = checkStepResult('reset', await timers.callUserCode(() => env.reset({ seed })), '{ observation }');
+    await timers.callUserCode(() => agent.updateFromEnv(first.observation, 0, false, first.info ?? {}));
     while (steps.length < maxTurns && termination !== 'done') {
-      const messages = await watch.user(() => {
+      const messages = await timers.callUserCode(() => {
         const { chatCompletions } = agent;
         return typeof chatCompletions === 'function' ? chatCompletions.call(agent) : chatCompletions;
       });
@@ -64,11 +64,11 @@ export async function playTurns(
         messages,
         steps.map((step) => step.output),
       );
-      const action = await watch.user(() => agent.updateFromModel(output.text));
-      const result = await watch.user(() => env.step(action));
-      const { observation, ...rest } = checked('step', result, '{ observation, reward, done }');
+      const action = await timers.callUserCode(() => agent.updateFromModel(output.text));
+      const result = await timers.callUserCode(() => env.step(action));
+      const { observation, ...rest } = checkStepResult('step', result, '{ observation, reward, done }');
       const info = rest.info ?? {};
-      const [reward, done] = [rewardOf(rest.reward ?? 0), Boolean(rest.done || rest.terminated || rest.truncated)];
+      const [reward, done] = [parseReward(rest.reward ?? 0), Boolean(rest.done || rest.terminated || rest.truncated)];
       steps.push({
         output,
         action: snapshot(action),
@@ -78,20 +78,22 @@ export async function playTurns(
         info: snapshot(info),
       });
       if (done) termination = 'done';
-      await watch.user(() => agent.updateFromEnv(observation, reward, done, info));
+      await timers.callUserCode(() => agent.updateFromEnv(observation, reward, done, info));
     }
   } catch (error) {
     if (!(error instanceof LimitReached)) throw error;
     termination = error.termination;
   }
   const final =
-    termination === 'timeout' || !env.finalReward ? 0 : rewardOf(await watch.user(() => env.finalReward?.()));
-  const own = await agent.trajectory;
+    termination === 'timeout' || !env.finalReward
+      ? 0
+      : parseReward(await timers.callUserCode(() => env.finalReward?.()));
+  const agentTrajectory = await agent.trajectory;
   return {
-    name: own?.name,
+    name: agentTrajectory?.name,
     steps:
-      own?.steps?.length === steps.length
-        ? steps.map((step, i) => ({ ...(snapshot(own.steps[i]) as object), ...step }))
+      agentTrajectory?.steps?.length === steps.length
+        ? steps.map((step, i) => ({ ...(snapshot(agentTrajectory.steps[i]) as object), ...step }))
         : steps,
     reward: sum(steps.map(({ reward = 0 }) => Number(reward))) + final,
     termination,

@@ -4,34 +4,39 @@ import { isRecord } from '../../core/options.js';
 import { parseJson } from '../../core/text.js';
 import type { Message } from '../model/tokenizer.js';
 
-/** A call, or what was wrong with it, in words for the model. */
+/** A tool call, or an error message for the model that says what was wrong with the call. */
 export type ToolCall = { name: string; arguments: Record<string, unknown> } | { error: string };
 
 const [OPEN, CLOSE] = ['<tool_call>', '</tool_call>'];
-const FORM = `${OPEN}{"name": "…", "arguments": {…}}${CLOSE}`;
+const CALL_FORMAT = `${OPEN}{"name": "…", "arguments": {…}}${CLOSE}`;
 
-function callOf(json: string): ToolCall {
+function parseToolCall(json: string): ToolCall {
   const call = parseJson(json);
-  if (call === undefined) return { error: `the tool call is not valid JSON. Write ${FORM}` };
+  if (call === undefined) return { error: `the tool call is not valid JSON. Write ${CALL_FORMAT}` };
   const given = isRecord(call) && (call.arguments ?? call.parameters ?? {});
   const values = typeof given === 'string' ? parseJson(given) : given;
   if (isRecord(call) && typeof call.name === 'string' && isRecord(values) && !Array.isArray(values))
     return { name: call.name, arguments: values };
-  return { error: `a tool call needs a name and an object of arguments. Write ${FORM}` };
+  return { error: `a tool call needs a name and an object of arguments. Write ${CALL_FORMAT}` };
 }
 
 /** The calls between tags, as Qwen and SmolLM2 write them, or else one bare object with a name, as Llama 3 does. */
 export function parseToolCalls(text: string): ToolCall[] {
   const tagged = text.split(OPEN).slice(1);
-  if (tagged.length === 0) return /^\s*\{\s*"(name|type)"/.test(text) ? [callOf(text)] : [];
+  if (tagged.length === 0) return /^\s*\{\s*"(name|type)"/.test(text) ? [parseToolCall(text)] : [];
   return tagged.map((part) =>
-    part.includes(CLOSE) ? callOf(part.slice(0, part.indexOf(CLOSE))) : { error: `the tool call has no ${CLOSE}` },
+    part.includes(CLOSE)
+      ? parseToolCall(part.slice(0, part.indexOf(CLOSE)))
+      : { error: `the tool call has no ${CLOSE}` },
   );
 }
 
-/** For a chat template that knows no tools: they are listed in the system message, and results come from the user. */
+/**
+ * Rewrites a conversation for a chat template that does not support tools: the system message lists the tools, and
+ * their results become user messages.
+ */
 export function describeTools(messages: readonly Message[], tools: readonly object[]): Message[] {
-  const listing = `You can use these tools:\n${tools.map((tool) => JSON.stringify(tool)).join('\n')}\nTo use one, write ${FORM}`;
+  const listing = `You can use these tools:\n${tools.map((tool) => JSON.stringify(tool)).join('\n')}\nTo use one, write ${CALL_FORMAT}`;
   const system = messages[0].role === 'system' ? [messages[0].content] : [];
   const rest = messages
     .slice(system.length)

@@ -7,7 +7,7 @@ import { ChatAgent } from './agents.js';
 import type { ClassOrFactory, RolloutAgent, RolloutEnv, RolloutModel, Workflow, WorkflowEpisode } from './contracts.js';
 import { assertAgent } from './play.js';
 
-/** What agent mode is given, and the built-in workflows too. */
+/** The agent and the environment, as `AgentTrainer` and the built-in workflows take them. */
 export interface AgentSetup {
   /** Built with `agentArgs`. Default `ChatAgent`. */
   agentClass?: ClassOrFactory<RolloutAgent<never>>;
@@ -19,7 +19,10 @@ export interface AgentSetup {
 
 type Build = (...before: unknown[]) => unknown;
 
-/** Builds instances, with `args` as their last argument. A module's `options` lie under those. */
+/**
+ * @internal Gives a function that builds instances of `maker`, with `args` as the last argument. `args` overrides the
+ * `options` of a module reference.
+ */
 export async function builderOf(
   owner: string,
   maker: ClassOrFactory<unknown>,
@@ -33,6 +36,7 @@ export async function builderOf(
     made.prototype ? Reflect.construct(made, [...before, { ...all }]) : made(...before, { ...all });
 }
 
+/** @internal */
 export const argsSchema = z.looseObject({}).optional();
 
 const setupSchema = z.strictObject({
@@ -43,7 +47,7 @@ const setupSchema = z.strictObject({
 });
 const schema = setupSchema.extend({ maxSteps: count.optional() });
 
-/** An agent and an environment take turns, for up to `maxSteps` of them or else `rollout.maxTurns`. */
+/** A workflow in which an agent and an environment take up to `maxSteps` turns, or by default `rollout.maxTurns`. */
 export class MultiTurnWorkflow implements Workflow {
   /** @internal */
   readonly finchSetup: z.output<typeof schema>;
@@ -55,20 +59,20 @@ export class MultiTurnWorkflow implements Workflow {
   async run(task: Row, _uid: string, model: RolloutModel): Promise<WorkflowEpisode> {
     const { agentClass, agentArgs, envClass, envArgs, maxSteps } = this.finchSetup;
     const agent = await (await builderOf('agentClass', agentClass, agentArgs))();
-    // Last, so that nothing can fail between its making and `play`, which closes it.
+    // The environment is built last, so that nothing can fail before `play`, which closes it.
     const env = await (await builderOf('envClass', envClass, envArgs))(task);
     return { trajectories: [await model.play(agent as RolloutAgent, env as RolloutEnv, { maxTurns: maxSteps })] };
   }
 }
 
-/** One answer, and one step of the environment. */
+/** A workflow with one answer of the model, and one step of the environment. */
 export class SingleTurnWorkflow extends MultiTurnWorkflow {
   constructor(args: AgentSetup) {
     super({ ...(parseOptions(new.target.name, setupSchema, args) as AgentSetup), maxSteps: 1 });
   }
 }
 
-/** Throws if a built-in workflow can't load its modules, or build its agent. */
+/** @internal Throws if a built-in workflow can't load its modules, or build its agent. */
 export async function checkSetup(workflow: unknown): Promise<void> {
   if (!(workflow instanceof MultiTurnWorkflow)) return;
   const { agentClass, agentArgs, envClass } = workflow.finchSetup;

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { matching, parseOptions, pathSchema, signalSchema, z } from '../../core/options.js';
 import { messageOf, show, suggest } from '../../core/text.js';
-import { architectureOf } from '../../llm/model/config.js';
+import { parseModelSpec } from '../../llm/model/config.js';
 import type { ModelData } from '../../llm/model/data.js';
 import type { LoadModelOptions } from '../../llm/model/files.js';
 import { fingerprintOf } from '../../llm/model/fingerprint.js';
@@ -25,8 +25,8 @@ const WEIGHTS = 'model.safetensors';
 const INDEX = 'model.safetensors.index.json';
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string()) });
 
-/** Names a folder that a mistyped path may have meant. */
-function nearby(path: string): string {
+/** Suggests the folder that a mistyped path may have meant, as the end of an error message. */
+function suggestFolder(path: string): string {
   try {
     const advice = suggest(basename(path), readdirSync(dirname(path)));
     return advice.startsWith('Did') ? `. ${advice}` : '';
@@ -35,10 +35,13 @@ function nearby(path: string): string {
   }
 }
 
-async function open(source: string, options: LoadModelOptions): Promise<{ name: string; repository: Repository }> {
+async function openRepository(
+  source: string,
+  options: LoadModelOptions,
+): Promise<{ name: string; repository: Repository }> {
   const found = existsSync(source) ? statSync(source) : undefined;
   const isId = HUB_ID.test(source);
-  // An output folder that is named after a hub id must not hide the model.
+  // An empty output folder that is named after a hub id must not hide the model on the hub.
   if (found?.isDirectory() && !(isId && readdirSync(source).length === 0)) {
     if (options.revision !== undefined) throw new Error('it is a folder, and only a hub id can have a revision');
     return { name: resolve(source), repository: await openFolder(resolve(source)) };
@@ -46,15 +49,15 @@ async function open(source: string, options: LoadModelOptions): Promise<{ name: 
   if (found?.isFile())
     throw new Error('it is a file. Give the folder that holds config.json and the safetensors files');
   if (/^https?:/.test(source)) throw new Error('it is a web address. Give a hub id, such as "owner/name", or a folder');
-  if (!isId) throw new Error(`there is no such folder${nearby(source)}`);
+  if (!isId) throw new Error(`there is no such folder${suggestFolder(source)}`);
   try {
     return { name: source, repository: await openHub(source, options) };
   } catch (cause) {
-    throw new Error(`no model folder has this path, and ${messageOf(cause)}${nearby(source)}`, { cause });
+    throw new Error(`no model folder has this path, and ${messageOf(cause)}${suggestFolder(source)}`, { cause });
   }
 }
 
-function lacks({ partial }: Repository, what: string, advice = ''): Error {
+function missingFileError({ partial }: Repository, what: string, advice = ''): Error {
   return new Error(partial ? `the cached copy lacks ${what}, and ${partial}` : `it lacks ${what}${advice}`);
 }
 
@@ -75,7 +78,11 @@ async function readConfig(repository: Repository): Promise<Json> {
     );
   }
   const gguf = [...repository.files.keys()].some((name) => name.endsWith('.gguf'));
-  throw lacks(repository, 'config.json', gguf ? '. GGUF is not supported: only safetensors in F32, F16 or BF16' : '');
+  throw missingFileError(
+    repository,
+    'config.json',
+    gguf ? '. GGUF is not supported: only safetensors in F32, F16 or BF16' : '',
+  );
 }
 
 async function weightFiles(repository: Repository): Promise<string[]> {
@@ -84,42 +91,42 @@ async function weightFiles(repository: Repository): Promise<string[]> {
   const index = await fetchJson(repository, INDEX);
   if (!index) {
     const names = [...files.keys()];
-    if (names.some((name) => /^model-\d+-of-\d+\.safetensors$/.test(name))) throw lacks(repository, INDEX);
+    if (names.some((name) => /^model-\d+-of-\d+\.safetensors$/.test(name))) throw missingFileError(repository, INDEX);
     const other = names.find((name) => /^(?!training_args).*\.(bin|pth?|ckpt|h5|msgpack|gguf|onnx)$/.test(name));
     const advice = `, and has only ${other}. Only safetensors files are read: save_pretrained in transformers writes them`;
-    throw lacks(repository, WEIGHTS, other && advice);
+    throw missingFileError(repository, WEIGHTS, other && advice);
   }
   const shards = [...new Set(Object.values(parseOptions(INDEX, indexSchema, index).weight_map))].sort();
   for (const shard of shards) {
     if (!staysInside(shard)) throw new Error(`${INDEX} names a shard outside the model's folder: ${show(shard)}`);
-    if (!files.has(shard)) throw lacks(repository, `the shard ${shard}`, `, which ${INDEX} lists`);
+    if (!files.has(shard)) throw missingFileError(repository, `the shard ${shard}`, `, which ${INDEX} lists`);
   }
   return shards;
 }
 
 async function load(source: string, options: LoadModelOptions): Promise<ModelData> {
-  const { name, repository } = await open(source, options);
+  const { name, repository } = await openRepository(source, options);
   const { folder, files } = repository;
   const json = await readConfig(repository);
-  const architecture = architectureOf(json);
+  const spec = parseModelSpec(json);
   const shards = await weightFiles(repository);
-  if (!files.has('tokenizer.json')) throw lacks(repository, 'tokenizer.json', NO_TOKENIZER);
+  if (!files.has('tokenizer.json')) throw missingFileError(repository, 'tokenizer.json', NO_TOKENIZER);
   const fileBytes = shards.reduce((sum, shard) => sum + (files.get(shard) ?? 0), 0);
-  assertMayFit(architecture, fileBytes);
-  // The weights come last, so a cached copy that has them has the rest too.
-  const small = [...files.keys()].filter((file) => file === 'generation_config.json' || isTokenizerFile(file));
-  await repository.fetch([...small, ...shards]);
+  assertMayFit(spec, fileBytes);
+  // The weights are fetched last, so a cached copy that has them has the other files too.
+  const smallFiles = [...files.keys()].filter((file) => file === 'generation_config.json' || isTokenizerFile(file));
+  await repository.fetch([...smallFiles, ...shards]);
   await repository.finish();
 
   const { endToken } = await readTokenizerFiles(folder);
   const generation = await readJson(join(folder, 'generation_config.json'));
-  const { inner, tied, dtype, ...config } = architecture;
+  const { mlpWidth, tied, dtype, ...config } = spec;
   const isToken = (id: unknown): id is number =>
     typeof id === 'number' && Number.isInteger(id) && id >= 0 && id < config.vocabulary;
   const endTokens = [...new Set([endToken, generation?.eos_token_id, json.eos_token_id].flat().filter(isToken))];
   const paths = shards.map((shard) => join(folder, shard));
-  const weights = await readWeights(paths, architecture, options.signal);
-  const fingerprint = fingerprintOf(architecture, weights);
+  const weights = await readWeights(paths, spec, options.signal);
+  const fingerprint = fingerprintOf(spec, weights);
   return { name, revision: options.revision, folder, fingerprint, config: { ...config, endTokens }, ...weights };
 }
 

@@ -2,7 +2,7 @@ import { existsSync, lstatSync } from 'node:fs';
 import { readdir, readFile, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Frozen, readRow } from '../../engine/index.js';
-import { factorsOf, type Lora } from '../../llm/lora.js';
+import { checkedOffsets, type Lora } from '../../llm/lora.js';
 import { classOf } from '../../llm/model/config.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { ADAPTER_CONFIG } from '../../llm/model/peft-config.js';
@@ -15,10 +15,10 @@ import { isTokenizerFile } from './tokenizer-files.js';
 
 const PIECE_LENGTH = 1 << 20;
 
-/** Adds the adapter's part to one output's row, which lies at `offset`. */
-type Update = (row: number, values: Float32Array, offset: number) => void;
+/** Adds the adapter's update to one row of a weight matrix. The row starts at `offset` in `values`. */
+type RowUpdate = (row: number, values: Float32Array, offset: number) => void;
 
-function updateOf(a: Float32Array, b: Float32Array, { rank, alpha }: Lora): Update {
+function rowUpdateOf(a: Float32Array, b: Float32Array, { rank, alpha }: Lora): RowUpdate {
   const [inputs, outputs] = [a.length / rank, b.length / rank];
   const scaled = new Float64Array(rank);
   return (row, values, offset) => {
@@ -31,7 +31,8 @@ function updateOf(a: Float32Array, b: Float32Array, { rank, alpha }: Lora): Upda
   };
 }
 
-function sourceOf(module: string, matrix: Frozen, update: Update | undefined): TensorSource {
+/** A module's weight matrix, with any update added, in pieces that are computed as the file is written. */
+function tensorSourceOf(module: string, matrix: Frozen, update: RowUpdate | undefined): TensorSource {
   const { rows, columns } = matrix;
   const flipped = isConv1d(module);
   function* pieces(): Iterable<Float32Array> {
@@ -49,12 +50,13 @@ function sourceOf(module: string, matrix: Frozen, update: Update | undefined): T
   return { name: `${module}.weight`, shape: flipped ? [columns, rows] : [rows, columns], pieces };
 }
 
-async function assertFree(folder: string, model: ModelData): Promise<void> {
+/** Throws if writing a model to `folder` would damage other files, or leave a folder that loads wrongly. */
+async function assertSafeToWrite(folder: string, model: ModelData): Promise<void> {
   if (!existsSync(folder)) return;
   const refuse = (reason: string): Error => new Error(`Cannot write the merged model to ${folder}: ${reason}`);
   const present = await readdir(folder).catch((): string[] => []);
   if ((await realpath(folder)) === (await realpath(model.folder))) throw refuse("it is the base model's own folder");
-  // Writing follows links, and those of a copied snapshot lead into the hub's cache.
+  // Writing follows symbolic links, and the links in a copied snapshot lead into the hub's cache.
   const link = present.find(
     (name) => /\.(safetensors|json|jinja)$/.test(name) && lstatSync(join(folder, name)).isSymbolicLink(),
   );
@@ -67,27 +69,27 @@ async function assertFree(folder: string, model: ModelData): Promise<void> {
 /** Writes the model with the adapter added in, as a plain float32 model folder. */
 export async function writeMerged(folder: string, model: ModelData, lora: Lora, weights: Float32Array): Promise<void> {
   const { matrices, vectors, config } = model;
-  const updates = new Map<string, Update>();
-  for (const [module, { a, b, outputs }] of factorsOf(model, lora, weights))
-    updates.set(module, updateOf(weights.slice(a, b), weights.slice(b, b + lora.rank * outputs), lora));
+  const updates = new Map<string, RowUpdate>();
+  for (const [module, { a, b, outputs }] of checkedOffsets(model, lora, weights))
+    updates.set(module, rowUpdateOf(weights.slice(a, b), weights.slice(b, b + lora.rank * outputs), lora));
   const json = await readJson(join(model.folder, 'config.json'));
   if (!json) throw new Error(`Cannot merge: the base model's config.json is no longer in ${model.folder}`);
-  await assertFree(folder, model);
+  await assertSafeToWrite(folder, model);
 
   const tied = matrices[HEAD] === matrices[embeddingOf(config.family)];
   await writeTensors(join(folder, 'model.safetensors'), [
     ...Object.entries(matrices)
       .filter(([module]) => !(tied && module === HEAD))
-      .map(([module, matrix]) => sourceOf(module, matrix, updates.get(module))),
+      .map(([module, matrix]) => tensorSourceOf(module, matrix, updates.get(module))),
     ...Object.entries(vectors).map(([name, values]) => ({ name, shape: [values.length], pieces: () => [values] })),
   ]);
-  const companions = async (from: string): Promise<string[]> =>
+  const textFilesIn = async (from: string): Promise<string[]> =>
     [...(await openFolder(from)).files.keys()].filter(
       (name) => name === 'generation_config.json' || isTokenizerFile(name),
     );
-  const copied = await companions(model.folder);
-  // A template that an earlier model left there would be taken for this one's.
-  for (const name of await companions(folder)) if (!copied.includes(name)) await rm(join(folder, name));
+  const copied = await textFilesIn(model.folder);
+  // A chat template that an earlier model left in the folder would be mistaken for this model's.
+  for (const name of await textFilesIn(folder)) if (!copied.includes(name)) await rm(join(folder, name));
   for (const name of copied) await writeAtomically(join(folder, name), [await readFile(join(model.folder, name))]);
   await writeJson(join(folder, 'config.json'), {
     ...json,

@@ -1,4 +1,4 @@
-// A model never travels to a cluster's workers. Each loads its own copy, and checks that it is the same.
+// A model is never sent to a cluster's workers. Each worker loads its own copy by name, and checks that it is the same.
 import { createHash } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
@@ -14,15 +14,16 @@ export interface ModelName extends Pick<ModelData, 'revision' | 'fingerprint'> {
   text: string;
 }
 
-async function textOf({ folder, config }: ModelData): Promise<string> {
+async function hashTextSettings({ folder, config }: ModelData): Promise<string> {
   const { templates, ...tokenizer } = await readTokenizerFiles(folder);
   const all = [tokenizer, [...templates].sort(), config.context, config.endTokens];
   return createHash('sha256').update(JSON.stringify(all)).digest('hex');
 }
 
+/** Describes a model so that a worker can find it. Throws if the model's folder is outside `root`. */
 export async function nameModel(owner: string, model: ModelData, root: string): Promise<ModelName> {
   const { name, revision, fingerprint } = model;
-  const named = { name, revision, fingerprint, text: await textOf(model) };
+  const named = { name, revision, fingerprint, text: await hashTextSettings(model) };
   if (!isAbsolute(name)) return named;
   const path = pathWithin(root, realpathSync(name));
   if (path !== undefined) return { ...named, name: `./${path}` };
@@ -32,9 +33,10 @@ export async function nameModel(owner: string, model: ModelData, root: string): 
   );
 }
 
-/** So that runs which overlap share one copy. */
+/** The models that this worker has loaded, so that overlapping runs share one copy. */
 const loaded = new Map<string, WeakRef<ModelData>>();
 
+/** Loads the model that a coordinator named. Throws if this machine's copy differs from the coordinator's. */
 export async function findModel(wanted: ModelName, root: string, signal: AbortSignal): Promise<ModelData> {
   const { name, revision, fingerprint, text } = wanted;
   const path = underRoot(root, name);
@@ -43,7 +45,7 @@ export async function findModel(wanted: ModelName, root: string, signal: AbortSi
     throw new Error(`there is no model at ${path}. Copy its folder there, or set --root`);
   const key = JSON.stringify([name, fingerprint, text]);
   const model = loaded.get(key)?.deref() ?? (await loadModelData(isFolder ? path : name, { revision, signal }));
-  if (model.fingerprint !== fingerprint || (await textOf(model)) !== text) {
+  if (model.fingerprint !== fingerprint || (await hashTextSettings(model)) !== text) {
     const what = model.fingerprint === fingerprint ? 'another tokenizer or config' : 'other weights';
     const advice = isFolder ? 'Copy its folder there again' : 'Give loadModel a commit as its revision';
     throw new Error(`the model in ${model.folder} has ${what} than the coordinator's. ${advice}`);

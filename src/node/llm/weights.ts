@@ -2,9 +2,9 @@ import { bytesOf, lengthOf } from '../../core/arrays.js';
 import { memoryLimit } from '../../core/machine.js';
 import { warn } from '../../core/warn.js';
 import { createFrozen, type Frozen, frozenBytes, writeRows } from '../../engine/index.js';
-import type { Architecture } from '../../llm/model/config.js';
+import type { ModelSpec } from '../../llm/model/config.js';
 import type { Weights } from '../../llm/model/data.js';
-import { sampleOf } from '../../llm/model/fingerprint.js';
+import { sampledRows } from '../../llm/model/fingerprint.js';
 import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from '../../llm/model/tensors.js';
 import { showBytes } from '../../storage/progress.js';
 import {
@@ -28,19 +28,19 @@ function assertFits(bytes: number): void {
   );
 }
 
-/** Refuses a model that will not fit, from its config and the size of its files alone. */
-export function assertMayFit(architecture: Architecture, fileBytes: number): void {
+/** Throws if a model cannot fit in memory, judging by its config and the size of its files alone. */
+export function assertMayFit(spec: ModelSpec, fileBytes: number): void {
   let length = 0;
-  for (const { shape, optional } of expectedTensors(architecture).values()) if (!optional) length += lengthOf(shape);
-  // The lower of two estimates, as a config may misstate the type, and files may hold a tied matrix twice.
-  const { dtype } = architecture;
+  for (const { shape, optional } of expectedTensors(spec).values()) if (!optional) length += lengthOf(shape);
+  // The lower of two estimates counts, since a config may misstate the type, and files may hold a tied matrix twice.
+  const { dtype } = spec;
   assertFits(Math.min(length * (dtype === 'bfloat16' ? 2 : 4), fileBytes * (dtype === 'float16' ? 2 : 1)));
 }
 
 /** The model's tensors by their full names, each checked against the config. */
-async function findTensors(paths: readonly string[], architecture: Architecture): Promise<Map<string, StoredTensor>> {
-  const { family, tied } = architecture;
-  const expected = expectedTensors(architecture);
+async function findTensors(paths: readonly string[], spec: ModelSpec): Promise<Map<string, StoredTensor>> {
+  const { family, tied } = spec;
+  const expected = expectedTensors(spec);
   const found = new Map<string, StoredTensor>();
   const unused: string[] = [];
   for (const path of paths) {
@@ -52,8 +52,8 @@ async function findTensors(paths: readonly string[], architecture: Architecture)
   }
   const [embedding, head] = [`${embeddingOf(family)}.weight`, `${HEAD}.weight`];
   const [storedEmbedding, storedHead] = [found.get(embedding), found.get(head)];
-  // Files keep a tied matrix under either name, or both. As in transformers, two that differ are not tied.
-  if (tied && storedHead && (!storedEmbedding || (await haveSameSample(storedEmbedding, storedHead)))) {
+  // Files store a tied matrix under either name, or both. As in transformers, two matrices that differ are not tied.
+  if (tied && storedHead && (!storedEmbedding || (await haveSameSampledRows(storedEmbedding, storedHead)))) {
     found.set(embedding, storedEmbedding ?? storedHead);
     found.delete(head);
   }
@@ -71,7 +71,7 @@ async function findTensors(paths: readonly string[], architecture: Architecture)
   return found;
 }
 
-async function haveSameSample(a: StoredTensor, b: StoredTensor): Promise<boolean> {
+async function haveSameSampledRows(a: StoredTensor, b: StoredTensor): Promise<boolean> {
   if (String(a.shape) !== String(b.shape) || a.shape.length !== 2) return false;
   const [rows, columns] = a.shape;
   const rowOf = async (tensor: StoredTensor, row: number): Promise<Uint8Array> => {
@@ -80,7 +80,7 @@ async function haveSameSample(a: StoredTensor, b: StoredTensor): Promise<boolean
     const start = tensor.start + row * size;
     return bytesOf(await readFloats({ ...tensor, shape: [columns], start, end: start + size }));
   };
-  for (const row of sampleOf(rows)) if (Buffer.compare(await rowOf(a, row), await rowOf(b, row)) !== 0) return false;
+  for (const row of sampledRows(rows)) if (Buffer.compare(await rowOf(a, row), await rowOf(b, row)) !== 0) return false;
   return true;
 }
 
@@ -98,12 +98,8 @@ async function readMatrix(module: string, tensor: StoredTensor, signal?: AbortSi
 }
 
 /** Reads safetensors files into shared memory, after checking all of their headers. */
-export async function readWeights(
-  paths: readonly string[],
-  architecture: Architecture,
-  signal?: AbortSignal,
-): Promise<Weights> {
-  const tensors = await findTensors(paths, architecture);
+export async function readWeights(paths: readonly string[], spec: ModelSpec, signal?: AbortSignal): Promise<Weights> {
+  const tensors = await findTensors(paths, spec);
   let bytes = 0;
   for (const tensor of tensors.values()) {
     const [rows, columns] = tensor.shape;
@@ -117,6 +113,6 @@ export async function readWeights(
     if (tensor.shape.length === 2) matrices[module] = await readMatrix(module, tensor, signal);
     else vectors[name] = await readFloats(tensor, new Float32Array(new SharedArrayBuffer(4 * tensor.shape[0])));
   }
-  matrices[HEAD] ??= matrices[embeddingOf(architecture.family)];
+  matrices[HEAD] ??= matrices[embeddingOf(spec.family)];
   return { matrices, vectors };
 }

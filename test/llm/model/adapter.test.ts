@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } fro
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { stream } from '#src/core/random.js';
-import { linearModules, loraLayout } from '#src/llm/lora.js';
+import { linearModules, loraOffsets } from '#src/llm/lora.js';
 import { loadModelData } from '#src/node/llm/load-model.js';
 import { writeMerged } from '#src/node/llm/merge.js';
 import { readAdapter, readAdapterBase, writeAdapter } from '#src/node/llm/peft.js';
@@ -16,7 +16,7 @@ const jsonIn = (folder, name) => JSON.parse(readFileSync(join(folder, name)));
 function adapterFor(model, keep = /attn/) {
   const lora = { rank: 3, alpha: 5, modules: linearModules(model).filter((name) => keep.test(name)) };
   const random = stream(1);
-  return { lora, weights: Float32Array.from({ length: loraLayout(model, lora).size }, () => random.normal()) };
+  return { lora, weights: Float32Array.from({ length: loraOffsets(model, lora).size }, () => random.normal()) };
 }
 
 it.each([
@@ -92,7 +92,7 @@ it.each(['qwen2', 'gpt2'])('merges into a float32 folder of %s', async (family) 
   expect(readdirSync(folder)).toEqual(['config.json', 'model.safetensors', 'tokenizer.json', 'tokenizer_config.json']);
   expect(jsonIn(folder, 'config.json')).toMatchObject({ dtype: 'float32', tie_word_embeddings: family === 'gpt2' });
   expect([merged.config, merged.vectors]).toEqual([model.config, model.vectors]);
-  const { factors } = loraLayout(model, lora);
+  const { factors } = loraOffsets(model, lora);
   for (const module of Object.keys(model.matrices)) {
     const expected = storedValues(model, `${module}.weight`);
     const { inputs = 0, outputs, a, b } = factors.get(module) ?? {};
