@@ -3,19 +3,20 @@ import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/pro
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HubError, type HubFile, reasonOf } from './hub.js';
+import { HubError, type HubFile, type HubRevision, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
 import { isRunning } from './processes.js';
 
 /*
- * Node has no file locks, so a partial download is owned through its name: BLOB.finch.HOST.PID.RANDOM.incomplete.
- * Renaming it is atomic, and so only one process can take over one that was left.
+ * Node has no file locks, so a partial download's name says which process owns it:
+ * BLOB.finch.HOST.PID.RANDOM.incomplete. A rename is atomic, so only one process can take over an abandoned one.
  */
 const HOST = hostname().replace(/\W/g, '');
-const RELEASED = 'finch.incomplete';
+/** The suffix of a partial download that no process owns. */
+const UNOWNED = 'finch.incomplete';
 const STALE_MS = 60_000;
 const POLL_MS = 100;
-/** In a row, without getting any further. */
+/** How many attempts in a row may fail without downloading anything new. */
 const MAX_FAILURES = 3;
 
 export const sizeOf = async (path: string): Promise<number | undefined> =>
@@ -28,48 +29,48 @@ async function isInUse(path: string): Promise<boolean> {
   return host !== HOST || isRunning(Number(pid));
 }
 
-async function partsOf(blob: string): Promise<string[]> {
+async function partialFilesOf(blob: string): Promise<string[]> {
   const names = (await readdir(dirname(blob))).filter((name) => name.startsWith(`${basename(blob)}.finch.`));
   return names.map((name) => join(dirname(blob), name));
 }
 
-/** Takes over or starts a partial file as `mine`. Returns another process's instead, if that is at work. */
-async function claim(blob: string, mine: string): Promise<string> {
-  const parts = await partsOf(blob);
-  for (const part of parts) if (await isInUse(part)) return part;
-  // Two that start in the same instant both download the file, which does no harm.
-  if (parts[0]) await rename(parts[0], mine).catch(() => undefined);
-  await writeFile(mine, '', { flag: 'a' });
-  await utimes(mine, new Date(), new Date());
-  return mine;
+/** Returns the partial file that another process is writing, if there is one. Otherwise takes over or creates `ownPath`. */
+async function claim(blob: string, ownPath: string): Promise<string> {
+  const partials = await partialFilesOf(blob);
+  for (const partial of partials) if (await isInUse(partial)) return partial;
+  // Two processes that start in the same instant both download the file, which does no harm.
+  if (partials[0]) await rename(partials[0], ownPath).catch(() => undefined);
+  await writeFile(ownPath, '', { flag: 'a' });
+  await utimes(ownPath, new Date(), new Date());
+  return ownPath;
 }
 
-/** Makes sure that a file of the cache's `blobs` folder is there and whole. It retries, and continues earlier attempts. */
+/** Downloads a file to the path `blob` in the cache unless it is there, with retries that continue earlier attempts. */
 export async function fetchBlob(
-  revisionUrl: string,
+  source: HubRevision,
   entry: HubFile,
   blob: string,
   signal: AbortSignal | undefined,
   onProgress: (bytes: number) => void,
 ): Promise<void> {
   await mkdir(dirname(blob), { recursive: true });
-  const mine = `${blob}.finch.${HOST}.${process.pid}.${randomBytes(4).toString('hex')}.incomplete`;
+  const ownPath = `${blob}.finch.${HOST}.${process.pid}.${randomBytes(4).toString('hex')}.incomplete`;
   let [failures, furthest] = [0, 0];
   while ((await sizeOf(blob)) !== entry.size) {
-    const part = await claim(blob, mine);
-    if (part !== mine) {
-      onProgress((await sizeOf(part)) ?? 0);
+    const partial = await claim(blob, ownPath);
+    if (partial !== ownPath) {
+      onProgress((await sizeOf(partial)) ?? 0);
       await sleep(POLL_MS, undefined, { signal });
       continue;
     }
     try {
-      await download(revisionUrl, entry, mine, signal, onProgress);
-      await rename(mine, blob);
-      for (const left of await partsOf(blob)) if (!(await isInUse(left))) await rm(left, { force: true });
+      await download(source, entry, ownPath, signal, onProgress);
+      await rename(ownPath, blob);
+      for (const stale of await partialFilesOf(blob)) if (!(await isInUse(stale))) await rm(stale, { force: true });
       return;
     } catch (cause) {
-      const kept = (await sizeOf(mine)) ?? 0;
-      await (kept > 0 ? rename(mine, `${blob}.${RELEASED}`) : rm(mine, { force: true }));
+      const kept = (await sizeOf(ownPath)) ?? 0;
+      await (kept > 0 ? rename(ownPath, `${blob}.${UNOWNED}`) : rm(ownPath, { force: true }));
       if (signal?.aborted || (cause instanceof HubError && cause.refused)) throw cause;
       [failures, furthest] = [kept > furthest ? 1 : failures + 1, Math.max(kept, furthest)];
       if (failures === MAX_FAILURES) {

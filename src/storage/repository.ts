@@ -1,20 +1,10 @@
 import { copyFile, link, mkdir, readdir, readFile, rename, rm, statfs, symlink } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
-import { z } from '../core/options.js';
 import { warn } from '../core/warn.js';
 import { temporaryName, writeAtomically } from './files.js';
-import {
-  HubError,
-  type HubFile,
-  hubEndpoint,
-  hubHome,
-  isSet,
-  listFiles,
-  pathIn,
-  reasonOf,
-  requestJson,
-} from './hub.js';
+import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, resolveCommit } from './hub.js';
 import { fetchBlob, sizeOf } from './hub-blob.js';
+import { hubCache, hubEndpoint, isEnabled } from './hub-settings.js';
 import { Progress, showBytes } from './progress.js';
 
 /** A model's files, in a folder or still on the hub. */
@@ -23,10 +13,11 @@ export interface Repository {
   folder: string;
   /** The size of each file, by its path with forward slashes. */
   files: ReadonlyMap<string, number>;
-  /** Why `files` may be only some of them. */
+  /** Set when only the cache was read, so that `files` may be incomplete: why the hub was not used. */
   partial?: string;
+  /** Downloads those of these files that are not in `folder` yet. */
   fetch(names: readonly string[]): Promise<void>;
-  /** Records that all that is needed has been fetched. */
+  /** Records in the cache that this revision can load offline. Call it once every needed file is fetched. */
   finish(): Promise<void>;
 }
 
@@ -36,10 +27,8 @@ interface HubOptions {
   signal?: AbortSignal;
 }
 
-const COMMIT = /^[0-9a-f]{40}$/;
-const revisionSchema = z.object({ sha: z.string().regex(COMMIT) });
-/** Less than this comes too quickly to be worth a line. */
-const SHOWN_BYTES = 100_000;
+/** A smaller download is too quick to be worth a progress line. */
+const MIN_PROGRESS_BYTES = 100_000;
 
 /** The files in a folder and in the folders directly inside it. */
 export async function openFolder(folder: string): Promise<Repository> {
@@ -54,7 +43,8 @@ export async function openFolder(folder: string): Promise<Repository> {
   return { folder, files, fetch: async () => {}, finish: async () => {} };
 }
 
-function explain(error: unknown, id: string, revision: string): unknown {
+/** Replaces the hub's refusal with an error that says what to do. Any other error is returned as it is. */
+function explainRefusal(error: unknown, id: string, revision: string): unknown {
   if (!(error instanceof HubError && error.refused)) return error;
   const page = `${hubEndpoint()}/${id}`;
   const reasons: Record<string, string> = {
@@ -65,8 +55,8 @@ function explain(error: unknown, id: string, revision: string): unknown {
   return new Error(reasons[error.code ?? ''] ?? unknown, { cause: error });
 }
 
-/** Points a snapshot's file at its blob: by a relative link as huggingface_hub does, or as the platform allows. */
-async function place(blob: string, path: string): Promise<void> {
+/** Points a snapshot's file at its blob: by a relative symlink as huggingface_hub does, or else a hard link or a copy. */
+async function linkBlob(blob: string, path: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const temporary = temporaryName(dirname(path), 'link');
   await symlink(relative(dirname(path), blob), temporary)
@@ -75,24 +65,24 @@ async function place(blob: string, path: string): Promise<void> {
   await rename(temporary, path).finally(() => rm(temporary, { force: true }));
 }
 
-async function assertRoom(folder: string, bytes: number): Promise<void> {
+async function assertDiskSpace(folder: string, bytes: number): Promise<void> {
   const disk = await statfs(folder).catch(() => undefined);
   const free = disk?.blocks ? disk.bavail * disk.bsize : Infinity;
   if (bytes > free)
     throw new Error(`its files need ${showBytes(bytes)}, and ${folder} has ${showBytes(free)} free. Set HF_HUB_CACHE`);
 }
 
+/** `root` is the model's folder in the cache. */
 async function openRemote(id: string, root: string, options: HubOptions): Promise<Repository> {
   const { revision = 'main', verbose = true, signal } = options;
-  const api = `${hubEndpoint()}/api/models/${id}`;
-  const url = `${api}/revision/${encodeURIComponent(revision)}`;
-  const commit = revisionSchema.safeParse((await requestJson(url, signal)).value).data?.sha;
-  if (!commit) throw new Error(`${url} did not answer with a commit`);
-  const entries = new Map((await listFiles(`${api}/tree/${commit}`, signal)).map((entry) => [entry.path, entry]));
+  const repo = { type: 'model', name: id } as const;
+  const commit = await resolveCommit({ repo, revision }, signal);
+  const source = { repo, revision: commit };
+  const entries = new Map((await listFiles(source, signal)).map((entry) => [entry.path, entry]));
   const folder = join(root, 'snapshots', commit);
 
   const fetch = async (names: readonly string[]): Promise<void> => {
-    const missing: { entry: HubFile; size: number; blob: string }[] = [];
+    const missing: { entry: HubFile; blob: string }[] = [];
     for (const name of names) {
       const entry = entries.get(name);
       const hash = entry?.lfs?.oid ?? entry?.oid ?? '';
@@ -100,35 +90,34 @@ async function openRemote(id: string, root: string, options: HubOptions): Promis
         throw new Error(`the hub gives no size and checksum for ${name}. If the model is gated, set HF_TOKEN`);
       if ((await sizeOf(join(folder, name))) === entry.size) continue;
       const blob = join(root, 'blobs', hash);
-      if ((await sizeOf(blob)) === entry.size) await place(blob, join(folder, name));
-      else missing.push({ entry, size: entry.size, blob });
+      if ((await sizeOf(blob)) === entry.size) await linkBlob(blob, join(folder, name));
+      else missing.push({ entry, blob });
     }
     if (missing.length === 0) return;
-    const total = missing.reduce((sum, { size }) => sum + size, 0);
+    const total = missing.reduce((sum, { entry }) => sum + entry.size, 0);
     const blobs = join(root, 'blobs');
     await mkdir(blobs, { recursive: true });
-    let begun = 0;
+    let partialBytes = 0;
     for (const name of await readdir(blobs))
-      if (name.includes('.finch.')) begun += (await sizeOf(join(blobs, name))) ?? 0;
-    await assertRoom(root, total - begun);
-    const shown = verbose && total >= SHOWN_BYTES && !isSet('HF_HUB_DISABLE_PROGRESS_BARS');
+      if (name.includes('.finch.')) partialBytes += (await sizeOf(join(blobs, name))) ?? 0;
+    await assertDiskSpace(root, total - partialBytes);
+    const shown = verbose && total >= MIN_PROGRESS_BYTES && !isEnabled('HF_HUB_DISABLE_PROGRESS_BARS');
     const progress = shown ? new Progress(`Downloading ${id}`, total) : undefined;
     let done = 0;
     try {
-      for (const { entry, size, blob } of missing) {
-        const from = `${hubEndpoint()}/${id}/resolve/${commit}`;
-        await fetchBlob(from, entry, blob, signal, (bytes) => progress?.update(done + bytes));
-        await place(blob, join(folder, entry.path));
-        done += size;
+      for (const { entry, blob } of missing) {
+        await fetchBlob(source, entry, blob, signal, (bytes) => progress?.update(done + bytes));
+        await linkBlob(blob, join(folder, entry.path));
+        done += entry.size;
       }
       progress?.update(total);
     } catch (error) {
-      throw explain(error, id, revision);
+      throw explainRefusal(error, id, revision);
     } finally {
       progress?.close();
     }
   };
-  // Last, so that a download that stops half-way leaves the name on a commit that loads offline.
+  // The ref is written last, so that after an interrupted download it still names a commit that loads offline.
   const finish = async (): Promise<void> => {
     if (revision === commit || (await cachedCommit(root, revision)) === commit) return;
     // The cache may be read-only, and the model loads all the same.
@@ -139,15 +128,15 @@ async function openRemote(id: string, root: string, options: HubOptions): Promis
 
 async function cachedCommit(root: string, revision: string): Promise<string | undefined> {
   const commit = (await readFile(join(root, 'refs', revision), 'utf8').catch(() => revision)).trim();
-  return COMMIT.test(commit) ? commit : undefined;
+  return COMMIT_HASH.test(commit) ? commit : undefined;
 }
 
 /** Opens a model on the hub, through the cache that huggingface_hub uses. Without the hub, it opens what is cached. */
 export async function openHub(id: string, options: HubOptions): Promise<Repository> {
   const { revision = 'main', signal } = options;
-  const cache = pathIn('HF_HUB_CACHE') ?? pathIn('HUGGINGFACE_HUB_CACHE') ?? join(hubHome(), 'hub');
+  const cache = hubCache();
   const root = `${cache}${sep}models--${id.replace('/', '--')}`;
-  const offline = ['HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE'].find(isSet);
+  const offline = ['HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE'].find(isEnabled);
   let reason = `${offline} forbids a download`;
   let cause: unknown;
   if (!offline) {
@@ -156,7 +145,7 @@ export async function openHub(id: string, options: HubOptions): Promise<Reposito
       return await openRemote(id, root, options);
     } catch (error) {
       signal?.throwIfAborted();
-      cause = explain(error, id, revision);
+      cause = explainRefusal(error, id, revision);
       reason = cause === error ? `asking ${endpoint} failed: ${reasonOf(error)}` : reasonOf(cause);
     }
   }

@@ -37,6 +37,8 @@ async function startHub(options = {}) {
   const root = join(home, 'hub/models--me--tiny');
   const weights = entries.find(({ lfs }) => lfs);
   const hub = { folder, home, root, weights, requests: [], stored: [], send: (out, bytes) => out.end(bytes) };
+  /** The range that continues the weights after 999 bytes. */
+  hub.rest = `bytes=999-${weights.size - 1}`;
   const storage = await serve(({ url, headers }, out) => {
     hub.stored.push(headers);
     const from = Number(!hub.ignoreRange && (/\d+/.exec(headers.range)?.[0] ?? 0));
@@ -51,7 +53,7 @@ async function startHub(options = {}) {
     else if (name) out.end(bytesOf(name));
     else if (!url.startsWith(`/api/models/${ID}/`)) out.writeHead(401).end();
     else if (url.includes(`/tree/${COMMIT}`)) out.end(JSON.stringify(entries));
-    else if (/revision\/(main|refs%2Fpr%2F1|c0ffee0+)$/.test(url)) out.end(JSON.stringify({ sha: COMMIT }));
+    else if (/revision\/(main|refs%2Fpr%2F1|c0ffee0+)\?/.test(url)) out.end(JSON.stringify({ sha: COMMIT }));
     else out.writeHead(404, { 'x-error-code': 'RevisionNotFound' }).end();
   });
   for (const name of Object.keys(process.env))
@@ -137,7 +139,7 @@ it.each([false, true])('continues after a dropped connection (ranges ignored: %s
     else out.write(bytes.subarray(0, 999), () => hub.hasSaved(999).then(() => out.destroy()));
   };
   await load();
-  expect(hub.stored.map(({ range }) => range)).toEqual([undefined, 'bytes=999-']);
+  expect(hub.stored.map(({ range }) => range)).toEqual([undefined, hub.rest]);
   expect(hub.unfinished()).toEqual([]);
 });
 
@@ -149,7 +151,7 @@ it('names a download that stalls, and continues it on the next call', async () =
   expect(existsSync(join(hub.root, 'refs'))).toBe(false);
   hub.send = (out, bytes) => out.end(bytes);
   await load();
-  expect(hub.stored.at(-1).range).toBe('bytes=999-');
+  expect(hub.stored.at(-1).range).toBe(hub.rest);
 });
 
 it('keeps no bytes that fail their checksum', async () => {
@@ -184,7 +186,7 @@ it('waits for the download of another process, and takes it over when that is ki
   expect(hub.stored).toHaveLength(1);
   kill();
   await Promise.all([other, both]);
-  expect(hub.stored.map(({ range }) => range)).toContain('bytes=999-');
+  expect(hub.stored.map(({ range }) => range)).toContain(hub.rest);
   expect(hub.unfinished()).toEqual([]);
 });
 
