@@ -29,10 +29,11 @@ export function dataFolderOf(folder: string): string | undefined {
 }
 
 async function readMetadata(folder: string): Promise<z.output<typeof metadataSchema>> {
-  const text = (await readWhole('the metadata', join(folder, METADATA_FILE))).toString();
+  const file = await readWhole('the metadata', join(folder, METADATA_FILE));
+  const { decodeUnicode } = await import('../storage/unicode.js');
   let metadata: unknown;
   try {
-    metadata = parsePythonJson(text);
+    metadata = parsePythonJson(decodeUnicode(file));
   } catch (cause) {
     throw new TypeError(`${METADATA_FILE} is not JSON (${messageOf(cause)})`, { cause });
   }

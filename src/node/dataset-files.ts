@@ -1,5 +1,8 @@
 import { datasetFiles } from '../data/dataset-files.js';
 import { readMinariById, readTransitions } from '../data/read-transitions.js';
-import { readRows } from '../data/text/read-rows.js';
 
-datasetFiles.provide({ readRows, readTransitions, readMinariById });
+datasetFiles.provide({
+  readRows: async (path, format) => (await import('../data/text/read-rows.js')).readRows(path, format),
+  readTransitions,
+  readMinariById,
+});

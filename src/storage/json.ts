@@ -13,7 +13,8 @@ export async function readJson(path: string): Promise<Json | undefined> {
   try {
     const file = await readFile(path);
     if (isLfsPointer(file)) throw new Error(LFS_ADVICE);
-    const value: unknown = JSON.parse(file.toString().replace(/^\ufeff/, ''));
+    const { decodeUnicode } = await import('./unicode.js');
+    const value: unknown = JSON.parse(decodeUnicode(file));
     if (!isRecord(value) || Array.isArray(value)) throw new Error('it holds no JSON object');
     return value;
   } catch (cause) {

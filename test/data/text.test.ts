@@ -99,14 +99,7 @@ describe('Dataset.load', () => {
     const warnings = captureWarnings();
     const windows = `\ufeff${text.replaceAll('\n', '\r\n')}`;
     const wide = (source) => Buffer.from(source, 'utf16le');
-    for (const content of [
-      text,
-      windows,
-      text.replaceAll('\n', '\r'),
-      wide(windows),
-      wide(windows).swap16(),
-      wide(text),
-    ]) {
+    for (const content of [text, windows, text.replaceAll('\n', '\r'), wide(windows), wide(windows).swap16()]) {
       expect(await load(name, content)).toEqual(ROWS);
     }
     expect(await load(`${name}.gz`, gzipSync(text))).toEqual(ROWS);
@@ -127,6 +120,10 @@ describe('Dataset.load', () => {
       { a: '1,5', b: '2' },
       { a: '3,5', b: '4' },
     ]);
+  });
+
+  it('keeps a replacement character that the file really holds', async () => {
+    expect(await load('a.jsonl', '{"a": "\ufffd"}')).toEqual([{ a: '\ufffd' }]);
   });
 
   it('renames columns, and keeps the others', async () => {
@@ -158,11 +155,15 @@ describe('Dataset.load', () => {
     ['a.tsv', 'a\tb\n"one\t1\ntwo "2\t2\n', 'a quote on line 2 is not closed'],
     ['a.csv', 'a,b,a\n1,2,3\n', "the header on line 1 has 'a' twice"],
     ['a.csv', Buffer.from(CSV, 'latin1'), 'line 3 is not UTF-8'],
+    ['a.csv', Buffer.from('a,b\n1,2\n', 'utf16le'), 'line 1 has a zero byte. If it is UTF-16'],
+    ['a.csv', Buffer.from('\ufeffa,b\n1,2', 'utf16le').subarray(0, -1), 'line 2 is not UTF-16'],
+    ['a.csv', Buffer.from('\ufeffa,b\n1,\ud800\n', 'utf16le'), 'line 2 is not UTF-16'],
     ['a.csv', 'a,b\n', 'it has no rows'],
     ['a.csv', 'PK\x03\x04', 'workbook'],
     ['a.csv.gz', gzipSync(CSV).subarray(0, 30), 'gzip data is damaged'],
     ['a.json', '', 'it has no rows'],
-    ['a.json', '[\n{"a": 1},\n{"a": NaN}\n]', "line 3 is not valid JSON, from 'NaN}"],
+    ['a.json', '[\n{"a": 1},\n{"a": NaN}\n]', /it is not valid JSON: .*"a": NaN/],
+    ['a.jsonl', '{"a": 1}\n{"a": NaN}', /line 2 is not valid JSON: .*"a": NaN/],
     ['a.json', '[\n{"a": 1}\n{"a": 2}]', 'line 3 is not valid JSON'],
     ['a.json', '[{"a": 1}, 5]', 'row 2 must be an object, got 5'],
     ['a.json', '{"a": [1, 2], "b": [1]}', "'a' has 2 values and 'b' has 1"],

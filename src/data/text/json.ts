@@ -1,36 +1,26 @@
-import { messageOf, parseJson, show } from '../../core/text.js';
+import { messageOf, parseJson, printable, show } from '../../core/text.js';
 import { isRow, type Row } from './columns.js';
 import { lineAt } from './encoding.js';
 
-/** Where the text stops being JSON, if V8 says so. A text that is only unfinished stops at its length. */
-function statedFault(text: string): number | undefined {
+/** Parses a whole file, or its line `lineNumber`. An error names the line where that is known. */
+function parse(source: string, lineNumber?: number): unknown {
   try {
-    JSON.parse(text);
-    return text.length;
-  } catch (error) {
-    if (messageOf(error).startsWith('Unexpected end')) return text.length;
-    const position = /JSON at position (\d+)( \(.*\))?$/.exec(messageOf(error));
-    return position ? Number(position[1]) : undefined;
+    return JSON.parse(source);
+  } catch (cause) {
+    const [text, message] = [source.trimEnd(), messageOf(cause)];
+    const stated = /JSON at position (\d+)( \(.*\))?$/.exec(message)?.[1];
+    // For an unexpected token, V8 quotes the text around it and gives no position.
+    if (stated === undefined && !message.startsWith('Unexpected end')) {
+      const subject = lineNumber ? `line ${lineNumber}` : 'it';
+      throw new Error(
+        `${subject} is not valid JSON: ${printable(message.replace(/ is not valid JSON$/, '').replace(/\s+/g, ' '))}`,
+      );
+    }
+    const position = Number(stated ?? text.length);
+    const where = `line ${lineNumber ?? lineAt(text, position)} is not valid JSON`;
+    if (position >= text.length) throw new Error(`${where}: it ends in the middle of a value.`);
+    throw new Error(`${where}, from ${show(text.slice(position, position + 30))}.`);
   }
-}
-
-/** V8 gives no position for an unexpected token, so this finds the longest start that is without one. */
-function searchFault(text: string): number {
-  let [sound, faulty] = [0, text.length];
-  while (faulty - sound > 1) {
-    const middle = Math.floor((sound + faulty) / 2);
-    if (statedFault(text.slice(0, middle)) === undefined) faulty = middle;
-    else sound = middle;
-  }
-  return sound;
-}
-
-function syntaxError(source: string, firstLine: number): Error {
-  const text = source.trimEnd();
-  const position = statedFault(text) ?? searchFault(text);
-  const line = firstLine - 1 + lineAt(text, position);
-  if (position >= text.length) return new Error(`line ${line} is not valid JSON: it ends in the middle of a value.`);
-  return new Error(`line ${line} is not valid JSON, from ${show(text.slice(position, position + 30))}.`);
 }
 
 function checkRow(value: unknown, where: string): Row {
@@ -88,9 +78,8 @@ function rowsIn(value: unknown): Row[] {
 /** Also reads JSON Lines, which Hugging Face's `to_json` writes under this extension. */
 export function readJson(text: string): Row[] {
   const value = parseJson(text);
-  if (value !== undefined) return rowsIn(value);
-  if (isRow(parseJson(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
-  throw syntaxError(text, 1);
+  if (value === undefined && isRow(parseJson(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
+  return rowsIn(value ?? parse(text));
 }
 
 /** Also reads one array of rows. */
@@ -99,8 +88,6 @@ export function readJsonLines(text: string): Row[] {
   if (whole !== undefined) return rowsIn(whole);
   return text.split('\n').flatMap((line, index) => {
     if (line.trim() === '') return [];
-    const value = parseJson(line);
-    if (value === undefined) throw syntaxError(line, index + 1);
-    return [checkRow(value, `line ${index + 1}`)];
+    return [checkRow(parse(line, index + 1), `line ${index + 1}`)];
   });
 }
