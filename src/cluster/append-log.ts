@@ -2,13 +2,7 @@
 // few bytes.
 import type { BlobRef } from './blob.js';
 import type { BlobStore } from './blob-store.js';
-
-/** A snapshot of a log: its newest link, the index of its first entry, and the index after its last. */
-export interface LogView {
-  head: BlobRef | undefined;
-  start: number;
-  end: number;
-}
+import type { LogView } from './protocol.js';
 
 interface Link {
   previous: BlobRef | undefined;

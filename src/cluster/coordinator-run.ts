@@ -10,12 +10,13 @@ import {
   keysOf,
   LEASE_SECONDS,
   type PackedJob,
+  type ReplayView,
   readJson,
   TICK_MS,
   type WorkerMessage,
   workerMessageSchema,
 } from './protocol.js';
-import { ReplayPublisher, type ReplayView } from './replay.js';
+import { ReplayPublisher } from './replay.js';
 
 /**
  * A coordinator's connections. `reader` blocks while it waits for workers' messages, so it is used for nothing else.

@@ -4,12 +4,11 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { serialize } from 'node:v8';
-import type { Store } from '../buffers/store.js';
+import type { Store, StoreShape } from '../buffers/store.js';
 import { whole, z } from '../core/options.js';
 import { parseJson } from '../core/text.js';
 import { PACKAGE, packageVersion } from '../storage/package.js';
-import { blobRefSchema } from './blob.js';
-import type { ReplayView } from './replay.js';
+import { type BlobRef, blobRefSchema } from './blob.js';
 
 export const PREFIX = 'finch';
 /** How often coordinators and workers send a heartbeat and check on each other. */
@@ -48,6 +47,20 @@ export interface ClusterJob {
   /** Zero for a job that only scores. */
   budget: number;
   replay?: { store: Store };
+}
+
+/** A snapshot of a log: its newest link, the index of its first entry, and the index after its last. */
+export interface LogView {
+  head: BlobRef | undefined;
+  start: number;
+  end: number;
+}
+
+/** How a job refers to its replay buffer. Its size does not depend on the buffer's. */
+export interface ReplayView {
+  shape: StoreShape;
+  rows: LogView;
+  priorities: LogView;
 }
 
 /** A job as it is stored: with a description of its replay buffer in place of the buffer. */

@@ -1,24 +1,9 @@
 // Replicates a replay buffer to workers. Only changes are sent: new transitions in one log, and priorities in another.
-import {
-  appendStored,
-  createStore,
-  type Store,
-  type StoreShape,
-  sizeOf,
-  sliceStore,
-  summarize,
-  widthOf,
-} from '../buffers/store.js';
-import { LogReader, type LogView, LogWriter } from './append-log.js';
+import { appendStored, createStore, type Store, sizeOf, sliceStore, summarize, widthOf } from '../buffers/store.js';
+import { LogReader, LogWriter } from './append-log.js';
 import { type BlobRef, CHUNK_BYTES } from './blob.js';
 import type { BlobStore } from './blob-store.js';
-
-/** How a job refers to its replay buffer. Its size does not depend on the buffer's. */
-export interface ReplayView {
-  shape: StoreShape;
-  rows: LogView;
-  priorities: LogView;
-}
+import type { ReplayView } from './protocol.js';
 
 interface RowBatch {
   /** How many transitions had been added to the buffer before this batch. */

@@ -18,6 +18,7 @@ const OWNER = 'exportPolicy';
 const FORMATS: Record<string, ExportOptions['format']> = { '.onnx': 'onnx', '.js': 'js', '.mjs': 'js' };
 const EXTENSIONS = { onnx: '.onnx', js: '.js or .mjs' };
 
+/** @internal */
 export const NO_LLM_EXPORT =
   "a language model's agent has no policy to export. The folder that agent.save writes is a PEFT adapter, and " +
   'agent.merge(folder) writes a whole model; both open in transformers';
@@ -39,6 +40,7 @@ async function isSafetensors(path: string): Promise<boolean> {
 
 /**
  * Returns the format and the files to write, and throws if any may not be written. `option` names the path in errors.
+ * @internal
  */
 export async function planExport(option: string, path: string, requested: ExportOptions['format']) {
   const format = FORMATS[extname(path)];
