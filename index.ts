@@ -33,9 +33,30 @@ export { type Tool, ToolEnv } from './envs/text/tool-env.js';
 export type { Action, ActOptions, Player, TeamAction } from './src/agent/acting/player.js';
 export type { ActBatchOptions, Agent } from './src/agent/agent.js';
 export { defineAlgorithm } from './src/agent/algorithm/define.js';
-export type { Algorithm } from './src/agent/algorithm/definition.js';
-export type { Hyperparameters, SearchRange } from './src/agent/algorithm/hyperparameters.js';
-export type { LlmAlgorithm } from './src/agent/algorithm/llm-definition.js';
+export type {
+  ActContext,
+  Algorithm,
+  AlgorithmContext,
+  OnPolicyBatch,
+  ReplayContext,
+  TransitionBatch,
+} from './src/agent/algorithm/definition.js';
+export { assertBoundedActions, isFlatGroup, isSameSpace } from './src/agent/algorithm/helpers.js';
+export type {
+  HyperparameterSchema,
+  Hyperparameters,
+  HyperparameterValues,
+  SearchRange,
+  TracedHyperparameters,
+} from './src/agent/algorithm/hyperparameters.js';
+export type { LlmAlgorithm, ScoredRollout, TokenBatch } from './src/agent/algorithm/llm-definition.js';
+export { SHARED_HYPERPARAMETERS } from './src/agent/algorithm/shared-hyperparameters.js';
+export type {
+  AgentTransitions,
+  AgentView,
+  TeamActContext,
+  TeamReplayContext,
+} from './src/agent/algorithm/team-definition.js';
 export type { LearnOptions, Member } from './src/agent/member/member.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
@@ -68,7 +89,8 @@ export type { EnvLike } from './src/env/build-env.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
 export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, StepResult } from './src/env/env.js';
 export type { SpaceValue } from './src/env/spaces.js';
-export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from './src/env/spaces.js';
+export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, maskSize, type Space, Tuple } from './src/env/spaces.js';
+export type { AgentSpec } from './src/env/team.js';
 export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';
 export { type MultiFrequencyOptions, MultiFrequencySelection } from './src/evolution/multi-frequency.js';
 export { type MutationOptions, Mutations } from './src/evolution/mutations.js';
@@ -106,7 +128,16 @@ export type {
 } from './src/llm/rollouts/contracts.js';
 export { MultiTurnWorkflow, SingleTurnWorkflow } from './src/llm/rollouts/workflows.js';
 export type { CustomNetwork } from './src/nn/custom.js';
-export { type Distribution, type Noise, policyDistribution, policyNetwork } from './src/nn/distributions.js';
+export {
+  bestAction,
+  type Distribution,
+  gumbel,
+  maskScores,
+  type Noise,
+  policyDistribution,
+  policyNetwork,
+} from './src/nn/distributions.js';
+export { featureCount } from './src/nn/features.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
 export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
 export { type CollectRollouts, collectRollouts } from './src/training/collect.js';

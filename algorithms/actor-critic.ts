@@ -1,22 +1,22 @@
 // What the algorithms with a squashed actor and Q critics share: DDPG, TD3, SAC and TD3BC.
 
-import { assertBounded } from '../src/agent/acting/action-scale.js';
-import type { ActContext, Context, TransitionBatch } from '../src/agent/algorithm/definition.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
-import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
+import type { ActContext, AlgorithmContext, TransitionBatch } from '../src/agent/algorithm/definition.js';
+import { assertBoundedActions } from '../src/agent/algorithm/helpers.js';
+import type { HyperparameterSchema, TracedHyperparameters } from '../src/agent/algorithm/hyperparameters.js';
+import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import type { Noise } from '../src/nn/distributions.js';
 import type { Network, NetworkSpec } from '../src/nn/network.js';
 
-const rate = { default: 1e-3, min: 0, scale: 'log', search: { min: 3e-4, max: 3e-3 } } as const;
+const LEARNING_RATE = { default: 1e-3, min: 0, scale: 'log', search: { min: 3e-4, max: 3e-3 } } as const;
 
 export const ACTOR_CRITIC_HYPERPARAMETERS = {
-  lrActor: { ...rate, description: "The actor's learning rate." },
-  lrCritic: { ...rate, description: "The critics' learning rate." },
+  lrActor: { ...LEARNING_RATE, description: "The actor's learning rate." },
+  lrCritic: { ...LEARNING_RATE, description: "The critics' learning rate." },
 } as const satisfies HyperparameterSchema;
 
-export const LEARN_STEP = { ...OFF_POLICY_HYPERPARAMETERS.learnStep, default: 2 } as const;
+export const LEARN_STEP = { ...SHARED_HYPERPARAMETERS['off-policy'].learnStep, default: 2 } as const;
 
 export const EXPLORATION_HYPERPARAMETERS = {
   explNoise: {
@@ -28,14 +28,14 @@ export const EXPLORATION_HYPERPARAMETERS = {
     default: false,
     description: 'Ornstein-Uhlenbeck noise, which is correlated in time, in place of Gaussian noise.',
   },
-  theta: { default: 0.15, min: 0, max: 1, description: 'How strongly that noise is drawn back to zero.' },
-  dt: { default: 1, min: 0, max: 1, description: 'The length of a step of that noise.' },
+  theta: { default: 0.15, min: 0, max: 1, description: 'How strongly Ornstein-Uhlenbeck noise is drawn back to zero.' },
+  dt: { default: 1, min: 0, max: 1, description: 'The time step of Ornstein-Uhlenbeck noise.' },
 } as const satisfies HyperparameterSchema;
 
 export const CONTINUOUS = { actionSpaces: ['Box'], net: { hidden: [64, 64], activation: 'relu' } } as const;
 
 export function criticSpec(algorithm: string, actionSpace: Space): NetworkSpec {
-  assertBounded(algorithm, actionSpace);
+  assertBoundedActions(algorithm, actionSpace);
   return { outputs: 1, extraInputs: actionSpace.size, target: true };
 }
 
@@ -47,7 +47,7 @@ export function actionOf(actor: Network, observation: Tensor): Tensor {
   return tf.tanh(actor(observation));
 }
 
-/** [rows] */
+/** A critic's Q-value for each row, as [rows]. */
 export function qOf(critic: Network, observation: Tensor, action: Tensor): Tensor {
   return tf.reshape(critic(observation, action), [-1]);
 }
@@ -55,7 +55,7 @@ export function qOf(critic: Network, observation: Tensor, action: Tensor): Tenso
 export function withNoise(
   action: Tensor,
   noise: Noise,
-  hp: TracedValuesOf<typeof EXPLORATION_HYPERPARAMETERS>,
+  hp: TracedHyperparameters<typeof EXPLORATION_HYPERPARAMETERS>,
 ): Tensor {
   const draw = hp.ouNoise ? noise.ornsteinUhlenbeck(action.shape, hp) : noise.normal(action.shape);
   return tf.add(action, tf.mul(hp.explNoise, draw));
@@ -76,7 +76,7 @@ export function actWithNoise({
 export function actorValue({
   nets,
   observation,
-}: Pick<Context<unknown, 'actor' | 'critic'>, 'nets'> & { observation: Tensor }): Tensor {
+}: Pick<AlgorithmContext<unknown, 'actor' | 'critic'>, 'nets'> & { observation: Tensor }): Tensor {
   return qOf(nets.critic, observation, actionOf(nets.actor, observation));
 }
 

@@ -1,6 +1,6 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
-import type { ActContext, Context, ReplayContext } from '../src/agent/algorithm/definition.js';
-import type { HyperparameterSchema, ValuesOf } from '../src/agent/algorithm/hyperparameters.js';
+import type { ActContext, AlgorithmContext, ReplayContext } from '../src/agent/algorithm/definition.js';
+import type { HyperparameterSchema, HyperparameterValues } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, pick, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import { maskSize, type Space } from '../src/env/spaces.js';
 import { bestAction, maskScores } from '../src/nn/distributions.js';
@@ -14,13 +14,13 @@ export const Q_HYPERPARAMETERS = {
     default: Infinity,
     min: 0,
     max: Infinity,
-    description: 'Errors beyond this cost linearly, not by their square.',
+    description: "The Huber loss's δ: errors larger than this are penalised linearly, not quadratically.",
   },
 } as const satisfies HyperparameterSchema;
 
 type Schema = typeof Q_HYPERPARAMETERS;
 
-/** [rows, actions]. A dueling network gives the state's value first, and advantages whose mean is taken off. */
+/** The Q-values, as [rows, actions]. A dueling network outputs the state's value and then the advantages, which are centred. */
 function qValues(network: Network, observation: Tensor, dueling: boolean): Tensor {
   const output = network(observation);
   if (!dueling) return output;
@@ -33,7 +33,7 @@ export const Q_POLICY = {
   actionSpaces: ['Discrete'],
   net: { hidden: [64, 64], activation: 'relu' },
 
-  networks: ({ actionSpace, hp }: { actionSpace: Space; hp: ValuesOf<Schema> }) => ({
+  networks: ({ actionSpace, hp }: { actionSpace: Space; hp: HyperparameterValues<Schema> }) => ({
     q: { outputs: maskSize(actionSpace) + (hp.dueling ? 1 : 0), target: true },
   }),
 
@@ -41,15 +41,15 @@ export const Q_POLICY = {
     action: bestAction(maskScores(qValues(nets.q, observation, hp.dueling), actionMask)),
   }),
 
-  value: ({ nets, observation, hp }: Context<Schema, 'q'> & { observation: Tensor }) =>
+  value: ({ nets, observation, hp }: AlgorithmContext<Schema, 'q'> & { observation: Tensor }) =>
     tf.max(qValues(nets.q, observation, hp.dueling), 1),
 } as const;
 
 /** The Huber loss of the temporal-difference error, with the values that it was computed from. */
 export function temporalDifference({ nets, targets, batch, hp }: ReplayContext<Schema, 'q'>) {
   const next = qValues(targets.q, batch.nextObservation, hp.dueling);
-  const chooser = hp.double ? stopGradient(qValues(nets.q, batch.nextObservation, hp.dueling)) : next;
-  const nextValue = pick(next, tf.argMax(maskScores(chooser, batch.nextActionMask), 1));
+  const selectionValues = hp.double ? stopGradient(qValues(nets.q, batch.nextObservation, hp.dueling)) : next;
+  const nextValue = pick(next, tf.argMax(maskScores(selectionValues, batch.nextActionMask), 1));
   const target = tf.add(batch.reward, tf.mul(batch.discount, nextValue));
 
   const all = qValues(nets.q, batch.observation, hp.dueling);

@@ -1,11 +1,12 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import { isFlatGroup } from '../src/agent/algorithm/helpers.js';
+import type { ScoredRollout } from '../src/agent/algorithm/llm-definition.js';
 import { stopGradient, type Tensor, tf } from '../src/engine/index.js';
-import { byGroup, isFlat } from '../src/llm/examples.js';
 import {
   CLIP_COEF,
   clippedLoss,
   KL_BETA,
-  k3,
+  klEstimate,
   returnsOf,
   sequenceMean,
   standardizer,
@@ -19,7 +20,12 @@ export const GRPO = defineAlgorithm({
   module: import.meta.url,
 
   hyperparameters: {
-    groupSize: { default: 8, min: 2, integer: true, description: 'Rollouts for each row, which are compared.' },
+    groupSize: {
+      default: 8,
+      min: 2,
+      integer: true,
+      description: 'Rollouts for each row of the dataset. They are compared with each other.',
+    },
     beta: KL_BETA,
     clipCoef: CLIP_COEF,
     clipHigher: { default: 0, min: 0, description: 'Added to the upper bound of the ratio, as in DAPO.' },
@@ -39,10 +45,12 @@ export const GRPO = defineAlgorithm({
   usesReference: (hp) => hp.beta > 0,
 
   targets({ rollouts, hp }) {
+    const groups = new Map<string, ScoredRollout[]>(rollouts.map(({ group }) => [group, []]));
+    for (const rollout of rollouts) groups.get(rollout.group)?.push(rollout);
     const baselines = new Map(
-      byGroup(rollouts).map((group) => [
-        group[0].group,
-        standardizer(isFlat(group) ? [] : returnsOf(group), hp.scaleRewards),
+      [...groups].map(([name, group]) => [
+        name,
+        standardizer(isFlatGroup(group) ? [] : returnsOf(group), hp.scaleRewards),
       ]),
     );
     return rollouts.map((rollout) =>
@@ -63,7 +71,7 @@ export const GRPO = defineAlgorithm({
       isClipped = tf.cast(tf.notEqual(ratio, weight), 'float32');
     }
 
-    const kl = k3(batch);
+    const kl = klEstimate(batch);
     const mean = (values: Tensor): Tensor =>
       hp.average === 'token' ? batch.tokenMean(values) : batch.rowMean(sequenceMean(values, mask));
     return {

@@ -1,17 +1,17 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
-import { ON_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
+import { isSameSpace } from '../src/agent/algorithm/helpers.js';
+import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { tf } from '../src/engine/index.js';
-import { spaceToData } from '../src/env/space-data.js';
 import type { AgentSpec } from '../src/env/team.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
 import { clippedObjective, PPO_HYPERPARAMETERS } from './ppo.js';
 
-/** The agent whose networks this one uses: itself, or with sharing the first that has the same spaces. */
-function ownerOf(agent: AgentSpec, agents: readonly AgentSpec[], share: boolean): string {
-  const spaces = (seat: AgentSpec): string =>
-    JSON.stringify([seat.observationSpace, seat.actionSpace].map(spaceToData));
-  return (share && agents.find((other) => spaces(other) === spaces(agent))?.id) || agent.id;
+/** The id in the names of `agent`'s networks: its own or, with sharing, that of the first agent with the same spaces. */
+function networkIdOf(agent: AgentSpec, agents: readonly AgentSpec[], share: boolean): string {
+  const hasSameSpaces = (other: AgentSpec): boolean =>
+    isSameSpace(other.observationSpace, agent.observationSpace) && isSameSpace(other.actionSpace, agent.actionSpace);
+  return (share && agents.find(hasSameSpaces)?.id) || agent.id;
 }
 
 function networksOf(
@@ -20,8 +20,8 @@ function networksOf(
   agents: readonly AgentSpec[],
   share: boolean,
 ) {
-  const owner = ownerOf(agent, agents, share);
-  return { actor: nets[`actor/${owner}`], critic: nets[`critic/${owner}`] };
+  const id = networkIdOf(agent, agents, share);
+  return { actor: nets[`actor/${id}`], critic: nets[`critic/${id}`] };
 }
 
 /** Independent PPO (de Witt et al., 2020): each agent learns from its own observations and rewards. */
@@ -33,14 +33,14 @@ export const IPPO = defineAlgorithm({
 
   hyperparameters: {
     ...PPO_HYPERPARAMETERS,
-    gamma: { ...ON_POLICY_HYPERPARAMETERS.gamma, default: 0.95 },
+    gamma: { ...SHARED_HYPERPARAMETERS['on-policy'].gamma, default: 0.95 },
     shareParameters: { default: false, description: 'Agents with the same spaces use one actor and one critic.' },
   },
 
   networks: ({ agents, hp }) =>
     Object.fromEntries(
       agents
-        .filter((agent) => ownerOf(agent, agents, hp.shareParameters) === agent.id)
+        .filter((agent) => networkIdOf(agent, agents, hp.shareParameters) === agent.id)
         .flatMap(({ id, actionSpace }) => [
           [`actor/${id}`, { ...policyNetwork(actionSpace, { logStd: hp.actionStdInit }), observes: [id] }],
           [`critic/${id}`, { outputs: 1, observes: [id] }],
@@ -66,7 +66,7 @@ export const IPPO = defineAlgorithm({
         );
         const total = (name: keyof (typeof results)[number]) => tf.addN(results.map((result) => result[name]));
         const logged = ['policyLoss', 'valueLoss', 'entropy', 'approxKl', 'clipFraction'] as const;
-        // The sum, so that each agent's own networks get the gradient that PPO alone would give them.
+        // The loss is the sum and not the mean, so that each agent's own networks get the gradient that PPO alone would give them.
         return {
           ...Object.fromEntries(logged.map((name) => [name, tf.div(total(name), batch.length)])),
           loss: total('loss'),

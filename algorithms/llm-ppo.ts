@@ -1,10 +1,10 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import type { ScoredRollout } from '../src/agent/algorithm/llm-definition.js';
 import { type Tensor, tf } from '../src/engine/index.js';
-import { CLIP_COEF, clippedLoss, KL_BETA, k3, standardizer } from './token-policy.js';
+import { CLIP_COEF, clippedLoss, KL_BETA, klEstimate, standardizer } from './token-policy.js';
 
 /** GAE over the model's own tokens. A step's reward comes with its last token, and only there does `gamma` apply. */
-function estimate(
+function estimateAdvantages(
   rollout: ScoredRollout,
   { gamma, gaeLambda, beta }: { gamma: number; gaeLambda: number; beta: number },
 ) {
@@ -14,9 +14,9 @@ function estimate(
   for (const { length, reward } of steps.toReversed()) {
     for (let left = length; left > 0; left--) {
       token--;
-      const [earned, discount] = left === length ? [reward, gamma] : [0, 1];
+      const [tokenReward, discount] = left === length ? [reward, gamma] : [0, 1];
       const penalty = beta * (logProbs[token] - referenceLogProbs[token]);
-      const error = earned - penalty + discount * (values[token + 1] ?? 0) - values[token];
+      const error = tokenReward - penalty + discount * (values[token + 1] ?? 0) - values[token];
       advantages[token] = error + discount * gaeLambda * (advantages[token + 1] ?? 0);
     }
   }
@@ -38,7 +38,7 @@ export const LLMPPO = defineAlgorithm({
       min: 0,
       max: 1,
       scale: 'discount',
-      description: "GAE's trade between bias (0) and variance (1), per token.",
+      description: "GAE's λ per token, which trades bias (0) against variance (1).",
     },
     vfCoef: { default: 0.5, min: 0, description: "The weight of the value head's squared error." },
     normalizeAdvantages: { default: true, description: 'Standardise the advantages over all tokens of the batch.' },
@@ -47,7 +47,7 @@ export const LLMPPO = defineAlgorithm({
   usesReference: (hp) => hp.beta > 0,
 
   targets({ rollouts, hp }) {
-    const estimates = rollouts.map((rollout) => estimate(rollout, hp));
+    const estimates = rollouts.map((rollout) => estimateAdvantages(rollout, hp));
     if (!hp.normalizeAdvantages) return estimates;
     const standardize = standardizer(estimates.flatMap(({ advantages }) => advantages));
     return estimates.map(({ advantages, returns }) => ({ advantages: advantages.map(standardize), returns }));
@@ -58,7 +58,7 @@ export const LLMPPO = defineAlgorithm({
     const { losses, isClipped } = clippedLoss(ratio, batch.advantages, hp.clipCoef, hp.clipCoef);
     const policyLoss = batch.tokenMean(losses);
     const valueLoss = batch.tokenMean(tf.square(tf.sub(batch.values as Tensor, batch.returns)));
-    const kl = k3(batch);
+    const kl = klEstimate(batch);
     return {
       loss: tf.add(policyLoss, tf.mul(hp.vfCoef, valueLoss)),
       policyLoss,

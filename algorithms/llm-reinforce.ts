@@ -1,6 +1,14 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { tf } from '../src/engine/index.js';
-import { CLIP_COEF, clippedLoss, KL_BETA, k3, returnsOf, standardizer, stepAdvantages } from './token-policy.js';
+import {
+  CLIP_COEF,
+  clippedLoss,
+  KL_BETA,
+  klEstimate,
+  returnsOf,
+  standardizer,
+  stepAdvantages,
+} from './token-policy.js';
 
 /** REINFORCE for language models, with returns standardised over the whole batch. It needs neither groups nor a critic. */
 export const LLMREINFORCE = defineAlgorithm({
@@ -18,10 +26,10 @@ export const LLMREINFORCE = defineAlgorithm({
   },
 
   loss({ batch, hp }) {
-    // The ratio is 1 in a batch's first update, which is then plain REINFORCE. Clipping keeps later ones near it.
+    // The ratio is 1 in a batch's first update, which is then plain REINFORCE. In later updates, clipping keeps the ratio near 1.
     const ratio = tf.exp(tf.sub(batch.logProbs, batch.oldLogProbs));
     const { losses, isClipped } = clippedLoss(ratio, batch.advantages, hp.clipCoef, hp.clipCoef);
-    const kl = k3(batch);
+    const kl = klEstimate(batch);
     return {
       loss: batch.tokenMean(kl ? tf.add(losses, tf.mul(hp.beta, kl)) : losses),
       clipFraction: batch.tokenMean(isClipped),

@@ -1,10 +1,10 @@
-import { statSync } from 'node:fs';
-import { Agent, type AlgorithmSource } from '../src/agent/agent.js';
+import { Agent } from '../src/agent/agent.js';
 import type { Algorithm, AlgorithmBase } from '../src/agent/algorithm/definition.js';
 import type { Hyperparameters } from '../src/agent/algorithm/hyperparameters.js';
 import { isLlmKind, type LlmAlgorithm } from '../src/agent/algorithm/llm-definition.js';
 import { resolveAlgorithm } from '../src/agent/algorithm/source.js';
-import type { Source } from '../src/agent/member/member.js';
+import { agentFiles } from '../src/agent/member/agent-files.js';
+import type { Member, Source } from '../src/agent/member/member.js';
 import { resolveNetwork } from '../src/agent/member/network-source.js';
 import { readMember } from '../src/agent/member/stored-state.js';
 import type { ModuleRef } from '../src/core/modules.js';
@@ -23,9 +23,15 @@ const schema = z.strictObject({
 });
 
 /**
- * Opens what `agent.save` wrote, or an adapter folder from PEFT. Neither holds code, so give `algorithm` or `network` for one that is
- * not built in. An adapter's `model` is by default the one that it names. In TypeScript, `loadAgent<LlmAgent>(path)`
- * says that it is an adapter.
+ * What `loadAgent<T>` gives. `T` is a type of agent, or else the hyperparameters of an `Agent`. TypeScript infers `T`
+ * from the type that the caller expects, which may include `null` or `undefined`.
+ */
+type LoadedAgent<T> = T extends Member<unknown> ? T : T extends null | undefined ? never : Agent<T>;
+
+/**
+ * Opens what `agent.save` wrote, or an adapter folder from PEFT. Files hold no code, so pass `algorithm` or `network`
+ * if the agent's is not built in. For an adapter, `model` defaults to the base model that its folder names. In
+ * TypeScript, write `loadAgent<LlmAgent>(path)` to say that the path holds an adapter.
  */
 export function loadAgent<Hp = Hyperparameters>(
   path: string | URL,
@@ -35,14 +41,18 @@ export function loadAgent<Hp = Hyperparameters>(
 ): Promise<LlmAgent<Hp>>;
 export function loadAgent<Hp = Hyperparameters>(
   path: string | URL,
+  options: { algorithm: Algorithm<Hp>; network?: CustomNetwork | ModuleRef },
+): Promise<Agent<Hp>>;
+export function loadAgent<Hp = Hyperparameters>(
+  path: string | URL,
   options?: { algorithm?: Algorithm<Hp> | ModuleRef; network?: CustomNetwork | ModuleRef },
-): Promise<Hp extends LlmAgent<unknown> ? Hp : Agent<Hp>>;
+): Promise<LoadedAgent<Hp>>;
 export async function loadAgent(path: string | URL, options: unknown = {}): Promise<unknown> {
   const file = parseOptions('loadAgent', z.object({ path: pathSchema }), { path }).path;
   const { algorithm, model, network } = parseOptions('loadAgent', schema, options);
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
-  const isAdapter = statSync(file, { throwIfNoEntry: false })?.isDirectory() ?? model !== undefined;
-  const choose = (name: string = SFT.name): Source<AlgorithmBase> => {
+  const isAdapter = agentFiles.get().isFolder(file) ?? model !== undefined;
+  const findAlgorithm = (name: string = SFT.name): Source<AlgorithmBase> => {
     const found = given?.algorithm ?? ALGORITHMS.find((candidate) => candidate.name === name);
     if (!found) throw new Error(`its algorithm "${name}" is not built in. Supply it: loadAgent(path, { algorithm })`);
     if (isLlmKind(found.kind) !== isAdapter)
@@ -53,11 +63,11 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
   };
   if (isAdapter && network !== undefined)
     throw new TypeError("loadAgent: network does not apply to a language model's adapter");
-  if (isAdapter) return loadLlmAgent(file, model, (name) => choose(name) as Source<LlmAlgorithm>);
+  if (isAdapter) return loadLlmAgent(file, model, (name) => findAlgorithm(name) as Source<LlmAlgorithm>);
   if (model !== undefined)
     throw new TypeError(`loadAgent: model applies to an adapter's folder, but ${file} is a file`);
-  const own = await resolveNetwork('loadAgent', network);
-  const sourceOf = (name: string) => ({ ...choose(name), network: own }) as AlgorithmSource;
-  const state = await readMember(file, sourceOf);
-  return new Agent(sourceOf(state.algorithm), state);
+  const custom = await resolveNetwork('loadAgent', network);
+  const sourceOf = (name: string) => findAlgorithm(name) as Source<Algorithm>;
+  const state = await readMember(file, (name) => sourceOf(name).algorithm, custom?.code);
+  return new Agent({ ...sourceOf(state.algorithm), network: custom }, state);
 }

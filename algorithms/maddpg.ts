@@ -1,34 +1,39 @@
 // Each agent acts on its own observation, and learns through a critic that sees every agent's observation and action.
 
-import { assertBounded } from '../src/agent/acting/action-scale.js';
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import { assertBoundedActions } from '../src/agent/algorithm/helpers.js';
 import type { HyperparameterSchema } from '../src/agent/algorithm/hyperparameters.js';
-import { OFF_POLICY_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
+import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import type {
   AgentTransitions,
   AgentView,
-  OffPolicyTeamDefinition,
+  TeamActContext,
   TeamReplayContext,
 } from '../src/agent/algorithm/team-definition.js';
-import { sum } from '../src/core/statistics.js';
 import { oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { AgentSpec } from '../src/env/team.js';
 import { bestAction, gumbel, maskScores } from '../src/nn/distributions.js';
 import { featureCount } from '../src/nn/features.js';
 import type { Network } from '../src/nn/network.js';
 import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS, withNoise } from './actor-critic.js';
-import { meanOver } from './masked-mean.js';
+import { maskedMean } from './masked-mean.js';
 import { smoothTargetAction, TD3_HYPERPARAMETERS } from './td3.js';
+
+const { gamma, learnStep, batchSize } = SHARED_HYPERPARAMETERS['off-policy'];
 
 const HYPERPARAMETERS = {
   ...ACTOR_CRITIC_HYPERPARAMETERS,
   ...EXPLORATION_HYPERPARAMETERS,
   explNoise: { ...EXPLORATION_HYPERPARAMETERS.explNoise, default: 0.3 },
-  gamma: { ...OFF_POLICY_HYPERPARAMETERS.gamma, default: 0.95 },
-  learnStep: { ...OFF_POLICY_HYPERPARAMETERS.learnStep, default: 8 },
-  batchSize: { ...OFF_POLICY_HYPERPARAMETERS.batchSize, default: 128, search: { min: 64, max: 256 } },
+  gamma: { ...gamma, default: 0.95 },
+  learnStep: { ...learnStep, default: 8 },
+  batchSize: { ...batchSize, default: 128, search: { min: 64, max: 256 } },
   policyFreq: { ...TD3_HYPERPARAMETERS.policyFreq, default: 1 },
-  gumbelTemperature: { default: 1, min: 0.01, description: "Softens a discrete action's gradient." },
+  gumbelTemperature: {
+    default: 1,
+    min: 0.01,
+    description: 'The temperature of the Gumbel-softmax that gives a discrete action its gradient.',
+  },
   outputPenalty: {
     default: 1e-3,
     min: 0,
@@ -39,17 +44,18 @@ const HYPERPARAMETERS = {
 type Schema = typeof HYPERPARAMETERS;
 type Nets = Readonly<Record<string, Network>>;
 
-/** An action as a critic takes it. */
+/** An action as a critic's input: one-hot if it is discrete. */
 function actionInput({ actionSpace }: AgentSpec, action: Tensor): Tensor {
   return actionSpace.kind === 'Discrete' ? oneHot(tf.reshape(action, [-1]), actionSpace.n) : action;
 }
 
-/** [rows]. An agent that is absent shows as zeros. */
+/** A centralised critic's Q-value, as [rows]. An absent agent's observation and action are replaced with zeros. */
 function qOf(critic: Network, observations: Tensor[], actions: Tensor[], present: Tensor[]): Tensor {
-  const shown = (parts: Tensor[]): Tensor[] => parts.map((part, i) => tf.mul(part, tf.expandDims(present[i], 1)));
-  return tf.reshape(critic(...shown(observations), ...shown(actions)), [-1]);
+  const masked = (parts: Tensor[]): Tensor[] => parts.map((part, i) => tf.mul(part, tf.expandDims(present[i], 1)));
+  return tf.reshape(critic(...masked(observations), ...masked(actions)), [-1]);
 }
 
+/** A critic's Q-value for a batch's observations, and by default for its stored actions. */
 function storedQ(
   critic: Network,
   batch: readonly AgentTransitions[],
@@ -69,15 +75,15 @@ function greedy(nets: Nets, agent: AgentSpec, observation: Tensor, mask: Tensor 
   return agent.actionSpace.kind === 'Discrete' ? bestAction(maskScores(output, mask)) : tf.tanh(output);
 }
 
-/** Each agent's critics learn the lowest of their targets' values. `blur` varies the next continuous actions. */
+/** Each agent's critics learn the lowest of their targets' values. `smooth` adds noise to the next continuous actions. */
 function criticLoss(
   { nets, targets, batch }: TeamReplayContext<Schema>,
   critics: readonly string[],
-  blur = (action: Tensor) => action,
+  smooth = (action: Tensor) => action,
 ) {
   const nextActions = batch.map((agent) => {
     const action = greedy(targets, agent, agent.nextObservation, agent.nextActionMask);
-    return agent.actionSpace.kind === 'Discrete' ? actionInput(agent, action) : blur(action);
+    return agent.actionSpace.kind === 'Discrete' ? actionInput(agent, action) : smooth(action);
   });
   const [nextObservations, nextPresent] = [
     batch.map((agent) => agent.nextObservation),
@@ -90,8 +96,8 @@ function criticLoss(
     const target = tf.add(reward, tf.mul(discount, nextValue));
     const values = critics.map((name) => storedQ(nets[`${name}/${id}`], batch));
     return {
-      loss: meanOver(tf.addN(values.map((value) => tf.square(tf.sub(value, target)))), present),
-      q: meanOver(values[0], present),
+      loss: maskedMean(tf.addN(values.map((value) => tf.square(tf.sub(value, target)))), present),
+      q: maskedMean(values[0], present),
     };
   });
   return {
@@ -100,7 +106,7 @@ function criticLoss(
   };
 }
 
-/** Each actor climbs its own critic, with the other agents' actions as they were taken. */
+/** Each actor maximises its own critic's value, while the other agents' actions stay as they were stored. */
 function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tensor {
   const stored = batch.map((agent) => actionInput(agent, agent.action));
   const losses = batch.map((agent, i) => {
@@ -112,13 +118,13 @@ function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tenso
       action = tf.add(soft, stopGradient(tf.sub(actionInput(agent, bestAction(soft)), soft)));
     }
     const value = storedQ(nets[`critic/${agent.id}`], batch, stored.with(i, action));
-    return meanOver(tf.sub(tf.mul(hp.outputPenalty, tf.mean(tf.square(output), 1)), value), agent.present);
+    return maskedMean(tf.sub(tf.mul(hp.outputPenalty, tf.mean(tf.square(output), 1)), value), agent.present);
   });
   return tf.addN(losses);
 }
 
-/** All but the critics' loss, for an algorithm with these critics for each agent. */
-function centralised(name: string, critics: readonly string[]) {
+/** What the definitions of MADDPG and MATD3 share, which is all but the critics' loss. Each agent has all of `critics`. */
+function sharedDefinition(name: string, critics: readonly string[]) {
   const actionWidth = ({ actionSpace }: AgentSpec): number => featureCount(actionSpace);
   const shared = {
     name,
@@ -132,10 +138,10 @@ function centralised(name: string, critics: readonly string[]) {
       const critic = {
         outputs: 1,
         observes: agents.map(({ id }) => id),
-        extraInputs: sum(agents.map(actionWidth)),
+        extraInputs: agents.reduce((total, agent) => total + actionWidth(agent), 0),
         target: true,
       };
-      for (const { actionSpace } of agents) if (actionSpace.kind === 'Box') assertBounded(name, actionSpace);
+      for (const { actionSpace } of agents) if (actionSpace.kind === 'Box') assertBoundedActions(name, actionSpace);
       return Object.fromEntries(
         agents.flatMap((agent) => [
           [`actor/${agent.id}`, { outputs: actionWidth(agent), outputGain: 0.1, observes: [agent.id], target: true }],
@@ -144,7 +150,7 @@ function centralised(name: string, critics: readonly string[]) {
       );
     },
 
-    act: ({ nets, agents, deterministic, noise, hp }: Parameters<OffPolicyTeamDefinition<Schema>['act']>[0]) =>
+    act: ({ nets, agents, deterministic, noise, hp }: TeamActContext<Schema>) =>
       agents.map((agent: AgentView) => {
         const action = greedy(nets, agent, agent.observation, agent.actionMask);
         if (deterministic) return { action };
@@ -176,7 +182,7 @@ function centralised(name: string, critics: readonly string[]) {
   return { shared, critic, actor };
 }
 
-const single = centralised('MADDPG', ['critic']);
+const single = sharedDefinition('MADDPG', ['critic']);
 
 /** Multi-Agent DDPG (Lowe et al., 2017). */
 export const MADDPG = defineAlgorithm({
@@ -189,7 +195,7 @@ export const MADDPG = defineAlgorithm({
 });
 
 const TWIN_HYPERPARAMETERS = { ...HYPERPARAMETERS, ...TD3_HYPERPARAMETERS };
-const twin = centralised('MATD3', ['critic', 'critic2']);
+const twin = sharedDefinition('MATD3', ['critic', 'critic2']);
 
 /** Multi-Agent TD3 (Ackermann et al., 2019): twin critics, noise on the targets' continuous actions, and a delayed actor. */
 export const MATD3 = defineAlgorithm<typeof TWIN_HYPERPARAMETERS>({

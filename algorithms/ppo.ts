@@ -1,14 +1,14 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import type { OnPolicyBatch } from '../src/agent/algorithm/definition.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
+import type { HyperparameterSchema, TracedHyperparameters } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
-import { meanOver } from './masked-mean.js';
+import { maskedMean } from './masked-mean.js';
 
 export const PPO_HYPERPARAMETERS = {
-  clipCoef: { default: 0.2, min: 0, description: 'How far the probability ratio may leave 1 and still earn.' },
+  clipCoef: { default: 0.2, min: 0, description: "PPO's clip range ε: the probability ratio is clipped to 1 ± ε." },
   entCoef: {
     default: 0.003,
     min: 0,
@@ -21,33 +21,33 @@ export const PPO_HYPERPARAMETERS = {
     default: Infinity,
     min: 0,
     max: Infinity,
-    description: "Stop learning from a rollout once a minibatch's KL estimate passes this.",
+    description: "Stop learning from a rollout once a minibatch's KL estimate exceeds this.",
   },
   actionStdInit: {
     default: 0,
     static: true,
-    description: 'The logarithm of the first standard deviation of Box actions, whose bounds count as −1 and 1.',
+    description: 'The logarithm of the initial standard deviation of Box actions, whose bounds count as −1 and 1.',
   },
   normalizeAdvantages: { default: true, description: 'Standardise the advantages of each minibatch.' },
 } as const satisfies HyperparameterSchema;
 
-/** Zero mean and unit deviation over the rows that count. One row is left as it is, and equal rows become zeros. */
+/** Scales to zero mean and unit deviation over the `present` rows. A single row is unchanged, and equal rows become zeros. */
 function standardize(values: Tensor, present: Tensor | undefined): Tensor {
   if (values.size === 1) return values;
   const rows = present ? tf.sum(present) : tf.scalar(values.size);
-  const centered = tf.sub(values, meanOver(values, present));
-  const variance = tf.mul(meanOver(tf.square(centered), present), tf.div(rows, tf.maximum(tf.sub(rows, 1), 1)));
+  const centered = tf.sub(values, maskedMean(values, present));
+  const variance = tf.mul(maskedMean(tf.square(centered), present), tf.div(rows, tf.maximum(tf.sub(rows, 1), 1)));
   return tf.div(centered, tf.add(tf.sqrt(variance), 1e-8));
 }
 
-/** In a team, only the rows in which the agent is `present` count. */
+/** PPO's loss and its logged values. In a team, only the rows in which the agent is `present` count. */
 export function clippedObjective(
   nets: Record<'actor' | 'critic', Network>,
   batch: OnPolicyBatch<'logProb'> & { present?: Tensor },
   actionSpace: Space,
-  hp: TracedValuesOf<typeof PPO_HYPERPARAMETERS>,
+  hp: TracedHyperparameters<typeof PPO_HYPERPARAMETERS>,
 ) {
-  const mean = (values: Tensor): Tensor => meanOver(values, batch.present);
+  const mean = (values: Tensor): Tensor => maskedMean(values, batch.present);
   const policy = policyDistribution(actionSpace, nets.actor, batch.observation, batch.actionMask);
   const change = tf.sub(policy.logProb(batch.action), batch.logProb);
   const logRatio = batch.present ? tf.mul(change, batch.present) : change;

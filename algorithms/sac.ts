@@ -18,11 +18,11 @@ function sample(actor: Network, observation: Tensor, noise: Noise): { action: Te
   const unsquashed = tf.add(mean, tf.mul(draw, tf.exp(logStd)));
   const gaussian = tf.sub(tf.mul(tf.add(tf.square(draw), Math.log(2 * Math.PI)), -0.5), logStd);
   // log(1 - tanh(u)²), in a form that stays finite where tanh rounds to 1.
-  const stretch = tf.mul(tf.sub(tf.sub(Math.LN2, unsquashed), tf.softplus(tf.mul(unsquashed, -2))), 2);
-  return { action: tf.tanh(unsquashed), logProb: tf.sum(tf.sub(gaussian, stretch), 1) };
+  const logDetJacobian = tf.mul(tf.sub(tf.sub(Math.LN2, unsquashed), tf.softplus(tf.mul(unsquashed, -2))), 2);
+  return { action: tf.tanh(unsquashed), logProb: tf.sum(tf.sub(gaussian, logDetJacobian), 1) };
 }
 
-function lowerQ({ critic, critic2 }: Critics, observation: Tensor, action: Tensor): Tensor {
+function minQ({ critic, critic2 }: Critics, observation: Tensor, action: Tensor): Tensor {
   return tf.minimum(qOf(critic, observation, action), qOf(critic2, observation, action));
 }
 
@@ -40,13 +40,16 @@ export const SAC = defineAlgorithm({
       default: 1,
       min: 1e-8,
       static: true,
-      description: 'The first temperature: the weight of entropy against reward.',
+      description: 'The initial temperature: the weight of entropy against reward.',
     },
     tuneAlpha: {
       default: true,
       description: "Tune the temperature, at the actor's rate, to hold the entropy at its target.",
     },
-    targetEntropy: { default: -1, description: 'That target, for each element of an action.' },
+    targetEntropy: {
+      default: -1,
+      description: 'The entropy that tuning the temperature aims for, per element of an action.',
+    },
   },
 
   networks({ actionSpace, hp }) {
@@ -63,7 +66,7 @@ export const SAC = defineAlgorithm({
     action: deterministic ? modeOf(nets.actor, observation) : sample(nets.actor, observation, noise).action,
   }),
 
-  value: ({ nets, observation }) => lowerQ(nets, observation, modeOf(nets.actor, observation)),
+  value: ({ nets, observation }) => minQ(nets, observation, modeOf(nets.actor, observation)),
 
   losses: {
     critic: {
@@ -72,7 +75,7 @@ export const SAC = defineAlgorithm({
       loss({ nets, targets, batch, noise }) {
         const { action, logProb } = sample(nets.actor, batch.nextObservation, noise);
         const softValue = tf.sub(
-          lowerQ(targets, batch.nextObservation, action),
+          minQ(targets, batch.nextObservation, action),
           tf.mul(tf.exp(nets.logAlpha.free), logProb),
         );
         return criticLoss([nets.critic, nets.critic2], batch, softValue);
@@ -87,7 +90,7 @@ export const SAC = defineAlgorithm({
         const { action, logProb } = sample(nets.actor, batch.observation, noise);
         const logAlpha = tf.reshape(nets.logAlpha.free, []);
         const alpha = stopGradient(tf.exp(logAlpha));
-        const policyLoss = tf.mean(tf.sub(tf.mul(alpha, logProb), lowerQ(nets, batch.observation, action)));
+        const policyLoss = tf.mean(tf.sub(tf.mul(alpha, logProb), minQ(nets, batch.observation, action)));
         const entropy = stopGradient(tf.neg(tf.mean(logProb)));
         const alphaLoss = tf.mul(logAlpha, tf.sub(entropy, tf.mul(hp.targetEntropy, actionSpace.size)));
         return { loss: hp.tuneAlpha ? tf.add(policyLoss, alphaLoss) : policyLoss, alpha, entropy };

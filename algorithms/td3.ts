@@ -1,6 +1,6 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import type { ReplayContext } from '../src/agent/algorithm/definition.js';
-import type { HyperparameterSchema, TracedValuesOf } from '../src/agent/algorithm/hyperparameters.js';
+import type { HyperparameterSchema, TracedHyperparameters } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import type { Noise } from '../src/nn/distributions.js';
@@ -26,8 +26,8 @@ export const TD3_HYPERPARAMETERS = {
     integer: true,
     description: "The critics' updates for each update of the actor and the targets.",
   },
-  policyNoise: { default: 0.2, min: 0, description: "The scale of the noise on the target's action." },
-  noiseClip: { default: 0.5, min: 0, description: 'The limit on that noise.' },
+  policyNoise: { default: 0.2, min: 0, description: "The scale of the smoothing noise on the target actor's action." },
+  noiseClip: { default: 0.5, min: 0, description: "The limit on the smoothing noise on the target actor's action." },
 } as const satisfies HyperparameterSchema;
 
 export function twinNetworks(algorithm: string, actionSpace: Space) {
@@ -35,17 +35,17 @@ export function twinNetworks(algorithm: string, actionSpace: Space) {
   return { actor: actorSpec(actionSpace), critic, critic2: critic };
 }
 
-/** A target's action with clipped noise, so that the actor can't exploit a narrow peak of the critics. */
+/** Target policy smoothing: adds clipped noise to an action, so that the actor can't exploit a narrow peak of the critics. */
 export function smoothTargetAction(
   action: Tensor,
   noise: Noise,
-  hp: TracedValuesOf<typeof TD3_HYPERPARAMETERS>,
+  hp: TracedHyperparameters<typeof TD3_HYPERPARAMETERS>,
 ): Tensor {
-  const blur = clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
-  return clip(tf.add(action, blur), -1, 1);
+  const clippedNoise = clip(tf.mul(noise.normal(action.shape), hp.policyNoise), tf.neg(hp.noiseClip), hp.noiseClip);
+  return clip(tf.add(action, clippedNoise), -1, 1);
 }
 
-/** Both critics learn the lower of the targets' values, for a next action that noise has blurred. */
+/** Both critics learn the lower of the targets' values, for a next action with smoothing noise. */
 export const TWIN_CRITIC_LOSS = {
   trains: ['critic', 'critic2'],
   moves: [],

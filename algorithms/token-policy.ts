@@ -1,12 +1,11 @@
 // What GRPO, LLMPPO and LLMREINFORCE share.
 import type { ScoredRollout, TokenBatch } from '../src/agent/algorithm/llm-definition.js';
-import { deviation, mean } from '../src/core/statistics.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 
 export const CLIP_COEF = {
   default: 0.2,
   min: 0,
-  description: 'How far the probability ratio may leave 1 and still earn.',
+  description: "PPO's clip range ε: the probability ratio is clipped to 1 ± ε.",
 } as const;
 
 export const KL_BETA = {
@@ -16,12 +15,18 @@ export const KL_BETA = {
   description: 'The weight of the KL divergence from the model without its adapter. 0 saves a forward pass.',
 } as const;
 
-/** Centres values on the mean of `sample`, and with `scale` divides by its deviation. An equal sample gives zeros. */
+const mean = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0) / values.length;
+
+/**
+ * Returns a function that subtracts the mean of `sample` and, with `scale`, divides by its standard deviation. If the
+ * sample's values are all equal, the function returns 0.
+ */
 export function standardizer(sample: readonly number[], scale = true): (value: number) => number {
-  // Rounding in the mean must not leave an advantage for the division to blow up.
+  // Otherwise, rounding in the mean could leave a tiny difference, which dividing by the deviation would magnify.
   if (sample.every((value) => value === sample[0])) return () => 0;
   const center = mean(sample);
-  const spread = deviation(sample) * Math.sqrt(sample.length / (sample.length - 1));
+  const variance = mean(sample.map((value) => (value - center) ** 2));
+  const spread = Math.sqrt(variance) * Math.sqrt(sample.length / (sample.length - 1));
   return (value) => (value - center) / (scale ? spread + 1e-8 : 1);
 }
 
@@ -29,13 +34,13 @@ export function returnsOf(rollouts: readonly ScoredRollout[]): number[] {
   return rollouts.flatMap(({ steps }) => steps.map((step) => step.return));
 }
 
-/** Gives each token the advantage of its step. With none, and no KL term, a rollout has no gradient. */
+/** Gives each token the advantage of its step. Undefined if all are 0 and there is no KL term, so no gradient. */
 export function stepAdvantages({ steps }: ScoredRollout, advantageOf: (value: number) => number, beta: number) {
   const advantages = steps.flatMap((step) => new Array<number>(step.length).fill(advantageOf(step.return)));
   return beta === 0 && advantages.every((advantage) => advantage === 0) ? undefined : { advantages };
 }
 
-/** PPO's pessimistic objective as a loss per token, and 1 where the ratio has left its bounds. */
+/** PPO's clipped objective as a loss per token. `isClipped` is 1 where the ratio is outside its bounds. */
 export function clippedLoss(ratio: Tensor, advantages: Tensor, below: Tensor, above: Tensor) {
   const clipped = clip(ratio, tf.sub(1, below), tf.add(1, above));
   return {
@@ -45,7 +50,7 @@ export function clippedLoss(ratio: Tensor, advantages: Tensor, below: Tensor, ab
 }
 
 /** The k3 estimate of the KL divergence from the reference, per token: unbiased, and never negative. */
-export function k3({ logProbs, referenceLogProbs }: TokenBatch): Tensor | undefined {
+export function klEstimate({ logProbs, referenceLogProbs }: TokenBatch): Tensor | undefined {
   if (!referenceLogProbs) return undefined;
   const gap = tf.sub(referenceLogProbs, logProbs);
   return tf.sub(tf.expm1(gap), gap);

@@ -4,7 +4,7 @@ import { AgentTrainer, FrozenLakeEnv, makeTask, type RolloutModel, ToolAgent, To
 
 const { rewardFn, ...sums } = makeTask('arithmetic', { difficulty: 2 });
 
-/** So small a model answers briefly only if its answer is begun for it. */
+/** A model this small answers briefly only if the prompt already starts its answer. */
 const ask = (question: string, start: string) => [
   { role: 'user', content: question },
   { role: 'assistant', content: start },

@@ -1,12 +1,12 @@
 // A population of agents learns to find one of three numbers in two guesses. Without using the hint, "higher" or
 // "lower", it can win only two games in three.
-// Any key=value arguments are laid over the config.
+// Any key=value arguments override the config.
 import { AgentTrainer, Dataset, GuessNumberEnv } from 'finch-rl';
 
 const ranges = new Dataset(Array.from({ length: 97 }, (_, i) => ({ low: i + 1, high: i + 3 })));
 const games = (part: typeof ranges) =>
   [...part].flatMap((range) => [0, 1, 2].map((i) => ({ ...range, secret: range.low + i })));
-// No range is in two of the parts. The unseen ones are used only for the scores printed here.
+// No range is in two of the splits. The unseen ranges are used only for the scores printed here.
 const { train: rest, test: unseen } = ranges.split({ test: 30 });
 const { train, test: validation } = rest.split({ test: 10 });
 
@@ -20,7 +20,7 @@ const trainer = new AgentTrainer({
     'model.name=HuggingFaceTB/SmolLM2-135M-Instruct',
     'algorithm.max_new_tokens=4',
     'algorithm.lr=5e-4',
-    // Without a pull towards the base model, the agent can stop exploring before it finds the use of the hint.
+    // Without this KL penalty, the agent can stop exploring before it learns to use the hint.
     'algorithm.beta=0.04',
     'data.train_batch_size=6',
     'training.max_steps=200',

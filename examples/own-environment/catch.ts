@@ -25,7 +25,7 @@ export default class Catch implements Env<number[], number> {
     return { ...this.look(), reward, terminated, truncated: false };
   }
 
-  // With these two, an episode that is open at the end of a generation goes on in the next.
+  // With getState and setState, an episode that is unfinished at the end of a generation continues in the next.
   getState() {
     return { ...this.state };
   }

@@ -8,7 +8,7 @@ import { createPopulation, exportPolicy, makeEnv, PPO, TournamentSelection, trai
 
 const FOLDER = 'runs/web';
 
-// Episodes longer than the usual 500 steps, since the page's never ends.
+// Training episodes are longer than the usual 500 steps, since the episode on the page never ends.
 const env = await makeEnv('CartPole-v1', { numEnvs: 8, maxEpisodeSteps: 3000 });
 const pop = createPopulation(PPO, { env, size: 4, seed: 1 });
 const tournament = new TournamentSelection();

@@ -35,11 +35,13 @@ import { type MemberState, spacesOf } from './member/state.js';
 import { fitToAlgorithm, parseMember, saveMember } from './member/stored-state.js';
 
 export interface ActBatchOptions {
+  /** Take the most likely actions instead of sampling them. Default true. */
   deterministic?: boolean;
   /** One mask per observation, or all of them in one flat array. */
   actionMasks?: readonly (ActionMask | undefined)[] | Float32Array;
 }
 
+/** @internal The code that an agent runs: its algorithm, and its custom network if it has one. */
 export type AlgorithmSource<Hp = Hyperparameters> = Source<Algorithm<Hp>> & { network?: NetworkSource };
 
 const deterministic = z.boolean().default(true);
@@ -100,14 +102,17 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     );
   }
 
-  /** Each call is the first step of an episode to an LSTM, and a frame stack must be given whole: see `player`. */
+  /**
+   * Chooses the action for one observation. Nothing is kept between calls: an LSTM starts from zeros each time, and a
+   * frame stack must be passed whole. To play an episode with either, use `player`.
+   */
   act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A {
     const { deterministic, actionMask } = actOptions(options);
     const { actions } = this.run([observation], [actionMask as ActionMask], deterministic);
     return actionFor(this.learner, observation, actions, 0) as A;
   }
 
-  /** Acts on a list of observations, or on a flat batch such as a vectorised environment's. The result has that form. */
+  /** Acts on a list of observations, or on a flat batch such as a vectorised environment's. The actions come in the same form. */
   actBatch(observations: Float32Array, options?: ActBatchOptions): Float32Array;
   actBatch<A extends Action | TeamAction = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
   actBatch(
@@ -146,6 +151,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return (learner.team ? Object.fromEntries(learner.team.map(({ id }, i) => [id, values[i]])) : values[0]) as V;
   }
 
+  /** Returns an object that plays episodes step by step, keeping the LSTM state and the frame stack. */
   player(): Player {
     return playerOf(this.learner);
   }
@@ -184,7 +190,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   restore(data: unknown): MemberState {
     const state = parseMember(data);
     assertSameSpaces('its members', spacesOf(state), 'pop', this);
-    return fitToAlgorithm(state, this.source as AlgorithmSource);
+    return fitToAlgorithm(state, this.algorithm as Algorithm, this.source.network?.code);
   }
 
   /** @internal */
@@ -206,7 +212,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return { hidden: Object.fromEntries(hidden), parameters };
   }
 
-  /** @internal A view of the same weights that draws from another stream, and so leaves this agent's as it is. */
+  /** @internal An agent that shares these weights but draws from `random`, so that this agent's stream does not advance. */
   withStream(random: Random): Agent<Hp> {
     return new Agent(this.source, { ...this.state, random: random.getState() });
   }
@@ -221,7 +227,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return this.actors.get(`${rows} ${deterministic}`, () => new Actor(this.learner, rows, deterministic));
   }
 
-  /** Checks observations and lays them flat. */
+  /** Checks observations, and returns them as one flat array. */
   private flatten(observations: Float32Array | readonly SpaceValue[]): Float32Array {
     const { size } = this.observationSpace;
     if (observations instanceof Float32Array) {
@@ -273,4 +279,5 @@ function isAgent(value: unknown): value is Agent {
   return isMember(value) && 'observationSpace' in value;
 }
 
+/** @internal */
 export const agentSchema = matching<Agent>('an agent that acts in an environment', isAgent);

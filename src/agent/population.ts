@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from 'node:util';
+import { deepEqual } from '../core/equal.js';
 import { matching, parseOptions, z } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
@@ -20,16 +20,17 @@ import {
 } from './member/initial-members.js';
 import type { BaseState } from './member/member.js';
 import { resolveNetwork } from './member/network-source.js';
-import { type Learned, type MemberState, networkSpecs, spacesOf, untrained } from './member/state.js';
+import { type LearnedState, type MemberState, networkSpecs, spacesOf, untrainedState } from './member/state.js';
 
 export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv, N = CustomNetwork>
   extends InitialMemberOptions<Hp> {
-  /** Gives the spaces. */
+  /** The environment whose observation and action spaces the members are built for. */
   env: E;
+  /** The networks' layers, and the limits within which they mutate. */
   net?: NetOptions;
   /** Your own network, in place of `net`. */
   network?: N;
-  /** Whether images are [H, W, C]. Unlike the training functions' option, it is not checked against their shape. */
+  /** Whether images are [H, W, C]. Unlike the training functions' `swapChannels`, this is not checked against their shape. */
   swapChannels?: boolean;
 }
 
@@ -42,44 +43,45 @@ const schema = initialMembersSchema.extend({
   swapChannels: z.boolean().optional(),
 });
 
-const SUITED = {
+/** The built-in algorithms to suggest for each kind of action space. */
+const SUGGESTED_ALGORITHMS = {
   Discrete: 'PPO, DQN, RainbowDQN or, offline, CQN',
   Box: 'PPO, SAC, TD3, DDPG or, offline, TD3BC',
   MultiDiscrete: 'PPO',
   MultiBinary: 'PPO',
 };
 
-function assertHandles({ name, definition }: Algorithm, env: VectorEnv): void {
-  const seats = placedAgentsOf(env);
-  if (Boolean(definition.multiAgent) !== (seats !== undefined)) {
-    const [kind, advice] = seats
+function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv): void {
+  const team = placedAgentsOf(env);
+  if (Boolean(definition.multiAgent) !== (team !== undefined)) {
+    const [kind, advice] = team
       ? ['has several agents', 'MADDPG, MATD3 or IPPO']
       : ['has one agent', 'a ParallelEnv, or a single-agent algorithm'];
     throw new TypeError(
-      `${OWNER}: ${name} is a ${seats ? 'single' : 'multi'}-agent algorithm, but ${env.name} ${kind}. Use ${advice}`,
+      `${OWNER}: ${name} is a ${team ? 'single' : 'multi'}-agent algorithm, but ${env.name} ${kind}. Use ${advice}`,
     );
   }
-  const odd = (seats ?? [env]).find(
+  const mismatched = (team ?? [env]).find(
     ({ actionSpace }) => !definition.actionSpaces.includes(actionSpace.kind),
   )?.actionSpace;
-  if (!odd) return;
+  if (!mismatched) return;
   const advice =
-    odd.kind === 'Dict' || odd.kind === 'Tuple'
+    mismatched.kind === 'Dict' || mismatched.kind === 'Tuple'
       ? 'Join its parts into one Box or MultiDiscrete space'
-      : `Use ${seats ? 'IPPO' : SUITED[odd.kind]}`;
+      : `Use ${team ? 'IPPO' : SUGGESTED_ALGORITHMS[mismatched.kind]}`;
   throw new TypeError(
-    `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${odd}. ${advice}`,
+    `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${mismatched}. ${advice}`,
   );
 }
 
-/** Refuses the options that nothing in this population would read. */
-function assertUsed(
+/** Throws for an option that would have no effect on this population. */
+function assertOptionsApply(
   { net, network, swapChannels }: z.output<typeof schema>,
   env: VectorEnv,
   { hp, chosen }: BaseState,
 ): void {
   const hasImages = imagesIn(env.observationSpace, { stacked: env.frames !== undefined }).length > 0;
-  const idle = {
+  const unused = {
     'net does not apply beside network': net && network,
     [`net.cnn applies to images, and ${env.observationSpace} has none`]: net?.cnn && !hasImages,
     'swapChannels applies only to images that go through a CNN of net':
@@ -87,15 +89,15 @@ function assertUsed(
     'net.lstm and hp.maxSeqLen need hp.recurrent, which on-policy algorithms have':
       !hp.recurrent && (net?.lstm || chosen.hp.includes('maxSeqLen')),
   };
-  const [reason] = Object.entries(idle).find(([, applies]) => applies) ?? [];
+  const [reason] = Object.entries(unused).find(([, applies]) => applies) ?? [];
   if (reason) throw new TypeError(`${OWNER}: ${reason}`);
 }
 
 function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
   const { definition } = source.algorithm;
-  assertHandles(source.algorithm, env);
-  const lineages = initialMembers(source.algorithm, options);
-  assertUsed(options, env, lineages[0]);
+  assertSupportsEnv(source.algorithm, env);
+  const baseStates = initialMembers(source.algorithm, options);
+  assertOptionsApply(options, env, baseStates[0]);
   const shared = {
     observationSpace: spaceToData(env.observationSpace),
     actionSpace: spaceToData(env.actionSpace),
@@ -106,13 +108,16 @@ function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof
     },
     frames: env.frames && { count: env.frames.count, space: spaceToData(env.frames.space) },
   };
-  return lineages.map((lineage) => {
-    const member = { ...lineage, ...structuredClone(shared) };
-    return new Agent(source, { ...member, ...untrained(definition, member, source.network?.code) });
+  return baseStates.map((baseState) => {
+    const member = { ...baseState, ...structuredClone(shared) };
+    return new Agent(source, { ...member, ...untrainedState(definition, member, source.network?.code) });
   });
 }
 
-/** The members of a population that acts in an environment. A promise if that has to be built, or a network loaded. */
+/**
+ * @internal Creates the members of a population that acts in an environment. Returns a promise only if the environment
+ * has to be built or a custom network has to be loaded.
+ */
 export function createAgents(source: AlgorithmSource, given: unknown): MaybePromise<Agent[]> {
   const options = parseOptions(OWNER, schema, given);
   const network = resolveNetwork(OWNER, options.network);
@@ -128,12 +133,12 @@ function isUntrained({ networks }: MemberState): boolean {
 }
 
 /**
- * A member that reads images as a training function's `swapChannels` says. Throws if their shape suggests the other
- * order, unless the member was told before.
+ * @internal Returns the agent with the channel order that a training function's `swapChannels` asks for. Throws if the
+ * shape of an image suggests the other order, unless `createPopulation` was given the order explicitly.
  */
 export function withChannelOrder(owner: string, agent: Agent, swapChannels: boolean | undefined): Agent {
   const { state, source } = agent;
-  const orders = ({ networks }: Learned): boolean[] =>
+  const orders = ({ networks }: LearnedState): boolean[] =>
     Object.values(networks).flatMap(
       ({ architecture }) => architecture.encoder?.images.map((image) => image.channelsLast) ?? [],
     );
@@ -141,26 +146,26 @@ export function withChannelOrder(owner: string, agent: Agent, swapChannels: bool
     if (swapChannels) throw new TypeError(`${owner}: swapChannels applies only to images that go through a CNN of net`);
     return agent;
   }
-  const told = state.net.swapChannels;
-  if (told !== undefined && (swapChannels ?? told) === told) return agent;
+  const explicit = state.net.swapChannels;
+  if (explicit !== undefined && (swapChannels ?? explicit) === explicit) return agent;
   const wanted = swapChannels ?? false;
-  const odd = imagesIn(agent.observationSpace, state.net).find(
+  const mismatched = imagesIn(agent.observationSpace, state.net).find(
     (image) => looksChannelsLast(image, state.net) === !wanted,
   );
-  if (odd) {
+  if (mismatched) {
     throw new TypeError(
-      `${owner}: an image has the shape [${odd.shape.join(', ')}], which looks like ${wanted ? '[C, H, W]' : '[H, W, C]'}. Set swapChannels: ${!wanted}. If it is not, give swapChannels: ${wanted} to createPopulation`,
+      `${owner}: an image has the shape [${mismatched.shape.join(', ')}], which looks like ${wanted ? '[C, H, W]' : '[H, W, C]'}. Set swapChannels: ${!wanted}. If it is not, give swapChannels: ${wanted} to createPopulation`,
     );
   }
   const member = { ...state, net: { ...state.net, swapChannels: wanted } };
-  const rebuilt = untrained(source.algorithm.definition, member, undefined);
-  if (isDeepStrictEqual(orders(rebuilt), orders(state))) return agent.copy(member);
+  const rebuilt = untrainedState(source.algorithm.definition, member, undefined);
+  if (deepEqual(orders(rebuilt), orders(state))) return agent.copy(member);
   if (!isUntrained(state))
     throw new TypeError(`${owner}: swapChannels is ${wanted}, but the members have learned with the other order`);
   return agent.copy({ ...member, ...rebuilt });
 }
 
-/** A copy of a member with `initHp` applied, and new networks if that changes their shapes. */
+/** @internal A copy of a member with `initHp` applied, and new networks if that changes their shapes. */
 export function withDefaults(owner: string, agent: Agent, initHp: Record<string, unknown>): Agent {
   const { definition, hyperparameters } = agent.algorithm;
   const state = structuredClone(agent.state);
@@ -171,7 +176,7 @@ export function withDefaults(owner: string, agent: Agent, initHp: Record<string,
     networkSpecs(definition, spacesOf(state), hp),
     fixedValues(hyperparameters, hp),
   ];
-  if (isDeepStrictEqual(shape(state.hp), shape(agent.state.hp))) return new Agent(agent.source, state);
+  if (deepEqual(shape(state.hp), shape(agent.state.hp))) return new Agent(agent.source, state);
   if (!isNew) throw new TypeError(`${owner}: initHp changes a setting that is fixed once a member has learned`);
-  return new Agent(agent.source, { ...state, ...untrained(definition, state, agent.source.network?.code) });
+  return new Agent(agent.source, { ...state, ...untrainedState(definition, state, agent.source.network?.code) });
 }

@@ -9,8 +9,8 @@ const CHANNEL_STEP = 8;
 const LSTM_STEP = 16;
 const KERNELS = { least: 3, most: 9 };
 
-/** One step from `size`, but not past a limit that it has yet to pass, and never to less than half. */
-function stepped(size: number, step: number, least: number, most: number): number {
+/** Adds `step` to `size`, stopping at the limit and at half of `size`. A size that is already past the limit stays. */
+function steppedSize(size: number, step: number, least: number, most: number): number {
   return step > 0
     ? Math.max(size, Math.min(most, size + step))
     : Math.min(size, Math.max(least, size + step, Math.ceil(size / 2)));
@@ -18,16 +18,17 @@ function stepped(size: number, step: number, least: number, most: number): numbe
 
 type Change = (network: NetworkState, encoder: Encoder) => NetworkState;
 
-/** Each change by its name. One that its limits forbid gives the network back as it is. */
+/** The possible changes of depth, or else of size, with their names. A change that the limits forbid returns its input. */
 function changesFor({ net }: MemberState, depth: boolean, random: Random): [string, Change][] {
   const { minChannels, maxChannels, maxLayers } = net.cnn ?? ({} as CnnSettings);
-  // One draw for all networks, so that those of one shape keep one shape.
-  const where = random.uniform();
+  // One draw picks the layer in all networks, so that networks of the same shape stay the same shape.
+  const layerPosition = random.uniform();
   const onImages =
     (change: (network: NetworkState, image: number, index: number, encoder: Encoder) => NetworkState | false): Change =>
     (network, encoder) =>
       encoder.images.reduce(
-        (changed, { layers }, image) => change(changed, image, Math.floor(where * layers.length), encoder) || changed,
+        (changed, { layers }, image) =>
+          change(changed, image, Math.floor(layerPosition * layers.length), encoder) || changed,
         network,
       );
   if (depth) {
@@ -53,7 +54,7 @@ function changesFor({ net }: MemberState, depth: boolean, random: Random): [stri
       sign > 0 ? 'more channels' : 'fewer channels',
       onImages((network, image, index, { images }) => {
         const { channels } = images[image].layers[index];
-        const next = stepped(channels, sign * CHANNEL_STEP, minChannels, maxChannels);
+        const next = steppedSize(channels, sign * CHANNEL_STEP, minChannels, maxChannels);
         return next !== channels && resizeChannels(network, image, index, next, random);
       }),
     ],
@@ -71,14 +72,14 @@ function changesFor({ net }: MemberState, depth: boolean, random: Random): [stri
     [
       sign > 0 ? 'widen LSTM' : 'narrow LSTM',
       (network, { lstm }) => {
-        const next = stepped(lstm, sign * LSTM_STEP, net.minWidth, net.maxWidth);
+        const next = steppedSize(lstm, sign * LSTM_STEP, net.minWidth, net.maxWidth);
         return lstm > 0 && next !== lstm ? resizeLstm(network, next, random) : network;
       },
     ],
   ]);
 }
 
-/** Changes the depth of every CNN, or else a width or a kernel. Undefined if the limits leave nothing to do. */
+/** Changes the depth of every CNN, or else a width or a kernel. Returns the change's name, or undefined if the limits allow none. */
 export function mutateEncoders(state: MemberState, depth: boolean, random: Random): string | undefined {
   const changes = changesFor(state, depth, random);
   random.shuffle(changes);

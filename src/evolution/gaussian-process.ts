@@ -1,13 +1,13 @@
 // Regression for PB2: a Gaussian process whose function drifts with time (Bogunovic et al. 2016).
 
-export interface Site {
+export interface Point {
   time: number;
   position: readonly number[];
 }
 
-/** For values of unit variance. */
+/** The parameters of the covariance function. They assume values of unit variance. */
 export interface Kernel {
-  /** Of the squared-exponential kernel over positions. */
+  /** The length scale of the squared-exponential kernel over positions. */
   lengthScale: number;
   /** The share of the function's variance that is new after one unit of time. */
   forgetting: number;
@@ -24,37 +24,37 @@ function dot(a: readonly number[], b: readonly number[], length: number): number
 /** Takes observations one at a time, each adding a row to the Cholesky factor of their covariance. */
 export class GaussianProcess {
   logLikelihood = 0;
-  private readonly sites: Site[] = [];
+  private readonly points: Point[] = [];
   private readonly factor: number[][] = [];
-  /** The values, solved against the factor. */
+  /** L⁻¹y, where L is `factor` and y holds the observed values. */
   private readonly whitened: number[] = [];
 
   constructor(readonly kernel: Kernel) {}
 
-  observe(site: Site, value: number): void {
-    const { mean, variance, solved } = this.posterior(site);
+  observe(point: Point, value: number): void {
+    const { mean, variance, solved } = this.posterior(point);
     const deviation = Math.sqrt(variance + this.kernel.noise);
-    const surprise = (value - mean) / deviation;
-    this.sites.push(site);
+    const residual = (value - mean) / deviation;
+    this.points.push(point);
     this.factor.push([...solved, deviation]);
-    this.whitened.push(surprise);
-    this.logLikelihood -= surprise ** 2 / 2 + Math.log(deviation * Math.sqrt(2 * Math.PI));
+    this.whitened.push(residual);
+    this.logLikelihood -= residual ** 2 / 2 + Math.log(deviation * Math.sqrt(2 * Math.PI));
   }
 
-  predict(site: Site): { mean: number; deviation: number } {
-    const { mean, variance } = this.posterior(site);
+  predict(point: Point): { mean: number; deviation: number } {
+    const { mean, variance } = this.posterior(point);
     return { mean, deviation: Math.sqrt(variance) };
   }
 
-  private posterior(site: Site): { mean: number; variance: number; solved: number[] } {
+  private posterior(point: Point): { mean: number; variance: number; solved: number[] } {
     const solved: number[] = [];
     for (const [i, row] of this.factor.entries())
-      solved.push((this.covariance(site, this.sites[i]) - dot(row, solved, i)) / row[i]);
+      solved.push((this.covariance(point, this.points[i]) - dot(row, solved, i)) / row[i]);
     const variance = Math.max(0, 1 - dot(solved, solved, solved.length));
     return { mean: dot(solved, this.whitened, solved.length), variance, solved };
   }
 
-  private covariance(a: Site, b: Site): number {
+  private covariance(a: Point, b: Point): number {
     const { lengthScale, forgetting } = this.kernel;
     let squares = 0;
     for (let i = 0; i < a.position.length; i++) squares += (a.position[i] - b.position[i]) ** 2;
@@ -66,8 +66,8 @@ const KERNELS = [0.2, 0.4, 0.8, 1.6].flatMap((lengthScale) =>
   [0.01, 0.1, 0.4].flatMap((forgetting) => [0.05, 0.25, 0.75].map((noise) => ({ lengthScale, forgetting, noise }))),
 );
 
-/** The process, among those of a grid of kernels, under which the observations are likeliest. */
-export function fitProcess(observations: readonly (Site & { value: number })[]): GaussianProcess {
+/** Fits a process for each kernel in a grid, and returns the one with the highest likelihood. */
+export function fitProcess(observations: readonly (Point & { value: number })[]): GaussianProcess {
   const fitted = KERNELS.map((kernel) => {
     const process = new GaussianProcess(kernel);
     for (const observation of observations) process.observe(observation, observation.value);

@@ -3,15 +3,15 @@ import { count, parseOptions, whole, z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation } from './strategy.js';
 
-/** A sub-population is ranked by fitness into winners, survivors, places open to migrants, and the rest: its losers. */
+/** Each sub-population is ranked by fitness into four brackets: winners, survivors, open to migration, and losers. */
 export interface MultiFrequencyOptions {
-  /** One sub-population for each, which evolves once in so many generations. They must rise. Default `[1, 5]`. */
+  /** For each sub-population, the number of generations between its selections, in rising order. Default `[1, 5]`. */
   intervals?: readonly number[];
-  /** They stay, and their copies replace the losers. Default: a quarter of a sub-population. */
+  /** How many members are winners, which stay and whose copies replace the losers. Default: a quarter of a sub-population. */
   winners?: number;
-  /** They stay. Default 0. */
+  /** How many members are survivors, which stay but are not copied. Default 0. */
   survivors?: number;
-  /** They give way to fitter members of other sub-populations. Default: a quarter of a sub-population. */
+  /** How many members may be replaced by fitter ones from other sub-populations. Default: a quarter of a sub-population. */
   open?: number;
 }
 
@@ -32,7 +32,7 @@ const optionsSchema = z.strictObject({
 
 /**
  * Multi-frequency population-based training (Doulazmi et al. 2025). Frequent selection favours hyperparameters that
- * pay at once, such as a learning rate near zero, so some sub-populations select seldom. Only losers' replacements are
+ * help in the short term, such as a learning rate near zero, so some sub-populations select seldom. Only losers' replacements are
  * mutated.
  */
 export class MultiFrequencySelection {
@@ -60,7 +60,7 @@ export class MultiFrequencySelection {
     return { size, winners, survivors, open, losers };
   }
 
-  /** A new population; the given one is left as it is. Without a `context`, each call counts as a generation. */
+  /** Returns a new population, and leaves the given one unchanged. Without a `context`, each call counts as a generation. */
   select<A extends Member<unknown>>(
     population: readonly A[],
     fitnesses: readonly number[],
@@ -88,7 +88,8 @@ export class MultiFrequencySelection {
         if (scores[source] <= scores[slot]) continue;
         others.shift();
         const migrant = offspring(population[source], id++);
-        // What a faster sub-population has learned is welcome, but its short-sighted hyperparameters are not.
+        // A migrant from a faster sub-population keeps its weights but takes the local best's hyperparameters, since
+        // its own were selected for short-term gain.
         const { hp } = groupOf(source) < group ? population[own[0]].state : migrant.state;
         next[slot] = withoutMutation(migrant.copy({ ...migrant.state, hp }));
       }

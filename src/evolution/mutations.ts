@@ -9,12 +9,12 @@ import { RESTART, stalledFor } from './stall.js';
 import { type EvolutionContext, isElite, nextId } from './strategy.js';
 
 /**
- * The six kinds are weights: each member draws one kind, with a chance in proportion to them. A custom network has no
- * architecture or activation mutations. Language models have none of the network's, and their defaults are 0.4 for
- * `none` and 0.6 for `hyperparameters`.
+ * The first six options are weights: each member draws one kind of mutation, with a probability in proportion to them.
+ * A custom network has no architecture or activation mutations. Language models have no parameter mutations either, and
+ * their defaults are 0.4 for `none` and 0.6 for `hyperparameters`.
  */
 export interface MutationOptions {
-  /** Default 0. */
+  /** Leave the member unchanged. Default 0. */
   none?: number;
   /** Widen, narrow, deepen or shorten the networks. Default 0.1. */
   architecture?: number;
@@ -28,7 +28,7 @@ export interface MutationOptions {
   resample?: number;
   /** The chance that a `resample` draws a hyperparameter afresh. Default 0.25. */
   resampleRate?: number;
-  /** The standard deviation of its other moves, as a share of each range. Default 0.1. */
+  /** The standard deviation by which a `resample` moves the other hyperparameters, as a share of each range. Default 0.1. */
   resampleSd?: number;
   /**
    * After this many generations without progress, the search restarts: each member's mutation is to draw all its
@@ -64,7 +64,7 @@ const optionsSchema = z
     mutateElite: z.boolean().default(false),
   })
   .transform((options) => {
-    // Who gives `hyperparameters` has said how often they are to change.
+    // An explicit `hyperparameters` weight turns resampling off, so AgileRL's weights keep their meaning.
     const { hyperparameters = 0.05, resample = options.hyperparameters === undefined ? 0.8 : 0 } = options;
     return { ...options, hyperparameters, resample, patience: options.patience ?? (resample > 0 ? 2 : Infinity) };
   })
@@ -83,7 +83,7 @@ export class Mutations {
     this.given = { ...options };
   }
 
-  /** @internal The options as they apply to a member. Throws if they ask for a kind that it can't have. */
+  /** @internal The options as they apply to a member. Throws if they ask for a kind of mutation that the member can't have. */
   optionsFor({
     algorithm,
     source,
@@ -93,30 +93,30 @@ export class Mutations {
   }): Readonly<Required<MutationOptions>> {
     const isLlm = isLlmKind(algorithm.kind);
     if (!isLlm && !Reflect.get(source, 'network')) return this.options;
-    const lacking = NETWORK_KINDS.filter((kind) => isLlm || kind !== 'parameters');
-    const asked = lacking.find((kind) => this.given[kind]);
+    const unsupported = NETWORK_KINDS.filter((kind) => isLlm || kind !== 'parameters');
+    const asked = unsupported.find((kind) => this.given[kind]);
     if (asked) {
       throw new TypeError(
         `Mutations: ${isLlm ? `${algorithm.name} members mutate only` : 'a custom network mutates only parameters and'} hyperparameters, but ${asked} is ${this.given[asked]}. Leave it out, or set it to 0`,
       );
     }
     const given = Object.entries(this.given).filter(([, value]) => value !== undefined);
-    const absent = lacking.map((kind) => [kind, 0]);
+    const absent = unsupported.map((kind) => [kind, 0]);
     const options = { ...(isLlm && LLM_DEFAULTS), ...Object.fromEntries([...given, ...absent]) };
     return parseOptions('Mutations', optionsSchema, options);
   }
 
-  /** A new population; the given one is left as it is. */
+  /** Returns a new population, and leaves the given one unchanged. */
   mutate<A extends Member<unknown>>(population: readonly A[], context?: EvolutionContext): A[] {
     parseOptions('mutate', z.object({ population: populationSchema }), { population });
     const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
     const stalled = stalledFor(context?.history ?? []);
     return population.map((agent, slot) => {
-      const draft = agent.copy(agent.state);
-      const { state } = draft;
-      const spared = agent.skipsMutation || (isElite(agent, slot) && !this.options.mutateElite);
-      state.mutation = (spared ? undefined : this.apply(draft, stalled, random)) ?? 'none';
-      // An agent is built for the architecture and hyperparameters that it starts with.
+      const copy = agent.copy(agent.state);
+      const { state } = copy;
+      const isSkipped = agent.skipsMutation || (isElite(agent, slot) && !this.options.mutateElite);
+      state.mutation = (isSkipped ? undefined : this.apply(copy, stalled, random)) ?? 'none';
+      // An agent is bound to the architecture and hyperparameters that it was constructed with, so construct a new one.
       return agent.copy(state);
     });
   }

@@ -8,19 +8,19 @@ import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
 import { mutateEncoders } from './encoder-mutators.js';
 import { dimensionsOf, reflect } from './search-space.js';
 
-// Each function changes a member in place, and returns what it did, or undefined if its limits left nothing to do.
+// Each function changes a member in place and returns the mutation's name, or undefined if the limits allow no change.
 
 const WIDTH_STEPS = [16, 32];
 const ACTIVATIONS: readonly Activation[] = ['tanh', 'relu', 'elu', 'gelu'];
 const PERTURBED_SHARE = 0.1;
 
 /** The networks with hidden layers. They all get the same changes, so they keep one shape. */
-function deepNetworks(state: MemberState): [string, NetworkState][] {
+function networksWithHiddenLayers(state: MemberState): [string, NetworkState][] {
   return Object.entries(state.networks).filter(([, network]) => network.architecture.hidden.length > 0);
 }
 
 function changeDepth(state: MemberState, random: Random): string | undefined {
-  const networks = deepNetworks(state);
+  const networks = networksWithHiddenLayers(state);
   const depth = networks[0][1].architecture.hidden.length;
   const [canAdd, canRemove] = [depth < state.net.maxLayers, depth > state.net.minLayers];
   if (!canAdd && !canRemove) return undefined;
@@ -31,12 +31,12 @@ function changeDepth(state: MemberState, random: Random): string | undefined {
 }
 
 function changeWidth(state: MemberState, random: Random): string | undefined {
-  const networks = deepNetworks(state);
+  const networks = networksWithHiddenLayers(state);
   const { minWidth, maxWidth } = state.net;
   const index = random.integer(networks[0][1].architecture.hidden.length);
   const { width } = networks[0][1].architecture.hidden[index];
   const step = random.pick(WIDTH_STEPS);
-  // Never more than half of a layer goes at once.
+  // One mutation removes at most half of a layer's units.
   const choices = [Math.min(maxWidth, width + step), Math.max(minWidth, width - step, Math.ceil(width / 2))].filter(
     (next) => next !== width,
   );
@@ -47,7 +47,7 @@ function changeWidth(state: MemberState, random: Random): string | undefined {
 }
 
 export function mutateArchitecture(state: MemberState, newLayer: number, random: Random): string | undefined {
-  const hasDense = deepNetworks(state).length > 0;
+  const hasDense = networksWithHiddenLayers(state).length > 0;
   const hasEncoder = Object.values(state.networks).some(({ architecture }) => architecture.encoder);
   const onEncoders = hasEncoder && (!hasDense || random.uniform() < 0.5);
   const change = onEncoders ? mutateEncoders(state, random.uniform() < newLayer, random) : undefined;
@@ -80,7 +80,7 @@ export function mutateParameters(state: MemberState, sd: number, random: Random)
 }
 
 export function mutateActivation(state: MemberState, random: Random): string | undefined {
-  const networks = deepNetworks(state);
+  const networks = networksWithHiddenLayers(state);
   if (networks.length === 0) return undefined;
   const activation = random.pick(ACTIVATIONS.filter((name) => name !== networks[0][1].architecture.activation));
   for (const [, network] of networks) network.architecture = { ...network.architecture, activation };
@@ -96,7 +96,7 @@ export function mutateHyperparameter(member: Member<unknown>, random: Random): s
   return name;
 }
 
-/** Draws each searched hyperparameter afresh with chance `rate`, and moves the others by `sd` of their range. */
+/** Resamples each searched hyperparameter with probability `rate`. The others take a Gaussian step of `sd` of their range. */
 export function resample(member: Member<unknown>, rate: number, sd: number, random: Random): string | undefined {
   const dimensions = dimensionsOf(member);
   const { hp } = member.state;

@@ -1,7 +1,7 @@
 import { clampToRange, type NumberHyperparameter, type SearchRange } from '../agent/algorithm/hyperparameters.js';
 import type { Member } from '../agent/member/member.js';
 
-/** A searched hyperparameter, with its range laid over [0, 1] on the scale that it is sampled on. */
+/** A searched hyperparameter, with a mapping of its range to [0, 1] that is linear on the scale that it is sampled on. */
 export interface Dimension {
   name: string;
   entry: NumberHyperparameter;
@@ -18,7 +18,7 @@ function scaleOf({ scale }: NumberHyperparameter, { min, max }: SearchRange): Sc
   return [(value) => value, (value) => value];
 }
 
-/** The hyperparameters of a member that have room to move. */
+/** A member's searched hyperparameters, leaving out any whose range is a single value. */
 export function dimensionsOf({ state, algorithm }: Member<unknown>): Dimension[] {
   const searched = Object.entries(state.search).filter(([, { min, max }]) => min < max);
   return searched.map(([name, range]) => {

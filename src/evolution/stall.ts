@@ -1,14 +1,14 @@
 // When fitness stops rising, it says little about hyperparameters: members tie, or the one that learns least wins.
-// Mutation then restarts the search, and selection gives the new values time to show what they do.
+// Mutation then restarts the search, and selection pauses so that the new values have time to take effect.
 import type { GenerationRecord } from './strategy.js';
 
 /** The name of the mutation that draws every searched hyperparameter afresh. */
 export const RESTART = 'restart';
 
-/** A rise counts if it is more than this share of the span of all the fitnesses so far. */
-const PROGRESS = 0.02;
+/** A new best fitness counts as progress if it beats the record by more than this share of the span of all fitnesses. */
+const MIN_PROGRESS = 0.02;
 
-/** How many generations have passed since the last one whose best fitness was a clear record. */
+/** How many generations have passed since the last one that made progress. */
 export function stalledFor(history: readonly GenerationRecord[]): number {
   let [record, worst, stalled] = [-Infinity, Infinity, 0];
   for (const { members } of history) {
@@ -17,7 +17,7 @@ export function stalledFor(history: readonly GenerationRecord[]): number {
       best = Math.max(best, fitness);
       if (fitness > -Infinity) worst = Math.min(worst, fitness);
     }
-    if (best > record + PROGRESS * (best - worst)) [record, stalled] = [best, 0];
+    if (best > record + MIN_PROGRESS * (best - worst)) [record, stalled] = [best, 0];
     else stalled++;
   }
   return stalled;

@@ -8,19 +8,20 @@ import { type Random, stream } from '../core/random.js';
 export interface MemberRecord {
   id: number;
   parent: number | null;
-  /** The mutation that it was given before this generation. */
+  /** The name of the mutation that the member got before this generation. */
   mutation: string;
-  /** `-Infinity` if it diverged. */
+  /** `-Infinity` if the member diverged. */
   fitness: number;
   hp: Hyperparameters;
   /** The widths of each network's hidden layers. */
   hidden: Record<string, number[]>;
+  /** The number of trained parameters. */
   parameters: number;
   /** Means over the generation: the algorithm's losses, and `trainReturn` if an episode ended. */
   metrics: Record<string, number>;
 }
 
-/** With `sumScores: false`, a metric of this name and an agent's id holds that agent's own score. */
+/** With `sumScores: false`, the metric named by this prefix and an agent's id holds that agent's own score. */
 export const AGENT_FITNESS = 'fitness.';
 
 export function agentFitnessesOf({ metrics }: MemberRecord): Record<string, number> {
@@ -29,43 +30,45 @@ export function agentFitnessesOf({ metrics }: MemberRecord): Record<string, numb
 }
 
 export interface GenerationRecord {
-  /** Counts from 1. */
+  /** The generation's number, counting from 1. */
   generation: number;
-  /** Steps so far: for each member, and summed over the members. */
+  /** The steps so far for each member. */
   memberSteps: number;
+  /** The steps so far, summed over the members. */
   steps: number;
-  /** Time so far, interruptions aside. */
+  /** The run's time so far, without the time between a stop and a resume. */
   seconds: number;
   members: MemberRecord[];
   eliteId: number;
   eliteFitness: number;
 }
 
-/** What a training function shows a strategy. */
+/** What a training function passes to a selection or mutation strategy. */
 export interface EvolutionContext {
-  /** Every generation so far, the one just scored last. */
+  /** Every generation so far. The last is the one that was just scored. */
   history: readonly GenerationRecord[];
-  /** Draw from this, and keep no other state, and the run stays repeatable across a resume. */
+  /** A strategy that draws only from this stream, and keeps no other state, gives the same results after a resume. */
   random: Random;
 }
 
-/** Chooses who goes on. It returns as many members as it is given; one that is listed twice is copied. */
+/** Chooses the next generation's members. `select` returns as many as it is given, and one that is listed twice is copied. */
 export interface SelectionStrategy<Hp = Hyperparameters, A = Agent<Hp>> {
   select(population: readonly A[], fitnesses: readonly number[], context: EvolutionContext): readonly Member<unknown>[];
 }
 
-/** Varies the selected members. It returns as many as it is given. */
+/** Changes the selected members. `mutate` returns as many as it is given. */
 export interface MutationStrategy<Hp = Hyperparameters, A = Agent<Hp>> {
   mutate(population: readonly A[], context: EvolutionContext): readonly Member<unknown>[];
 }
 
-/** A copy of `parent` that is a member in its own right, with its own id and random stream. */
+/** A copy of `parent` with a new id and its own random stream. */
 export function offspring<A extends Member<unknown>>(parent: A, id: number): A {
   const { state } = parent;
   const random = stream(state.seed, 'member', id, state.steps).getState();
   return parent.copy({ ...state, id, parent: state.id, copied: true, mutation: 'none', random });
 }
 
+/** Marks a member so that the next round of mutation skips it. */
 export function withoutMutation<A extends Member<unknown>>(member: A): A {
   member.skipsMutation = true;
   return member;

@@ -7,11 +7,11 @@ import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation
 export interface TournamentOptions {
   /** How many members each tournament draws, with replacement. Default 2. */
   size?: number;
-  /** Keep the generation's best in slot 0. Default true. */
+  /** Keep the generation's best member in slot 0. Default true. */
   elitism?: boolean;
   /** Members are compared by the mean of this many of their latest fitnesses. Default 1. */
   window?: number;
-  /** After `Mutations` restarts a stalled search, up to this many tournaments wait for progress. Default 2. */
+  /** After `Mutations` restarts a stalled search, up to this many tournaments are skipped, until fitness rises. Default 2. */
   grace?: number;
 }
 
@@ -31,7 +31,7 @@ export class TournamentSelection {
     this.options = Object.freeze(parseOptions('TournamentSelection', optionsSchema, options));
   }
 
-  /** A new population; the given one is left as it is. A member whose fitness is not finite ranks last. */
+  /** Returns a new population, and leaves the given one unchanged. A member whose fitness is not finite ranks last. */
   select<A extends Member<unknown>>(
     population: readonly A[],
     fitnesses: readonly number[],
@@ -46,12 +46,13 @@ export class TournamentSelection {
     const scores = recent.map((values, i) =>
       Number.isFinite(fitnesses[i]) ? values.reduce((sum, value) => sum + value, 0) / values.length : -Infinity,
     );
-    const sound = [...population.keys()].filter((i) => scores[i] > -Infinity);
-    const entrants = sound.length > 0 ? sound : [...population.keys()];
+    const finite = [...population.keys()].filter((i) => scores[i] > -Infinity);
+    const entrants = finite.length > 0 ? finite : [...population.keys()];
 
-    // Where a task is not yet solved, all may have its lowest return, and a useless slot 0 would win every tie.
-    const training = new Map(context?.history.at(-1)?.members.map(({ id, metrics }) => [id, metrics.trainReturn]));
-    const tiebreak = population.map(({ id }) => training.get(id) ?? -Infinity);
+    // Training returns break ties. On an unsolved task every member may score the lowest return, and slot 0 would then
+    // win every tie, however bad it is.
+    const trainReturns = new Map(context?.history.at(-1)?.members.map(({ id, metrics }) => [id, metrics.trainReturn]));
+    const tiebreak = population.map(({ id }) => trainReturns.get(id) ?? -Infinity);
     const beats = (a: number, b: number): boolean =>
       scores[a] === scores[b] ? tiebreak[a] > tiebreak[b] : scores[a] > scores[b];
     const bestOf = (slots: number[]): number => slots.reduce((best, slot) => (beats(slot, best) ? slot : best));

@@ -5,3 +5,4 @@ import './llm/files.js';
 import './modules.js';
 import './kernels.js';
 import './gpu/provider.js';
+import './agent-files.js';

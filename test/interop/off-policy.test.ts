@@ -68,13 +68,13 @@ it.each([
     // The same stream gives the noise that the loss is about to draw, in the order of its operands.
     const random = new Random(agent.learner.random.getState());
     let sizes = [];
-    const trace = (graph) => {
-      const { input } = graph.operands;
-      graph.operands.input = (operand, shape) => {
+    const trace = (tracer) => {
+      const { input } = tracer.operands;
+      tracer.operands.input = (operand, shape) => {
         if (operand.startsWith('normal/')) sizes = [...sizes, shape.reduce((a, b) => a * b)];
-        return input.call(graph.operands, operand, shape);
+        return input.call(tracer.operands, operand, shape);
       };
-      return traceReplayBatch(graph, ROWS);
+      return traceReplayBatch(tracer, ROWS);
     };
     const outputs = lossAndGradients(agent, name, trace, columns);
     actual[name] = { loss: outputs[`${name}Loss`], ...outputs };

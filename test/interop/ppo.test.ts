@@ -60,12 +60,12 @@ it.each([
   const expected = await askPyTorch('ppo_reference.py', agent, { batch, steps: STEPS });
   expect(expected.metrics.clipFraction[0]).toBeGreaterThan(0.2);
 
-  const trace = (graph) => traceBatch(graph, ROWS, { action: [ROWS, actionSpace.size], logProb: [ROWS] });
+  const trace = (tracer) => traceBatch(tracer, ROWS, { action: [ROWS, actionSpace.size], logProb: [ROWS] });
   const actual = lossAndGradients(agent, 'clipped', trace, batch);
   for (const [name, values] of Object.entries({ ...expected.metrics, ...expected.gradients })) {
     expect(actual[name], name).toBeAllClose(values, { absolute: 1e-6, relative: 1e-4 });
   }
-  const update = agent.learner.routine('test update', (graph) => graph.update('clipped', trace(graph)));
+  const update = agent.learner.program('test update', (tracer) => tracer.update('clipped', trace(tracer)));
   for (let i = 0; i < STEPS; i++) feed(update, batch);
   for (const [name, values] of Object.entries(expected.weights))
     expect(agent.weights()[name], name).toBeAllClose(values, { absolute: 5e-6 });

@@ -37,14 +37,14 @@ export async function askPyTorch(script, agent, request) {
   throw new Error(`${script} failed: see its traceback above`);
 }
 
-export function feed(routine, batch) {
-  for (const [name, array] of Object.entries(routine.data)) array.set(batch[name]);
-  routine.run();
-  return routine.outputs;
+export function feed(program, batch) {
+  for (const [name, array] of Object.entries(program.data)) array.set(batch[name]);
+  program.run();
+  return program.outputs;
 }
 
-function traceGradients(graph, loss, batch) {
-  const { gradients, metrics } = graph.gradients(loss, batch);
+function traceGradients(tracer, loss, batch) {
+  const { gradients, metrics } = tracer.gradients(loss, batch);
   const flat = Object.entries<tf.Tensor[]>(gradients).map(([name, parts]) => [
     name,
     tf.concat(parts.map((part) => tf.reshape(part, [-1]))),
@@ -54,29 +54,31 @@ function traceGradients(graph, loss, batch) {
 
 /** A loss's logged values, and its gradient for each network, as the engine computes them. */
 export function lossAndGradients(agent, loss, traceBatch, batch) {
-  const routine = agent.learner.routine(`gradients ${loss}`, (graph) => traceGradients(graph, loss, traceBatch(graph)));
-  return feed(routine, batch);
+  const program = agent.learner.program(`gradients ${loss}`, (tracer) =>
+    traceGradients(tracer, loss, traceBatch(tracer)),
+  );
+  return feed(program, batch);
 }
 
 /** Runs `agent.learn` with no weight moving. Gives each loss's last minibatch, noise, logged values and gradients. */
 export async function watchLearning(agent, experience) {
   const { learner } = agent;
-  const routine = learner.routine.bind(learner);
+  const program = learner.program.bind(learner);
   const watched = [];
-  const spy = vi.spyOn(learner, 'routine').mockImplementation((key: string, build: (graph) => object) => {
+  const spy = vi.spyOn(learner, 'program').mockImplementation((key: string, build: (tracer) => object) => {
     if (key.startsWith('targets')) return { run() {} };
-    if (!key.startsWith('update')) return routine(key, build);
+    if (!key.startsWith('update')) return program(key, build);
     watched.push(
-      routine(`watched ${key}`, (graph) => {
-        const input = graph.operands.input.bind(graph.operands);
+      program(`watched ${key}`, (tracer) => {
+        const input = tracer.operands.input.bind(tracer.operands);
         const draws = {};
-        graph.operands.input = (name, shape) => {
+        tracer.operands.input = (name, shape) => {
           const tensor = input(name, shape);
           if (/^(normal|uniform)\//.test(name)) draws[`noise ${name}`] = tensor;
           return tensor;
         };
-        graph.update = (loss, batch) => traceGradients(graph, loss, batch);
-        return { ...build(graph), ...draws };
+        tracer.update = (loss, batch) => traceGradients(tracer, loss, batch);
+        return { ...build(tracer), ...draws };
       }),
     );
     return watched.at(-1);

@@ -2,47 +2,39 @@ import { select, type Tensor, tf } from '../../engine/index.js';
 import { leavesOf, type Space } from '../../env/spaces.js';
 import { DivergenceError } from '../member/state.js';
 
-/** The float32 nearest to a bound that is not outside it. `inward` is 1 for a lower bound and −1 for an upper one. */
-function inside(bound: number, inward: number): number {
+/** Rounds a bound to float32 without leaving the range. `inward` is 1 for a lower bound and −1 for an upper one. */
+function roundInward(bound: number, inward: number): number {
   const rounded = Math.fround(bound);
   return (rounded - bound) * inward < 0 ? Math.fround(rounded + inward * Math.abs(rounded) * 2 ** -23) : rounded;
 }
 
-function isBounded(low: number, high: number): boolean {
+export function isBounded(low: number, high: number): boolean {
   // Gymnasium's environments often write "unbounded" as the largest float32.
   return high - low < 1e30;
 }
 
-/** For a policy that squashes its actions between the bounds, which must then exist. */
-export function assertBounded(algorithm: string, space: Space): void {
-  if (space.kind === 'Box' && space.low.every((low, i) => isBounded(low, space.high[i]))) return;
-  throw new TypeError(
-    `${algorithm} needs actions with finite bounds, but the environment has ${space}. Bound them, or use PPO`,
-  );
-}
-
 /**
- * Converts between an environment's actions and a policy's. For a policy, the bounds of a Box are −1 and 1; elements
- * without two finite bounds, and discrete actions, are the same for both.
+ * Converts between an environment's actions and a policy's. In the policy's units, the bounds of a Box are −1 and 1.
+ * Discrete actions, and elements without two finite bounds, are the same in both units.
  */
 export class ActionScale {
   private readonly center: number[] = [];
   private readonly radius: number[] = [];
   private readonly low: number[] = [];
   private readonly high: number[] = [];
-  private readonly whole: boolean[] = [];
+  private readonly isInteger: boolean[] = [];
 
   constructor(space: Space) {
     for (const leaf of leavesOf(space)) {
-      const whole = leaf.kind === 'Box' && !leaf.dtype.startsWith('float');
+      const isInteger = leaf.kind === 'Box' && !leaf.dtype.startsWith('float');
       for (let i = 0; i < leaf.size; i++) {
         const [low, high] = leaf.kind === 'Box' ? [leaf.low[i], leaf.high[i]] : [-Infinity, Infinity];
         const bounded = isBounded(low, high);
-        this.whole.push(whole);
+        this.isInteger.push(isInteger);
         this.center.push(bounded ? (low + high) / 2 : 0);
         this.radius.push(bounded ? (high - low) / 2 : 1);
-        this.low.push(whole ? Math.ceil(low) : inside(low, 1));
-        this.high.push(whole ? Math.floor(high) : inside(high, -1));
+        this.low.push(isInteger ? Math.ceil(low) : roundInward(low, 1));
+        this.high.push(isInteger ? Math.floor(high) : roundInward(high, -1));
       }
     }
   }
@@ -62,17 +54,17 @@ export class ActionScale {
     for (let at = 0, i = 0; at < actions.length; at++) {
       if (!Number.isFinite(actions[at])) throw new DivergenceError(`its policy gave the action ${actions[at]}`);
       const value = center[i] + radius[i] * actions[at];
-      out[at] = Math.min(high[i], Math.max(low[i], this.whole[i] ? Math.round(value) : value));
+      out[at] = Math.min(high[i], Math.max(low[i], this.isInteger[i] ? Math.round(value) : value));
       if (++i === center.length) i = 0;
     }
   }
 
   /** `toEnv` as TF.js code, on [rows, size]. */
   traceToEnv(actions: Tensor): Tensor {
-    const { center, radius, low, high, whole } = this;
+    const { center, radius, low, high, isInteger } = this;
     const value = tf.add(tf.mul(actions, radius), center);
-    // tf.round takes a half to the even side, and Math.round takes it up.
-    const rounded = select(tf.tensor1d(whole, 'bool'), tf.floor(tf.add(value, 0.5)), value);
+    // tf.round rounds halves to even, while Math.round in `toEnv` rounds them up.
+    const rounded = select(tf.tensor1d(isInteger, 'bool'), tf.floor(tf.add(value, 0.5)), value);
     const above = low.some(Number.isFinite) ? tf.maximum(rounded, low) : rounded;
     return high.some(Number.isFinite) ? tf.minimum(above, high) : above;
   }

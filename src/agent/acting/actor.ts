@@ -1,24 +1,24 @@
 import type { Tensor } from '../../engine/index.js';
-import type { Learner, Routine } from '../learning/learner.js';
+import type { Learner, MemberProgram } from '../learning/learner.js';
 import { joinAgents, viewsOf } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
 import { ActionScale } from './action-scale.js';
 import { RandomActions } from './random-actions.js';
 import { traceValue } from './values.js';
 
-/** All that the algorithm's `act` returns, checked. Its LSTMs carry their states from call to call. */
-export function traceAct(graph: Tracer, rows: number, deterministic: boolean): Record<string, Tensor> {
-  const { definition, actionSpace, team: seats } = graph.structure;
-  graph.memories.source = 'carried';
-  const context = { ...graph.context({ noisy: !deterministic }), deterministic };
-  const outputs = seats
-    ? joinAgents(graph, 'act', definition.act({ ...context, agents: viewsOf(graph, rows, seats) }), rows, seats)
-    : graph.perRow(
+/** Traces the algorithm's `act`, and checks what it returns. LSTM states are carried from call to call. */
+export function traceAct(tracer: Tracer, rows: number, deterministic: boolean): Record<string, Tensor> {
+  const { definition, actionSpace, team } = tracer.structure;
+  tracer.lstmStates.source = 'carried';
+  const context = { ...tracer.context({ noisy: !deterministic }), deterministic };
+  const outputs = team
+    ? joinAgents(tracer, 'act', definition.act({ ...context, agents: viewsOf(tracer, rows, team) }), rows, team)
+    : tracer.perRow(
         'act',
         definition.act({
           ...context,
-          observation: graph.observation('observation', rows),
-          actionMask: graph.actionMask('actionMask', rows),
+          observation: tracer.observation('observation', rows),
+          actionMask: tracer.actionMask('actionMask', rows),
         }),
         rows,
       );
@@ -31,26 +31,26 @@ export function traceAct(graph: Tracer, rows: number, deterministic: boolean): R
   return outputs;
 }
 
-/** The program of `act` for a number of rows, with a state of its own. */
-export function actRoutine(learner: Learner, rows: number, deterministic: boolean): Routine {
-  return learner.ownRoutine(`act ${rows} ${deterministic}`, (graph) => {
-    const outputs = traceAct(graph, rows, deterministic);
+/** Binds the program of `act` for a number of rows. Each result has its own per-episode state. */
+export function actProgram(learner: Learner, rows: number, deterministic: boolean): MemberProgram {
+  return learner.unsharedProgram(`act ${rows} ${deterministic}`, (tracer) => {
+    const outputs = traceAct(tracer, rows, deterministic);
     if (deterministic) return { action: outputs.action };
-    // The critic's memory has to follow the episode too.
-    if (learner.isRecurrent && graph.structure.definition.value) traceValue(graph, rows);
-    return { ...outputs, ...graph.memories.outputs };
+    // The critic's LSTM state has to advance through the episode too.
+    if (learner.isRecurrent && tracer.structure.definition.value) traceValue(tracer, rows);
+    return { ...outputs, ...tracer.lstmStates.outputs };
   });
 }
 
 /** Acts on flat batches of a fixed number of rows, and allocates nothing per call. */
 export class Actor {
-  /** All that the algorithm's `act` returned on the last call. */
+  /** Everything that the algorithm's `act` returned on the last call. */
   readonly outputs: Readonly<Record<string, Float32Array>>;
-  private readonly routine: Routine;
+  private readonly program: MemberProgram;
   private readonly randomActions: RandomActions | undefined;
   private readonly scale: ActionScale;
   private readonly actions: Float32Array;
-  /** An exploring member's own schedule, read on each call. */
+  /** The member's epsilon schedule, read on each call. Undefined if the actor is deterministic or on-policy. */
   private readonly schedule: { epsilon: number } | undefined;
 
   constructor(
@@ -61,40 +61,40 @@ export class Actor {
     this.schedule = deterministic ? undefined : learner.state.replay;
     this.randomActions =
       this.schedule && new RandomActions(learner.actionSpace, rows, learner.setting('randomHold') ?? 1, learner.random);
-    this.routine = actRoutine(learner, rows, deterministic);
-    this.outputs = this.routine.outputs;
+    this.program = actProgram(learner, rows, deterministic);
+    this.outputs = this.program.outputs;
     this.scale = new ActionScale(learner.actionSpace);
     this.actions = new Float32Array(rows * learner.actionSpace.size);
   }
 
-  /** The actions in the environment's units. The array is reused by the next call. */
+  /** Returns the actions in the environment's units. The array is reused by the next call. */
   act(observations: Float32Array, actionMasks: Float32Array, epsilon = this.schedule?.epsilon ?? 0): Float32Array {
-    const { routine } = this;
-    routine.data.observation?.set(observations);
-    routine.data.actionMask?.set(actionMasks);
-    routine.run();
+    const { program } = this;
+    program.data.observation?.set(observations);
+    program.data.actionMask?.set(actionMasks);
+    program.run();
     this.scale.toEnv(this.outputs.action, this.actions);
     if (epsilon > 0) this.randomActions?.apply(this.actions, actionMasks, epsilon);
     return this.actions;
   }
 
-  /** Those that it acts with. */
-  get networks(): Routine['networks'] {
-    return this.routine.networks;
+  /** The names of the networks that acting reads. */
+  get networks(): MemberProgram['networks'] {
+    return this.program.networks;
   }
 
-  /** What the rows carry through their episodes, by name. Not a copy. */
-  get carried(): Routine['carried'] {
-    return this.routine.carried;
+  /** The state that lasts for an episode, such as an LSTM's, by name. The arrays are not copies. */
+  get carried(): MemberProgram['episodeState'] {
+    return this.program.episodeState;
   }
 
-  /** Takes over what another actor carried, as far as it fits. */
-  resume(carried: Routine['carried']): void {
+  /** Copies in another actor's per-episode state, skipping arrays whose length differs. */
+  resume(episodeState: MemberProgram['episodeState']): void {
     for (const [name, array] of Object.entries(this.carried))
-      if (carried[name]?.length === array.length) array.set(carried[name]);
+      if (episodeState[name]?.length === array.length) array.set(episodeState[name]);
   }
 
-  /** Forgets what a row carried through its episode, such as correlated noise or an LSTM's state. */
+  /** Resets a row's per-episode state, such as correlated noise or an LSTM's state. */
   startEpisode(row: number): void {
     this.randomActions?.startEpisode(row);
     for (const name in this.carried) {

@@ -1,4 +1,4 @@
-// Acting on single observations, as users' own code does.
+// Acting on one observation at a time, for `agent.act` and `agent.player`.
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import type { Info } from '../../env/env.js';
 import { maskWriterFor, readValue, type Writer, writerFor } from '../../env/flat.js';
@@ -11,17 +11,18 @@ import { Actor } from './actor.js';
 
 /** A number for a Discrete space, otherwise a flat array. */
 export type Action = number | number[];
-/** What a multi-agent agent gives: an action for each agent that it was given an observation of. */
+/** A team's actions by agent id, for the agents whose observations were passed. */
 export type TeamAction = Record<string, Action>;
 export type ActionMask = NonNullable<Info['actionMask']> | Record<string, Info['actionMask']>;
 
 export interface ActOptions {
   /** Take the most likely action instead of sampling one. Default true. */
   deterministic?: boolean;
+  /** Which actions are legal. In a team, a mask for each agent id. Default: all. */
   actionMask?: ActionMask;
 }
 
-/** Plays episodes one observation at a time, and keeps any memory and frame stack. Call `reset` between them. */
+/** Plays episodes one observation at a time, keeping the LSTM state and the frame stack. Call `reset` between episodes. */
 export interface Player {
   act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A;
   reset(): void;
@@ -29,27 +30,30 @@ export interface Player {
 
 const actSchema = z.strictObject({ deterministic: z.boolean().default(true), actionMask: z.unknown().optional() });
 
+/** @internal */
 export function actOptions(options: ActOptions | undefined): { deterministic: boolean; actionMask?: unknown } {
   return options ? parseOptions('act', actSchema, options) : { deterministic: true };
 }
 
+/** @internal */
 export function observationWriter(spaces: HasSpaces): Writer {
-  const seats = placedAgentsOf(spaces);
-  return seats ? teamWriter(seats, 'observation') : writerFor(spaces.observationSpace, 'observation');
+  const team = placedAgentsOf(spaces);
+  return team ? teamWriter(team, 'observation') : writerFor(spaces.observationSpace, 'observation');
 }
 
-/** The action in one row of a flat batch. In a team, those of the agents that `observation` has. */
+/** @internal Reads the action in one row of a flat batch. In a team, only the agents in `observation` are included. */
 export function actionFor(
-  { actionSpace, team: seats }: Learner,
+  { actionSpace, team }: Learner,
   observation: unknown,
   actions: Float32Array,
   row: number,
 ): SpaceValue {
   const action = readValue(actionSpace, actions, row * actionSpace.size);
-  if (!seats || !isRecord(observation)) return action;
+  if (!team || !isRecord(observation)) return action;
   return Object.fromEntries(Object.entries(action).filter(([id]) => observation[id] !== undefined));
 }
 
+/** @internal */
 export function playerOf(learner: Learner): Player {
   const { observationSpace, actionSpace } = learner;
   const { frames } = learner.state;
@@ -57,21 +61,21 @@ export function playerOf(learner: Learner): Player {
   const write = observationWriter(single);
   const stack = frames && new FrameStack(single, frames.count, write);
   const writeMask = maskWriterFor(actionSpace, 'actionMask');
-  const [seen, mask] = [new Float32Array(observationSpace.size), new Float32Array(maskSize(actionSpace))];
+  const [flatObservation, mask] = [new Float32Array(observationSpace.size), new Float32Array(maskSize(actionSpace))];
   const actors = new Map<boolean, Actor>();
-  /** The one that has acted last in this episode. */
+  /** The actor that acted last in this episode. */
   let latest: Actor | undefined;
   return {
     act<A>(observation: SpaceValue, options?: ActOptions): A {
       const { deterministic, actionMask } = actOptions(options);
       writeMask(actionMask, mask, 0);
-      if (stack) stack.push(observation, seen, 0, latest === undefined);
-      else write(observation, seen, 0);
+      if (stack) stack.push(observation, flatObservation, 0, latest === undefined);
+      else write(observation, flatObservation, 0);
       const actor = actors.get(deterministic) ?? new Actor(learner, 1, deterministic);
       actors.set(deterministic, actor);
       if (latest && latest !== actor) actor.resume(latest.carried);
       latest = actor;
-      return actionFor(learner, observation, actor.act(seen, mask), 0) as A;
+      return actionFor(learner, observation, actor.act(flatObservation, mask), 0) as A;
     },
     reset() {
       latest = undefined;

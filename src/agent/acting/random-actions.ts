@@ -4,12 +4,12 @@ import { randomAction } from '../../env/random-action.js';
 import { maskSize, type Space } from '../../env/spaces.js';
 
 /**
- * Epsilon-greedy exploration in which a random action may be held for a while (Dabney et al., 2021), and so gets
- * further than dithering does. It lasts `k` steps or more with chance 1 / k, up to `longest`.
+ * Epsilon-greedy exploration in which a random action may be repeated (Dabney et al., 2021), which explores further
+ * than a new random action on every step. An action lasts `k` steps or more with probability 1 / k, up to `longest`.
  */
 export class RandomActions {
   private readonly held: Float32Array;
-  private readonly left: Int32Array;
+  private readonly stepsLeft: Int32Array;
   private readonly meanLength: number;
 
   constructor(
@@ -19,32 +19,32 @@ export class RandomActions {
     private readonly random: Random,
   ) {
     this.held = new Float32Array(rows * space.size);
-    this.left = new Int32Array(rows);
+    this.stepsLeft = new Int32Array(rows);
     this.meanLength = 0;
     for (let k = 1; k <= longest; k++) this.meanLength += 1 / k;
   }
 
-  /** Replaces some of a flat batch of actions: in the long run, the share `epsilon` of them. */
+  /** Replaces some of a flat batch's actions with random ones. In the long run, the share `epsilon` is replaced. */
   apply(actions: Float32Array, masks: Float32Array, epsilon: number): void {
-    const { space, held, left, random, meanLength } = this;
-    const start = epsilon / (meanLength - epsilon * (meanLength - 1));
-    for (let row = 0; row < left.length; row++) {
-      if (left[row] === 0 || !this.isLegal(masks, row)) {
-        left[row] = 0;
-        if (random.uniform() >= start) continue;
-        left[row] = Math.min(this.longest, Math.floor(1 / (1 - random.uniform())));
+    const { space, held, stepsLeft, random, meanLength } = this;
+    const startProbability = epsilon / (meanLength - epsilon * (meanLength - 1));
+    for (let row = 0; row < stepsLeft.length; row++) {
+      if (stepsLeft[row] === 0 || !this.isLegal(masks, row)) {
+        stepsLeft[row] = 0;
+        if (random.uniform() >= startProbability) continue;
+        stepsLeft[row] = Math.min(this.longest, Math.floor(1 / (1 - random.uniform())));
         randomAction(space, masks, held, row, random);
       }
-      left[row]--;
+      stepsLeft[row]--;
       copyRow(held, row * space.size, actions, row * space.size, space.size);
     }
   }
 
   startEpisode(row: number): void {
-    this.left[row] = 0;
+    this.stepsLeft[row] = 0;
   }
 
-  /** Only a single choice is looked up in its mask. Other actions are held only while nothing is masked. */
+  /** Whether a row's held action is still legal. Only a Discrete action is looked up: any other needs a mask of all ones. */
   private isLegal(masks: Float32Array, row: number): boolean {
     const size = maskSize(this.space);
     if (this.space.kind === 'Discrete') return masks[row * size + this.held[row]] === 1;

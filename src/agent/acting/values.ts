@@ -6,41 +6,41 @@ import type { Tracer } from '../tracing/tracer.js';
 /** Values are computed in blocks of this many rows, so that one program serves rollouts of any length. */
 const VALUE_ROWS = 128;
 
-export function traceValue(graph: Tracer, rows: number): Record<string, Tensor> {
-  const { definition, team: seats } = graph.structure;
-  const context = graph.context({ noisy: false });
-  if (seats)
+export function traceValue(tracer: Tracer, rows: number): Record<string, Tensor> {
+  const { definition, team } = tracer.structure;
+  const context = tracer.context({ noisy: false });
+  if (team)
     return joinAgents(
-      graph,
+      tracer,
       'value',
-      definition.value?.({ ...context, agents: viewsOf(graph, rows, seats) }),
+      definition.value?.({ ...context, agents: viewsOf(tracer, rows, team) }),
       rows,
-      seats,
+      team,
     );
-  const value = definition.value?.({ ...context, observation: graph.observation('observation', rows) });
-  const outputs = graph.perRow('value', { value }, rows);
+  const value = definition.value?.({ ...context, observation: tracer.observation('observation', rows) });
+  const outputs = tracer.perRow('value', { value }, rows);
   if (outputs.value.size === rows) return outputs;
   throw new TypeError(`${definition.name}.value() must return one number per row, got shape [${outputs.value.shape}]`);
 }
 
 /**
  * The algorithm's values, in the units of normalised rewards: one for each row, or in a team for each row and agent.
- * Zeros if it has none. `columns` has the flat `observation`, and the states of any LSTMs.
+ * All zeros if the algorithm has no `value`. `columns` has the flat `observation`, and the states of any LSTMs.
  */
 export function valuesOf(learner: Learner, columns: Record<string, Float32Array>): Float32Array {
   const rows = columns.observation.length / learner.observationSpace.size;
   const agents = learner.team?.length ?? 1;
   const values = new Float32Array(rows * agents);
   if (!learner.definition.value) return values;
-  const routine = learner.routine('value', (graph) => traceValue(graph, VALUE_ROWS));
+  const program = learner.program('value', (tracer) => traceValue(tracer, VALUE_ROWS));
   for (let row = 0; row < rows; row += VALUE_ROWS) {
-    for (const [name, input] of Object.entries(routine.data as Record<string, Float32Array>)) {
+    for (const [name, input] of Object.entries(program.data as Record<string, Float32Array>)) {
       const width = input.length / VALUE_ROWS;
       if (columns[name]) input.set(columns[name].subarray(row * width, (row + VALUE_ROWS) * width));
       else input.fill(name === 'actionMask' ? 1 : 0);
     }
-    routine.run();
-    values.set(routine.outputs.value.subarray(0, (rows - row) * agents), row * agents);
+    program.run();
+    values.set(program.outputs.value.subarray(0, (rows - row) * agents), row * agents);
   }
   return values;
 }

@@ -11,11 +11,11 @@ import {
 } from './definition.js';
 import {
   type HyperparameterSchema,
+  type HyperparameterValues,
   isNumeric,
   isTunable,
   parseHyperparameters,
   parseRanges,
-  type ValuesOf,
 } from './hyperparameters.js';
 import {
   isLlmKind,
@@ -26,7 +26,6 @@ import {
   type ReasoningDefinition,
   type SftDefinition,
 } from './llm-definition.js';
-import { LLM_HYPERPARAMETERS } from './llm-hyperparameters.js';
 import { type Kind, SHARED_HYPERPARAMETERS, TEAM_HYPERPARAMETERS } from './shared-hyperparameters.js';
 import type { OffPolicyTeamDefinition, OnPolicyTeamDefinition, TeamSchemaOf } from './team-definition.js';
 
@@ -46,11 +45,9 @@ const entrySchema = z.strictObject({
   choices: z.array(z.string()).min(1).optional(),
 });
 
-const KINDS = { ...SHARED_HYPERPARAMETERS, ...LLM_HYPERPARAMETERS };
-
 const commonSchema = z.strictObject({
   name: z.string().min(1),
-  kind: z.enum(Object.keys(KINDS) as (keyof typeof KINDS)[]),
+  kind: z.enum(Object.keys(SHARED_HYPERPARAMETERS) as AlgorithmBase['kind'][]),
   module: matching<string | URL>('import.meta.url', (value) => String(value).startsWith('file:'))
     .transform(String)
     .optional(),
@@ -94,23 +91,27 @@ const definitionSchema = commonSchema.extend({
   stopEarly: callback<Definition['stopEarly']>().optional(),
 });
 
-const FOREIGN_FIELDS = {
+/** For each kind, the fields of a definition or of a loss that only other kinds may have. */
+const INAPPLICABLE_FIELDS = {
   'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves'],
   'off-policy': ['stopEarly'],
   offline: ['stopEarly', 'epsilonGreedy'],
 };
 
 /** Adds the hyperparameters of the definition's kind, and checks the defaults and ranges. */
-function complete(parsed: z.output<typeof commonSchema> & { multiAgent?: boolean }): AlgorithmBase {
+function createAlgorithm(parsed: z.output<typeof commonSchema> & { multiAgent?: boolean }): AlgorithmBase {
   const { name, kind } = parsed;
-  const shared: HyperparameterSchema | undefined = Reflect.get(parsed.multiAgent ? TEAM_HYPERPARAMETERS : KINDS, kind);
+  const shared: HyperparameterSchema | undefined = Reflect.get(
+    parsed.multiAgent ? TEAM_HYPERPARAMETERS : SHARED_HYPERPARAMETERS,
+    kind,
+  );
   if (!shared) throw new TypeError(`defineAlgorithm(${name}): a multi-agent algorithm must be on-policy or off-policy`);
   const owner = `defineAlgorithm(${name})`;
   const hyperparameters: HyperparameterSchema = { ...shared, ...(parsed.hyperparameters as HyperparameterSchema) };
-  const column = (key: string): unknown =>
+  const fieldOfEach = (key: string): unknown =>
     Object.fromEntries(Object.entries(hyperparameters).map(([hp, entry]) => [hp, Reflect.get(entry, key)]));
-  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, column('default')));
-  parseRanges(owner, hyperparameters, column('search'));
+  const defaults = Object.freeze(parseHyperparameters(owner, 'default', hyperparameters, fieldOfEach('default')));
+  parseRanges(owner, hyperparameters, fieldOfEach('search'));
   return Object.freeze({ name, kind, hyperparameters, defaults, definition: { ...parsed, hyperparameters } });
 }
 
@@ -119,33 +120,33 @@ export function defineAlgorithm<
   const Own extends HyperparameterSchema = Record<never, never>,
   Name extends string = string,
   Output extends string = never,
->(definition: OnPolicyDefinition<Own, Name, Output>): Algorithm<ValuesOf<SchemaOf<'on-policy', Own>>>;
+>(definition: OnPolicyDefinition<Own, Name, Output>): Algorithm<HyperparameterValues<SchemaOf<'on-policy', Own>>>;
 export function defineAlgorithm<
   K extends 'off-policy' | 'offline',
   const Own extends HyperparameterSchema = Record<never, never>,
   Name extends string = string,
->(definition: ReplayDefinition<K, Own, Name>): Algorithm<ValuesOf<SchemaOf<K, Own>>>;
+>(definition: ReplayDefinition<K, Own, Name>): Algorithm<HyperparameterValues<SchemaOf<K, Own>>>;
 export function defineAlgorithm<
   const Own extends HyperparameterSchema = Record<never, never>,
   Column extends string = never,
->(definition: ReasoningDefinition<Own, Column>): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-reasoning', Own>>>;
+>(definition: ReasoningDefinition<Own, Column>): LlmAlgorithm<HyperparameterValues<LlmSchemaOf<'llm-reasoning', Own>>>;
 export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
   definition: PreferenceDefinition<Own> | SftDefinition<Own>,
-): LlmAlgorithm<ValuesOf<LlmSchemaOf<'llm-sft', Own>>>;
+): LlmAlgorithm<HyperparameterValues<LlmSchemaOf<'llm-sft', Own>>>;
 export function defineAlgorithm<
   const Own extends HyperparameterSchema = Record<never, never>,
   Output extends string = never,
->(definition: OnPolicyTeamDefinition<Own, Output>): Algorithm<ValuesOf<TeamSchemaOf<'on-policy', Own>>>;
+>(definition: OnPolicyTeamDefinition<Own, Output>): Algorithm<HyperparameterValues<TeamSchemaOf<'on-policy', Own>>>;
 export function defineAlgorithm<const Own extends HyperparameterSchema = Record<never, never>>(
   definition: OffPolicyTeamDefinition<Own>,
-): Algorithm<ValuesOf<TeamSchemaOf<'off-policy', Own>>>;
+): Algorithm<HyperparameterValues<TeamSchemaOf<'off-policy', Own>>>;
 export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   if (isRecord(given) && isLlmKind(given.kind))
-    return complete(
+    return createAlgorithm(
       parseOptions('defineAlgorithm', given.kind === 'llm-reasoning' ? reasoningSchema : llmSchema, given),
     );
   const parsed = parseOptions('defineAlgorithm', definitionSchema, given);
-  const algorithm = complete(parsed);
+  const algorithm = createAlgorithm(parsed);
   const { hyperparameters } = algorithm;
   const kind = parsed.kind as Kind;
   const owner = `defineAlgorithm(${parsed.name})`;
@@ -162,7 +163,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   }
   const misplaced = [parsed, ...Object.values(parsed.losses)]
     .flatMap((part) => Object.keys(part))
-    .find((key) => FOREIGN_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
+    .find((key) => INAPPLICABLE_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);
   return algorithm;
 }

@@ -3,27 +3,39 @@ import type { Tensor } from '../../engine/index.js';
 import type { Space } from '../../env/spaces.js';
 import type { Noise } from '../../nn/distributions.js';
 import type { NetOptions, Network, NetworkSpec, netSchema } from '../../nn/network.js';
-import type { HyperparameterSchema, Hyperparameters, TracedValuesOf, ValuesOf } from './hyperparameters.js';
+import type {
+  HyperparameterSchema,
+  Hyperparameters,
+  HyperparameterValues,
+  TracedHyperparameters,
+} from './hyperparameters.js';
 import type { LlmKind } from './llm-hyperparameters.js';
 import type { Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
 export const ACTION_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
 
-/** What every function of an algorithm is given. */
-export interface Context<Schema = HyperparameterSchema, Name extends string = string> {
+/**
+ * What every traced function of an algorithm is given: `act`, `value` and the losses. `Schema` is the type of the
+ * algorithm's hyperparameter schema, and `Name` is the union of its networks' names.
+ */
+export interface AlgorithmContext<Schema = HyperparameterSchema, Name extends string = string> {
+  /** The networks that `networks` declared, by name. */
   nets: Readonly<Record<Name, Network>>;
-  /** The trailing copies of the networks that have one. */
+  /** The target networks, for the networks that were declared with `target: true`. */
   targets: Readonly<Record<Name, Network>>;
-  hp: TracedValuesOf<Schema>;
+  hp: TracedHyperparameters<Schema>;
   actionSpace: Space;
   noise: Noise;
 }
 
-export interface ActContext<Schema = HyperparameterSchema, Name extends string = string> extends Context<Schema, Name> {
+/** What `act` is given. */
+export interface ActContext<Schema = HyperparameterSchema, Name extends string = string>
+  extends AlgorithmContext<Schema, Name> {
   /** [rows, features]: normalised, with discrete parts one-hot. */
   observation: Tensor;
   /** [rows, choices], 1 for a legal action. Undefined for Box actions. */
   actionMask: Tensor | undefined;
+  /** Whether to take the most likely action, as in evaluation, or else to explore. */
   deterministic: boolean;
 }
 
@@ -33,9 +45,11 @@ export type OnPolicyBatch<Output extends string = string> = {
   readonly actionMask: Tensor | undefined;
   /** [rows, actionSpace.size], as `act` returned it. */
   readonly action: Tensor;
-  /** [rows]: the GAE estimate, the critic's target, and its value before this round of learning. */
+  /** [rows]: the GAE estimate. */
   readonly advantage: Tensor;
+  /** [rows]: the critic's target, `advantage + value`. */
   readonly return: Tensor;
+  /** [rows]: the critic's estimate before learning from this rollout. */
   readonly value: Tensor;
 } & Readonly<Record<Output, Tensor>>;
 
@@ -45,8 +59,9 @@ export interface TransitionBatch {
   readonly actionMask: Tensor | undefined;
   /** [rows, actionSpace.size], in the units of `act`. */
   readonly action: Tensor;
-  /** [rows]: the target is `reward + discount × value(nextObservation)`, for one step or several, ended or not. */
+  /** [rows]: the discounted sum of one or more steps' rewards. The target is `reward + discount × value(nextObservation)`. */
   readonly reward: Tensor;
+  /** [rows]: `gamma` to the power of the number of steps, or 0 if the episode terminated. */
   readonly discount: Tensor;
   readonly nextObservation: Tensor;
   readonly nextActionMask: Tensor | undefined;
@@ -60,40 +75,45 @@ export type LossResult = { loss: Tensor } & Record<string, Tensor>;
 export interface Loss<LossContext, Name extends string = string> {
   /** The networks that this loss updates. Default: all. */
   trains?: readonly NoInfer<Name>[];
-  /** The hyperparameter that holds its learning rate. Default `lr`. */
+  /** The name of the hyperparameter that holds this loss's learning rate. Default `lr`. */
   lr?: string;
   loss(context: LossContext): Tensor | LossResult;
 }
 
 export interface ReplayLoss<LossContext, Name extends string = string> extends Loss<LossContext, Name> {
-  /** The hyperparameter that holds how many updates pass for each that runs this loss. Default: every one. */
+  /** The name of an integer hyperparameter. With the value n, this loss runs in every nth update. Default: in all. */
   every?: string;
-  /** The networks whose targets move after it. Default: those that it trains. */
+  /** The networks whose targets get a Polyak update after this loss. Default: the networks that it trains. */
   moves?: readonly NoInfer<Name>[];
 }
 
 export interface CommonDefinition<Own, Schema, Name extends string, Output extends string> {
   name: string;
   multiAgent?: false;
-  /** `import.meta.url`. Given this, worker threads can load the algorithm from that module's exports. */
+  /** Pass `import.meta.url`, so that worker threads can load the algorithm from that module's exports. */
   module?: string | URL;
-  /** The kinds of action space that it can handle. Default: all four. */
+  /** The kinds of action space that the algorithm can handle. Default: all four. */
   actionSpaces?: readonly (typeof ACTION_KINDS)[number][];
-  /** Its own hyperparameters, beside or in place of those that every algorithm of its kind has. */
+  /** The algorithm's own hyperparameters. They add to or replace the `SHARED_HYPERPARAMETERS` of its kind. */
   hyperparameters?: Own;
-  /** Its defaults for the `net` option. */
+  /** The algorithm's defaults for the `net` option of `createPopulation`. */
   net?: NetOptions;
-  networks(context: { observationSpace: Space; actionSpace: Space; hp: ValuesOf<Schema> }): Record<Name, NetworkSpec>;
+  /** Declares the networks by name. Finch builds and evolves their hidden layers. */
+  networks(context: {
+    observationSpace: Space;
+    actionSpace: Space;
+    hp: HyperparameterValues<Schema>;
+  }): Record<Name, NetworkSpec>;
   /**
    * Chooses an action per row. Box actions are in units where the bounds are −1 and 1; Finch scales and clips them.
    * Anything else returned, one row per observation, is stored and comes back in the batch.
    */
   act(context: ActContext<Schema, NoInfer<Name>>): { action: Tensor } & Record<Output, Tensor>;
-  /** Shown the means of the logged values. A message that it returns is printed, once. */
-  diagnose?(metrics: Readonly<Record<string, number>>, hp: ValuesOf<Schema>): string | undefined;
+  /** Called with the means of the logged values. A returned message is printed once, as a warning. */
+  diagnose?(metrics: Readonly<Record<string, number>>, hp: HyperparameterValues<Schema>): string | undefined;
 }
 
-/** An algorithm's whole schema: its own entries over those of its kind. */
+/** An algorithm's whole schema: its own entries, and the shared ones of its kind that those don't replace. */
 export type SchemaOf<K extends Kind, Own> = Omit<(typeof SHARED_HYPERPARAMETERS)[K], keyof Own> & Own;
 type OnPolicySchema<Own> = SchemaOf<'on-policy', Own>;
 
@@ -105,37 +125,41 @@ export interface OnPolicyDefinition<
 > extends CommonDefinition<Own, OnPolicySchema<Own>, Name, Output> {
   kind: 'on-policy';
   /** The value of each observation. Without it, values are zero and the advantage is a discounted return. */
-  value?(context: Context<OnPolicySchema<Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
-  /** Run in order on every minibatch. */
+  value?(context: AlgorithmContext<OnPolicySchema<Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
+  /** The losses by name. They run in order on every minibatch. */
   losses: Record<
     string,
-    Loss<Context<OnPolicySchema<Own>, NoInfer<Name>> & { batch: OnPolicyBatch<NoInfer<Output>> }, Name>
+    Loss<AlgorithmContext<OnPolicySchema<Own>, NoInfer<Name>> & { batch: OnPolicyBatch<NoInfer<Output>> }, Name>
   >;
-  /** Shown each minibatch's logged values; true ends the learning from this rollout. */
-  stopEarly?(metrics: Readonly<Record<string, number>>, hp: ValuesOf<OnPolicySchema<Own>>): boolean;
+  /** Called with each minibatch's logged values. Returning true ends the learning from this rollout. */
+  stopEarly?(metrics: Readonly<Record<string, number>>, hp: HyperparameterValues<OnPolicySchema<Own>>): boolean;
 }
 
-export type ReplayContext<Schema, Name extends string> = Context<Schema, Name> & { batch: TransitionBatch };
+/** What a loss of an off-policy or offline algorithm is given. */
+export type ReplayContext<Schema = HyperparameterSchema, Name extends string = string> = AlgorithmContext<
+  Schema,
+  Name
+> & { batch: TransitionBatch };
 
 /** An algorithm that learns from stored transitions: its population's (`off-policy`), or a dataset's (`offline`). */
 export interface ReplayDefinition<K extends 'off-policy' | 'offline', Own, Name extends string>
   extends CommonDefinition<Own, SchemaOf<K, Own>, Name, never> {
   kind: K;
-  /** It explores by now and then taking a random action, so `trainOffPolicy` schedules epsilon without being asked. */
+  /** Whether the algorithm explores with random actions. If so, `trainOffPolicy` schedules epsilon by default. */
   epsilonGreedy?: boolean;
-  /** Its replay is prioritised unless the user says otherwise. */
+  /** Whether replay is prioritised by default. */
   prioritized?: boolean;
   /** The value of each observation, for `agent.value`. */
-  value?(context: Context<SchemaOf<K, Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
-  /** Run in order on every minibatch. */
+  value?(context: AlgorithmContext<SchemaOf<K, Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
+  /** The losses by name. They run in order on every minibatch. */
   losses: Record<string, ReplayLoss<ReplayContext<SchemaOf<K, Own>, NoInfer<Name>>, Name>>;
 }
 
-/** A definition as the runtime sees it, with the names and types of its parts erased. */
+/** @internal A checked definition of any kind that acts in an environment, without its type parameters. */
 export interface Definition {
   readonly name: string;
   readonly kind: Kind;
-  /** Its functions then have the forms of team-algorithm.ts. */
+  /** If true, the functions have the signatures in team-definition.ts. */
   readonly multiAgent?: boolean;
   readonly epsilonGreedy?: boolean;
   readonly prioritized?: boolean;
@@ -147,11 +171,11 @@ export interface Definition {
   act(context: object): unknown;
   diagnose?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): string | undefined;
   value?(context: object): unknown;
-  readonly losses: Readonly<Record<string, ReplayLoss<Context & { batch: unknown }>>>;
+  readonly losses: Readonly<Record<string, ReplayLoss<AlgorithmContext & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }
 
-/** What algorithms of every kind have. */
+/** The fields that `Algorithm` and `LlmAlgorithm` have in common. */
 export interface AlgorithmBase<Hp = Hyperparameters> {
   readonly name: string;
   readonly kind: Kind | LlmKind;
@@ -170,7 +194,7 @@ export interface Algorithm<Hp = Hyperparameters> extends AlgorithmBase<Hp> {
   readonly definition: Definition;
 }
 
-/** The networks that a loss names, by default all. `critic` also stands for `critic/a`, `critic/b` and so on. */
+/** @internal The networks that a loss names, by default all. `critic` also stands for `critic/a`, `critic/b` and so on. */
 export function networksNamed(names: readonly string[] | undefined, networks: object): string[] {
   const all = Object.keys(networks);
   return names?.flatMap((name) => all.filter((network) => network === name || network.startsWith(`${name}/`))) ?? all;
@@ -180,7 +204,10 @@ export function isAlgorithm(value: unknown): value is AlgorithmBase {
   return isRecord(value) && isRecord(value.definition) && isRecord(value.defaults);
 }
 
-/** @internal Where each loss has a rate of its own, `lr` stands for all of those that are not given by name. */
+/**
+ * @internal For an algorithm whose losses have their own learning rates, such as `lrActor` and `lrCritic`: replaces `lr`
+ * in `given` with each of those rates that is not given by name.
+ */
 export function spreadRate({ hyperparameters, losses = {} }: AlgorithmBase['definition'], given: unknown): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
   const { lr, ...rest } = given;

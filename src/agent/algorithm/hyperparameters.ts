@@ -6,23 +6,24 @@ import type { Tensor } from '../../engine/index.js';
 export interface SearchRange {
   min: number;
   max: number;
-  /** What a mutation multiplies by, going down or up. Defaults 0.8 and 1.2. */
+  /** The factor by which a mutation lowers the value. Default 0.8. */
   shrinkFactor?: number;
+  /** The factor by which a mutation raises the value. Default 1.2. */
   growFactor?: number;
 }
 
 export interface NumberHyperparameter {
   default: number;
   description: string;
-  /** The values that make sense at all. `Infinity` itself is allowed only where `max` says so. */
+  /** The limits of the valid values. `Infinity` itself is valid only if `max` is `Infinity`. */
   min?: number;
   max?: number;
   integer?: boolean;
   /** How values are sampled and mutated: evenly, evenly in the logarithm, or on 1 − value. Default `linear`. */
   scale?: 'linear' | 'log' | 'discount';
-  /** The default search range. Without one, it is searched only if the user gives one. */
+  /** The default search range. Without one, the hyperparameter is searched only if the user gives a range. */
   search?: SearchRange;
-  /** It decides shapes, so it is a plain number in `act` and the losses, and can't be searched. */
+  /** Makes the value a plain number in `act` and the losses, so that it can decide shapes. It then can't be searched. */
   static?: boolean;
 }
 
@@ -32,9 +33,13 @@ export type Hyperparameter =
   | { default: boolean; description: string }
   | { default: string; description: string; choices: readonly string[] };
 
+/**
+ * An algorithm's hyperparameters by name, each with its default, description and limits. To declare one apart from
+ * `defineAlgorithm`, write `{ … } as const satisfies HyperparameterSchema`, which keeps the type of each entry.
+ */
 export type HyperparameterSchema = Readonly<Record<string, Hyperparameter>>;
 
-/** Values by name. */
+/** The values of hyperparameters, by name. */
 export type Hyperparameters = Record<string, number | boolean | string>;
 
 type ValueOf<H> = H extends { choices: readonly (infer Choice)[] }
@@ -43,10 +48,14 @@ type ValueOf<H> = H extends { choices: readonly (infer Choice)[] }
     ? boolean
     : number;
 
-export type ValuesOf<Schema> = { -readonly [Name in keyof Schema]: ValueOf<Schema[Name]> };
+/** The plain values of a schema's hyperparameters: the `hp` of untraced functions, such as `networks` and `diagnose`. */
+export type HyperparameterValues<Schema> = { -readonly [Name in keyof Schema]: ValueOf<Schema[Name]> };
 
-/** Numbers are scalar tensors while tracing, so that mutating one needs no new trace. */
-export type TracedValuesOf<Schema> = {
+/**
+ * The `hp` of traced functions: `act`, `value` and the losses. Numbers are scalar tensors, so that mutating one needs no
+ * new trace. Booleans, strings and `static` numbers are plain values.
+ */
+export type TracedHyperparameters<Schema> = {
   readonly [Name in keyof Schema]: Schema[Name] extends { static: true } | { default: boolean | string }
     ? ValueOf<Schema[Name]>
     : Tensor;
@@ -71,6 +80,7 @@ function numberSchema({ integer, min, max }: NumberHyperparameter): z.ZodNumber 
   return base.min(min ?? -Number.MAX_VALUE).max(Math.min(max ?? Infinity, Number.MAX_VALUE));
 }
 
+/** @internal */
 export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean | string> {
   if (!isNumeric(entry)) return 'choices' in entry ? z.enum(entry.choices) : z.boolean();
   if (entry.max !== Infinity) return numberSchema(entry);
@@ -81,8 +91,8 @@ export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean |
   );
 }
 
-/** Entries with the same limits share a schema: building one for each took a quarter of the package's import time. */
-function byLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparameter) => T {
+/** Memoises `build` by an entry's limits. Building a schema for every entry took a quarter of the package's import time. */
+function memoizeByLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparameter) => T {
   const built = new Map<string, T>();
   return (entry) => {
     const key = isNumeric(entry)
@@ -94,15 +104,15 @@ function byLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparamete
   };
 }
 
-const optionalValue = byLimits((entry) => valueSchema(entry).optional());
-const optionalRange = byLimits((entry) => rangeSchema(entry).optional());
+const optionalValue = memoizeByLimits((entry) => valueSchema(entry).optional());
+const optionalRange = memoizeByLimits((entry) => rangeSchema(entry).optional());
 
 /** Keeps the keys whose value is not undefined. */
-function defined<T>(record: Record<string, T | undefined>): Record<string, T> {
+function withoutUndefined<T>(record: Record<string, T | undefined>): Record<string, T> {
   return Object.fromEntries(Object.entries(record).filter((entry): entry is [string, T] => entry[1] !== undefined));
 }
 
-/** Checks the values given under `option` against a schema. Those left out stay out. */
+/** Checks the values given under `option` against a schema. Defaults are not filled in. */
 export function parseHyperparameters(
   owner: string,
   option: string,
@@ -110,7 +120,9 @@ export function parseHyperparameters(
   given: unknown,
 ): Hyperparameters {
   const shape = Object.fromEntries(Object.entries(schema).map(([name, entry]) => [name, optionalValue(entry)]));
-  return defined(parseOptions(owner, z.object({ [option]: z.strictObject(shape) }), { [option]: given })[option]);
+  return withoutUndefined(
+    parseOptions(owner, z.object({ [option]: z.strictObject(shape) }), { [option]: given })[option],
+  );
 }
 
 function rangeSchema(entry: Hyperparameter): z.ZodType<SearchRange> {
@@ -127,7 +139,7 @@ function rangeSchema(entry: Hyperparameter): z.ZodType<SearchRange> {
 
 export function parseRanges(owner: string, schema: HyperparameterSchema, search: unknown): Record<string, SearchRange> {
   const shape = Object.fromEntries(Object.entries(schema).map(([name, entry]) => [name, optionalRange(entry)]));
-  return defined(parseOptions(owner, z.object({ search: z.strictObject(shape) }), { search }).search);
+  return withoutUndefined(parseOptions(owner, z.object({ search: z.strictObject(shape) }), { search }).search);
 }
 
 export function clampToRange(value: number, { min, max }: SearchRange): number {
@@ -137,7 +149,7 @@ export function clampToRange(value: number, { min, max }: SearchRange): number {
 export function sampleValue(entry: NumberHyperparameter, range: SearchRange, random: Random): number {
   const logUniform = (low: number, high: number): number =>
     low > 0 ? Math.exp(random.uniform(Math.log(low), Math.log(high))) : random.uniform(low, high);
-  // An integer's top value gets a share of the range as wide as the others'.
+  // An integer's top value gets a share of the range as wide as each other value's.
   const top = entry.integer ? range.max + 1 : range.max;
   let value: number;
   if (entry.scale === 'log') value = logUniform(range.min, top);
@@ -146,7 +158,7 @@ export function sampleValue(entry: NumberHyperparameter, range: SearchRange, ran
   return clampToRange(entry.integer ? Math.floor(value) : value, range);
 }
 
-/** Moves a value one step down or up, and the other way when it already stands at that end of its range. */
+/** Moves a value one step down or up, at random. If it is already at that end of its range, it moves the other way. */
 export function mutateValue(entry: NumberHyperparameter, range: SearchRange, value: number, random: Random): number {
   const { shrinkFactor = 0.8, growFactor = 1.2 } = range;
   const move = (grow: boolean): number => {
@@ -155,7 +167,7 @@ export function mutateValue(entry: NumberHyperparameter, range: SearchRange, val
     const sign = grow ? 1 : -1;
     let moved = base * (grow ? growFactor : shrinkFactor);
     if (entry.integer) moved = Math.round(moved) === base ? base + sign : Math.round(moved);
-    // No factor moves zero.
+    // Multiplying can't move zero, so it moves by a twentieth of the range.
     else if (base === 0) moved = (sign * (range.max - range.min)) / 20;
     return clampToRange(discount ? 1 - moved : moved, range);
   };

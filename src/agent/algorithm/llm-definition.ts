@@ -1,32 +1,41 @@
 import type { Tensor } from '../../engine/index.js';
 import type { Source } from '../member/member.js';
 import type { AlgorithmBase, LossResult } from './definition.js';
-import type { HyperparameterSchema, Hyperparameters, TracedValuesOf, ValuesOf } from './hyperparameters.js';
+import type {
+  HyperparameterSchema,
+  Hyperparameters,
+  HyperparameterValues,
+  TracedHyperparameters,
+} from './hyperparameters.js';
 import { LLM_HYPERPARAMETERS, type LlmKind } from './llm-hyperparameters.js';
 
-/** Sequences in a micro-batch. Each tensor is [rows, length], holds only the model's own tokens, and is 0 beyond them. */
+/**
+ * The sequences of a micro-batch, as a language-model loss gets them. Each tensor is [rows, length], covers only the
+ * tokens that the model is trained on, and is padded with zeros.
+ */
 export interface TokenBatch {
+  /** Each token's log-probability under the model that is being trained. */
   readonly logProbs: Tensor;
-  /** Of the model with its adapter off. Undefined unless the algorithm's `usesReference` says true. */
+  /** The log-probabilities with the adapter off. Undefined unless the algorithm's `usesReference` returns true. */
   readonly referenceLogProbs: Tensor | undefined;
   /** 1 for a token, 0 for padding. */
   readonly mask: Tensor;
 }
 
 /**
- * A loss sees one micro-batch at a time. These give its share of a mean over the whole minibatch, so a loss that is
- * built on them has the same gradient however the minibatch is cut.
+ * A loss sees one micro-batch at a time. These functions give the micro-batch's share of a mean over the whole minibatch,
+ * so a loss that is built on them has the same gradient however the minibatch is split.
  */
 interface Averages {
-  /** Of [rows, length], over the tokens. */
+  /** Averages [rows, length] over the tokens. */
   tokenMean(values: Tensor): Tensor;
-  /** Of [rows], over the sequences or pairs. */
+  /** Averages [rows] over the sequences or pairs. */
   rowMean(values: Tensor): Tensor;
 }
 
 type ReasoningBatch<Column extends string = string> = TokenBatch &
   Averages & {
-    /** As they were when the tokens were sampled. */
+    /** The log-probabilities at the time when the tokens were sampled. */
     readonly oldLogProbs: Tensor;
     /** The value head's estimate before each token. Undefined without `valueHead`. */
     readonly values: Tensor | undefined;
@@ -37,11 +46,14 @@ type PreferenceBatch = Pick<Averages, 'rowMean'> & {
   readonly rejected: TokenBatch;
 };
 
-/** One rollout, before learning. The lists have an entry for each of the model's own tokens. */
+/**
+ * One rollout with its rewards, as a reasoning algorithm's `targets` gets it. `logProbs`, `referenceLogProbs` and
+ * `values` have an entry for each token that the model generated.
+ */
 export interface ScoredRollout {
   /** Rollouts of the same task have the same group. */
   readonly group: string;
-  /** The runs of tokens that are rewarded as one: each turn, or with `credit: 'trajectory'` all of them together. */
+  /** The spans of tokens that share a reward: one for each turn, or with `credit: 'trajectory'` one for all turns. */
   readonly steps: readonly { readonly length: number; readonly reward: number; readonly return: number }[];
   readonly logProbs: readonly number[];
   readonly referenceLogProbs: readonly number[] | undefined;
@@ -50,40 +62,43 @@ export interface ScoredRollout {
 
 export type LlmSchemaOf<K extends LlmKind, Own> = Omit<(typeof LLM_HYPERPARAMETERS)[K], keyof Own> & Own;
 
-interface CommonDefinition<K extends LlmKind, Own, Batch> {
+interface CommonLlmDefinition<K extends LlmKind, Own, Batch> {
   name: string;
   kind: K;
-  /** `import.meta.url`. Given this, worker threads can load the algorithm from that module's exports. */
+  /** Pass `import.meta.url`, so that worker threads can load the algorithm from that module's exports. */
   module?: string | URL;
-  /** Its own hyperparameters, beside or in place of those that every algorithm of its kind has. */
+  /** The algorithm's own hyperparameters. They add to or replace the `SHARED_HYPERPARAMETERS` of its kind. */
   hyperparameters?: Own;
   /** Whether the loss needs `referenceLogProbs`, which cost a forward pass. Default: no. */
-  usesReference?(hp: ValuesOf<LlmSchemaOf<K, Own>>): boolean;
+  usesReference?(hp: HyperparameterValues<LlmSchemaOf<K, Own>>): boolean;
   /** A scalar to minimise. Other scalars beside it are summed over the micro-batches, and logged. */
-  loss(context: { batch: Batch; hp: TracedValuesOf<LlmSchemaOf<K, Own>> }): Tensor | LossResult;
-  /** Shown the means of a generation's logged values. A message that it returns is printed, once. */
-  diagnose?(metrics: Readonly<Record<string, number>>, hp: ValuesOf<LlmSchemaOf<K, Own>>): string | undefined;
+  loss(context: { batch: Batch; hp: TracedHyperparameters<LlmSchemaOf<K, Own>> }): Tensor | LossResult;
+  /** Called with the means of a generation's logged values. A returned message is printed once, as a warning. */
+  diagnose?(
+    metrics: Readonly<Record<string, number>>,
+    hp: HyperparameterValues<LlmSchemaOf<K, Own>>,
+  ): string | undefined;
 }
 
 /** An algorithm that learns from the rewards of its own completions. */
 export interface ReasoningDefinition<Own, Column extends string>
-  extends CommonDefinition<'llm-reasoning', Own, ReasoningBatch<NoInfer<Column>>> {
+  extends CommonLlmDefinition<'llm-reasoning', Own, ReasoningBatch<NoInfer<Column>>> {
   /** Adds a linear value head to the last hidden state. */
   valueHead?: boolean;
   /**
-   * For each rollout, lists with a number per token, such as `advantages`. They come back in the batch. Undefined says
-   * that a rollout has no gradient: it is then not computed, but still counts in the means.
+   * Returns, for each rollout, named lists with a number per token, such as `advantages`. The loss finds them in its
+   * batch. Return undefined for a rollout that has no gradient: it is then skipped, but still counts in the means.
    */
   targets(context: {
     rollouts: readonly ScoredRollout[];
-    hp: ValuesOf<LlmSchemaOf<'llm-reasoning', Own>>;
+    hp: HyperparameterValues<LlmSchemaOf<'llm-reasoning', Own>>;
   }): (Record<Column, readonly number[]> | undefined)[];
 }
 
-export type PreferenceDefinition<Own> = CommonDefinition<'llm-preference', Own, PreferenceBatch>;
-export type SftDefinition<Own> = CommonDefinition<'llm-sft', Own, TokenBatch & Averages>;
+export type PreferenceDefinition<Own> = CommonLlmDefinition<'llm-preference', Own, PreferenceBatch>;
+export type SftDefinition<Own> = CommonLlmDefinition<'llm-sft', Own, TokenBatch & Averages>;
 
-/** A definition as the runtime sees it, with the names and types of its parts erased. */
+/** @internal A checked definition of any language-model kind, without its type parameters. */
 export interface LlmDefinition {
   readonly name: string;
   readonly kind: LlmKind;
@@ -107,6 +122,7 @@ export function isLlmKind(kind: unknown): kind is LlmKind {
   return Object.hasOwn(LLM_HYPERPARAMETERS, String(kind));
 }
 
+/** @internal */
 export function isLlmSource(source: Source<AlgorithmBase>): source is Source<LlmAlgorithm> {
   return isLlmKind(source.algorithm.kind);
 }

@@ -22,24 +22,35 @@ const COMMON = {
 
 const REASONING = {
   ...COMMON,
-  groupSize: { default: 8, min: 1, integer: true, description: 'Rollouts for each row.' },
-  minNewTokens: { default: 0, min: 0, integer: true, description: 'Tokens before the model may end its turn.' },
+  groupSize: { default: 8, min: 1, integer: true, description: 'Rollouts for each row of the dataset.' },
+  minNewTokens: {
+    default: 0,
+    min: 0,
+    integer: true,
+    description: 'Tokens that the model must generate before it may end its turn.',
+  },
   temperature: {
     default: 1,
     min: 0.01,
     description: 'Divides the logits, in sampling and in every log-probability of the loss.',
   },
-  topK: { default: 0, min: 0, integer: true, description: 'Sample among this many likeliest tokens. 0 is all.' },
-  topP: { default: 1, min: 0, max: 1, description: 'Sample among the likeliest tokens that hold this probability.' },
+  topK: { default: 0, min: 0, integer: true, description: 'Sample among this many likeliest tokens. 0 means all.' },
+  topP: {
+    default: 1,
+    min: 0,
+    max: 1,
+    description: 'Sample among the likeliest tokens whose probabilities add up to this.',
+  },
   gamma: { default: 1, min: 0, max: 1, scale: 'discount', description: 'The discount from one turn to the next.' },
   credit: {
     default: 'trajectory',
     choices: ['trajectory', 'turn'],
-    description: 'Whether all turns share the return of their trajectory, or each has the rewards from itself on.',
+    description:
+      'Whether all turns share the return of their trajectory, or each turn gets the return from that turn onwards.',
   },
 } as const satisfies HyperparameterSchema;
 
-/** What the runtime reads for each kind of language-model algorithm. */
+/** The hyperparameters that every language-model algorithm of a kind has. */
 export const LLM_HYPERPARAMETERS = { 'llm-reasoning': REASONING, 'llm-preference': COMMON, 'llm-sft': COMMON };
 
 export type LlmKind = keyof typeof LLM_HYPERPARAMETERS;

@@ -1,8 +1,8 @@
 import { DEFAULT_BETA, MAX_N_STEP } from '../../buffers/replay.js';
 import type { HyperparameterSchema } from './hyperparameters.js';
+import { LLM_HYPERPARAMETERS } from './llm-hyperparameters.js';
 
-/** What the on-policy runtime reads, whatever the algorithm. */
-export const ON_POLICY_HYPERPARAMETERS = {
+const ON_POLICY_HYPERPARAMETERS = {
   lr: { default: 1e-3, min: 0, scale: 'log', search: { min: 2e-4, max: 3e-3 }, description: "Adam's learning rate." },
   learnStep: {
     default: 1024,
@@ -33,7 +33,7 @@ export const ON_POLICY_HYPERPARAMETERS = {
     min: 0,
     max: 1,
     scale: 'discount',
-    description: "GAE's trade between bias (0) and variance (1).",
+    description: "GAE's λ, which trades bias (0) against variance (1).",
   },
   maxGradNorm: {
     default: 0.5,
@@ -49,18 +49,17 @@ export const ON_POLICY_HYPERPARAMETERS = {
     default: true,
     description: 'Divide rewards by the running root mean square of the discounted return.',
   },
-  recurrent: { default: false, description: 'Give each network an LSTM, which remembers through an episode.' },
+  recurrent: { default: false, description: 'Give each network an LSTM, whose state lasts for an episode.' },
   maxSeqLen: {
     default: 16,
     min: 1,
     max: 512,
     integer: true,
-    description: 'The steps of a sequence in a minibatch, and so how far back the gradient of an LSTM reaches.',
+    description: "The length of a sequence in a minibatch, which is how many steps an LSTM's gradient reaches back.",
   },
 } as const satisfies HyperparameterSchema;
 
-/** What the runtime reads for every algorithm that learns from a dataset. */
-export const OFFLINE_HYPERPARAMETERS = {
+const OFFLINE_HYPERPARAMETERS = {
   batchSize: {
     default: 64,
     min: 1,
@@ -76,7 +75,7 @@ export const OFFLINE_HYPERPARAMETERS = {
     max: 1,
     scale: 'log',
     search: { min: 0.003, max: 0.03 },
-    description: 'How far a target network moves towards its network after an update.',
+    description: 'The Polyak coefficient: how far a target network moves towards its network after an update.',
   },
   nStep: {
     default: 1,
@@ -89,25 +88,24 @@ export const OFFLINE_HYPERPARAMETERS = {
     default: DEFAULT_BETA,
     min: 0,
     max: 1,
-    description: "The first strength of prioritised replay's importance weights.",
+    description: "The initial exponent of prioritised replay's importance weights.",
   },
   priorEps: {
     default: 1e-6,
     min: 0,
-    description: 'Added to each priority, so that no transition is left out for good.',
+    description: 'Added to each priority, so that every transition can still be sampled.',
   },
   maxGradNorm: { ...ON_POLICY_HYPERPARAMETERS.maxGradNorm, default: 10 },
   normalizeObservations: ON_POLICY_HYPERPARAMETERS.normalizeObservations,
   normalizeRewards: { default: false, description: 'Divide rewards by their running root mean square.' },
 } as const satisfies HyperparameterSchema;
 
-/** What the off-policy runtime reads, whatever the algorithm. */
-export const OFF_POLICY_HYPERPARAMETERS = {
+const OFF_POLICY_HYPERPARAMETERS = {
   learnStep: {
     default: 4,
     min: 1,
     integer: true,
-    description: 'Steps, summed over the sub-environments, for each update.',
+    description: 'Steps between updates, summed over the sub-environments.',
   },
   randomHold: {
     default: 100,
@@ -119,18 +117,23 @@ export const OFF_POLICY_HYPERPARAMETERS = {
   ...OFFLINE_HYPERPARAMETERS,
 } as const satisfies HyperparameterSchema;
 
+/**
+ * The hyperparameters that every algorithm of a kind has, because Finch itself reads them. To change one's default or
+ * search range in your own algorithm, copy its entry: `gamma: { ...SHARED_HYPERPARAMETERS['on-policy'].gamma, default: 0.9 }`.
+ */
 export const SHARED_HYPERPARAMETERS = {
   'on-policy': ON_POLICY_HYPERPARAMETERS,
   'off-policy': OFF_POLICY_HYPERPARAMETERS,
   offline: OFFLINE_HYPERPARAMETERS,
-};
+  ...LLM_HYPERPARAMETERS,
+} as const;
 
 /** How an algorithm gets its data, which decides the training function that runs it. */
-export type Kind = keyof typeof SHARED_HYPERPARAMETERS;
+export type Kind = 'on-policy' | 'off-policy' | 'offline';
 
 const { learnStep, randomHold, batchSize, gamma, tau, maxGradNorm, normalizeObservations } = OFF_POLICY_HYPERPARAMETERS;
 
-/** A team's replay is uniform and one-step. */
+/** The shared hyperparameters of multi-agent algorithms. A team's replay is uniform and one-step, so it has fewer. */
 export const TEAM_HYPERPARAMETERS = {
   'on-policy': ON_POLICY_HYPERPARAMETERS,
   'off-policy': { learnStep, randomHold, batchSize, gamma, tau, maxGradNorm, normalizeObservations },

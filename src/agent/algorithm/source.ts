@@ -1,10 +1,10 @@
-import { fileURLToPath } from 'node:url';
 import {
   importModule,
   isEntryScript,
   isModuleRef,
   isPlainData,
   loadExport,
+  pathOf,
   type ResolvedRef,
   resolveRef,
 } from '../../core/modules.js';
@@ -13,10 +13,10 @@ import { show } from '../../core/text.js';
 import type { Source } from '../member/member.js';
 import { type AlgorithmBase, isAlgorithm } from './definition.js';
 
-/** The algorithm that a module exports, either as it is or as a function of `options`. */
+/** Loads the algorithm that a module exports. If the export is a function, it is called with `ref.options`. */
 export async function loadAlgorithm(ref: ResolvedRef): Promise<AlgorithmBase> {
   const exported = await loadExport(ref);
-  const where = `The ${ref.exportName ?? 'default'} export of ${fileURLToPath(ref.module)}`;
+  const where = `The ${ref.exportName ?? 'default'} export of ${pathOf(ref.module)}`;
   const algorithm: unknown = typeof exported === 'function' ? await exported(ref.options) : exported;
   if (!isAlgorithm(algorithm)) throw new TypeError(`${where} must be made by defineAlgorithm, got ${show(algorithm)}`);
   if (algorithm === exported && ref.options !== undefined)
@@ -42,13 +42,13 @@ export function algorithmNotPortable({ name }: AlgorithmBase): NotPortable {
   );
 }
 
-/** How a worker can load the algorithm, if it can. */
+/** The module reference by which a worker can load the algorithm. Undefined if there is none. */
 export async function portableRef({ algorithm, ref }: Source<AlgorithmBase>): Promise<ResolvedRef | undefined> {
   if (ref) return isPlainData(ref.options) ? ref : undefined;
   const { module } = algorithm.definition;
   if (module === undefined || isEntryScript(module)) return undefined;
   const exports = await importModule(module);
-  // By name and not by identity, since a loader may have given the caller another instance of the module.
+  // Exports are matched by the algorithm's name and not by identity, since a loader may have given the caller another instance of the module.
   const names = Object.keys(exports).filter((key) => isAlgorithm(exports[key]) && exports[key].name === algorithm.name);
   const exportName = names.find((key) => exports[key] === algorithm) ?? names[0];
   return exportName === undefined ? undefined : { module, exportName };

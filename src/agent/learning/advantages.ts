@@ -1,4 +1,4 @@
-// The critic's part of learning from a rollout.
+// Computes the values, advantages and returns of a rollout.
 import { estimateAdvantages, type Rollout } from '../../buffers/rollout.js';
 import { type PlacedAgent, STATUS } from '../../env/team.js';
 import { valuesOf } from '../acting/values.js';
@@ -16,10 +16,10 @@ function concatenate(parts: readonly Float32Array[]): Float32Array {
   return all;
 }
 
-/** The values of each row, then of each last observation, then of the final observation of each of the `cut` rows. */
-function allValues(learner: Learner, rollout: Rollout, cut: readonly number[]): Float32Array {
+/** The values of each row, then of each last observation, then of the final observation of each of the `endRows`. */
+function allValues(learner: Learner, rollout: Rollout, endRows: readonly number[]): Float32Array {
   const { observations, lastObservations, finalObservations, outputs, numEnvs, rewards } = rollout;
-  const finals = cut.map((row) => finalObservations.get(row) as Float32Array);
+  const finals = endRows.map((row) => finalObservations.get(row) as Float32Array);
   const columns: Record<string, Float32Array> = {
     observation: concatenate([observations, lastObservations, ...finals]),
   };
@@ -27,20 +27,20 @@ function allValues(learner: Learner, rollout: Rollout, cut: readonly number[]): 
     const after = outputs[NEXT_MEMORY + name.slice(MEMORY.length)];
     const width = after.length / rewards.length;
     const rowOf = (row: number): Float32Array => after.subarray(row * width, (row + 1) * width);
-    columns[name] = concatenate([outputs[name], after.subarray(-numEnvs * width), ...cut.map(rowOf)]);
+    columns[name] = concatenate([outputs[name], after.subarray(-numEnvs * width), ...endRows.map(rowOf)]);
   }
   return valuesOf(learner, columns);
 }
 
-/** A team's rollout as one with an environment for each agent, and the values that go with that. */
-function byAgent(
+/** Rewrites a team's rollout and its values as if each agent had its own environment, so that GAE can run on them. */
+function splitByAgent(
   rollout: Rollout,
   values: Float32Array,
-  cut: readonly number[],
-  seats: readonly PlacedAgent[],
+  endRows: readonly number[],
+  team: readonly PlacedAgent[],
 ): { steps: RewardSteps; values: Float32Array } {
   const { observations, lastObservations, finalObservations, numEnvs } = rollout;
-  const [rows, agents] = [rollout.rewards.length, seats.length];
+  const [rows, agents] = [rollout.rewards.length, team.length];
   const size = observations.length / rows;
   const steps = {
     numEnvs: numEnvs * agents,
@@ -50,23 +50,23 @@ function byAgent(
     absent: new Uint8Array(rows * agents),
   };
   const finals: number[] = [];
-  let cuts = 0;
+  let endsSeen = 0;
   for (let row = 0; row < rows; row++) {
-    const isLast = row === cut[cuts];
-    const next = isLast ? rows + numEnvs + cuts++ : row + numEnvs;
+    const isLast = row === endRows[endsSeen];
+    const next = isLast ? rows + numEnvs + endsSeen++ : row + numEnvs;
     const after = isLast
       ? (finalObservations.get(row) as Float32Array)
       : next < rows
         ? observations.subarray(next * size)
         : lastObservations.subarray((next - rows) * size);
-    for (const [i, { at }] of seats.entries()) {
-      const place = row * agents + i;
+    for (const [i, { at }] of team.entries()) {
+      const index = row * agents + i;
       const acted = observations[row * size + at.status + STATUS.acting] === 1;
-      steps.absent[place] = Number(!acted);
-      steps.rewards[place] = after[at.status + STATUS.reward];
-      if (!acted || after[at.status + STATUS.terminated]) steps.terminated[place] = 1;
+      steps.absent[index] = Number(!acted);
+      steps.rewards[index] = after[at.status + STATUS.reward];
+      if (!acted || after[at.status + STATUS.terminated]) steps.terminated[index] = 1;
       else if (isLast || !after[at.status + STATUS.acting]) {
-        steps.truncated[place] = 1;
+        steps.truncated[index] = 1;
         finals.push(values[next * agents + i]);
       }
     }
@@ -76,12 +76,14 @@ function byAgent(
 
 /** Each row's value, advantage and return. In a team, each has a number for every agent. */
 export function criticColumns(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
-  const { team: seats, rewardStats } = learner;
+  const { team, rewardStats } = learner;
   const gamma = learner.setting('gamma');
-  // A team's last rewards come with its final observation, so that is needed after a termination too.
-  const cut = [...rollout.rewards.keys()].filter((row) => rollout.truncated[row] || (seats && rollout.terminated[row]));
-  const joint = allValues(learner, rollout, cut);
-  const { steps, values } = seats ? byAgent(rollout, joint, cut, seats) : { steps: rollout, values: joint };
+  // A team's last rewards come with its final observation, so a team needs that observation after a termination too.
+  const endRows = [...rollout.rewards.keys()].filter(
+    (row) => rollout.truncated[row] || (team && rollout.terminated[row]),
+  );
+  const joint = allValues(learner, rollout, endRows);
+  const { steps, values } = team ? splitByAgent(rollout, joint, endRows, team) : { steps: rollout, values: joint };
   if (rewardStats) addRewards(rewardStats, steps, gamma);
   const advantage = estimateAdvantages(steps, values, {
     gamma,

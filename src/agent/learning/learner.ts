@@ -20,41 +20,41 @@ import type { CustomNetwork } from '../../nn/custom.js';
 import { isImage, type Stacking } from '../../nn/images.js';
 import type { Definition } from '../algorithm/definition.js';
 import { fixedValues } from '../algorithm/hyperparameters.js';
-import { addObservations, type Tracked, writeScaling } from '../member/normalizers.js';
+import { addObservations, type TrackedElements, writeScaling } from '../member/normalizers.js';
 import { type MemberState, spacesOf } from '../member/state.js';
-import { type Structure, Tracer } from '../tracing/tracer.js';
+import { type MemberStructure, Tracer } from '../tracing/tracer.js';
 
 /** A compiled function, bound to one member. Write `data`, call `run`, read `outputs`. */
-export interface Routine {
-  /** The inputs that the function really uses. */
+export interface MemberProgram {
+  /** The inputs that the caller writes. An input that the function never uses is left out. */
   readonly data: Readonly<Record<string, Float32Array | undefined>>;
   readonly outputs: Readonly<Record<string, Float32Array>>;
-  /** Of the outputs. */
+  /** The shape of each output. */
   readonly shapes: Readonly<Record<string, readonly number[]>>;
-  /** What it carries from call to call within an episode, each with a row per observation. */
-  readonly carried: Readonly<Record<string, Float32Array>>;
-  /** Those whose weights it reads. */
+  /** The state that is kept from call to call within an episode. Each array has a row per observation. */
+  readonly episodeState: Readonly<Record<string, Float32Array>>;
+  /** The names of the networks whose weights the function reads. */
   readonly networks: readonly string[];
   run(): void;
 }
 
 const PROGRAMS_PER_ALGORITHM = 96;
-const ROUTINES_PER_MEMBER = 16;
-const programs = new WeakMap<Definition, BoundedCache<Program>>();
+const PROGRAMS_PER_MEMBER = 16;
+const programCaches = new WeakMap<Definition, BoundedCache<Program>>();
 
-// Rounding to float32 must not give 0 or 1, whose logarithms a sampler may take.
-const OPEN_INTERVAL = 2 ** -24;
+// Uniform noise stays this far from 0 and 1. A sampler may take logarithms, so rounding to float32 must not reach either.
+const UNIFORM_MARGIN = 2 ** -24;
 
 type Trace = (operands: Operands) => Record<string, Tensor>;
 
-/** Apart, since a cached program may hold on to it, and must not hold on to a member. */
-function traceOf(structure: Structure, build: (graph: Tracer) => Record<string, Tensor>): Trace {
+/** The closure is made outside `Learner` because a cached program may keep it alive, and must not keep a member alive. */
+function traceOf(structure: MemberStructure, build: (tracer: Tracer) => Record<string, Tensor>): Trace {
   return (operands) => build(new Tracer(structure, operands));
 }
 
 function programCacheOf(definition: Definition): BoundedCache<Program> {
-  const cache = programs.get(definition) ?? new BoundedCache(PROGRAMS_PER_ALGORITHM);
-  programs.set(definition, cache);
+  const cache = programCaches.get(definition) ?? new BoundedCache(PROGRAMS_PER_ALGORITHM);
+  programCaches.set(definition, cache);
   return cache;
 }
 
@@ -63,7 +63,7 @@ export function splitOperand(operand: string): [source: string, name: string] {
   return [operand.slice(0, slash), operand.slice(slash + 1)];
 }
 
-/** All the elements of a space that starts at `first`, but for those of images. */
+/** The indices of a space's elements in a flat observation, where the space starts at `first`. Images are left out. */
 function trackedElements(space: Space, first: number, images: Stacking | undefined): number[] {
   let end = first;
   return leavesOf(space).flatMap((leaf) => {
@@ -84,11 +84,11 @@ export class Learner {
   private readonly cpuBinder: Binder;
   /** Where updates run: `cpuBinder`, or a device's binder during `onDevice`. */
   private updateBinder: Binder;
-  private deviceRoutines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
-  private readonly tracked: Tracked[];
-  private readonly structure: Structure;
+  private devicePrograms = new BoundedCache<MemberProgram>(PROGRAMS_PER_MEMBER);
+  private readonly tracked: TrackedElements[];
+  private readonly structure: MemberStructure;
   private readonly signature: string;
-  private readonly routines = new BoundedCache<Routine>(ROUTINES_PER_MEMBER);
+  private readonly programs = new BoundedCache<MemberProgram>(PROGRAMS_PER_MEMBER);
   private readonly scaling: Record<string, Float32Array>;
 
   constructor(
@@ -121,7 +121,7 @@ export class Learner {
     this.rescale();
   }
 
-  /** The member as it is now. Not a copy. */
+  /** The member's current state, not a copy. */
   get state(): MemberState {
     this.member.random = this.random.getState();
     return this.member;
@@ -136,12 +136,12 @@ export class Learner {
     return this.member.rewardStats;
   }
 
-  /** A numeric hyperparameter. */
+  /** The value of a numeric hyperparameter. */
   setting(name: string): number {
     return this.member.hp[name] as number;
   }
 
-  /** Passes on the algorithm's warning about its logged values, if it has one. */
+  /** Shows logged values to the algorithm's `diagnose`, and prints any warning that it returns. */
   diagnose(metrics: Readonly<Record<string, number>>): void {
     const warning = this.definition.diagnose?.(metrics, this.member.hp);
     if (warning) warnOnce(warning);
@@ -156,24 +156,24 @@ export class Learner {
   }
 
   /** Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on. */
-  routine(key: string, build: (graph: Tracer) => Record<string, Tensor>): Routine {
-    return this.routines.get(key, () => this.ownRoutine(key, build));
+  program(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
+    return this.programs.get(key, () => this.unsharedProgram(key, build));
   }
 
-  /** Like `routine`, but with arrays that no other caller has. */
-  ownRoutine(key: string, build: (graph: Tracer) => Record<string, Tensor>): Routine {
+  /** Like `program`, but each call binds new inputs and outputs, which no other caller shares. */
+  unsharedProgram(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
     return this.bind(key, build, this.cpuBinder);
   }
 
-  /** Like `routine`, but on the device if there is one. Its outputs and its changes then arrive with `settle`. */
-  updateRoutine(key: string, build: (graph: Tracer) => Record<string, Tensor>): Routine {
+  /** Like `program`, but on the device if there is one. The outputs and the new weights then arrive with `sync`. */
+  updateProgram(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
     return this.device
-      ? this.deviceRoutines.get(key, () => this.bind(key, build, this.updateBinder))
-      : this.routine(key, build);
+      ? this.devicePrograms.get(key, () => this.bind(key, build, this.updateBinder))
+      : this.program(key, build);
   }
 
-  /** The kernels that `build` calls, with the member's weights, normaliser and hyperparameters as constants. */
-  record(build: (graph: Tracer) => Record<string, Tensor>): KernelTrace {
+  /** Records the kernels that `build` calls, with the member's weights, normaliser and hyperparameters as constants. */
+  record(build: (tracer: Tracer) => Record<string, Tensor>): KernelTrace {
     return recordKernels(traceOf(this.structure, build), (operand) => {
       const [source, name] = splitOperand(operand);
       if (source === 'weights' || source === 'target') return this.member.networks[name][source];
@@ -182,7 +182,7 @@ export class Learner {
     });
   }
 
-  /** Runs `work` with the member's networks on a device, and brings them back. */
+  /** Runs `work` with updates on the named device, and then reads the networks and Adam's moments back. */
   async onDevice<T>(name: Device, work: () => T | Promise<T>): Promise<T> {
     if (this.device) throw new Error('This agent is still learning on a GPU. Await each call of learn()');
     if (name === 'cpu') return work();
@@ -197,7 +197,7 @@ export class Learner {
     } finally {
       device?.close();
       this.updateBinder = this.cpuBinder;
-      this.deviceRoutines = new BoundedCache(ROUTINES_PER_MEMBER);
+      this.devicePrograms = new BoundedCache(PROGRAMS_PER_MEMBER);
     }
   }
 
@@ -228,7 +228,7 @@ export class Learner {
     return array;
   }
 
-  private bind(key: string, build: (graph: Tracer) => Record<string, Tensor>, binder: Binder): Routine {
+  private bind(key: string, build: (tracer: Tracer) => Record<string, Tensor>, binder: Binder): MemberProgram {
     const { member, random, structure } = this;
     const { program, inputs, outputs, run } = binder.bind(
       `${key} ${this.signature}`,
@@ -237,37 +237,37 @@ export class Learner {
     );
     const networks: string[] = [];
     const data: Record<string, Float32Array> = {};
-    const carried: Record<string, Float32Array> = {};
-    const before: (() => void)[] = [];
+    const episodeState: Record<string, Float32Array> = {};
+    const beforeRun: (() => void)[] = [];
     for (const [operand, { used }] of program.operands) {
       if (!used) continue;
       const [source, name] = splitOperand(operand);
       const array = inputs[operand] as Float32Array;
       if (source === 'weights') networks.push(name);
       else if (source === 'data') data[name] = array;
-      else if (source === 'episode') carried[name] = array;
+      else if (source === 'episode') episodeState[name] = array;
       else if (source === 'hp') array[0] = this.setting(name);
       else if (source === 'correction1') {
         const correction2 = inputs[`correction2/${name}`] as Float32Array;
-        before.push(() => advanceAdam(member.networks[name], array, correction2));
+        beforeRun.push(() => advanceAdam(member.networks[name], array, correction2));
       } else if (source === 'normal') {
-        before.push(() => {
+        beforeRun.push(() => {
           for (let i = 0; i < array.length; i++) array[i] = random.normal();
         });
       } else if (source === 'uniform') {
-        before.push(() => {
-          for (let i = 0; i < array.length; i++) array[i] = random.uniform(OPEN_INTERVAL, 1 - OPEN_INTERVAL);
+        beforeRun.push(() => {
+          for (let i = 0; i < array.length; i++) array[i] = random.uniform(UNIFORM_MARGIN, 1 - UNIFORM_MARGIN);
         });
       }
     }
     return {
       data,
-      carried,
+      episodeState,
       networks,
       outputs: outputs as Record<string, Float32Array>,
       shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
       run() {
-        for (let i = 0; i < before.length; i++) before[i]();
+        for (let i = 0; i < beforeRun.length; i++) beforeRun[i]();
         run();
       },
     };

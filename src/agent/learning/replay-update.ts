@@ -7,43 +7,45 @@ import { assertInSpace } from '../../data/check.js';
 import { maskSize } from '../../env/spaces.js';
 import { ActionScale } from '../acting/action-scale.js';
 import { networksNamed } from '../algorithm/definition.js';
-import { addSquares, rewardScale } from '../member/normalizers.js';
+import { addReplayedRewards, rewardScale } from '../member/normalizers.js';
 import { assertFiniteWeights, DivergenceError, type ReplayState, replayStateOf } from '../member/state.js';
 import { teamReplayBatch } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
-import type { Learner, Routine } from './learner.js';
+import type { Learner, MemberProgram } from './learner.js';
 import { updateRunner } from './updates.js';
 
-/** The batch that a loss sees. */
-export function traceReplayBatch(graph: Tracer, rows: number): unknown {
-  const { team: seats } = graph.structure;
-  if (seats) return teamReplayBatch(graph, rows, seats);
+/** Declares the inputs of a replay batch, and returns the `batch` that a loss gets. */
+export function traceReplayBatch(tracer: Tracer, rows: number): unknown {
+  const { team } = tracer.structure;
+  if (team) return teamReplayBatch(tracer, rows, team);
   return {
-    observation: graph.observation('observation', rows),
-    actionMask: graph.actionMask('actionMask', rows),
-    action: graph.data('action', [rows, graph.structure.actionSpace.size]),
-    reward: graph.data('reward', [rows]),
-    discount: graph.data('discount', [rows]),
-    nextObservation: graph.observation('nextObservation', rows),
-    nextActionMask: graph.actionMask('nextActionMask', rows),
-    weight: graph.data('weight', [rows]),
+    observation: tracer.observation('observation', rows),
+    actionMask: tracer.actionMask('actionMask', rows),
+    action: tracer.data('action', [rows, tracer.structure.actionSpace.size]),
+    reward: tracer.data('reward', [rows]),
+    discount: tracer.data('discount', [rows]),
+    nextObservation: tracer.observation('nextObservation', rows),
+    nextActionMask: tracer.actionMask('nextActionMask', rows),
+    weight: tracer.data('weight', [rows]),
   };
 }
 
-interface Stage {
+/** The part of an update that belongs to one loss. */
+interface LossUpdate {
+  /** The loss runs once in this many updates. */
   every: number;
-  update: Routine;
+  update: MemberProgram;
   runUpdate(): void;
   /** Each input of the update, and the column that fills it. */
-  feeds: [Float32Array, Float32Array][];
-  moveTargets: Routine | undefined;
+  inputs: [Float32Array, Float32Array][];
+  moveTargets: MemberProgram | undefined;
 }
 
-/** Learns from one batch object again and again, as it is refilled. An update allocates nothing. */
+/** Runs updates from one batch object, which the caller refills between them. An update allocates nothing. */
 export class ReplayUpdater {
   /** The values that the losses logged last. */
   readonly metrics: Record<string, number> = {};
-  private readonly stages: Stage[];
+  private readonly losses: LossUpdate[];
   private readonly scale: ActionScale;
   private readonly counters: ReplayState;
   private readonly columns: Record<string, Float32Array>;
@@ -70,21 +72,23 @@ export class ReplayUpdater {
       ...{ observation: batch.observations, nextObservation: batch.nextObservations },
       ...{ actionMask: masks(batch.actionMasks), nextActionMask: masks(batch.nextActionMasks) },
     };
-    this.stages = Object.entries(definition.losses).map(([name, { every, trains, moves = trains }]) => {
-      const update = learner.updateRoutine(`update ${name} ${size}`, (graph) =>
-        graph.update(name, traceReplayBatch(graph, size)),
+    this.losses = Object.entries(definition.losses).map(([name, { every, trains, moves = trains }]) => {
+      const update = learner.updateProgram(`update ${name} ${size}`, (tracer) =>
+        tracer.update(name, traceReplayBatch(tracer, size)),
       );
       const moved = networksNamed(moves, state.networks).filter((network) => state.networks[network].target);
       return {
         every: every === undefined ? 1 : learner.setting(every),
         update,
         runUpdate: updateRunner(learner, update, this.metrics),
-        feeds: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
+        inputs: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
         moveTargets:
-          moved.length > 0 ? learner.updateRoutine(`targets ${moved}`, (graph) => graph.moveTargets(moved)) : undefined,
+          moved.length > 0
+            ? learner.updateProgram(`targets ${moved}`, (tracer) => tracer.moveTargets(moved))
+            : undefined,
       };
     });
-    this.priority = this.stages.find(
+    this.priority = this.losses.find(
       ({ update, every }) => every === 1 && update.outputs.priority,
     )?.update.outputs.priority;
     if (batch.setPriorities && this.priority?.length !== size) {
@@ -94,24 +98,24 @@ export class ReplayUpdater {
     }
   }
 
-  /** On a device, the metrics and the batch's priorities change when that settles. */
+  /** Runs one update. On a device, `metrics` and the batch's priorities change only in `learner.sync`. */
   update(): void {
     const { learner } = this;
-    // The statistics follow what is learned from, which is the whole population's experience and not the member's own.
+    // The normaliser follows the data that the member learns from: the whole population's experience, not only its own.
     learner.observe(this.batch.observations);
     this.prepare();
     const count = ++this.counters.updates;
-    for (const { every, runUpdate, feeds, moveTargets } of this.stages) {
+    for (const { every, runUpdate, inputs, moveTargets } of this.losses) {
       if (count % every !== 0) continue;
-      for (const [input, column] of feeds) input.set(column);
+      for (const [input, column] of inputs) input.set(column);
       runUpdate();
       moveTargets?.run();
     }
-    learner.onSync(this.prioritize);
+    learner.onSync(this.updatePriorities);
   }
 
   // An arrow function, so that passing it to `onSync` allocates nothing.
-  private readonly prioritize = (): void => {
+  private readonly updatePriorities = (): void => {
     const { learner, batch, priority } = this;
     if (!priority || !batch.setPriorities) return;
     const floor = learner.setting('priorEps');
@@ -122,13 +126,13 @@ export class ReplayUpdater {
     batch.setPriorities(priority);
   };
 
-  /** The batch as the losses see it: actions in the policy's units, and rewards summed with this member's discount. */
+  /** Fills and returns the columns that the losses read, with actions in the policy's units, and rewards summed with this member's discount. */
   prepare(): Readonly<Record<string, Float32Array>> {
     this.scale.toPolicy(this.batch.actions, this.action);
     const { rewards, lengths, terminated, nStep, size } = this.batch;
     const { rewardStats } = this.learner;
     const gamma = this.learner.setting('gamma');
-    if (rewardStats) addSquares(rewardStats, rewards, nStep);
+    if (rewardStats) addReplayedRewards(rewardStats, rewards, nStep);
     const scale = rewardScale(rewardStats);
     for (let row = 0; row < size; row++) {
       let total = 0;
@@ -165,7 +169,7 @@ function assertBatch(value: unknown, { observationSpace, actionSpace }: Learner)
   assertInSpace('batch.actions', actions, actionSpace, false);
 }
 
-/** One update from a batch that the user sampled. Returns the values that the losses which ran have logged. */
+/** One update from a batch that the user sampled. Returns the logged values of the losses that ran. */
 export async function learnOffPolicy(learner: Learner, batch: unknown): Promise<Record<string, number>> {
   assertBatch(batch, learner);
   const nStep = learner.setting('nStep');

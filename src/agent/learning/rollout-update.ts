@@ -2,7 +2,7 @@ import { assertColumn } from '../../buffers/columns.js';
 import { assertRollout, type Rollout } from '../../buffers/rollout.js';
 import type { Random } from '../../core/random.js';
 import { maskSize } from '../../env/spaces.js';
-import { actRoutine } from '../acting/actor.js';
+import { actProgram } from '../acting/actor.js';
 import { assertFiniteWeights } from '../member/state.js';
 import { MEMORY, NEXT_MEMORY } from '../tracing/network-call.js';
 import { teamRolloutBatch } from '../tracing/team.js';
@@ -11,7 +11,7 @@ import { criticColumns } from './advantages.js';
 import type { Learner } from './learner.js';
 import { gatherRows, Means, updateRunner } from './updates.js';
 
-/** Every column of the batch, for the whole rollout. */
+/** Every column that a minibatch is gathered from, for the whole rollout. */
 function columnsOf(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
   const { numEnvs, terminated, truncated, rewards } = rollout;
   const keep = learner.isRecurrent && {
@@ -26,36 +26,37 @@ function columnsOf(learner: Learner, rollout: Rollout): Record<string, Float32Ar
   };
 }
 
-/** The batch that a loss sees. `shapes` are those of what `act` returns, for any number of rows. */
-export function traceBatch(graph: Tracer, rows: number, shapes: Readonly<Record<string, readonly number[]>>): unknown {
+/** Declares the inputs of a minibatch, and returns the `batch` that a loss gets. `shapes` are those of `act`'s outputs, for any number of rows. */
+export function traceBatch(tracer: Tracer, rows: number, shapes: Readonly<Record<string, readonly number[]>>): unknown {
   const columns = Object.entries({ ...shapes, advantage: [], return: [], value: [] }).filter(
     ([name]) => !name.startsWith(MEMORY) && !name.startsWith(NEXT_MEMORY),
   );
-  const { team: seats } = graph.structure;
-  if (seats)
+  const { team } = tracer.structure;
+  if (team)
     return teamRolloutBatch(
-      graph,
+      tracer,
       rows,
-      seats,
+      team,
       columns.flatMap(([name]) => (name === 'action' ? [] : name)),
     );
   return {
     ...Object.fromEntries(
       columns.map(([name, shape]) => [
         name,
-        graph.data(name, [rows, ...(name === 'action' ? [graph.structure.actionSpace.size] : shape.slice(1))]),
+        tracer.data(name, [rows, ...(name === 'action' ? [tracer.structure.actionSpace.size] : shape.slice(1))]),
       ]),
     ),
-    observation: graph.observation('observation', rows),
-    actionMask: graph.actionMask('actionMask', rows),
+    observation: tracer.observation('observation', rows),
+    actionMask: tracer.actionMask('actionMask', rows),
   };
 }
 
 /**
- * Fills minibatches from one shuffled pass after another. Where a pass runs out, the next one tops the minibatch up,
- * so all have one size: none is left with a row or two, and none needs a program of its own.
+ * Returns a function that fills a minibatch with row numbers, from one shuffled pass after another. If a pass ends
+ * inside a minibatch, the next pass fills the rest. So all minibatches have one size: none is left with a row or two,
+ * and none needs its own program.
  */
-function shuffler(rows: number, random: Random): (minibatch: Int32Array) => void {
+function minibatchSampler(rows: number, random: Random): (minibatch: Int32Array) => void {
   const order = new Int32Array(rows);
   for (let row = 0; row < rows; row++) order[row] = row;
   let next = rows;
@@ -70,8 +71,11 @@ function shuffler(rows: number, random: Random): (minibatch: Int32Array) => void
   };
 }
 
-/** Turns the numbers of sequences into their first rows, and lists all their rows. The last ones overlap, to be whole. */
-function unroll(starts: Int32Array, minibatch: Int32Array, numEnvs: number, rows: number): void {
+/**
+ * Replaces each sequence number in `starts` with that sequence's first row, and writes all the sequences' rows into
+ * `minibatch`. An environment's last sequence may overlap the one before it, so that it has the full length.
+ */
+function expandSequences(starts: Int32Array, minibatch: Int32Array, numEnvs: number, rows: number): void {
   const length = minibatch.length / starts.length;
   for (const [i, sequence] of starts.entries()) {
     const step = Math.min(Math.floor(sequence / numEnvs) * length, rows / numEnvs - length);
@@ -80,7 +84,7 @@ function unroll(starts: Int32Array, minibatch: Int32Array, numEnvs: number, rows
   }
 }
 
-/** Whether each minibatch's results are needed before the next. On a device that costs a read apiece. */
+/** Whether `stopEarly` could return true. If so, a device must read back each minibatch's metrics before the next runs. */
 function mayStopEarly({ definition, state }: Learner): boolean {
   if (!definition.stopEarly) return false;
   return state.hp.targetKl !== Infinity || definition.stopEarly(new Proxy({}, { get: () => Infinity }), state.hp);
@@ -91,7 +95,7 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace), learner.team !== undefined);
   const { definition, state, device } = learner;
   const rows = rollout.rewards.length;
-  const { shapes, outputs } = actRoutine(learner, rollout.numEnvs, false);
+  const { shapes, outputs } = actProgram(learner, rollout.numEnvs, false);
   for (const name in outputs) {
     assertColumn(
       `rollout.outputs.${name}`,
@@ -106,38 +110,38 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   const sequences = Math.ceil(rows / numEnvs / sequenceLength) * numEnvs;
   const starts = new Int32Array(Math.min(Math.ceil(learner.setting('batchSize') / sequenceLength), sequences));
   const size = starts.length * sequenceLength;
-  const routines = Object.keys(definition.losses).map((loss) =>
-    learner.updateRoutine(`update ${loss} ${size} ${sequenceLength}`, (graph) => {
-      graph.memories.source = { sequenceLength };
-      return graph.update(loss, traceBatch(graph, size, shapes));
+  const programs = Object.keys(definition.losses).map((loss) =>
+    learner.updateProgram(`update ${loss} ${size} ${sequenceLength}`, (tracer) => {
+      tracer.lstmStates.source = { sequenceLength };
+      return tracer.update(loss, traceBatch(tracer, size, shapes));
     }),
   );
 
   const columns = columnsOf(learner, rollout);
   const minibatch = sequenceLength > 1 ? new Int32Array(size) : starts;
-  const fill = shuffler(sequences, learner.random);
+  const fill = minibatchSampler(sequences, learner.random);
   const means = new Means();
   const metrics: Record<string, number> = {};
-  const runUpdates = routines.map((routine) => updateRunner(learner, routine, metrics));
+  const runUpdates = programs.map((program) => updateRunner(learner, program, metrics));
   const addMetrics = (): void => means.addAll(metrics);
-  const isBatched = device && !mayStopEarly(learner);
+  const defersSync = device && !mayStopEarly(learner);
   for (let left = learner.setting('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
-    if (sequenceLength > 1) unroll(starts, minibatch, numEnvs, rows);
-    for (let i = 0; i < routines.length; i++) {
-      const { data } = routines[i];
+    if (sequenceLength > 1) expandSequences(starts, minibatch, numEnvs, rows);
+    for (let i = 0; i < programs.length; i++) {
+      const { data } = programs[i];
       for (const name in data)
         gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, data[name] as Float32Array);
       runUpdates[i]();
     }
     learner.onSync(addMetrics);
-    if (isBatched) continue;
+    if (defersSync) continue;
     if (device) await learner.sync([]);
     if (definition.stopEarly?.(metrics, state.hp)) break;
   }
   if (device) await learner.sync();
   assertFiniteWeights(state);
-  // Only now, so that learning sees the observations as acting saw them and the first ratio is 1.
+  // The normaliser is updated last, so that learning scales observations as acting did, and the first ratio is 1.
   learner.observe(rollout.observations);
   state.steps += rows;
   learner.diagnose(means.values);

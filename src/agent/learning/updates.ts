@@ -1,6 +1,6 @@
 import { copyRow } from '../../env/flat.js';
 import { DivergenceError } from '../member/state.js';
-import type { Learner, Routine } from './learner.js';
+import type { Learner, MemberProgram } from './learner.js';
 
 /** Averages named numbers. */
 export class Means {
@@ -35,18 +35,18 @@ export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Arra
  * Returns a function that runs an update and writes its scalar outputs into `metrics`: at once on the CPU, and in `sync`
  * on a device. A call allocates nothing.
  */
-export function updateRunner(learner: Learner, routine: Routine, metrics: Record<string, number>): () => void {
-  const readOutputs = (): void => record(routine, metrics);
+export function updateRunner(learner: Learner, program: MemberProgram, metrics: Record<string, number>): () => void {
+  const readOutputs = (): void => readMetrics(program, metrics);
   return () => {
-    routine.run();
+    program.run();
     learner.onSync(readOutputs);
   };
 }
 
-function record(routine: Routine, metrics: Record<string, number>): void {
-  for (const name in routine.outputs) {
+function readMetrics(program: MemberProgram, metrics: Record<string, number>): void {
+  for (const name in program.outputs) {
     if (name === 'priority') continue;
-    const value = routine.outputs[name][0];
+    const value = program.outputs[name][0];
     if (!Number.isFinite(value) && /loss$/i.test(name)) throw new DivergenceError(`its ${name} is ${value}`);
     metrics[name] = value;
   }

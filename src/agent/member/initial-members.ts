@@ -16,18 +16,19 @@ import {
 import type { BaseState } from './member.js';
 
 export interface InitialMemberOptions<Hp = Hyperparameters> {
-  /** Default 4. */
+  /** The number of members. Default 4. */
   size?: number;
-  /** Decides the first weights, and is the default seed of training. Default: a fresh one. */
+  /** Seeds the initial weights, and is the default seed of training. Default: a random seed. */
   seed?: number;
-  /** Member 0 starts from these. One that has no range in `search` is the same for all members, and stays so. */
+  /** Member 0's hyperparameters. One that is set here and has no range in `search` is fixed, for all members. */
   hp?: Partial<Hp> & { lr?: number };
-  /** Ranges to tune in, over the algorithm's default ones. `false` tunes nothing. */
+  /** The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. `false` tunes nothing. */
   search?: { [Name in keyof Hp | 'lr']?: SearchRange } | false;
 }
 
 const OWNER = 'createPopulation';
 
+/** @internal */
 export const initialMembersSchema = z.strictObject({
   size: count.max(4096).default(4),
   seed: seedSchema.optional(),
@@ -43,7 +44,7 @@ function assertInRange(owner: string, option: string, name: string, value: numbe
   }
 }
 
-/** Member 0 has the given hyperparameters, and the others sample those that are searched. */
+/** @internal Member 0 gets the given hyperparameters. The other members sample the searched ones from their ranges. */
 export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeof initialMembersSchema>): BaseState[] {
   const { name, definition, hyperparameters, defaults } = algorithm;
   const given = parseHyperparameters(OWNER, 'hp', hyperparameters, spreadRate(definition, options.hp));
@@ -85,7 +86,7 @@ export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeo
 
 /**
  * @internal Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any case, as in
- * AgileRL's `BATCH_SIZE`, and those that name no hyperparameter are passed over.
+ * AgileRL's `BATCH_SIZE`, and keys that name no hyperparameter are ignored.
  */
 export function applyDefaults(
   owner: string,
@@ -112,7 +113,7 @@ export function applyDefaults(
           min: Math.min(range.min, value as number),
           max: Math.max(range.max, value as number),
         };
-      // The other members sampled their values, and evolution has had its say in a trained one.
+      // Only an untrained member 0 takes a searched value. The others sampled theirs, or evolution has tuned it.
       if (state.id !== 0 || !isNew) continue;
     }
     state.hp[name] = value;

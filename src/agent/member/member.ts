@@ -11,27 +11,28 @@ import {
   type SearchRange,
 } from '../algorithm/hyperparameters.js';
 
-/** The part of a member's state that evolution works on, whatever the member learns with. */
+/** @internal The part of a member's state that evolution works on. `MemberState` and `LlmState` both extend it. */
 export interface BaseState {
   algorithm: string;
-  /** The seed of the population that it descends from. */
+  /** The seed of the population that the member descends from. */
   seed: number;
   id: number;
   parent: number | null;
-  /** The latest selection made it as a copy, and did not keep it as it was. */
+  /** Whether the latest selection made the member as a copy, and did not just keep it. */
   copied: boolean;
-  /** What the latest round of mutation did to it. */
+  /** The name of the mutation that the member got in the latest round. */
   mutation: string;
-  /** Its latest fitnesses, the newest last, going back through its ancestors. */
+  /** The latest fitnesses of the member and its ancestors, the newest last. */
   fitnesses: number[];
   steps: number;
   random: RandomState;
   hp: Hyperparameters;
-  /** The hyperparameters that the user gave a value or a range. */
+  /** The names of the hyperparameters for which the user gave a value, and for which the user gave a range. */
   chosen: { hp: string[]; search: string[] };
   search: Record<string, SearchRange>;
 }
 
+/** @internal */
 export const baseStateSchema = z.object({
   algorithm: z.string(),
   seed: z.int(),
@@ -47,7 +48,10 @@ export const baseStateSchema = z.object({
   search: z.record(z.string(), z.looseObject({ min: z.number(), max: z.number() })),
 });
 
-/** A stored member's hyperparameters, checked against its algorithm. Those added since take their defaults. */
+/**
+ * @internal A stored member's hyperparameters, checked against its algorithm. Hyperparameters that the algorithm has
+ * gained since the member was stored take their defaults.
+ */
 export function storedHyperparameters(state: BaseState, algorithm: AlgorithmBase): Hyperparameters {
   const { name, hyperparameters, defaults } = algorithm;
   if (state.algorithm !== name) throw new Error(`it was made by the algorithm ${state.algorithm}, not by ${name}`);
@@ -55,31 +59,33 @@ export function storedHyperparameters(state: BaseState, algorithm: AlgorithmBase
   return { ...defaults, ...parseHyperparameters(`it does not fit ${name}`, 'hp', hyperparameters, state.hp) };
 }
 
-/** An algorithm, and how another thread can load it if it can. */
+/** @internal An algorithm, with the module reference that it was loaded from, if any. A worker can load that too. */
 export interface Source<A> {
   algorithm: A;
   ref?: ResolvedRef;
 }
 
 export interface LearnOptions {
-  /** Where this call learns. The agent goes there and comes back. Default `'cpu'`. */
+  /** The device on which this call learns. The weights are copied there, and back at the end. Default `'cpu'`. */
   device?: Device;
 }
 
 const learnSchema = z.strictObject({ device: deviceSchema });
 
+/** @internal Checks the options of `learn`, and returns the device that they name. */
 export function learningDevice(options: LearnOptions | undefined): Device {
   return options === undefined ? 'cpu' : parseOptions('learn', learnSchema, options).device;
 }
 
+/** @internal */
 export const cloneSchema = z.strictObject({ mutation: z.string().optional(), hp: z.unknown().default({}) });
 
-/** What selection, mutation and the generation loop know of a member: an `Agent` or an `LlmAgent`. */
+/** One member of a population. `Agent` and `LlmAgent` extend this with acting and learning. */
 export abstract class Member<Hp = Hyperparameters> {
   /** @internal */
   abstract readonly source: Source<AlgorithmBase<Hp>>;
 
-  /** @internal Selection asks that the mutation after it leave this member alone. A copy doesn't inherit that. */
+  /** @internal Set by a selection strategy, so that the next round of mutation skips this member. Copies don't inherit it. */
   skipsMutation = false;
 
   /** @internal */
@@ -89,7 +95,7 @@ export abstract class Member<Hp = Hyperparameters> {
     return this.source.algorithm;
   }
 
-  /** Read only: `clone({ hp })` gives an agent with other values. */
+  /** The hyperparameters, read only. `clone({ hp })` gives a member with other values. */
   get hp(): Readonly<Hp> {
     return Object.freeze({ ...this.state.hp }) as Hp;
   }
@@ -104,17 +110,17 @@ export abstract class Member<Hp = Hyperparameters> {
     return this.state.id;
   }
 
-  /** The id of the member that it was copied from. */
+  /** The id of the member that this one was copied from. Null for a member of the first population. */
   get parent(): number | null {
     return this.state.parent;
   }
 
-  /** What the latest round of mutation did to it. */
+  /** The name of the mutation that this member got in the latest round, or `'none'`. */
   get mutation(): string {
     return this.state.mutation;
   }
 
-  /** The steps that it and its ancestors have learned from. */
+  /** How many steps this member and its ancestors have learned from. */
   get steps(): number {
     return this.state.steps;
   }
@@ -122,18 +128,19 @@ export abstract class Member<Hp = Hyperparameters> {
   /** An independent copy, optionally with other hyperparameters. `mutation` names the change in logs. */
   abstract clone(changes?: { hp?: Partial<Hp> & { lr?: number }; mutation?: string }): Member<Hp>;
 
+  /** Writes the member to `path`, from where `loadAgent` can read it. */
   abstract save(path: string | URL): Promise<void>;
 
-  /** @internal An agent of the same kind, with a copy of `state`. */
+  /** @internal A member with the same algorithm and a copy of `state`. */
   abstract copy(state: BaseState): this;
 
-  /** @internal Checks that stored data is the state of a member like this one. */
+  /** @internal Checks that stored data is the state of a member that is compatible with this one, and returns it. */
   abstract restore(data: unknown): BaseState;
 
   /** @internal Throws unless `other`, which has the same algorithm, can be in one population with this. */
   abstract assertLike(label: string, other: this): void;
 
-  /** @internal The size of what a member like this one trains. */
+  /** @internal The hidden layers' widths and the number of trained parameters, for the state of a member of this class. */
   abstract measure(state: BaseState): { hidden: Record<string, number[]>; parameters: number };
 
   /** What `console.log` shows, in place of every weight. */
@@ -141,7 +148,7 @@ export abstract class Member<Hp = Hyperparameters> {
     return { algorithm: this.algorithm.name, id: this.id, steps: this.steps, hp: this.hp };
   }
 
-  /** @internal A copy with the changes that `clone` takes. */
+  /** @internal A copy with the changes that were passed to `clone`. */
   protected changed({ hp, mutation }: z.output<typeof cloneSchema>): this {
     const { hyperparameters: schema, definition } = this.algorithm;
     const state = { ...this.state, hp: { ...this.state.hp }, chosen: structuredClone(this.state.chosen) };
@@ -157,14 +164,15 @@ export abstract class Member<Hp = Hyperparameters> {
   }
 }
 
-/** By shape and not by class, since a user's module may have loaded its own copy of the package. */
+/** @internal Checks fields and not `instanceof`, since a user's module may have loaded its own copy of the package. */
 export function isMember(value: unknown): value is Member {
   return isRecord(value) && isRecord(value.source) && isRecord(value.state);
 }
 
-/** It checks only for members. That they are of the kind `A` is for the caller to check, by their algorithm. */
+/** @internal A schema for a list of members. The caller must check, by their algorithm, that they are of the type `A`. */
 export function populationOf<A extends Member>(): z.ZodType<A[]> {
   return z.array(matching<A>('an agent', isMember)).min(1);
 }
 
+/** @internal */
 export const populationSchema = populationOf<Member>();

@@ -2,13 +2,13 @@ import { isModuleRef, loadExport, type ResolvedRef, resolveRef } from '../../cor
 import type { MaybePromise } from '../../core/promise.js';
 import { assertCustomNetwork, type CustomNetwork } from '../../nn/custom.js';
 
-/** A user's network, and how another thread can load it if it can. */
+/** A custom network, with the module reference that it was loaded from, if any. A worker can load that too. */
 export interface NetworkSource {
   code: CustomNetwork;
   ref?: ResolvedRef;
 }
 
-/** The network that a module exports, either as it is or as a function of `options`. */
+/** Loads the network that a module exports. If the export is a function, it is called with `ref.options`. */
 export async function loadNetwork(owner: string, ref: ResolvedRef): Promise<NetworkSource> {
   const exported = await loadExport(ref);
   const code: unknown = typeof exported === 'function' ? await exported(ref.options) : exported;
@@ -18,7 +18,7 @@ export async function loadNetwork(owner: string, ref: ResolvedRef): Promise<Netw
   return { code, ref };
 }
 
-/** A promise only where a module has to be loaded. */
+/** Checks the `network` option. Returns a promise only if a module has to be loaded. */
 export function resolveNetwork(owner: string, given: unknown): MaybePromise<NetworkSource | undefined> {
   if (given === undefined) return undefined;
   if (isModuleRef(given)) return loadNetwork(owner, resolveRef(`${owner}: network`, given));

@@ -1,16 +1,17 @@
 /** The running mean and variance of each element of the observations. */
 export interface ObservationStats {
   count: number;
-  /** In a team, each agent's own count, of the rows in which it acted. */
+  /** In a team, for each agent, the number of observations in which that agent acted. */
   agentCounts?: number[];
   mean: Float64Array;
   variance: Float64Array;
 }
 
-/** The running mean square of the discounted return, and that return so far in each sub-environment. */
+/** The running mean square of the discounted return. */
 export interface RewardStats {
   count: number;
   meanSquare: number;
+  /** The discounted return so far of each sub-environment's unfinished episode. */
   open: Float64Array;
 }
 
@@ -27,9 +28,10 @@ export function createRewardStats(): RewardStats {
   return { count: 0, meanSquare: 0, open: new Float64Array(0) };
 }
 
-/** Elements of an observation that have running statistics. In a team, one agent's, which count only where it acts. */
-export interface Tracked {
+/** The indices of the elements of an observation that have running statistics. */
+export interface TrackedElements {
   elements: number[];
+  /** In a team, the agent that the elements belong to. A row counts only if its element `actingAt` is 1. */
   agent?: { index: number; actingAt: number };
 }
 
@@ -37,23 +39,24 @@ export interface Tracked {
 export function addObservations(
   stats: ObservationStats,
   observations: Float32Array,
-  { elements, agent }: Tracked,
+  { elements, agent }: TrackedElements,
 ): void {
   const size = stats.mean.length;
-  const counts = (start: number): boolean => !agent || observations[start + agent.actingAt] === 1;
+  const isCounted = (start: number): boolean => !agent || observations[start + agent.actingAt] === 1;
   let rows = 0;
-  for (let start = 0; start < observations.length; start += size) if (counts(start)) rows++;
+  for (let start = 0; start < observations.length; start += size) if (isCounted(start)) rows++;
   if (rows === 0) return;
   const count = agent ? (stats.agentCounts?.[agent.index] ?? 0) : stats.count;
   const total = count + rows;
-  const all = rows * size === observations.length;
+  const countsEveryRow = rows * size === observations.length;
   for (const i of elements) {
     let mean = 0;
-    for (let at = i; at < observations.length; at += size) if (all || counts(at - i)) mean += observations[at];
+    for (let at = i; at < observations.length; at += size)
+      if (countsEveryRow || isCounted(at - i)) mean += observations[at];
     mean /= rows;
     let squares = 0;
     for (let at = i; at < observations.length; at += size)
-      if (all || counts(at - i)) squares += (observations[at] - mean) ** 2;
+      if (countsEveryRow || isCounted(at - i)) squares += (observations[at] - mean) ** 2;
     const shift = mean - stats.mean[i];
     stats.variance[i] = (stats.variance[i] * count + squares + (shift ** 2 * count * rows) / total) / total;
     stats.mean[i] += (shift * rows) / total;
@@ -62,7 +65,7 @@ export function addObservations(
   else stats.count = total;
 }
 
-/** Writes what a network's input stage needs: it computes (observation − mean) × scale. */
+/** Writes the `mean` and `scale` with which a traced program normalises: (observation − mean) × scale. */
 export function writeScaling(
   stats: ObservationStats,
   mean: Float32Array,
@@ -81,10 +84,11 @@ export interface RewardSteps {
   rewards: ArrayLike<number>;
   terminated: Uint8Array;
   truncated: Uint8Array;
-  /** In a team, the rows of an agent that is not there. */
+  /** In a team, 1 for each row whose agent is not in the episode. */
   absent?: Uint8Array;
 }
 
+/** Adds the discounted return after each step to the statistics. */
 export function addRewards(
   stats: RewardStats,
   { numEnvs, rewards, terminated, truncated, absent }: RewardSteps,
@@ -99,13 +103,13 @@ export function addRewards(
   }
 }
 
-/** Adds every `stride`-th reward as it is. Replayed rewards come in no order, so they have no discounted return. */
-export function addSquares(stats: RewardStats, rewards: Float32Array, stride: number): void {
+/** Adds every `stride`-th reward to the statistics, undiscounted: replayed rewards come in no order, so have no return. */
+export function addReplayedRewards(stats: RewardStats, rewards: Float32Array, stride: number): void {
   for (let i = 0; i < rewards.length; i += stride)
     stats.meanSquare += (rewards[i] ** 2 - stats.meanSquare) / ++stats.count;
 }
 
-/** What rewards are divided by. A standard deviation would be zero for constant returns; this is not. */
+/** What rewards are divided by: the root mean square, since a standard deviation would be zero for constant returns. */
 export function rewardScale(stats: RewardStats | undefined): number {
   return stats && stats.meanSquare > 0 ? Math.sqrt(stats.meanSquare) : 1;
 }

@@ -16,16 +16,16 @@ import type { Hyperparameters } from '../algorithm/hyperparameters.js';
 import type { BaseState } from './member.js';
 import { createObservationStats, createRewardStats, type ObservationStats, type RewardStats } from './normalizers.js';
 
-/** Where a member that learns from replay stands in its schedules. */
+/** The position in its schedules of a member that learns from replay. */
 export interface ReplayState {
   updates: number;
-  /** Its chance of a random action while exploring. */
+  /** The probability of a random action while exploring. */
   epsilon: number;
-  /** How far prioritised replay's beta has come on its way to 1, as a share. */
+  /** How far prioritised replay's beta has been annealed, from 0 at its initial value to 1 when beta is 1. */
   annealed: number;
 }
 
-/** All that a member is, as plain data. Cloning, mutating, saving and sending it to a thread all work on this. */
+/** The whole state of an `Agent`, as plain data. Cloning, mutating, saving and sending to a thread all work on this. */
 export interface MemberState extends BaseState {
   observationSpace: SpaceData;
   actionSpace: SpaceData;
@@ -34,15 +34,16 @@ export interface MemberState extends BaseState {
   observationStats?: ObservationStats;
   rewardStats?: RewardStats;
   replay?: ReplayState;
-  /** Episodes still open at the end of its last generation, where the environment can give them. */
+  /** The episodes that were unfinished at the end of the last generation, if the environment can save them. */
   episodes?: unknown;
-  /** What its LSTMs remember of those episodes. */
+  /** The LSTM states that belong to `episodes`. */
   memory?: Record<string, Float32Array>;
-  /** Where its observations are stacks: of how many frames, and the space of one. */
+  /** If observations are frame stacks: the number of frames, and the space of one frame. */
   frames?: { count: number; space: SpaceData };
 }
 
-export type Learned = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats' | 'replay'>;
+/** The fields of a member's state that training changes. */
+export type LearnedState = Pick<MemberState, 'networks' | 'observationStats' | 'rewardStats' | 'replay'>;
 
 export const EPSILON = { start: 1, end: 0.1, decay: 0.995 };
 
@@ -69,7 +70,7 @@ export function networkSpecs(
   hp: Hyperparameters,
 ): Record<string, Required<NetworkSpec>> {
   const { observationSpace, actionSpace } = spaces;
-  const agents = definition.multiAgent && placedAgentsOf(spaces)?.map(({ at: _, ...seat }) => seat);
+  const agents = definition.multiAgent && placedAgentsOf(spaces)?.map(({ at: _, ...agent }) => agent);
   const specs = parseOptions(
     `${definition.name}.networks()`,
     specsSchema,
@@ -88,28 +89,28 @@ export function networkSpecs(
   return specs;
 }
 
-/** What a network is shown: the observation, or in a team those of the agents that it names. */
+/** The space of a network's input: the observation space or, in a team, the spaces of the agents that it `observes`. */
 export function observedSpace(
   definition: Definition,
   spaces: HasSpaces,
   name: string,
   { observes, outputs }: Required<NetworkSpec>,
 ): Space {
-  const seats = (definition.multiAgent && placedAgentsOf(spaces)) || [];
-  const seen = observes.flatMap((id) => seats.find((seat) => seat.id === id)?.observationSpace ?? []);
-  if (seen.length < observes.length || (seats.length > 0 && outputs > 0 && seen.length === 0))
+  const team = (definition.multiAgent && placedAgentsOf(spaces)) || [];
+  const observed = observes.flatMap((id) => team.find((agent) => agent.id === id)?.observationSpace ?? []);
+  if (observed.length < observes.length || (team.length > 0 && outputs > 0 && observed.length === 0))
     throw new TypeError(
-      `${definition.name}: the network "${name}" observes [${observes}], but the agents are [${seats.map(({ id }) => id)}]`,
+      `${definition.name}: the network "${name}" observes [${observes}], but the agents are [${team.map(({ id }) => id)}]`,
     );
-  return seen.length > 1 ? new Tuple(seen) : (seen[0] ?? spaces.observationSpace);
+  return observed.length > 1 ? new Tuple(observed) : (observed[0] ?? spaces.observationSpace);
 }
 
 /** The networks and normalisers of a member that has learned nothing yet. */
-export function untrained(
+export function untrainedState(
   definition: Definition,
-  member: Omit<MemberState, keyof Learned>,
+  member: Omit<MemberState, keyof LearnedState>,
   custom: CustomNetwork | undefined,
-): Learned {
+): LearnedState {
   const spaces = spacesOf(member);
   const recurrent = definition.kind === 'on-policy' && member.hp.recurrent === true;
   const networks = Object.entries(networkSpecs(definition, spaces, member.hp)).map(([name, spec]) => {
@@ -117,8 +118,8 @@ export function untrained(
       throw new TypeError(
         `A custom network can't have ${recurrent ? 'an LSTM. Leave hp.recurrent off' : `the noisy layers of ${definition.name}`}`,
       );
-    const plan = { name, spec, space: observedSpace(definition, spaces, name, spec), recurrent, custom };
-    return [name, createNetwork(plan, member.net, stream(member.seed, 'weights', member.id, name))];
+    const options = { name, spec, space: observedSpace(definition, spaces, name, spec), recurrent, custom };
+    return [name, createNetwork(options, member.net, stream(member.seed, 'weights', member.id, name))];
   });
   return {
     networks: Object.fromEntries(networks),

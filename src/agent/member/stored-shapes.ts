@@ -1,4 +1,5 @@
-// The parts of a stored member that cost memory or time to build, and so are checked while they are still plain data.
+// Schemas for a stored member's spaces and encoders. Building those costs memory or time, so they are checked first,
+// while they are still plain data.
 
 import { lengthOf } from '../../core/arrays.js';
 import { count, isRecord, matching, whole, z } from '../../core/options.js';
@@ -8,11 +9,11 @@ import { placedAgentsOf } from '../../env/team.js';
 import { type ImageEncoder, outputSides } from '../../nn/encoder.js';
 import { pixelCount } from '../../nn/images.js';
 
-/** Each Box has a limit of its own, but a few bytes can list any number of them. */
+/** The limit on all of a space's Boxes together. Each Box has its own limit, but a small file can list very many. */
 const MAX_ELEMENTS = 2 ** 25;
 
-/** The elements of the boxes in a space, or NaN for what is no space. The spaces' constructors check the rest. */
-function boxedIn(data: unknown): number {
+/** Counts the elements of all the Boxes in a space. NaN if `data` is not a space. The constructors check the rest. */
+function countBoxElements(data: unknown): number {
   if (!isRecord(data) || typeof data.kind !== 'string') return NaN;
   if (data.kind === 'Box') {
     const shape = z.array(count).safeParse(data.shape).data;
@@ -20,15 +21,15 @@ function boxedIn(data: unknown): number {
   }
   if (data.kind !== 'Dict' && data.kind !== 'Tuple') return 0;
   const isListed = isRecord(data.spaces) && Array.isArray(data.spaces) === (data.kind === 'Tuple');
-  return isListed ? sum(Object.values(data.spaces as object).map(boxedIn)) : NaN;
+  return isListed ? sum(Object.values(data.spaces as object).map(countBoxElements)) : NaN;
 }
 
 export const spaceSchema = matching<SpaceData>(
   'a space of at most 2^25 elements',
-  (value) => boxedIn(value) <= MAX_ELEMENTS,
+  (value) => countBoxElements(value) <= MAX_ELEMENTS,
 );
 
-/** A residual layer keeps the shape of the one before it. */
+/** Whether each residual layer keeps the shape of the layer before it. */
 function layersFit({ layers }: ImageEncoder): boolean {
   return layers.every(
     ({ residual, channels, stride }, i) => !residual || (stride === 1 && layers[i - 1]?.channels === channels),
@@ -60,10 +61,10 @@ export const encoderSchema = z
     { error: 'has images or layers that do not fit together' },
   );
 
-/** Whether `count` frames of `space` make the observation. Of a team's, only the agents' own parts are stacked. */
+/** Whether `count` frames of `space` add up to the observation's size. In a team, the status columns are not stacked. */
 export function framesFit({ count, space }: { count: number; space: SpaceData }, spaces: HasSpaces): boolean {
   const single = spaceFromData(space);
-  const seats = placedAgentsOf({ observationSpace: single, actionSpace: spaces.actionSpace });
-  const stacked = seats ? sum(seats.map((seat) => seat.observationSpace.size)) : single.size;
+  const team = placedAgentsOf({ observationSpace: single, actionSpace: spaces.actionSpace });
+  const stacked = team ? sum(team.map((agent) => agent.observationSpace.size)) : single.size;
   return single.size + (count - 1) * stacked === spaces.observationSpace.size;
 }

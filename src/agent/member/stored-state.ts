@@ -1,24 +1,22 @@
-import { isDeepStrictEqual } from 'node:util';
+import { deepEqual } from '../../core/equal.js';
 import { count, DAMAGED, matching, parseOptions, whole, z } from '../../core/options.js';
 import { toJson } from '../../core/text.js';
 import { placedAgentsOf } from '../../env/team.js';
 import { cnnSchema } from '../../nn/cnn-options.js';
+import type { CustomNetwork } from '../../nn/custom.js';
 import { featureCount } from '../../nn/features.js';
 import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../../nn/mlp.js';
-import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
-import { writeAtomically } from '../../storage/files.js';
-import type { AlgorithmSource } from '../agent.js';
+import type { Algorithm } from '../algorithm/definition.js';
+import { agentFiles } from './agent-files.js';
 import { baseStateSchema, storedHyperparameters } from './member.js';
-import { type Learned, type MemberState, networkSpecs, observedSpace, spacesOf, untrained } from './state.js';
+import { type LearnedState, type MemberState, networkSpecs, observedSpace, spacesOf, untrainedState } from './state.js';
 import { encoderSchema, framesFit, spaceSchema } from './stored-shapes.js';
-
-const AGENT: Format = { name: 'agent', version: 1 };
 
 export const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
 const activation = z.enum(ACTIVATION_NAMES);
 
-/** What the environment's `suspend` gave. */
+/** The unfinished episodes, as the environment's `suspend` returned them. */
 const episodesSchema = z.looseObject({
   name: z.string(),
   states: z.array(z.unknown()),
@@ -79,7 +77,7 @@ const memberSchema = baseStateSchema.extend({
   frames: z.object({ count, space: spaceSchema }).optional(),
 });
 
-/** Checks that stored data is a member, whatever its algorithm. */
+/** Checks that stored data is a member's state. The checks that depend on its algorithm are in `fitToAlgorithm`. */
 export function parseMember(data: unknown): MemberState {
   const state = parseOptions(DAMAGED, memberSchema, data);
   const spaces = spacesOf(state);
@@ -93,15 +91,19 @@ export function parseMember(data: unknown): MemberState {
   return state;
 }
 
-/** Checks a stored member against the algorithm that is to run it. */
-export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: AlgorithmSource): MemberState {
+/** Checks a stored member against the algorithm and custom network that are to run it, and fills in new defaults. */
+export function fitToAlgorithm(
+  state: MemberState,
+  algorithm: Algorithm,
+  custom: CustomNetwork | undefined,
+): MemberState {
   const { name, definition } = algorithm;
   const hp = storedHyperparameters(state, algorithm);
   const spaces = spacesOf(state);
   if (definition.multiAgent && !placedAgentsOf(spaces))
     throw new Error(`its spaces are not those of a team, as ${name} needs`);
   const isCustom = Object.values(state.networks).some(({ architecture }) => architecture.custom);
-  if (isCustom !== (own !== undefined))
+  if (isCustom !== (custom !== undefined))
     throw new Error(
       isCustom
         ? 'it has a custom network. Supply that: loadAgent(path, { network })'
@@ -121,27 +123,33 @@ export function fitToAlgorithm(state: MemberState, { algorithm, network: own }: 
     network,
     [inputWidth(architecture), architecture.outputs, architecture.free, target !== undefined, architecture.noisy],
   ]);
-  if (!isDeepStrictEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
+  if (!deepEqual(Object.fromEntries(expected), Object.fromEntries(found))) {
     throw new Error(`its networks (${Object.keys(state.networks).join(', ')}) are not the ones that ${name} asks for`);
   }
-  if (own) {
-    const shapesOf = ({ networks }: Learned) => Object.values(networks).map(({ architecture }) => architecture.custom);
-    const [saved, given] = [state, untrained(definition, { ...state, hp }, own.code)].map(shapesOf);
-    if (!isDeepStrictEqual(saved, given))
+  if (custom) {
+    const shapesOf = ({ networks }: LearnedState) =>
+      Object.values(networks).map(({ architecture }) => architecture.custom);
+    const [saved, given] = [state, untrainedState(definition, { ...state, hp }, custom)].map(shapesOf);
+    if (!deepEqual(saved, given))
       throw new Error(`its network has the parameters ${toJson(saved)}, but the one given has ${toJson(given)}`);
   }
   return { ...state, hp };
 }
 
 export async function saveMember(path: string, { episodes: _, memory: __, ...state }: MemberState): Promise<void> {
-  // A copy, since the agent may go on learning meanwhile; in the schema's order, so that equal agents give equal files.
-  await writeAtomically(path, encodeDocument(AGENT, memberSchema.parse(structuredClone(state))));
+  // The state is copied, since the agent may go on learning during the write. Parsing puts the keys in the schema's
+  // order, so that equal agents give equal files.
+  await agentFiles.get().write(path, memberSchema.parse(structuredClone(state)));
 }
 
-/** `choose` gives the algorithm for the name in the file, or throws. */
-export function readMember(path: string, choose: (name: string) => AlgorithmSource): Promise<MemberState> {
-  return readDocument(AGENT, path, (data) => {
+/** Reads an agent file. `findAlgorithm` returns the algorithm for the name in the file, or throws. */
+export function readMember(
+  path: string,
+  findAlgorithm: (name: string) => Algorithm,
+  custom: CustomNetwork | undefined,
+): Promise<MemberState> {
+  return agentFiles.get().read(path, (data) => {
     const state = parseMember(data);
-    return fitToAlgorithm(state, choose(state.algorithm));
+    return fitToAlgorithm(state, findAlgorithm(state.algorithm), custom);
   });
 }

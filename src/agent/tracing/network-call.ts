@@ -1,4 +1,4 @@
-// A network as an algorithm's functions call it.
+// Turns an architecture and its parameters into the function that an algorithm calls, such as `nets.actor(observation)`.
 import { sum } from '../../core/statistics.js';
 import { type Operands, type Tensor, tf } from '../../engine/index.js';
 import { type CustomNetwork, runCustom } from '../../nn/custom.js';
@@ -11,20 +11,20 @@ import type { Network } from '../../nn/network.js';
 export const MEMORY = 'memory/';
 export const NEXT_MEMORY = 'next/';
 
-/** Where the LSTMs of one trace get their states: one for each network, and in a team for each agent that uses it. */
-export class Memories {
-  /** Carried from call to call while acting, or else given as data: one per row, or one per sequence of rows. */
+/** Supplies the LSTM states of one trace. Each network has a state, and in a team one for each agent that uses it. */
+export class LstmStates {
+  /** `'carried'` keeps the states from call to call, for acting. Otherwise they are inputs, one for each sequence of rows. */
   source: 'carried' | { sequenceLength: number } = { sequenceLength: 1 };
   /** The carried states before and after this step. */
   readonly outputs: Record<string, Tensor> = {};
-  /** Which agent each observation is of. */
-  readonly owners = new WeakMap<Tensor, string>();
+  /** In a team, the id of the agent that each observation tensor belongs to. */
+  readonly agentIds = new WeakMap<Tensor, string>();
 
   constructor(private readonly operands: Operands) {}
 
   recurrence(network: string, width: number, observation: Tensor): Recurrence {
     const { operands, outputs, source } = this;
-    const key = [network, this.owners.get(observation) ?? []].flat().join('/');
+    const key = [network, this.agentIds.get(observation) ?? []].flat().join('/');
     const [rows] = observation.shape;
     if (source !== 'carried') {
       const state = operands.input(`data/${MEMORY}${key}`, [rows / source.sequenceLength, 2 * width]);
@@ -41,24 +41,27 @@ export class Memories {
   }
 }
 
-interface NetworkParts {
+interface CallableNetworkOptions {
   algorithm: string;
   name: string;
   architecture: Architecture;
   parameters(): Tensor[];
   normal: Noise['normal'] | undefined;
   custom: CustomNetwork | undefined;
-  memories: Memories;
+  lstmStates: LstmStates;
 }
 
 const widthOf = (tensors: readonly Tensor[]): number => sum(tensors.map((tensor) => tensor.shape[1] ?? 0));
-const joined = (tensors: Tensor[]): Tensor => (tensors.length === 1 ? tensors[0] : tf.concat(tensors, 1));
+const concatColumns = (tensors: Tensor[]): Tensor => (tensors.length === 1 ? tensors[0] : tf.concat(tensors, 1));
 
-/** The observation and what follows it. Where they come apart, no gradient of an action has to pass through a CNN. */
-function divide(inputs: Tensor[], features: number): [Tensor, Tensor[]] {
+/**
+ * Separates a network's inputs into the observation, which is the first `features` columns, and the extra inputs.
+ * Separate tensors are not joined first, so that the gradient for an action need not pass through the CNN.
+ */
+function splitInputs(inputs: Tensor[], features: number): [Tensor, Tensor[]] {
   const count = inputs.findIndex((_, i) => widthOf(inputs.slice(0, i + 1)) === features) + 1;
-  if (count > 0) return [joined(inputs.slice(0, count)), inputs.slice(count)];
-  const [observation, rest] = tf.split(joined(inputs), [features, widthOf(inputs) - features], 1);
+  if (count > 0) return [concatColumns(inputs.slice(0, count)), inputs.slice(count)];
+  const [observation, rest] = tf.split(concatColumns(inputs), [features, widthOf(inputs) - features], 1);
   return [observation, [rest]];
 }
 
@@ -69,8 +72,8 @@ export function callableNetwork({
   parameters,
   normal,
   custom,
-  memories,
-}: NetworkParts): Network {
+  lstmStates,
+}: CallableNetworkOptions): Network {
   const { encoder, outputs, free } = architecture;
   const label = `${algorithm}: the network "${name}"`;
   const call = (...inputs: Tensor[]): Tensor => {
@@ -82,12 +85,18 @@ export function callableNetwork({
       );
     const all = parameters();
     if (architecture.custom && custom)
-      return runCustom(custom, Object.keys(architecture.custom), all, joined(inputs), { name, inputs: width, outputs });
-    if (!encoder) return forward(architecture, all, joined(inputs), normal);
-    const [observation, rest] = divide(inputs, encoder.features);
-    const own = all.slice(0, free > 0 ? -1 : undefined).slice(-layoutOf(architecture).tensors.length);
-    const parts = encode(encoder, own, observation, () => memories.recurrence(name, encoder.lstm, observation));
-    return forward(architecture, all, joined([...parts, ...rest]), normal);
+      return runCustom(custom, Object.keys(architecture.custom), all, concatColumns(inputs), {
+        name,
+        inputs: width,
+        outputs,
+      });
+    if (!encoder) return forward(architecture, all, concatColumns(inputs), normal);
+    const [observation, rest] = splitInputs(inputs, encoder.features);
+    const encoderParameters = all.slice(0, free > 0 ? -1 : undefined).slice(-layoutOf(architecture).tensors.length);
+    const encoded = encode(encoder, encoderParameters, observation, () =>
+      lstmStates.recurrence(name, encoder.lstm, observation),
+    );
+    return forward(architecture, all, concatColumns([...encoded, ...rest]), normal);
   };
   const freeParameters = (): Tensor | undefined => {
     if (free === 0) throw new TypeError(`${label} has no free parameters`);

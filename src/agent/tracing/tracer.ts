@@ -11,17 +11,17 @@ import { toFeatures } from '../../nn/features.js';
 import type { Stacking } from '../../nn/images.js';
 import { type Architecture, layoutOf, splitParameters } from '../../nn/mlp.js';
 import type { Network } from '../../nn/network.js';
-import { type Context, type Definition, networksNamed } from '../algorithm/definition.js';
+import { type AlgorithmContext, type Definition, networksNamed } from '../algorithm/definition.js';
 import type { HyperparameterSchema, Hyperparameters } from '../algorithm/hyperparameters.js';
-import { callableNetwork, Memories } from './network-call.js';
+import { callableNetwork, LstmStates } from './network-call.js';
 
-/** All that a trace depends on. Members with equal structures share compiled programs. */
-export interface Structure extends HasSpaces {
+/** Everything about a member that a trace depends on. Members with equal structures share compiled programs. */
+export interface MemberStructure extends HasSpaces {
   definition: Definition;
   architectures: Record<string, Architecture>;
-  /** The hyperparameters that are no inputs of a program. */
+  /** The hyperparameters that are constants in a trace, and not inputs of its program. */
   fixed: Hyperparameters;
-  /** Given where images are scaled by their bounds, and not by running statistics. */
+  /** Set if images go through a CNN. They are then scaled by their bounds, and not by running statistics. */
   images: Stacking | undefined;
   custom: CustomNetwork | undefined;
   team: PlacedAgent[] | undefined;
@@ -31,7 +31,7 @@ function isTensor(value: unknown): value is Tensor {
   return value instanceof tf.Tensor;
 }
 
-/** What a loss returned, checked. `where` starts the error's sentence. */
+/** Checks what a loss returned, and separates the loss from the other values. An error's message starts with `where`. */
 export function scalarsOf(where: string, result: unknown): { loss: Tensor; aux: Record<string, Tensor> } {
   const scalars: Record<string, unknown> = isTensor(result)
     ? { loss: result }
@@ -45,12 +45,12 @@ export function scalarsOf(where: string, result: unknown): { loss: Tensor; aux: 
   return { loss: tf.reshape(loss, []), aux };
 }
 
-/** The `hp` of a trace: the fixed values as they are, and each other one as the input `hp/<name>`, once it is read. */
+/** The `hp` that traced functions get. A fixed value is plain. Any other is the input `hp/<name>`, declared when first read. */
 export function tracedHyperparameters(
   schema: HyperparameterSchema,
   fixed: Hyperparameters,
   operands: Operands,
-): Context['hp'] {
+): AlgorithmContext['hp'] {
   const hp = {};
   for (const name of Object.keys(schema)) {
     Object.defineProperty(hp, name, { enumerable: true, get: () => fixed[name] ?? operands.input(`hp/${name}`, []) });
@@ -59,18 +59,18 @@ export function tracedHyperparameters(
 }
 
 /**
- * Builds an algorithm's view of one trace. Operands are named `<source>/<name>`, and `Learner` supplies each from its
+ * Builds the tensors that an algorithm's functions get in one trace. Operands are named `<source>/<name>`, and `Learner` supplies each from its
  * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, `episode`, or `data` for what the caller writes.
  */
 export class Tracer {
-  readonly memories: Memories;
+  readonly lstmStates: LstmStates;
   private draws = 0;
 
   constructor(
-    readonly structure: Structure,
+    readonly structure: MemberStructure,
     readonly operands: Operands,
   ) {
-    this.memories = new Memories(operands);
+    this.lstmStates = new LstmStates(operands);
   }
 
   data(name: string, shape: readonly number[]): Tensor {
@@ -81,17 +81,17 @@ export class Tracer {
     return this.operands.input(`hp/${name}`, []);
   }
 
-  /** The raw observations written under `name`, as network inputs. In a team, those of one agent. */
-  observation(name: string, rows: number, seat?: PlacedAgent): Tensor {
+  /** Declares the raw observations `name` as an input, and returns them as network features. In a team, only `agent`'s. */
+  observation(name: string, rows: number, agent?: PlacedAgent): Tensor {
     const { observationSpace, fixed, images } = this.structure;
     const { size } = observationSpace;
     const scaling = fixed.normalizeObservations
       ? { mean: this.operands.input('scaling/mean', [size]), scale: this.operands.input('scaling/scale', [size]) }
       : undefined;
     const flat = this.data(name, [rows, size]);
-    if (!seat) return toFeatures(observationSpace, flat, { scaling, images });
-    const features = toFeatures(seat.observationSpace, flat, { scaling, images, first: seat.at.observation });
-    this.memories.owners.set(features, seat.id);
+    if (!agent) return toFeatures(observationSpace, flat, { scaling, images });
+    const features = toFeatures(agent.observationSpace, flat, { scaling, images, first: agent.at.observation });
+    this.lstmStates.agentIds.set(features, agent.id);
     return features;
   }
 
@@ -100,8 +100,17 @@ export class Tracer {
     return size > 0 ? this.data(name, [rows, size]) : undefined;
   }
 
-  /** `trained` holds the parameters that gradients are taken for. Without `noisy`, noisy layers use their means. */
-  context({ trained = {}, noisy = true }: { trained?: Record<string, Tensor[]>; noisy?: boolean } = {}): Context {
+  /**
+   * The argument of the algorithm's functions. `trained` holds the parameters that gradients are taken for. With
+   * `noisy` false, noisy layers use their mean weights.
+   */
+  context({
+    trained = {},
+    noisy = true,
+  }: {
+    trained?: Record<string, Tensor[]>;
+    noisy?: boolean;
+  } = {}): AlgorithmContext {
     const { definition, architectures, fixed, actionSpace, custom } = this.structure;
     const noise = this.noise();
     const networks = (parameters: (name: string) => Tensor[]): Record<string, Network> =>
@@ -115,7 +124,7 @@ export class Tracer {
             parameters: () => parameters(name),
             normal: noisy ? noise.normal : undefined,
             custom,
-            memories: this.memories,
+            lstmStates: this.lstmStates,
           }),
         ]),
       );
@@ -162,8 +171,8 @@ export class Tracer {
       const result = definition.losses[lossName].loss({ ...this.context({ trained: byNetwork(parameters) }), batch });
       return scalarsOf(`${definition.name}: in losses.${lossName}`, result);
     }, groups.flat());
-    const only = Object.keys(definition.losses).length === 1;
-    return { gradients: byNetwork(grads), metrics: { [only ? 'loss' : `${lossName}Loss`]: loss, ...aux } };
+    const isOnlyLoss = Object.keys(definition.losses).length === 1;
+    return { gradients: byNetwork(grads), metrics: { [isOnlyLoss ? 'loss' : `${lossName}Loss`]: loss, ...aux } };
   }
 
   /** One optimiser step on a loss. Returns the scalars to log. */
@@ -175,7 +184,7 @@ export class Tracer {
     return Object.fromEntries(Object.entries(metrics).map(([key, value]) => [key, tf.cast(value, 'float32')]));
   }
 
-  /** Moves each network's target a share `tau` of the way towards it. */
+  /** The Polyak update: moves each named network's target a share `tau` of the way towards that network. */
   moveTargets(names: readonly string[]): Record<string, Tensor> {
     const { operands } = this;
     for (const name of names) {

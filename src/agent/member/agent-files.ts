@@ -1,0 +1,13 @@
+import { Service } from '../../core/service.js';
+
+/** The file access that `agent.save` and `loadAgent` need. */
+export interface AgentFiles {
+  /** Writes a member's state as an agent file, atomically. */
+  write(path: string, state: unknown): Promise<void>;
+  /** Reads an agent file. `parse` checks its data, and an error that it throws is reported with the file's path. */
+  read<T>(path: string, parse: (data: unknown) => T): Promise<T>;
+  /** Whether `path` is a folder. Undefined if nothing is there. */
+  isFolder(path: string): boolean | undefined;
+}
+
+export const agentFiles = new Service<AgentFiles>('Reading or writing an agent file');

@@ -1,0 +1,12 @@
+import { statSync } from 'node:fs';
+import { agentFiles } from '../agent/member/agent-files.js';
+import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { writeAtomically } from '../storage/files.js';
+
+const AGENT_FORMAT: Format = { name: 'agent', version: 1 };
+
+agentFiles.provide({
+  write: (path, state) => writeAtomically(path, encodeDocument(AGENT_FORMAT, state)),
+  read: (path, parse) => readDocument(AGENT_FORMAT, path, parse),
+  isFolder: (path) => statSync(path, { throwIfNoEntry: false })?.isDirectory(),
+});
