@@ -69,9 +69,9 @@ const KERNELS = [0.2, 0.4, 0.8, 1.6].flatMap((lengthScale) =>
 /** Fits a process for each kernel in a grid, and returns the one with the highest likelihood. */
 export function fitProcess(observations: readonly (Point & { value: number })[]): GaussianProcess {
   const fitted = KERNELS.map((kernel) => {
-    const process = new GaussianProcess(kernel);
-    for (const observation of observations) process.observe(observation, observation.value);
-    return process;
+    const model = new GaussianProcess(kernel);
+    for (const observation of observations) model.observe(observation, observation.value);
+    return model;
   });
-  return fitted.reduce((best, process) => (process.logLikelihood > best.logLikelihood ? process : best));
+  return fitted.reduce((best, model) => (model.logLikelihood > best.logLikelihood ? model : best));
 }
