@@ -1,4 +1,6 @@
 // The batches that a language model learns from, and how each kind becomes sequences with values for each token.
+
+import { isFlatGroup } from '../agent/algorithm/helpers.js';
 import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
 import type { LlmDefinition, ScoredRollout } from '../agent/algorithm/llm-definition.js';
 import { isRecord, matching, parseOptions, z } from '../core/options.js';
@@ -114,12 +116,6 @@ export function byGroup<T extends { group: string | number }>(items: readonly T[
   return [...groups.values()];
 }
 
-/** Whether a group's rollouts all earned the same, so that none is to be preferred. */
-export function isFlat(group: readonly ScoredRollout[]): boolean {
-  const returns = group.map(({ steps }) => steps.map((step) => step.return));
-  return new Set(returns.flat()).size === 1 || new Set(returns.map(String)).size === 1;
-}
-
 /** Computes a column for the sequences that lack it. With the adapter on, it computes their values too. */
 async function fillColumn(
   examples: readonly Example[],
@@ -229,7 +225,7 @@ export async function examplesOf(
 
   const groups = byGroup(rollouts);
   const metrics = {
-    flatGroups: groups.filter(isFlat).length / groups.length,
+    flatGroups: groups.filter(isFlatGroup).length / groups.length,
     segments: examples.reduce((total, { sequences }) => total + sequences.length, 0) / examples.length,
   };
   return { examples, metrics };
