@@ -5,16 +5,17 @@ import { assertSameSpaces } from '../env/space-data.js';
 import { isSpace, type Space } from '../env/spaces.js';
 import { TransitionBuilder } from './builder.js';
 import { assertBinary, assertFinite, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
-import { type Tree, treeOfRows } from './columns.js';
-import { COLUMN_KEYS, flatTable } from './flat-table.js';
+import { type ColumnTree, treeOfRows } from './columns.js';
+import { COLUMN_KEYS, stepTableFromKeys } from './step-table.js';
 import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 type Source = Record<string, unknown>;
 
 const SPACE_KEYS = ['observationSpace', 'actionSpace'] as const;
-const ACCEPTED = new Set([...COLUMN_KEYS, ...SPACE_KEYS, 'size', 'episodes'].map(foldName));
+const ACCEPTED_KEYS = new Set([...COLUMN_KEYS, ...SPACE_KEYS, 'size', 'episodes'].map(foldName));
 
-function treeOf(name: string, value: unknown, { space, rows }: { space?: Space; rows?: number }): Tree {
+/** The columns of one key's value: a list of rows, a flat array, or a record of those. */
+function treeOf(name: string, value: unknown, { space, rows }: { space?: Space; rows?: number }): ColumnTree {
   if (!isList(value)) {
     if (!isRecord(value)) throw new TypeError(`${name} must be an array, got ${show(value)}`);
     const inner = new Map(space && 'spaces' in space ? Object.entries(space.spaces) : []);
@@ -23,7 +24,8 @@ function treeOf(name: string, value: unknown, { space, rows }: { space?: Space; 
   }
   if (isRecord(value[0])) return treeOfRows(name, value, space);
   const { length } = value;
-  // A length that is no multiple of the rows is judged by the space, so that the error can count its rows.
+  // If the length is not a multiple of the row count, the space gives the width, so the error can say how many rows it
+  // has.
   const width = rows && length > 0 && length % rows === 0 ? length / rows : (space?.size ?? 1);
   if (length % width !== 0) {
     throw new RangeError(`${name} has ${length} values, but ${rows} rows of ${space} need ${(rows ?? 0) * width}`);
@@ -36,21 +38,24 @@ function treeOf(name: string, value: unknown, { space, rows }: { space?: Space; 
   };
 }
 
-function namedSpaces(source: Source, { env }: LoadContext): KnownSpaces {
-  const named: KnownSpaces = {};
+/** The spaces that the source names. Throws if they differ from the environment's. */
+function declaredSpaces(source: Source, { env }: LoadContext): KnownSpaces {
+  const declared: KnownSpaces = {};
   for (const key of SPACE_KEYS) {
     const space = source[key];
-    if (isSpace(space)) named[key] = space;
+    if (isSpace(space)) declared[key] = space;
     else if (space !== undefined) throw new TypeError(`${key} must be a space, got ${show(space)}`);
   }
   if (env) {
-    const { observationSpace = env.observationSpace, actionSpace = env.actionSpace } = named;
+    const { observationSpace = env.observationSpace, actionSpace = env.actionSpace } = declared;
     assertSameSpaces('the dataset', { observationSpace, actionSpace }, 'the environment', env);
   }
-  return named;
+  return declared;
 }
 
-/** Whether the arrays are laid out as a result is, to the last flag. Their values are yet to be checked. */
+/**
+ * Whether the arrays have exactly the form of a result of `loadTransitions`, flags included. Values are not checked.
+ */
 function isOfflineData(source: Source): source is Source & OfflineData {
   const { size, episodes, observations, nextObservations, actions, rewards, terminated, truncated } = source;
   const { actionMasks, nextActionMasks } = source;
@@ -73,7 +78,7 @@ function isOfflineData(source: Source): source is Source & OfflineData {
   );
 }
 
-function checkInPlace(data: OfflineData, { observationSpace, actionSpace }: KnownSpaces, bounded: boolean): void {
+function checkInPlace(data: OfflineData, { observationSpace, actionSpace }: KnownSpaces, checkBounds: boolean): void {
   for (const key of ['observations', 'nextObservations', 'actions', 'rewards'] as const) {
     assertFinite(key, data[key], data[key].length / data.size);
   }
@@ -85,7 +90,7 @@ function checkInPlace(data: OfflineData, { observationSpace, actionSpace }: Know
     if (observationSpace) assertInSpace(key, data[key], observationSpace, false);
   }
   if (!actionSpace) return;
-  assertInSpace('actions', data.actions, actionSpace, bounded);
+  assertInSpace('actions', data.actions, actionSpace, checkBounds);
   if (!data.actionMasks || !data.nextActionMasks) return;
   assertMaskWidth('actionMasks', data.actionMasks.length / data.size, actionSpace);
   assertLegal('actions', data.actions, data.actionMasks, actionSpace);
@@ -94,14 +99,14 @@ function checkInPlace(data: OfflineData, { observationSpace, actionSpace }: Know
   });
 }
 
-/** Reads arrays in memory. They are never changed, and an earlier result is checked and handed back uncopied. */
+/** Reads arrays in memory, without changing them. An earlier result is checked and returned without a copy. */
 export async function readArrays(source: Source, context: LoadContext): Promise<OfflineData> {
   const keys = Object.keys(source).filter((key) => source[key] !== undefined);
-  // A misspelt "timeouts" would silently join episodes. D4RL's own extras are harmless.
-  const unknown = keys.find((key) => !ACCEPTED.has(foldName(key)) && !/^(infos|metadata)(\/|$)/.test(key));
+  // A misspelt "timeouts" would silently join episodes. D4RL's extra keys, infos and metadata, are harmless.
+  const unknown = keys.find((key) => !ACCEPTED_KEYS.has(foldName(key)) && !/^(infos|metadata)(\/|$)/.test(key));
   if (unknown !== undefined) throw new TypeError(`unknown key "${unknown}". ${suggest(unknown, COLUMN_KEYS)}`);
-  const builder = new TransitionBuilder(context, namedSpaces(source, context));
-  const table = flatTable(keys, (key, hints) => treeOf(key, source[key], hints), builder.spaces);
+  const builder = new TransitionBuilder(context, declaredSpaces(source, context));
+  const table = stepTableFromKeys(keys, (key, hints) => treeOf(key, source[key], hints), builder.spaces);
   if (isOfflineData(source)) {
     checkInPlace(source, builder.spaces, context.env !== undefined);
     return source;

@@ -4,26 +4,18 @@ import { gigabytes } from '../core/text.js';
 import { copyRow } from '../env/flat.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
 import { assertRows, copyField, type Field, widthOf } from './columns.js';
+import type { StepTable } from './step-table.js';
 import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
-/** Consecutive steps, as every format is brought to. The last row ends an episode, whatever its flags say. */
-export interface Table {
-  observations: Field;
-  actions: Field;
-  rewards: Field;
-  nextObservations?: Field;
-  actionMasks?: Field;
-  nextActionMasks?: Field;
-  terminated?: Field;
-  truncated?: Field;
-  /** Ends of either kind. */
-  dones?: Field;
-  /** Overrules the other flags on where episodes end. */
-  episodeTerminals?: Field;
-}
-
-const VALUES = ['observations', 'actions', 'rewards', 'nextObservations', 'actionMasks', 'nextActionMasks'] as const;
-type ValueKey = (typeof VALUES)[number];
+const VALUE_KEYS = [
+  'observations',
+  'actions',
+  'rewards',
+  'nextObservations',
+  'actionMasks',
+  'nextActionMasks',
+] as const;
+type ValueKey = (typeof VALUE_KEYS)[number];
 
 /** Checks tables and writes them, one after another, straight into the arrays of the result. */
 export class TransitionBuilder {
@@ -35,34 +27,36 @@ export class TransitionBuilder {
   private readonly values: Partial<Record<ValueKey, Float32Array>> = {};
   private terminated = new Uint8Array(0);
   private truncated = new Uint8Array(0);
-  private pausedAt = performance.now();
+  private yieldedAt = performance.now();
 
-  /** With the right `expectedRows`, the result is allocated once. */
+  /**
+   * `declaredSpaces` are those that the data itself names. If `expectedRows` is right, the result is allocated once.
+   */
   constructor(
     private readonly context: LoadContext,
-    private readonly named: KnownSpaces = {},
+    private readonly declaredSpaces: KnownSpaces = {},
     private readonly expectedRows = 0,
   ) {
-    const { observationSpace, actionSpace } = context.env ?? named;
+    const { observationSpace, actionSpace } = context.env ?? declaredSpaces;
     this.spaces = { observationSpace, actionSpace };
   }
 
-  async add(table: Table): Promise<void> {
+  async add(table: StepTable): Promise<void> {
     const [{ name, rows }] = table.rewards;
     for (const field of Object.values<Field | undefined>({ ...table })) {
       if (field) assertRows(field, rows, `${name} has ${rows}`);
     }
     if (rows === 0) return;
-    this.takeWidths(table);
+    this.checkWidths(table);
     this.reserve(this.size + rows);
-    for (const key of VALUES) {
+    for (const key of VALUE_KEYS) {
       const field = table[key];
-      if (field) await copyField(field, this.view(key, rows), this.pause);
+      if (field) await copyField(field, this.view(key, rows), this.yieldOrAbort);
     }
     this.checkValues(table, rows);
-    await this.markEnds(table, rows);
-    this.linkSuccessors(table, rows);
-    this.size += table.nextObservations ? rows : this.dropUnfinished(rows);
+    await this.markEpisodeEnds(table, rows);
+    this.fillNextValues(table, rows);
+    this.size += table.nextObservations ? rows : this.dropTruncatedRows(rows);
   }
 
   finish(): OfflineData {
@@ -85,25 +79,27 @@ export class TransitionBuilder {
       terminated,
       truncated,
       ...(this.widths.actionMasks && { actionMasks: view('actionMasks'), nextActionMasks: view('nextActionMasks') }),
-      ...this.named,
+      ...this.declaredSpaces,
     };
   }
 
-  /** Lets timers and signals through, as reading itself is synchronous. */
-  private readonly pause = async (): Promise<void> => {
-    if (performance.now() - this.pausedAt > 20) {
+  /** Reading is synchronous, so this yields to the event loop every 20 ms. Throws if the signal was aborted. */
+  private readonly yieldOrAbort = async (): Promise<void> => {
+    if (performance.now() - this.yieldedAt > 20) {
       await platform.get().nextTurn();
-      this.pausedAt = performance.now();
+      this.yieldedAt = performance.now();
     }
     this.context.signal?.throwIfAborted();
   };
 
+  /** `rows` rows of the result. By default they start at the table that is being added. */
   private view(key: ValueKey, rows: number, first = this.size): Float32Array {
     const width = this.widths[key] ?? 0;
     return this.values[key]?.subarray(first * width, (first + rows) * width) ?? new Float32Array(0);
   }
 
-  private takeWidths(table: Table): void {
+  /** Records each column's width from the first table that has it, and throws if this table's differs. */
+  private checkWidths(table: StepTable): void {
     const { widths } = this;
     widths.rewards = 1;
     widths.actions ??= widthOf(table.actions);
@@ -124,17 +120,18 @@ export class TransitionBuilder {
 
   private reserve(rows: number): void {
     const capacity = rows > this.capacity ? Math.max(rows, this.expectedRows, 2 * this.capacity) : this.capacity;
-    const bytes = capacity * VALUES.reduce((total, key) => total + 4 * (this.widths[key] ?? 0), 2);
+    const bytes = capacity * VALUE_KEYS.reduce((total, key) => total + 4 * (this.widths[key] ?? 0), 2);
     const tooLarge = (limit: string) => `its ${capacity} transitions need ${gigabytes(bytes)} of memory, ${limit}`;
-    const lacking = VALUES.filter((key) => (this.values[key]?.length ?? 0) < capacity * (this.widths[key] ?? 0));
-    if (lacking.length === 0) return;
-    // The system grants more than it has, and kills the process when that is used.
+    const tooShort = VALUE_KEYS.filter((key) => (this.values[key]?.length ?? 0) < capacity * (this.widths[key] ?? 0));
+    if (tooShort.length === 0) return;
+    // The operating system overcommits memory: an allocation that is too large succeeds, and using it kills the
+    // process.
     const memory = memoryLimit();
     if (bytes > memory) throw new RangeError(tooLarge(`but this machine has ${gigabytes(memory)}`));
     try {
-      for (const key of lacking) {
+      for (const key of tooShort) {
         const grown = new Float32Array(capacity * (this.widths[key] ?? 0));
-        // Episodes without masks allow everything.
+        // An episode that has no masks allows every action.
         if (key === 'actionMasks' || key === 'nextActionMasks') grown.fill(1);
         grown.set(this.values[key] ?? []);
         this.values[key] = grown;
@@ -150,48 +147,52 @@ export class TransitionBuilder {
     this.capacity = capacity;
   }
 
-  private checkValues(table: Table, rows: number): void {
+  private checkValues(table: StepTable, rows: number): void {
     const { observationSpace, actionSpace } = this.spaces;
     for (const key of ['observations', 'nextObservations'] as const) {
       const field = table[key];
-      if (field && observationSpace) assertInSpace(commonName(field), this.view(key, rows), observationSpace, false);
+      if (field && observationSpace) assertInSpace(fieldName(field), this.view(key, rows), observationSpace, false);
     }
     for (const key of ['actionMasks', 'nextActionMasks'] as const) {
       const field = table[key];
       if (field) assertBinary(field[0].name, this.view(key, rows), widthOf(field));
     }
     if (!actionSpace) return;
-    const name = commonName(table.actions);
-    // Recorded actions may overshoot the bounds that their own dataset states. Only an environment holds them to any.
+    const name = fieldName(table.actions);
+    // Recorded actions may exceed the bounds that their own dataset states, so only an environment's bounds are
+    // checked.
     assertInSpace(name, this.view('actions', rows), actionSpace, this.context.env !== undefined);
     if (table.actionMasks) assertLegal(name, this.view('actions', rows), this.view('actionMasks', rows), actionSpace);
   }
 
-  private async flags(field: Field | undefined, rows: number): Promise<Float32Array | undefined> {
+  private async readFlags(field: Field | undefined, rows: number): Promise<Float32Array | undefined> {
     if (!field) return undefined;
     const values = new Float32Array(rows);
-    await copyField(field, values, this.pause);
+    await copyField(field, values, this.yieldOrAbort);
     assertBinary(field[0].name, values, 1);
     return values;
   }
 
-  private async markEnds(table: Table, rows: number): Promise<void> {
-    const terminated = await this.flags(table.terminated, rows);
-    const truncated = await this.flags(table.truncated, rows);
-    const dones = await this.flags(table.dones, rows);
-    const ends = await this.flags(table.episodeTerminals, rows);
+  private async markEpisodeEnds(table: StepTable, rows: number): Promise<void> {
+    const terminated = await this.readFlags(table.terminated, rows);
+    const truncated = await this.readFlags(table.truncated, rows);
+    const dones = await this.readFlags(table.dones, rows);
+    const ends = await this.readFlags(table.episodeTerminals, rows);
     for (let row = 0; row < rows; row++) {
       const at = this.size + row;
       const flagged = ends ? ends[row] : terminated?.[row] || truncated?.[row] || dones?.[row];
-      const ended = flagged || row === rows - 1 || (table.nextObservations && !this.continues(at));
-      const final = terminated ? terminated[row] : dones?.[row] && !truncated?.[row];
-      this.terminated[at] = ended && final ? 1 : 0;
-      this.truncated[at] = ended && !final ? 1 : 0;
+      const ended = flagged || row === rows - 1 || (table.nextObservations && !this.nextRowContinues(at));
+      const isTerminal = terminated ? terminated[row] : dones?.[row] && !truncated?.[row];
+      this.terminated[at] = ended && isTerminal ? 1 : 0;
+      this.truncated[at] = ended && !isTerminal ? 1 : 0;
     }
   }
 
-  /** Whether the following row starts where this one ends. Shuffled rows and unflagged time limits don't. */
-  private continues(row: number): boolean {
+  /**
+   * Whether the next row's observation is this row's next observation. It is not for shuffled rows or unflagged time
+   * limits.
+   */
+  private nextRowContinues(row: number): boolean {
     const { observations = [], nextObservations = [] } = this.values;
     const width = this.widths.observations ?? 0;
     for (let i = row * width; i < (row + 1) * width; i++) {
@@ -201,8 +202,8 @@ export class TransitionBuilder {
     return true;
   }
 
-  /** Fills in what follows each row, where the table does not say. */
-  private linkSuccessors(table: Table, rows: number): void {
+  /** Fills in the next observations and next action masks that the table lacks, from the following rows. */
+  private fillNextValues(table: StepTable, rows: number): void {
     const ended = (row: number): number => this.terminated[this.size + row] | this.truncated[this.size + row];
     if (!table.nextObservations) {
       const [from, to] = [this.view('observations', rows), this.view('nextObservations', rows)];
@@ -213,9 +214,9 @@ export class TransitionBuilder {
     const width = masks.length / rows;
     if (table.nextActionMasks) {
       const [{ name }] = table.nextActionMasks;
-      forEachEmptyMask(next, this.spaces.actionSpace, (row, stretch) => {
+      forEachEmptyMask(next, this.spaces.actionSpace, (row, group) => {
         if (!ended(row)) throw new RangeError(`${name}, row ${row}: leaves no legal action, but the episode goes on`);
-        stretch.fill(1);
+        group.fill(1);
       });
     } else if (table.actionMasks) {
       for (let row = 0; row < rows; row++) {
@@ -225,30 +226,33 @@ export class TransitionBuilder {
     }
   }
 
-  /** A truncated row can't be learned from without its successor, so the row before becomes the cut. Returns the rest. */
-  private dropUnfinished(rows: number): number {
+  /**
+   * Drops each truncated row, which is useless without its next observation, and marks the row before it as truncated.
+   * Returns how many of the `rows` new rows remain.
+   */
+  private dropTruncatedRows(rows: number): number {
     const { terminated, truncated } = this;
     const last = this.size + rows;
     let kept = this.size;
     for (let start = this.size, row = start; row < last; row++) {
       if (!terminated[row] && !truncated[row]) continue;
-      const wasCut = truncated[row];
-      const end = row + 1 - wasCut;
-      for (const key of VALUES) {
+      const wasTruncated = truncated[row];
+      const end = row + 1 - wasTruncated;
+      for (const key of VALUE_KEYS) {
         const width = this.widths[key] ?? 0;
         if (kept < start) this.values[key]?.copyWithin(kept * width, start * width, end * width);
       }
       terminated.copyWithin(kept, start, end);
       truncated.copyWithin(kept, start, end);
       kept += end - start;
-      if (end > start) truncated[kept - 1] = wasCut;
+      if (end > start) truncated[kept - 1] = wasTruncated;
       start = row + 1;
     }
     return kept - this.size;
   }
 }
 
-/** The key of a field, without the name of a part. */
-function commonName(field: Field): string {
+/** A field's name in errors, without the suffix that names one part of a Dict or Tuple. */
+function fieldName(field: Field): string {
   return field.length > 1 ? field[0].name.split('.')[0] : field[0].name;
 }

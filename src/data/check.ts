@@ -1,7 +1,7 @@
 import { leavesOf, maskSize, type Space } from '../env/spaces.js';
 
-/** The rounding that an action may carry past a Box's bound, as a share of the bound or of 1. */
-const ROUNDING = 1e-5;
+/** How far rounding may take an action past a Box's bound, relative to that bound, or to 1 for a smaller bound. */
+const BOUND_TOLERANCE = 1e-5;
 
 const CLIP_ADVICE =
   'If the environment clips its actions, load the data without env, clip its actions, and pass that as the dataset';
@@ -10,17 +10,17 @@ function round(value: number): number {
   return Number(value.toPrecision(7));
 }
 
-/** Throws at the first value that is not of `space`. The bounds of a Box count only with `bounded`. */
-export function assertInSpace(name: string, values: Float32Array, space: Space, bounded: boolean): void {
+/** Throws at the first value that is not in `space`. A Box's bounds are checked only with `checkBounds`. */
+export function assertInSpace(name: string, values: Float32Array, space: Space, checkBounds: boolean): void {
   const rows = values.length / space.size;
   let element = 0;
   for (const leaf of leavesOf(space)) {
     for (let i = 0; i < leaf.size; i++, element++) {
       const isBox = leaf.kind === 'Box';
-      if (isBox && !bounded) continue;
+      if (isBox && !checkBounds) continue;
       const choices = leaf.kind === 'MultiDiscrete' ? leaf.nvec[i] : leaf.kind === 'Discrete' ? leaf.n : 2;
-      const low = isBox ? leaf.low[i] - ROUNDING * Math.max(1, Math.abs(leaf.low[i])) : 0;
-      const high = isBox ? leaf.high[i] + ROUNDING * Math.max(1, Math.abs(leaf.high[i])) : choices - 1;
+      const low = isBox ? leaf.low[i] - BOUND_TOLERANCE * Math.max(1, Math.abs(leaf.low[i])) : 0;
+      const high = isBox ? leaf.high[i] + BOUND_TOLERANCE * Math.max(1, Math.abs(leaf.high[i])) : choices - 1;
       for (let row = 0; row < rows; row++) {
         const value = values[row * space.size + element];
         if (value >= low && value <= high && (isBox || Number.isInteger(value))) continue;
@@ -55,14 +55,14 @@ export function assertMaskWidth(name: string, width: number, space: Space | unde
   throw new RangeError(`${name}, row 0: ${width} values, but a mask for ${space} has ${maskSize(space)}`);
 }
 
-/** The sizes of the stretches of a mask that must each allow something. */
-function groupsOf(space: Space | undefined): readonly number[] {
+/** A mask has a group of entries for each discrete choice, and each group must allow an action. Returns their sizes. */
+function maskGroupSizes(space: Space | undefined): readonly number[] {
   return space?.kind === 'Discrete' ? [space.n] : space?.kind === 'MultiDiscrete' ? space.nvec : [];
 }
 
-/** Throws at the first action that its own mask forbids. The actions are known to be of `space`. */
+/** Throws at the first action that its own mask forbids. The actions must already be known to be in `space`. */
 export function assertLegal(name: string, actions: Float32Array, masks: Float32Array, space: Space): void {
-  const groups = groupsOf(space);
+  const groups = maskGroupSizes(space);
   const width = maskSize(space);
   for (let row = 0; row * space.size < actions.length; row++) {
     for (let i = 0, start = row * width; i < space.size; start += groups[i++] ?? 1) {
@@ -73,18 +73,18 @@ export function assertLegal(name: string, actions: Float32Array, masks: Float32A
   }
 }
 
-/** Calls `found` for each stretch of a mask that allows nothing. */
+/** Calls `onEmpty` for each group of mask entries, one discrete choice, that allows no action. */
 export function forEachEmptyMask(
   masks: Float32Array,
   space: Space | undefined,
-  found: (row: number, stretch: Float32Array) => void,
+  onEmpty: (row: number, group: Float32Array) => void,
 ): void {
-  const groups = groupsOf(space);
+  const groups = maskGroupSizes(space);
   for (let row = 0, start = 0; groups.length > 0 && start < masks.length; row++) {
     for (const size of groups) {
       let legal = 0;
       for (let i = 0; i < size; i++) legal += masks[start + i];
-      if (legal === 0) found(row, masks.subarray(start, start + size));
+      if (legal === 0) onEmpty(row, masks.subarray(start, start + size));
       start += size;
     }
   }

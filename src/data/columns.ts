@@ -3,22 +3,24 @@ import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
 import type { Space } from '../env/spaces.js';
 
-/** An array of a dataset, wherever it is stored. It is read a few rows at a time. */
+/** One array of a dataset, in memory or in a file, which is read a few rows at a time. */
 export interface Column {
-  /** What error messages call it. */
+  /** The column's name in error messages. */
   name: string;
   rows: number;
   /** The shape of one row. */
   shape: readonly number[];
-  /** The values of these rows, flat and unchecked. */
+  /** The values of the rows from `start` up to `end`, flat and unchecked. */
   read(start: number, end: number): ArrayLike<unknown>;
 }
 
-/** Columns that lie side by side in a flat row: one for each part of a Dict or Tuple. */
+/**
+ * One quantity of a step, such as the observation: a single column, or one for each part of a Dict or Tuple, in order.
+ */
 export type Field = readonly Column[];
 
-/** A column, or a group of named parts. */
-export type Tree = Column | Map<string, Tree>;
+/** A column, or the named parts of a Dict or Tuple value. */
+export type ColumnTree = Column | Map<string, ColumnTree>;
 
 export function widthOf(field: Field): number {
   return field.reduce((total, column) => total + lengthOf(column.shape), 0);
@@ -38,7 +40,7 @@ export function assertRows(field: Field, rows: number, reason: string): void {
 
 function assertShape({ name, shape }: Column, space: Space): void {
   const axes = (lengths: readonly number[]): number[] => lengths.filter((length) => length !== 1);
-  // An image with its channels on the wrong side has the right number of values.
+  // Axes are compared too, since a channels-first image has as many values as a channels-last one.
   const permuted = space.kind === 'Box' && axes(shape).length > 1 && `${axes(shape)}` !== `${axes(space.shape)}`;
   if (lengthOf(shape) !== space.size || (permuted && axes(space.shape).length > 1)) {
     throw new RangeError(`${name}, row 0: the shape [${shape.join(', ')}] does not fit ${space}`);
@@ -46,7 +48,7 @@ function assertShape({ name, shape }: Column, space: Space): void {
 }
 
 /** A tree's columns in the order of a flat batch. Throws if they don't fit `space`. */
-export function fieldOf(name: string, tree: Tree, space?: Space): Field {
+export function fieldOf(name: string, tree: ColumnTree, space?: Space): Field {
   if (!(tree instanceof Map)) {
     if (space) assertShape(tree, space);
     if (lengthOf(tree.shape) === 0 && tree.rows > 0) throw new RangeError(`${name}, row 0: there are no values`);
@@ -55,15 +57,15 @@ export function fieldOf(name: string, tree: Tree, space?: Space): Field {
   // Minari's HDF5 files name a Tuple's parts _index_0, _index_1 and so on.
   const parts = new Map([...tree].map(([key, part]) => [key.replace(/^_index_(?=\d+$)/, ''), part]));
   if (parts.size === 0) throw new TypeError(`${name} is empty`);
-  const misfit = () => new TypeError(`${name} has the parts ${[...parts.keys()].join(', ')}, unlike ${space}`);
-  if (space && space.kind !== 'Dict' && space.kind !== 'Tuple') throw misfit();
-  // By way of an object, which puts whole-number keys first as it does in a Dict.
+  const mismatch = () => new TypeError(`${name} has the parts ${[...parts.keys()].join(', ')}, unlike ${space}`);
+  if (space && space.kind !== 'Dict' && space.kind !== 'Tuple') throw mismatch();
+  // The keys pass through an object so that integer keys come first, as they do in a Dict space.
   const sorted = Object.fromEntries([...parts.keys()].sort().map((key) => [key, undefined]));
   const wanted = Object.entries<Space | undefined>(space ? { ...(space.spaces as Record<string, Space>) } : sorted);
-  if (wanted.length !== parts.size) throw misfit();
+  if (wanted.length !== parts.size) throw mismatch();
   return wanted.flatMap(([key, inner]) => {
     const part = parts.get(key);
-    if (!part) throw misfit();
+    if (!part) throw mismatch();
     return fieldOf(`${name}.${key}`, part, inner);
   });
 }
@@ -79,7 +81,7 @@ function shapeOf(value: unknown): number[] {
 }
 
 /** A list with one value for each row, as a tree. The values may be numbers, nested lists or records. */
-export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space): Tree {
+export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space): ColumnTree {
   const first = rows[0];
   const isTuple =
     space?.kind === 'Tuple' && Array.isArray(first) && first.length === space.spaces.length && first.some(isRecord);
@@ -112,8 +114,8 @@ export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space
 
 const BLOCK_VALUES = 2 ** 20;
 
-/** Writes a field as float32 rows at the start of `out`. It reads in blocks, so no whole second copy exists. */
-export async function copyField(field: Field, out: Float32Array, pause: () => Promise<void>): Promise<void> {
+/** Writes a field as float32 rows at the start of `out`. Reads in blocks, so that the data is never in memory twice. */
+export async function copyField(field: Field, out: Float32Array, afterBlock: () => Promise<void>): Promise<void> {
   const stride = widthOf(field);
   let offset = 0;
   for (const column of field) {
@@ -122,7 +124,7 @@ export async function copyField(field: Field, out: Float32Array, pause: () => Pr
     for (let start = 0; start < column.rows; start += block) {
       const end = Math.min(start + block, column.rows);
       copyBlock(column.name, column.read(start, end), { start, end, width, stride }, out.subarray(offset));
-      await pause();
+      await afterBlock();
     }
     offset += width;
   }

@@ -2,7 +2,9 @@ import { Service } from '../core/service.js';
 import type { Row } from './text/columns.js';
 import type { LoadContext, OfflineData, RowFormat } from './types.js';
 
-/** Reads datasets that are not in memory. Each error's message completes the sentence "Cannot read the dataset: ...". */
+/**
+ * Reads datasets that are not in memory. Each error's message completes the sentence "Cannot read the dataset: ...".
+ */
 export interface DatasetFiles {
   /** The rows of a text dataset. Without `format`, the file's extension decides. */
   readRows(path: string, format?: RowFormat): Promise<Row[]>;

@@ -2,16 +2,16 @@ import { open } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Dataset, Entity, File, Group } from 'h5wasm/node';
 import { messageOf } from '../core/text.js';
-import type { Column, Tree } from './columns.js';
+import type { Column, ColumnTree } from './columns.js';
 
 /** HDF5's classes of integers, floats and enumerations, the last being how h5py stores booleans. */
 const NUMERIC_CLASSES = [0, 1, 8];
 const FLOAT_CLASS = 1;
-/** Deflate, shuffle, Fletcher-32, SZIP, N-bit and scale-offset. Others are plug-ins. */
+/** HDF5's filters 1 to 6 are deflate, shuffle, Fletcher-32, SZIP, N-bit and scale-offset. Higher ids are plug-ins. */
 const LAST_BUILT_IN_FILTER = 6;
 
 /** The innermost reason in HDF5's trace of an error, which runs to dozens of lines. */
-function reasonOf(error: unknown): string {
+function innermostReason(error: unknown): string {
   const text = messageOf(error);
   return [...text.matchAll(/#\d+: .* in \w+\(\): (.*)/g)].at(-1)?.[1] ?? text;
 }
@@ -28,17 +28,17 @@ function loadLibrary(): Promise<Library> {
   return failures === 0 ? import('h5wasm/node') : import(`${import.meta.resolve('h5wasm/node')}?after=${failures}`);
 }
 
-/** Runs calls into HDF5. `failure` starts the message if they fail. */
-export function attempt<T>(failure: string, call: () => T): T {
+/** Runs calls into HDF5. If they fail, the error message starts with `failure`. */
+export function callHdf5<T>(failure: string, call: () => T): T {
   try {
     return call();
   } catch (cause) {
     failures++;
-    throw new Error(`${failure} (${reasonOf(cause)})`);
+    throw new Error(`${failure} (${innermostReason(cause)})`);
   }
 }
 
-/** The signature lies at the start, or after a user block whose size is a power of two. */
+/** Looks for HDF5's signature, which is at the start of the file or after a user block whose size is a power of two. */
 async function isHdf5(path: string): Promise<boolean> {
   const file = await open(path, 'r');
   try {
@@ -59,7 +59,7 @@ export async function withHdf5<T>(path: string, mode: 'r' | 'x', use: (file: Gro
   // By default HDF5 prints its errors and goes on, and a failed read yields whatever was in memory.
   (await h5wasm.ready).activate_throwing_error_handler();
   const failure = mode === 'r' ? 'the HDF5 file is cut short or damaged' : 'the HDF5 file could not be written';
-  const file: File = attempt(failure, () => new h5wasm.File(resolve(path), mode));
+  const file: File = callHdf5(failure, () => new h5wasm.File(resolve(path), mode));
   let result: T;
   try {
     result = await use(file);
@@ -67,11 +67,11 @@ export async function withHdf5<T>(path: string, mode: 'r' | 'x', use: (file: Gro
     try {
       file.close();
     } catch {
-      // The first error is the one that explains.
+      // A failure to close must not hide the error that caused it.
     }
     throw error;
   }
-  attempt(failure, () => file.close());
+  callHdf5(failure, () => file.close());
   return result;
 }
 
@@ -84,11 +84,11 @@ function isDataset(entity: Entity | null): entity is Dataset {
 }
 
 export function keysOf(group: Group): string[] {
-  return attempt('the HDF5 file is damaged', () => group.keys());
+  return callHdf5('the HDF5 file is damaged', () => group.keys());
 }
 
 function entryOf(group: Group, key: string): Entity | null {
-  return attempt(`${key} is damaged`, () => group.get(key));
+  return callHdf5(`${key} is damaged`, () => group.get(key));
 }
 
 /** The group under `key`, if there is one. */
@@ -98,7 +98,7 @@ export function groupOf(parent: Group, key: string): Group | undefined {
 }
 
 function columnOf(name: string, dataset: Dataset): Column {
-  const { shape, type, size, filters } = attempt(`${name} is damaged`, () => ({
+  const { shape, type, size, filters } = callHdf5(`${name} is damaged`, () => ({
     ...dataset.metadata,
     filters: dataset.filters,
   }));
@@ -114,18 +114,18 @@ function columnOf(name: string, dataset: Dataset): Column {
     rows: isScalar ? 1 : (shape?.[0] ?? 0),
     shape: shape?.slice(1) ?? [],
     read: (start, end) =>
-      attempt(`${name} is damaged in rows ${start} to ${end - 1}`, () =>
+      callHdf5(`${name} is damaged in rows ${start} to ${end - 1}`, () =>
         isScalar ? [dataset.value] : (dataset.slice([[start, end]]) as ArrayLike<unknown>),
       ),
   };
 }
 
 /** The array under `key`, or the arrays of the group there. `name` is what errors call it. */
-export function treeIn(group: Group, key: string, name = key, depth = 0): Tree {
+export function openColumns(group: Group, key: string, name = key, depth = 0): ColumnTree {
   const entity = entryOf(group, key);
   if (isDataset(entity)) return columnOf(name, entity);
   if (!isGroup(entity)) throw new TypeError(`the key "${name}" is missing`);
-  // A group may link to itself.
+  // An HDF5 group may link to itself, which would recurse for ever.
   if (depth > 16) throw new RangeError(`${name} is nested too deeply`);
-  return new Map(keysOf(entity).map((part) => [part, treeIn(entity, part, `${name}.${part}`, depth + 1)]));
+  return new Map(keysOf(entity).map((part) => [part, openColumns(entity, part, `${name}.${part}`, depth + 1)]));
 }

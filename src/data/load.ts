@@ -25,7 +25,7 @@ const optionsSchema = z.strictObject({
 
 const byIdSchema = z.strictObject({ minariDatasetId: minariIdSchema, remote: z.boolean().default(false) });
 
-/** What to call a source in errors, and how to read it. */
+/** A source's name for error messages, and the function that reads it. */
 function readerOf(source: unknown): [string, (context: LoadContext) => Promise<OfflineData>] {
   if (typeof source === 'string' || source instanceof URL) {
     const { dataset } = parseOptions('loadTransitions', z.object({ dataset: pathSchema }), { dataset: source });
@@ -56,7 +56,7 @@ export async function loadTransitions(
     return await read(context);
   } catch (cause) {
     context.signal?.throwIfAborted();
-    const Kind = [TypeError, RangeError].find((kind) => cause instanceof kind) ?? Error;
-    throw new Kind(`Cannot load ${name}: ${messageOf(cause)}`, { cause });
+    const ErrorClass = [TypeError, RangeError].find((kind) => cause instanceof kind) ?? Error;
+    throw new ErrorClass(`Cannot load ${name}: ${messageOf(cause)}`, { cause });
   }
 }

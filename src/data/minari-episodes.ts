@@ -2,25 +2,26 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isRecord } from '../core/options.js';
 import { messageOf } from '../core/text.js';
-import { type Tree, treeOfRows } from './columns.js';
-import { groupOf, keysOf, treeIn, withHdf5 } from './hdf5.js';
-import { type Row, type TableFormat, TableReader } from './table-reader.js';
+import { type ColumnTree, treeOfRows } from './columns.js';
+import { groupOf, keysOf, openColumns, withHdf5 } from './hdf5.js';
+import { type TableFormat, TableReader } from './table-reader.js';
+import type { Row } from './text/columns.js';
 
 /** One episode of a Minari dataset, in any of its formats. */
 export interface StoredEpisode {
   name: string;
-  get(key: 'observations' | 'actions' | 'rewards' | 'terminations' | 'truncations'): Tree;
+  get(key: 'observations' | 'actions' | 'rewards' | 'terminations' | 'truncations'): ColumnTree;
   /** Gymnasium's `info["action_mask"]`, for the reset and for each step. */
-  masks: Tree | undefined;
+  masks: ColumnTree | undefined;
 }
 
 type EpisodeVisitor = (episode: StoredEpisode) => Promise<void>;
 
-export const MAIN_FILE = 'main_data.hdf5';
+export const HDF5_FILE = 'main_data.hdf5';
 export const MASK_KEY = 'action_mask';
 
 export function visitHdf5Episodes(folder: string, count: number, visit: EpisodeVisitor): Promise<void> {
-  return withHdf5(join(folder, MAIN_FILE), 'r', async (file) => {
+  return withHdf5(join(folder, HDF5_FILE), 'r', async (file) => {
     for (let index = 0; index < count; index++) {
       const name = `episode_${index}`;
       const group = groupOf(file, name);
@@ -28,14 +29,18 @@ export function visitHdf5Episodes(folder: string, count: number, visit: EpisodeV
       const infos = groupOf(group, 'infos');
       await visit({
         name,
-        get: (key) => treeIn(group, key, `${name}/${key}`),
-        masks: infos && keysOf(infos).includes(MASK_KEY) ? treeIn(infos, MASK_KEY, `${name}/${MASK_KEY}`) : undefined,
+        get: (key) => openColumns(group, key, `${name}/${key}`),
+        masks:
+          infos && keysOf(infos).includes(MASK_KEY) ? openColumns(infos, MASK_KEY, `${name}/${MASK_KEY}`) : undefined,
       });
     }
   });
 }
 
-/** These formats have a folder for each episode, and a row for each observation. Other columns pad their last row. */
+/**
+ * Parquet and Arrow datasets have a folder for each episode and a row for each observation. Other columns end in
+ * padding.
+ */
 export async function visitTableEpisodes(
   folder: string,
   format: TableFormat,

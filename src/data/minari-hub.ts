@@ -19,7 +19,7 @@ function locate(id: string): HubRevision & { path: string } {
   return { repo: { type: 'dataset', name: `${owner}/${name}` }, revision: 'main', path: folders.join('/') };
 }
 
-/** A listed file's path inside the dataset's folder. Throws if it would lie outside. */
+/** A listed file's path inside the dataset's folder. Throws if the path leads outside it. */
 function localName({ path }: HubFile, folder: string): string {
   const prefix = folder && `${folder}/`;
   const name = path.slice(prefix.length);

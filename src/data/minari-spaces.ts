@@ -3,18 +3,19 @@ import { z } from '../core/options.js';
 import { messageOf, show } from '../core/text.js';
 import { Box, Dict, Discrete, MultiBinary, MultiDiscrete, type Space, Tuple } from '../env/spaces.js';
 
-/** A space from Minari's metadata. Gymnasium's choices may count from another number than 0: `starts` has it for each element. */
+/** A space from Minari's metadata. */
 export interface MinariSpace {
   space: Space;
+  /** The first value of each element, since Gymnasium's discrete spaces need not count from 0. */
   starts: number[];
 }
 
 const INFINITY = '1e999';
 
-/** Python writes `Infinity` and `NaN` bare, which is not JSON. */
+/** Parses JSON from Python, which writes `Infinity` and `NaN` unquoted although JSON forbids that. */
 export function parsePythonJson(text: string): unknown {
   const replacements: Record<string, string> = { Infinity: INFINITY, NaN: 'null' };
-  // Escapes and quotes are matched singly, since one pattern for a whole string overflows on an image's bounds.
+  // Escapes and quotes are matched singly, since a pattern for a whole string overflows the stack on an image's bounds.
   let quoted = false;
   const json = text.replace(/\\.|"|Infinity|NaN/g, (token) => {
     if (token === '"') quoted = !quoted;
@@ -23,9 +24,9 @@ export function parsePythonJson(text: string): unknown {
   return JSON.parse(json);
 }
 
-const described = z.looseObject({ type: z.string() });
+const descriptionSchema = z.looseObject({ type: z.string() });
 
-function numbers(nested: unknown): number[] {
+function flatNumbers(nested: unknown): number[] {
   return [nested].flat(32).map((value) => (typeof value === 'boolean' ? Number(value) : (value as number)));
 }
 
@@ -35,26 +36,26 @@ function boxType(dtype: unknown): Box['dtype'] {
   return String(dtype).includes('int') ? 'int32' : 'float32';
 }
 
-function convert(description: unknown): MinariSpace {
-  const given = described.safeParse(description).data;
+function parseSpace(description: unknown): MinariSpace {
+  const given = descriptionSchema.safeParse(description).data;
   const leaf = (space: Space): MinariSpace => ({
     space,
-    starts: given?.start === undefined ? new Array<number>(space.size).fill(0) : numbers(given.start),
+    starts: given?.start === undefined ? new Array<number>(space.size).fill(0) : flatNumbers(given.start),
   });
   switch (given?.type) {
     case 'Discrete':
       return leaf(new Discrete(given.n as number));
     case 'MultiDiscrete':
-      return leaf(new MultiDiscrete(numbers(given.nvec)));
+      return leaf(new MultiDiscrete(flatNumbers(given.nvec)));
     case 'MultiBinary':
-      return leaf(new MultiBinary(lengthOf(numbers(given.n))));
+      return leaf(new MultiBinary(lengthOf(flatNumbers(given.n))));
     case 'Box': {
-      const [low, high, shape] = [numbers(given.low), numbers(given.high), numbers(given.shape)];
+      const [low, high, shape] = [flatNumbers(given.low), flatNumbers(given.high), flatNumbers(given.shape)];
       return leaf(new Box({ low, high, shape, dtype: boxType(given.dtype) }));
     }
     case 'Dict':
     case 'Tuple': {
-      const parts = new Map(Object.entries(given.subspaces ?? {}).map(([key, part]) => [key, convert(part)]));
+      const parts = new Map(Object.entries(given.subspaces ?? {}).map(([key, part]) => [key, parseSpace(part)]));
       const spaces = Object.fromEntries([...parts].map(([key, part]) => [key, part.space]));
       const space = given.type === 'Dict' ? new Dict(spaces) : new Tuple(Object.values(spaces));
       return { space, starts: Object.keys(space.spaces).flatMap((key) => parts.get(key)?.starts ?? []) };
@@ -64,20 +65,20 @@ function convert(description: unknown): MinariSpace {
   }
 }
 
-/** `key` is the entry of the metadata that holds `text`. */
+/** Parses a space's JSON. `key` names its entry in the metadata, for errors. */
 export function spaceFromMinari(key: string, text: string): MinariSpace {
   try {
-    return convert(parsePythonJson(text));
+    return parseSpace(parsePythonJson(text));
   } catch (cause) {
     throw new TypeError(`${key} in metadata.json: ${messageOf(cause)}`, { cause });
   }
 }
 
-function nest(values: readonly number[], shape: readonly number[]): string {
+function toNestedList(values: readonly number[], shape: readonly number[]): string {
   if (shape.length === 0) return String(values[0]);
   const size = values.length / shape[0];
   const items = Array.from({ length: shape[0] }, (_, i) =>
-    nest(values.slice(i * size, (i + 1) * size), shape.slice(1)),
+    toNestedList(values.slice(i * size, (i + 1) * size), shape.slice(1)),
   );
   return `[${items.join(', ')}]`;
 }
@@ -87,7 +88,7 @@ const INTEGER_RANGES: Partial<Record<Box['dtype'], [number, number]>> = {
   uint8: [0, 255],
 };
 
-/** A space as Minari writes it, bare `Infinity` included. */
+/** A space as the JSON that Minari writes, with `Infinity` unquoted. */
 export function spaceToMinari(space: Space): string {
   switch (space.kind) {
     case 'Discrete':
@@ -100,7 +101,7 @@ export function spaceToMinari(space: Space): string {
       // NumPy refuses a bound that an integer type can't hold.
       const [least, most] = INTEGER_RANGES[space.dtype] ?? [-Infinity, Infinity];
       const [low, high] = [space.low, space.high].map((side) =>
-        nest(
+        toNestedList(
           side.map((value) => Math.min(most, Math.max(least, value))),
           space.shape,
         ),

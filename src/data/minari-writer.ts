@@ -4,12 +4,12 @@ import type { Group } from 'h5wasm/node';
 import type { HasSpaces } from '../env/space-data.js';
 import { type LeafSpace, maskSize, type Space } from '../env/spaces.js';
 import { writeAtomically } from '../storage/files.js';
-import { attempt, withHdf5 } from './hdf5.js';
+import { callHdf5, withHdf5 } from './hdf5.js';
 import { METADATA_FILE } from './minari.js';
-import { MAIN_FILE, MASK_KEY } from './minari-episodes.js';
+import { HDF5_FILE, MASK_KEY } from './minari-episodes.js';
 import { spaceToMinari } from './minari-spaces.js';
 
-/** Minari opens only datasets from releases that it knows. This is the one whose format is written. */
+/** The Minari release whose format is written. Minari opens only datasets from releases that it knows. */
 const MINARI_VERSION = '0.5.4';
 
 /** One episode, as flat rows. There is one observation, and one mask, more than there are steps. */
@@ -30,11 +30,12 @@ interface DatasetDescription extends HasSpaces {
 
 const BOX_ARRAYS = { float32: Float32Array, float64: Float64Array, int32: Int32Array, uint8: Uint8Array };
 
-function typed(space: LeafSpace, values: Float32Array) {
+function toStoredType(space: LeafSpace, values: Float32Array) {
   if (space.kind === 'Box') return new BOX_ARRAYS[space.dtype](values);
   return space.kind === 'MultiBinary' ? new Int8Array(values) : BigInt64Array.from(values, BigInt);
 }
 
+/** Joins `width` values of each row, from `offset` on. */
 function gather(rows: readonly Float32Array[], offset: number, width: number): Float32Array {
   const values = new Float32Array(rows.length * width);
   for (const [i, row] of rows.entries()) values.set(row.subarray(offset, offset + width), i * width);
@@ -53,7 +54,11 @@ function writeValues(group: Group, name: string, space: Space, rows: readonly Fl
     return;
   }
   const shape = space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
-  group.create_dataset({ name, data: typed(space, gather(rows, offset, space.size)), shape: [rows.length, ...shape] });
+  group.create_dataset({
+    name,
+    data: toStoredType(space, gather(rows, offset, space.size)),
+    shape: [rows.length, ...shape],
+  });
 }
 
 function writeEpisode(file: Group, index: number, episode: RecordedEpisode, spaces: HasSpaces): void {
@@ -85,12 +90,12 @@ export async function writeMinari(
   dataset: DatasetDescription,
   recorded: AsyncIterable<RecordedEpisode>,
 ): Promise<{ episodes: number; steps: number }> {
-  const path = join(folder, 'data', MAIN_FILE);
+  const path = join(folder, 'data', HDF5_FILE);
   await mkdir(join(folder, 'data'));
   let [episodes, steps] = [0, 0];
   await withHdf5(path, 'x', async (file) => {
     for await (const episode of recorded) {
-      attempt(`episode ${episodes} could not be written`, () => writeEpisode(file, episodes, episode, dataset));
+      callHdf5(`episode ${episodes} could not be written`, () => writeEpisode(file, episodes, episode, dataset));
       episodes++;
       steps += episode.rewards.length;
     }

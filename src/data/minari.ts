@@ -6,10 +6,11 @@ import { warn } from '../core/warn.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 import { readWhole } from '../storage/files.js';
-import { type Table, TransitionBuilder } from './builder.js';
+import { TransitionBuilder } from './builder.js';
 import { assertRows, type Field, fieldOf, sliceField, widthOf } from './columns.js';
-import { MAIN_FILE, type StoredEpisode, visitHdf5Episodes, visitTableEpisodes } from './minari-episodes.js';
+import { HDF5_FILE, type StoredEpisode, visitHdf5Episodes, visitTableEpisodes } from './minari-episodes.js';
 import { type MinariSpace, parsePythonJson, spaceFromMinari } from './minari-spaces.js';
+import type { StepTable } from './step-table.js';
 import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
 export const METADATA_FILE = 'metadata.json';
@@ -40,7 +41,7 @@ async function readMetadata(folder: string): Promise<z.output<typeof metadataSch
   return parseOptions(METADATA_FILE, metadataSchema, metadata);
 }
 
-/** Minari's rule for what it stores as JPEG. */
+/** Whether a space has a part that Minari takes for an image, and so stores as JPEG. */
 function hasImages(space: Space): boolean {
   return leavesOf(space).some(
     (leaf) =>
@@ -52,8 +53,8 @@ function hasImages(space: Space): boolean {
   );
 }
 
-/** Turns choices that count from their space's `start` into indices. */
-function fromZero(field: Field, starts: readonly number[] = []): Field {
+/** Subtracts each discrete space's `start` from its values, so that they count from 0. */
+function toZeroBased(field: Field, starts: readonly number[] = []): Field {
   if (starts.every((start) => start === 0)) return field;
   let offset = 0;
   return field.map((column) => {
@@ -65,53 +66,59 @@ function fromZero(field: Field, starts: readonly number[] = []): Field {
   });
 }
 
-function tableOf(episode: StoredEpisode, spaces: KnownSpaces, observed?: MinariSpace, acted?: MinariSpace): Table {
+function episodeTable(
+  episode: StoredEpisode,
+  spaces: KnownSpaces,
+  storedObservation?: MinariSpace,
+  storedAction?: MinariSpace,
+): StepTable {
   const field = (key: Parameters<StoredEpisode['get']>[0], space?: Space): Field =>
     fieldOf(`${episode.name}/${key}`, episode.get(key), space);
   const rewards = field('rewards');
   const [{ name, rows }] = rewards;
   const reason = `must have one more than the ${rows} of ${name}`;
-  const observations = fromZero(field('observations', spaces.observationSpace), observed?.starts);
+  const observations = toZeroBased(field('observations', spaces.observationSpace), storedObservation?.starts);
   assertRows(observations, rows + 1, reason);
   const masks = episode.masks && fieldOf(`${episode.name}/action_mask`, episode.masks);
   if (masks) assertRows(masks, rows + 1, reason);
-  // Its rows are numbered from the second observation, so an error there must not pass for one in the first column.
-  const following = (of: Field): Field =>
-    sliceField(of, 1, rows).map((column) => ({ ...column, name: `${column.name}[1:]` }));
+  // The shifted column counts its rows from the second observation, so its name in errors ends in [1:].
+  const fromSecondRow = (whole: Field): Field =>
+    sliceField(whole, 1, rows).map((column) => ({ ...column, name: `${column.name}[1:]` }));
   return {
     rewards,
     observations: sliceField(observations, 0, rows),
-    nextObservations: following(observations),
-    actions: fromZero(field('actions', spaces.actionSpace), acted?.starts),
+    nextObservations: fromSecondRow(observations),
+    actions: toZeroBased(field('actions', spaces.actionSpace), storedAction?.starts),
     terminated: field('terminations'),
     truncated: field('truncations'),
     actionMasks: masks && sliceField(masks, 0, rows),
-    nextActionMasks: masks && following(masks),
+    nextActionMasks: masks && fromSecondRow(masks),
   };
 }
 
 /** Reads the dataset whose metadata is in `folder`. */
 export async function readMinari(folder: string, context: LoadContext): Promise<OfflineData> {
   const metadata = await readMetadata(folder);
-  const [observed, acted] = (['observation_space', 'action_space'] as const).map((key) => {
+  const [storedObservation, storedAction] = (['observation_space', 'action_space'] as const).map((key) => {
     const text = metadata[key];
-    const described = text === undefined ? undefined : spaceFromMinari(key, text);
-    if (described && metadata.jpeg_encoding && hasImages(described.space)) {
+    const stored = text === undefined ? undefined : spaceFromMinari(key, text);
+    if (stored && metadata.jpeg_encoding && hasImages(stored.space)) {
       throw new TypeError('its images are stored as JPEG, which Finch does not read. Save it with jpeg_encoding=False');
     }
-    return described;
+    return stored;
   });
-  const named = observed && acted && { observationSpace: observed.space, actionSpace: acted.space };
-  if (named && context.env) assertSameSpaces('the dataset', named, 'the environment', context.env);
+  const declared = storedObservation &&
+    storedAction && { observationSpace: storedObservation.space, actionSpace: storedAction.space };
+  if (declared && context.env) assertSameSpaces('the dataset', declared, 'the environment', context.env);
   const { data_format: format, total_episodes: count } = metadata;
-  if (format === 'hdf5' && !existsSync(join(folder, MAIN_FILE))) throw new Error(`${MAIN_FILE} is missing`);
+  if (format === 'hdf5' && !existsSync(join(folder, HDF5_FILE))) throw new Error(`${HDF5_FILE} is missing`);
   let hasMasks = false;
   const read = async (withMasks: boolean): Promise<OfflineData> => {
-    const builder = new TransitionBuilder(context, named, metadata.total_steps);
+    const builder = new TransitionBuilder(context, declared, metadata.total_steps);
     const visit = (episode: StoredEpisode): Promise<void> => {
       hasMasks ||= episode.masks !== undefined;
       const used = withMasks ? episode : { ...episode, masks: undefined };
-      return builder.add(tableOf(used, builder.spaces, observed, acted));
+      return builder.add(episodeTable(used, builder.spaces, storedObservation, storedAction));
     };
     await (format === 'hdf5'
       ? visitHdf5Episodes(folder, count, visit)
@@ -122,7 +129,8 @@ export async function readMinari(folder: string, context: LoadContext): Promise<
     return await read(true);
   } catch (error) {
     if (!hasMasks) throw error;
-    // Infos are free-form, and a mask there may be mere advice, as in Taxi. If all else is sound, do without it.
+    // Infos are free-form, and a mask there may be only a hint, as in Taxi. If the rest is valid, load it without
+    // masks.
     const data = await read(false);
     warn(`the action masks of ${folder} are left out: ${messageOf(error)}`);
     return data;

@@ -1,8 +1,8 @@
 import { stat } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import { readHdf5File } from './hdf5-layouts.js';
+import { readHdf5File } from './hdf5-formats.js';
 import { dataFolderOf, METADATA_FILE, readMinari } from './minari.js';
-import { MAIN_FILE } from './minari-episodes.js';
+import { HDF5_FILE } from './minari-episodes.js';
 import { downloadDataset } from './minari-hub.js';
 import { minariIdSchema } from './minari-id.js';
 import { storedFolder } from './minari-store.js';
@@ -21,7 +21,7 @@ export async function readTransitions(path: string, context: LoadContext): Promi
     return readMinari(folder, context);
   }
   if (!found.isFile()) throw new TypeError('it is not an ordinary file');
-  const folder = [MAIN_FILE, METADATA_FILE].includes(basename(path)) && dataFolderOf(dirname(path));
+  const folder = [HDF5_FILE, METADATA_FILE].includes(basename(path)) && dataFolderOf(dirname(path));
   return folder ? readMinari(folder, context) : readHdf5File(path, context);
 }
 

@@ -1,15 +1,18 @@
 import { once } from 'node:events';
 import { stat } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
+import type { Row } from './text/columns.js';
 
 export type TableFormat = 'parquet' | 'arrow';
-export type Row = Record<string, unknown>;
 
-/** Far more than a sound file needs, even on a busy machine. */
+/** The time limit for decoding a file is far more than a valid one needs, even on a busy machine. */
 const BASE_SECONDS = 20;
 const SECONDS_PER_MEGABYTE = 10;
 
-/** Reads Parquet or Arrow files on a thread that can be stopped, since damaged bytes can send either decoder into a loop. */
+/**
+ * Reads Parquet or Arrow files on a thread that can be stopped, since damaged bytes can send either decoder into a
+ * loop.
+ */
 export class TableReader {
   private readonly worker: Worker;
 
@@ -19,7 +22,7 @@ export class TableReader {
   ) {
     // Some of the parent's flags, such as --input-type, would keep the thread from starting.
     this.worker = new Worker(new URL('./table-worker.js', import.meta.url), { workerData: format, execArgv: [] });
-    // A read in progress reports the error. Between reads, one without a listener would end the process.
+    // A read in progress reports the worker's error. Between reads, an error with no listener would end the process.
     this.worker.on('error', () => undefined);
   }
 

@@ -3,15 +3,15 @@ import type { HasSpaces } from '../env/space-data.js';
 import type { Space } from '../env/spaces.js';
 
 /**
- * Transitions laid flat, one per row, with each episode's rows together and in order. Dict and Tuple values are joined
+ * Transitions in flat arrays, one per row, with each episode's rows together and in order. Dict and Tuple values are joined
  * as in an environment's flat batch, and a Discrete value is its index. An episode's last row, and no other, has either
- * `terminated` or `truncated` set. Where the source lacks the observation after a termination, the row's own stands in.
+ * `terminated` or `truncated` set. Where the source lacks the observation after a termination, the row's own is used.
  */
 export interface OfflineData extends Transitions {
   /** The number of transitions. */
   size: number;
   episodes: number;
-  /** Where the data names its spaces. */
+  /** Present if the data names its spaces. */
   observationSpace?: Space;
   actionSpace?: Space;
 }
@@ -27,12 +27,14 @@ export interface DatasetArrays {
   terminated?: ArrayLike<unknown>;
   terminals?: ArrayLike<unknown>;
   terminations?: ArrayLike<unknown>;
-  /** Ends of either kind. Each counts as a termination unless another column says otherwise. */
+  /**
+   * The ends of episodes, terminated or truncated. Each counts as a termination unless another column says otherwise.
+   */
   dones?: ArrayLike<unknown>;
   truncated?: ArrayLike<unknown>;
   timeouts?: ArrayLike<unknown>;
   truncations?: ArrayLike<unknown>;
-  /** As in d3rlpy 1: where given, it alone says where episodes end. */
+  /** d3rlpy 1's column. If given, it alone decides where episodes end. */
   episodeTerminals?: ArrayLike<unknown>;
   episode_terminals?: ArrayLike<unknown>;
   /** Default: the observation of the next row in the episode. */
@@ -50,13 +52,20 @@ export interface DatasetArrays {
 /** The path of an HDF5 file or a Minari folder, arrays, or the id of a Minari dataset. */
 export type DatasetSource = string | URL | DatasetArrays | OfflineData | { minariDatasetId: string; remote?: boolean };
 
-/** The spaces that a dataset names, or that it must fit. */
+/**
+ * The spaces that a dataset names, or that it must fit.
+ * @internal
+ */
 export type KnownSpaces = Pick<OfflineData, 'observationSpace' | 'actionSpace'>;
 
-/** The options of `loadTransitions`, which every reader is given. */
+/**
+ * The options of `loadTransitions`, which every reader is given.
+ * @internal
+ */
 export interface LoadContext {
   env?: HasSpaces;
   signal?: AbortSignal;
 }
 
+/** The file formats of a text dataset. */
 export type RowFormat = 'json' | 'jsonl' | 'csv' | 'tsv' | 'parquet';

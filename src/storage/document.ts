@@ -47,7 +47,7 @@ function pack(value: unknown, path: string[], tensors: Map<string, TypedArray>):
 const isPairs = (value: unknown): value is [unknown, unknown][] =>
   Array.isArray(value) && value.every((pair) => Array.isArray(pair) && pair.length === 2);
 
-/** The value that `pack` tagged. `take` gives a tensor by its name. */
+/** Restores a value that `pack` stored as `{ $: type, value }`. `take` returns a tensor by its name. */
 function untag(type: unknown, value: unknown, take: (name: string) => TypedArray): unknown {
   if (type === 'undefined') return undefined;
   if (type === 'number' && typeof value === 'string') return Number(value);
@@ -64,7 +64,7 @@ function untag(type: unknown, value: unknown, take: (name: string) => TypedArray
 }
 
 function unpack(data: unknown, tensors: Map<string, TypedArray>): unknown {
-  // Once each, as it was written: two parts of a member must not share their memory.
+  // Each tensor may be used once, as `pack` wrote it, so that no two arrays of the result share memory.
   const take = (name: string): TypedArray => {
     const tensor = tensors.get(name);
     if (!tensor) throw new Error(`${DAMAGED}: the tensor ${show(name)} is missing, or used twice`);
@@ -72,7 +72,7 @@ function unpack(data: unknown, tensors: Map<string, TypedArray>): unknown {
     return tensor;
   };
   const walk = (packed: unknown, depth: number): unknown => {
-    // One level of data takes up to three of JSON.
+    // One level of the original data takes up to three levels of JSON.
     if (depth > 4 * MAX_DEPTH) throw new Error(`${DAMAGED}: it is nested too deeply`);
     if (Array.isArray(packed)) return packed.map((item) => walk(item, depth + 1));
     if (!isRecord(packed)) return packed;
@@ -89,8 +89,8 @@ function checksum(tensors: ReadonlyMap<string, TypedArray>): string {
 }
 
 /**
- * Plain data as the parts of one safetensors file: typed arrays are its tensors, and the rest is JSON under the
- * metadata key `finch`. The parts are views of the arrays, so write them before those change.
+ * Encodes plain data as the byte chunks of one safetensors file: typed arrays are its tensors, and the rest is JSON under the
+ * metadata key `finch`. The chunks are views of the arrays, so write them before the arrays change.
  */
 export function encodeDocument(format: Format, data: unknown): Uint8Array[] {
   const tensors = new Map<string, TypedArray>();
@@ -135,7 +135,7 @@ export async function readDocument<T>(format: Format, path: string, check: (data
   }
 }
 
-/** Whether a file starts as `encodeDocument` starts one of this format. It reads only that start. */
+/** Whether a file is a document of this format, judged by its first 128 bytes. */
 export async function hasFormat(format: Format, path: string): Promise<boolean> {
   if (!(await stat(path).catch(() => undefined))?.isFile()) return false;
   const file = await open(path);

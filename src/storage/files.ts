@@ -3,12 +3,13 @@ import { access, constants, mkdir, open, readFile, realpath, rename, rm, stat } 
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../core/text.js';
 
+/** A unique hidden path in `folder`, for a file that is to become `name`. */
 export function temporaryName(folder: string, name: string): string {
-  // TensorBoard would read any file with this word in its name.
+  // TensorBoard would read any file with "tfevents" in its name.
   return join(folder, `.${name.slice(0, 100).replace('tfevents', 'events')}.${randomBytes(6).toString('hex')}.tmp`);
 }
 
-/** Makes a rename durable. Not every platform can sync a folder, and the file is whole either way. */
+/** Makes a rename durable. Not every platform can sync a folder, and the file is complete either way. */
 async function syncFolder(folder: string): Promise<void> {
   const handle = await open(folder, 'r').catch(() => undefined);
   await handle?.sync().catch(() => undefined);
@@ -17,7 +18,7 @@ async function syncFolder(folder: string): Promise<void> {
 
 /** Writes to a temporary name, syncs, then renames, so `path` holds either its old content or all of the new. */
 export async function writeAtomically(path: string, parts: Iterable<Uint8Array | string>): Promise<void> {
-  // A link keeps pointing at the file, and is not replaced by it.
+  // If `path` is a symlink, the file that it points to is replaced, and the link stays.
   const target = await realpath(path).catch(() => path);
   const temporary = temporaryName(dirname(target), basename(target));
   try {
@@ -55,7 +56,7 @@ async function checkTarget(path: string): Promise<string> {
   }
 }
 
-/** Throws now if a file could not be written at `path` later. Leaves nothing behind. */
+/** Throws now if a file could not be written at `path` later. `option` starts the message. Leaves nothing behind. */
 export async function assertWritable(option: string, path: string): Promise<void> {
   try {
     if (/[/\\]$/.test(path)) throw new Error('it names a folder');

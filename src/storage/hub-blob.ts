@@ -34,7 +34,9 @@ async function partialFilesOf(blob: string): Promise<string[]> {
   return names.map((name) => join(dirname(blob), name));
 }
 
-/** Returns the partial file that another process is writing, if there is one. Otherwise takes over or creates `ownPath`. */
+/**
+ * Returns the partial file that another process is writing, if there is one. Otherwise takes over or creates `ownPath`.
+ */
 async function claim(blob: string, ownPath: string): Promise<string> {
   const partials = await partialFilesOf(blob);
   for (const partial of partials) if (await isInUse(partial)) return partial;

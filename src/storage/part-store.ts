@@ -10,7 +10,10 @@ const PART: Format = { name: 'checkpoint part', version: 1 };
 
 export const partName = z.string().regex(/^[0-9a-f]{32}$/);
 
-/** The files that checkpoints in one folder share. Each is named by its content, so it is written once and never changes. */
+/**
+ * The files that checkpoints in one folder share. Each is named by its content, so it is written once and never
+ * changes.
+ */
 export class PartStore {
   private readonly folder: string;
 
@@ -22,10 +25,10 @@ export class PartStore {
     return existsSync(this.path(name));
   }
 
-  /** Returns the part's name. */
+  /** Stores plain data as a part, unless an equal one exists. Returns the part's name. */
   async write(data: unknown): Promise<string> {
     const bytes = encodeDocument(PART, data);
-    // The header holds the description, with the tensors' checksum, and so stands for the whole.
+    // Hashing the header is enough, since it holds all of the JSON and the tensors' checksum.
     const name = createHash('sha256').update(bytes[0]).digest('hex').slice(0, 32);
     if (!this.has(name)) await writeAtomically(this.path(name), bytes);
     return name;
@@ -35,7 +38,7 @@ export class PartStore {
     return readDocument(PART, this.path(name), check);
   }
 
-  /** Removes every other part, and what a killed process left of one. */
+  /** Removes every part that is not named, and the temporary files that a killed process left. */
   async keepOnly(names: readonly string[]): Promise<void> {
     const kept = new Set(names.map((name) => `${name}.safetensors`));
     for (const file of existsSync(this.folder) ? await readdir(this.folder) : []) {

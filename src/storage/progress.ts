@@ -5,7 +5,7 @@ export function showBytes(bytes: number): string {
   return bytes < 1e9 ? `${(bytes / 1e6).toFixed(0)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 }
 
-/** How far a download is, on standard error: one line that is redrawn on a terminal, and an occasional one in a log. */
+/** Shows a download's progress on standard error: one line that is redrawn on a terminal, or else a line every 10 s. */
 export class Progress {
   private shownAt = -Infinity;
   private shown = -1;
@@ -20,7 +20,7 @@ export class Progress {
     if (done === this.shown) return;
     [this.shownAt, this.shown] = [performance.now(), done];
     const line = `${printable(this.label, { oneLine: true })}: ${Math.floor((100 * done) / this.total)}% of ${showBytes(this.total)}`;
-    // A line that wraps could not be redrawn.
+    // The line is cut to the terminal's width, since one that wraps cannot be redrawn.
     const fitted = line.slice(1 - (process.stderr.columns || 80));
     process.stderr.write(process.stderr.isTTY ? `\r${fitted}\x1b[K` : `${line}\n`);
   }

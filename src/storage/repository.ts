@@ -55,7 +55,9 @@ function explainRefusal(error: unknown, id: string, revision: string): unknown {
   return new Error(reasons[error.code ?? ''] ?? unknown, { cause: error });
 }
 
-/** Points a snapshot's file at its blob: by a relative symlink as huggingface_hub does, or else a hard link or a copy. */
+/**
+ * Points a snapshot's file at its blob: by a relative symlink as huggingface_hub does, or else a hard link or a copy.
+ */
 async function linkBlob(blob: string, path: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const temporary = temporaryName(dirname(path), 'link');

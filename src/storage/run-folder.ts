@@ -2,12 +2,12 @@
 export const CONFIG_FILE = 'config.json';
 export const METRICS_FILE = 'metrics.csv';
 export const ELITE_FILE = 'elite.safetensors';
-/** A language model's elite. */
+/** The folder that holds a language model's elite. */
 export const ELITE_FOLDER = 'elite';
 export const REPORT_FILE = 'report.html';
 export const REPORT_DATA_FILE = 'report-data.safetensors';
 export const CHECKPOINT_FOLDER = 'checkpoints';
-/** The newest checkpoint, in that folder. */
+/** The newest checkpoint, in `CHECKPOINT_FOLDER`. */
 export const LATEST = 'latest.safetensors';
 
 export const RUN_FILES = [
@@ -20,7 +20,7 @@ export const RUN_FILES = [
   CHECKPOINT_FOLDER,
 ];
 
-// Those of the trackers.
+// The names of what the W&B and TensorBoard loggers write.
 export const SPOOL_FOLDER = 'wandb';
 export const SPOOL_FILE = /^finch-.+\.jsonl$/;
 export const EVENT_FILE = /^events\.out\.tfevents\.(\d{10})\.finch$/;

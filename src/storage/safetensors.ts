@@ -28,7 +28,7 @@ const metadataSchema = z.record(z.string(), z.string()).nullish();
 
 type Entry = z.output<typeof entrySchema>;
 
-/** The start of a file whose tensors then follow in this order. */
+/** The header of a safetensors file. The tensors' bytes must follow it in this order. */
 export function encodeHeader(
   tensors: readonly { name: string; dtype: Dtype; shape: readonly number[] }[],
   metadata: Record<string, string>,
@@ -46,7 +46,7 @@ export function encodeHeader(
   return header;
 }
 
-/** The parts of a safetensors file that holds each array as a vector. */
+/** The byte chunks of a safetensors file that holds each array as a vector. */
 export function encodeSafetensors(
   tensors: ReadonlyMap<string, TypedArray>,
   metadata: Record<string, string>,
@@ -57,7 +57,7 @@ export function encodeSafetensors(
   return [encodeHeader(described, metadata), ...ordered.map(([, array]) => bytesOf(array))];
 }
 
-/** Where the tensors start in a file of `fileSize` bytes that begins with `first`. */
+/** The offset of the first tensor in a file of `fileSize` bytes that begins with the bytes `first`. */
 export function headerSize(first: Buffer, fileSize: number): number {
   if (fileSize === 0) throw new Error('it is empty');
   if (fileSize < 9) throw new Error(`it is truncated, or not a safetensors file: it has only ${fileSize} bytes`);
@@ -68,7 +68,7 @@ export function headerSize(first: Buffer, fileSize: number): number {
   return start;
 }
 
-/** Checks the first `headerSize` bytes of a file against its size. */
+/** Parses a file's header, its first `headerSize` bytes, and checks it against the file's size. */
 export function decodeHeader(
   header: Buffer,
   fileSize: number,
@@ -85,12 +85,12 @@ export function decodeHeader(
   const needed = header.length + [...entries.values()].reduce((end, entry) => Math.max(end, entry.data_offsets[1]), 0);
   if (needed > fileSize) throw new Error(`it is truncated: it needs ${needed} bytes, and has ${fileSize}`);
   // Tensors that shared their bytes would let a small file ask for any amount of memory.
-  let taken = 0;
+  let usedUpTo = 0;
   for (const [name, entry] of [...entries].sort(([, a], [, b]) => a.data_offsets[0] - b.data_offsets[0])) {
     const [from, to] = entry.data_offsets;
-    if (to < from || (to > from && from < taken))
+    if (to < from || (to > from && from < usedUpTo))
       throw new Error(`its safetensors header is damaged: the tensor ${show(name)} has no place of its own`);
-    taken = Math.max(taken, to);
+    usedUpTo = Math.max(usedUpTo, to);
   }
   return { metadata, entries };
 }
@@ -102,7 +102,7 @@ interface Safetensors {
   read(name: string): TypedArray;
 }
 
-/** Checks a file's header against its size. Errors read as the end of the sentence "Cannot read the file: ...". */
+/** Checks a file's header against its size. Error messages complete the sentence "Cannot read the file: ...". */
 export function decodeSafetensors(file: Buffer): Safetensors {
   const start = headerSize(file, file.length);
   const { metadata, entries } = decodeHeader(file.subarray(0, start), file.length);

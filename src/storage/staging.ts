@@ -8,13 +8,13 @@ async function removeEmpty(folder: string, last: string): Promise<void> {
   try {
     for (let at = folder; at.length >= last.length; at = dirname(at)) await rmdir(at);
   } catch {
-    // Something else has been put there since.
+    // The folder is not empty: something else has been written to it meanwhile.
   }
 }
 
 /**
- * Has `fill` make a folder under a hidden name, which Minari does not list, then renames it to `path`. So the folder
- * is whole or absent. A folder at `path` that has content is an error, unless `replace` is set.
+ * Calls `fill` on a new folder with a hidden name, which Minari does not list, then renames it to `path`. So the folder
+ * is either complete or absent. A folder at `path` that has content is an error, unless `replace` is set.
  */
 export async function writeFolder<T>(path: string, replace: boolean, fill: (folder: string) => Promise<T>): Promise<T> {
   const target = await realpath(path).catch(() => resolve(path));
@@ -27,7 +27,7 @@ export async function writeFolder<T>(path: string, replace: boolean, fill: (fold
     await mkdir(staged);
     result = await fill(staged);
     if (replace && existsSync(target)) await rename(target, replaced);
-    // Windows renames nothing onto a folder, not even an empty one.
+    // Windows cannot rename onto an existing folder, even an empty one.
     await rmdir(target).catch(() => undefined);
     await rename(staged, target);
   } catch (error) {

@@ -10,14 +10,14 @@ export interface StoredTensor {
   dtype: string;
   shape: number[];
   path: string;
-  /** Where its bytes lie in the file. */
+  /** The offsets of the tensor's bytes in the file. */
   start: number;
   end: number;
 }
 
 const FLOAT_TYPES = { F32: Float32Array, F16: Uint16Array, BF16: Uint16Array, F64: Float64Array };
 const PIECE_LENGTH = 1 << 20;
-/** The format's own limit. */
+/** The safetensors format's limit on a header's size, in bytes. */
 const MAX_HEADER = 100_000_000;
 
 export const LFS_ADVICE = 'it is a git-lfs pointer, not the file itself. Run `git lfs pull` in its folder';
@@ -34,7 +34,7 @@ async function readInto(file: FileHandle, bytes: Uint8Array, position: number): 
   }
 }
 
-/** Reads only the header, and checks it against the file's size. */
+/** Lists a safetensors file's tensors. Reads only the header, and checks it against the file's size. */
 export async function listTensors(path: string): Promise<StoredTensor[]> {
   let file: FileHandle | undefined;
   try {
@@ -77,22 +77,23 @@ export function assertFloats({ name, dtype, shape, path, start, end }: StoredTen
     throw new Error(`${path} is damaged: the tensor "${name}" does not have the size of its shape`);
 }
 
-function fromHalf(bits: number): number {
+function fromFloat16(bits: number): number {
   const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];
   if (exponent === 31 && fraction) return NaN;
   const size = exponent === 31 ? Infinity : exponent ? (1024 + fraction) * 2 ** (exponent - 25) : fraction * 2 ** -24;
   return bits & 0x8000 ? -size : size;
 }
 
-let halves: Float32Array | undefined;
+/** The value of every float16 bit pattern, computed on first use. */
+let float16Table: Float32Array | undefined;
 
 /**
- * Hands `take` a tensor's values in order, a whole number of rows at a time, with the index of the first. BF16 comes
- * as its bits. Each piece is overwritten by the next.
+ * Calls `onPiece` with a tensor's values in order, a whole number of rows at a time, and the index of the first value.
+ * BF16 values come as their raw bits. Each piece is overwritten by the next.
  */
 export async function readPieces(
   tensor: StoredTensor,
-  take: (piece: Float32Array | Uint16Array, first: number) => void,
+  onPiece: (piece: Float32Array | Uint16Array, first: number) => void,
 ): Promise<void> {
   assertFloats(tensor);
   const { dtype, shape, path, start } = tensor;
@@ -106,10 +107,10 @@ export async function readPieces(
       const count = Math.min(step, length - first);
       await readInto(file, bytesOf(raw.subarray(0, count)), start + first * raw.BYTES_PER_ELEMENT);
       if (dtype === 'F16') {
-        halves ??= Float32Array.from({ length: 1 << 16 }, (_, bits) => fromHalf(bits));
-        for (let i = 0; i < count; i++) values[i] = halves[raw[i]];
+        float16Table ??= Float32Array.from({ length: 1 << 16 }, (_, bits) => fromFloat16(bits));
+        for (let i = 0; i < count; i++) values[i] = float16Table[raw[i]];
       } else if (values !== raw) values.set(raw);
-      take(values.subarray(0, count), first);
+      onPiece(values.subarray(0, count), first);
     }
   } finally {
     await file.close();
@@ -117,7 +118,7 @@ export async function readPieces(
 }
 
 export async function readFloats(tensor: StoredTensor, into?: Float32Array): Promise<Float32Array> {
-  // Before the shape is trusted with any memory.
+  // The shape is checked against the file before any memory is allocated for it.
   assertFloats(tensor);
   const target = into ?? new Float32Array(lengthOf(tensor.shape));
   const bits = new Uint32Array(target.buffer, target.byteOffset, target.length);
@@ -149,10 +150,10 @@ export function writeTensors(path: string, tensors: readonly TensorSource[]): Pr
 export function transposed<T extends Float32Array | Uint16Array>(values: T, rows: number): T {
   const result = values.slice() as T;
   const columns = values.length / rows;
-  // A band of rows at a time, so that both sides stay in the cache.
-  for (let band = 0; band < rows; band += 16) {
-    const last = Math.min(rows, band + 16);
-    for (let j = 0; j < columns; j++) for (let i = band; i < last; i++) result[j * rows + i] = values[i * columns + j];
+  // Works on 16 rows at a time, so that both the source and the result stay in the CPU's cache.
+  for (let block = 0; block < rows; block += 16) {
+    const last = Math.min(rows, block + 16);
+    for (let j = 0; j < columns; j++) for (let i = block; i < last; i++) result[j * rows + i] = values[i * columns + j];
   }
   return result;
 }

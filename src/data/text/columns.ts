@@ -23,18 +23,20 @@ export function findColumn(name: string, columns: readonly string[]): string | u
   return alike.length === 1 ? alike[0] : undefined;
 }
 
-/** Completes a sentence about a row or a file that lacks a column. */
+/** The end of an error message about a missing column. The caller puts the row or the file before it. */
 export function noSuchColumn(name: string, columns: readonly string[]): string {
   if (columns.length === 0) return `has no column "${name}", nor any other.`;
   const more = columns.length > LISTED_COLUMNS ? ` and ${columns.length - LISTED_COLUMNS} more` : '';
   const listed = columns.slice(0, LISTED_COLUMNS).map(show).join(', ');
-  // A file's names can be whole paragraphs, or hold a terminal's control codes.
-  const plain = columns.filter((column) => /^\P{C}{1,60}$/u.test(column));
-  const hint = suggest(name, plain);
+  // A column's name can be a whole paragraph, or hold terminal control codes. Such a name is never suggested.
+  const suggestible = columns.filter((column) => /^\P{C}{1,60}$/u.test(column));
+  const hint = suggest(name, suggestible);
   return `has no column "${name}". Its columns are ${listed}${more}.${hint.endsWith('?') ? ` ${hint}` : ''}`;
 }
 
-/** Renames columns. `mapping` goes from the wanted name to the present one, and replaces a column of the wanted name. */
+/**
+ * Renames columns. `mapping` goes from the wanted name to the present one, and replaces a column of the wanted name.
+ */
 export function renameColumns(rows: Row[], mapping: Readonly<Record<string, string>>): Row[] {
   const columns = columnsOf(rows);
   const pairs = Object.entries(mapping).map(([wanted, given]) => {

@@ -7,9 +7,9 @@ import { type DatasetLoadOptions, loadRows } from './load.js';
 export type { DatasetLoadOptions, Row };
 
 export interface SplitOptions {
-  /** The test part: a share of the rows if below 1, or else their number. */
+  /** The size of the test set: a fraction of the rows if below 1, or else a number of rows. */
   test: number;
-  /** Default 0. */
+  /** The seed of the shuffle. Default 0. */
   seed?: number;
 }
 
@@ -24,7 +24,7 @@ const splitSchema = z.strictObject({
 });
 
 /** Checks a positional argument, so that the error names it. */
-function argument(method: string, name: string, schema: z.ZodType<number>, value: unknown): number {
+function checkArgument(method: string, name: string, schema: z.ZodType<number>, value: unknown): number {
   return parseOptions(`Dataset.${method}`, z.object({ [name]: schema }), { [name]: value })[name];
 }
 
@@ -60,35 +60,35 @@ export class Dataset<R = Row> implements Iterable<R> {
     return new Dataset(this.rows.filter((row, index) => keep(row, index)));
   }
 
-  /** All the rows, `times` over. Split first, or the test part will hold copies of training rows. */
+  /** Repeats all the rows `times` times. Split first, or the test set will hold copies of training rows. */
   repeat(times: number): Dataset<R> {
     const most = Math.max(1, Math.floor(MAX_REPEATED_ROWS / Math.max(1, this.length)));
-    const length = this.length * argument('repeat', 'times', count.max(most), times);
+    const length = this.length * checkArgument('repeat', 'times', count.max(most), times);
     return new Dataset(Array.from({ length }, (_, index) => this.rows[index % this.length]));
   }
 
   /** The rows in an order that depends only on the seed and their number. */
   shuffle(seed = 0): Dataset<R> {
     const rows = [...this.rows];
-    stream(argument('shuffle', 'seed', seedSchema, seed), 'dataset').shuffle(rows);
+    stream(checkArgument('shuffle', 'seed', seedSchema, seed), 'dataset').shuffle(rows);
     return new Dataset(rows);
   }
 
   /** The first rows, or all of them if there are fewer. */
   take(rows: number): Dataset<R> {
-    return new Dataset(this.rows.slice(0, argument('take', 'rows', whole, rows)));
+    return new Dataset(this.rows.slice(0, checkArgument('take', 'rows', whole, rows)));
   }
 
   /** Shuffles the rows and divides them in two. A bare number stands for `{ test }`. */
   split(options: number | SplitOptions): { train: Dataset<R>; test: Dataset<R> } {
     const given = typeof options === 'number' ? { test: options } : options;
     const { test, seed } = parseOptions('Dataset.split', splitSchema, given);
-    const held = test < 1 ? Math.max(1, Math.round(test * this.length)) : test;
-    if (held >= this.length) {
+    const testRows = test < 1 ? Math.max(1, Math.round(test * this.length)) : test;
+    if (testRows >= this.length) {
       throw new RangeError(`Dataset.split: a test part of ${test} leaves none of the ${this.length} rows to train on.`);
     }
     const { rows } = this.shuffle(seed);
-    return { train: new Dataset(rows.slice(held)), test: new Dataset(rows.slice(0, held)) };
+    return { train: new Dataset(rows.slice(testRows)), test: new Dataset(rows.slice(0, testRows)) };
   }
 }
 
@@ -104,6 +104,8 @@ function listOf(owner: string, dataset: unknown): readonly unknown[] {
 /**
  * The rows of an array or a Dataset, each with a value in every required column. A column that differs from a required
  * one only in case or separators, such as `Question`, is also given under the required name.
+ * `owner` starts the error messages.
+ * @internal
  */
 export function rowsOf(owner: string, dataset: unknown, required: readonly string[]): readonly Row[] {
   const rows = listOf(owner, dataset);

@@ -4,7 +4,7 @@ import { decodeUnicode, lineAt } from '../../storage/unicode.js';
 
 export { lineAt };
 
-/** Just under the longest string that V8 can hold. */
+/** The largest file that is read: just under the longest string that V8 can hold. */
 export const MAX_BYTES = 500_000_000;
 export const TOO_LARGE = `it holds more than ${MAX_BYTES / 1e6} MB, the most that is read. Use a part of it.`;
 

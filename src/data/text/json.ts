@@ -29,7 +29,7 @@ function checkRow(value: unknown, where: string): Row {
 }
 
 const isRowList = (value: unknown): value is Row[] => Array.isArray(value) && value.length > 0 && value.every(isRow);
-const isNumbered = (value: unknown): value is Row =>
+const hasIntegerKeys = (value: unknown): value is Row =>
   isRow(value) && Object.keys(value).every((key) => /^\d+$/.test(key));
 
 function fromColumns(columns: [name: string, values: unknown[]][]): Row[] {
@@ -47,24 +47,24 @@ function fromObject(object: Row): Row[] {
   const lists = entries.filter((entry): entry is [string, unknown[]] => Array.isArray(entry[1]));
   const tables = lists.filter(([, values]) => isRowList(values));
   const { columns, data } = object;
-  if (isNumbered(object)) return rowsIn(Object.values(object));
-  // pandas' "split" layout, and then its default one.
+  if (hasIntegerKeys(object)) return rowsIn(Object.values(object));
+  // The next two cases are pandas' "split" orientation and its default one, "columns".
   if (Array.isArray(columns) && Array.isArray(data) && data.every((cells) => cells?.length === columns.length)) {
     return data.map((cells) => Object.fromEntries(columns.map((name, index) => [name, cells[index]])));
   }
-  if (Object.values(object).every(isNumbered)) {
+  if (Object.values(object).every(hasIntegerKeys)) {
     const labels = Object.keys(entries[0][1] as Row);
     return fromColumns(entries.map(([name, cells]) => [name, labels.map((label) => (cells as Row)[label])]));
   }
   if (lists.length === 1 && tables.length === 1) return rowsIn(tables[0][1]);
-  // Such as { train, test }, which would pass for two columns whenever their lengths are equal.
+  // Several lists of rows, such as { train, test }, would be mistaken for columns whenever their lengths are equal.
   if (tables.length > 1 && tables.length === lists.length) {
     const names = show(tables.map(([name]) => name));
     throw new Error(`it has several lists of rows, ${names}. Parse it yourself, and give one to new Dataset(rows).`);
   }
   if (lists.length === entries.length) return fromColumns(lists);
   if (tables.length === 1) return rowsIn(tables[0][1]);
-  // JSON Lines of a single row.
+  // A JSON Lines file with a single row parses as one object.
   if (entries.some(([, value]) => typeof value === 'string')) return [object];
   throw new Error(`it is neither a list of rows nor an object of columns. Its keys are ${show(Object.keys(object))}.`);
 }
@@ -75,15 +75,15 @@ function rowsIn(value: unknown): Row[] {
   throw new Error(`it must hold a list of rows, got ${show(value)}.`);
 }
 
-/** Also reads JSON Lines, which Hugging Face's `to_json` writes under this extension. */
-export function readJson(text: string): Row[] {
+/** The rows of a .json file. Also accepts JSON Lines, which Hugging Face's `to_json` writes under that extension. */
+export function parseJsonRows(text: string): Row[] {
   const value = parseJson(text);
-  if (value === undefined && isRow(parseJson(text.trimStart().split('\n', 1)[0]))) return readJsonLines(text);
+  if (value === undefined && isRow(parseJson(text.trimStart().split('\n', 1)[0]))) return parseJsonLines(text);
   return rowsIn(value ?? parse(text));
 }
 
-/** Also reads one array of rows. */
-export function readJsonLines(text: string): Row[] {
+/** The rows of a JSON Lines file. Also accepts one array of rows. */
+export function parseJsonLines(text: string): Row[] {
   const whole = text.trimStart().startsWith('[') ? parseJson(text) : undefined;
   if (whole !== undefined) return rowsIn(whole);
   return text.split('\n').flatMap((line, index) => {

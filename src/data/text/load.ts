@@ -4,12 +4,15 @@ import { datasetFiles } from '../dataset-files.js';
 import type { RowFormat } from '../types.js';
 import { type Row, renameColumns } from './columns.js';
 
+/** @internal */
 export const FORMATS: readonly RowFormat[] = ['json', 'jsonl', 'csv', 'tsv', 'parquet'];
 
 export interface DatasetLoadOptions {
-  /** From the wanted name to the file's column, as in `{ question: 'problem' }`. Other columns are kept. */
+  /**
+   * Renames columns. Maps each new name to the file's column, as in `{ question: 'problem' }`. Other columns are kept.
+   */
   columns?: Readonly<Record<string, string>>;
-  /** Default: by the file's extension. */
+  /** The file's format. By default its extension decides. */
   format?: RowFormat;
 }
 

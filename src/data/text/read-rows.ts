@@ -4,7 +4,7 @@ import type { RowFormat } from '../types.js';
 import type { Row } from './columns.js';
 import { readCsv } from './csv.js';
 import { decodeText, MAX_BYTES, TOO_LARGE } from './encoding.js';
-import { readJson, readJsonLines } from './json.js';
+import { parseJsonLines, parseJsonRows } from './json.js';
 import { FORMATS } from './load.js';
 import { readParquet } from './parquet.js';
 
@@ -36,7 +36,7 @@ export async function readRows(path: string, given?: RowFormat): Promise<Row[]> 
   if (format === 'parquet') return readParquet(path);
   const text = decodeText(await readFile(path));
   if (text.trim() === '') return [];
-  if (format === 'json') return readJson(text);
-  if (format === 'jsonl') return readJsonLines(text);
+  if (format === 'json') return parseJsonRows(text);
+  if (format === 'jsonl') return parseJsonLines(text);
   return readCsv(text, path, format === 'tsv' ? '\t' : ',');
 }

@@ -199,6 +199,21 @@ it('names an unknown id or revision, and a gated model', async () => {
   expect(hub.fetched()).toEqual(['config.json']);
 });
 
+it('says so when a server answers with a web page', async () => {
+  const hub = await startHub();
+  hub.intercept = (out) => out.end('<html>');
+  await expect(load()).rejects.toThrow('did not answer with a commit');
+  hub.intercept = (out, url) => url.includes('/tree/') && out.end('<html>');
+  await expect(load()).rejects.toThrow('did not answer with a list of files');
+});
+
+it('ends a listing whose next page is always the same', async () => {
+  const hub = await startHub();
+  hub.intercept = (out, url) => void out.setHeader('link', `<${process.env.HF_ENDPOINT}${url}>; rel="next"`);
+  await load();
+  expect(hub.requests.filter(({ url }) => url.includes('/tree/'))).toHaveLength(2);
+});
+
 it('refuses what is unsupported before it downloads any weights', async () => {
   const hub = await startHub({ config: { model_type: 'gemma' } });
   await expect(load()).rejects.toThrow('Supported: LlamaForCausalLM');

@@ -1,12 +1,27 @@
 import { foldName } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
 import { maskSize, type Space } from '../env/spaces.js';
-import type { Table } from './builder.js';
-import { type Field, fieldOf, type Tree, widthOf } from './columns.js';
+import { type ColumnTree, type Field, fieldOf, widthOf } from './columns.js';
 import type { KnownSpaces } from './types.js';
 
-/** The keys that each column goes by. Case and underscores don't count. */
-const KEYS: Record<keyof Table, readonly string[]> = {
+/** Consecutive steps, the form that every reader converts to. The last row ends an episode, whatever its flags say. */
+export interface StepTable {
+  observations: Field;
+  actions: Field;
+  rewards: Field;
+  nextObservations?: Field;
+  actionMasks?: Field;
+  nextActionMasks?: Field;
+  terminated?: Field;
+  truncated?: Field;
+  /** Marks the end of an episode, whether it terminated or was truncated. */
+  dones?: Field;
+  /** When present, this alone decides where episodes end. */
+  episodeTerminals?: Field;
+}
+
+/** The accepted keys for each column. Case and underscores are ignored. */
+const KEYS: Record<keyof StepTable, readonly string[]> = {
   observations: ['observations'],
   actions: ['actions'],
   rewards: ['rewards'],
@@ -21,13 +36,13 @@ const KEYS: Record<keyof Table, readonly string[]> = {
 
 export const COLUMN_KEYS = Object.values(KEYS).flat();
 
-/** Gives the data under a key. `rows` is known for all but the rewards, which are opened first. */
-type Opener = (key: string, hints: { space?: Space; rows?: number }) => Tree;
+/** Opens the data under a key. `rows` is given for every key but that of the rewards, which are opened first. */
+type ColumnOpener = (key: string, hints: { space?: Space; rows?: number }) => ColumnTree;
 
 /** Finds the columns of a dataset that keeps all its episodes in one set of arrays. */
-export function flatTable(keys: readonly string[], open: Opener, spaces: KnownSpaces): Table {
+export function stepTableFromKeys(keys: readonly string[], open: ColumnOpener, spaces: KnownSpaces): StepTable {
   let rows: number | undefined;
-  const optional = (role: keyof Table, space?: Space): Field | undefined => {
+  const optional = (role: keyof StepTable, space?: Space): Field | undefined => {
     const [key, other] = keys.filter((name) => KEYS[role].some((known) => foldName(known) === foldName(name)));
     if (other) throw new TypeError(`the keys "${key}" and "${other}" mean the same. Give one of them`);
     return key === undefined ? undefined : fieldOf(key, open(key, { space, rows }), space);
@@ -38,7 +53,7 @@ export function flatTable(keys: readonly string[], open: Opener, spaces: KnownSp
   const rewards = optional('rewards') ?? missing('"rewards"');
   rows = rewards[0].rows;
   if (rows === 0) throw new RangeError(`it holds no transitions: ${rewards[0].name} is empty`);
-  const table: Table = {
+  const table: StepTable = {
     rewards,
     observations: optional('observations', spaces.observationSpace) ?? missing('"observations"'),
     actions: optional('actions', spaces.actionSpace) ?? missing('"actions"'),
