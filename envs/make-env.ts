@@ -36,7 +36,7 @@ export interface MakeEnvOptions {
   exportName?: string;
   /** Truncates episodes at this length. Built-in environments default to Gymnasium's limits. */
   maxEpisodeSteps?: number;
-  /** Each observation is this many of the latest, along a new first axis. Default 1. */
+  /** How many of the latest observations are stacked along a new first axis. Default 1. */
   frameStack?: number;
 }
 

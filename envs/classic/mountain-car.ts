@@ -2,8 +2,8 @@ import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, Frame, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import { clip, PhysicalEnv } from '../physical-env.js';
-import { BODY, FAINT, INK, LIMB, Picture, type Point } from './picture.js';
+import { clip, StateVectorEnv } from '../state-vector-env.js';
+import { BLUE, DARK, GREY, ORANGE, Picture, type Point } from './picture.js';
 
 const LEFT_WALL = -1.2;
 const RIGHT_EDGE = 0.6;
@@ -18,7 +18,7 @@ interface MountainCarOptions {
 const schema = z.strictObject({ goalVelocity: z.number().default(0) });
 
 /** A car in a valley, too weak to drive straight up to the flag. Observes its position and velocity. */
-abstract class Valley extends PhysicalEnv {
+abstract class MountainCarBase extends StateVectorEnv {
   readonly observationSpace = new Box({ low: [LEFT_WALL, -MAX_SPEED], high: [RIGHT_EDGE, MAX_SPEED] });
   private readonly flag: number;
   private readonly goalVelocity: number;
@@ -35,15 +35,15 @@ abstract class Valley extends PhysicalEnv {
       return [x - height * Math.sin(slope), 0.35 * Math.sin(3 * x) + height * Math.cos(slope)];
     };
     const picture = new Picture(340, 190, 180, [(LEFT_WALL + RIGHT_EDGE) / 2, 0.08]);
-    for (let x = LEFT_WALL; x < RIGHT_EDGE; x += 0.04) picture.stroke(above(x), above(x + 0.04), 0.006, FAINT);
+    for (let x = LEFT_WALL; x < RIGHT_EDGE; x += 0.04) picture.stroke(above(x), above(x + 0.04), 0.006, GREY);
     const [position] = this.variables;
     const [flagX, flagY] = above(this.flag);
     return picture
-      .stroke([flagX, flagY], [flagX, flagY + 0.18], 0.005, INK)
-      .stroke([flagX + 0.02, flagY + 0.16], [flagX + 0.06, flagY + 0.16], 0.02, LIMB)
-      .stroke(above(position - 0.035, 0.055), above(position + 0.035, 0.055), 0.028, BODY)
-      .dot(above(position - 0.03, 0.022), 0.018, INK)
-      .dot(above(position + 0.03, 0.022), 0.018, INK).frame;
+      .stroke([flagX, flagY], [flagX, flagY + 0.18], 0.005, DARK)
+      .stroke([flagX + 0.02, flagY + 0.16], [flagX + 0.06, flagY + 0.16], 0.02, ORANGE)
+      .stroke(above(position - 0.035, 0.055), above(position + 0.035, 0.055), 0.028, BLUE)
+      .dot(above(position - 0.03, 0.022), 0.018, DARK)
+      .dot(above(position + 0.03, 0.022), 0.018, DARK).frame;
   }
 
   /** Moves the car by one step, and fills in all of the result but its reward. */
@@ -72,7 +72,7 @@ abstract class Valley extends PhysicalEnv {
 }
 
 /** Gymnasium's MountainCar-v0: push left (0), coast (1) or push right (2). Each step costs 1. */
-export class MountainCar extends Valley implements Env<Float32Array, number> {
+export class MountainCar extends MountainCarBase implements Env<Float32Array, number> {
   readonly actionSpace = new Discrete(3);
 
   constructor(options?: MountainCarOptions) {
@@ -80,15 +80,17 @@ export class MountainCar extends Valley implements Env<Float32Array, number> {
   }
 
   step(action: number): StepResult<Float32Array> {
-    this.checkChoice(action, 3);
+    this.assertDiscreteAction(action, 3);
     const result = this.drive((action - 1) * 0.001);
     result.reward = -1;
     return result;
   }
 }
 
-/** Gymnasium's MountainCarContinuous-v0: push with a force from -1 to 1. The flag pays 100 and force has a cost. */
-export class MountainCarContinuous extends Valley implements Env<Float32Array, ArrayLike<number>> {
+/**
+ * Gymnasium's MountainCarContinuous-v0: push with a force from -1 to 1. Reaching the flag earns 100; force has a cost.
+ */
+export class MountainCarContinuous extends MountainCarBase implements Env<Float32Array, ArrayLike<number>> {
   readonly actionSpace = new Box({ low: [-1], high: [1] });
 
   constructor(options?: MountainCarOptions) {

@@ -3,16 +3,16 @@ import type { Frame } from '../../src/env/env.js';
 export type Point = readonly [x: number, y: number];
 type Color = readonly [red: number, green: number, blue: number];
 
-export const INK: Color = [51, 60, 74];
-export const FAINT: Color = [190, 197, 207];
-export const BODY: Color = [42, 111, 219];
-export const LIMB: Color = [230, 140, 40];
+export const DARK: Color = [51, 60, 74];
+export const GREY: Color = [190, 197, 207];
+export const BLUE: Color = [42, 111, 219];
+export const ORANGE: Color = [230, 140, 40];
 
 /** A white frame to draw smooth strokes on, in an environment's own units, with y pointing up. */
 export class Picture {
   readonly frame: Exclude<Frame, string>;
 
-  /** `scale` is the pixels in one unit, and `centre` the point in the middle. */
+  /** `scale` is the number of pixels per unit, and `centre` is the point in the middle of the frame. */
   constructor(
     width: number,
     height: number,
@@ -38,9 +38,9 @@ export class Picture {
     for (let y = Math.max(0, Math.floor(Math.min(y0, y1) - reach)); y <= bottom; y++) {
       for (let x = left; x <= right; x++) {
         const along = Math.min(1, Math.max(0, ((x - x0) * dx + (y - y0) * dy) / squaredLength));
-        const cover = Math.min(1, reach - Math.sqrt((x - x0 - along * dx) ** 2 + (y - y0 - along * dy) ** 2));
+        const coverage = Math.min(1, reach - Math.sqrt((x - x0 - along * dx) ** 2 + (y - y0 - along * dy) ** 2));
         const at = 4 * (y * width + x);
-        for (let c = 0; cover > 0 && c < 3; c++) data[at + c] += cover * (color[c] - data[at + c]);
+        for (let c = 0; coverage > 0 && c < 3; c++) data[at + c] += coverage * (color[c] - data[at + c]);
       }
     }
     return this;

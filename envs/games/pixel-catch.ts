@@ -2,7 +2,7 @@ import { parseOptions, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import { PhysicalEnv } from '../physical-env.js';
+import { StateVectorEnv } from '../state-vector-env.js';
 
 const [BALL_ROW, BALL_COLUMN, PADDLE_LEFT] = [0, 1, 2];
 
@@ -18,7 +18,7 @@ const schema = z.strictObject({ size: z.int().min(5).max(256).default(16) });
  * when the ball reaches the bottom row. The paddle covers a fifth of that row, and can always get there in time.
  * Observes one channel of pixels: 255 for the ball and the paddle, and 0 elsewhere.
  */
-export class PixelCatch extends PhysicalEnv implements Env<Float32Array, number> {
+export class PixelCatch extends StateVectorEnv implements Env<Float32Array, number> {
   readonly observationSpace: Box;
   readonly actionSpace = new Discrete(3);
   private readonly size: number;
@@ -33,7 +33,7 @@ export class PixelCatch extends PhysicalEnv implements Env<Float32Array, number>
   }
 
   step(action: number): StepResult<Float32Array> {
-    this.checkChoice(action, 3);
+    this.assertDiscreteAction(action, 3);
     const { variables, result, size, paddleWidth } = this;
     variables[PADDLE_LEFT] = Math.min(Math.max(variables[PADDLE_LEFT] + action - 1, 0), size - paddleWidth);
     variables[BALL_ROW]++;

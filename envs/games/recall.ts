@@ -2,7 +2,7 @@ import { parseOptions, whole, z } from '../../src/core/options.js';
 import type { Random } from '../../src/core/random.js';
 import type { Env, StepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import { PhysicalEnv } from '../physical-env.js';
+import { StateVectorEnv } from '../state-vector-env.js';
 
 const CUES = 4;
 const [CUE, TIME] = [0, 1];
@@ -19,7 +19,7 @@ const schema = z.strictObject({ delay: whole.default(6) });
  * taken there pays 1 if it names the cue. Earlier actions change nothing, so a policy without memory scores 0.25.
  * Observes a flag for each cue, then one for the prompt.
  */
-export class Recall extends PhysicalEnv implements Env<Float32Array, number> {
+export class Recall extends StateVectorEnv implements Env<Float32Array, number> {
   readonly observationSpace = new Box({ low: 0, high: 1, shape: [CUES + 1] });
   readonly actionSpace = new Discrete(CUES);
   private readonly promptTime: number;
@@ -30,7 +30,7 @@ export class Recall extends PhysicalEnv implements Env<Float32Array, number> {
   }
 
   step(action: number): StepResult<Float32Array> {
-    this.checkChoice(action, CUES);
+    this.assertDiscreteAction(action, CUES);
     const { variables, result, promptTime } = this;
     result.reward = Number(variables[TIME] === promptTime && action === variables[CUE]);
     result.terminated = ++variables[TIME] > promptTime;
@@ -38,7 +38,7 @@ export class Recall extends PhysicalEnv implements Env<Float32Array, number> {
     return result;
   }
 
-  /** What the agent is shown: the cue's number, `?` for the prompt, or `.` for a blank. */
+  /** The observation as text: the cue's number, `?` for the prompt, or `.` for a blank. */
   render(): string {
     const [cue, time] = this.variables;
     if (time === 0) return String(cue);

@@ -1,7 +1,7 @@
 import type { Frame } from '../../src/env/env.js';
 
 const PIXELS = 256;
-/** Bodies and landmarks start within 1 of the centre. */
+/** Half the width of the default view. Bodies and landmarks start within 1 of the centre. */
 const HALF_VIEW = 1.5;
 
 interface Disc {
@@ -22,7 +22,7 @@ export function discsAt(points: Float64Array, radius: number, color: (index: num
   }));
 }
 
-/** The discs on white, later ones on top, with y pointing up. The view widens to keep them all in sight. */
+/** Draws discs on white, later ones on top, with y pointing up. The view widens to keep them all in sight. */
 export function draw(discs: Disc[]): Frame {
   const half = Math.max(HALF_VIEW, ...discs.map(({ x, y, radius }) => Math.max(Math.abs(x), Math.abs(y)) + radius));
   const coordinate = (pixel: number) => ((2 * pixel + 1) / PIXELS - 1) * half;
@@ -30,9 +30,9 @@ export function draw(discs: Disc[]): Frame {
   for (const { x, y, radius, color } of discs) {
     const bytes = color.map((channel) => 255 * channel);
     for (let row = 0; row < PIXELS; row++) {
-      const room = radius ** 2 - (coordinate(row) + y) ** 2;
-      for (let column = 0; room > 0 && column < PIXELS; column++) {
-        if ((coordinate(column) - x) ** 2 < room) data.set(bytes, 4 * (row * PIXELS + column));
+      const squaredHalfWidth = radius ** 2 - (coordinate(row) + y) ** 2;
+      for (let column = 0; squaredHalfWidth > 0 && column < PIXELS; column++) {
+        if ((coordinate(column) - x) ** 2 < squaredHalfWidth) data.set(bytes, 4 * (row * PIXELS + column));
       }
     }
   }

@@ -3,18 +3,18 @@ import { freshSeed, Random } from '../../src/core/random.js';
 import { show } from '../../src/core/text.js';
 import type { Frame, ParallelEnv, ParallelStepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import type { PhysicalState } from '../physical-env.js';
-import { checkedState } from '../physical-env.js';
+import type { StateVector } from '../state-vector-env.js';
+import { checkedState } from '../state-vector-env.js';
 
 const DT = 0.1;
 const DAMPING = 0.25;
 const THRUST = 5;
 
-/** A moving agent's choices: rest, left, right, down and up. */
+/** The number of a moving agent's choices: rest, left, right, down and up. */
 export const MOVES = 5;
 
 export interface ParticleOptions {
-  /** An action is a strength from 0 to 1 for each choice, in place of one choice. Default false. */
+  /** Whether an action is a value from 0 to 1 for each choice, in place of one choice. Default false. */
   continuousActions?: boolean;
   /** The step at which an episode is truncated. Default 25. */
   maxCycles?: number;
@@ -24,7 +24,7 @@ export const particleOptions = { continuousActions: z.boolean().default(false), 
 
 export type ParticleAction = number | ArrayLike<number>;
 
-interface Layout extends Required<ParticleOptions> {
+interface ParticleConfig extends Required<ParticleOptions> {
   agents: { id: string; observationSize: number; choices: number }[];
   /** How many agents move. */
   bodies: number;
@@ -34,7 +34,7 @@ interface Layout extends Required<ParticleOptions> {
 }
 
 /**
- * What the multi-agent particle tasks share: damped bodies of unit mass among fixed landmarks in the plane, a time
+ * The base of the multi-agent particle tasks: damped bodies of unit mass among fixed landmarks in the plane, a time
  * limit, a random stream and one reused result. That result and its arrays are overwritten by the next call.
  */
 export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleAction> {
@@ -43,22 +43,22 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
   readonly actionSpace: Readonly<Record<string, Box | Discrete>>;
   /** The whole state: `positions`, `landmarks`, `velocities`, `extras`, and last the steps taken. */
   private readonly variables: Float64Array;
-  // These four hold x and y for each body or landmark.
+  // `positions`, `landmarks`, `velocities` and `forces` hold x and y for each body or landmark.
   protected readonly positions: Float64Array;
   protected readonly landmarks: Float64Array;
   protected readonly velocities: Float64Array;
   protected readonly forces: Float64Array;
   protected readonly extras: Float64Array;
-  /** Each agent's action as a strength for each choice, which is one-hot for a discrete action. */
-  protected readonly strengths: Float64Array[];
+  /** Each agent's action as a value for each choice, which is one-hot for a discrete action. */
+  protected readonly actionValues: Float64Array[];
   protected readonly observations: Float32Array[];
   protected readonly rewards: Record<string, number>;
   private readonly result: ParallelStepResult<Float32Array> & { truncated: Record<string, boolean> };
   private random = new Random(freshSeed());
 
-  protected constructor(private readonly layout: Layout) {
-    const { agents, bodies, landmarks, extras, continuousActions } = layout;
-    const byAgent = <T>(value: (agent: Layout['agents'][number], index: number) => T) =>
+  protected constructor(private readonly config: ParticleConfig) {
+    const { agents, bodies, landmarks, extras, continuousActions } = config;
+    const byAgent = <T>(value: (agent: ParticleConfig['agents'][number], index: number) => T) =>
       Object.fromEntries(agents.map((agent, index) => [agent.id, value(agent, index)]));
     this.possibleAgents = agents.map(({ id }) => id);
     this.observationSpace = byAgent(
@@ -76,7 +76,7 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
     this.extras = this.variables.subarray(placed + 2 * bodies, -1);
     this.forces = new Float64Array(2 * bodies);
 
-    this.strengths = agents.map(({ choices }) => new Float64Array(choices));
+    this.actionValues = agents.map(({ choices }) => new Float64Array(choices));
     this.observations = agents.map(({ observationSize }) => new Float32Array(observationSize));
     this.rewards = byAgent(() => 0);
     this.result = {
@@ -87,7 +87,7 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
     };
   }
 
-  /** Turns `strengths` into `forces`, and into whatever else they change. */
+  /** Applies `actionValues`: sets `forces`, and any other state that actions change. */
   protected abstract act(): void;
 
   /** Writes the `rewards` of the current state. */
@@ -123,12 +123,12 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
     }
     this.score();
     this.observe();
-    const truncated = ++variables[variables.length - 1] >= this.layout.maxCycles;
+    const truncated = ++variables[variables.length - 1] >= this.config.maxCycles;
     for (const id of possibleAgents) result.truncated[id] = truncated;
     return result;
   }
 
-  getState(): PhysicalState {
+  getState(): StateVector {
     return { variables: Array.from(this.variables), random: this.random.getState() };
   }
 
@@ -138,32 +138,34 @@ export abstract class ParticleEnv implements ParallelEnv<Float32Array, ParticleA
     this.random = new Random(random);
   }
 
-  /** Sets the force on a body to the thrust of the strengths of its `MOVES`. */
+  /** Sets the force on a body from its action's value for each of the `MOVES`. */
   protected thrust(body: number, moves: Float64Array): void {
     this.forces[2 * body] = THRUST * (moves[2] - moves[1]);
     this.forces[2 * body + 1] = THRUST * (moves[4] - moves[3]);
   }
 
-  /** Strengths are clipped to their bounds. NaN is refused, as it would stay in the state for good. */
+  /**
+   * Writes an action to `actionValues`, clipped to [0, 1]. Throws on NaN, which would stay in the state permanently.
+   */
   private readAction(agent: number, action: ParticleAction): void {
-    const strengths = this.strengths[agent];
-    const { length } = strengths;
-    if (this.layout.continuousActions) {
+    const actionValues = this.actionValues[agent];
+    const { length } = actionValues;
+    if (this.config.continuousActions) {
       let valid = typeof action === 'object' && action?.length === length;
       for (let i = 0; valid && i < length; i++) {
-        const strength = (action as ArrayLike<number>)[i];
-        valid = typeof strength === 'number' && !Number.isNaN(strength);
-        strengths[i] = Math.min(Math.max(strength, 0), 1);
+        const value = (action as ArrayLike<number>)[i];
+        valid = typeof value === 'number' && !Number.isNaN(value);
+        actionValues[i] = Math.min(Math.max(value, 0), 1);
       }
-      if (!valid) this.refuse(agent, `an array of ${length} numbers`, action);
+      if (!valid) this.throwBadAction(agent, `an array of ${length} numbers`, action);
     } else if (typeof action === 'number' && Number.isInteger(action) && action >= 0 && action < length) {
-      for (let i = 0; i < length; i++) strengths[i] = Number(i === action);
+      for (let i = 0; i < length; i++) actionValues[i] = Number(i === action);
     } else {
-      this.refuse(agent, `a whole number from 0 to ${length - 1}`, action);
+      this.throwBadAction(agent, `a whole number from 0 to ${length - 1}`, action);
     }
   }
 
-  private refuse(agent: number, expected: string, action: unknown): never {
+  private throwBadAction(agent: number, expected: string, action: unknown): never {
     const id = this.possibleAgents[agent];
     throw new Error(`${this.constructor.name}: an action of ${id} is ${expected}, got ${show(action)}.`);
   }

@@ -4,22 +4,22 @@ import type { Frame } from '../../src/env/env.js';
 import { discsAt, draw } from './draw.js';
 import { MOVES, ParticleEnv, type ParticleOptions, particleOptions } from './particle-env.js';
 
-/** Of the landmarks. */
+/** The colours of the landmarks. */
 const COLORS = [
   [0.65, 0.15, 0.15],
   [0.15, 0.65, 0.15],
   [0.15, 0.15, 0.65],
 ];
 const WORDS = 3;
-/** The extras are the last message, then the index of the goal. */
+/** Where the goal's index lies in `extras`, after the speaker's last message. */
 const GOAL = WORDS;
 
 const schema = z.strictObject(particleOptions);
 
 /**
  * MPE's simple_speaker_listener. The speaker cannot move, and observes the colour of the goal among three landmarks.
- * The listener observes its velocity, each landmark's offset from it, and what the speaker has just said.
- * Both pay the squared distance from the listener to the goal.
+ * The listener observes its velocity, each landmark's offset from it, and what the speaker has just said. The reward of
+ * both is minus the squared distance from the listener to the goal.
  */
 export class SimpleSpeakerListener extends ParticleEnv {
   constructor(options?: ParticleOptions) {
@@ -35,7 +35,10 @@ export class SimpleSpeakerListener extends ParticleEnv {
     });
   }
 
-  /** The listener is a paler shade of its goal. The speaker's place affects nothing, so it has none. */
+  /**
+   * Draws the listener in a paler shade of its goal's colour. The speaker has no position, as that would affect
+   * nothing.
+   */
   render(): Frame {
     const pale = COLORS[this.extras[GOAL]].map((channel) => channel + 0.35);
     return draw([...discsAt(this.positions, 0.075, () => pale), ...discsAt(this.landmarks, 0.04, (i) => COLORS[i])]);
@@ -46,8 +49,8 @@ export class SimpleSpeakerListener extends ParticleEnv {
   }
 
   protected act(): void {
-    for (let i = 0; i < WORDS; i++) this.extras[i] = this.strengths[0][i];
-    this.thrust(0, this.strengths[1]);
+    for (let i = 0; i < WORDS; i++) this.extras[i] = this.actionValues[0][i];
+    this.thrust(0, this.actionValues[1]);
   }
 
   protected score(): void {

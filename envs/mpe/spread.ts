@@ -9,7 +9,7 @@ const STIFFNESS = 100;
 const SOFTNESS = 1e-3;
 
 interface SimpleSpreadOptions extends ParticleOptions {
-  /** How many agents there are, and landmarks. Default 3. */
+  /** The number of agents, and of landmarks. Default 3. */
   n?: number;
   /** The weight of an agent's own collisions in its reward. The team's distances get the rest. Default 0.5. */
   localRatio?: number;
@@ -22,9 +22,9 @@ const schema = z.strictObject({
 });
 
 /**
- * MPE's simple_spread: `n` agents cover `n` landmarks without colliding. All pay the distance from each landmark to
- * its nearest agent, and each pays 1 for every agent that it touches. An agent observes its velocity and position,
- * the offsets of the landmarks and of the other agents, and two zeros for each of those, who say nothing.
+ * MPE's simple_spread: `n` agents cover `n` landmarks without colliding. All are penalised by the distance from each
+ * landmark to its nearest agent, and each by 1 for every agent that it touches. An agent observes its velocity and
+ * position, the offsets of the landmarks and of the other agents, and two zeros for each other agent's message.
  */
 export class SimpleSpread extends ParticleEnv {
   private readonly localRatio: number;
@@ -44,13 +44,13 @@ export class SimpleSpread extends ParticleEnv {
   }
 
   protected act(): void {
-    const { positions, forces, strengths } = this;
-    for (let i = 0; i < strengths.length; i++) this.thrust(i, strengths[i]);
+    const { positions, forces, actionValues } = this;
+    for (let i = 0; i < actionValues.length; i++) this.thrust(i, actionValues[i]);
     for (let a = 0; a < positions.length; a += 2) {
       for (let b = a + 2; b < positions.length; b += 2) {
         const gap = distance(positions, a, positions, b);
         const depth = (2 * RADIUS - gap) / SOFTNESS;
-        // Further apart, the force is under 1e-18. On the same spot, it has no direction.
+        // Below a depth of -40 the force is under 1e-18. Between bodies on the same spot, it has no direction.
         if (depth < -40 || gap === 0) continue;
         // A spring on the softplus of the overlap. The depth is at most 300, so its exponential is finite.
         const push = (STIFFNESS * SOFTNESS * Math.log1p(Math.exp(depth))) / gap;
@@ -66,10 +66,10 @@ export class SimpleSpread extends ParticleEnv {
   protected score(): void {
     const { positions, landmarks, localRatio } = this;
     let uncovered = 0;
-    for (let mark = 0; mark < landmarks.length; mark += 2) {
+    for (let landmark = 0; landmark < landmarks.length; landmark += 2) {
       let nearest = Infinity;
       for (let a = 0; a < positions.length; a += 2)
-        nearest = Math.min(nearest, distance(positions, a, landmarks, mark));
+        nearest = Math.min(nearest, distance(positions, a, landmarks, landmark));
       uncovered += nearest;
     }
     for (let a = 0; a < positions.length; a += 2) {
@@ -84,19 +84,19 @@ export class SimpleSpread extends ParticleEnv {
   protected observe(): void {
     const { positions, velocities, landmarks } = this;
     for (let a = 0; a < positions.length; a += 2) {
-      const seen = this.observations[a / 2];
+      const observation = this.observations[a / 2];
       let at = 0;
-      for (let i = a; i < a + 2; i++) seen[at++] = velocities[i];
-      for (let i = a; i < a + 2; i++) seen[at++] = positions[i];
-      for (let i = 0; i < landmarks.length; i++) seen[at++] = landmarks[i] - positions[a + (i % 2)];
+      for (let i = a; i < a + 2; i++) observation[at++] = velocities[i];
+      for (let i = a; i < a + 2; i++) observation[at++] = positions[i];
+      for (let i = 0; i < landmarks.length; i++) observation[at++] = landmarks[i] - positions[a + (i % 2)];
       for (let i = 0; i < positions.length; i++) {
-        if (i < a || i >= a + 2) seen[at++] = positions[i] - positions[a + (i % 2)];
+        if (i < a || i >= a + 2) observation[at++] = positions[i] - positions[a + (i % 2)];
       }
     }
   }
 }
 
-/** Between the point whose x is `from[i]` and the one whose x is `to[j]`. */
+/** The distance between the point whose x is `from[i]` and the one whose x is `to[j]`. */
 function distance(from: Float64Array, i: number, to: Float64Array, j: number): number {
   const dx = from[i] - to[j];
   const dy = from[i + 1] - to[j + 1];

@@ -5,23 +5,23 @@ import { messageOf } from '../../src/core/text.js';
 import { EnvironmentDied } from '../../src/env/env.js';
 import { MessageReader, MessageWriter, PythonError } from './wire.js';
 
-/** In the order of the constants in finch_bridge/server.py. */
+/** The methods that Python answers, numbered as in finch_bridge/server.py. */
 export const Method = { step: 0, reset: 1, open: 2, close: 3, rows: 4, score: 5, render: 6 } as const;
 
 const SCRIPT = fileURLToPath(new URL('../../../envs/python/bridge.py', import.meta.url));
 const POSIX = process.platform !== 'win32';
 const EXIT_SECONDS = 2;
 
-// String hashes decide the order of sets, which must be the same in every child. And each child has one core.
+// String hashes decide the order of sets, which must be the same in every child process. Each child gets one core.
 const VARIABLES = { PYTHONHASHSEED: '0', OMP_NUM_THREADS: '1', PYGAME_HIDE_SUPPORT_PROMPT: '1' };
 
-interface Waiter {
+interface PendingCall {
   resolve(value: unknown): void;
   reject(error: Error): void;
 }
 
-/** The child was killed for taking too long. */
-export class Overdue extends EnvironmentDied {}
+/** The child process was killed for taking too long. */
+export class PythonTimeout extends EnvironmentDied {}
 
 export function interpreter(): string {
   return process.env.FINCH_PYTHON || (POSIX ? 'python3' : 'python');
@@ -31,17 +31,19 @@ let current: PythonChild | undefined;
 
 /** A Python process that holds objects for this thread. It keeps Node alive only while a call is open. */
 export class PythonChild {
-  /** Why it is gone, once it is. */
+  /** The error that ended the process. Undefined while it runs. */
   failure: Error | undefined;
   private readonly process: ChildProcess;
   private readonly pipes: Socket[];
   private readonly writer = new MessageWriter();
   private readonly reader = new MessageReader();
-  private readonly targets = new Set<number>();
+  private readonly objectIds = new Set<number>();
   private readonly exited: Promise<unknown>;
-  private lastTarget = 0;
-  private gathered: Waiter[] = [];
-  private readonly sent: Waiter[][] = [];
+  private lastObjectId = 0;
+  /** The calls that will be sent at the end of this tick. */
+  private queued: PendingCall[] = [];
+  /** The calls of each message that Python has not answered yet. */
+  private readonly sent: PendingCall[][] = [];
 
   /** This thread's child, started if there is none. */
   static get(): PythonChild {
@@ -51,8 +53,8 @@ export class PythonChild {
   }
 
   private constructor(private readonly python: string) {
-    // In a process group of its own, it is out of reach of Ctrl-C. Descriptor 3 is never written to: when it closes,
-    // however this thread ended, Python ends the group. On Windows, Node's job object does that.
+    // The child gets a process group of its own, so Ctrl-C does not reach it. Descriptor 3 is never written to: when it
+    // closes, however this thread ended, Python ends the group. On Windows, Node's job object does that.
     this.process = spawn(python, ['-u', SCRIPT, ...(POSIX ? ['3'] : [])], {
       stdio: ['pipe', 'pipe', 'inherit', POSIX ? 'pipe' : 'ignore'],
       detached: POSIX,
@@ -60,7 +62,7 @@ export class PythonChild {
       env: { ...VARIABLES, ...process.env },
     });
     this.pipes = (this.process.stdio ?? []).filter(Boolean) as Socket[];
-    // A broken pipe is followed by the exit, which says more.
+    // Pipe errors are ignored, since the exit that follows one gives a better message.
     for (const pipe of this.pipes) pipe.on('error', () => undefined).unref();
     this.process.stdout?.on('data', (chunk: Buffer) => this.receive(chunk));
     const advice = 'Install Python 3.9 or newer, or set FINCH_PYTHON to the path of an interpreter';
@@ -70,7 +72,7 @@ export class PythonChild {
       });
       this.process.on('exit', (status, signal) => {
         const how = signal ? `was killed by ${signal}` : `exited with status ${status}`;
-        const started = this.reader.greeted || signal;
+        const started = this.reader.hasHandshake || signal;
         const error = started
           ? new EnvironmentDied(`the Python process ${how}`)
           : new Error(`"${python}" ${how} before Finch's bridge started. ${advice}`);
@@ -79,45 +81,48 @@ export class PythonChild {
     });
   }
 
-  /** Makes an object in Python. Gives the number to call it by, and its description. */
-  async open<T>(request: object): Promise<[target: number, description: T]> {
-    const target = ++this.lastTarget;
-    this.targets.add(target);
+  /** Creates an object in Python. Returns its id, for `call`, and its description. */
+  async open<T>(request: object): Promise<[objectId: number, description: T]> {
+    const objectId = ++this.lastObjectId;
+    this.objectIds.add(objectId);
     try {
-      return [target, await this.call<T>(target, Method.open, request)];
+      return [objectId, await this.call<T>(objectId, Method.open, request)];
     } catch (error) {
-      await this.forget(target);
+      await this.release(objectId);
       throw error;
     }
   }
 
-  /** Closes an object. The process ends with its last one. One that died with the process needs no closing. */
-  async close(target: number): Promise<void> {
+  /**
+   * Closes an object, and ends the process if that was its last. If the process has died, there is nothing to close.
+   */
+  async close(objectId: number): Promise<void> {
     try {
-      await this.call(target, Method.close, null);
+      await this.call(objectId, Method.close, null);
     } catch (error) {
       if (!this.failure) throw error;
     } finally {
-      await this.forget(target);
+      await this.release(objectId);
     }
   }
 
-  /** The calls of one tick travel as one message. */
-  call<T>(target: number, method: number, argument: unknown): Promise<T> {
+  /** Calls a method of an object in Python. The calls of one tick are sent as one message. */
+  call<T>(objectId: number, method: number, argument: unknown): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
-      this.writer.add(target, method, argument);
-      if (this.gathered.push({ resolve, reject }) === 1) process.nextTick(this.flush);
+      this.writer.add(objectId, method, argument);
+      if (this.queued.push({ resolve, reject }) === 1) process.nextTick(this.flush);
     });
   }
 
   /** Waits for `work`, and kills the process if that takes longer than `seconds`. */
-  async within<T>(seconds: number, what: string, work: Promise<T>): Promise<T> {
+  async withTimeout<T>(seconds: number, what: string, work: Promise<T>): Promise<T> {
     let done = false;
     const kill = (): void => {
-      if (!done) this.fail(new Overdue(`the Python process was ended, as ${what} took over ${seconds} s`));
+      if (!done) this.fail(new PythonTimeout(`the Python process was ended, as ${what} took over ${seconds} s`));
     };
-    // If it was this thread that was busy, the answer is waiting, and is read before an immediate runs.
+    // If the timer fired only because this thread was busy, the answer is waiting, and is read before an immediate
+    // runs.
     const timer = setTimeout(() => setImmediate(kill), 1000 * seconds);
     try {
       return await work;
@@ -127,18 +132,18 @@ export class PythonChild {
     }
   }
 
-  private async forget(target: number): Promise<void> {
-    if (!this.targets.delete(target) || this.targets.size > 0) return;
+  private async release(objectId: number): Promise<void> {
+    if (!this.objectIds.delete(objectId) || this.objectIds.size > 0) return;
     if (current === this) current = undefined;
     this.process.stdin?.end();
-    // Waited for, since a worker that ends first would leave a zombie.
-    await this.within(EXIT_SECONDS, 'exiting', this.exited);
+    // The exit is awaited, since a worker thread that ended first would leave a zombie process.
+    await this.withTimeout(EXIT_SECONDS, 'exiting', this.exited);
   }
 
   private readonly flush = (): void => {
     if (this.failure) return;
-    this.sent.push(this.gathered);
-    this.gathered = [];
+    this.sent.push(this.queued);
+    this.queued = [];
     this.process.ref();
     this.process.stdin?.write(this.writer.finish());
   };
@@ -146,13 +151,13 @@ export class PythonChild {
   private receive(chunk: Buffer): void {
     try {
       for (const values of this.reader.push(chunk)) {
-        const waiters = this.sent[0];
-        if (waiters?.length !== values.length) throw new RangeError('the answers do not match the calls');
+        const calls = this.sent[0];
+        if (calls?.length !== values.length) throw new RangeError('the answers do not match the calls');
         this.sent.shift();
         for (let i = 0; i < values.length; i++) {
           const value = values[i];
-          if (value instanceof PythonError) waiters[i].reject(value);
-          else waiters[i].resolve(value);
+          if (value instanceof PythonError) calls[i].reject(value);
+          else calls[i].resolve(value);
         }
       }
       if (this.sent.length === 0) this.process.unref();
@@ -164,7 +169,7 @@ export class PythonChild {
   private fail(error: Error): void {
     if (this.failure) return;
     this.failure = error;
-    for (const { reject } of [...this.sent.splice(0).flat(), ...this.gathered.splice(0)]) reject(error);
+    for (const { reject } of [...this.sent.splice(0).flat(), ...this.queued.splice(0)]) reject(error);
     this.process.ref();
     this.process.kill('SIGKILL');
     for (const pipe of this.pipes) pipe.destroy();

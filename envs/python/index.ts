@@ -1,4 +1,4 @@
-// The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object stands for one in Python.
+// The environments behind makeEnv's 'gymnasium:' and 'pettingzoo:' ids. Each object is a proxy for one in Python.
 import { confinementOfThread } from '../../src/cluster/confinement.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import type { Env, Frame, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
@@ -7,21 +7,21 @@ import { Method, PythonChild } from './child.js';
 
 const schema = z.strictObject({
   id: z.string().min(1),
-  /** Keyword arguments. */
+  /** The keyword arguments of the Python environment's constructor. */
   options: z.record(z.string(), z.unknown()).nullish(),
   maxEpisodeSteps: count.optional(),
 });
 
-type Settings = z.input<typeof schema>;
+type BridgeSettings = z.input<typeof schema>;
 type Spaces = Record<'observationSpace' | 'actionSpace', SpaceData>;
-/** A reset gives only the first two. */
-type Outcome = [observation: unknown, info: Info | null, reward: number, terminated: boolean, truncated: boolean];
+/** Python's answer to a step. Its answer to a reset has only the first two fields. */
+type StepTuple = [observation: unknown, info: Info | null, reward: number, terminated: boolean, truncated: boolean];
 
-/** How long closing waits: for a step that a stopped run left open and may be stuck, and otherwise. */
+/** How long `close` waits: if a call is pending, as a stopped run may leave one stuck; and otherwise. */
 const [ABANDONED_SECONDS, CLOSE_SECONDS] = [2, 30];
 const CLOSED = 'the Python environment is closed';
 
-interface Remote<Result> {
+interface RemoteEnv<Result> {
   reset(options?: { seed?: number }): Promise<Result>;
   step(action: unknown): Promise<Result>;
   close(): Promise<void>;
@@ -30,8 +30,8 @@ interface Remote<Result> {
 /** The values of `render_mode` with which Python's `render()` returns a frame. */
 const FRAME_MODES: unknown[] = ['rgb_array', 'ansi'];
 
-/** On a cluster's worker, has Python check where a module lies before it imports it. */
-function checkOf(module: string | undefined): object {
+/** On a cluster's worker, the request fields that make Python check where a module lies before it imports it. */
+function moduleCheckOf(module: string | undefined): object {
   const confinement = confinementOfThread();
   if (!confinement || module === undefined) return {};
   return { check: { name: module, root: confinement.root, packages: confinement.pythonPackages } };
@@ -42,25 +42,25 @@ async function open<Description, Fields, Answer, Result>(
   request: { options: Record<string, unknown>; [field: string]: unknown },
   spacesOf: (description: Description) => Fields,
   read: (answer: Answer) => Result,
-): Promise<Fields & Remote<Result>> {
+): Promise<Fields & RemoteEnv<Result>> {
   const child = PythonChild.get();
-  const [target, description] = await child.open<Description>(request);
+  const [objectId, description] = await child.open<Description>(request);
   let waiting = 0;
   let closed: Promise<void> | undefined;
   const call = async <T>(method: number, argument: unknown): Promise<T> => {
     if (closed) throw new Error(CLOSED);
     waiting++;
     try {
-      return await child.call<T>(target, method, argument);
+      return await child.call<T>(objectId, method, argument);
     } catch (cause) {
-      // If closing killed the child, the job must not be run again.
+      // If `close` killed the child, the error must not be `EnvironmentDied`, which would run the job again.
       throw closed ? new Error(CLOSED, { cause }) : cause;
     } finally {
       waiting--;
     }
   };
   const close = (): Promise<void> =>
-    (closed ??= child.within(waiting > 0 ? ABANDONED_SECONDS : CLOSE_SECONDS, 'closing', child.close(target)));
+    (closed ??= child.withTimeout(waiting > 0 ? ABANDONED_SECONDS : CLOSE_SECONDS, 'closing', child.close(objectId)));
   try {
     return {
       ...spacesOf(description),
@@ -75,7 +75,7 @@ async function open<Description, Fields, Answer, Result>(
   }
 }
 
-export async function gymnasium(settings: Settings): Promise<Env> {
+export async function gymnasium(settings: BridgeSettings): Promise<Env> {
   const { id, options, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
   return open(
     {
@@ -83,13 +83,13 @@ export async function gymnasium(settings: Settings): Promise<Env> {
       name: id,
       options: options ?? {},
       limit: maxEpisodeSteps,
-      ...checkOf(id.match(/^([^:]*):/)?.[1]),
+      ...moduleCheckOf(id.match(/^([^:]*):/)?.[1]),
     },
     (spaces: Spaces) => ({
       observationSpace: spaceFromData(spaces.observationSpace),
       actionSpace: spaceFromData(spaces.actionSpace),
     }),
-    ([observation, info, reward, terminated, truncated]: Outcome): StepResult<unknown> => ({
+    ([observation, info, reward, terminated, truncated]: StepTuple): StepResult<unknown> => ({
       observation,
       reward,
       terminated,
@@ -104,25 +104,25 @@ function byAgent<T, R>(entries: [agent: string, T][], pick: (value: T) => R): Re
 }
 
 /** PettingZoo has no common time limit, so `maxEpisodeSteps` is left to the vectorised environment. */
-export async function pettingzoo(settings: Settings): Promise<ParallelEnv> {
+export async function pettingzoo(settings: BridgeSettings): Promise<ParallelEnv> {
   const { id, options } = parseOptions('makeEnv', schema, settings);
   return open(
-    { kind: 'pettingzoo', name: id, options: options ?? {}, ...checkOf(id) },
+    { kind: 'pettingzoo', name: id, options: options ?? {}, ...moduleCheckOf(id) },
     (agents: [string, Spaces][]) => ({
       possibleAgents: agents.map(([agent]) => agent),
-      // Python has already flagged or left out each agent that is not in, so any other may act.
+      // Python marks as ended, or leaves out, each agent that is not in the episode, so any other may act.
       agents: agents.map(([agent]) => agent),
       observationSpace: byAgent(agents, (spaces) => spaceFromData(spaces.observationSpace)),
       actionSpace: byAgent(agents, (spaces) => spaceFromData(spaces.actionSpace)),
     }),
-    (answer: Record<string, Outcome>): ParallelStepResult<unknown> => {
-      const outcomes = Object.entries(answer);
+    (answer: Record<string, StepTuple>): ParallelStepResult<unknown> => {
+      const tuples = Object.entries(answer);
       return {
-        observation: byAgent(outcomes, (outcome) => outcome[0]),
-        info: byAgent(outcomes, (outcome) => outcome[1] ?? undefined),
-        reward: byAgent(outcomes, (outcome) => outcome[2]),
-        terminated: byAgent(outcomes, (outcome) => outcome[3]),
-        truncated: byAgent(outcomes, (outcome) => outcome[4]),
+        observation: byAgent(tuples, (tuple) => tuple[0]),
+        info: byAgent(tuples, (tuple) => tuple[1] ?? undefined),
+        reward: byAgent(tuples, (tuple) => tuple[2]),
+        terminated: byAgent(tuples, (tuple) => tuple[3]),
+        truncated: byAgent(tuples, (tuple) => tuple[4]),
       };
     },
   );

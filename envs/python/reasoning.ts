@@ -3,12 +3,12 @@ import { count, isRecord, parseOptions, whole, z } from '../../src/core/options.
 import { show } from '../../src/core/text.js';
 import { Dataset } from '../../src/data/text/dataset.js';
 import { EnvironmentDied } from '../../src/env/env.js';
-import { Method, Overdue, PythonChild } from './child.js';
+import { Method, PythonChild, PythonTimeout } from './child.js';
 
 export interface ReasoningTaskOptions {
-  /** Default 500. */
+  /** The number of training questions. Default 500. */
   trainSize?: number;
-  /** Default 200. */
+  /** The number of test questions. Default 200. */
   testSize?: number;
   /** The dataset's seed in Python. Default 0. */
   seed?: number;
@@ -45,25 +45,27 @@ const schema = z.strictObject({
   scoreTimeout: z.number().positive().max(86_400).default(10),
 });
 
-/** Calls go one at a time, so that a completion which hangs or crashes its scorer takes no other with it. */
+/** Calls run one at a time, so that a completion which hangs or crashes its scorer fails no other call. */
 let queue: Promise<unknown> = Promise.resolve();
 
-/** Gives the means to call a task in Python, which is opened again in a new child whenever the last has died. */
+/**
+ * Returns a function that calls a task in Python. If the child process has died, the task is opened again in a new one.
+ */
 function remoteTask(request: object): <T>(method: number, argument: unknown, seconds?: number) => Promise<T> {
   let child: PythonChild | undefined;
-  let target = 0;
+  let objectId = 0;
   const call = async <T>(method: number, argument: unknown, seconds?: number): Promise<T> => {
     for (let attempts = 1; ; attempts++) {
       try {
         if (!child || child.failure) {
-          const fresh = PythonChild.get();
-          [target] = await fresh.open(request);
-          child = fresh;
+          const started = PythonChild.get();
+          [objectId] = await started.open(request);
+          child = started;
         }
-        const answer = child.call<T>(target, method, argument);
-        return await (seconds === undefined ? answer : child.within(seconds, 'scoring a completion', answer));
+        const answer = child.call<T>(objectId, method, argument);
+        return await (seconds === undefined ? answer : child.withTimeout(seconds, 'scoring a completion', answer));
       } catch (error) {
-        if (!(error instanceof EnvironmentDied) || error instanceof Overdue || attempts === ATTEMPTS) throw error;
+        if (!(error instanceof EnvironmentDied) || error instanceof PythonTimeout || attempts === ATTEMPTS) throw error;
       }
     }
   };
@@ -96,7 +98,7 @@ export async function loadReasoningTask(name: string, settings: ReasoningTaskOpt
       if (typeof completion !== 'string') {
         throw new TypeError(`${name}'s rewardFn: the completion must be a string, got ${show(completion)}.`);
       }
-      // The row finds a question that the user has reworded.
+      // If the user has reworded the question, the row's `entry` still identifies it.
       const entry = entries[byQuestion.get(question) ?? (isRecord(row) ? Number(row.entry) : -1)];
       if (!entry) throw new TypeError(`${name}'s rewardFn: ${show(question)} is not one of its questions.`);
       return call<number>(Method.score, [completion, entry[2]], scoreTimeout);

@@ -4,7 +4,7 @@
 import { isPlainObject } from '../../src/core/options.js';
 import { show } from '../../src/core/text.js';
 
-const GREETING = Buffer.from('\0finch bridge 1\0');
+const HANDSHAKE = Buffer.from('\0finch bridge 1\0');
 const HEADER = 8;
 const CHECK = 0x464e4348;
 const MAX_BYTES = 2 ** 30;
@@ -18,25 +18,25 @@ export class PythonError extends Error {
   override readonly name = 'PythonError';
 }
 
-/** Gathers calls into a message. */
+/** Encodes calls into one message. */
 export class MessageWriter {
   private bytes = Buffer.allocUnsafe(1024);
   private at = HEADER;
 
-  /** Throws, and adds nothing, unless `argument` is plain data. */
-  add(target: number, method: number, argument: unknown): void {
+  /** Adds a call. If `argument` is not plain data, throws and adds nothing. */
+  add(objectId: number, method: number, argument: unknown): void {
     const start = this.at;
     try {
       this.reserve(8);
-      this.at = this.bytes.writeUInt32LE(method, this.bytes.writeUInt32LE(target, start));
-      this.put(argument, 0);
+      this.at = this.bytes.writeUInt32LE(method, this.bytes.writeUInt32LE(objectId, start));
+      this.writeValue(argument, 0);
     } catch (error) {
       this.at = start;
       throw error;
     }
   }
 
-  /** The message so far. The next one starts empty. */
+  /** Returns the message with the calls added so far, and starts an empty one. */
   finish(): Buffer {
     const size = this.at - HEADER;
     this.bytes.writeInt32LE(size ^ CHECK, this.bytes.writeInt32LE(size, 0));
@@ -50,46 +50,46 @@ export class MessageWriter {
     if (end > this.bytes.length) this.bytes = Buffer.concat([this.bytes], Math.min(2 * end, MAX_BYTES));
   }
 
-  private tagged(tag: number, number: number): void {
+  private writeTagged(tag: number, number: number): void {
     this.bytes[this.at] = tag;
     this.at = this.bytes.writeInt32LE(number, this.at + 1);
   }
 
-  private sized(tag: number, data: Uint8Array): void {
+  private writeSized(tag: number, data: Uint8Array): void {
     this.reserve(5 + data.length);
-    this.tagged(tag, data.length);
+    this.writeTagged(tag, data.length);
     this.bytes.set(data, this.at);
     this.at += data.length;
   }
 
-  private put(value: unknown, depth: number): void {
+  private writeValue(value: unknown, depth: number): void {
     if (depth > MAX_DEPTH) throw new RangeError('a value for Python is nested too deeply, or holds itself');
     this.reserve(9);
     if (typeof value === 'number') {
-      if (Object.is(value, value | 0)) this.tagged(INT, value);
+      if (Object.is(value, value | 0)) this.writeTagged(INT, value);
       else {
         this.bytes[this.at] = FLOAT;
         this.at = this.bytes.writeDoubleLE(value, this.at + 1);
       }
     } else if (value === undefined || value === null) this.bytes[this.at++] = NULL;
     else if (typeof value === 'boolean') this.bytes[this.at++] = value ? TRUE : FALSE;
-    else if (typeof value === 'string') this.sized(TEXT, Buffer.from(value));
+    else if (typeof value === 'string') this.writeSized(TEXT, Buffer.from(value));
     else if (Array.isArray(value)) {
-      this.tagged(LIST, value.length);
-      for (const item of value) this.put(item, depth + 1);
+      this.writeTagged(LIST, value.length);
+      for (const item of value) this.writeValue(item, depth + 1);
     } else if (ArrayBuffer.isView(value) && 'length' in value) {
       const kind = ARRAYS.findIndex((type) => value instanceof type);
-      if (kind < 0) this.put(Array.from(value as Int8Array), depth);
-      else this.sized(FIRST_ARRAY + kind, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+      if (kind < 0) this.writeValue(Array.from(value as Int8Array), depth);
+      else this.writeSized(FIRST_ARRAY + kind, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
     } else if (isPlainObject(value)) {
       const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-      this.tagged(RECORD, entries.length);
-      for (const entry of entries) for (const part of entry) this.put(part, depth + 1);
+      this.writeTagged(RECORD, entries.length);
+      for (const entry of entries) for (const part of entry) this.writeValue(part, depth + 1);
     } else throw new TypeError(`only plain data can be sent to Python, got ${show(value)}`);
   }
 }
 
-/** The values of a message's body. They share no memory with it. */
+/** Decodes the values of a message's body. They share no memory with the body. */
 function decode(body: Buffer): unknown[] {
   let at = 0;
   const skip = (size: number): number => {
@@ -97,7 +97,7 @@ function decode(body: Buffer): unknown[] {
     at += size;
     return at - size;
   };
-  const take = (depth: number): unknown => {
+  const readValue = (depth: number): unknown => {
     if (depth > MAX_DEPTH) throw new RangeError('values are nested too deeply');
     const tag = body[skip(1)];
     if (tag <= TRUE) return tag === NULL ? null : tag === TRUE;
@@ -106,7 +106,8 @@ function decode(body: Buffer): unknown[] {
     const size = body.readUInt32LE(skip(4));
     if (tag === LIST || tag === RECORD) {
       const items: unknown[] = [];
-      for (let i = 0; i < size; i++) items.push(tag === LIST ? take(depth + 1) : [key(depth), take(depth + 1)]);
+      for (let i = 0; i < size; i++)
+        items.push(tag === LIST ? readValue(depth + 1) : [readKey(depth), readValue(depth + 1)]);
       return tag === LIST ? items : Object.fromEntries(items as [string, unknown][]);
     }
     const start = skip(size);
@@ -122,19 +123,21 @@ function decode(body: Buffer): unknown[] {
     }
     return new type(body.buffer.slice(body.byteOffset + start, body.byteOffset + at) as ArrayBuffer);
   };
-  const key = (depth: number): unknown => {
+  const readKey = (depth: number): unknown => {
     if (body[at] !== TEXT) throw new RangeError('a key is not text');
-    return take(depth);
+    return readValue(depth);
   };
   const values: unknown[] = [];
-  while (at < body.length) values.push(take(0));
+  while (at < body.length) values.push(readValue(0));
   return values;
 }
 
-/** Cuts Python's output into messages. */
+/** Splits Python's output into messages. */
 export class MessageReader {
-  /** Whether the bridge has started. What comes before its greeting was printed by a launcher or a start-up script. */
-  greeted = false;
+  /**
+   * Whether the bridge has sent its handshake. Earlier output is from a launcher or a start-up script, and is skipped.
+   */
+  hasHandshake = false;
   private chunks: Buffer[] = [];
   private size = 0;
   private needed = 0;
@@ -145,17 +148,17 @@ export class MessageReader {
     this.size += chunk.length;
     if (this.size < this.needed) return [];
     let rest = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
-    if (!this.greeted) {
-      const found = rest.indexOf(GREETING);
+    if (!this.hasHandshake) {
+      const found = rest.indexOf(HANDSHAKE);
       if (found < 0 && rest.length > 2 ** 20) throw new RangeError('it printed a megabyte and no greeting');
       if (found < 0) return [];
-      this.greeted = true;
-      rest = rest.subarray(found + GREETING.length);
+      this.hasHandshake = true;
+      rest = rest.subarray(found + HANDSHAKE.length);
     }
     const messages: unknown[][] = [];
     for (this.needed = HEADER; rest.length >= HEADER; this.needed = HEADER) {
       const size = rest.readUInt32LE(0);
-      // Without the check, a damaged length would be waited for.
+      // Without the check, a damaged length would leave the reader waiting for bytes that never come.
       if ((size ^ CHECK) !== rest.readInt32LE(4)) throw new RangeError('a header fails its check');
       if (size > MAX_BYTES) throw new RangeError(`a message of ${size} bytes is over the limit of 1 GiB`);
       this.needed += size;

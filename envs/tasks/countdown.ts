@@ -11,18 +11,23 @@ const LEVELS: { length: number; high: number; maxTarget: number; operators: Oper
   { length: 6, high: 100, maxTarget: 999, operators: ['+', '-', '*', '/'] },
 ];
 
-/** A stretch of arithmetic. It takes in what is not allowed, such as powers, so that no part is read without it. */
-const STRETCH = /(?:[\d+\-*/^()=! \t]|\.(?=\d))+/g;
+/**
+ * Matches a run of arithmetic. It includes forbidden operators, such as powers, so that they are not silently dropped.
+ */
+const ARITHMETIC = /(?:[\d+\-*/^()=! \t]|\.(?=\d))+/g;
 const isExpression = (text: string) => /\d[ )]*[-+*/(][ (-]*\d/.test(text);
 const ascending = (numbers: number[]) => numbers.toSorted((a, b) => a - b);
 
-/** The last expression, or of a chain such as `3 * 5 + 7 = 15 + 7 = 22`, its first. None if it ends a bare list. */
+/**
+ * The last expression in the text; for a chain such as `3 * 5 + 7 = 15 + 7 = 22`, the chain's first. Undefined if there
+ * is none, or if it ends a list of alternatives.
+ */
 function lastExpression(text: string): string | undefined {
-  const [last, before] = [...text.matchAll(STRETCH)].filter(([stretch]) => isExpression(stretch)).reverse();
+  const [last, before] = [...text.matchAll(ARITHMETIC)].filter(([match]) => isExpression(match)).reverse();
   if (!last) return undefined;
-  const isRival = before && !before[0].includes('=') && before[0].trim() !== last[0].split('=')[0].trim();
-  if (isRival && LIST_GAP.test(text.slice(before.index + before[0].length, last.index))) return undefined;
-  // What follows may open a remark in brackets, or exclaim.
+  const isAlternative = before && !before[0].includes('=') && before[0].trim() !== last[0].split('=')[0].trim();
+  if (isAlternative && LIST_GAP.test(text.slice(before.index + before[0].length, last.index))) return undefined;
+  // A trailing bracket or exclamation mark belongs to the prose after the expression.
   return last[0]
     .split('=')
     .find(isExpression)
@@ -36,7 +41,7 @@ export const countdown: TaskDefinition = {
       const drawn = Array.from({ length }, () => between(random, 1, high));
       const { text: answer, value: target } = randomExpression(random, drawn, operators);
       if (target < 1 || target > maxTarget) continue;
-      // Sorted, so that their order gives nothing away and no puzzle appears twice.
+      // The numbers are sorted, so that their order gives nothing away and no puzzle appears twice.
       const numbers = ascending(drawn);
       const listed = `${numbers.slice(0, -1).join(', ')} and ${numbers.at(-1)}`;
       const question = `Write an expression that equals ${target}. Use ${listed} once each, and any of + - * /.`;

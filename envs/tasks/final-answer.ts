@@ -45,21 +45,24 @@ function plainMath(text: string): string {
     .replace(/[−–]/g, '-');
 }
 
-/** What the last `<answer>` tag, `\boxed{}` or `####` marks, or else the completion's end, without the question. */
+/**
+ * The final answer's text: what the last `<answer>` tag, `\boxed{}` or `####` marks, or else the completion's end.
+ * Copies of the question are left out.
+ */
 export function finalText(completion: string, question = ''): string {
-  const own = question.trim() === '' ? completion : completion.replaceAll(question.trim(), '\n');
-  const marked = afterHashes(insideBox(insideTag(own))).trim();
+  const withoutQuestion = question.trim() === '' ? completion : completion.replaceAll(question.trim(), '\n');
+  const marked = afterHashes(insideBox(insideTag(withoutQuestion))).trim();
   // The cut must not turn the end of one number into another.
   return plainMath(marked.length > WINDOW ? marked.slice(-WINDOW).replace(/^\S*/, '') : marked);
 }
 
-/** All that can stand between the items of a list. */
+/** Matches text that is only a separator between the items of a list. */
 export const LIST_GAP = /^(?:[\s,;|()[\]"'`]|\b(?:or|and|maybe)\b)*$/i;
 
 const NUMBER = /(?:(?<![\w)])-)?(?<![\w^.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)*(?:e[-+]?\d+)?/g;
 const OPERATOR_GAP = /^(?:[ )%]*(?:[-+*/]|plus|minus|times|divided by)[ (]*|:)$/i;
 
-/** One spelling for each value, so that numbers of any length compare exactly. */
+/** Writes a number in a canonical form, so that numbers of any length compare exactly as text. */
 function canonical(number: string): string {
   const [whole, ...fraction] = number.replace(/^-|,/g, '').split('.');
   const digits = [whole.replace(/^0+/, '') || '0', fraction.join('.').replace(/0+$/, '')].filter(Boolean).join('.');
@@ -80,7 +83,7 @@ export function lastNumber(text: string): string | undefined {
   let first = last;
   while (isJoined(first - 1, LIST_GAP) && !isOperand(first - 1)) first--;
   const listed = new Set(found.slice(first, last + 1).map(([number]) => canonical(number)));
-  // As in "Out of 20, 18 passed".
+  // Two numbers around a comma may be a clause and not a list, as in "Out of 20, 18 passed".
   const isClause = first === last - 1 && gapAfter(first) === ', ' && /^ \p{L}/u.test(gapAfter(last));
   return listed.size === 1 || isClause ? canonical(found[last][0]) : undefined;
 }

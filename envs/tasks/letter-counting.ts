@@ -1,13 +1,15 @@
 import { lastNumber } from './final-answer.js';
 import { between, type TaskDefinition } from './task.js';
 
-/** With spaces each letter is a token. Without, the model must know how its tokens are spelt. */
+/**
+ * The levels of difficulty. With spaces each letter is a token; without, the model must know how its tokens are spelt.
+ */
 const LEVELS = [
-  { length: 4, most: 3, separator: ' ' },
-  { length: 7, most: 4, separator: ' ' },
-  { length: 8, most: 4, separator: '' },
-  { length: 16, most: 6, separator: '' },
-  { length: 32, most: 9, separator: '' },
+  { length: 4, maxCount: 3, separator: ' ' },
+  { length: 7, maxCount: 4, separator: ' ' },
+  { length: 8, maxCount: 4, separator: '' },
+  { length: 16, maxCount: 6, separator: '' },
+  { length: 32, maxCount: 9, separator: '' },
 ];
 
 const ALPHABET = [...'abcdefghijklmnopqrstuvwxyz'];
@@ -18,10 +20,10 @@ const WORDS = ['zero', 'one|once', 'two|twice', 'three|thrice', 'four', 'five', 
 export const letterCounting: TaskDefinition = {
   // In real words nearly every count is 0 or 1, so a fixed guess would score well. Here all are equally likely.
   draw(random, level) {
-    const { length, most, separator } = LEVELS[level];
+    const { length, maxCount, separator } = LEVELS[level];
     const letter = random.pick(ALPHABET);
     const others = ALPHABET.filter((other) => other !== letter);
-    const count = between(random, 0, most);
+    const count = between(random, 0, maxCount);
     const letters = Array.from({ length }, (_, index) => (index < count ? letter : random.pick(others)));
     random.shuffle(letters);
     const question = `How many times does the letter "${letter}" appear in "${letters.join(separator)}"?`;

@@ -22,9 +22,9 @@ export const TASK_NAMES = Object.keys(TASKS) as TaskName[];
 export interface TaskOptions {
   /** From 1 to 5. Default 1. */
   difficulty?: number;
-  /** Default 500. */
+  /** The number of training questions. Default 500. */
   trainSize?: number;
-  /** Default 200. The test questions do not depend on `trainSize`. */
+  /** The number of test questions, which do not depend on `trainSize`. Default 200. */
   testSize?: number;
   /** Default 0. */
   seed?: number;
@@ -44,7 +44,10 @@ const schema = z.strictObject({
   seed: seedSchema.default(0),
 });
 
-/** Up to `size` rows with distinct questions: fewer once so many draws in a row are repeats that none can be left. */
+/**
+ * Draws up to `size` rows with distinct questions. It gives up after a long run of repeats, as none is likely to be
+ * left.
+ */
 function distinctRows(draw: () => TaskRow, size: number): TaskRow[] {
   const rows = new Map<string, TaskRow>();
   for (let repeats = 0; rows.size < size && repeats < 1000 + 30 * rows.size; repeats++) {
@@ -56,7 +59,9 @@ function distinctRows(draw: () => TaskRow, size: number): TaskRow[] {
   return [...rows.values()];
 }
 
-/** Generates a reasoning task: distinct questions for training and for testing, and the function that marks them. */
+/**
+ * Generates a reasoning task: distinct questions for training and for testing, and the function that scores answers.
+ */
 export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
   if (!Object.hasOwn(TASKS, name)) {
     throw new TypeError(`makeTask: there is no task ${show(name)}. ${suggest(String(name), TASK_NAMES)}`);
@@ -73,9 +78,9 @@ export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
     );
   }
   const train = rows.slice(testSize);
-  // The likelier questions are drawn first.
+  // The rows are shuffled, because the likelier questions were drawn first.
   random.shuffle(train);
-  const made: Task = {
+  const result: Task = {
     trainDataset: new Dataset(train),
     testDataset: new Dataset(rows.slice(0, testSize)),
     rewardFn(completion, answer, question, row) {
@@ -87,8 +92,8 @@ export function makeTask(name: TaskName, options: TaskOptions = {}): Task {
       return Number(task.isCorrect(finalText(completion, asked), full));
     },
   };
-  // Marking does not depend on the rows, so a worker draws as few as it can.
+  // Scoring does not depend on the rows, so a worker that rebuilds the function draws as few as it can.
   const args = [name, { trainSize: 1, testSize: 1 }];
-  withOrigin(made.rewardFn, { module: import.meta.url, exportName: 'makeTask', made: { args, field: 'rewardFn' } });
-  return made;
+  withOrigin(result.rewardFn, { module: import.meta.url, exportName: 'makeTask', made: { args, field: 'rewardFn' } });
+  return result;
 }

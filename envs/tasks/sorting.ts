@@ -9,7 +9,9 @@ const LEVELS = [
 ];
 
 const NUMBER = /-?\d+(?:\.\d+)?/g;
-/** Brackets and "or" are in it so that several candidates make one long list, which is wrong. */
+/**
+ * What may separate a list's numbers. It includes brackets and "or", so that several candidates read as one wrong list.
+ */
 const GAP = /(?:[\s,;<|()[\]"'`→]|->|\band\b|\bor\b)+/;
 const LIST = new RegExp(`(?<!\\d)${NUMBER.source}(?:${GAP.source}${NUMBER.source})+`, 'g');
 

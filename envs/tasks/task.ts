@@ -13,7 +13,7 @@ export type TaskRow = {
 export interface TaskDefinition {
   /** A random question. `level` is the difficulty less 1. */
   draw(random: Random, level: number): TaskRow;
-  /** `text` is the part of a completion that holds its final answer. */
+  /** Whether an answer is right. `text` is the part of a completion that holds its final answer. */
   isCorrect(text: string, row: TaskRow): boolean;
 }
 

@@ -52,7 +52,7 @@ export const calculator: Tool = {
   parameters: { type: 'object', properties: { expression: { type: 'string' } }, required: ['expression'] },
   run({ expression }) {
     const value = calculate(String(expression));
-    // Fewer digits than a double has, so that 0.1 + 0.2 is 0.3.
+    // The result is rounded to fewer digits than a double has, so that 0.1 + 0.2 is 0.3.
     return String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(15)));
   },
 };

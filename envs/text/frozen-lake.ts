@@ -5,9 +5,9 @@ import { foldName } from '../../src/core/text.js';
 import type { Row } from '../../src/data/text/dataset.js';
 import { TextEnv } from '../../src/llm/rollouts/agents.js';
 import type { TextStep } from '../../src/llm/rollouts/contracts.js';
-import { cell } from './cells.js';
+import { csvCell } from './csv-cell.js';
 
-/** In Gymnasium's order, so that the neighbours of a move are at right angles to it. */
+/** The moves in Gymnasium's order, in which the neighbours of a move are at right angles to it. */
 const MOVES = ['left', 'down', 'right', 'up'];
 
 const isLake = (rows: string[]): boolean =>
@@ -40,13 +40,15 @@ type LakeSettings = {
 
 const schema = z.strictObject({
   map: z.array(z.string()).refine(isLake, { error: 'must be rows of equal length, of F, H, G and one S' }).optional(),
-  size: cell(z.int().min(2).max(32)).default(4),
-  p: cell(z.number().gt(0).max(1)).default(0.8),
-  isSlippery: cell(z.boolean()).default(false),
-  seed: cell(z.number()).optional(),
+  size: csvCell(z.int().min(2).max(32)).default(4),
+  p: csvCell(z.number().gt(0).max(1)).default(0.8),
+  isSlippery: csvCell(z.boolean()).default(false),
+  seed: csvCell(z.number()).optional(),
 });
 
-/** A lake from the top left to the bottom right. One path across it is always frozen. */
+/**
+ * Draws a lake with the start at the top left and the goal at the bottom right. One path between them is always frozen.
+ */
 function randomLake(size: number, p: number, random: Random): string[] {
   const cells = Array.from({ length: size * size }, (): string => (random.uniform() < p ? 'F' : 'H'));
   const path = Array.from({ length: 2 * (size - 1) }, (_, i) => (i % 2 ? 1 : size));
@@ -68,14 +70,14 @@ export class FrozenLakeEnv extends TextEnv<Row, LakeSettings> {
   private column = 0;
   private random = new Random(0);
 
-  /** A row's columns of the same names win over `args`. */
+  /** A column of the task's row overrides the entry of `args` with the same name. */
   constructor(task: Row, args: LakeOptions = {}) {
-    const own = Object.entries(task).flatMap(([column, value]) =>
+    const fromRow = Object.entries(task).flatMap(([column, value]) =>
       Object.keys(schema.shape)
         .filter((name) => foldName(name) === foldName(column))
         .map((name) => [name, value]),
     );
-    super(task, parseOptions('FrozenLakeEnv', schema, { ...args, ...Object.fromEntries(own) }));
+    super(task, parseOptions('FrozenLakeEnv', schema, { ...args, ...Object.fromEntries(fromRow) }));
   }
 
   override reset(options: { seed: number }): { observation: string } {

@@ -4,9 +4,9 @@ import { Random } from '../../src/core/random.js';
 import type { Row } from '../../src/data/text/dataset.js';
 import { TextEnv } from '../../src/llm/rollouts/agents.js';
 import type { TextStep } from '../../src/llm/rollouts/contracts.js';
-import { cell } from './cells.js';
+import { csvCell } from './csv-cell.js';
 
-const integer = cell(z.int());
+const integer = csvCell(z.int());
 const rowSchema = z
   .object({ low: integer.default(1), high: integer.default(9), secret: integer.optional() })
   .refine(({ low, high, secret = low }) => low <= secret && secret <= high, { error: 'must have low ≤ secret ≤ high' });

@@ -1,4 +1,5 @@
-// How a store keeps an observation: as floats, but for its runs of bytes, such as images, four of which share one float's place.
+// How a store packs an observation. It is kept as floats, except for runs of uint8 values such as images, which take
+// one byte each.
 import { copyRow } from '../env/flat.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 
@@ -10,21 +11,21 @@ export interface Packing {
   bytes?: ByteRuns | undefined;
 }
 
-/** Shorter runs would save less than packing them costs. */
-const LEAST_RUN = 64;
+/** The shortest run that is packed. A shorter one would save less than packing it costs. */
+const MIN_RUN = 64;
 
 export function byteRunsOf(space: Space): ByteRuns | undefined {
   let end = 0;
   const runs = leavesOf(space).flatMap((leaf) => {
     end += leaf.size;
-    return leaf.kind === 'Box' && leaf.dtype === 'uint8' && leaf.size >= LEAST_RUN
+    return leaf.kind === 'Box' && leaf.dtype === 'uint8' && leaf.size >= MIN_RUN
       ? [[end - leaf.size, leaf.size] as const]
       : [];
   });
   return runs.length > 0 ? runs : undefined;
 }
 
-/** In floats. */
+/** The size of a packed observation, in floats. */
 export function packedSize({ observationSize, bytes }: Packing): number {
   return bytes?.reduce((size, [, length]) => size - length + Math.ceil(length / 4), observationSize) ?? observationSize;
 }
@@ -59,6 +60,7 @@ export function pack(
   copyRow(flat, start + from, values, to, observationSize - from);
 }
 
+/** Copies the packed observation at `at` to `start` of a flat batch. */
 export function unpack(
   { observationSize, bytes }: Packing,
   values: Float32Array,

@@ -5,9 +5,9 @@ import { append, createStore, type RowShape, type Store, sizeOf, summarize, type
 import { parseTransitions, type Transition } from './transitions.js';
 
 export interface ReplayOptions {
-  /** How many transitions it keeps. The oldest go first. Default 1,000,000. Memory is taken as it fills. */
+  /** How many transitions the buffer keeps; the oldest go first. Default 1,000,000. Memory is taken as it fills. */
   capacity?: number;
-  /** Decides what `sample` draws. Default 0. Training functions use their own seed. */
+  /** The seed of `sample`. Default 0. Training functions use their own seed. */
   seed?: number;
 }
 
@@ -34,11 +34,11 @@ const sampleSchema = z.object({
 /** Keeps the latest transitions in typed arrays, and samples them uniformly. A population shares one across threads. */
 export class ReplayBuffer {
   readonly capacity: number;
-  /** @internal Undefined unless it samples by priority. */
+  /** @internal The power to which priorities are raised. Undefined for uniform sampling. */
   alpha: number | undefined;
-  /** @internal Undefined where the buffer leaves it to the agent. */
+  /** @internal The length of multi-step returns. Undefined if the buffer leaves it to the agent. */
   nStep: number | undefined;
-  private held: Store | undefined;
+  private store: Store | undefined;
   private sampler: Sampler | undefined;
   private readonly random: Random;
 
@@ -48,14 +48,14 @@ export class ReplayBuffer {
     this.random = stream(seed, 'replay');
   }
 
-  /** How many transitions it holds. */
+  /** How many transitions the buffer holds. */
   get size(): number {
-    return this.held ? sizeOf(this.held) : 0;
+    return this.store ? sizeOf(this.store) : 0;
   }
 
-  /** The memory that it takes when full. Zero until the first transitions show their shape. */
+  /** The memory that the buffer takes when full. Zero until the first transitions show their shape. */
   get bytes(): number {
-    return Object.values(this.held ?? {}).reduce<number>(
+    return Object.values(this.store ?? {}).reduce<number>(
       (total, part) => total + (ArrayBuffer.isView(part) ? part.byteLength : 0),
       0,
     );
@@ -74,40 +74,40 @@ export class ReplayBuffer {
   }
 
   /**
-   * Draws with replacement, for `agent.learn`. `nStep` defaults to the buffer's, or 1. `beta`, 0.4 by default, is the
-   * strength of a prioritised batch's weights.
+   * Samples a batch with replacement, for `agent.learn`. `nStep` defaults to the buffer's, or 1. `beta`, 0.4 by
+   * default, is the exponent of a prioritised batch's importance weights.
    */
   sample(size: number, options: { beta?: number; nStep?: number } = {}): ReplayBatch {
     const { beta, nStep = this.nStep ?? 1 } = parseOptions('sample', sampleSchema, { size, options }).options;
     if (beta !== undefined && this.alpha === undefined)
       throw new TypeError('sample: beta applies only to a PrioritizedReplayBuffer');
-    if (!this.held || this.size === 0) throw new RangeError('sample: the buffer is empty');
-    this.sampler ??= new Sampler(this.held);
-    const { batch, draw } = this.sampler.prepare(size, nStep, this.held.maskSize);
+    if (!this.store || this.size === 0) throw new RangeError('sample: the buffer is empty');
+    this.sampler ??= new Sampler(this.store);
+    const { batch, draw } = this.sampler.prepare(size, nStep, this.store.maskSize);
     draw(this.random, beta ?? DEFAULT_BETA);
     return batch;
   }
 
-  /** @internal Its store, made now if need be. Throws if that holds transitions of another shape. */
+  /** @internal The buffer's store, which is created on first use. Throws if it holds transitions of another shape. */
   storeFor({ observationSize, bytes, actionSize }: RowShape): Store {
     const { capacity, alpha } = this;
-    this.held ??= createStore({ capacity, observationSize, bytes, actionSize, alpha }, true);
-    const { held } = this;
-    if (held.observationSize === observationSize && held.actionSize === actionSize) return held;
+    this.store ??= createStore({ capacity, observationSize, bytes, actionSize, alpha }, true);
+    const { store } = this;
+    if (store.observationSize === observationSize && store.actionSize === actionSize) return store;
     throw new RangeError(
-      `The buffer holds observations of ${held.observationSize} numbers and actions of ${held.actionSize}, not of ${observationSize} and ${actionSize}`,
+      `The buffer holds observations of ${store.observationSize} numbers and actions of ${store.actionSize}, not of ${observationSize} and ${actionSize}`,
     );
   }
 
-  /** @internal Takes over a store, or notes that its own was changed from outside. */
+  /** @internal Makes `store` the buffer's own. Call it also after the buffer's store was changed from outside. */
   adopt(store: Store): void {
     summarize(store);
-    this.held = store;
+    this.store = store;
     this.sampler = undefined;
   }
 }
 
-/** Samples each transition with up to `nStep` rewards of its episode. Default 3. */
+/** A buffer that samples each transition with up to `nStep` rewards of its episode. `nStep` defaults to 3. */
 export class MultiStepReplayBuffer extends ReplayBuffer {
   constructor(options: ReplayOptions & { nStep?: number } = {}) {
     const { nStep, ...rest } = parseOptions('MultiStepReplayBuffer', multiStepSchema, options);
@@ -116,7 +116,10 @@ export class MultiStepReplayBuffer extends ReplayBuffer {
   }
 }
 
-/** Samples in proportion to each transition's last error, to the power `alpha` (0.6). It may be multi-step too. */
+/**
+ * A buffer that samples in proportion to each transition's last error, to the power `alpha` (0.6). It takes `nStep`
+ * too.
+ */
 export class PrioritizedReplayBuffer extends ReplayBuffer {
   constructor(options: ReplayOptions & { alpha?: number; nStep?: number } = {}) {
     const { alpha, nStep, ...rest } = parseOptions('PrioritizedReplayBuffer', prioritizedSchema, options);

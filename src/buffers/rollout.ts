@@ -8,9 +8,9 @@ import { assertColumn } from './columns.js';
  */
 export interface Rollout {
   numEnvs: number;
-  /** As the environment gave them, not normalised. */
+  /** The observations as the environment gave them, not normalised. */
   observations: Float32Array;
-  /** Empty for Box actions. */
+  /** The legal actions of each row. Empty for Box actions. */
   actionMasks: Float32Array;
   /** What the algorithm's `act` returned: `action`, in the policy's own units, and such things as `logProb`. */
   outputs: Record<string, Float32Array>;
@@ -19,7 +19,7 @@ export interface Rollout {
   truncated: Uint8Array;
   /** The true last observation of each truncated row, by row. For a team, of each terminated row too. */
   finalObservations: Map<number, Float32Array>;
-  /** What each environment showed after the last step. */
+  /** Each environment's observation after the last step. */
   lastObservations: Float32Array;
 }
 
@@ -55,7 +55,8 @@ export function assertRollout(
 
 /**
  * Generalised advantage estimates. `values` has a value for each row, then for each last observation, then for the
- * final observation of each truncated row in order. A truncation bootstraps from that; both kinds of end cut the sum.
+ * final observation of each truncated row in order. A truncated row bootstraps from its final observation's value. The
+ * sum stops at a termination and at a truncation.
  */
 export function estimateAdvantages(
   {
@@ -72,9 +73,9 @@ export function estimateAdvantages(
   for (let row = rewards.length - 1; row >= 0; row--) {
     const next = row + numEnvs;
     const nextValue = truncated[row] ? values[--final] : values[next];
-    const error = rewards[row] / rewardScale + (terminated[row] ? 0 : gamma * nextValue) - values[row];
-    const goesOn = !terminated[row] && !truncated[row] && next < rewards.length;
-    advantages[row] = error + (goesOn ? gamma * lambda * advantages[next] : 0);
+    const tdError = rewards[row] / rewardScale + (terminated[row] ? 0 : gamma * nextValue) - values[row];
+    const continues = !terminated[row] && !truncated[row] && next < rewards.length;
+    advantages[row] = tdError + (continues ? gamma * lambda * advantages[next] : 0);
   }
   return advantages;
 }

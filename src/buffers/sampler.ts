@@ -14,10 +14,10 @@ export interface ReplayBatch {
   readonly rewards: Float32Array;
   /** How many steps each row covers: fewer than `nStep` where its episode, or the stored part of it, ends. */
   readonly lengths: Float32Array;
-  /** Where the last of those steps arrived, and whether that was a termination. */
+  /** The observation after a row's last step. `terminated` says whether that step ended the task. */
   readonly nextObservations: Float32Array;
   readonly terminated: Uint8Array;
-  /** Empty if the buffer has seen no illegal action. */
+  /** The legal actions of each row. Empty if the buffer has seen no illegal action. */
   readonly actionMasks: Float32Array;
   readonly nextActionMasks: Float32Array;
   /** Importance weights, the largest being 1. */
@@ -29,13 +29,13 @@ export interface ReplayBatch {
 /** What a member adds to the shared buffer in one generation. */
 export interface Experience {
   own: Store;
-  /** The shared slots whose priorities it changed, and their new values. */
+  /** The slots of the shared store whose priorities the member changed. `priorities` has their new values. */
   slots: Int32Array;
   priorities: Float32Array;
 }
 
-/** Keeps a priority that is too small or too large for float32 from being never, or always, drawn. */
-function representable(priority: number): number {
+/** Clamps a priority to a range that float32 can hold, so that no transition is never, or always, drawn. */
+function clampPriority(priority: number): number {
   return Math.fround(Math.min(1e30, Math.max(1e-30, priority)));
 }
 
@@ -46,16 +46,17 @@ function representable(priority: number): number {
 export class Sampler {
   private readonly offset: number;
   private readonly tree: SumTree | undefined;
-  /** The first transitions of each store that the tree does not know about yet, or still counts. */
-  private known = 0;
-  private oldest: number;
+  /** The number of the first transition of `own` that is not in the tree yet. */
+  private nextToInsert = 0;
+  /** The number of the oldest transition of `shared` that the tree still counts. */
+  private nextToEvict: number;
 
   constructor(
     private readonly own: Store,
     private readonly shared?: Store,
   ) {
     this.offset = shared?.capacity ?? 0;
-    this.oldest = shared ? shared.added - sizeOf(shared) : 0;
+    this.nextToEvict = shared ? shared.added - sizeOf(shared) : 0;
     const base = shared?.priorities && shared.blockSums && { weights: shared.priorities, sums: shared.blockSums };
     this.tree = own.priorities && new SumTree(this.offset + own.capacity, base);
   }
@@ -69,7 +70,9 @@ export class Sampler {
     return this.sharedSize + sizeOf(this.own);
   }
 
-  /** An empty batch, and the function that fills it anew on each call. `beta` is the strength of the weights. */
+  /**
+   * Returns an empty batch, and a function that refills it on each call. `beta` is the importance weights' exponent.
+   */
   prepare(
     size: number,
     nStep: number,
@@ -127,21 +130,25 @@ export class Sampler {
     beta: number,
   ): void {
     const { own, shared, offset } = this;
-    for (this.known = Math.max(this.known, own.added - own.capacity); this.known < own.added; this.known++) {
-      const slot = this.known % own.capacity;
+    for (
+      this.nextToInsert = Math.max(this.nextToInsert, own.added - own.capacity);
+      this.nextToInsert < own.added;
+      this.nextToInsert++
+    ) {
+      const slot = this.nextToInsert % own.capacity;
       tree.set(offset + slot, own.priorities?.[slot] ?? 0);
     }
-    for (const first = (shared?.added ?? 0) - this.sharedSize; this.oldest < first; this.oldest++)
-      tree.set(this.oldest % offset, 0);
+    for (const first = (shared?.added ?? 0) - this.sharedSize; this.nextToEvict < first; this.nextToEvict++)
+      tree.set(this.nextToEvict % offset, 0);
 
-    // One draw from each equal share of the total, as in the paper.
-    const share = tree.total / indices.length;
-    let least = Infinity;
+    // Stratified sampling, as in Schaul et al. (2016): one draw from each equal segment of the total priority.
+    const segment = tree.total / indices.length;
+    let minPriority = Infinity;
     for (let row = 0; row < indices.length; row++) {
-      indices[row] = tree.find((row + random.uniform()) * share);
-      least = Math.min(least, tree.get(indices[row]));
+      indices[row] = tree.find((row + random.uniform()) * segment);
+      minPriority = Math.min(minPriority, tree.get(indices[row]));
     }
-    for (let row = 0; row < indices.length; row++) weights[row] = (least / tree.get(indices[row])) ** beta;
+    for (let row = 0; row < indices.length; row++) weights[row] = (minPriority / tree.get(indices[row])) ** beta;
   }
 
   private setPriorities(indices: Int32Array, priorities: ArrayLike<number>): void {
@@ -151,14 +158,16 @@ export class Sampler {
     for (let row = 0; row < indices.length; row++) {
       if (!(priorities[row] >= 0))
         throw new RangeError(`A priority must be 0 or more, got ${priorities[row]} in row ${row}`);
-      const priority = representable(priorities[row] ** (own.alpha ?? 0));
+      const priority = clampPriority(priorities[row] ** (own.alpha ?? 0));
       this.tree?.set(indices[row], priority);
       if (indices[row] >= offset && own.priorities) own.priorities[indices[row] - offset] = priority;
       own.maxPriority = Math.max(own.maxPriority, priority);
     }
   }
 
-  /** Apart from the rest of a row, since in a short loop the processor waits for many rows' memory at once. */
+  /**
+   * Reads each row's first reward in a loop of its own, so short that the processor fetches many rows' memory at once.
+   */
   private readFirstRewards(indices: Int32Array, { rewards, terminated, nStep }: ReplayBatch): void {
     const { own, offset, shared = own } = this;
     const width = widthOf(own);
@@ -199,7 +208,7 @@ export class Sampler {
 
 /** Adds the members' experience to the shared store, in member order. No member may be sampling from it. */
 export function merge(shared: Store, experiences: readonly Experience[]): void {
-  // All priorities go first, while their slots still hold the transitions that they are about.
+  // All priorities are written first, before new transitions overwrite the slots that they refer to.
   for (const { slots, priorities } of experiences) {
     for (let i = 0; i < slots.length && shared.priorities; i++) shared.priorities[slots[i]] = priorities[i];
   }

@@ -12,7 +12,7 @@ export interface Transitions {
   observations: Float32Array;
   actions: Float32Array;
   rewards: Float32Array;
-  /** Where an episode ended, its true last observation. */
+  /** The observation after each step. Where an episode ended, this is its true last observation. */
   nextObservations: Float32Array;
   terminated: Uint8Array;
   truncated: Uint8Array;
@@ -46,23 +46,27 @@ const MAX_LINK = 0xffff;
  */
 export interface Store extends StoreShape {
   added: number;
-  /** Per slot, side by side so that a sample touches one place: observation, next observation, action, reward. */
+  /** Each slot's observation, next observation, action and reward, side by side so that a sample reads one place. */
   values: Float32Array;
+  /** Per slot: `TERMINATED`, `TRUNCATED` or 0. */
   ends: Uint8Array;
   /** How many slots ahead the episode's next transition lies, or 0. */
   links: Uint16Array;
-  /** Per slot, a bit for each illegal action, then for each illegal next action. Missing until there is one. */
+  /**
+   * Per slot, a bit for each illegal action, then for each illegal next action. Undefined until an action is illegal.
+   */
   illegal: Uint8Array | undefined;
   maskSize: number;
-  /** Already raised to the power alpha. New transitions get `maxPriority`. */
+  /** Each slot's priority, already raised to the power alpha. New transitions get `maxPriority`. */
   priorities: Float32Array | undefined;
   maxPriority: number;
   /** The sums of blocks of priorities, as of the last `summarize`. */
   blockSums: Float64Array | undefined;
-  /** Identifies the dataset that filled it. */
+  /** Identifies the dataset that filled the store, if one did. */
   dataset: string | undefined;
 }
 
+/** How many floats of `values` one slot takes. */
 export function widthOf(shape: RowShape): number {
   return 2 * packedSize(shape) + shape.actionSize + 1;
 }
@@ -114,7 +118,7 @@ export function createStore(shape: StoreShape, shared: boolean): Store {
   };
 }
 
-function allowMasks(store: Store, maskSize: number): Uint8Array {
+function ensureMasks(store: Store, maskSize: number): Uint8Array {
   if (store.illegal && store.maskSize !== maskSize) {
     throw new RangeError(`The buffer holds action masks of ${store.maskSize} entries, got ${maskSize}`);
   }
@@ -127,7 +131,7 @@ function writeMask(store: Store, slot: number, masks: Float32Array, row: number,
   for (let i = 0; i < size; i++) {
     if (masks[row * size + i]) continue;
     const bit = firstBit + i;
-    allowMasks(store, size)[slot * maskBytesOf(store) + (bit >> 3)] |= 1 << (bit & 7);
+    ensureMasks(store, size)[slot * maskBytesOf(store) + (bit >> 3)] |= 1 << (bit & 7);
   }
 }
 
@@ -147,21 +151,25 @@ export function readMask(
   }
 }
 
-/** Whether the transition in `slot` starts where the one in `before` arrived. */
+/** Whether the observation in `slot` equals the next observation in slot `before`. */
 function continues(store: Store, width: number, before: number, slot: number): boolean {
   const { values, bytes } = store;
   const size = packedSize(store);
-  const arrived = before * width + size;
-  const starts = slot * width;
-  // Packed bytes may spell NaN.
-  if (bytes) return platform.get().sameBytes(bytesAt(values, arrived, 4 * size), bytesAt(values, starts, 4 * size));
-  for (let i = 0; i < size; i++) if (values[arrived + i] !== values[starts + i]) return false;
+  const nextObservationAt = before * width + size;
+  const observationAt = slot * width;
+  // Packed bytes are compared as bytes, since as floats they may be NaN, which equals nothing.
+  if (bytes)
+    return platform
+      .get()
+      .sameBytes(bytesAt(values, nextObservationAt, 4 * size), bytesAt(values, observationAt, 4 * size));
+  for (let i = 0; i < size; i++) if (values[nextObservationAt + i] !== values[observationAt + i]) return false;
   return true;
 }
 
 /**
- * Adds transitions. Each is linked to the one added `stride` before it, if that ended no episode and arrived where
- * this one starts: so an n-step return follows one episode even if the caller reset the environment unannounced.
+ * Adds transitions. Each is linked to the one added `stride` before it, if that one ended no episode and its next
+ * observation is this one's observation. So an n-step return stays in one episode, even if the caller reset the
+ * environment without marking an end.
  */
 export function append(store: Store, transitions: Transitions, stride: number): void {
   const { capacity, observationSize, actionSize, values, ends, links, priorities } = store;
@@ -169,7 +177,7 @@ export function append(store: Store, transitions: Transitions, stride: number): 
   const width = widthOf(store);
   const packed = packedSize(store);
   const maskSize = ((actionMasks ?? nextActionMasks)?.length ?? 0) / rewards.length;
-  if (store.illegal && maskSize > 0) allowMasks(store, maskSize);
+  if (store.illegal && maskSize > 0) ensureMasks(store, maskSize);
   for (let row = 0; row < rewards.length; row++, store.added++) {
     const slot = store.added % capacity;
     const at = slot * width;
@@ -191,7 +199,7 @@ export function append(store: Store, transitions: Transitions, stride: number): 
 
 /** Adds the transitions numbered `start` to `end` of another store as they are, links and priorities included. */
 export function appendStored(store: Store, from: Store, start = from.added - sizeOf(from), end = from.added): void {
-  if (from.illegal) allowMasks(store, from.maskSize);
+  if (from.illegal) ensureMasks(store, from.maskSize);
   const [width, maskBytes] = [widthOf(store), maskBytesOf(store)];
   for (let next = start; next < end; ) {
     const [source, slot] = [next % from.capacity, store.added % store.capacity];
@@ -214,7 +222,7 @@ export function appendStored(store: Store, from: Store, start = from.added - siz
   }
 }
 
-/** The transitions numbered `start` to `end`, without priorities, in a store that just holds them. */
+/** Copies the transitions numbered `start` to `end`, without priorities, into a store of just that capacity. */
 export function sliceStore(store: Store, start: number, end: number): Store {
   const slice = createStore({ ...store, capacity: end - start, alpha: undefined }, false);
   appendStored(slice, store, start, end);
@@ -222,8 +230,8 @@ export function sliceStore(store: Store, start: number, end: number): Store {
 }
 
 /**
- * Notes what samplers need to know of the priorities as they stand. The highest is that of the transitions held, and
- * not of all time, or one unstable member would make every later transition outweigh the rest.
+ * Updates `maxPriority` and `blockSums` from the priorities. The maximum is that of the transitions held, and not of
+ * all time, or one unstable member would make every later transition outweigh the rest.
  */
 export function summarize(store: Store): void {
   const { priorities } = store;
@@ -235,7 +243,9 @@ export function summarize(store: Store): void {
   store.blockSums = blockSums(priorities, size);
 }
 
-/** A store that was sent to a job. Cloning keeps only 32 bits of a view's byte length, though all of its buffer. */
+/**
+ * Repairs a store that was sent to a thread. Cloning keeps all of a view's buffer, but only 32 bits of its byte length.
+ */
 export function received(store: Store): Store {
   return { ...store, values: new Float32Array(store.values.buffer) };
 }

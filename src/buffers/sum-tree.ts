@@ -1,6 +1,6 @@
 const BLOCK = 32;
 
-/** Weights that many trees start from and none changes, with the sum of each block of them. */
+/** Read-only weights that many trees start from, with the sum of each block of them. */
 interface BaseWeights {
   weights: Float32Array;
   sums: Float64Array;
@@ -20,21 +20,22 @@ export function blockSums(weights: Float32Array, length: number): Float64Array {
 }
 
 /**
- * Weights from which an index can be drawn in proportion to its weight, in logarithmic time. The tree is over blocks of
- * weights, and copies a block of its base only to change it, so starting one costs a small share of reading them all.
+ * A sum tree, from which an index is drawn in proportion to its weight in logarithmic time. Its leaves are blocks of
+ * weights. A block of the base is copied only when it is changed, so making a tree costs far less than reading every
+ * weight.
  */
 export class SumTree {
   private readonly blocks: number;
   /** Node `i` is the sum of nodes `2i` and `2i + 1`. The second half holds the blocks' sums. */
   private readonly nodes: Float64Array;
-  private readonly own: Float32Array;
-  private readonly owned: Uint8Array;
+  private readonly copies: Float32Array;
+  private readonly isCopied: Uint8Array;
   private readonly base: Float32Array;
 
   constructor(length: number, base?: BaseWeights) {
     this.blocks = Math.ceil(length / BLOCK);
-    this.own = new Float32Array(this.blocks * BLOCK);
-    this.owned = new Uint8Array(this.blocks);
+    this.copies = new Float32Array(this.blocks * BLOCK);
+    this.isCopied = new Uint8Array(this.blocks);
     this.base = base?.weights ?? new Float32Array(0);
     const nodes = new Float64Array(2 * this.blocks);
     nodes.set(base?.sums ?? [], this.blocks);
@@ -46,26 +47,26 @@ export class SumTree {
     return this.nodes[1];
   }
 
-  /** For an index that was set, or is in the base. */
+  /** The weight of an index, which must have been set or be in the base. */
   get(index: number): number {
-    return (this.owned[Math.floor(index / BLOCK)] ? this.own : this.base)[index];
+    return (this.isCopied[Math.floor(index / BLOCK)] ? this.copies : this.base)[index];
   }
 
   set(index: number, weight: number): void {
-    const { nodes, own, base } = this;
+    const { nodes, copies, base } = this;
     const block = Math.floor(index / BLOCK);
-    if (!this.owned[block]) {
-      for (let i = block * BLOCK, end = Math.min(i + BLOCK, base.length); i < end; i++) own[i] = base[i];
-      this.owned[block] = 1;
+    if (!this.isCopied[block]) {
+      for (let i = block * BLOCK, end = Math.min(i + BLOCK, base.length); i < end; i++) copies[i] = base[i];
+      this.isCopied[block] = 1;
     }
-    own[index] = weight;
-    // Summed afresh and not adjusted, so that rounding errors can't pile up.
+    copies[index] = weight;
+    // Sums are recomputed rather than adjusted, so that rounding errors can't accumulate.
     let node = this.blocks + block;
-    nodes[node] = blockSum(own, block);
+    nodes[node] = blockSum(copies, block);
     for (node >>= 1; node > 0; node >>= 1) nodes[node] = nodes[2 * node] + nodes[2 * node + 1];
   }
 
-  /** The index whose share of the total holds `mass`. Never one of weight zero. */
+  /** The index at which the cumulative weight passes `mass`. It is never an index of weight zero. */
   find(mass: number): number {
     const { nodes, blocks } = this;
     let node = 1;
@@ -74,7 +75,7 @@ export class SumTree {
       node *= 2;
       if (rest >= nodes[node] && nodes[node + 1] > 0) rest -= nodes[node++];
     }
-    const weights = this.owned[node - blocks] ? this.own : this.base;
+    const weights = this.isCopied[node - blocks] ? this.copies : this.base;
     let found = (node - blocks) * BLOCK;
     for (let i = found, end = Math.min(i + BLOCK, weights.length); i < end && rest >= 0; i++) {
       if (weights[i] > 0) found = i;
@@ -83,14 +84,14 @@ export class SumTree {
     return found;
   }
 
-  /** The indices of the base whose weight is now another, and not zero. */
+  /** The indices of the base whose weight was changed, other than to zero. */
   changed(): number[] {
-    const { own, base } = this;
+    const { copies, base } = this;
     const indices: number[] = [];
     for (let block = 0; block < this.blocks; block++) {
-      if (!this.owned[block]) continue;
+      if (!this.isCopied[block]) continue;
       for (let i = block * BLOCK, end = Math.min(i + BLOCK, base.length); i < end; i++) {
-        if (own[i] > 0 && own[i] !== base[i]) indices.push(i);
+        if (copies[i] > 0 && copies[i] !== base[i]) indices.push(i);
       }
     }
     return indices;

@@ -24,13 +24,13 @@ export interface TeamTransition {
 }
 
 const byAgent = <Value extends z.ZodType>(value: Value) => z.record(z.string(), value);
-const anything = byAgent(z.unknown());
+const unknownByAgent = byAgent(z.unknown());
 const transitionSchema = z.strictObject({
-  observation: anything,
-  action: anything,
-  nextObservation: anything,
-  actionMask: anything.optional(),
-  nextActionMask: anything.optional(),
+  observation: unknownByAgent,
+  action: unknownByAgent,
+  nextObservation: unknownByAgent,
+  actionMask: unknownByAgent.optional(),
+  nextActionMask: unknownByAgent.optional(),
   reward: byAgent(z.number()),
   terminated: byAgent(z.boolean()),
   truncated: byAgent(z.boolean()).default({}),
@@ -39,18 +39,18 @@ const transitionSchema = z.strictObject({
 function flatten(
   given: unknown,
   { observationSpace, actionSpace }: VectorEnv,
-  seats: readonly PlacedAgent[],
+  agents: readonly PlacedAgent[],
 ): Transitions {
   const step = parseOptions('memory.add', transitionSchema, given);
   for (const [name, field] of Object.entries(step))
     assertByAgent(
       `memory.add: ${name}`,
       field ?? {},
-      seats.map(({ id }) => id),
+      agents.map(({ id }) => id),
     );
   const [observations, nextObservations] = (['observation', 'nextObservation'] as const).map((name) => {
     const flat = new Float32Array(observationSpace.size);
-    teamWriter(seats, `memory.add: ${name}`)(step[name], flat, 0);
+    teamWriter(agents, `memory.add: ${name}`)(step[name], flat, 0);
     return flat;
   });
   const [actionMasks, nextActionMasks] = (['actionMask', 'nextActionMask'] as const).map((name) => {
@@ -59,18 +59,20 @@ function flatten(
     return flat;
   });
   const actions = new Float32Array(actionSpace.size);
-  for (const { id, at, actionSpace: own } of seats.filter((seat) => step.observation[seat.id] !== undefined)) {
+  for (const { id, at, actionSpace: agentActions } of agents.filter(
+    (agent) => step.observation[agent.id] !== undefined,
+  )) {
     const missing = ['reward', 'terminated', ...(step.terminated[id] ? [] : ['nextObservation'])].find(
       (name) => Reflect.get(step, name)[id] === undefined,
     );
     if (missing) throw new TypeError(`memory.add: ${id} acted, but has no ${missing}`);
-    writerFor(own, `memory.add: action.${id}`)(step.action[id], actions, at.action);
+    writerFor(agentActions, `memory.add: action.${id}`)(step.action[id], actions, at.action);
     nextObservations.set(
       statusOf(!step.terminated[id] && !step.truncated[id], step.reward[id], step.terminated[id]),
       at.status,
     );
   }
-  // Each agent's own flag decides its target, so the joint ones are left unset.
+  // Each agent's target uses the flag in its own status, so the team's flags are left unset.
   const flags = { terminated: new Uint8Array(1), truncated: new Uint8Array(1) };
   const rewards = Float32Array.of(sum(Object.values(step.reward)));
   return {
@@ -110,11 +112,11 @@ export class MultiAgentReplayBuffer extends ReplayBuffer {
       return;
     }
     const { env } = this;
-    const seats = env && placedAgentsOf(env);
-    if (!env || !seats)
+    const agents = env && placedAgentsOf(env);
+    if (!env || !agents)
       throw new TypeError(
         'memory.add: to add records by agent, make the buffer with new MultiAgentReplayBuffer({ env })',
       );
-    for (const flat of [given].flat().map((step) => flatten(step, env, seats))) super.add(flat);
+    for (const flat of [given].flat().map((step) => flatten(step, env, agents))) super.add(flat);
   }
 }

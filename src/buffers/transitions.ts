@@ -28,7 +28,7 @@ const KEYS = [
   'nextActionMask',
 ];
 
-/** A value's numbers in the order of a flat batch, where a record's go by sorted key. */
+/** Flattens a value to its numbers, in the order of a flat batch: a record's fields go by sorted key. */
 function numbersOf(value: unknown, name: string): number[] {
   if (typeof value === 'number' || typeof value === 'boolean') return [Number(value)];
   if (!isRecord(value)) throw new TypeError(`memory.add: ${name} must be made of numbers, got ${show(value)}`);
@@ -49,10 +49,10 @@ function fromList(list: readonly unknown[]): Transitions {
   });
   const column = (key: string, missing?: number[]): number[] => {
     const values = rows.map((row) => numbersOf(row[key] ?? missing, key));
-    const odd = values.findIndex((value) => value.length !== values[0].length);
-    if (odd >= 0)
+    const mismatch = values.findIndex((value) => value.length !== values[0].length);
+    if (mismatch >= 0)
       throw new RangeError(
-        `memory.add: ${key} has ${values[odd].length} values in row ${odd}, and ${values[0].length} in row 0`,
+        `memory.add: ${key} has ${values[mismatch].length} values in row ${mismatch}, and ${values[0].length} in row 0`,
       );
     return values.flat();
   };
@@ -72,7 +72,7 @@ function fromList(list: readonly unknown[]): Transitions {
   };
 }
 
-/** Checks what `memory.add` was given. `stride` is how far back in it, or before it, a row's previous step lies. */
+/** Checks and flattens what `memory.add` was given. `stride` is how many rows back a row's previous step was added. */
 export function parseTransitions(given: unknown): { transitions: Transitions; stride: number } {
   if (given instanceof Promise)
     throw new TypeError('memory.add: got a promise. Write: memory.add(await collectTransitions(...))');

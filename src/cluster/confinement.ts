@@ -11,18 +11,18 @@ export interface Confinement {
   pythonPackages: readonly string[];
 }
 
-/** Only these of Finch's own modules: others export functions that write files or start processes. */
+/** The modules of Finch that a job may name. The others export functions that write files or start processes. */
 const BUILT_IN =
   /^(algorithms\/(?!load-agent|agent-trainer)[\w-]+|envs\/(\w+\/index|(tasks|text)\/[\w-]+|python\/reasoning)|src\/llm\/rollouts\/(agents|workflows))\.js$/;
 
-/** The way from a folder down to a path, with forward slashes. Undefined if the path is not in the folder. */
+/** A path relative to a folder, with forward slashes. Undefined if the path is not in the folder. */
 export function pathWithin(folder: string, path: string): string | undefined {
-  const way = relative(folder, path);
-  const parts = way.split(sep);
-  return isAbsolute(way) || parts[0] === '..' ? undefined : parts.join('/');
+  const relativePath = relative(folder, path);
+  const parts = relativePath.split(sep);
+  return isAbsolute(relativePath) || parts[0] === '..' ? undefined : parts.join('/');
 }
 
-/** Where a name leads from `root`. Throws if that is outside it, by the name itself or through a link. */
+/** Resolves a name against `root`. Throws if the result is outside `root`, by the name itself or through a link. */
 export function underRoot(root: string, name: string): string {
   const path = resolve(root, name);
   const real = existsSync(path) ? realpathSync(path) : path;

@@ -1,8 +1,8 @@
 const identities = new WeakMap<object, number>();
-let known = 0;
+let nextId = 0;
 
-/** A number for this very object, for keys of caches. Two pieces of code may have one name. */
+/** A number that is unique to an object, for cache keys. A name would not do, as two functions may share one. */
 export function identify(object: object): number {
-  if (!identities.has(object)) identities.set(object, known++);
+  if (!identities.has(object)) identities.set(object, nextId++);
   return identities.get(object) as number;
 }

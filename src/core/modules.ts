@@ -64,6 +64,7 @@ export function isEntryScript(url: string): boolean {
   return moduleLoader.get().isEntryScript(url);
 }
 
+/** Checks a reference, and makes its module an absolute URL. Errors start with `owner`. */
 export function resolveRef(owner: string, ref: ModuleRef): ResolvedRef {
   const { module, ...rest } = parseOptions(owner, refSchema, ref);
   return { module: moduleLoader.get().locate(owner, String(module)), ...rest };
@@ -94,7 +95,7 @@ export async function loadExport({ module, exportName = 'default' }: ResolvedRef
   throw new Error(`${pathOf(module)} has no export "${exportName}". ${hint}`);
 }
 
-/** The function that a module exports. Its `options` are passed after the caller's arguments. */
+/** Loads the function that a reference names. The reference's `options` are passed after the caller's arguments. */
 export async function loadFunction<F>(ref: ResolvedRef): Promise<F> {
   const exported = await loadExport(ref);
   if (typeof exported !== 'function') {
@@ -105,7 +106,9 @@ export async function loadFunction<F>(ref: ResolvedRef): Promise<F> {
   return ((...args: unknown[]) => exported(...args, ref.options)) as F;
 }
 
-/** Whether `value` arrives on another thread as it is: no functions, and no class whose methods would be lost. */
+/**
+ * Whether `value` survives being sent to a thread: it holds no function, and no instance that would lose its methods.
+ */
 export function isPlainData(value: unknown, seen = new Set<unknown>()): boolean {
   if (typeof value === 'function' || typeof value === 'symbol') return false;
   if (!isRecord(value) || seen.has(value)) return true;

@@ -4,7 +4,8 @@ import { show, suggest } from './text.js';
 
 export { z };
 
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+/** Finch's wording of a zod issue, or undefined to keep zod's own. */
+function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'unrecognized_keys') {
     const known = issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape) : [];
     return issue.keys.map((key) => `unknown key "${key}". ${suggest(key, known)}`).join(' ');
@@ -43,7 +44,7 @@ export function parseOptions<Schema extends z.ZodType>(
   value: unknown,
 ): z.output<Schema> {
   // Most schemas check one value, which costs less than compiling a parser for them.
-  const result = schema.safeParse(value, { error: explain, jitless: true });
+  const result = schema.safeParse(value, { error: describeIssue, jitless: true });
   if (result.success) return result.data;
   const problems = result.error.issues.slice(0, 5).map(({ path, message, code }) => {
     if (code === 'unrecognized_keys') return path.length > 0 ? `in ${path.join('.')}, ${message}` : message;
@@ -66,7 +67,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
 }
 
-/** A part of a config that may be left out, and then has the defaults of its keys. */
+/** The schema of a config's section. A section that is left out gets the defaults of its keys. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodPrefault<z.ZodObject<Shape, z.core.$strict>> {
   return z.strictObject(shape).prefault({} as never);
 }
@@ -79,9 +80,11 @@ export function hasMethod(value: unknown, name: string): boolean {
   return isRecord(value) && typeof value[name] === 'function';
 }
 
+/** A whole number from 1 up. */
 export const count = z.int().min(1);
 export const seedSchema = z.int();
 
+/** A path or a `file:` URL, parsed to a path. */
 export const pathSchema = matching<string | URL>(
   'a path',
   (value) => (typeof value === 'string' && value !== '') || (value instanceof URL && value.protocol === 'file:'),
@@ -91,7 +94,8 @@ export function callback<F>(): z.ZodType<F, F> {
   return matching<F>('a function', (value) => typeof value === 'function');
 }
 
+/** A whole number from 0 up. */
 export const whole = z.int().min(0);
-/** Unlike `z.number()`, it admits infinities and NaN. */
+/** Any number, including the infinities and NaN, which `z.number()` rejects. */
 export const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
 export const signalSchema = matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);

@@ -12,7 +12,7 @@ export async function allInOrder<T>(promises: readonly MaybePromise<T>[]): Promi
   });
 }
 
-/** Maps with at most `limit` calls open. After a failure it starts no more, and waits for those that are open. */
+/** Maps with at most `limit` calls pending. After a failure it starts no more, and waits for the pending ones. */
 export async function mapConcurrently<T, R>(
   items: readonly T[],
   limit: number,
@@ -20,7 +20,7 @@ export async function mapConcurrently<T, R>(
 ): Promise<R[]> {
   const results: R[] = [];
   let next = 0;
-  const work = async (): Promise<void> => {
+  const mapRemaining = async (): Promise<void> => {
     try {
       for (let i = next++; i < items.length; i = next++) results[i] = await map(items[i]);
     } catch (error) {
@@ -28,6 +28,6 @@ export async function mapConcurrently<T, R>(
       throw error;
     }
   };
-  await allInOrder(Array.from({ length: Math.min(limit, items.length) }, work));
+  await allInOrder(Array.from({ length: Math.min(limit, items.length) }, mapRemaining));
   return results;
 }

@@ -39,7 +39,7 @@ export class Random {
     return items[this.integer(items.length)];
   }
 
-  /** Shuffles in place. */
+  /** Shuffles the items in place, by the Fisher-Yates algorithm. */
   shuffle<T>(items: { length: number; [index: number]: T }): void {
     for (let i = items.length - 1; i > 0; i--) {
       const j = this.integer(i + 1);
@@ -55,7 +55,7 @@ export class Random {
   }
 }
 
-/** Seeds are below this, so that they fit any generator that takes a signed 32-bit integer. */
+/** The upper bound of seeds, exclusive, so that they fit any generator that takes a signed 32-bit integer. */
 export const SEED_LIMIT = 2 ** 31;
 
 /** The stream named by a seed and some labels. Different labels give unrelated streams. */

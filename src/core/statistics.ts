@@ -8,6 +8,7 @@ export function mean(values: readonly number[]): number {
   return sum(values) / values.length;
 }
 
+/** The population standard deviation. */
 export function deviation(values: readonly number[]): number {
   const average = mean(values);
   return Math.sqrt(mean(values.map((value) => (value - average) ** 2)));

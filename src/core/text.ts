@@ -9,8 +9,8 @@ export function withoutPasswords(text: string): string {
 }
 
 /**
- * Text that can't steer a terminal. Control characters, and those that reorder what follows them, become `?`. Line
- * breaks and tabs stay, unless `oneLine` is set.
+ * Makes text safe to print on a terminal: control characters and bidirectional overrides become `?`. Line breaks and
+ * tabs stay, unless `oneLine` is set.
  */
 export function printable(text: string, { oneLine = false } = {}): string {
   return text.replace(/\r\n|[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (found) =>
@@ -74,7 +74,7 @@ export function suggest(name: string, known: readonly string[]): string {
     : `Known: ${known.join(', ')}.`;
 }
 
-/** JSON of a user's value, which may hold what JSON can't: such parts become text. */
+/** A user's value as JSON. What JSON can't hold, such as a bigint or a cycle, is written as text. */
 export function toJson(value: unknown): string {
   const path: unknown[] = [];
   function replace(this: unknown, _key: string, item: unknown): unknown {
@@ -90,7 +90,7 @@ export function toJson(value: unknown): string {
   }
 }
 
-/** The value, or undefined for text that is not JSON. */
+/** Parses JSON. Returns undefined for text that is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

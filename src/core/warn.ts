@@ -1,21 +1,21 @@
 import { printable } from './text.js';
 
-const said = new Set<string>();
+const warned = new Set<string>();
 let sink: (message: string) => void = (message) => console.warn(`finch: ${printable(message)}`);
 
-/** Prints one line on standard error. */
+/** Prints a warning on standard error. */
 export function warn(message: string): void {
   sink(message);
 }
 
-/** Prints a line the first time that this thread is given it. */
+/** Prints a warning, unless this thread has already printed the same one through this function. */
 export function warnOnce(message: string): void {
-  if (said.has(message)) return;
-  said.add(message);
+  if (warned.has(message)) return;
+  warned.add(message);
   sink(message);
 }
 
-/** Sends warnings elsewhere. Workers hand theirs to the calling thread, which prints each once. */
+/** Sends warnings to `to` instead. Workers pass theirs to the calling thread, which prints each once. */
 export function redirectWarnings(to: (message: string) => void): void {
   sink = to;
 }

@@ -2,7 +2,9 @@ import { type Tensor, tf } from './tf.js';
 import { isTracing } from './trace.js';
 import { sameShape } from './view.js';
 
-/** The first four have one shape. The rest are scalars, so that changing one needs no new trace. */
+/**
+ * `params`, `grads`, `m` and `v` have one shape. The settings are scalar tensors, so changing one needs no new trace.
+ */
 export interface AdamArguments {
   params: Tensor;
   grads: Tensor;
@@ -16,7 +18,7 @@ export interface AdamArguments {
   correction1: Tensor;
   /** 1 - beta2 ** step. */
   correction2: Tensor;
-  /** Infinity for no clipping. */
+  /** The norm to which the gradient is clipped. Infinity turns clipping off. */
   maxNorm: Tensor;
 }
 

@@ -1,6 +1,6 @@
-/** Keeps the values that were asked for most recently. */
+/** A cache that evicts the least recently used entry when it is full. */
 export class BoundedCache<V> {
-  /** In order of last use. */
+  /** The entries, from the least recently used to the most. */
   private readonly entries = new Map<string, V>();
 
   constructor(private readonly capacity: number) {

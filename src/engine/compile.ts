@@ -3,8 +3,8 @@ import { lengthOf } from '../core/arrays.js';
 import { warnOnce } from '../core/warn.js';
 import { eagerProgram } from './eager.js';
 import type { Slot } from './encode.js';
-import { failure, kernels } from './kernels.js';
-import { makePlan, type Planned } from './plan.js';
+import { errorOfStatus, kernels } from './kernels.js';
+import { makePlan, type PlanWithOperands } from './plan.js';
 import { type Build, callBuild, makeBinding, type Program, specsOf } from './program.js';
 import type { Tensor } from './tf.js';
 import { Trace } from './trace.js';
@@ -32,8 +32,13 @@ function traceAndPlan(build: Build, capture: (variable: Variable) => Tensor) {
   });
 }
 
-/** Apart from the tracing, so that a program's closures keep no part of the graph alive. */
-function compiledProgram(shapes: Pick<Program, 'operands' | 'outputs'>, { plan, used, access }: Planned): Program {
+/**
+ * Wraps a plan as a program. This is separate from `traceAndPlan`, so that its closures do not keep the graph alive.
+ */
+function compiledProgram(
+  shapes: Pick<Program, 'operands' | 'outputs'>,
+  { plan, used, access }: PlanWithOperands,
+): Program {
   const updated = used.filter((_, i) => access[i] === 'update');
   return {
     ...shapes,
@@ -42,13 +47,13 @@ function compiledProgram(shapes: Pick<Program, 'operands' | 'outputs'>, { plan, 
         const run = kernels().bind(plan, arrays, access);
         return () => {
           const status = run();
-          if (status) throw failure(status);
+          if (status) throw errorOfStatus(status);
         };
       }),
   };
 }
 
-/** Returns nothing, after one warning, if the function needs a kernel that has no compiled form. */
+/** Compiles a function. If it needs a kernel that has no compiled form, warns once and returns undefined. */
 export function tryCompile(build: Build, capture: (variable: Variable) => Tensor): Program | undefined {
   try {
     const { planned, ...shapes } = traceAndPlan(build, capture);
@@ -60,7 +65,7 @@ export function tryCompile(build: Build, capture: (variable: Variable) => Tensor
   }
 }
 
-export function refuseVariable({ name }: Variable): never {
+export function throwOnVariable({ name }: Variable): never {
   throw new Error(
     `A compiled program can't close over the tf.Variable "${name}". Declare its values as an operand or, in a custom network, among its parameters().`,
   );
@@ -68,5 +73,5 @@ export function refuseVariable({ name }: Variable): never {
 
 /** Traces and plans a function at once. If it needs a kernel that has no compiled form, the program runs eagerly. */
 export function compile(build: Build): Program {
-  return tryCompile(build, refuseVariable) ?? eagerProgram(build);
+  return tryCompile(build, throwOnVariable) ?? eagerProgram(build);
 }

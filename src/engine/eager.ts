@@ -4,7 +4,7 @@ import { type Build, callBuild, makeBinding, type OperandSpec, type Program, spe
 import { tf } from './tf.js';
 import { onJavaScriptBackend } from './trace.js';
 
-/** Copies, because a result may be the very array of a state that is about to change. */
+/** A tensor of a copy of the values. Without the copy, a result could alias a state that is about to be updated. */
 function toTensor(values: Data, { shape, dtype }: OperandSpec) {
   const copy = dtype === 'bool' ? values.map((value) => Number(value !== 0)) : values.slice();
   return tf.tensor(copy, shape as number[], dtype);

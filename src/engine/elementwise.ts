@@ -1,4 +1,4 @@
-// Element-wise steps, and the rewrites that shorten what TF.js's gradients spell out.
+// Records element-wise steps, and simplifies the long expressions that TF.js's gradients produce.
 import { lengthOf } from '../core/arrays.js';
 import { type Graph, uniformValue } from './graph.js';
 import { type DType, MAP_KINDS, type MapKind } from './instructions.js';
@@ -6,8 +6,8 @@ import { tf } from './tf.js';
 import {
   broadcast,
   collapse,
+  coversBuffer,
   isUniform,
-  isWhole,
   productColumns,
   restride,
   retype,
@@ -21,7 +21,7 @@ import {
 /** Below this many columns, expanding a broadcast input is faster than visiting it row by row. */
 const MIN_COLUMNS = 16;
 
-/** Applies a kernel to inputs that broadcast together. The result has the type of the last, unless one is given. */
+/** Applies a kernel to inputs that broadcast together. `dtype`, the result's type, defaults to the last input's. */
 export function map(graph: Graph, kind: MapKind, args: readonly View[], dtype = args[args.length - 1].dtype): View {
   let shape = args[0].shape;
   for (let i = 1; i < args.length; i++) shape = broadcastShapes(shape, args[i].shape);
@@ -44,21 +44,24 @@ export function cast(graph: Graph, x: View, dtype: DType): View {
   return map(graph, x.dtype === 'int32' ? 'notEqualInt' : 'notEqual', [x, graph.fill(0)], dtype);
 }
 
+/**
+ * Records a `map` step, whose kernel loops over rows and columns. Inputs that can't be read that way are copied first.
+ */
 function emit(graph: Graph, kind: MapKind, args: readonly View[], dtype: DType): View {
   // Along an axis on which every input repeats, so does the result.
   const full = args[0].shape;
   const shape = full.map((length, axis) => (args.every((arg) => arg.strides[axis] === 0) ? 1 : length));
   let inputs = args.map((arg) => restride(arg, shape, arg.strides));
-  const walk = () =>
+  const collapseAxes = () =>
     collapse(
       shape,
       inputs.map((input) => input.strides),
     );
-  let axes = walk();
+  let axes = collapseAxes();
   const last = axes[axes.length - 1];
   if (axes.length > 2 || (axes.length === 2 && last.length < MIN_COLUMNS) || last.strides.some((s) => s < 0 || s > 1)) {
     inputs = inputs.map((input) => (isUniform(input) ? input : graph.dense(input)));
-    axes = walk();
+    axes = collapseAxes();
   }
   const columns = axes[axes.length - 1];
   const rows = axes.length === 2 ? axes[0] : { length: 1, strides: inputs.map(() => columns.length) };
@@ -70,14 +73,15 @@ function emit(graph: Graph, kind: MapKind, args: readonly View[], dtype: DType):
   return broadcast(graph.compute(step, shape, dtype), full);
 }
 
+/** Describes a relu or a bias addition that may be fused into the product before it. */
 function asEpilogue(kind: MapKind, [a, b]: readonly View[]): Step['epilogue'] {
-  if (kind === 'relu') return isWhole(a) ? { product: a.buffer } : undefined;
+  if (kind === 'relu') return coversBuffer(a) ? { product: a.buffer } : undefined;
   return kind === 'add' ? (asBias(a, b) ?? asBias(b, a)) : undefined;
 }
 
 function asBias(x: View, bias: View): Step['epilogue'] {
   const step = x.buffer.writers[0];
-  if (!step || !isWhole(x) || x.shape.at(-1) !== (productColumns(step) ?? -1)) return undefined;
+  if (!step || !coversBuffer(x) || x.shape.at(-1) !== (productColumns(step) ?? -1)) return undefined;
   const last = x.shape.length - 1;
   const isRow = x.shape.every((length, axis) => length === 1 || bias.strides[axis] === (axis === last ? 1 : 0));
   return isRow ? { product: x.buffer, bias } : undefined;
@@ -85,13 +89,13 @@ function asBias(x: View, bias: View): Step['epilogue'] {
 
 const argsOf = (x: View | undefined, kind: MapKind) => (x?.formula?.kind === kind ? x.formula.args : undefined);
 
-/** The y of `1 - y`. */
+/** If x was computed as `1 - y`, returns y. */
 function complementOf(x: View): View | undefined {
   const args = argsOf(x, 'sub');
   return args && uniformValue(args[0]) === 1 ? args[1] : undefined;
 }
 
-/** A cheaper way to the same values. Nothing here may hide a NaN: x * 0 stays. */
+/** A cheaper way to compute the same values, if one is known. No rewrite may hide a NaN, so x * 0 is not simplified. */
 function rewrite(graph: Graph, kind: MapKind, [a, b, c]: readonly View[]): View | undefined {
   switch (kind) {
     case 'add':
@@ -117,11 +121,13 @@ function rewrite(graph: Graph, kind: MapKind, [a, b, c]: readonly View[]): View 
   }
 }
 
-/** `from + (to - from) * share`, as a target network moves, in one pass over memory and with the same rounding. */
+/** Matches `from + (to - from) * tau`, a target network's update, and does it in one pass with the same rounding. */
 function asLerp(graph: Graph, from: View, step: View): View | undefined {
   const factors = argsOf(step, 'mul');
-  const gap = argsOf(factors?.[0], 'sub');
-  return factors && gap && sameView(gap[1], from) ? map(graph, 'lerp', [from, gap[0], factors[1]]) : undefined;
+  const difference = argsOf(factors?.[0], 'sub');
+  return factors && difference && sameView(difference[1], from)
+    ? map(graph, 'lerp', [from, difference[0], factors[1]])
+    : undefined;
 }
 
 function rewriteFactor(graph: Graph, factor: View, other: View): View | undefined {
@@ -130,7 +136,7 @@ function rewriteFactor(graph: Graph, factor: View, other: View): View | undefine
   const tanh = argsOf(complementOf(factor), 'square');
   if (tanh) return map(graph, 'tanhGrad', [tanh[0], other]);
 
-  // Reading the sign from relu(x) leaves x with no other use, so that relu can join the product that makes x.
+  // Taking the sign from relu(x) leaves x with no other reader, so the relu can be fused into the product that makes x.
   const step = argsOf(factor, 'step');
   if (step && uniformValue(step[1]) === 0) return map(graph, 'reluGrad', [map(graph, 'relu', [step[0]]), other]);
 

@@ -1,18 +1,19 @@
 import { ARENA_SLOT, CONSTANTS_SLOT, OPS, type Plan } from './instructions.js';
 import { kernels } from './kernels.js';
-import type { Buffer, Reference, Step } from './view.js';
+import type { BufferRef, GraphBuffer, Step } from './view.js';
 
 /** A buffer that is bound to an array with elements of `width` bytes. */
 export interface Slot {
-  readonly buffer: Buffer;
+  readonly buffer: GraphBuffer;
   readonly width: 1 | 4;
 }
 
+/** Where each buffer lies in memory. The arena is the scratch memory that holds intermediate results. */
 export interface Layout {
-  /** Elements in the arena. */
+  /** The size of the arena, in elements. */
   readonly size: number;
-  /** Each computed buffer's offset, in a bound buffer or else in the arena. */
-  readonly places: ReadonlyMap<Buffer, { readonly within?: Buffer; readonly offset: number }>;
+  /** Each computed buffer's offset: in the bound buffer `within`, or without that in the arena. */
+  readonly places: ReadonlyMap<GraphBuffer, { readonly within?: GraphBuffer; readonly offset: number }>;
 }
 
 /** Writes steps in the format of native/plan.h, and has the kernels check every offset. */
@@ -24,7 +25,7 @@ export function encode(steps: readonly Step[], slots: readonly Slot[], layout: L
   const words = [0, slots.length + 2, layout.size, 4, 0, 4];
   for (const { buffer, width } of slots) words.push(buffer.size, width);
 
-  function refer({ buffer, offset }: Reference): void {
+  function writeReference({ buffer, offset }: BufferRef): void {
     if (buffer.constant) {
       let start = constantOffsets.get(buffer.constant);
       if (start === undefined) {
@@ -41,8 +42,8 @@ export function encode(steps: readonly Step[], slots: readonly Slot[], layout: L
 
   for (const { op, kind, outputs, inputs, params } of steps) {
     words.push(OPS.indexOf(op), kind, outputs.length + inputs.length, params.length);
-    outputs.forEach(refer);
-    inputs.forEach(refer);
+    outputs.forEach(writeReference);
+    inputs.forEach(writeReference);
     words.push(...params);
   }
   words[0] = words.length;

@@ -10,16 +10,16 @@ import type { Tensor } from './tf.js';
  * low half and row `16 + i` in its high half, so a shift and a mask widen it at any vector width.
  */
 export interface Frozen {
-  /** The outputs of a product with it. */
+  /** The number of outputs of a product with the matrix. */
   rows: number;
-  /** The inputs of a product with it. */
+  /** The number of inputs of a product with the matrix. */
   columns: number;
-  /** How it is stored. Arithmetic is float32 either way. */
+  /** The precision in which the weights are stored. Arithmetic is float32 either way. */
   precision: 'float32' | 'bfloat16';
   data: Float32Array;
 }
 
-/** What a program needs to know of a frozen matrix. */
+/** A frozen matrix's size and precision, which is all that compiling a program needs. */
 export type MatrixForm = Omit<Frozen, 'data'>;
 
 /** A frozen matrix as an operand of a program. */
@@ -51,10 +51,10 @@ export function createFrozen(rows: number, columns: number, precision: Frozen['p
   return { rows, columns, precision, data };
 }
 
-/** The bits of float32 values. */
+/** A view of float32 values as their bits. */
 const wordsOf = (values: Float32Array) => new Int32Array(values.buffer, values.byteOffset, values.length);
 
-/** Where a row's first element is, counted in elements of the stored precision. The next is `PANEL` further on. */
+/** The index of a row's first element, in elements of the stored precision. Its others follow `PANEL` apart. */
 function rowStart({ columns, precision }: Frozen, row: number): number {
   const lane = row % PANEL;
   return (row - lane) * columns + (precision === 'float32' ? lane : 2 * (lane % HALF) + Math.floor(lane / HALF));
@@ -105,7 +105,7 @@ export function readRow(matrix: Frozen, row: number, to: Float32Array, offset: n
   for (let k = 0; k < columns; k++) words[offset + k] = halves[start + k * PANEL] << 16;
 }
 
-/** All the values, row-major. */
+/** The values of a frozen matrix as float32, row-major. */
 export function unpackFrozen(matrix: Frozen): Float32Array {
   const { rows, columns } = matrix;
   const values = new Float32Array(rows * columns);

@@ -1,13 +1,13 @@
 import { lengthOf } from '../core/arrays.js';
 import { encode, type Slot } from './encode.js';
 import { type Data, type DType, MAX_RANK, OPS } from './instructions.js';
-import { failure, kernels } from './kernels.js';
+import { errorOfStatus, kernels } from './kernels.js';
 import {
-  type Buffer,
   broadcast,
   collapse,
   denseStrides,
   denseView,
+  type GraphBuffer,
   isDense,
   isUniform,
   type Shape,
@@ -33,17 +33,18 @@ export function uniformValue(x: View): number | undefined {
 export function copyStep(to: View, from: View): Step {
   const axes = collapse(to.shape, [to.strides, from.strides]);
   if (axes.length > MAX_RANK) throw new Unsupported(`a copy of rank ${axes.length}`);
-  // A loop over a few elements is mostly overhead, so the longest axis goes innermost in its place.
+  // A loop over a few elements is mostly overhead, so if the last axis is short, the longest goes innermost.
   if (axes[axes.length - 1].length < 8) axes.sort((a, b) => a.length - b.length);
   const params = [axes.length];
   for (const { length, strides } of axes) params.push(length, strides[0], strides[1]);
   return { op: 'copy', kind: 0, outputs: [to], inputs: [from], params };
 }
 
-type Work = Omit<Step, 'outputs'>;
+/** A step whose outputs have not been allocated yet. */
+type Operation = Omit<Step, 'outputs'>;
 
-/** A collision costs only a chance to share work. Keys made of strings took a tenth of the time of a trace. */
-function hashOf({ op, kind, inputs, params }: Work): number {
+/** Hashes an operation to find repeats; a collision only misses one. String keys took a tenth of a trace's time. */
+function hashOf({ op, kind, inputs, params }: Operation): number {
   const mix = (hash: number, word: number) => Math.imul(hash ^ (hash >>> 15) ^ word, 0x2c1b3c6d);
   let hash = mix(mix(1, OPS.indexOf(op)), kind);
   for (const param of params) hash = mix(hash, param);
@@ -51,7 +52,7 @@ function hashOf({ op, kind, inputs, params }: Work): number {
   return hash >> 2;
 }
 
-function isSameWork(a: Work, b: Work): boolean {
+function isSameOperation(a: Operation, b: Operation): boolean {
   return (
     a.op === b.op &&
     a.kind === b.kind &&
@@ -60,19 +61,20 @@ function isSameWork(a: Work, b: Work): boolean {
   );
 }
 
-/** The steps of a trace, in order. Repeated work is shared, and work on constants is done at once. */
+/** The steps of a trace, in order. A repeated operation reuses the first result, and constants are folded at once. */
 export class Graph {
   readonly steps: Step[] = [];
   private bufferCount = 0;
-  private readonly known = new Map<number, { step: Work; buffer: Buffer }>();
+  private readonly cached = new Map<number, { step: Operation; buffer: GraphBuffer }>();
   private readonly padded = new Map<string, View>();
-  private readonly scalars = new Map<number, Buffer>();
+  private readonly scalars = new Map<number, GraphBuffer>();
 
-  buffer(size: number, constant?: Int32Array): Buffer {
+  buffer(size: number, constant?: Int32Array): GraphBuffer {
     if (size >= 2 ** 31) throw new RangeError(`A compiled tensor can have at most 2^31 - 1 elements, not ${size}.`);
     return { id: this.bufferCount++, size, constant, writers: [] };
   }
 
+  /** A constant with the same value in every element. */
   fill(value: number, shape: Shape = [], dtype: DType = 'float32'): View {
     if (dtype === 'int32') scratchBits[0] = value;
     else scratchFloat[0] = dtype === 'bool' ? Number(value !== 0) : value;
@@ -93,26 +95,29 @@ export class Graph {
     return denseView(this.buffer(bits.length, bits), shape, dtype);
   }
 
-  /** Appends a step, whatever its inputs. */
+  /** Appends a step as it is, without folding constants or looking for a repeat. */
   push(step: Step): void {
     this.steps.push(step);
     for (const { buffer } of step.outputs) buffer.writers.push(step);
   }
 
-  /** The dense result of a step with one output. */
-  compute(step: Work, shape: Shape, dtype: DType): View {
+  /** Records an operation with one output, and returns its result as a dense view. */
+  compute(step: Operation, shape: Shape, dtype: DType): View {
     const size = lengthOf(shape);
     if (size === 0) return this.fill(0, shape, dtype);
-    const { op, kind, inputs, params, pointwise, epilogue, streams } = step;
+    const { op, kind, inputs, params, pointwise, epilogue, streamedInputs } = step;
     const hash = hashOf(step);
-    const earlier = this.known.get(hash);
-    if (earlier && isSameWork(earlier.step, step)) return denseView(earlier.buffer, shape, dtype);
+    const earlier = this.cached.get(hash);
+    if (earlier && isSameOperation(earlier.step, step)) return denseView(earlier.buffer, shape, dtype);
     const outputs = [{ buffer: this.buffer(size), offset: 0 }];
-    const buffer = this.write(outputs[0].buffer, [{ op, kind, outputs, inputs, params, pointwise, epilogue, streams }]);
-    this.known.set(hash, { step, buffer });
+    const buffer = this.write(outputs[0].buffer, [
+      { op, kind, outputs, inputs, params, pointwise, epilogue, streamedInputs },
+    ]);
+    this.cached.set(hash, { step, buffer });
     return denseView(buffer, shape, dtype);
   }
 
+  /** Returns x if its elements are contiguous and row-major, and otherwise a copy in which they are. */
   dense(x: View): View {
     if (isDense(x)) return x;
     if (lengthOf(x.shape) === 0) return denseView(x.buffer, x.shape, x.dtype);
@@ -144,12 +149,14 @@ export class Graph {
     return denseView(this.write(whole.buffer, steps), shape, dtype);
   }
 
-  /** x at `begin` in a larger tensor of `value`s. A gradient that pads the same tensor again gets the same copy. */
+  /**
+   * Places x at `begin` in a larger tensor filled with `value`. Padding x again, as a gradient does, reuses the result.
+   */
   pad(x: View, begin: Shape, shape: Shape, value: number): View {
     if (sameShape(x.shape, shape)) return x;
     const key = [x.buffer.id, x.offset, x.shape, x.strides, begin, shape, value, x.dtype].join(';');
-    const known = this.padded.get(key);
-    if (known) return known;
+    const cached = this.padded.get(key);
+    if (cached) return cached;
     const whole = denseView(this.buffer(lengthOf(shape)), shape, x.dtype);
     const copies: [View, View][] = [];
     let inside = whole;
@@ -170,7 +177,7 @@ export class Graph {
     return result;
   }
 
-  /** The elements of a constant. */
+  /** The elements of x if it is a constant, and otherwise undefined. */
   read(x: View): Data | undefined {
     if (!x.buffer.constant) return undefined;
     const { buffer, offset } = this.dense(x);
@@ -180,7 +187,7 @@ export class Graph {
   }
 
   /** Records the steps that fill a buffer, or runs them now if they read only constants. */
-  private write(buffer: Buffer, steps: Step[]): Buffer {
+  private write(buffer: GraphBuffer, steps: Step[]): GraphBuffer {
     if (steps.some((step) => step.inputs.some((input) => !input.buffer.constant))) {
       for (const step of steps) this.push(step);
       return buffer;
@@ -189,7 +196,7 @@ export class Graph {
     const slots: Slot[] = [{ buffer, width: 4 }];
     const plan = encode(steps, slots, { size: 0, places: new Map() });
     const status = kernels().bind(plan, [bits], ['write'])();
-    if (status) throw failure(status);
+    if (status) throw errorOfStatus(status);
     return this.buffer(buffer.size, bits);
   }
 }

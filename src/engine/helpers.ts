@@ -1,9 +1,9 @@
-// Operations that TF.js lacks or gets wrong. Each is right both eagerly and under `jit`.
-import { release } from './program.js';
+// Operations that TF.js lacks or gets wrong. Each works both eagerly and under `jit`.
+import { unkeep } from './program.js';
 import { type Tensor, tf } from './tf.js';
 import { sameShape } from './view.js';
 
-/** Runs f where no gradient tape sees it. */
+/** Runs f without recording it on the gradient tape. */
 function offTape(f: () => Tensor): Tensor {
   return tf.customGrad(() => ({ value: f(), gradFunc: () => [] }))();
 }
@@ -32,7 +32,7 @@ const asTensor = (x: Tensor | number) => (typeof x === 'number' ? tf.scalar(x) :
 
 /** The same values, as a constant: no gradient flows through them. */
 export function stopGradient(x: Tensor): Tensor {
-  // Not `clone`, which writes to the tape even when that is off.
+  // `reshape` is used because `clone` writes to the tape even when the tape is off.
   return offTape(() => tf.reshape(x, x.shape));
 }
 
@@ -54,7 +54,7 @@ export function clip(x: Tensor, low: Tensor | number, high: Tensor | number): Te
 }
 
 /**
- * a where the condition holds (or is not zero), and b elsewhere, with broadcasting. Unlike `tf.where`, it has a
+ * Gives a where the condition holds (or is not zero), and b elsewhere, with broadcasting. Unlike `tf.where`, it has a
  * gradient when the condition is computed from the variables.
  */
 export function select(condition: Tensor, a: Tensor | number, b: Tensor | number): Tensor {
@@ -71,7 +71,7 @@ export function select(condition: Tensor, a: Tensor | number, b: Tensor | number
   });
 }
 
-function matches(indices: Tensor, depth: number): Tensor {
+function oneHotMask(indices: Tensor, depth: number): Tensor {
   return tf.equal(tf.expandDims(tf.cast(indices, 'int32'), -1), tf.range(0, depth, 1, 'int32'));
 }
 
@@ -89,14 +89,14 @@ export function pick(values: Tensor, indices: Tensor): Tensor {
       const columns = tf.cast(indices, 'int32');
       return { value: tf.gather(values, columns, 1, 1), saved: [columns] };
     },
-    (dy, [columns]) => [tf.where(matches(columns, depth), tf.expandDims(dy, -1), 0)],
+    (dy, [columns]) => [tf.where(oneHotMask(columns, depth), tf.expandDims(dy, -1), 0)],
   );
 }
 
 /** Adds a last axis of `depth` floats, which are 1 at the index and 0 elsewhere. No gradient flows through it. */
 export function oneHot(indices: Tensor, depth: number): Tensor {
   if (!Number.isInteger(depth) || depth < 1) throw new RangeError(`oneHot needs a depth of 1 or more, not ${depth}.`);
-  return offTape(() => tf.cast(matches(indices, depth), 'float32'));
+  return offTape(() => tf.cast(oneHotMask(indices, depth), 'float32'));
 }
 
 /**
@@ -114,7 +114,7 @@ export function valueAndGrads<A extends Record<string, Tensor>>(
       if (!(loss instanceof tf.Tensor) || loss.rank !== 0) {
         throw new TypeError(`The loss must be a scalar tensor${loss?.shape ? `, not of shape [${loss.shape}]` : ''}.`);
       }
-      // TF.js disposes of all that the forward pass makes, but for the loss.
+      // TF.js disposes of every tensor of the forward pass except the loss, so these must be kept.
       for (const [name, tensor] of Object.entries(extra ?? {})) aux[name] = tf.keep(stopGradient(tensor));
       return loss;
     }
@@ -123,7 +123,7 @@ export function valueAndGrads<A extends Record<string, Tensor>>(
         params.length > 0 ? tf.engine().gradients(forward, params, undefined, true) : { value: forward(), grads: [] };
       return { loss: value, aux: aux as A, grads: params.map((param, i) => grads[i] ?? tf.zerosLike(param)) };
     } finally {
-      Object.values(aux).forEach(release);
+      Object.values(aux).forEach(unkeep);
     }
   });
 }

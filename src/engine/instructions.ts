@@ -1,4 +1,4 @@
-// The vocabulary of a plan. native/plan.h has the same lists in the same order, and describes the format.
+// The opcodes and constants of a plan. native/plan.h has the same lists in the same order, and describes the format.
 
 export const OPS = [
   'copy',
@@ -60,7 +60,7 @@ export const ARENA_SLOT = 0;
 export const CONSTANTS_SLOT = 1;
 export const MAX_RANK = 8;
 export const LOGIT_ROW = 976;
-export const ATTENTION_SHARES = 4;
+export const ATTENTION_PARTIALS = 4;
 export const CACHE_PAGE = 16;
 export const STATUS_BAD_INDEX = 1;
 export const STATUS_NO_MEMORY = 2;
@@ -70,7 +70,7 @@ export type Data = Float32Array | Int32Array | Uint8Array;
 
 export const ARRAY_TYPES = { float32: Float32Array, int32: Int32Array, bool: Uint8Array } as const;
 
-/** Instructions with their constants. Arrays bound to it fill the slots after those of the arena and the constants. */
+/** A compiled function: instructions and constants. Its bound arrays take the slots after `CONSTANTS_SLOT`. */
 export interface Plan {
   readonly code: Int32Array;
   readonly constants: Int32Array;
@@ -80,14 +80,14 @@ export interface Plan {
 export interface Kernels {
   readonly build: 'native' | 'wasm';
   readonly instructions: string;
-  /** 0 if every access stays inside its slot, and otherwise the position of the fault plus one. */
+  /** Checks a plan's bounds. Returns 0 if every access stays inside its slot, or else the fault's position plus one. */
   check(code: Int32Array): number;
-  /** Returns a function that runs a checked plan and gives its status. It needs the arrays to be whole. */
+  /** Returns a function that runs a checked plan and gives its status. The arrays must not be detached or resized. */
   bind(plan: Plan, arrays: readonly Data[], access: readonly Access[]): () => number | undefined;
   /** How many bytes past the start of a cache line the kernels would find the array. */
   misalignment(array: Data): number;
   setThreads(count: number): void;
 }
 
-/** `stream` is read only by kernels that can ask for a piece at a time, as native/source.h describes. */
+/** How a plan uses a bound array. `stream` means read in pieces that the kernels request, as in native/source.h. */
 export type Access = 'read' | 'stream' | 'write' | 'update';

@@ -1,4 +1,5 @@
 import type { Variable } from '@tensorflow/tfjs-core';
+import { identify } from '../core/identity.js';
 import { isPlainObject } from '../core/options.js';
 import { BoundedCache } from './cache.js';
 import { tryCompile } from './compile.js';
@@ -10,33 +11,29 @@ import { Unsupported } from './view.js';
 
 const PLANS_PER_FUNCTION = 32;
 
-/** Copies nested arrays and plain objects, replacing everything else. */
+/** Copies a tree of arrays and plain objects, passing each leaf through `replace`. */
 function mapLeaves(tree: unknown, replace: (leaf: unknown) => unknown): unknown {
   if (Array.isArray(tree)) return tree.map((child) => mapLeaves(child, replace));
   if (!isPlainObject(tree)) return replace(tree);
   return Object.fromEntries(Object.entries(tree).map(([key, child]) => [key, mapLeaves(child, replace)]));
 }
 
-const identities = new WeakMap<object, number>();
-let identityCount = 0;
-
-/** Two leaves with the same description can share a plan. */
-function describe(leaf: unknown): string {
+/** One argument's part of the key under which a plan is cached. */
+function signatureOf(leaf: unknown): string {
   if (leaf instanceof tf.Tensor) return `tensor ${leaf.dtype} ${leaf.shape}`;
   if (ArrayBuffer.isView(leaf) || leaf instanceof Map || leaf instanceof Set || typeof leaf === 'symbol') {
     throw new TypeError(`A jit function can't take a ${leaf.constructor.name}. Use tensors, arrays and plain objects.`);
   }
   if (Object(leaf) !== leaf) return `${typeof leaf} ${Object.is(leaf, -0) ? '-0' : leaf}`;
-  if (!identities.has(leaf as object)) identities.set(leaf as object, identityCount++);
-  return `object ${identities.get(leaf as object)}`;
+  return `object ${identify(leaf as object)}`;
 }
 
-/** Stands for an output in the shape of a function's result. */
-class Output {
+/** Marks where an output tensor goes in the structure that a function returns. */
+class OutputPlaceholder {
   constructor(readonly name: string) {}
 }
 
-/** Returns a function from the tensors among the arguments to the result, or nothing if f must run eagerly. */
+/** Compiles f for these arguments. Returns a function of the tensors among them, or undefined if f must run eagerly. */
 function specialise(f: (...args: unknown[]) => unknown, args: unknown[]) {
   const variables: Variable[] = [];
   let declare: (tensor: Tensor) => Tensor;
@@ -50,13 +47,13 @@ function specialise(f: (...args: unknown[]) => unknown, args: unknown[]) {
     };
     const returned = f(...(mapLeaves(args, (leaf) => (leaf instanceof tf.Tensor ? declare(leaf) : leaf)) as unknown[]));
     if (returned instanceof Promise) {
-      // It goes on outside the trace, where it can only fail.
+      // The function would continue outside the trace, where it can only fail, so its rejection is ignored.
       returned.catch(() => {});
       throw new TypeError("A jit function can't be async.");
     }
     const outputs: Tensor[] = [];
     result = mapLeaves(returned, (leaf) =>
-      leaf instanceof tf.Tensor ? new Output(String(outputs.push(leaf) - 1)) : leaf,
+      leaf instanceof tf.Tensor ? new OutputPlaceholder(String(outputs.push(leaf) - 1)) : leaf,
     );
     return Object.fromEntries(outputs.entries());
   }
@@ -80,7 +77,7 @@ function specialise(f: (...args: unknown[]) => unknown, args: unknown[]) {
     const binding = program.bind(arrays);
     binding.run();
     return mapLeaves(result, (leaf) => {
-      const spec = leaf instanceof Output && program.outputs.get(leaf.name);
+      const spec = leaf instanceof OutputPlaceholder && program.outputs.get(leaf.name);
       return spec ? tf.tensor(binding.outputs[leaf.name], spec.shape as number[], spec.dtype) : leaf;
     });
   };
@@ -103,9 +100,9 @@ export function jit<F extends (...args: never[]) => unknown>(f: F): F {
     const tensors: Tensor[] = [];
     const signature = mapLeaves(args, (leaf) => {
       if (leaf instanceof tf.Tensor) tensors.push(leaf);
-      return describe(leaf);
+      return signatureOf(leaf);
     });
-    const run = plans.get(JSON.stringify([describe(this), signature]), () => specialise(call, args));
+    const run = plans.get(JSON.stringify([signatureOf(this), signature]), () => specialise(call, args));
     return run ? run(tensors) : tf.tidy(() => call(...args));
   }
   return compiled as unknown as F;

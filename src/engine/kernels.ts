@@ -14,8 +14,8 @@ export function kernels(): Kernels {
   return loaded;
 }
 
-/** The error for a run's status. */
-export function failure(status: number): Error {
+/** The error that a plan's nonzero status stands for. */
+export function errorOfStatus(status: number): Error {
   return new RangeError(
     status === STATUS_BAD_INDEX
       ? 'An index given to gather or pick is out of range, or a token has a bad target or parent.'
@@ -25,11 +25,11 @@ export function failure(status: number): Error {
 
 const LINE_FLOATS = 16;
 
-/** Zeros that start on a cache line. JavaScript's own arrays do not, which slows attention over a past by a quarter. */
+/** A zeroed array that starts on a cache line. An unaligned one slows attention over a key-value cache by a quarter. */
 export function alignedFloats(length: number): Float32Array {
-  const roomy = new Float32Array(length + LINE_FLOATS);
-  const start = (LINE_FLOATS - kernels().misalignment(roomy) / 4) % LINE_FLOATS;
-  return roomy.subarray(start, start + length);
+  const oversized = new Float32Array(length + LINE_FLOATS);
+  const start = (LINE_FLOATS - kernels().misalignment(oversized) / 4) % LINE_FLOATS;
+  return oversized.subarray(start, start + length);
 }
 
 /** Which build of the kernels this thread uses, and with which instruction set. */

@@ -5,9 +5,9 @@ import type { Access, Plan } from './instructions.js';
 import { layOut } from './layout.js';
 import { recompute } from './recompute.js';
 import { schedule } from './schedule.js';
-import { type Buffer, denseView, isWhole, type View } from './view.js';
+import { coversBuffer, denseView, type GraphBuffer, type View } from './view.js';
 
-export interface Planned {
+export interface PlanWithOperands {
   readonly plan: Plan;
   /** The operands to bind, in the order of their slots. The outputs' slots follow. */
   readonly used: readonly string[];
@@ -34,27 +34,30 @@ export function makePlan(
   operands: ReadonlyMap<string, Slot>,
   updates: ReadonlyMap<string, View>,
   outputs: readonly View[],
-): Planned {
+): PlanWithOperands {
   const outputSlots = outputs.map((x) => outputSlot(graph, x));
 
-  // States are written last. A new value that is a view of a state is first copied aside, as that may change too.
+  // States are written last. A new value that is a view of a changing state is copied first, before that state changes.
   const stateOf = (name: string) => (operands.get(name) as Slot).buffer;
-  const changes = [...updates].filter(([name, x]) => x.buffer !== stateOf(name) || !isWhole(x));
+  const changes = [...updates].filter(([name, x]) => x.buffer !== stateOf(name) || !coversBuffer(x));
   const changing = new Set(changes.map(([name]) => stateOf(name)));
   const values = changes.map(([, x]) => (changing.has(x.buffer) ? copyOf(graph, x) : x));
-  const replaced = new Map<Buffer, Buffer>(values.map((x, i) => [copyOf(graph, x).buffer, stateOf(changes[i][0])]));
+  const replaced = new Map<GraphBuffer, GraphBuffer>(
+    values.map((x, i) => [copyOf(graph, x).buffer, stateOf(changes[i][0])]),
+  );
 
   const outputBuffers = outputSlots.map((slot) => slot.buffer);
   const scheduled = recompute(graph, schedule(graph.steps, [...outputBuffers, ...replaced.keys()]));
-  const read = new Set<Buffer>();
-  const inPlace = new Set<Buffer>();
-  for (const { inputs, streams } of scheduled) {
+  const read = new Set<GraphBuffer>();
+  const inPlace = new Set<GraphBuffer>();
+  for (const { inputs, streamedInputs } of scheduled) {
     inputs.forEach(({ buffer }, i) => {
       read.add(buffer);
-      if (!streams?.includes(i)) inPlace.add(buffer);
+      if (!streamedInputs?.includes(i)) inPlace.add(buffer);
     });
   }
-  const accessTo = (operand: Buffer) => (changing.has(operand) ? 'update' : inPlace.has(operand) ? 'read' : 'stream');
+  const accessTo = (operand: GraphBuffer) =>
+    changing.has(operand) ? 'update' : inPlace.has(operand) ? 'read' : 'stream';
   const used = [...operands].filter(([, { buffer }]) => read.has(buffer) || changing.has(buffer));
   const slots = [...used.map(([, slot]) => slot), ...outputSlots];
 

@@ -1,17 +1,17 @@
-// What compiled and eager programs share: their interface, the declaring of operands and the checking of arrays.
+// What compiled and eager programs share: their interface, how operands are declared, and how bound arrays are checked.
 import { lengthOf } from '../core/arrays.js';
 import { type Matrix, type MatrixForm, packedShape } from './frozen.js';
 import { ARRAY_TYPES, type Data, type DType } from './instructions.js';
 import { type Tensor, tf } from './tf.js';
 import { type Shape, sameShape } from './view.js';
 
-/** Declared lazily while the function is traced. Asking for the same name again gives the same tensor. */
+/** How a function declares its operands while it is traced. Asking for the same name again gives the same tensor. */
 export interface Operands {
-  /** Read afresh on each run. */
+  /** An operand that is read anew on each run. */
   input(name: string, shape: readonly number[], dtype?: DType): Tensor;
-  /** May be replaced in place, through `update`. */
+  /** An operand that `update` may overwrite in place. */
   state(name: string, shape: readonly number[]): Tensor;
-  /** Read-only, and never copied by the addon. May be on a SharedArrayBuffer. */
+  /** A read-only operand, which the addon never copies. Its array may be on shared memory. */
   weights(name: string, shape: readonly number[]): Tensor;
   /** Weights for `linear` and `tokenLogProbs`. Bind the `data` of a frozen matrix of this form. */
   matrix(name: string, form: MatrixForm): Matrix;
@@ -19,6 +19,7 @@ export interface Operands {
   update(name: string, value: Tensor): void;
 }
 
+/** The function that a program is compiled from. It declares its operands, and returns its outputs by name. */
 export type Build = (operands: Operands) => Record<string, Tensor>;
 
 export interface TensorSpec {
@@ -35,13 +36,13 @@ export interface OperandSpec extends TensorSpec {
 export interface Program {
   readonly operands: ReadonlyMap<string, OperandSpec>;
   readonly outputs: ReadonlyMap<string, TensorSpec>;
-  /** Checks types and lengths once. Extra keys are ignored. */
+  /** Binds an array to each used operand, checking types and lengths once. Extra keys are ignored. */
   bind(arrays: Record<string, Data>): Binding;
 }
 
 export interface Binding {
   run(): void;
-  /** The same arrays on every run. */
+  /** The outputs by name. Every run overwrites the same arrays. */
   readonly outputs: Record<string, Data>;
 }
 
@@ -52,18 +53,18 @@ export function callBuild(build: Build, make: (name: string, spec: OperandSpec, 
   const updates = new Map<string, Tensor>();
 
   function declare(kind: OperandSpec['kind'], name: string, shape: Shape, dtype: DType, form?: MatrixForm): Tensor {
-    const known = specs.get(name);
-    if (!known) {
+    const declared = specs.get(name);
+    if (!declared) {
       if (!shape.every((length) => Number.isInteger(length) && length >= 0) || !Object.hasOwn(ARRAY_TYPES, dtype)) {
         throw new TypeError(`The operand "${name}" can't be ${dtype} [${shape}].`);
       }
       const spec = { kind, shape: shape.slice(), dtype, used: true };
       specs.set(name, spec);
-      // Kept, since it may be declared inside a tidy and asked for again outside.
+      // The tensor is kept, since it may be declared inside a `tidy` and asked for again outside it.
       tensors.set(name, tf.keep(make(name, spec, form)));
-    } else if (known.kind !== kind || known.dtype !== dtype || !sameShape(known.shape, shape)) {
+    } else if (declared.kind !== kind || declared.dtype !== dtype || !sameShape(declared.shape, shape)) {
       throw new TypeError(
-        `The operand "${name}" is declared both as ${known.kind} ${known.dtype} [${known.shape}] ` +
+        `The operand "${name}" is declared both as ${declared.kind} ${declared.dtype} [${declared.shape}] ` +
           `and as ${kind} ${dtype} [${shape}].`,
       );
     }
@@ -96,12 +97,12 @@ export function callBuild(build: Build, make: (name: string, spec: OperandSpec, 
     }
     return { specs, updates, outputs };
   } finally {
-    for (const tensor of [...tensors.values(), ...updates.values()]) release(tensor);
+    for (const tensor of [...tensors.values(), ...updates.values()]) unkeep(tensor);
   }
 }
 
 /** Undoes `tf.keep`: the tensor belongs to the current scope again. */
-export function release(tensor: Tensor): void {
+export function unkeep(tensor: Tensor): void {
   tensor.kept = false;
   (tf.engine() as unknown as { track(tensor: Tensor): void }).track(tensor);
 }
@@ -117,8 +118,8 @@ function overlap(a: Data, b: Data): boolean {
 }
 
 /**
- * Makes a binding. `prepare` gets the arrays of the used operands and then of the outputs, and returns what runs
- * on them.
+ * Checks the given arrays, allocates the outputs and makes a binding. `prepare` gets the arrays of the used operands
+ * and then of the outputs, and returns the function that runs on them.
  */
 export function makeBinding(
   { operands, outputs: outputSpecs }: Pick<Program, 'operands' | 'outputs'>,
@@ -159,7 +160,7 @@ export function makeBinding(
   return {
     outputs,
     run() {
-      // The addon holds the arrays' addresses. A buffer never moves, but it can be taken away.
+      // The addon holds the arrays' addresses. A buffer never moves, but it can be detached or resized.
       for (let i = 0; i < arrays.length; i++) {
         if (arrays[i].length !== lengths[i]) {
           throw new TypeError(`The buffer of "${names[i]}" was detached or resized after it was bound.`);

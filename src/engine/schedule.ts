@@ -1,13 +1,13 @@
-// Chooses which steps run: drops those that no result needs, and joins epilogues to their products.
+// Chooses which steps run: drops those that no result needs, and fuses biases and relus into their products.
 import { PRODUCT_KINDS } from './instructions.js';
-import { type Buffer, productColumns, type Step } from './view.js';
+import { type GraphBuffer, productColumns, type Step } from './view.js';
 
-function prune(steps: readonly Step[], results: readonly Buffer[]): Step[] {
+function prune(steps: readonly Step[], results: readonly GraphBuffer[]): Step[] {
   const needed = new Set(results);
   const kept: Step[] = [];
   for (let i = steps.length - 1; i >= 0; i--) {
-    const { lean, outputs } = steps[i];
-    const step = lean && !needed.has(outputs[outputs.length - 1].buffer) ? lean : steps[i];
+    const { withoutLastOutput: cheaper, outputs } = steps[i];
+    const step = cheaper && !needed.has(outputs[outputs.length - 1].buffer) ? cheaper : steps[i];
     if (!step.outputs.some(({ buffer }) => needed.has(buffer))) continue;
     for (const { buffer } of step.inputs) needed.add(buffer);
     kept.push(step);
@@ -15,11 +15,11 @@ function prune(steps: readonly Step[], results: readonly Buffer[]): Step[] {
   return kept.reverse();
 }
 
-/** A product takes over the bias and the relu that follow it, if nothing else reads the values in between. */
+/** Fuses into each product the bias and the relu that follow it, if nothing else reads the values in between. */
 function fuse(steps: readonly Step[]): Step[] {
-  const readers = new Map<Buffer, number>();
+  const readers = new Map<GraphBuffer, number>();
   for (const step of steps) for (const { buffer } of step.inputs) readers.set(buffer, (readers.get(buffer) ?? 0) + 1);
-  const products = new Map<Buffer, Step>();
+  const products = new Map<GraphBuffer, Step>();
   return steps.map((original) => {
     let step = original;
     const { epilogue, outputs } = step;
@@ -33,6 +33,6 @@ function fuse(steps: readonly Step[]): Step[] {
   });
 }
 
-export function schedule(steps: readonly Step[], results: readonly Buffer[]): Step[] {
+export function schedule(steps: readonly Step[], results: readonly GraphBuffer[]): Step[] {
   return prune(fuse(prune(steps, results)), results);
 }

@@ -19,13 +19,14 @@ const { runKernel, readSync, read, trackTensor, disposeTensor, makeVariable } = 
 ) as typeof engine;
 
 let active: Trace | undefined;
-/** The state that owns the user's tensors, while a trace has replaced it. */
+/** The TF.js engine state that owns the user's tensors, saved while a trace runs on a state of its own. */
 let userState: EngineState | undefined;
 
 export function isTracing(): boolean {
   return active !== undefined;
 }
 
+/** Runs f with some fields of TF.js's engine replaced, and with `trace` as the active trace. */
 function withEngine<T>(trace: Trace | undefined, fields: Record<string, unknown>, f: () => T): T {
   const saved = Object.fromEntries(Object.keys(fields).map((key) => [key, Reflect.get(engine, key)]));
   const outer = { active, userState };
@@ -51,19 +52,22 @@ export function onJavaScriptBackend(f: () => void): void {
   onInstance('cpu', tf.findBackend('cpu'), {}, f);
 }
 
-/** The same on a GPU's backend. A tensor that f closes over is copied there: TF.js would move it, for good. */
+/**
+ * Runs f on a GPU's backend, and disposes of its tensors. A tensor that f closes over is copied to that backend, since
+ * TF.js would otherwise move it there permanently.
+ */
 export function onBackend(name: string, instance: KernelBackend, f: () => void): void {
-  const isForeign = (tensor: Tensor | undefined): tensor is Tensor =>
+  const isOnOtherBackend = (tensor: Tensor | undefined): tensor is Tensor =>
     (tensor && engine.state.tensorInfo.get(tensor.dataId)?.backend !== instance) === true;
   const runCopied = (kernel: string, inputs: NamedTensorMap, attrs?: NamedAttrMap) => {
     for (const [key, tensor] of Object.entries(inputs))
-      if (isForeign(tensor)) inputs[key] = tf.tensor(tensor.dataSync(), tensor.shape, tensor.dtype);
+      if (isOnOtherBackend(tensor)) inputs[key] = tf.tensor(tensor.dataSync(), tensor.shape, tensor.dtype);
     return runKernel.call(engine, kernel, inputs, attrs);
   };
   onInstance(name, instance, { runKernel: runCopied }, f);
 }
 
-/** What TF.js holds as a traced tensor's data. */
+/** The `dataId` of a traced tensor, which points to its view in the graph. */
 class TracedData {
   constructor(
     readonly trace: Trace,
@@ -71,7 +75,7 @@ class TracedData {
   ) {}
 }
 
-function refuseRandomness(): void {
+function assertNotRandomOp(): void {
   const scope = engine.state.scopeStack.find(({ name }) => RANDOM_OP.test(name));
   if (!scope) return;
   throw new Error(
@@ -80,7 +84,7 @@ function refuseRandomness(): void {
   );
 }
 
-function refuseVariableChange(): never {
+function throwOnVariableChange(): never {
   throw new Error(
     "A compiled function can't create, assign or dispose of a tf.Variable. Return the new value instead.",
   );
@@ -124,7 +128,7 @@ export class Trace {
   }
 
   run<T>(f: () => T): T {
-    // A state of its own keeps the user's tape, scopes and count of tensors out of reach.
+    // A separate engine state keeps the trace from touching the user's tape, scopes and tensor count.
     const state = new (engine.state.constructor as new () => EngineState)();
     state.registeredVariables = engine.state.registeredVariables;
     const backend: Partial<KernelBackend> & { trace: Trace } = {
@@ -142,22 +146,22 @@ export class Trace {
       pendingBackendInit: null,
       runKernel: (name: string, inputs: NamedTensorMap, attrs?: NamedAttrMap) => {
         if (Object.hasOwn(rules, name)) return runKernel.call(engine, name, inputs, attrs);
-        refuseRandomness();
+        assertNotRandomOp();
         throw new Unsupported(`the kernel ${name}`);
       },
       readSync: (dataId: object) => this.read(dataId),
       read: (dataId: object) => Promise.resolve(this.read(dataId)),
-      makeVariable: refuseVariableChange,
-      // Traced tensors hold no memory but what the garbage collector frees.
+      makeVariable: throwOnVariableChange,
+      // Traced tensors need no tracking, since the garbage collector frees all that they hold.
       trackTensor() {},
       // Assigning to a variable starts by disposing of its old value.
       disposeTensor: (tensor: Tensor) => {
-        if (tensor instanceof tf.Variable) refuseVariableChange();
+        if (tensor instanceof tf.Variable) throwOnVariableChange();
       },
     };
     registerKernels();
     return withEngine(this, fields, () => {
-      // TF.js's gradients expect to be inside a scope. This one ends with the state.
+      // TF.js's gradients expect to be inside a scope. The scope needs no ending, as it is discarded with the state.
       engine.startScope('trace');
       return f();
     });
@@ -180,7 +184,7 @@ export class Trace {
   }
 
   private write(values: Data, shape: Shape, dtype: string): TracedData {
-    refuseRandomness();
+    assertNotRandomOp();
     return new TracedData(this, this.graph.constant(values, shape.slice(), checkType(dtype)));
   }
 
@@ -212,7 +216,7 @@ function registerKernels(): void {
   if (registered) return;
   registered = true;
   for (const kernelName of Object.keys(rules)) {
-    // Another copy of Finch in the process may have got there first.
+    // Another copy of Finch in the same program may have registered the kernel already.
     if (tf.getKernel(kernelName, BACKEND)) continue;
     tf.registerKernel({
       kernelName,

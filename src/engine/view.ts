@@ -6,17 +6,18 @@ import type { DType, MapKind, Op } from './instructions.js';
 export type Shape = readonly number[];
 
 /** An array of 32-bit elements: a constant, an operand, or the result of steps. */
-export interface Buffer {
+export interface GraphBuffer {
   readonly id: number;
   readonly size: number;
-  /** The bits of a constant. */
+  /** The elements' bits, if the buffer is a constant. */
   readonly constant?: Int32Array;
-  /** The steps that write it: one, or one per piece of a concatenation. */
+  /** The steps that write the buffer: one, or one per piece of a concatenation. */
   writers: Step[];
 }
 
-export interface Reference {
-  readonly buffer: Buffer;
+/** A position in a buffer, counted in elements. */
+export interface BufferRef {
+  readonly buffer: GraphBuffer;
   readonly offset: number;
 }
 
@@ -24,20 +25,20 @@ export interface Reference {
 export interface Step {
   readonly op: Op;
   readonly kind: number;
-  readonly outputs: readonly Reference[];
-  readonly inputs: readonly Reference[];
+  readonly outputs: readonly BufferRef[];
+  readonly inputs: readonly BufferRef[];
   readonly params: readonly number[];
   /** For each input, whether element i is read only to write element i, so that an output may overwrite it. */
   readonly pointwise?: readonly boolean[];
-  /** The positions of the inputs that the kernel can ask for a piece at a time. */
-  readonly streams?: readonly number[];
-  /** The same step without its last output, which runs in its place if nothing reads that. */
-  readonly lean?: Step;
-  /** Set when the step only adds a row to each row of a product, or rectifies it. */
-  readonly epilogue?: { readonly product: Buffer; readonly bias?: Reference };
+  /** The indices of the inputs that the kernel can read a piece at a time. */
+  readonly streamedInputs?: readonly number[];
+  /** A cheaper version of the step, which runs in its place if nothing reads the last output. */
+  readonly withoutLastOutput?: Step;
+  /** Set if the step only adds a bias to a product or applies relu to it, and so may be fused into the product. */
+  readonly epilogue?: { readonly product: GraphBuffer; readonly bias?: BufferRef };
 }
 
-export interface View extends Reference {
+export interface View extends BufferRef {
   readonly shape: Shape;
   readonly strides: readonly number[];
   readonly dtype: DType;
@@ -45,12 +46,15 @@ export interface View extends Reference {
   readonly formula?: { readonly kind: MapKind; readonly args: readonly View[] };
 }
 
-/** The columns of a step's result, if it is a product or a convolution. Those can add a bias and rectify. */
+/**
+ * The number of columns of a step's result, if it is a product or a convolution: the steps that can fuse a bias and a
+ * relu.
+ */
 export function productColumns({ op, params }: Step): number | undefined {
   return op === 'product' ? params[2] : op === 'convolve' ? params.at(-1) : undefined;
 }
 
-/** Thrown while tracing by what has no compiled form. The function then runs eagerly. */
+/** Thrown while tracing by an operation that has no compiled form. The function then runs eagerly. */
 export class Unsupported extends Error {}
 
 export function sameShape(a: Shape, b: Shape): boolean {
@@ -63,7 +67,7 @@ export function denseStrides(shape: Shape): number[] {
   return strides;
 }
 
-export function denseView(buffer: Buffer, shape: Shape, dtype: DType, offset = 0): View {
+export function denseView(buffer: GraphBuffer, shape: Shape, dtype: DType, offset = 0): View {
   return { buffer, offset, shape, strides: denseStrides(shape), dtype };
 }
 
@@ -75,6 +79,7 @@ export function retype(x: View, dtype: DType): View {
   return x.dtype === dtype ? x : { buffer: x.buffer, offset: x.offset, shape: x.shape, strides: x.strides, dtype };
 }
 
+/** Whether a view's elements are contiguous and row-major. */
 export function isDense({ shape, strides }: View): boolean {
   for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) {
     if (shape[axis] !== 1 && strides[axis] !== stride) return false;
@@ -87,7 +92,8 @@ export function isUniform({ shape, strides }: View): boolean {
   return shape.every((length, axis) => length === 1 || strides[axis] === 0);
 }
 
-export function isWhole(x: View): boolean {
+/** Whether a view is all of its buffer, in order. */
+export function coversBuffer(x: View): boolean {
   return x.offset === 0 && lengthOf(x.shape) === x.buffer.size && isDense(x);
 }
 
@@ -123,11 +129,11 @@ export function sliceAlong(x: View, axis: number, start: number, length: number)
 
 export interface Axis {
   length: number;
-  /** One for each of the arrays that are walked together. */
+  /** The stride in each of the arrays that are iterated together. */
   strides: number[];
 }
 
-/** The fewest axes, at least one, that walk several arrays of one shape in the same order. */
+/** Merges adjacent axes that are contiguous in each of several arrays of one shape. At least one axis is left. */
 export function collapse(shape: Shape, arrays: readonly (readonly number[])[]): Axis[] {
   const axes: Axis[] = [];
   shape.forEach((length, axis) => {
@@ -144,7 +150,7 @@ export function collapse(shape: Shape, arrays: readonly (readonly number[])[]): 
   return axes.length > 0 ? axes : [{ length: 1, strides: arrays.map(() => 1) }];
 }
 
-/** The same elements under another shape, unless that needs a copy. */
+/** A view of the same elements with another shape, or undefined if that would need a copy. */
 export function tryReshape(x: View, shape: Shape): View | undefined {
   if (sameShape(x.shape, shape)) return x;
   if (isDense(x) || lengthOf(shape) === 0) return restride(x, shape, denseStrides(shape));

@@ -5,7 +5,7 @@ import { type Data, type Kernels, type Plan, STATUS_NO_MEMORY } from './instruct
 /** Gives the bytes of dist/kernels.wasm. */
 export const wasmBinary = new Service<() => BufferSource>('Reading the WebAssembly kernels');
 
-/** See native/wasm.c. */
+/** The exports of native/wasm.c. */
 interface Exports {
   memory: WebAssembly.Memory;
   heap(): number;
@@ -15,14 +15,14 @@ interface Exports {
 
 const PAGE_BYTES = 65536;
 /** From this many words on, the platform's `copyBytes` is faster than `set`. */
-const LONG_FETCH = 2048;
+const MIN_FAST_COPY = 2048;
 const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
 
 /**
- * WebAssembly can address only its own memory. Each run copies its arrays into one region that all plans share,
- * and its results back out, so a binding owns nothing there that would have to be freed. Streamed arrays get no place
- * in it: the kernels fetch pieces of them.
+ * Instantiates the WebAssembly kernels, which can address only their own memory. Each run copies its arrays into one
+ * region that all plans share, and its results back out, so a binding owns nothing there that would have to be freed.
+ * Streamed arrays get no place in the region: the kernels fetch pieces of them.
  */
 export function wasmKernels(): Kernels {
   const module = new WebAssembly.Module(wasmBinary.get()());
@@ -32,7 +32,7 @@ export function wasmKernels(): Kernels {
   function fetch(slot: number, at: number, count: number, to: number): void {
     const { buffer, byteOffset } = running[slot - 2];
     const start = byteOffset + 4 * at;
-    if (count < LONG_FETCH) words.set(new Int32Array(buffer, start, count), to >>> 2);
+    if (count < MIN_FAST_COPY) words.set(new Int32Array(buffer, start, count), to >>> 2);
     else copyBytes(new Uint8Array(words.buffer, to >>> 0, 4 * count), new Uint8Array(buffer, start, 4 * count));
   }
   const { memory, heap, check, run } = new WebAssembly.Instance(module, { host: { fetch } })
@@ -53,7 +53,7 @@ export function wasmKernels(): Kernels {
     return true;
   }
 
-  const mirror = (array: Data, address: number) =>
+  const viewAt = (array: Data, address: number) =>
     new (array instanceof Float32Array ? Float32Array : array instanceof Int32Array ? Int32Array : Uint8Array)(
       memory.buffer,
       address,
@@ -83,14 +83,14 @@ export function wasmKernels(): Kernels {
       });
       const copiedIn = access.map((kind) => kind === 'read' || kind === 'update');
       const copiedOut = access.map((kind) => kind === 'write' || kind === 'update');
-      let mirrors: Data[] = [];
-      let mirrored: Int32Array | undefined;
+      let views: Data[] = [];
+      let viewedMemory: Int32Array | undefined;
       return () => {
         // Growing the memory detaches every view of it.
-        if (mirrored !== words) {
+        if (viewedMemory !== words) {
           if (!reserve(end)) return STATUS_NO_MEMORY;
-          mirrors = arrays.map((array, i) => (access[i] === 'stream' ? array : mirror(array, addresses[i + 2])));
-          mirrored = words;
+          views = arrays.map((array, i) => (access[i] === 'stream' ? array : viewAt(array, addresses[i + 2])));
+          viewedMemory = words;
         }
         if (resident !== plan) {
           words.set(code, base / 4);
@@ -98,12 +98,12 @@ export function wasmKernels(): Kernels {
           words.set(constants, addresses[1] / 4);
           resident = plan;
         }
-        for (let i = 0; i < arrays.length; i++) if (copiedIn[i]) mirrors[i].set(arrays[i]);
+        for (let i = 0; i < arrays.length; i++) if (copiedIn[i]) views[i].set(arrays[i]);
         running = arrays;
         const status = run(base, table);
         running = NONE;
         if (status) return status;
-        for (let i = 0; i < arrays.length; i++) if (copiedOut[i]) arrays[i].set(mirrors[i]);
+        for (let i = 0; i < arrays.length; i++) if (copiedOut[i]) arrays[i].set(views[i]);
         return 0;
       };
     },

@@ -23,8 +23,9 @@ export type EnvFactory =
 /** What the training functions and `evaluate` take as an environment. */
 export type EnvLike = VectorEnv | Env | ParallelEnv | ModuleRef | EnvFactory;
 
-type Settings = Omit<EnvRecipe, 'source'>;
+type EnvSettings = Omit<EnvRecipe, 'source'>;
 
+/** Every environment that a factory has returned, to catch a factory that returns the same object twice. */
 const inUse = new WeakSet<object>();
 
 async function instantiate(factory: EnvFactory, options: unknown, name: string): Promise<Env> {
@@ -42,10 +43,11 @@ async function instantiate(factory: EnvFactory, options: unknown, name: string):
   return single;
 }
 
+/** Builds `numEnvs` copies and vectorises them. `recipe` is given if workers can build the same. */
 export async function envFromFactory(
   factory: EnvFactory,
   options: unknown,
-  settings: Settings,
+  settings: EnvSettings,
   recipe?: EnvRecipe,
 ): Promise<VectorEnv> {
   const envs: Env[] = [];
@@ -82,13 +84,17 @@ export async function envFromRecipe(recipe: EnvRecipe): Promise<VectorEnv> {
   );
 }
 
+/** The name of an environment that is given by module: its export's name, or else its file's. */
 export function nameOfRef({ module, exportName }: ResolvedRef): string {
   return exportName ?? decodeURIComponent(module.slice(module.lastIndexOf('/') + 1)).replace(/\.[^.]*$/, '');
 }
 
 const wrapped = new WeakMap<object, VectorEnv>();
 
-/** A vectorised environment as it is, or a live one as a single row that keeps its open episode between calls. */
+/**
+ * Returns a vectorised environment as it is. Wraps a single environment object as one row, and reuses that wrapper, so
+ * that its open episode lasts between calls.
+ */
 export function asVectorEnv(owner: string, env: unknown): VectorEnv {
   if (isVectorEnv(env)) return env;
   if (typeof env === 'string' || env instanceof URL) {
@@ -105,12 +111,12 @@ export function asVectorEnv(owner: string, env: unknown): VectorEnv {
   return vector;
 }
 
-/** Whether `env` is code that makes an environment, and not yet one. */
+/** Whether `env` is a factory or a module reference, rather than an environment. */
 export function needsBuilding(env: unknown): env is ModuleRef | EnvFactory {
   return typeof env === 'function' || (isModuleRef(env) && !hasMethod(env, 'step'));
 }
 
-/** Runs `use` on the vectorised form of `env`. What had to be built for that is closed afterwards. */
+/** Runs `use` on the vectorised form of `env`. If the environment had to be built, it is closed afterwards. */
 export async function usingEnv<T>(owner: string, env: unknown, use: (env: VectorEnv) => MaybePromise<T>): Promise<T> {
   if (!needsBuilding(env)) return use(asVectorEnv(owner, env));
   const single = { numEnvs: 1, maxEpisodeSteps: undefined };

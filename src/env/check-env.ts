@@ -12,16 +12,18 @@ import type { VectorBatch, VectorEnv } from './vector-env.js';
 export interface EnvReport {
   /** True when there are no errors. */
   ok: boolean;
-  /** Breaches of the contract, which would stop or spoil training. */
+  /** Violations of the `Env` contract, which would stop or spoil training. */
   errors: string[];
-  /** What is allowed but probably not meant. */
+  /** Behaviour that is allowed, but probably not intended. */
   warnings: string[];
 }
 
 const schema = z.strictObject({ steps: count.default(1000), seed: seedSchema.default(0) });
 
-/** Plays random legal actions and returns a digest of all that the environment showed. `inspect` sees each batch. */
-async function play(
+/**
+ * Plays random legal actions. Returns each step's rewards and a hash of its observations. `inspect` sees each batch.
+ */
+async function playRandomly(
   env: VectorEnv,
   first: VectorBatch,
   steps: number,
@@ -29,7 +31,7 @@ async function play(
   inspect?: (batch: VectorBatch) => void,
 ) {
   const random = stream(seed, 'check');
-  const seen = [];
+  const history = [];
   const actions = new Float32Array(env.numEnvs * env.actionSpace.size);
   let batch = first;
   for (let step = 0; step < steps; step++) {
@@ -38,13 +40,13 @@ async function play(
     for (let row = 0; row < env.numEnvs; row++) randomAction(env.actionSpace, batch.actionMasks, actions, row, random);
     batch = await env.step(actions);
     const ended = batch.terminated.some(Boolean) || batch.truncated.some(Boolean);
-    seen.push({ observations, rewards: batch.rewards.slice(), ended });
+    history.push({ observations, rewards: batch.rewards.slice(), ended });
   }
-  return seen;
+  return history;
 }
 
 /** What is wrong with the observation at `start` of a flat batch, if anything. */
-function strayElement(space: Space, flat: Float32Array, start: number, whose: string): string | undefined {
+function describeBadElement(space: Space, flat: Float32Array, start: number, whose: string): string | undefined {
   let element = 0;
   for (const leaf of leavesOf(space)) {
     for (let i = 0; leaf.kind === 'Box' && i < leaf.size; i++) {
@@ -58,20 +60,21 @@ function strayElement(space: Space, flat: Float32Array, start: number, whose: st
   return undefined;
 }
 
-function strayIn(env: VectorEnv, { observations }: VectorBatch): string | undefined {
-  const seats = placedAgentsOf(env);
+function describeBadObservation(env: VectorEnv, { observations }: VectorBatch): string | undefined {
+  const agents = placedAgentsOf(env);
   for (let start = 0; start < observations.length; start += env.observationSpace.size) {
-    const strays = seats
+    const problems = agents
       ?.filter(({ at }) => observations[start + at.status + STATUS.acting])
       .map(({ id, at, observationSpace }) =>
-        strayElement(observationSpace, observations, start + at.observation, `${id}'s`),
-      ) ?? [strayElement(env.observationSpace, observations, start, 'an')];
-    const stray = strays.find(Boolean);
-    if (stray) return stray;
+        describeBadElement(observationSpace, observations, start + at.observation, `${id}'s`),
+      ) ?? [describeBadElement(env.observationSpace, observations, start, 'an')];
+    const problem = problems.find(Boolean);
+    if (problem) return problem;
   }
   return undefined;
 }
 
+/** Whether `info` has a mask under Python's name, `action_mask`, and not under Finch's. */
 function hasPythonMask(info: unknown, depth = 2): boolean {
   return (
     isRecord(info) &&
@@ -81,15 +84,18 @@ function hasPythonMask(info: unknown, depth = 2): boolean {
   );
 }
 
-/** Whether episodes go on the same after `setState`, compared until the first ends and a new seed takes over. */
+/**
+ * Whether episodes continue identically after `setState`. Only steps up to the first episode's end are compared, since
+ * a new seed takes over there.
+ */
 async function restoresState(env: VectorEnv, seed: number): Promise<boolean> {
-  await play(env, await env.reset({ seed }), 3, seed);
+  await playRandomly(env, await env.reset({ seed }), 3, seed);
   const saved = env.suspend();
   if (saved === undefined || !env.current) return true;
-  const expected = await play(env, env.current, 20, seed);
+  const expected = await playRandomly(env, env.current, 20, seed);
   const batch = await env.reset({ seed: seed + 1 });
   env.restore(saved);
-  const actual = await play(env, batch, 20, seed);
+  const actual = await playRandomly(env, batch, 20, seed);
   const length = expected.findIndex((step) => step.ended) + 1 || expected.length;
   return deepEqual(expected.slice(0, length), actual.slice(0, length));
 }
@@ -101,21 +107,21 @@ export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: n
   const warnings: string[] = [];
   try {
     await usingEnv('checkEnv', env, async (vector) => {
-      let stray: string | undefined;
-      let misnamed = false;
-      const seen = await play(vector, await vector.reset({ seed }), steps, seed, (batch) => {
-        stray ??= strayIn(vector, batch);
-        misnamed ||= hasPythonMask(batch.infos[0]);
+      let problem: string | undefined;
+      let hasMisnamedMask = false;
+      const history = await playRandomly(vector, await vector.reset({ seed }), steps, seed, (batch) => {
+        problem ??= describeBadObservation(vector, batch);
+        hasMisnamedMask ||= hasPythonMask(batch.infos[0]);
       });
-      if (misnamed) warnings.push('info has action_mask, which Finch does not read; call it actionMask');
-      if (stray) errors.push(stray);
-      if (!seen.some((step) => step.ended))
+      if (hasMisnamedMask) warnings.push('info has action_mask, which Finch does not read; call it actionMask');
+      if (problem) errors.push(problem);
+      if (!history.some((step) => step.ended))
         warnings.push(`no episode ended in ${steps} steps; if none ever does, set maxEpisodeSteps`);
-      if (seen.every((step) => step.rewards.every((reward) => reward === 0)))
+      if (history.every((step) => step.rewards.every((reward) => reward === 0)))
         warnings.push(`every reward in ${steps} steps was 0`);
 
-      const again = await play(vector, await vector.reset({ seed }), steps, seed);
-      if (!deepEqual(seen, again)) {
+      const replayed = await playRandomly(vector, await vector.reset({ seed }), steps, seed);
+      if (!deepEqual(history, replayed)) {
         warnings.push(
           'the same seed and actions gave other results, so runs will not be repeatable; draw all randomness from the seed of reset()',
         );

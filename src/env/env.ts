@@ -3,7 +3,7 @@ import type { MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
 import { isSpace, type Space } from './spaces.js';
 
-/** Whatever else an environment has to say about a step. */
+/** Extra information about a step or a reset. */
 export interface Info {
   /** Which actions are legal next: 1 or true for each that is. */
   actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>>;
@@ -25,7 +25,7 @@ export interface StepResult<O> {
   info?: Info;
 }
 
-/** A picture of an environment: text, or RGBA pixels as in a canvas's `ImageData`. */
+/** A rendering of an environment: text, or RGBA pixels as in a canvas's `ImageData`. */
 export type Frame = string | { width: number; height: number; data: Uint8Array | Uint8ClampedArray };
 
 /** A Gym-style environment. It may reuse the arrays and objects that it returns. */
@@ -35,7 +35,9 @@ export interface Env<O = unknown, A = unknown> {
   /** Starts an episode. For repeatable runs, the seed and the actions must decide all that follows. */
   reset(options?: { seed?: number }): MaybePromise<ResetResult<O>>;
   step(action: A): MaybePromise<StepResult<O>>;
-  /** All that the open episode depends on, as plain data. With `setState`, episodes outlive a generation. */
+  /**
+   * Everything that the current episode depends on, as plain data. With `setState`, it lets episodes span generations.
+   */
   getState?(): unknown;
   setState?(state: unknown): void;
   render?(): Frame;
@@ -56,13 +58,16 @@ export interface ParallelStepResult<O> {
 /** Agents that all act at once, after PettingZoo's parallel API. The episode ends when the last one has left. */
 export interface ParallelEnv<O = unknown, A = unknown> extends Pick<Env, 'getState' | 'setState' | 'render' | 'close'> {
   possibleAgents: readonly string[];
-  /** Those in the episode now. Without it, one that has left can join again only after a step with no observation. */
+  /**
+   * The agents that are in the episode now. Without this list, an agent that has left can rejoin only after a step that
+   * gives it no observation.
+   */
   readonly agents?: readonly string[];
   observationSpace: ByAgent<Space>;
   actionSpace: ByAgent<Space>;
-  /** The agents that get an observation are in the episode. Another joins when a step gives it one. */
+  /** Starts an episode with the agents that get an observation. Any other agent joins when a step gives it one. */
   reset(options?: { seed?: number }): MaybePromise<{ observation: ByAgent<O>; info?: ByAgent<Info | undefined> }>;
-  /** Given an action for each agent that is in the episode. */
+  /** Takes one step, given an action for each agent that is in the episode. */
   step(actions: ByAgent<A>): MaybePromise<ParallelStepResult<O>>;
 }
 
@@ -113,7 +118,7 @@ export function assertStepResult(result: unknown): asserts result is StepResult<
   }
 }
 
-/** The process behind an environment has gone. A job that meets this is run again, on environments built anew. */
+/** The process that runs an environment has died. A job that fails with this error is retried on new environments. */
 export class EnvironmentDied extends Error {
   override readonly name = 'EnvironmentDied';
 }

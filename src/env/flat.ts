@@ -6,13 +6,13 @@ import { type Box, maskSize, type Space, type SpaceValue } from './spaces.js';
 /** Checks a value and copies it into a flat batch. Throws an error that says what is wrong with it. */
 export type Writer = (value: unknown, out: Float32Array, offset: number) => void;
 
-function listOf(value: unknown, length: number, name: string, space: Space): ArrayLike<unknown> {
+function expectList(value: unknown, length: number, name: string, space: Space): ArrayLike<unknown> {
   if (!isList(value)) throw new TypeError(`${name} must be an array for ${space}, got ${show(value)}`);
   if (value.length !== length) throw new RangeError(`${name} has ${value.length} values, but ${space} needs ${length}`);
   return value;
 }
 
-function choice(value: unknown, n: number, name: string, index?: number): number {
+function expectChoice(value: unknown, n: number, name: string, index?: number): number {
   if (Number.isInteger(value) && (value as number) >= 0 && (value as number) < n) return value as number;
   const place = index === undefined ? name : `${name}[${index}]`;
   throw new RangeError(`${place} must be a whole number from 0 to ${n - 1}, got ${show(value)}`);
@@ -31,7 +31,7 @@ function boxWriter(space: Box, name: string): Writer {
       return out.set(value, offset);
     const nested =
       shape.length === 0 ? typeof value === 'number' : shape.length > 1 && Array.isArray(value) && isList(value[0]);
-    const values = nested ? unnest(value, 0) : listOf(value, size, name, space);
+    const values = nested ? unnest(value, 0) : expectList(value, size, name, space);
     for (let i = 0; i < size; i++) {
       const item = values[i];
       if (typeof item !== 'number' || !Number.isFinite(Math.fround(item))) {
@@ -42,22 +42,22 @@ function boxWriter(space: Box, name: string): Writer {
   };
 }
 
-/** `name` says what the values are, for error messages. */
+/** Makes the `Writer` for a space. `name` says what the values are, for error messages. */
 export function writerFor(space: Space, name: string): Writer {
   switch (space.kind) {
     case 'Box':
       return boxWriter(space, name);
     case 'Discrete':
       return (value, out, offset) => {
-        out[offset] = choice(value, space.n, name);
+        out[offset] = expectChoice(value, space.n, name);
       };
     case 'MultiDiscrete':
     case 'MultiBinary':
       return (value, out, offset) => {
-        const values = listOf(value, space.size, name, space);
+        const values = expectList(value, space.size, name, space);
         for (let i = 0; i < space.size; i++) {
           const item = typeof values[i] === 'boolean' ? Number(values[i]) : values[i];
-          out[offset + i] = choice(item, space.kind === 'MultiBinary' ? 2 : space.nvec[i], name, i);
+          out[offset + i] = expectChoice(item, space.kind === 'MultiBinary' ? 2 : space.nvec[i], name, i);
         }
       };
     default: {
@@ -67,7 +67,7 @@ export function writerFor(space: Space, name: string): Writer {
         write: writerFor(part, space.kind === 'Dict' ? `${name}.${key}` : `${name}[${key}]`),
       }));
       return (value, out, offset) => {
-        if (space.kind === 'Tuple') listOf(value, parts.length, name, space);
+        if (space.kind === 'Tuple') expectList(value, parts.length, name, space);
         if (!isRecord(value)) throw new TypeError(`${name} must be an object for ${space}, got ${show(value)}`);
         let at = offset;
         for (const part of parts) {
@@ -95,7 +95,9 @@ export function readValue(space: Space, flat: ArrayLike<number>, offset: number)
   return values;
 }
 
-/** Like a `Writer`, for action masks. No mask allows everything. Where an episode ends, a mask may allow nothing. */
+/**
+ * Like a `Writer`, for action masks. A missing mask allows every action. If `ended` is set, the mask may allow none.
+ */
 export type MaskWriter = (mask: unknown, out: Float32Array, offset: number, ended?: boolean) => void;
 
 export function maskWriterFor(space: Space, name: string): MaskWriter {
@@ -127,9 +129,9 @@ export function maskWriterFor(space: Space, name: string): MaskWriter {
     if (size === 0) throw new TypeError(`${name} applies to discrete actions, not to ${space}`);
     const nested = space.kind === 'MultiDiscrete' && Array.isArray(mask) && isList(mask[0]);
     const given = nested
-      ? mask.flatMap((part, i) => Array.from(listOf(part, groups[i], `${name}[${i}]`, space)))
+      ? mask.flatMap((part, i) => Array.from(expectList(part, groups[i], `${name}[${i}]`, space)))
       : mask;
-    const values = listOf(given, size, name, space);
+    const values = expectList(given, size, name, space);
     for (let i = 0; i < size; i++) {
       const item = values[i];
       if (item !== 0 && item !== 1 && typeof item !== 'boolean') {
@@ -148,7 +150,7 @@ export function maskWriterFor(space: Space, name: string): MaskWriter {
   };
 }
 
-/** Copies `length` numbers. For rows this short a loop beats `set` with a `subarray`, which allocates. */
+/** Copies `length` numbers. For short rows a loop is faster than `set` with a `subarray`, which allocates. */
 export function copyRow(from: Float32Array, start: number, to: Float32Array, at: number, length: number): void {
   if (length > 64) to.set(from.subarray(start, start + length), at);
   else for (let i = 0; i < length; i++) to[at + i] = from[start + i];

@@ -35,44 +35,54 @@ function stacked(space: Space, frames: number): Space {
 export class FrameStack {
   readonly space: Space;
   private readonly frame: Float32Array;
-  private readonly parts: { size: number; copies: number; seat: number }[];
-  /** Where each agent of a team says whether it acts: in a single observation, and in a stacked one. */
-  private readonly flags: number[][];
+  private readonly parts: { size: number; copies: number; agentIndex: number }[];
+  /** For each agent of a team, the offset of its `acting` flag: in a single observation, and in a stacked one. */
+  private readonly actingFlags: number[][];
 
-  /** `write` lays a single observation flat. */
+  /** `write` flattens a single observation. */
   constructor(
     single: HasSpaces,
     frames: number,
     private readonly write: Writer,
   ) {
-    const seats = placedAgentsOf(single)?.map((seat) => ({
-      ...seat,
-      observationSpace: stacked(seat.observationSpace, frames),
+    const agents = placedAgentsOf(single)?.map((agent) => ({
+      ...agent,
+      observationSpace: stacked(agent.observationSpace, frames),
     }));
-    this.space = seats ? jointSpaces(seats).observationSpace : stacked(single.observationSpace, frames);
+    this.space = agents ? jointSpaces(agents).observationSpace : stacked(single.observationSpace, frames);
     this.frame = new Float32Array(single.observationSpace.size);
-    const wholes = leavesOf(this.space);
-    const [own = [], whole = []] = [
+    const stackedLeaves = leavesOf(this.space);
+    const [singleAgents = [], stackedAgents = []] = [
       placedAgentsOf(single),
       placedAgentsOf({ observationSpace: this.space, actionSpace: single.actionSpace }),
     ];
-    this.flags = own.map((seat, i) => [seat, whole[i]].map(({ at }) => at.status + STATUS.acting));
+    this.actingFlags = singleAgents.map((agent, i) =>
+      [agent, stackedAgents[i]].map(({ at }) => at.status + STATUS.acting),
+    );
     let start = 0;
     this.parts = leavesOf(single.observationSpace).map(({ size }, i) => {
       start += size;
-      return { size, copies: wholes[i].size / size, seat: own.findLastIndex(({ at }) => at.observation < start) };
+      return {
+        size,
+        copies: stackedLeaves[i].size / size,
+        agentIndex: singleAgents.findLastIndex(({ at }) => at.observation < start),
+      };
     });
   }
 
-  /** Adds an observation to the stack at `offset`. An episode's first one fills it, as does that of an agent that joins. */
+  /**
+   * Adds an observation to the stack at `offset`. The first one of an episode, or of an agent that joins, fills the
+   * stack.
+   */
   push(observation: unknown, out: Float32Array, offset: number, isFirst: boolean): void {
     this.write(observation, this.frame, 0);
     let [from, to] = [0, offset];
-    const joins = this.flags.map(([now, before]) => this.frame[now] > out[offset + before]);
-    for (const { size, copies, seat } of this.parts) {
+    const joins = this.actingFlags.map(([now, before]) => this.frame[now] > out[offset + before]);
+    for (const { size, copies, agentIndex } of this.parts) {
       const newest = this.frame.subarray(from, from + size);
       out.copyWithin(to, to + size, to + copies * size);
-      for (let copy = isFirst || joins[seat] ? 0 : copies - 1; copy < copies; copy++) out.set(newest, to + copy * size);
+      for (let copy = isFirst || joins[agentIndex] ? 0 : copies - 1; copy < copies; copy++)
+        out.set(newest, to + copy * size);
       from += size;
       to += copies * size;
     }

@@ -23,19 +23,19 @@ export interface TeamInfo extends Info {
   returns: Record<string, number>;
 }
 
-type Values = Record<string, unknown>;
+type ByAgent = Record<string, unknown>;
 
 /** A `ParallelEnv` as one environment with joint spaces. Its reward is the sum of the agents'. */
-class JointEnv implements Env<Values, Values> {
+class JointEnv implements Env<ByAgent, ByAgent> {
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly getState: Env['getState'];
   readonly setState: Env['setState'];
   readonly render: Env['render'];
   private readonly ids: readonly string[];
-  /** What an absent agent is shown as. */
-  private readonly blank: Values;
-  /** `lingering` are those that have left, and have had an observation in every step since. */
+  /** For each agent, the observation of zeros that stands in while it is absent. */
+  private readonly zeroObservations: ByAgent;
+  /** `lingering` lists the agents that have left, but have been given an observation in every step since. */
   private episode: { acting: string[]; lingering: string[]; returns: Record<string, number> } = {
     acting: [],
     lingering: [],
@@ -54,7 +54,7 @@ class JointEnv implements Env<Values, Values> {
       !ids.every((id) => typeof id === 'string' && id !== '' && !(id in Object.prototype))
     )
       throw new TypeError(`${name}.possibleAgents must be a list of distinct strings, got ${show(ids)}`);
-    const seats = ids.map((id) => {
+    const agents = ids.map((id) => {
       const spaces = { observationSpace: env.observationSpace?.[id], actionSpace: env.actionSpace?.[id] };
       const [missing] = Object.entries(spaces).find(([, space]) => !isSpace(space)) ?? [];
       if (missing)
@@ -66,9 +66,9 @@ class JointEnv implements Env<Values, Values> {
       return { id, ...spaces };
     });
     this.ids = ids;
-    ({ observationSpace: this.observationSpace, actionSpace: this.actionSpace } = jointSpaces(seats));
-    this.blank = Object.fromEntries(
-      seats.map(({ id, observationSpace }) => [
+    ({ observationSpace: this.observationSpace, actionSpace: this.actionSpace } = jointSpaces(agents));
+    this.zeroObservations = Object.fromEntries(
+      agents.map(({ id, observationSpace }) => [
         id,
         readValue(observationSpace, new Float32Array(observationSpace.size), 0),
       ]),
@@ -83,74 +83,85 @@ class JointEnv implements Env<Values, Values> {
     };
   }
 
-  reset(options?: { seed?: number }): MaybePromise<ResetResult<Values>> {
-    return this.checked(this.env.reset(options), (result) => {
+  reset(options?: { seed?: number }): MaybePromise<ResetResult<ByAgent>> {
+    return this.convert(this.env.reset(options), (result) => {
       assertResetResult(result);
-      const seen = result.observation;
-      assertByAgent("reset()'s observation", seen, this.ids);
-      const acting = this.ids.filter((id) => seen[id] !== undefined);
+      const observations = result.observation;
+      assertByAgent("reset()'s observation", observations, this.ids);
+      const acting = this.ids.filter((id) => observations[id] !== undefined);
       if (acting.length === 0) throw new TypeError('reset() gave no agent an observation');
       this.episode = { acting, lingering: [], returns: Object.fromEntries(this.ids.map((id) => [id, 0])) };
-      const observation: Values = {};
+      const observation: ByAgent = {};
       for (const id of this.ids)
-        observation[id] = { observation: seen[id] ?? this.blank[id], status: statusOf(acting.includes(id)) };
+        observation[id] = {
+          observation: observations[id] ?? this.zeroObservations[id],
+          status: statusOf(acting.includes(id)),
+        };
       return { observation, info: this.infoOf(result.info as TeamInfo['agents']) };
     });
   }
 
-  step(joint: Values): MaybePromise<StepResult<Values>> {
-    const actions: Values = {};
+  step(joint: ByAgent): MaybePromise<StepResult<ByAgent>> {
+    const actions: ByAgent = {};
     for (const id of this.episode.acting) actions[id] = joint[id];
-    return this.checked(this.env.step(actions), (result) => this.join(result));
+    return this.convert(this.env.step(actions), (result) => this.join(result));
   }
 
   close(): MaybePromise<void> {
     return this.env.close?.();
   }
 
-  private join(result: unknown): StepResult<Values> {
+  private join(result: unknown): StepResult<ByAgent> {
     if (!isRecord(result))
       throw new TypeError(
         `step() must return { observation, reward, terminated, truncated, info? }, got ${show(result)}`,
       );
-    const [seen, rewards, ended, cut] = ['observation', 'reward', 'terminated', 'truncated'].map((key) => {
-      const field = result[key];
-      assertByAgent(`step()'s ${key}`, field, this.ids);
-      return field;
-    });
+    const [observations, rewards, terminations, truncations] = ['observation', 'reward', 'terminated', 'truncated'].map(
+      (key) => {
+        const field = result[key];
+        assertByAgent(`step()'s ${key}`, field, this.ids);
+        return field;
+      },
+    );
     const { acting: before, lingering, returns } = this.episode;
-    const joint = { observation: {} as Values, reward: 0, terminated: true, truncated: false };
+    const joint = { observation: {} as ByAgent, reward: 0, terminated: true, truncated: false };
     const acting: string[] = [];
     for (const id of this.ids) {
       let reward = rewards[id] ?? 0;
       let stays: boolean;
       if (before.includes(id)) {
-        // One that is terminated has no future to be valued, and so needs no observation.
-        const own = {
-          observation: seen[id] ?? (ended[id] ? this.blank[id] : undefined),
+        // A terminated agent has no future value to estimate, and so needs no observation.
+        const agentResult = {
+          observation: observations[id] ?? (terminations[id] ? this.zeroObservations[id] : undefined),
           reward: rewards[id],
-          terminated: ended[id],
-          truncated: cut[id],
+          terminated: terminations[id],
+          truncated: truncations[id],
         };
-        if (own.observation === undefined)
+        if (agentResult.observation === undefined)
           throw new TypeError(
             `${id} acted, but step() gave it no observation. If it has left, report it as terminated`,
           );
         try {
-          assertStepResult(own);
+          assertStepResult(agentResult);
         } catch (error) {
           throw new TypeError(`for ${id}, ${messageOf(error)}`);
         }
-        stays = !own.terminated && !own.truncated;
-        if (!own.terminated) joint.terminated = false;
-        joint.observation[id] = { observation: own.observation, status: statusOf(stays, own.reward, own.terminated) };
+        stays = !agentResult.terminated && !agentResult.truncated;
+        if (!agentResult.terminated) joint.terminated = false;
+        joint.observation[id] = {
+          observation: agentResult.observation,
+          status: statusOf(stays, agentResult.reward, agentResult.terminated),
+        };
       } else {
         stays =
-          seen[id] !== undefined &&
-          !ended[id] &&
-          !cut[id] &&
+          observations[id] !== undefined &&
+          !terminations[id] &&
+          !truncations[id] &&
           (this.env.agents?.includes(id) ?? !lingering.includes(id));
-        joint.observation[id] = { observation: stays ? seen[id] : this.blank[id], status: statusOf(stays) };
+        joint.observation[id] = {
+          observation: stays ? observations[id] : this.zeroObservations[id],
+          status: statusOf(stays),
+        };
         if (stays) joint.terminated = false;
         if (!Number.isFinite(reward)) reward = 0;
         if (reward !== 0)
@@ -162,7 +173,9 @@ class JointEnv implements Env<Values, Values> {
       returns[id] += reward as number;
       joint.reward += reward as number;
     }
-    this.episode.lingering = [...before, ...lingering].filter((id) => !acting.includes(id) && seen[id] !== undefined);
+    this.episode.lingering = [...before, ...lingering].filter(
+      (id) => !acting.includes(id) && observations[id] !== undefined,
+    );
     this.episode.acting = acting;
     joint.truncated = acting.length === 0 && !joint.terminated;
     return { ...joint, info: this.infoOf(result.info as TeamInfo['agents']) };
@@ -172,19 +185,23 @@ class JointEnv implements Env<Values, Values> {
     const agents = given ?? {};
     if ('actionMask' in agents && !this.ids.includes('actionMask'))
       throw new TypeError('info is keyed by agent, so a mask goes in info[id].actionMask');
-    const masks: Values = {};
+    const masks: ByAgent = {};
     for (const id of this.ids) {
       const mask = agents[id]?.actionMask;
-      // A truncated agent is valued by its best legal action, but one that has left may be given none.
-      const hasChoice = (): boolean =>
+      // The mask of an agent that has left is kept only if it allows an action, as a truncated agent is valued by its
+      // best legal one. An environment may give such an agent a mask that allows none.
+      const hasLegalAction = (): boolean =>
         this.env.actionSpace[id].kind === 'Discrete' && Array.prototype.some.call(mask ?? [], Boolean);
-      if (this.episode.acting.includes(id) || hasChoice()) masks[id] = mask;
+      if (this.episode.acting.includes(id) || hasLegalAction()) masks[id] = mask;
     }
     return { agents, returns: this.episode.returns, actionMask: masks as unknown as Info['actionMask'] };
   }
 
-  private checked<T>(result: MaybePromise<unknown>, read: (result: unknown) => T): MaybePromise<T> {
-    if (isPromise(result)) return result.then((value) => this.checked(value, read));
+  /**
+   * Applies `read` to a result that may be a promise, and puts the environment's name in front of any error it throws.
+   */
+  private convert<T>(result: MaybePromise<unknown>, read: (result: unknown) => T): MaybePromise<T> {
+    if (isPromise(result)) return result.then((value) => this.convert(value, read));
     try {
       return read(result);
     } catch (error) {
@@ -193,7 +210,7 @@ class JointEnv implements Env<Values, Values> {
   }
 }
 
-/** Checks an environment of either kind, and gives it as an `Env`. */
+/** Checks an `Env` or a `ParallelEnv`, and returns it as an `Env`. */
 export function asSingleEnv(env: unknown, name: string): Env {
   if (isRecord(env) && 'possibleAgents' in env) return new JointEnv(env as unknown as ParallelEnv, name) as Env;
   if (isRecord(env) && isRecord(env.actionSpace) && Object.values(env.actionSpace).some(isSpace))

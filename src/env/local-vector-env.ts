@@ -17,7 +17,7 @@ interface VectorSettings {
   duplicate?: VectorEnv['duplicate'];
 }
 
-interface Suspended {
+interface SuspendedEpisodes {
   name: string;
   states: unknown[];
   observations: Float32Array;
@@ -48,11 +48,14 @@ export class LocalVectorEnv implements VectorEnv {
   private readonly maskSize: number;
   private readonly returns: Float64Array;
   private readonly lengths: Float64Array;
-  private readonly resting: Uint8Array;
-  /** Each row counts its seeds on from its own start, so the order in which rows answer changes nothing. */
+  /** 1 for each row that is no longer stepped: under `playOnce`, one that has no seed or whose episode has ended. */
+  private readonly finished: Uint8Array;
+  /**
+   * Each row's next seed. A row counts up from its own first seed, so the order in which rows answer changes nothing.
+   */
   private readonly seeds: Float64Array;
   private seeded = false;
-  private mode: 'unset' | 'endless' | 'once' | 'closed' = 'unset';
+  private mode: 'unset' | 'autoReset' | 'once' | 'closed' = 'unset';
   private actions: ArrayLike<number> = [];
 
   constructor(
@@ -79,7 +82,7 @@ export class LocalVectorEnv implements VectorEnv {
     this.maskSize = maskSize(this.actionSpace);
     this.returns = new Float64Array(rows);
     this.lengths = new Float64Array(rows);
-    this.resting = new Uint8Array(rows);
+    this.finished = new Uint8Array(rows);
     this.seeds = new Float64Array(rows);
     this.batch = {
       observations: new Float32Array(rows * this.observationSpace.size),
@@ -96,7 +99,7 @@ export class LocalVectorEnv implements VectorEnv {
   }
 
   get current(): VectorBatch | undefined {
-    return this.mode === 'endless' ? this.batch : undefined;
+    return this.mode === 'autoReset' ? this.batch : undefined;
   }
 
   reset(options: { seed?: number } = {}): MaybePromise<VectorBatch> {
@@ -106,7 +109,7 @@ export class LocalVectorEnv implements VectorEnv {
       for (let row = 0; row < this.numEnvs; row++) this.seeds[row] = random.integer(SEED_LIMIT);
       this.seeded = true;
     }
-    return this.start('endless', this.numEnvs);
+    return this.start('autoReset', this.numEnvs);
   }
 
   playOnce(seeds: readonly number[]): MaybePromise<VectorBatch> {
@@ -135,7 +138,7 @@ export class LocalVectorEnv implements VectorEnv {
     return isPromise(stepped) ? stepped.then(() => this.afterStep()) : this.afterStep();
   }
 
-  suspend(): Suspended | undefined {
+  suspend(): SuspendedEpisodes | undefined {
     if (!this.envs[0].getState) return undefined;
     let states: unknown[];
     try {
@@ -154,7 +157,7 @@ export class LocalVectorEnv implements VectorEnv {
   }
 
   restore(episodes: unknown): void {
-    const saved = episodes as Suspended | undefined;
+    const saved = episodes as SuspendedEpisodes | undefined;
     if (saved?.name !== this.name || saved.states.length !== this.numEnvs || !this.envs[0].setState) return;
     for (const [row, env] of this.envs.entries()) env.setState?.(structuredClone(saved.states[row]));
     this.batch.observations.set(saved.observations);
@@ -174,22 +177,22 @@ export class LocalVectorEnv implements VectorEnv {
     return waiting === undefined ? this.batch : waiting.then(() => this.batch);
   }
 
-  private start(mode: 'endless' | 'once', rows: number): MaybePromise<VectorBatch> {
+  private start(mode: 'autoReset' | 'once', rows: number): MaybePromise<VectorBatch> {
     if (this.mode === 'closed') throw new Error(`${this.name} is closed`);
     this.mode = mode;
-    this.resting.fill(0, 0, rows).fill(1, rows);
+    this.finished.fill(0, 0, rows).fill(1, rows);
     const { rewards, terminated, truncated, episodeReturns, episodeLengths, infos } = this.batch;
     for (const array of [rewards, terminated, truncated, episodeReturns, episodeLengths]) array.fill(0);
     infos.fill(undefined);
     return this.eachRow(this.resetRow);
   }
 
-  /** Runs `work` for each row that is not resting. Async rows run concurrently. */
+  /** Runs `work` for each row that has not finished. Async rows run concurrently. */
   private eachRow(work: (row: number) => MaybePromise<void>): MaybePromise<VectorBatch> {
     let pending: Promise<void>[] | undefined;
     try {
       for (let row = 0; row < this.numEnvs; row++) {
-        if (this.resting[row]) continue;
+        if (this.finished[row]) continue;
         const result = work.call(this, row);
         if (result === undefined) continue;
         pending ??= [];
@@ -214,17 +217,17 @@ export class LocalVectorEnv implements VectorEnv {
     const seed = this.seeds[row];
     this.seeds[row] = (seed + 1) % SEED_LIMIT;
     const result = this.envs[row].reset({ seed });
-    return isPromise(result) ? result.then((value) => this.takeReset(row, value)) : this.takeReset(row, result);
+    return isPromise(result) ? result.then((value) => this.storeReset(row, value)) : this.storeReset(row, result);
   }
 
-  private takeReset(row: number, result: unknown): void {
+  private storeReset(row: number, result: unknown): void {
     const { batch } = this;
     try {
       assertResetResult(result);
       this.writeObservation(result.observation, batch.observations, row * this.observationSpace.size, true);
       this.writeMask(result.info?.actionMask, batch.actionMasks, row * this.maskSize);
     } catch (error) {
-      throw this.breach(error, 'at reset');
+      throw this.contractError(error, 'at reset');
     }
     if (batch.episodeLengths[row] === 0) batch.infos[row] = result.info;
     this.returns[row] = 0;
@@ -233,10 +236,10 @@ export class LocalVectorEnv implements VectorEnv {
 
   private stepRow(row: number): MaybePromise<void> {
     const result = this.envs[row].step(readValue(this.actionSpace, this.actions, row * this.actionSpace.size));
-    return isPromise(result) ? result.then((value) => this.takeStep(row, value)) : this.takeStep(row, result);
+    return isPromise(result) ? result.then((value) => this.storeStep(row, value)) : this.storeStep(row, result);
   }
 
-  private takeStep(row: number, result: unknown): MaybePromise<void> {
+  private storeStep(row: number, result: unknown): MaybePromise<void> {
     const { batch, maskSize } = this;
     const size = this.observationSpace.size;
     const length = ++this.lengths[row];
@@ -247,7 +250,7 @@ export class LocalVectorEnv implements VectorEnv {
       this.writeObservation(result.observation, batch.observations, row * size, false);
       this.writeMask(result.info?.actionMask, batch.actionMasks, row * maskSize, ended);
     } catch (error) {
-      throw this.breach(error, `at step ${length} of an episode`);
+      throw this.contractError(error, `at step ${length} of an episode`);
     }
     this.returns[row] += result.reward;
     batch.rewards[row] = result.reward;
@@ -262,12 +265,12 @@ export class LocalVectorEnv implements VectorEnv {
     if (result.info) batch.infos[row] = { ...result.info };
     copyRow(batch.observations, row * size, batch.finalObservations, row * size, size);
     copyRow(batch.actionMasks, row * maskSize, batch.finalActionMasks, row * maskSize, maskSize);
-    if (this.mode === 'endless') return this.resetRow(row);
-    this.resting[row] = 1;
+    if (this.mode === 'autoReset') return this.resetRow(row);
+    this.finished[row] = 1;
     return undefined;
   }
 
-  private breach(error: unknown, when: string): Error {
+  private contractError(error: unknown, when: string): Error {
     return new TypeError(`${this.name}, ${when}: ${messageOf(error)}`);
   }
 }

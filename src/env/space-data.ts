@@ -38,7 +38,7 @@ export function spaceToData(space: Space): SpaceData {
   }
 }
 
-/** Throws if the data, which may come from a file, describes no space. */
+/** Rebuilds a space. Throws if the data, which may come from a file, describes none. */
 export function spaceFromData(data: SpaceData): Space {
   switch (data.kind) {
     case 'Discrete':
@@ -63,7 +63,7 @@ export interface HasSpaces {
   readonly actionSpace: Space;
 }
 
-/** What of a space matters to an agent. The bounds of observations don't; those of actions scale its output. */
+/** The parts of a space that matter to an agent, as text. Bounds matter only for actions, whose output they scale. */
 function fingerprint(space: Space, withBounds: boolean): string {
   return JSON.stringify(spaceToData(space), (key, value: unknown) => {
     if (typeof value === 'object' && value !== null && 'shape' in value) {

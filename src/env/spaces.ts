@@ -12,7 +12,7 @@ export type SpaceValue = number | ArrayLike<number> | ArrayLike<unknown> | objec
 
 const KINDS = ['Discrete', 'Box', 'MultiDiscrete', 'MultiBinary', 'Dict', 'Tuple'];
 
-/** By shape and not by class, since a user's module may have loaded its own copy of the package. */
+/** Tests a value's fields and not its class, since a user's module may have loaded its own copy of the package. */
 export function isSpace(value: unknown): value is Space {
   return isRecord(value) && KINDS.includes(value.kind as string) && typeof value.sample === 'function';
 }
@@ -20,7 +20,7 @@ export function isSpace(value: unknown): value is Space {
 const space = matching<Space>('a space, such as new Discrete(n) or new Box({ low, high, shape })', isSpace);
 
 // Flat batches are float32, which holds whole numbers exactly up to here.
-const choices = count.max(2 ** 24);
+const choiceCount = count.max(2 ** 24);
 
 /** The whole numbers from 0 to `n - 1`. */
 export class Discrete {
@@ -30,7 +30,7 @@ export class Discrete {
   readonly size: number = 1;
 
   constructor(n: number) {
-    this.n = parseOptions('Discrete', z.object({ n: choices }), { n }).n;
+    this.n = parseOptions('Discrete', z.object({ n: choiceCount }), { n }).n;
   }
 
   sample(random = new Random(freshSeed())): number {
@@ -84,8 +84,8 @@ export class Box {
     this.dtype = dtype;
     this.size = lengthOf(resolved);
     if (this.size > 2 ** 24) throw new RangeError(`Box: shape [${resolved}] has more than 2^24 elements`);
-    this.low = this.spread('low', low);
-    this.high = this.spread('high', high);
+    this.low = this.perElement('low', low);
+    this.high = this.perElement('high', high);
     const empty = this.low.findIndex(
       (value, i) => value > this.high[i] || value === Infinity || this.high[i] === -Infinity,
     );
@@ -96,23 +96,25 @@ export class Box {
     }
   }
 
-  private spread(name: string, side: number | ArrayLike<number>): number[] {
+  private perElement(name: string, side: number | ArrayLike<number>): number[] {
     if (typeof side === 'number') return new Array<number>(this.size).fill(side);
     if (side.length === this.size) return Array.from(side);
     throw new RangeError(`Box: ${name} has ${side.length} values, but shape [${this.shape}] needs ${this.size}`);
   }
 
-  /** Uniform between finite bounds, otherwise normal or exponential. Flat, whatever the shape. */
+  /**
+   * Draws each element uniformly between finite bounds, and otherwise from a normal or exponential. The result is flat.
+   */
   sample(random = new Random(freshSeed())): number[] {
-    const whole = !this.dtype.startsWith('float');
+    const isInteger = !this.dtype.startsWith('float');
     return this.low.map((low, i) => {
       const high = this.high[i];
       let value: number;
-      if (Number.isFinite(low) && Number.isFinite(high)) value = random.uniform(low, whole ? high + 1 : high);
+      if (Number.isFinite(low) && Number.isFinite(high)) value = random.uniform(low, isInteger ? high + 1 : high);
       else if (Number.isFinite(low)) value = low - Math.log(1 - random.uniform());
       else if (Number.isFinite(high)) value = high + Math.log(1 - random.uniform());
       else value = random.normal();
-      return whole ? Math.floor(value) : value;
+      return isInteger ? Math.floor(value) : value;
     });
   }
 
@@ -134,7 +136,7 @@ export class MultiDiscrete {
 
   constructor(nvec: ArrayLike<number>) {
     const given = { nvec: ArrayBuffer.isView(nvec) ? Array.from(nvec) : nvec };
-    this.nvec = parseOptions('MultiDiscrete', z.object({ nvec: z.array(choices).min(1) }), given).nvec;
+    this.nvec = parseOptions('MultiDiscrete', z.object({ nvec: z.array(choiceCount).min(1) }), given).nvec;
     this.size = this.nvec.length;
   }
 
@@ -147,7 +149,7 @@ export class MultiDiscrete {
   }
 }
 
-/** `n` switches, each 0 or 1. */
+/** `n` binary values, each 0 or 1. */
 export class MultiBinary {
   readonly kind = 'MultiBinary';
   readonly n: number;
@@ -155,7 +157,7 @@ export class MultiBinary {
   readonly size: number;
 
   constructor(n: number) {
-    this.n = parseOptions('MultiBinary', z.object({ n: choices }), { n }).n;
+    this.n = parseOptions('MultiBinary', z.object({ n: choiceCount }), { n }).n;
     this.size = n;
   }
 
@@ -219,13 +221,13 @@ export class Tuple {
 export type LeafSpace = Exclude<Space, Dict | Tuple>;
 
 /** The leaves of a space, in their order in a flat batch. */
-export function leavesOf(of: Space): LeafSpace[] {
-  return of.kind === 'Dict' || of.kind === 'Tuple' ? Object.values(of.spaces).flatMap(leavesOf) : [of];
+export function leavesOf(parent: Space): LeafSpace[] {
+  return parent.kind === 'Dict' || parent.kind === 'Tuple' ? Object.values(parent.spaces).flatMap(leavesOf) : [parent];
 }
 
-/** How many entries an action mask has: one per choice or switch. Zero where masks don't apply. */
-export function maskSize(of: Space): number {
-  if (of.kind === 'Discrete' || of.kind === 'MultiBinary') return of.n;
-  if (of.kind === 'Dict') return sum(Object.values(of.spaces).map(maskSize));
-  return of.kind === 'MultiDiscrete' ? sum(of.nvec) : 0;
+/** How many entries an action mask has: one per discrete choice or binary value. Zero where masks don't apply. */
+export function maskSize(parent: Space): number {
+  if (parent.kind === 'Discrete' || parent.kind === 'MultiBinary') return parent.n;
+  if (parent.kind === 'Dict') return sum(Object.values(parent.spaces).map(maskSize));
+  return parent.kind === 'MultiDiscrete' ? sum(parent.nvec) : 0;
 }

@@ -5,7 +5,10 @@ import { type Writer, writerFor } from './flat.js';
 import type { HasSpaces } from './space-data.js';
 import { Box, Dict, maskSize, type Space } from './spaces.js';
 
-/** What follows each agent's observation: whether it is to act, and how the step that led here went for it. */
+/**
+ * The offsets within the status that follows each agent's observation: whether the agent acts next, and its reward and
+ * termination flag from the step before.
+ */
 export const STATUS = { acting: 0, reward: 1, terminated: 2 } as const;
 const STATUS_SPACE = new Box({ low: [0, -Infinity, 0], high: [1, Infinity, 1] });
 
@@ -18,35 +21,37 @@ export interface AgentSpec extends HasSpaces {
   readonly id: string;
 }
 
-/** Where an agent's parts lie in a flat row of observations, of actions and of masks. */
+/** An agent of a team, with its offsets in a flat row of observations, of actions and of masks. */
 export interface PlacedAgent extends AgentSpec {
   readonly at: { observation: number; status: number; action: number; mask: number };
 }
 
-export function jointSpaces(seats: readonly AgentSpec[]): HasSpaces {
-  const joined = (part: (seat: AgentSpec) => Space): Dict =>
-    new Dict(Object.fromEntries(seats.map((seat) => [seat.id, part(seat)])));
+/** The spaces of a team: Dicts by agent id, in which each agent's observation is followed by its status. */
+export function jointSpaces(agents: readonly AgentSpec[]): HasSpaces {
+  const joined = (part: (agent: AgentSpec) => Space): Dict =>
+    new Dict(Object.fromEntries(agents.map((agent) => [agent.id, part(agent)])));
   return {
-    observationSpace: joined((seat) => new Dict({ observation: seat.observationSpace, status: STATUS_SPACE })),
-    actionSpace: joined((seat) => seat.actionSpace),
+    observationSpace: joined((agent) => new Dict({ observation: agent.observationSpace, status: STATUS_SPACE })),
+    actionSpace: joined((agent) => agent.actionSpace),
   };
 }
 
-/** The agents, in the order of their sorted ids, if these are a team's spaces. */
+/** The agents of a team's joint spaces, in the order of their sorted ids. Undefined for any other spaces. */
 export function placedAgentsOf({ observationSpace, actionSpace }: HasSpaces): PlacedAgent[] | undefined {
   if (observationSpace.kind !== 'Dict' || actionSpace.kind !== 'Dict') return undefined;
-  const seats: PlacedAgent[] = [];
+  const agents: PlacedAgent[] = [];
   let [observation, action, mask] = [0, 0, 0];
-  for (const [id, own] of Object.entries(actionSpace.spaces)) {
-    const seen = observationSpace.spaces[id];
-    if (seen?.kind !== 'Dict' || String(Object.keys(seen.spaces)) !== 'observation,status') return undefined;
-    const at = { observation, status: observation + seen.spaces.observation.size, action, mask };
-    seats.push({ id, observationSpace: seen.spaces.observation, actionSpace: own, at });
-    observation += seen.size;
-    action += own.size;
-    mask += maskSize(own);
+  for (const [id, agentActions] of Object.entries(actionSpace.spaces)) {
+    const agentObservations = observationSpace.spaces[id];
+    if (agentObservations?.kind !== 'Dict' || String(Object.keys(agentObservations.spaces)) !== 'observation,status')
+      return undefined;
+    const at = { observation, status: observation + agentObservations.spaces.observation.size, action, mask };
+    agents.push({ id, observationSpace: agentObservations.spaces.observation, actionSpace: agentActions, at });
+    observation += agentObservations.size;
+    action += agentActions.size;
+    mask += maskSize(agentActions);
   }
-  return seats;
+  return agents;
 }
 
 export function assertByAgent(
@@ -60,13 +65,15 @@ export function assertByAgent(
     if (!ids.includes(id)) throw new TypeError(`${name} has the unknown agent "${id}". ${suggest(id, ids)}`);
 }
 
-/** Writes a record of observations as a joint one. The agents in it are acting, and the others are absent. */
-export function teamWriter(seats: readonly PlacedAgent[], name: string): Writer {
-  const ids = seats.map(({ id }) => id);
-  const writers = seats.map(({ id, observationSpace }) => writerFor(observationSpace, `${name}.${id}`));
+/**
+ * Makes a `Writer` for observations keyed by agent. Agents in the record are marked as acting, and others as absent.
+ */
+export function teamWriter(agents: readonly PlacedAgent[], name: string): Writer {
+  const ids = agents.map(({ id }) => id);
+  const writers = agents.map(({ id, observationSpace }) => writerFor(observationSpace, `${name}.${id}`));
   return (value, out, offset) => {
     assertByAgent(name, value, ids);
-    for (const [i, { id, at }] of seats.entries()) {
+    for (const [i, { id, at }] of agents.entries()) {
       out.fill(0, offset + at.observation, offset + at.status + STATUS_SPACE.size);
       if (value[id] === undefined) continue;
       writers[i](value[id], out, offset + at.observation);

@@ -4,7 +4,7 @@ import type { MaybePromise } from '../core/promise.js';
 import type { Frame, Info } from './env.js';
 import type { Space } from './spaces.js';
 
-/** One row per sub-environment, laid flat. The arrays are reused by the next call: copy what you keep. */
+/** Flat arrays with one row per sub-environment. The next call reuses the arrays: copy what you keep. */
 export interface VectorBatch {
   /** What each row sees now. Where an episode just ended, that is the start of the next one. */
   readonly observations: Float32Array;
@@ -12,12 +12,12 @@ export interface VectorBatch {
   readonly actionMasks: Float32Array;
   readonly rewards: Float64Array;
   readonly terminated: Uint8Array;
-  /** Never set together with `terminated`, which wins. */
+  /** 1 where the episode was cut off. If it also terminated, only `terminated` is set. */
   readonly truncated: Uint8Array;
   /** The true last observation, in rows whose episode just ended. */
   readonly finalObservations: Float32Array;
   readonly finalActionMasks: Float32Array;
-  /** The return and length of each row's episode up to this step, so the totals where it just ended. */
+  /** The return and length of each row's episode up to this step. Where an episode just ended, these are its totals. */
   readonly episodeReturns: Float64Array;
   readonly episodeLengths: Float64Array;
   /** The `info` of each row's last step, or of its reset before any step. */
@@ -41,7 +41,7 @@ export interface VectorEnv {
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly maxEpisodeSteps: number | undefined;
-  /** Undefined unless it is a `ParallelEnv`. */
+  /** The ids of a `ParallelEnv`'s agents. Undefined for any other environment. */
   readonly possibleAgents: readonly string[] | undefined;
   /** Starts an episode in every row. The seed also decides the seeds of all later episodes. */
   reset(options?: { seed?: number }): MaybePromise<VectorBatch>;
@@ -49,19 +49,22 @@ export interface VectorEnv {
   step(actions: ArrayLike<number>): MaybePromise<VectorBatch>;
   close(): Promise<void>;
 
-  /** @internal Where observations are stacked: how many, and the space of one. */
+  /** @internal If observations are stacked: the number of frames, and the space of one frame. */
   readonly frames: { count: number; space: Space } | undefined;
-  /** @internal Missing when only the calling thread can build the environment. */
+  /** @internal How a worker builds this environment. Undefined if only the calling thread can build it. */
   readonly recipe: EnvRecipe | undefined;
-  /** @internal Builds a separate copy, by default with as many rows. Missing for a live environment, of which there is only one. */
+  /**
+   * @internal Builds a separate copy, by default with as many rows. Undefined if the user passed an environment object,
+   * which can't be copied.
+   */
   readonly duplicate: ((numEnvs?: number) => Promise<VectorEnv>) | undefined;
-  /** @internal Draws the first row, if the environment can. */
+  /** @internal Renders the first row. Undefined if the environment can't render. */
   readonly render: (() => MaybePromise<Frame>) | undefined;
-  /** @internal The latest batch while every row has an open episode. */
+  /** @internal The latest batch, or undefined unless every row has an open episode. */
   readonly current: VectorBatch | undefined;
-  /** @internal Called after each step, which waits for it. */
+  /** @internal Called after each step. The step waits for the promise that it may return. */
   onStep: ((batch: VectorBatch) => MaybePromise<void>) | undefined;
-  /** @internal Starts one episode per seed, in the first rows. A row rests once its episode ends. */
+  /** @internal Starts one episode per seed, in the first rows. A row is not reset or stepped once its episode ends. */
   playOnce(seeds: readonly number[]): MaybePromise<VectorBatch>;
   /** @internal The open episodes as plain data, if the environment can give them. */
   suspend(): unknown;

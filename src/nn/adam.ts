@@ -2,7 +2,8 @@ import { adamUpdate, type Operands, type Tensor, tf } from '../engine/index.js';
 
 const BETA1 = 0.9;
 const BETA2 = 0.999;
-// Larger than PyTorch's 1e-8, as is usual in RL, so that a vanishing gradient does not take full-sized steps.
+// Adam's ε is larger than PyTorch's 1e-8, as is usual in RL, so that a vanishing gradient does not take full-sized
+// steps.
 const EPSILON = 1e-5;
 
 /** Records one Adam step on the network `name`, clipping the gradient's norm first. Returns that norm. */

@@ -29,7 +29,7 @@ export interface CnnSettings extends CnnOptions {
   maxLayers: number;
 }
 
-const sizes = (most: number) => z.array(count.max(most)).min(1).max(32).readonly().optional();
+const sizes = (max: number) => z.array(count.max(max)).min(1).max(32).readonly().optional();
 
 /** @internal */
 export const cnnSchema = z
@@ -53,7 +53,10 @@ export const cnnSchema = z
     error: 'has its minChannels above its maxChannels',
   });
 
-/** By the shorter side of an image. The largest is the network of Mnih et al. (2015). */
+/**
+ * The default layers for an image whose shorter side is at least `from`. The first is the network of Mnih et al.
+ * (2015).
+ */
 const DEFAULTS = [
   { from: 64, channels: [32, 64, 64], kernels: [8, 4, 3], strides: [4, 2, 1] },
   { from: 28, channels: [16, 32, 32], kernels: [3, 3, 3], strides: [2, 2, 2] },
@@ -61,10 +64,10 @@ const DEFAULTS = [
   { from: 0, channels: [16, 16], kernels: [3, 3], strides: [1, 2] },
 ];
 
-/** The encoder that a space calls for, if any. */
+/** The encoder for an observation space. Undefined if there is no image to convolve and `lstm` is 0. */
 export function encoderFor(
   space: Space,
-  { cnn, ...reading }: { cnn?: CnnSettings; swapChannels?: boolean; stacked?: boolean },
+  { cnn, ...imageOptions }: { cnn?: CnnSettings; swapChannels?: boolean; stacked?: boolean },
   lstm: number,
 ): Encoder | undefined {
   const padding = cnn ? cnn.padding : 'same';
@@ -73,13 +76,15 @@ export function encoderFor(
   for (const leaf of leavesOf(space)) {
     const start = features;
     features += featureCount(leaf);
-    if (!cnn || !isImage(leaf, reading)) continue;
-    const shape = imageShapeOf(leaf, reading);
-    const usual = DEFAULTS.find(({ from }) => Math.min(shape.height, shape.width) >= from) as (typeof DEFAULTS)[number];
-    const layers = Array.from(cnn.channels ?? cnn.kernels ?? cnn.strides ?? usual.channels, (_, i) => ({
-      channels: cnn.channels?.[i] ?? usual.channels[i] ?? 32,
-      kernel: cnn.kernels?.[i] ?? usual.kernels[i] ?? 3,
-      stride: cnn.strides?.[i] ?? usual.strides[i] ?? 1,
+    if (!cnn || !isImage(leaf, imageOptions)) continue;
+    const shape = imageShapeOf(leaf, imageOptions);
+    const defaults = DEFAULTS.find(
+      ({ from }) => Math.min(shape.height, shape.width) >= from,
+    ) as (typeof DEFAULTS)[number];
+    const layers = Array.from(cnn.channels ?? cnn.kernels ?? cnn.strides ?? defaults.channels, (_, i) => ({
+      channels: cnn.channels?.[i] ?? defaults.channels[i] ?? 32,
+      kernel: cnn.kernels?.[i] ?? defaults.kernels[i] ?? 3,
+      stride: cnn.strides?.[i] ?? defaults.strides[i] ?? 1,
       residual: false,
     }));
     const image = { ...shape, start, layers };

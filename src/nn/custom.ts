@@ -4,24 +4,27 @@ import type { Random } from '../core/random.js';
 import { show } from '../core/text.js';
 import { type Tensor, tf } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
-import { freshWeight } from './encoder.js';
+import { randomTensorWeight } from './encoder.js';
 
-/** What one of an algorithm's networks is for. */
+/** Describes which of an algorithm's networks is being built or run. */
 interface NetworkRole {
-  /** Such as `actor`, `critic` or `q`. */
+  /** The network's name, such as `actor`, `critic` or `q`. */
   name: string;
-  /** Its input has the features of the observation, then any others, such as a critic's action. */
+  /** The width of the input: the observation's features, then any extra inputs, such as a critic's action. */
   inputs: number;
   outputs: number;
 }
 
-/** Stands in for every network of an algorithm. */
+/** A user's network, which replaces every network of an algorithm. */
 export interface CustomNetwork {
-  /** By name, a shape, which Finch fills, or a tensor of starting values. Draw any randomness from `random`. */
+  /**
+   * The parameters by name: each a shape, which Finch initialises, or a tensor of starting values. Draw any randomness
+   * from `random`.
+   */
   parameters(
     role: NetworkRole & { observationSpace: Space; random: Random },
   ): Record<string, readonly number[] | Tensor>;
-  /** Maps [rows, inputs] to [rows, outputs]. It is traced. */
+  /** Maps [rows, inputs] to [rows, outputs]. It is traced once and compiled, as by `jit`. */
   forward(parameters: Readonly<Record<string, Tensor>>, input: Tensor, role: NetworkRole): Tensor;
 }
 
@@ -39,7 +42,7 @@ const parametersSchema = z.record(
 );
 
 /** The shapes of a custom network's parameters, and their starting values in that order. */
-export function startCustom(
+export function initializeCustom(
   network: CustomNetwork,
   role: Parameters<CustomNetwork['parameters']>[0],
 ): { shapes: Record<string, number[]>; values: number[] } {
@@ -53,7 +56,7 @@ export function startCustom(
       const length = tf.util.sizeFromShape(shapes[name]);
       values = values.concat(
         Array.isArray(given)
-          ? Array.from({ length }, () => freshWeight(given, role.random))
+          ? Array.from({ length }, () => randomTensorWeight(given, role.random))
           : Array.from(given.dataSync()),
       );
     }

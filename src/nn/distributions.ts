@@ -25,7 +25,7 @@ export interface Distribution {
   entropy(): Tensor;
 }
 
-// Finite, because -Infinity times a zero probability would make the entropy and its gradient NaN.
+// The score of an illegal action. -Infinity times a zero probability would make the entropy and its gradient NaN.
 const ILLEGAL = -1e9;
 
 /** Pushes the scores of illegal actions so low that they are never chosen and get no gradient. */
@@ -38,7 +38,7 @@ export function bestAction(scores: Tensor): Tensor {
   return tf.reshape(tf.cast(tf.argMax(scores, 1), 'float32'), [-1, 1]);
 }
 
-/** Logits with Gumbel noise: the highest is a sample of their softmax. */
+/** Adds Gumbel noise to logits. The index of the highest result is a sample from their softmax. */
 export function gumbel(logits: Tensor, noise: Noise): Tensor {
   return tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))));
 }
@@ -98,7 +98,7 @@ function gaussian(mean: Tensor, logStd: Tensor): Distribution {
   };
 }
 
-/** The network that `policyDistribution` needs for an action space. It starts close to uniform. */
+/** The network that `policyDistribution` needs for an action space. Its initial outputs are close to zero. */
 export function policyNetwork(actionSpace: Space, { logStd = 0 }: { logStd?: number } = {}): NetworkSpec {
   if (actionSpace.kind !== 'Box') return { outputs: maskSize(actionSpace), outputGain: 0.01 };
   return { outputs: actionSpace.size, outputGain: 0.01, free: new Array<number>(actionSpace.size).fill(logStd) };

@@ -8,22 +8,27 @@ export interface ConvLayer {
   channels: number;
   kernel: number;
   stride: number;
-  /** Adds its result to the layer before, before the relu. With zero weights it changes nothing. */
+  /**
+   * Whether the layer adds its result to the layer before's, ahead of the relu. With zero weights it is the identity.
+   */
   residual: boolean;
 }
 
 export interface ImageEncoder extends ImageShape {
-  /** Where the image lies among the observation's features. */
+  /** The index of the image's first pixel among the observation's features. */
   start: number;
   layers: ConvLayer[];
 }
 
-/** It gives each CNN's last activations as [height, width, channels], the other features, and the LSTM's output. */
+/**
+ * An encoder's shape. Its output is each CNN's last activations as [height, width, channels], then the other features,
+ * then the LSTM's output.
+ */
 export interface Encoder {
   /** The width of the observation's features. */
   features: number;
   images: ImageEncoder[];
-  /** Residual layers always have `same`. */
+  /** The padding of the convolutions. Residual layers always use `same`. */
   padding: 'same' | 'valid';
   /** The LSTM's width, or 0 for none. */
   lstm: number;
@@ -45,33 +50,37 @@ export function lastChannels({ layers }: ImageEncoder): number {
   return layers[layers.length - 1].channels;
 }
 
-/** The width of what the LSTM is given: all of the encoder's output but its own. */
+/** The width of the LSTM's input, which is the encoder's output without the LSTM's own. */
 export function encodedSize({ features, images, padding }: Encoder): number {
   return features + sum(images.map((image) => positionsOf(image, padding) * lastChannels(image) - pixelCount(image)));
 }
 
 /**
- * Each convolution's filter, [kernel, kernel, inputs, channels], and bias. Then the LSTM's input weights, recurrent
- * weights and bias, with the gates side by side in PyTorch's order: input, forget, cell, output.
+ * The shapes of an encoder's parameters: each convolution's filter, [kernel, kernel, inputs, channels], and bias; then
+ * the LSTM's input weights, recurrent weights and bias, with the gates side by side in PyTorch's order: input, forget,
+ * cell, output.
  */
 export function encoderShapes(encoder: Encoder): number[][] {
   const { images, lstm } = encoder;
-  const convolutions = images.flatMap(({ layers, frames, channels: colours }) =>
+  const convolutions = images.flatMap(({ layers, frames, channels: imageChannels }) =>
     layers.flatMap(({ kernel, channels }, i) => [
-      [kernel, kernel, layers[i - 1]?.channels ?? frames * colours, channels],
+      [kernel, kernel, layers[i - 1]?.channels ?? frames * imageChannels, channels],
       [channels],
     ]),
   );
   return lstm === 0 ? convolutions : [...convolutions, [encodedSize(encoder), 4 * lstm], [lstm, 4 * lstm], [4 * lstm]];
 }
 
-/** A fresh weight of a tensor whose last axis is its outputs. A filter's are larger, to make up for the relu. */
-export function freshWeight(shape: readonly number[], random: Random): number {
+/**
+ * Draws an initial weight for a tensor whose last axis is its outputs. A bias starts at zero, and a filter has twice
+ * the variance, to make up for the relu.
+ */
+export function randomTensorWeight(shape: readonly number[], random: Random): number {
   const inputs = tf.util.sizeFromShape(shape.slice(0, -1));
   return shape.length < 2 ? 0 : random.uniform(-1, 1) * Math.sqrt((shape.length > 2 ? 6 : 3) / inputs);
 }
 
-/** A forget gate starts open, so that memories last long enough to be learned from. */
+/** The forget gate's initial bias. The gate starts open, so that memories last long enough to be learned from. */
 export const FORGET_BIAS = 1;
 
 function convolve(image: ImageEncoder, padding: Encoder['padding'], parameters: Tensor[], pixels: Tensor): Tensor {
@@ -96,26 +105,28 @@ function convolve(image: ImageEncoder, padding: Encoder['padding'], parameters: 
   return tf.reshape(tf.relu(x), [rows, -1]);
 }
 
-/** Where an LSTM's state, [sequences, 2 × width], comes from and goes to. */
+/** An LSTM's incoming state, [sequences, 2 × width], and the callback that receives its final state. */
 export interface Recurrence {
   state: Tensor;
-  /** For rows that are `steps` steps of several sequences, step by step: [rows, 1], and 0 where an episode starts. */
+  /**
+   * Given when the rows are several steps of each sequence, in time-major order: [rows, 1], 0 where an episode starts.
+   */
   keep?: Tensor;
   save?(state: Tensor): void;
 }
 
-function remember(
+function runLstm(
   [inputWeights, recurrentWeights, bias]: Tensor[],
   x: Tensor,
   { state, keep, save }: Recurrence,
 ): Tensor {
   const steps = x.shape[0] / state.shape[0];
-  const driven = tf.split(tf.add(tf.matMul(x, inputWeights), bias), steps);
+  const projectedInputs = tf.split(tf.add(tf.matMul(x, inputWeights), bias), steps);
   const kept = keep && tf.split(keep, steps);
   let [hidden, cell] = tf.split(state, 2, 1);
-  const outputs = driven.map((drive, step) => {
+  const outputs = projectedInputs.map((projected, step) => {
     if (kept) [hidden, cell] = [tf.mul(hidden, kept[step]), tf.mul(cell, kept[step])];
-    const [input, forget, candidate, output] = tf.split(tf.add(drive, tf.matMul(hidden, recurrentWeights)), 4, 1);
+    const [input, forget, candidate, output] = tf.split(tf.add(projected, tf.matMul(hidden, recurrentWeights)), 4, 1);
     cell = tf.add(tf.mul(tf.sigmoid(forget), cell), tf.mul(tf.sigmoid(input), tf.tanh(candidate)));
     hidden = tf.mul(tf.sigmoid(output), tf.tanh(cell));
     return hidden;
@@ -140,6 +151,6 @@ export function encode(
     ...images.map((image, i) => convolve(image, padding, rest, columns(image.start, ends[i])[0])),
     ...[0, ...ends].flatMap((from, i) => columns(from, images[i]?.start ?? features)),
   ];
-  // The dense layers also see the present directly, so a task that needs no memory is no harder with it.
-  return lstm === 0 ? parts : [...parts, remember(rest, tf.concat(parts, 1), recurrence())];
+  // The dense layers also get the current features directly, so an LSTM makes a task that needs no memory no harder.
+  return lstm === 0 ? parts : [...parts, runLstm(rest, tf.concat(parts, 1), recurrence())];
 }

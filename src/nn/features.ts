@@ -5,7 +5,9 @@ import { isImage, type Stacking } from './images.js';
 /** Normalised observations are cut off at this many standard deviations. */
 const LIMIT = 10;
 
-/** How many inputs a network has for an observation: one per Box element or switch, one per discrete choice. */
+/**
+ * How many inputs a network has for an observation: one per Box or MultiBinary element, and one per discrete choice.
+ */
 export function featureCount(space: Space): number {
   return leavesOf(space).reduce((total, leaf) => total + (leaf.kind === 'Box' ? leaf.size : maskSize(leaf)), 0);
 }
@@ -15,7 +17,7 @@ interface Scaling {
   scale: Tensor;
 }
 
-/** From its bounds to 0 and 1, if they are finite and the same everywhere. */
+/** Rescales pixels from their bounds to [0, 1], if the bounds are finite and the same for every pixel. */
 function toUnit({ low, high }: Box, pixels: Tensor): Tensor {
   const range = high[0] - low[0];
   if (!(range > 0 && range < 1e30) || low.some((bound, i) => bound !== low[0] || high[i] !== high[0])) return pixels;
@@ -23,8 +25,8 @@ function toUnit({ low, high }: Box, pixels: Tensor): Tensor {
 }
 
 /**
- * Turns the observations that start at column `first` of a flat batch into network inputs. Choices become one-hot.
- * `scaling` applies to Box elements, but with `images` not to those of an image.
+ * Turns the observations that start at column `first` of a flat batch into network inputs. Discrete values become
+ * one-hot. `scaling` normalises Box elements. If `images` is given, images are rescaled by their bounds instead.
  */
 export function toFeatures(
   space: Space,

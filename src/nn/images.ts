@@ -2,7 +2,7 @@
 import { type Box, leavesOf, type Space } from '../env/spaces.js';
 
 export interface ImageShape {
-  /** Stacked frames, whose channels are joined. */
+  /** The number of stacked frames. The CNN treats their channels as those of one image. */
   frames: number;
   channels: number;
   height: number;
@@ -15,32 +15,38 @@ export interface Stacking {
   stacked?: boolean;
 }
 
-const LEAST_SIDE = 5;
+const MIN_SIDE = 5;
 
-const frameOf = ({ shape }: Box, { stacked }: Stacking): readonly number[] => (stacked ? shape.slice(1) : shape);
+const frameShapeOf = ({ shape }: Box, { stacked }: Stacking): readonly number[] => (stacked ? shape.slice(1) : shape);
 
-/** Three axes, or four for a stack, of which two are long enough to be sides. Bytes may be one plane. */
+/**
+ * Whether a space is an image: a Box with three axes, or four for a stack, of which two are long enough to be height
+ * and width. A uint8 Box may also have just two axes.
+ */
 export function isImage(space: Space, stacking: Stacking): space is Box {
   if (space.kind !== 'Box') return false;
-  const frame = frameOf(space, stacking);
+  const frame = frameShapeOf(space, stacking);
   const hasAxes = frame.length === 3 || frame.length === 4 || (frame.length === 2 && space.dtype === 'uint8');
-  return hasAxes && frame.slice(-3).filter((side) => side >= LEAST_SIDE).length >= 2;
+  return hasAxes && frame.slice(-3).filter((side) => side >= MIN_SIDE).length >= 2;
 }
 
 export function imagesIn(space: Space, stacking: Stacking): Box[] {
   return leavesOf(space).filter((leaf) => isImage(leaf, stacking));
 }
 
-/** The order that a shape suggests, if it suggests one. Channels are few, and height and width are often equal. */
+/**
+ * Guesses from an image's shape whether its channels come last, given that channels are few and that height and width
+ * are often equal. Undefined if the shape gives no hint.
+ */
 export function looksChannelsLast(image: Box, stacking: Stacking): boolean | undefined {
-  const [first, middle, last] = frameOf(image, stacking).slice(-3);
+  const [first, middle, last] = frameShapeOf(image, stacking).slice(-3);
   if (last === undefined || first === last) return undefined;
-  const isSquare = middle >= LEAST_SIDE && (middle === first || middle === last);
+  const isSquare = middle >= MIN_SIDE && (middle === first || middle === last);
   return isSquare ? middle === first : last < first;
 }
 
 export function imageShapeOf(image: Box, settings: Stacking & { swapChannels?: boolean }): ImageShape {
-  const frame = frameOf(image, settings);
+  const frame = frameShapeOf(image, settings);
   const channelsLast = frame.length > 2 && (settings.swapChannels ?? looksChannelsLast(image, settings) ?? false);
   const [a, b, c] = [1, ...frame].slice(-3);
   const [channels, height, width] = channelsLast ? [c, a, b] : [a, b, c];

@@ -1,6 +1,6 @@
 import type { Random } from '../core/random.js';
 import { type Tensor, tf } from '../engine/index.js';
-import { type Encoder, encodedSize, encoderShapes, FORGET_BIAS, freshWeight } from './encoder.js';
+import { type Encoder, encodedSize, encoderShapes, FORGET_BIAS, randomTensorWeight } from './encoder.js';
 
 const ACTIVATIONS = {
   tanh: (x: Tensor): Tensor => tf.tanh(x),
@@ -17,21 +17,24 @@ export const ACTIVATION_NAMES = Object.keys(ACTIVATIONS) as Activation[];
 
 export interface HiddenLayer {
   width: number;
-  /** Adds its product to the layer before, before the activation. With zero weights it changes nothing. */
+  /**
+   * Whether the layer adds its result to the layer before's, ahead of the activation. With zero weights it is the
+   * identity.
+   */
   residual: boolean;
 }
 
 /** The shape of one network. */
 export interface Architecture {
   kind: 'mlp';
-  /** Of the first dense layer, which follows the encoder if there is one. */
+  /** The input width of the first dense layer, which follows the encoder if there is one. */
   inputs: number;
   hidden: HiddenLayer[];
-  /** Zero for a network that is only free parameters. */
+  /** The output width. Zero for a network that has only free parameters. */
   outputs: number;
   activation: Activation;
   layerNorm: boolean;
-  /** Each weight after the first layer has a learned noise scale (Fortunato et al., 2018). */
+  /** Whether each weight after the first layer has a learned noise scale (Fortunato et al., 2018). */
   noisy: boolean;
   /** How many trainable numbers belong to no layer, such as a policy's log standard deviations. */
   free: number;
@@ -47,22 +50,23 @@ export interface Layer {
   residual: boolean;
   weight: number;
   bias: number;
-  /** The gain of the LayerNorm on this layer's input; the shift follows it. */
+  /** The offset of the gain of the LayerNorm on this layer's input. The shift follows the gain. */
   norm: number | undefined;
-  /** The noise scales of the weights and then of the bias. */
+  /** The offset of the noise scales: the weights', then the bias's. */
   sigma: number | undefined;
 }
 
-export interface ParameterLayout {
+/** Where everything lies in a network's flat parameters. */
+export interface ParameterOffsets {
   /** The hidden layers, then the output layer. */
   layers: Layer[];
-  /** After them, the tensors of the encoder or of a custom network. */
+  /** The tensors of the encoder or of a custom network, which follow the layers. */
   tensors: { offset: number; shape: number[]; size: number }[];
   free: number;
   size: number;
 }
 
-export function layoutOf(architecture: Architecture): ParameterLayout {
+export function layoutOf(architecture: Architecture): ParameterOffsets {
   const { hidden, outputs, layerNorm, noisy, encoder, custom } = architecture;
   const layers: Layer[] = [];
   let inputs = architecture.inputs;
@@ -134,7 +138,7 @@ export function forward(
     const normalized = layer.norm === undefined ? x : normalize(x, parameters[next++], parameters[next++]);
     const scales = layer.sigma === undefined ? undefined : [parameters[next++], parameters[next++]];
     if (scales && normal) {
-      // Factorised: one draw for each input and each output, and not one for each weight.
+      // The noise is factorised: one draw for each input and each output, rather than one for each weight.
       const [rows, columns] = [normal([layer.inputs, 1]), normal([layer.outputs])].map((z) =>
         tf.mul(tf.sign(z), tf.sqrt(tf.abs(z))),
       );
@@ -147,7 +151,7 @@ export function forward(
   return x;
 }
 
-/** A fresh weight, with variance 1 / inputs, which keeps the scale of a signal from layer to layer. */
+/** Draws an initial weight with variance 1 / inputs, which keeps the scale of a signal from layer to layer. */
 export function randomWeight(inputs: number, random: Random): number {
   return random.uniform(-1, 1) * Math.sqrt(3 / inputs);
 }
@@ -157,23 +161,23 @@ export function initialWeights(
   { outputGain, free, noise }: { outputGain: number; free: readonly number[]; noise: number },
   random: Random,
 ): Float32Array {
-  const layout = layoutOf(architecture);
-  const weights = new Float32Array(layout.size);
-  for (const layer of layout.layers) {
-    const isOutput = layer === layout.layers.at(-1);
+  const offsets = layoutOf(architecture);
+  const weights = new Float32Array(offsets.size);
+  for (const layer of offsets.layers) {
+    const isOutput = layer === offsets.layers.at(-1);
     for (let i = layer.weight; i < layer.bias; i++)
       weights[i] = randomWeight(layer.inputs, random) * (isOutput ? outputGain : 1);
-    // With few inputs, units without a bias would all bend at the origin.
+    // Hidden biases are random, since with few inputs and zero biases every unit would switch at the origin.
     for (let i = 0; i < layer.outputs && !isOutput; i++)
       weights[layer.bias + i] = random.uniform(-1, 1) / Math.sqrt(layer.inputs);
     if (layer.norm !== undefined) weights.fill(1, layer.norm, layer.norm + layer.inputs);
     if (layer.sigma !== undefined)
       weights.fill(noise / Math.sqrt(layer.inputs), layer.sigma, layer.sigma + (layer.inputs + 1) * layer.outputs);
   }
-  for (const { offset, shape, size } of architecture.encoder ? layout.tensors : [])
-    for (let i = 0; i < size; i++) weights[offset + i] = freshWeight(shape, random);
+  for (const { offset, shape, size } of architecture.encoder ? offsets.tensors : [])
+    for (let i = 0; i < size; i++) weights[offset + i] = randomTensorWeight(shape, random);
   const lstm = architecture.encoder?.lstm ?? 0;
-  weights.fill(FORGET_BIAS, layout.free - 3 * lstm, layout.free - 2 * lstm);
-  weights.set(free, layout.free);
+  weights.fill(FORGET_BIAS, offsets.free - 3 * lstm, offsets.free - 2 * lstm);
+  weights.set(free, offsets.free);
   return weights;
 }

@@ -3,26 +3,26 @@ import type { Random } from '../core/random.js';
 import type { Tensor } from '../engine/index.js';
 import type { Space } from '../env/spaces.js';
 import { type CnnOptions, type CnnSettings, cnnSchema, encoderFor } from './cnn-options.js';
-import { type CustomNetwork, startCustom } from './custom.js';
+import { type CustomNetwork, initializeCustom } from './custom.js';
 import { encodedSize } from './encoder.js';
 import { featureCount } from './features.js';
 import { ACTIVATION_NAMES, type Activation, type Architecture, initialWeights } from './mlp.js';
 
 /** What an algorithm asks of a network. The hidden layers come from the `net` option, and then evolve. */
 export interface NetworkSpec {
-  /** How many numbers it gives per row. Zero, the default, makes a network of free parameters alone. */
+  /** The number of outputs per row. Zero, the default, makes a network that has only free parameters. */
   outputs?: number;
   /** How many inputs follow the observation, such as a critic's action. Default 0. */
   extraInputs?: number;
-  /** Scales the first weights of the output layer. Default 1. */
+  /** Scales the initial weights of the output layer. Default 1. */
   outputGain?: number;
   /** The starting values of trainable numbers that don't depend on the input. */
   free?: readonly number[];
-  /** Keeps a second copy of the weights, which trails the first. */
+  /** Whether to keep a target network: a second copy of the weights that follows the first slowly. */
   target?: boolean;
-  /** Above 0, layers after the first are noisy, and their noise starts at this over the root of their inputs. */
+  /** NoisyNet's σ₀. Above 0, layers after the first are noisy, with an initial noise scale of σ₀ / √inputs. */
   noise?: number;
-  /** In a multi-agent algorithm: the agents whose observations it is given, in order. */
+  /** In a multi-agent algorithm: the agents whose observations the network is given, in order. */
   observes?: readonly string[];
 }
 
@@ -44,7 +44,7 @@ export interface Network {
   readonly free: Tensor;
 }
 
-/** A network and its optimiser, as plain data. Each array has the layout of the architecture. */
+/** A network and its optimiser, as plain data. `weights`, `m`, `v` and `target` all have the same order. */
 export interface NetworkState {
   architecture: Architecture;
   weights: Float32Array;
@@ -97,10 +97,10 @@ export interface NetSettings {
   maxWidth: number;
   minLayers: number;
   maxLayers: number;
-  /** Missing where images are flattened. */
+  /** The CNN's settings. Undefined if images are flattened. */
   cnn?: CnnSettings;
   lstm?: number;
-  /** Whether images have their channels last. Missing until the user has said, and then their shapes decide. */
+  /** Whether images have their channels last. If the user has not said, it is guessed from each image's shape. */
   swapChannels?: boolean;
   /** Whether observations are frame stacks. */
   stacked?: boolean;
@@ -139,41 +139,43 @@ export function resolveNet(
   return net;
 }
 
-/** What a network is built for. */
-interface NetworkPlan {
+/** What `createNetwork` is asked to build. */
+interface NetworkRequest {
   name: string;
   spec: Required<NetworkSpec>;
-  /** Of what it observes. */
+  /** The space of the observations that the network is given. */
   space: Space;
   recurrent: boolean;
   custom: CustomNetwork | undefined;
 }
 
 export function createNetwork(
-  { name, spec, space, recurrent, custom }: NetworkPlan,
+  { name, spec, space, recurrent, custom }: NetworkRequest,
   net: NetSettings,
   random: Random,
 ): NetworkState {
   const { outputs } = spec;
   const inputs = featureCount(space) + spec.extraInputs;
-  const own =
-    custom && outputs > 0 ? startCustom(custom, { name, inputs, outputs, observationSpace: space, random }) : undefined;
-  const layered = outputs > 0 && !own;
-  const encoder = layered ? encoderFor(space, net, recurrent ? (net.lstm ?? DEFAULT_LSTM) : 0) : undefined;
+  const customParameters =
+    custom && outputs > 0
+      ? initializeCustom(custom, { name, inputs, outputs, observationSpace: space, random })
+      : undefined;
+  const hasLayers = outputs > 0 && !customParameters;
+  const encoder = hasLayers ? encoderFor(space, net, recurrent ? (net.lstm ?? DEFAULT_LSTM) : 0) : undefined;
   const architecture: Architecture = {
     kind: 'mlp',
     inputs: encoder ? encodedSize(encoder) + encoder.lstm + spec.extraInputs : inputs,
-    hidden: layered ? net.hidden.map((width) => ({ width, residual: false })) : [],
+    hidden: hasLayers ? net.hidden.map((width) => ({ width, residual: false })) : [],
     outputs,
     activation: net.activation,
     layerNorm: net.layerNorm,
     noisy: spec.noise > 0,
     free: spec.free.length,
     ...(encoder && { encoder }),
-    ...(own && { custom: own.shapes }),
+    ...(customParameters && { custom: customParameters.shapes }),
   };
   const weights = initialWeights(architecture, spec, random);
-  if (own) weights.set(own.values);
+  if (customParameters) weights.set(customParameters.values);
   const state = {
     architecture,
     weights,

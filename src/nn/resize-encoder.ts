@@ -1,4 +1,5 @@
-// Changes to a network's CNNs and LSTM. As with dense layers, growing keeps the outputs, and the optimiser's state moves along.
+// Resizes a network's CNNs and LSTM. As with dense layers, growing keeps the outputs, and Adam's moments are carried
+// over.
 import type { Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
 import {
@@ -6,27 +7,29 @@ import {
   type Encoder,
   encodedSize,
   FORGET_BIAS,
-  freshWeight,
   lastChannels,
   positionsOf,
+  randomTensorWeight,
 } from './encoder.js';
-import { layoutOf, type ParameterLayout } from './mlp.js';
+import { layoutOf, type ParameterOffsets } from './mlp.js';
 import type { NetworkState } from './network.js';
-import { fresh, keptUnits, meanOf, NEW, range, rebuild, tiedTo, unchanged } from './resize.js';
+import { keptUnits, meanOf, NEW, newUnits, range, rebuild, residualGroup, unchanged } from './resize.js';
 
-type Placed = ParameterLayout['tensors'][number];
+type TensorPlace = ParameterOffsets['tensors'][number];
 
 /** A layer of the new CNN. `from` is the old layer that it continues or is modelled on, and `units` its old channels. */
-interface ConvOrigin {
+interface ConvMapping {
   layer: ConvLayer;
   from: number;
   units: number[];
   isNew?: boolean;
 }
 
-/** Where a tensor's entries come from: for each axis, each place's old index or `NEW`. */
-interface TensorOrigin {
-  from: Placed;
+/**
+ * How a new tensor maps to an old one: for each axis, each position's old index or `NEW`. `start` gives new entries.
+ */
+interface TensorMapping {
+  from: TensorPlace;
   axes: number[][];
   start(place: number[], shape: number[]): number;
 }
@@ -40,11 +43,16 @@ function firstTensor({ images }: Encoder, image: number): number {
   return 2 * sum(images.slice(0, image).map(({ layers }) => layers.length));
 }
 
-function unchangedLayers(encoder: Encoder, image: number): ConvOrigin[] {
+function unchangedLayers(encoder: Encoder, image: number): ConvMapping[] {
   return encoder.images[image].layers.map((layer, from) => ({ layer, from, units: range(layer.channels) }));
 }
 
-function moveTensor(old: NetworkState, next: NetworkState, to: Placed, { from, axes, start }: TensorOrigin): void {
+function moveTensor(
+  old: NetworkState,
+  next: NetworkState,
+  to: TensorPlace,
+  { from, axes, start }: TensorMapping,
+): void {
   const moment = meanOf(old.v, from.offset, from.size);
   const place = axes.map(() => 0);
   for (let at = to.offset; at < to.offset + to.size; at++) {
@@ -65,26 +73,26 @@ function moveTensor(old: NetworkState, next: NetworkState, to: Placed, { from, a
 /** Rebuilds a network with other layers for one image, or other units for the LSTM. */
 function rebuildEncoder(
   old: NetworkState,
-  change: { image?: number; layers?: ConvOrigin[]; cells?: number[] },
+  change: { image?: number; layers?: ConvMapping[]; lstmUnits?: number[] },
   random: Random,
 ): NetworkState {
   const before = encoderOf(old);
   const { layers: dense, tensors } = layoutOf(old.architecture);
-  const { cells = range(before.lstm) } = change;
+  const { lstmUnits = range(before.lstm) } = change;
   const stacks = before.images.map(
     (_, image) => (image === change.image && change.layers) || unchangedLayers(before, image),
   );
   const images = before.images.map((image, i) => ({ ...image, layers: stacks[i].map(({ layer }) => layer) }));
   const shifted = (units: number[], by: number): number[] => units.map((unit) => (unit === NEW ? NEW : unit + by));
-  /** A new unit gets weights from the old inputs. Nothing flows out of it yet. */
+  /** Initialises a weight: random from an old input to a new unit, and zero out of a new unit, so no output changes. */
   const incoming =
-    (inputs: number[], outputs: number[]): TensorOrigin['start'] =>
+    (inputs: number[], outputs: number[]): TensorMapping['start'] =>
     (place, shape) =>
       inputs[place[place.length - 2]] !== NEW && outputs[place[place.length - 1]] === NEW
-        ? freshWeight(shape, random)
+        ? randomTensorWeight(shape, random)
         : 0;
 
-  const origins: TensorOrigin[] = [];
+  const mappings: TensorMapping[] = [];
   let encoded: number[] = [];
   let base = 0;
   for (const [i, image] of before.images.entries()) {
@@ -95,12 +103,12 @@ function rebuildEncoder(
       const taps = range(layer.kernel)
         .map((tap) => tap - (layer.kernel - side) / 2)
         .map((tap) => (isNew || tap < 0 || tap >= side ? NEW : tap));
-      origins.push({
+      mappings.push({
         from: filter,
         axes: [taps, taps, inputs, units],
         start: layer.residual ? () => 0 : incoming(inputs, units),
       });
-      origins.push({ from: bias, axes: [isNew ? fresh(units.length) : units], start: () => 0 });
+      mappings.push({ from: bias, axes: [isNew ? newUnits(units.length) : units], start: () => 0 });
       inputs = units;
     }
     const [positions, depth] = [positionsOf(image, before.padding), lastChannels(image)];
@@ -110,36 +118,40 @@ function rebuildEncoder(
   const size = encodedSize(before);
   encoded = encoded.concat(shifted(range(size - base), base));
   if (before.lstm > 0) {
-    const gates = range(4).flatMap((gate) => shifted(cells, gate * before.lstm));
+    const gates = range(4).flatMap((gate) => shifted(lstmUnits, gate * before.lstm));
     const [input, recurrent, bias] = tensors.slice(-3);
-    origins.push(
+    mappings.push(
       { from: input, axes: [encoded, gates], start: incoming(encoded, gates) },
-      { from: recurrent, axes: [cells, gates], start: incoming(cells, gates) },
-      { from: bias, axes: [gates], start: ([column]) => (Math.floor(column / cells.length) === 1 ? FORGET_BIAS : 0) },
+      { from: recurrent, axes: [lstmUnits, gates], start: incoming(lstmUnits, gates) },
+      {
+        from: bias,
+        axes: [gates],
+        start: ([column]) => (Math.floor(column / lstmUnits.length) === 1 ? FORGET_BIAS : 0),
+      },
     );
   }
 
   const others = size + before.lstm;
-  const rows = encoded.concat(shifted(cells, size), shifted(range(old.architecture.inputs - others), others));
-  const front = { inputs: rows.length, encoder: { ...before, images, lstm: cells.length } };
+  const rows = encoded.concat(shifted(lstmUnits, size), shifted(range(old.architecture.inputs - others), others));
+  const newInput = { inputs: rows.length, encoder: { ...before, images, lstm: lstmUnits.length } };
   const next = rebuild(
     old,
     old.architecture.hidden,
     dense.map(unchanged).with(0, { ...unchanged(dense[0]), rows }),
-    front,
+    newInput,
   );
-  for (const [i, to] of layoutOf(next.architecture).tensors.entries()) moveTensor(old, next, to, origins[i]);
+  for (const [i, to] of layoutOf(next.architecture).tensors.entries()) moveTensor(old, next, to, mappings[i]);
   return next;
 }
 
-/** The sum of squares of a stretch of weights, for each index along an axis of `length` whose entries lie `stride` apart. */
+/** Sums the squares of a range of weights for each index along one axis, which has `length` entries `stride` apart. */
 function squaresBy({ weights }: NetworkState, offset: number, size: number, length: number, stride: number): number[] {
   const totals = new Array<number>(length).fill(0);
   for (let i = 0; i < size; i++) totals[Math.floor(i / stride) % length] += weights[offset + i] ** 2;
   return totals;
 }
 
-/** Gives a convolution, and the residual ones tied to it, another number of channels. */
+/** Changes the number of channels of a convolution and its residual group. */
 export function resizeChannels(
   network: NetworkState,
   image: number,
@@ -149,11 +161,11 @@ export function resizeChannels(
 ): NetworkState {
   const encoder = encoderOf(network);
   const { layers } = encoder.images[image];
-  const [first, last] = tiedTo(layers, index);
+  const [first, last] = residualGroup(layers, index);
   const width = layers[index].channels;
   const units = keptUnits(width, channels, () => {
     const { tensors, layers: dense } = layoutOf(network.architecture);
-    const filterOf = (layer: number): Placed => tensors[firstTensor(encoder, image) + 2 * layer];
+    const filterOf = (layer: number): TensorPlace => tensors[firstTensor(encoder, image) + 2 * layer];
     const sizes = encoder.images.map((each) => positionsOf(each, encoder.padding) * lastChannels(each));
     const { weight, outputs } = dense[0];
     const after =
@@ -165,8 +177,8 @@ export function resizeChannels(
       (into, unit) => into * outgoing[unit],
     );
   });
-  const resized = unchangedLayers(encoder, image).map((origin, at) =>
-    at < first || at > last ? origin : { ...origin, layer: { ...origin.layer, channels }, units },
+  const resized = unchangedLayers(encoder, image).map((mapping, at) =>
+    at < first || at > last ? mapping : { ...mapping, layer: { ...mapping.layer, channels }, units },
   );
   return rebuildEncoder(network, { image, layers: resized }, random);
 }
@@ -195,24 +207,26 @@ export function addConvolution(network: NetworkState, image: number, index: numb
   return rebuildEncoder(network, { image, layers: layers.toSpliced(index + 1, 0, added) }, random);
 }
 
-/** Removes the residual convolution that adds least. There must be one: the others change the image's size. */
+/**
+ * Removes the residual convolution with the smallest weights. There must be one: the others change the image's size.
+ */
 export function removeConvolution(network: NetworkState, image: number, random: Random): NetworkState {
   const encoder = encoderOf(network);
   const layers = unchangedLayers(encoder, image);
   const { tensors } = layoutOf(network.architecture);
-  const strength = ({ from }: ConvOrigin): number => {
+  const squaredNorm = ({ from }: ConvMapping): number => {
     const { offset, size } = tensors[firstTensor(encoder, image) + 2 * from];
     return squaresBy(network, offset, size, 1, 1)[0];
   };
-  const [weakest] = layers.filter(({ layer }) => layer.residual).sort((a, b) => strength(a) - strength(b));
-  return rebuildEncoder(network, { image, layers: layers.filter((origin) => origin !== weakest) }, random);
+  const [smallest] = layers.filter(({ layer }) => layer.residual).sort((a, b) => squaredNorm(a) - squaredNorm(b));
+  return rebuildEncoder(network, { image, layers: layers.filter((mapping) => mapping !== smallest) }, random);
 }
 
 export function resizeLstm(network: NetworkState, width: number, random: Random): NetworkState {
   const encoder = encoderOf(network);
-  const cells = keptUnits(encoder.lstm, width, () => {
+  const lstmUnits = keptUnits(encoder.lstm, width, () => {
     const { weight, outputs } = layoutOf(network.architecture).layers[0];
     return squaresBy(network, weight + encodedSize(encoder) * outputs, encoder.lstm * outputs, encoder.lstm, outputs);
   });
-  return rebuildEncoder(network, { cells }, random);
+  return rebuildEncoder(network, { lstmUnits }, random);
 }

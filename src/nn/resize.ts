@@ -5,26 +5,26 @@ import type { NetworkState } from './network.js';
 /** Marks a unit that the old network did not have. */
 export const NEW = -1;
 
-/** Where a layer of the new network comes from. `rows` and `columns` give each unit's old index, or `NEW`. */
-interface Origin {
+/** How a layer of the new network maps to an old layer. `rows` and `columns` give each unit's old index, or `NEW`. */
+interface LayerMapping {
   layer: Layer;
   rows: number[];
   columns: number[];
   /** The starting weights of units that are new. The bias counts as row `rows.length`. */
   start(row: number, column: number): number;
-  /** For a layer that is computed from old ones, and so has a target and noise of its own. */
-  folded?: { target: Origin['start']; sigma: number };
+  /** Set for a layer that is the product of two old ones: its target network's weights, and its noise scale. */
+  merged?: { target: LayerMapping['start']; sigma: number };
 }
 
 export function range(length: number): number[] {
   return Array.from({ length }, (_, i) => i);
 }
 
-export function fresh(length: number): number[] {
+export function newUnits(length: number): number[] {
   return new Array<number>(length).fill(NEW);
 }
 
-export function unchanged(layer: Layer): Origin {
+export function unchanged(layer: Layer): LayerMapping {
   return { layer, rows: range(layer.inputs), columns: range(layer.outputs), start: () => 0 };
 }
 
@@ -34,17 +34,20 @@ export function meanOf(values: Float32Array, start: number, length: number): num
   return total / length;
 }
 
-/** Moves the weights, the moments and the target into a network with other hidden layers. Another encoder is left empty. */
+/**
+ * Copies the weights, Adam's moments and the target network into a network with other hidden layers. If `newInput`
+ * gives another encoder, its parameters are left at zero for the caller to fill.
+ */
 export function rebuild(
   old: NetworkState,
   hidden: HiddenLayer[],
-  origins: Origin[],
-  front?: Pick<Architecture, 'inputs' | 'encoder'>,
+  mappings: LayerMapping[],
+  newInput?: Pick<Architecture, 'inputs' | 'encoder'>,
 ): NetworkState {
-  const architecture = { ...old.architecture, hidden, ...front };
-  const layout = layoutOf(architecture);
-  const [weights, m, v] = [0, 1, 2].map(() => new Float32Array(layout.size));
-  const target = old.target && new Float32Array(layout.size);
+  const architecture = { ...old.architecture, hidden, ...newInput };
+  const offsets = layoutOf(architecture);
+  const [weights, m, v] = [0, 1, 2].map(() => new Float32Array(offsets.size));
+  const target = old.target && new Float32Array(offsets.size);
   const keep = (to: number, from: number): void => {
     weights[to] = old.weights[from];
     m[to] = old.m[from];
@@ -58,19 +61,19 @@ export function rebuild(
     if (target) target[to] = targetValue;
   };
 
-  for (const [index, layer] of layout.layers.entries()) {
-    const { layer: source, rows, columns, start, folded } = origins[index];
+  for (const [index, layer] of offsets.layers.entries()) {
+    const { layer: source, rows, columns, start, merged } = mappings[index];
     const count = source.inputs * source.outputs;
     const biasMoment = meanOf(old.v, source.bias, source.outputs);
-    // A bias lies right after its weights, as one more row. Without an old matrix, all is new.
+    // A bias lies right after its weights, and is treated as one more row. If `from` is undefined, every entry is new.
     const moveMatrix = (
       offset: number,
       from: number | undefined,
-      initial: Origin['start'],
-      initialTarget?: Origin['start'],
+      initial: LayerMapping['start'],
+      initialTarget?: LayerMapping['start'],
     ): void => {
-      const like = from ?? source.weight;
-      const moments = [meanOf(old.v, like, count), meanOf(old.v, like + count, source.outputs)];
+      const reference = from ?? source.weight;
+      const moments = [meanOf(old.v, reference, count), meanOf(old.v, reference + count, source.outputs)];
       for (const [i, row] of [...rows, source.inputs].entries()) {
         for (let j = 0; j < columns.length; j++) {
           const to = offset + i * layer.outputs + j;
@@ -80,9 +83,9 @@ export function rebuild(
         }
       }
     };
-    moveMatrix(layer.weight, source.weight, start, folded?.target);
+    moveMatrix(layer.weight, source.weight, start, merged?.target);
     // New weights start without noise, so that growing changes no output while exploring either.
-    if (layer.sigma !== undefined) moveMatrix(layer.sigma, source.sigma, () => folded?.sigma ?? 0);
+    if (layer.sigma !== undefined) moveMatrix(layer.sigma, source.sigma, () => merged?.sigma ?? 0);
     if (layer.norm === undefined) continue;
     for (const [half, initial] of [1, 0].entries()) {
       for (const [i, row] of rows.entries()) {
@@ -92,14 +95,14 @@ export function rebuild(
       }
     }
   }
-  const rest = layout.size - ((front ? undefined : layout.tensors[0]?.offset) ?? layout.free);
-  for (let i = 1; i <= rest; i++) keep(layout.size - i, old.weights.length - i);
+  const rest = offsets.size - ((newInput ? undefined : offsets.tensors[0]?.offset) ?? offsets.free);
+  for (let i = 1; i <= rest; i++) keep(offsets.size - i, old.weights.length - i);
   return { architecture, weights, m, v, updates: old.updates, ...(target && { target }) };
 }
 
-/** The units of a layer at its new width: all and some new ones, or else the most important. */
+/** The old index of each unit at a layer's new width. Growing adds `NEW` units; shrinking keeps the most important. */
 export function keptUnits(oldWidth: number, width: number, importanceOf: () => number[]): number[] {
-  if (width >= oldWidth) return [...range(oldWidth), ...fresh(width - oldWidth)];
+  if (width >= oldWidth) return [...range(oldWidth), ...newUnits(width - oldWidth)];
   const scores = importanceOf();
   return range(oldWidth)
     .sort((a, b) => scores[b] - scores[a])
@@ -107,15 +110,19 @@ export function keptUnits(oldWidth: number, width: number, importanceOf: () => n
     .sort((a, b) => a - b);
 }
 
-/** The first and last of the layers that residual connections tie to one width. */
-export function tiedTo(layers: readonly { residual: boolean }[], index: number): [number, number] {
+/**
+ * The first and last index of the layers that must have layer `index`'s width, since residual connections join them.
+ */
+export function residualGroup(layers: readonly { residual: boolean }[], index: number): [number, number] {
   let [first, last] = [index, index];
   while (layers[first].residual) first--;
   while (layers[last + 1]?.residual) last++;
   return [first, last];
 }
 
-/** How much each unit of the tied layers matters: the size of what flows in, times that of what flows out. */
+/**
+ * The importance of each unit of a residual group: the squared norm of its incoming weights times that of its outgoing.
+ */
 function importance(network: NetworkState, layers: Layer[], first: number, last: number): number[] {
   const norm = (start: number, stride: number, length: number): number => {
     let total = 0;
@@ -135,15 +142,15 @@ function importance(network: NetworkState, layers: Layer[], first: number, last:
 }
 
 /**
- * Gives hidden layer `index`, and the residual layers tied to it, another width. Growing keeps the outputs, since new
- * units start with zero outgoing weights. Shrinking drops the least important units.
+ * Changes the width of hidden layer `index` and its residual group. Growing keeps the outputs, since new units start
+ * with zero outgoing weights. Shrinking drops the least important units.
  */
 export function resizeLayer(network: NetworkState, index: number, width: number, random: Random): NetworkState {
   const { hidden } = network.architecture;
   const { layers } = layoutOf(network.architecture);
-  const [first, last] = tiedTo(hidden, index);
+  const [first, last] = residualGroup(hidden, index);
   const units = keptUnits(hidden[index].width, width, () => importance(network, layers, first, last));
-  const origins = layers.map((layer, at): Origin => {
+  const mappings = layers.map((layer, at): LayerMapping => {
     const rows = at > first && at <= last + 1 ? units : range(layer.inputs);
     const columns = at >= first && at <= last ? units : range(layer.outputs);
     return {
@@ -156,7 +163,7 @@ export function resizeLayer(network: NetworkState, index: number, width: number,
   return rebuild(
     network,
     hidden.map((layer, at) => (at >= first && at <= last ? { ...layer, width } : layer)),
-    origins,
+    mappings,
   );
 }
 
@@ -165,7 +172,7 @@ export function addLayer(network: NetworkState, index: number): NetworkState {
   const { hidden } = network.architecture;
   const { layers } = layoutOf(network.architecture);
   const { width } = hidden[index];
-  const added: Origin = { layer: layers[index], rows: fresh(width), columns: fresh(width), start: () => 0 };
+  const added: LayerMapping = { layer: layers[index], rows: newUnits(width), columns: newUnits(width), start: () => 0 };
   return rebuild(
     network,
     hidden.toSpliced(index + 1, 0, { width, residual: true }),
@@ -174,19 +181,19 @@ export function addLayer(network: NetworkState, index: number): NetworkState {
 }
 
 /**
- * Removes a hidden layer: the residual one that adds least, if there is one. Otherwise the last hidden layer is
- * multiplied into the output layer, as if its activation were a straight line.
+ * Removes a hidden layer: the residual one with the smallest weights, if there is one. Otherwise the last hidden layer
+ * is multiplied into the output layer, as if its activation were the identity.
  */
 export function removeLayer(network: NetworkState): NetworkState {
   const { hidden } = network.architecture;
   const { weights } = network;
   const { layers } = layoutOf(network.architecture);
-  const origins = layers.map(unchanged);
+  const mappings = layers.map(unchanged);
   const size = (layer: Layer): number => weights.subarray(layer.weight, layer.bias).reduce((sum, w) => sum + w * w, 0);
   const [weakest] = layers.filter((layer) => layer.residual).sort((a, b) => size(a) - size(b));
   if (weakest) {
     const index = layers.indexOf(weakest);
-    return rebuild(network, hidden.toSpliced(index, 1), origins.toSpliced(index, 1));
+    return rebuild(network, hidden.toSpliced(index, 1), mappings.toSpliced(index, 1));
   }
   const [inner, outer] = layers.slice(-2);
   const product =
@@ -200,12 +207,12 @@ export function removeLayer(network: NetworkState): NetworkState {
     };
   const sigma =
     outer.sigma === undefined ? 0 : meanOf(weights.map(Math.abs), outer.sigma, outer.inputs * outer.outputs);
-  const output: Origin = {
+  const output: LayerMapping = {
     layer: outer,
-    rows: fresh(inner.inputs),
-    columns: fresh(outer.outputs),
+    rows: newUnits(inner.inputs),
+    columns: newUnits(outer.outputs),
     start: product(weights),
-    folded: { target: product(network.target ?? weights), sigma },
+    merged: { target: product(network.target ?? weights), sigma },
   };
-  return rebuild(network, hidden.slice(0, -1), [...origins.slice(0, -2), output]);
+  return rebuild(network, hidden.slice(0, -1), [...mappings.slice(0, -2), output]);
 }

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import type { Data, Kernels } from '../engine/instructions.js';
 
-/** See native/addon.c. */
+/** The exports of native/addon.c. */
 export interface Addon {
   check(code: Int32Array): number;
   bind(table: Int32Array, code: Int32Array, arrays: readonly Data[]): void;
@@ -38,7 +38,8 @@ export function nativeKernels(addon: Addon, wanted: string | undefined): Kernels
     misalignment: addon.misalignment,
     setThreads: addon.setThreads,
     bind(plan, arrays) {
-      // The table holds raw addresses: the plan's, and one per slot. Their owners must live as long as it does.
+      // The table holds raw addresses: the plan's, and one per slot. `bound` keeps their arrays alive as long as the
+      // table.
       const bound = { table: new Int32Array(2 * (arrays.length + 3)), plan, slots: [plan.constants, ...arrays] };
       addon.bind(bound.table, plan.code, bound.slots);
       return () => run(bound.table);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum } from '#envs/classic/index.js';
-import type { PhysicalState } from '#envs/physical-env.js';
+import type { StateVector } from '#envs/state-vector-env.js';
 import type { Env, ResetResult, StepResult } from '#src/env/env.js';
 import { Box, Discrete, type Space } from '#src/env/spaces.js';
 
@@ -11,7 +11,7 @@ export type Action = number | ArrayLike<number>;
 export interface ClassicEnv extends Env<Float32Array, Action> {
   reset(options?: { seed?: number }): ResetResult<Float32Array>;
   step(action: Action): StepResult<Float32Array>;
-  getState(): PhysicalState;
+  getState(): StateVector;
   setState(state: unknown): void;
 }
 

@@ -1,4 +1,4 @@
-"""Puts exceptions into words for the user of Node."""
+"""Turns exceptions into messages for the user of Finch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 
-# By the name that they are imported as.
+# What to give pip, by the name under which a package is imported.
 PACKAGES = {
     "ale_py": "ale-py",
     "Box2D": "Box2D pygame-ce",
@@ -22,8 +22,8 @@ PACKAGES = {
 }
 
 
-class Refused(Exception):
-    """A request that cannot be met. Its message says all, so it is reported without a traceback."""
+class BridgeError(Exception):
+    """A request that cannot be met. Its message is complete, so it is reported without a traceback."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -43,7 +43,7 @@ def missing_module(name: str) -> str:
 
 
 def describe(error: BaseException) -> str:
-    if isinstance(error, Refused):
+    if isinstance(error, BridgeError):
         return str(error)
     summary = traceback.format_exception_only(type(error), error)[-1].strip()
     # Gymnasium wraps a failed import in errors of its own.

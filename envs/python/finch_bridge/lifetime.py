@@ -12,8 +12,8 @@ import time
 GRACE_SECONDS = 0.5
 
 
-def end_with(lifeline: int) -> None:
-    """Ends the process group, which Node made for this process, when Node's end of the socket `lifeline` closes.
+def exit_with_parent(parent_socket: int) -> None:
+    """Ends the process group, which Node made for this process, when Node's end of the socket `parent_socket` closes.
 
     The watcher is a process, since a thread could not run while an environment is stuck in C and holds the GIL.
     """
@@ -23,7 +23,7 @@ def end_with(lifeline: int) -> None:
         try:
             os.closerange(0, 3)
             # If a launcher has not passed the socket on, this raises, and the watcher gives up.
-            with socket.socket(fileno=lifeline) as line:
+            with socket.socket(fileno=parent_socket) as line:
                 line.settimeout(None)
                 line.recv(1)
             time.sleep(GRACE_SECONDS)
@@ -32,7 +32,7 @@ def end_with(lifeline: int) -> None:
             os._exit(0)
 
     @atexit.register
-    def end_the_rest() -> None:
+    def end_process_group() -> None:
         if os.getpid() == owner:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             os.killpg(0, signal.SIGTERM)

@@ -10,7 +10,7 @@ from reasoning_gym.composite import DatasetSpec
 from reasoning_gym.factory import DATASETS, create_dataset
 from reasoning_gym.utils import extract_answer
 
-from .errors import Refused, suggest
+from .errors import BridgeError, suggest
 
 # After this many repeated questions in a row, a task is taken to have no more.
 MAX_REPEATS = 2000
@@ -21,7 +21,7 @@ class Task:
 
     def __init__(self, name: str, options: dict[str, Any], seed: int, size: int) -> None:
         if name not in DATASETS:
-            raise Refused(f'reasoning-gym has no task "{name}".' + suggest(name, DATASETS))
+            raise BridgeError(f'reasoning-gym has no task "{name}".' + suggest(name, DATASETS))
         if name == "composite":
             specs = [DatasetSpec(**{"weight": 1, "config": {}, **spec}) for spec in options.get("datasets", [])]
             options = {**options, "datasets": specs}

@@ -11,21 +11,21 @@ from typing import Any, BinaryIO
 
 from . import wire
 from .confinement import check_module
-from .errors import Refused, describe
-from .lifetime import end_with
+from .errors import BridgeError, describe
+from .lifetime import exit_with_parent
 
-# In the order of `Method` in child.ts.
+# The methods that Node may call, numbered as `Method` in child.ts.
 STEP, RESET, OPEN, CLOSE, ROWS, SCORE, RENDER = range(7)
-# The package to import first, so that it is the one named when nothing is installed; then our module and class.
+# For each kind: the package to import first, so that an error names it if it is missing; then our module and class.
 KINDS = {
-    "gymnasium": ("gymnasium", ".environments", "Single"),
-    "pettingzoo": ("pettingzoo", ".environments", "Parallel"),
+    "gymnasium": ("gymnasium", ".environments", "GymnasiumEnv"),
+    "pettingzoo": ("pettingzoo", ".environments", "PettingZooEnv"),
     "reasoning": ("reasoning_gym", ".reasoning", "Task"),
 }
 
 
-def take_channel() -> tuple[BinaryIO, BinaryIO]:
-    """Moves the channel off descriptors 0 and 1, where C code too may read and print."""
+def open_channel() -> tuple[BinaryIO, BinaryIO]:
+    """Moves the pipes to Node off descriptors 0 and 1, which other code, even in C, may read and print to."""
     channel = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     with open(os.devnull) as nothing:
@@ -33,58 +33,58 @@ def take_channel() -> tuple[BinaryIO, BinaryIO]:
     return channel
 
 
-def call(objects: dict[int, Any], target: int, method: int, argument: Any) -> Any:
+def call(objects: dict[int, Any], object_id: int, method: int, argument: Any) -> Any:
     if method == STEP:
-        return objects[target].step(argument)
+        return objects[object_id].step(argument)
     if method == RESET:
-        return objects[target].reset(argument)
+        return objects[object_id].reset(argument)
     if method == OPEN:
         package, module, name = KINDS[argument.pop("kind")]
         importlib.invalidate_caches()
         importlib.import_module(package)
         if "check" in argument:
             check_module(**argument.pop("check"))
-        objects[target] = getattr(importlib.import_module(module, __package__), name)(**argument)
-        return objects[target].description
+        objects[object_id] = getattr(importlib.import_module(module, __package__), name)(**argument)
+        return objects[object_id].description
     if method == ROWS:
-        return objects[target].rows(argument)
+        return objects[object_id].rows(argument)
     if method == SCORE:
-        return objects[target].score(*argument)
+        return objects[object_id].score(*argument)
     if method == RENDER:
-        return objects[target].render()
-    if target in objects:
-        objects.pop(target).close()
+        return objects[object_id].render()
+    if object_id in objects:
+        objects.pop(object_id).close()
     return None
 
 
 def answer(objects: dict[int, Any], request: bytes) -> bytearray:
     reply, at = wire.start_message(), 0
     while at < len(request):
-        target, method = wire.HEADER.unpack_from(request, at)
-        argument, at = wire.take(request, at + wire.HEADER.size)
+        object_id, method = wire.HEADER.unpack_from(request, at)
+        argument, at = wire.read_value(request, at + wire.HEADER.size)
         mark = len(reply)
         try:
-            # Written at once, since environments may share the arrays that they return.
-            wire.put(reply, call(objects, target, method, argument))
+            # Each result is encoded at once, since environments may reuse the arrays that they return.
+            wire.write_value(reply, call(objects, object_id, method, argument))
             # The margin is for the errors of the calls that follow.
             if len(reply) > wire.MAX_BYTES - (1 << 24):
-                raise Refused("Python's answer is too large for the limit of 1 GiB per message. Lower numEnvs")
+                raise BridgeError("Python's answer is too large for the limit of 1 GiB per message. Lower numEnvs")
         except (Exception, SystemExit) as error:
             del reply[mark:]
-            wire.put_error(reply, describe(error))
+            wire.write_error(reply, describe(error))
     return reply
 
 
-def serve(lifeline: int | None) -> None:
+def serve(parent_socket: int | None) -> None:
     # Ctrl-C is Node's to handle: it may have a run to save first.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if lifeline is not None:
-        end_with(lifeline)
-    requests, replies = take_channel()
+    if parent_socket is not None:
+        exit_with_parent(parent_socket)
+    requests, replies = open_channel()
     faulthandler.enable()
     objects: dict[int, Any] = {}
     with contextlib.suppress(ConnectionError), replies:
-        replies.write(wire.GREETING)
+        replies.write(wire.HANDSHAKE)
         replies.flush()
         while (request := wire.receive(requests)) is not None:
             wire.send(replies, answer(objects, request))

@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from .errors import Refused
+from .errors import BridgeError
 
 
 class Translation(NamedTuple):
@@ -25,10 +25,10 @@ def flattener(space: Any) -> Callable[[Any], Any]:
     shape, lengths = space.shape, [length for length in space.shape if length != 1]
 
     def flatten(value: Any) -> Any:
-        # Not cast to the space's type, which would hide a wrong value from Finch's checks.
+        # The value is not cast to the space's type, which would hide a wrong value from Finch's checks.
         array = np.asarray(value)
         if array.shape != shape and array.shape != (array.size,) and list(array.squeeze().shape) != lengths:
-            raise Refused(f"an observation has the shape {array.shape}, but its space has {shape}")
+            raise BridgeError(f"an observation has the shape {array.shape}, but its space has {shape}")
         return array if array.ndim else array.ravel()
 
     return flatten
@@ -57,7 +57,7 @@ def box(space: Any) -> Translation:
 
 
 def translate(space: Any, place: str) -> Translation:
-    """`place` says where the space is, for errors."""
+    """Translates a space. `place` says where the space is, for error messages."""
     if isinstance(space, spaces.Box) and all(space.shape):
         return box(space)
     if isinstance(space, spaces.Discrete):
@@ -87,21 +87,21 @@ def translate(space: Any, place: str) -> Translation:
             lambda value: [part.to_node(value[i]) for i, part in enumerate(parts)],
             lambda value: tuple(part.from_node(value[i]) for i, part in enumerate(parts)),
         )
-    raise Refused(
+    raise BridgeError(
         f"{place} is a {type(space).__name__} space, which Finch does not support: {space}. "
         "Wrap the environment so that it has Gymnasium's Box, Discrete, MultiDiscrete, MultiBinary, Dict or Tuple"
     )
 
 
 def flat_mask(mask: Any) -> Any:
-    """A MultiDiscrete mask is a tuple of arrays that differ in length."""
+    """Flattens an action mask. A MultiDiscrete mask is a tuple of arrays that differ in length."""
     if isinstance(mask, (tuple, list)) and len(mask) > 0 and not np.isscalar(mask[0]):
         return np.concatenate([flat_mask(part) for part in mask])
     return np.ravel(mask) != 0
 
 
-class Interface:
-    """What one agent sees and does."""
+class AgentSpaces:
+    """Translates one agent's observations and actions."""
 
     def __init__(self, observation_space: Any, action_space: Any, owner: str) -> None:
         actions = translate(action_space, f"{owner}: action_space")
@@ -116,7 +116,7 @@ class Interface:
         self.observation = observations.to_node
 
     def observe(self, observation: Any, info: Any) -> tuple[Any, Any]:
-        """Finch's observation and info, which is None if it is empty."""
+        """Returns Finch's observation and info. An empty info becomes None."""
         info = dict(info) if info else None
         mask = info.pop("action_mask", None) if info and self.maskable else None
         if self.observes_mask:

@@ -9,30 +9,30 @@ from numbers import Real
 from struct import Struct
 from typing import Any, BinaryIO
 
-GREETING = b"\0finch bridge 1\0"
+HANDSHAKE = b"\0finch bridge 1\0"
 MAX_BYTES = 1 << 30
 CHECK = 0x464E4348
-# That of wire.ts.
+# The same limit as in wire.ts.
 MAX_DEPTH = 32
 
 NULL, FALSE, TRUE, INT, FLOAT, TEXT, LIST, RECORD, ERROR, UINT8, INT32, FLOAT32, FLOAT64 = range(13)
 HEADER, SIZED, AS_INT, AS_FLOAT = Struct("<II"), Struct("<BI"), Struct("<Bi"), Struct("<Bd")
 TYPECODES = {INT32: "i", FLOAT32: "f", FLOAT64: "d"}
-# By NumPy's type character. Other numbers travel as float64.
+# The tag and dtype to send, by NumPy's type character. Other numbers are sent as float64.
 ARRAYS = {"B": (UINT8, "u1"), "?": (UINT8, "u1"), "f": (FLOAT32, "<f4"), "e": (FLOAT32, "<f4")}
 ARRAYS.update(dict.fromkeys("bhHi", (INT32, "<i4")))
 
 
-def put_sized(out: bytearray, tag: int, data: bytes) -> None:
+def write_sized(out: bytearray, tag: int, data: bytes) -> None:
     out += SIZED.pack(tag, len(data))
     out += data
 
 
-def put_error(out: bytearray, message: str) -> None:
-    put_sized(out, ERROR, message.encode(errors="replace"))
+def write_error(out: bytearray, message: str) -> None:
+    write_sized(out, ERROR, message.encode(errors="replace"))
 
 
-def put(out: bytearray, value: Any, parents: tuple[int, ...] = ()) -> bool:
+def write_value(out: bytearray, value: Any, parents: tuple[int, ...] = ()) -> bool:
     """Appends a value. Returns False for what is not plain data, which is left out of a dict, and null in a list."""
     kind = type(value)
     if kind is bool:
@@ -51,32 +51,32 @@ def put(out: bytearray, value: Any, parents: tuple[int, ...] = ()) -> bool:
         out += SIZED.pack(LIST, len(value))
         parents += (id(value),)
         for item in value:
-            # Most of a step's result is these, for which a call would cost more than the work.
+            # None and False make up most of a step's result, and a call for each would cost more than the work.
             if item is None or item is False:
                 out.append(NULL if item is None else FALSE)
-            elif not put(out, item, parents):
+            elif not write_value(out, item, parents):
                 out.append(NULL)
     # NumPy is not imported here, so that a Python without it can still say what to install.
     elif (numpy := sys.modules.get("numpy")) and isinstance(value, (numpy.ndarray, numpy.generic)):
         if value.ndim == 0 or value.dtype.kind not in "biuf":
-            return put(out, value.tolist(), (*parents, id(value)))
+            return write_value(out, value.tolist(), (*parents, id(value)))
         tag, dtype = ARRAYS.get(value.dtype.char, (FLOAT64, "<f8"))
-        put_sized(out, tag, value.astype(dtype, copy=False).tobytes())
+        write_sized(out, tag, value.astype(dtype, copy=False).tobytes())
     elif isinstance(value, str):
-        put_sized(out, TEXT, value.encode(errors="replace"))
+        write_sized(out, TEXT, value.encode(errors="replace"))
     elif isinstance(value, Mapping):
         start, count = len(out), 0
         out += SIZED.pack(RECORD, 0)
         for key, item in value.items():
             mark = len(out)
-            put_sized(out, TEXT, str(key).encode(errors="replace"))
-            if put(out, item, (*parents, id(value))):
+            write_sized(out, TEXT, str(key).encode(errors="replace"))
+            if write_value(out, item, (*parents, id(value))):
                 count += 1
             else:
                 del out[mark:]
         SIZED.pack_into(out, start, RECORD, count)
     elif isinstance(value, bytes):
-        put_sized(out, UINT8, value)
+        write_sized(out, UINT8, value)
     elif isinstance(value, Real):
         out += AS_FLOAT.pack(FLOAT, float(value))
     else:
@@ -84,7 +84,7 @@ def put(out: bytearray, value: Any, parents: tuple[int, ...] = ()) -> bool:
     return True
 
 
-def take(data: bytes, at: int) -> tuple[Any, int]:
+def read_value(data: bytes, at: int) -> tuple[Any, int]:
     """The value that starts at `at`, and where the next starts. A typed array becomes a list."""
     tag = data[at]
     if tag == INT:
@@ -99,7 +99,7 @@ def take(data: bytes, at: int) -> tuple[Any, int]:
     if tag in (LIST, RECORD):
         items = []
         for _ in range(size if tag == LIST else 2 * size):
-            item, at = take(data, at)
+            item, at = read_value(data, at)
             items.append(item)
         return items if tag == LIST else dict(zip(items[::2], items[1::2])), at
     body = data[at : at + size]

@@ -2,7 +2,7 @@ import type { KernelBackend } from '@tensorflow/tfjs-core';
 
 /** A TF.js backend on a GPU. It is never made the current one, so the user's own TF.js code is left as it was. */
 export interface Backend {
-  /** What its kernels are registered under. */
+  /** The backend name under which its TF.js kernels are registered. */
   readonly kernels: string;
   readonly instance: KernelBackend;
   readonly description: string;
@@ -10,6 +10,6 @@ export interface Backend {
   readonly isHardware: boolean;
   /** Rejects if work that was queued since the last call has failed. */
   check(): Promise<void>;
-  /** Hands back the memory that is pooled for reuse. */
+  /** Frees the memory that the backend has pooled for reuse. */
   trim(): void;
 }

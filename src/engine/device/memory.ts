@@ -5,30 +5,32 @@ import { type Tensor, tf } from '../tf.js';
 import { onBackend } from '../trace.js';
 import type { Backend } from './backend.js';
 
-interface Copy {
+interface DeviceCopy {
   tensor: Tensor;
-  /** `frozen` is a model's matrix. `newer` holds what its array does not have yet. */
+  /**
+   * `frozen`: a model's matrix, which never changes. `same`: equal to its array. `newer`: changed on the device only.
+   */
   status: 'frozen' | 'same' | 'newer';
 }
 
-/** Values on their way to an array. */
-interface Delivery {
+/** A tensor that is waiting to be read back into an array. */
+interface PendingRead {
   array: Data;
   tensor: Tensor;
 }
 
 /**
  * Runs programs on a GPU, where it keeps a copy of each array that is bound as state or weights. Runs only queue work:
- * arrays and outputs change when `settle` has read them back, all in one transfer.
+ * arrays and outputs change when `sync` has read them back, all in one transfer.
  */
 export class DeviceMemory {
-  private readonly copies = new Map<Data, Copy>();
-  private queue: (Delivery | (() => void))[] = [];
-  private settling: Promise<unknown> = Promise.resolve();
+  private readonly copies = new Map<Data, DeviceCopy>();
+  private queue: (PendingRead | (() => void))[] = [];
+  private syncing: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly backend: Backend) {}
 
-  /** How many outputs and callbacks wait for `settle`. */
+  /** How many outputs and callbacks are waiting for `sync`. */
   get backlog(): number {
     return this.queue.length;
   }
@@ -37,7 +39,9 @@ export class DeviceMemory {
     return this.copies.has(array);
   }
 
-  /** Like `program.bind`, for the function that it was compiled from. With `keepOutputs` those stay on the device. */
+  /**
+   * Like `program.bind`, but runs `build`, the program's source, on the GPU. `keepOutputs` leaves the outputs there.
+   */
   bind(program: Program, build: Build, arrays: Record<string, Data>, keepOutputs = false): Binding {
     const operand = (name: string, { kind, shape, dtype }: OperandSpec, form?: MatrixForm): Tensor => {
       const array = arrays[name];
@@ -69,12 +73,12 @@ export class DeviceMemory {
     );
   }
 
-  /** Has `settle` call back when the outputs of the runs so far, and of no later one, are in their arrays. */
+  /** Has `sync` call back when the outputs of the runs so far, and of no later one, are in their arrays. */
   onSync(callback: () => void): void {
     this.queue.push(callback);
   }
 
-  /** Delivers the queued outputs, and brings the given arrays up to date. */
+  /** Reads back the queued outputs, and brings the given arrays up to date. */
   sync(arrays: Iterable<Data> = []): Promise<void> {
     const queue = this.queue.splice(0);
     for (const array of arrays) {
@@ -83,12 +87,12 @@ export class DeviceMemory {
       copy.status = 'same';
       this.compute(() => queue.unshift({ array, tensor: flatCopy(copy.tensor) }));
     }
-    const settled = this.settling.then(() => this.deliver(queue));
-    this.settling = settled.catch(() => undefined);
-    return settled;
+    const synced = this.syncing.then(() => this.readBack(queue));
+    this.syncing = synced.catch(() => undefined);
+    return synced;
   }
 
-  /** Frees the copies of arrays, with whatever they have not passed on. */
+  /** Frees the device's copies of these arrays. Changes that were not synced are lost. */
   release(arrays: Iterable<Data>): void {
     for (const array of arrays) {
       this.copies.get(array)?.tensor.dispose();
@@ -133,13 +137,13 @@ export class DeviceMemory {
     this.copies.set(array, { tensor, status: 'newer' });
   }
 
-  private async deliver(queue: readonly (Delivery | (() => void))[]): Promise<void> {
+  private async readBack(queue: readonly (PendingRead | (() => void))[]): Promise<void> {
     const tensors = queue.flatMap((entry) => (typeof entry === 'function' ? [] : entry.tensor));
     let values: Data = new Float32Array(0);
     try {
       if (tensors.length > 0) {
         this.compute(() => tensors.push(tf.keep(tf.concat(tensors.map((tensor) => tf.cast(tensor, 'float32'))))));
-        // A failed read says less than the failure behind it.
+        // If the read fails, `check` throws the underlying failure, which says more.
         values = await tensors[tensors.length - 1].data().finally(this.backend.check);
       }
     } finally {
@@ -156,7 +160,7 @@ export class DeviceMemory {
   }
 }
 
-/** Another handle on the same values, which outlives the scope. */
+/** A flat tensor that shares the values, and outlives the current scope. */
 function flatCopy(tensor: Tensor): Tensor {
   return tf.keep(tf.reshape(tensor, [tensor.size]));
 }

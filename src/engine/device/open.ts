@@ -24,7 +24,7 @@ export function configureCuda(): void {
   gpus.get().configureCuda();
 }
 
-/** Room on a device, or nothing for the CPU. */
+/** A new `DeviceMemory` on a GPU, or undefined for the CPU. */
 export async function openMemory(device: Device): Promise<DeviceMemory | undefined> {
   return device === 'cpu' ? undefined : new DeviceMemory(await openBackend(device));
 }

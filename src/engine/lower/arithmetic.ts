@@ -4,29 +4,31 @@ import type { Graph } from '../graph.js';
 import type { DType, MapKind } from '../instructions.js';
 import { tf } from '../tf.js';
 import { Unsupported, type View } from '../view.js';
-import { only, type Rule, type Rules } from './rule.js';
+import { type Rule, type Rules, requireType } from './rule.js';
 
 type Arithmetic = 'add' | 'sub' | 'mul' | 'mod' | 'maximum' | 'minimum';
 type Comparison = 'equal' | 'notEqual' | 'less' | 'lessEqual';
 
-function float(graph: Graph, kind: MapKind, ...args: (View | number)[]): View {
-  const views = args.map((arg) => (typeof arg === 'number' ? graph.fill(arg) : only(arg)));
+/** Applies a float32 kernel. A number among the arguments becomes a constant. */
+function floatOp(graph: Graph, kind: MapKind, ...args: (View | number)[]): View {
+  const views = args.map((arg) => (typeof arg === 'number' ? graph.fill(arg) : requireType(arg)));
   return map(graph, kind, views);
 }
 
 function arithmetic(graph: Graph, kind: Arithmetic, a: View, b: View | number): View {
-  const other = typeof b === 'number' ? graph.fill(b, [], a.dtype) : only(b, a.dtype);
-  return a.dtype === 'int32' ? map(graph, `${kind}Int`, [a, other]) : float(graph, kind, a, other);
+  const other = typeof b === 'number' ? graph.fill(b, [], a.dtype) : requireType(b, a.dtype);
+  return a.dtype === 'int32' ? map(graph, `${kind}Int`, [a, other]) : floatOp(graph, kind, a, other);
 }
 
 export function compare(graph: Graph, kind: Comparison, a: View, b: View): View {
-  return map(graph, a.dtype === 'int32' ? `${kind}Int` : kind, [a, only(b, a.dtype)], 'bool');
+  return map(graph, a.dtype === 'int32' ? `${kind}Int` : kind, [a, requireType(b, a.dtype)], 'bool');
 }
 
+/** The rule for a unary kernel. `onInts` computes it for an int32 input. */
 const unary =
-  (kind: MapKind, whole?: (graph: Graph, x: View) => View): Rule =>
+  (kind: MapKind, onInts?: (graph: Graph, x: View) => View): Rule =>
   (graph, { x }) =>
-    whole && x.dtype === 'int32' ? whole(graph, x) : float(graph, kind, x);
+    onInts && x.dtype === 'int32' ? onInts(graph, x) : floatOp(graph, kind, x);
 
 const binary =
   (kind: Arithmetic): Rule =>
@@ -40,13 +42,13 @@ function clamp(graph: Graph, x: View, low: number, high: number): View {
 }
 
 function prelu(graph: Graph, x: View, alpha: View | number): View {
-  return float(graph, 'leakyRelu', x, alpha);
+  return floatOp(graph, 'leakyRelu', x, alpha);
 }
 
-/** The activations that TF.js's fused kernels name. */
+/** Applies an activation, given by the name that TF.js's fused kernels use. */
 export function activate(graph: Graph, name: string, x: View, alpha: View | number): View {
   if (name === 'linear') return x;
-  if (name === 'relu' || name === 'elu' || name === 'sigmoid') return float(graph, name, x);
+  if (name === 'relu' || name === 'elu' || name === 'sigmoid') return floatOp(graph, name, x);
   if (name === 'relu6') return clamp(graph, x, 0, 6);
   if (name === 'prelu' || name === 'leakyrelu') return prelu(graph, x, alpha);
   throw new Unsupported(name);
@@ -67,7 +69,7 @@ export const arithmeticRules: Rules = {
   Floor: unary('floor'),
   Ceil: unary('ceil'),
   Sqrt: unary('sqrt'),
-  Exp: unary('exp', (graph, x) => float(graph, 'exp', cast(graph, x, 'float32'))),
+  Exp: unary('exp', (graph, x) => floatOp(graph, 'exp', cast(graph, x, 'float32'))),
   Expm1: unary('expm1'),
   Log: unary('log'),
   Log1p: unary('log1p'),
@@ -78,30 +80,40 @@ export const arithmeticRules: Rules = {
   Sin: unary('sin'),
   Cos: unary('cos'),
   Elu: unary('elu'),
-  EluGrad: (graph, { y, dy }) => float(graph, 'eluGrad', y, dy),
-  Reciprocal: (graph, { x }) => float(graph, 'div', 1, x),
-  Rsqrt: (graph, { x }) => float(graph, 'div', 1, float(graph, 'sqrt', x)),
-  Tan: (graph, { x }) => float(graph, 'div', float(graph, 'sin', x), float(graph, 'cos', x)),
+  EluGrad: (graph, { y, dy }) => floatOp(graph, 'eluGrad', y, dy),
+  Reciprocal: (graph, { x }) => floatOp(graph, 'div', 1, x),
+  Rsqrt: (graph, { x }) => floatOp(graph, 'div', 1, floatOp(graph, 'sqrt', x)),
+  Tan: (graph, { x }) => floatOp(graph, 'div', floatOp(graph, 'sin', x), floatOp(graph, 'cos', x)),
   Sinh(graph, { x }) {
-    const difference = float(graph, 'sub', float(graph, 'expm1', x), float(graph, 'expm1', float(graph, 'neg', x)));
-    return float(graph, 'mul', difference, 0.5);
+    const difference = floatOp(
+      graph,
+      'sub',
+      floatOp(graph, 'expm1', x),
+      floatOp(graph, 'expm1', floatOp(graph, 'neg', x)),
+    );
+    return floatOp(graph, 'mul', difference, 0.5);
   },
   Cosh(graph, { x }) {
-    const sum = float(graph, 'add', float(graph, 'exp', x), float(graph, 'exp', float(graph, 'neg', x)));
-    return float(graph, 'mul', sum, 0.5);
+    const sum = floatOp(graph, 'add', floatOp(graph, 'exp', x), floatOp(graph, 'exp', floatOp(graph, 'neg', x)));
+    return floatOp(graph, 'mul', sum, 0.5);
   },
   Atanh(graph, { x }) {
-    const difference = float(graph, 'sub', float(graph, 'log1p', x), float(graph, 'log1p', float(graph, 'neg', x)));
-    return float(graph, 'mul', difference, 0.5);
+    const difference = floatOp(
+      graph,
+      'sub',
+      floatOp(graph, 'log1p', x),
+      floatOp(graph, 'log1p', floatOp(graph, 'neg', x)),
+    );
+    return floatOp(graph, 'mul', difference, 0.5);
   },
   Selu(graph, { x }) {
     const { SELU_SCALE, SELU_SCALEALPHA } = tf.backend_util;
-    return float(graph, 'mul', prelu(graph, float(graph, 'elu', x), SELU_SCALEALPHA / SELU_SCALE), SELU_SCALE);
+    return floatOp(graph, 'mul', prelu(graph, floatOp(graph, 'elu', x), SELU_SCALEALPHA / SELU_SCALE), SELU_SCALE);
   },
   Relu6: (graph, { x }) => clamp(graph, x, 0, 6),
   LeakyRelu: (graph, { x }, { alpha }: { alpha: number }) => prelu(graph, x, alpha),
   Prelu: (graph, { x, alpha }) => prelu(graph, x, alpha),
-  Step: (graph, { x }, { alpha }: { alpha: number }) => float(graph, 'step', x, alpha),
+  Step: (graph, { x }, { alpha }: { alpha: number }) => floatOp(graph, 'step', x, alpha),
   ClipByValue: (graph, { x }, bounds: { clipValueMin: number; clipValueMax: number }) =>
     clamp(graph, x, bounds.clipValueMin, bounds.clipValueMax),
 
@@ -112,21 +124,21 @@ export const arithmeticRules: Rules = {
   Maximum: binary('maximum'),
   Minimum: binary('minimum'),
   AddN: (graph, inputs) => Object.values(inputs).reduce((sum, x) => arithmetic(graph, 'add', sum, x)),
-  RealDiv: (graph, { a, b }) => float(graph, 'div', a, b),
-  Pow: (graph, { a, b }) => float(graph, 'pow', a, b),
+  RealDiv: (graph, { a, b }) => floatOp(graph, 'div', a, b),
+  Pow: (graph, { a, b }) => floatOp(graph, 'pow', a, b),
   FloorDiv: (graph, { a, b }) =>
     a.dtype === 'int32'
       ? map(graph, 'divInt', [a, b])
-      : cast(graph, float(graph, 'floor', float(graph, 'div', a, b)), 'int32'),
+      : cast(graph, floatOp(graph, 'floor', floatOp(graph, 'div', a, b)), 'int32'),
   SquaredDifference(graph, { a, b }) {
     const difference = arithmetic(graph, 'sub', a, b);
     return arithmetic(graph, 'mul', difference, difference);
   },
   FusedBatchNorm(graph, { x, mean, variance, scale, offset }, { varianceEpsilon }: { varianceEpsilon?: number }) {
     // TF.js has reshaped x to rank 4, and the statistics of a lower rank still line up with its last axes.
-    const deviation = float(graph, 'sqrt', float(graph, 'add', variance, varianceEpsilon ?? 0.001));
-    const normal = float(graph, 'div', float(graph, 'sub', x, mean), deviation);
-    return float(graph, 'add', float(graph, 'mul', normal, scale ?? 1), offset ?? 0);
+    const deviation = floatOp(graph, 'sqrt', floatOp(graph, 'add', variance, varianceEpsilon ?? 0.001));
+    const normal = floatOp(graph, 'div', floatOp(graph, 'sub', x, mean), deviation);
+    return floatOp(graph, 'add', floatOp(graph, 'mul', normal, scale ?? 1), offset ?? 0);
   },
 
   Equal: (graph, { a, b }) => compare(graph, 'equal', a, b),
@@ -136,8 +148,8 @@ export const arithmeticRules: Rules = {
   Greater: (graph, { a, b }) => compare(graph, 'less', b, a),
   GreaterEqual: (graph, { a, b }) => compare(graph, 'lessEqual', b, a),
   IsNan: (graph, { x }) => compare(graph, 'notEqual', x, x),
-  IsInf: (graph, { x }) => compare(graph, 'equal', float(graph, 'abs', x), graph.fill(Infinity)),
-  IsFinite: (graph, { x }) => compare(graph, 'less', float(graph, 'abs', x), graph.fill(Infinity)),
+  IsInf: (graph, { x }) => compare(graph, 'equal', floatOp(graph, 'abs', x), graph.fill(Infinity)),
+  IsFinite: (graph, { x }) => compare(graph, 'less', floatOp(graph, 'abs', x), graph.fill(Infinity)),
   LogicalAnd: (graph, { a, b }) => map(graph, 'mul', [a, b]),
   LogicalOr: (graph, { a, b }) => map(graph, 'maximum', [a, b]),
   LogicalNot: (graph, { x }) => map(graph, 'equal', [x, graph.fill(0)], 'bool'),

@@ -5,33 +5,43 @@ import type { Graph } from '../graph.js';
 import { tf } from '../tf.js';
 import { permute, type Shape, type View } from '../view.js';
 import { activate } from './arithmetic.js';
-import { only, type Rules } from './rule.js';
+import { type Rules, requireType } from './rule.js';
 import {
   checkGradient,
-  type Four,
   type Geometry,
   grids,
   imageShape,
-  type Pair,
   padImages,
   resultShape,
-  spreadOverImages,
+  type Shape4D,
+  type Size2D,
+  scatterToImages,
   type WindowAttrs,
 } from './windows.js';
 
 interface Attrs extends WindowAttrs {
   dataFormat: 'NHWC' | 'NCHW';
-  dilations?: Pair;
+  dilations?: Size2D;
 }
 
 function geometry(input: Shape, filter: Shape, attrs: Attrs): Geometry {
   const { strides, dilations = 1, pad, dimRoundingMode, dataFormat } = attrs;
   const { computeConv2DInfo, convertConv2DDataFormat } = tf.backend_util;
   const format = convertConv2DDataFormat(dataFormat);
-  return computeConv2DInfo(input as Four, filter as Four, strides, dilations, pad, dimRoundingMode, false, format);
+  return computeConv2DInfo(
+    input as Shape4D,
+    filter as Shape4D,
+    strides,
+    dilations,
+    pad,
+    dimRoundingMode,
+    false,
+    format,
+  );
 }
 
-const channelsLast = (x: View, { dataFormat }: Attrs) => only(dataFormat === 'NCHW' ? permute(x, [0, 2, 3, 1]) : x);
+const channelsLast = (x: View, { dataFormat }: Attrs) =>
+  requireType(dataFormat === 'NCHW' ? permute(x, [0, 2, 3, 1]) : x);
 const inFormat = (x: View, { dataFormat }: Attrs) => (dataFormat === 'NCHW' ? permute(x, [0, 3, 1, 2]) : x);
 
 function convolve(graph: Graph, x: View, filter: View, attrs: Attrs): View {
@@ -40,7 +50,7 @@ function convolve(graph: Graph, x: View, filter: View, attrs: Attrs): View {
   if (lengthOf(shape) * lengthOf(x.shape) * lengthOf(filter.shape) === 0) return inFormat(graph.fill(0, shape), attrs);
   const images = padImages(graph, channelsLast(x, attrs), g);
   const { windows, taps } = grids(g, images.strides);
-  const inputs = [images, graph.dense(only(filter))];
+  const inputs = [images, graph.dense(requireType(filter))];
   const params = [...windows, ...taps, g.outChannels];
   return inFormat(graph.compute({ op: 'convolve', kind: 0, inputs, params }, shape, 'float32'), attrs);
 }
@@ -52,7 +62,7 @@ export const convolutionRules: Rules = {
       attrs.dataFormat === 'NCHW' && x.shape.length === 1 ? graph.reshape(x, [x.shape[0], 1, 1]) : x;
     const { x, filter, bias, preluActivationWeights } = inputs;
     const product = convolve(graph, x, filter, attrs);
-    const sum = bias ? map(graph, 'add', [product, perChannel(only(bias))]) : product;
+    const sum = bias ? map(graph, 'add', [product, perChannel(requireType(bias))]) : product;
     const alpha = attrs.activation === 'prelu' ? perChannel(preluActivationWeights) : attrs.leakyreluAlpha;
     return activate(graph, attrs.activation ?? 'linear', sum, alpha);
   },
@@ -70,7 +80,7 @@ export const convolutionRules: Rules = {
     const g = geometry(attrs.inputShape, filter.shape, attrs);
     const gradient = checkGradient(channelsLast(dy, attrs), g);
     if (lengthOf(dy.shape) * lengthOf(filter.shape) === 0) return inFormat(graph.fill(0, imageShape(g)), attrs);
-    const inputs = [graph.dense(gradient), graph.dense(only(filter))];
-    return inFormat(spreadOverImages(graph, g, { op: 'convolveGrad', kind: 0, inputs }), attrs);
+    const inputs = [graph.dense(gradient), graph.dense(requireType(filter))];
+    return inFormat(scatterToImages(graph, g, { op: 'convolveGrad', kind: 0, inputs }), attrs);
   },
 };

@@ -6,10 +6,10 @@ import type { DType } from '../instructions.js';
 import { type Tensor, tf } from '../tf.js';
 import { permute, restride, slice, sliceAlong, Unsupported, type View } from '../view.js';
 import { compare } from './arithmetic.js';
-import { type Axes, only, parseAxes, type Rules } from './rule.js';
+import { type Axes, parseAxes, type Rules, requireType } from './rule.js';
 
-/** TF.js's helpers read only the shape of a tensor. */
-const shaped = (x: View) => ({ shape: x.shape, rank: x.shape.length }) as Tensor;
+/** Passes a view off as a tensor, for those of TF.js's helpers that read only a tensor's shape. */
+const asShapeOnly = (x: View) => ({ shape: x.shape, rank: x.shape.length }) as Tensor;
 
 function expandDims(graph: Graph, x: View, axis: number): View {
   const rank = x.shape.length;
@@ -19,7 +19,7 @@ function expandDims(graph: Graph, x: View, axis: number): View {
 
 function concat(graph: Graph, pieces: View[], axis: number): View {
   const [along] = parseAxes(axis, pieces[0]);
-  const shapes = pieces.map((piece) => only(piece, pieces[0].dtype).shape as number[]);
+  const shapes = pieces.map((piece) => requireType(piece, pieces[0].dtype).shape as number[]);
   tf.backend_util.assertParamsConsistent(shapes, along);
   return graph.concat(pieces, along);
 }
@@ -64,8 +64,8 @@ export const movementRules: Rules = {
     return restride(slice(x, last, x.shape), x.shape, strides);
   },
   Slice(_, { x }, attrs: { begin: number | number[]; size?: number | number[] }) {
-    const [begin, size] = tf.slice_util.parseSliceParams(shaped(x), attrs.begin, attrs.size);
-    tf.slice_util.assertParamsValid(shaped(x), begin, size);
+    const [begin, size] = tf.slice_util.parseSliceParams(asShapeOnly(x), attrs.begin, attrs.size);
+    tf.slice_util.assertParamsValid(asShapeOnly(x), begin, size);
     if ([...begin, ...size].some((value) => !Number.isInteger(value) || value < 0)) {
       throw new Error(`A slice from [${begin}] of size [${size}] does not fit the shape [${x.shape}].`);
     }
@@ -74,7 +74,7 @@ export const movementRules: Rules = {
   SplitV(_, { x }, attrs: { numOrSizeSplits: number | number[]; axis: number }) {
     const [axis] = parseAxes(attrs.axis, x);
     let end = 0;
-    return tf.backend_util.prepareSplitSize(shaped(x), attrs.numOrSizeSplits, axis).map((length) => {
+    return tf.backend_util.prepareSplitSize(asShapeOnly(x), attrs.numOrSizeSplits, axis).map((length) => {
       end += length;
       return sliceAlong(x, axis, end - length, length);
     });
@@ -115,15 +115,20 @@ export const movementRules: Rules = {
   GatherV2(graph, { x, indices }, attrs: { axis: number; batchDims?: number }) {
     const [axis] = parseAxes(attrs.axis, x);
     const { batchSize, outerSize, dimSize, sliceSize, outputShape } =
-      tf.backend_util.segment_util.collectGatherOpShapeInfo(shaped(x), shaped(indices), axis, attrs.batchDims ?? 0);
+      tf.backend_util.segment_util.collectGatherOpShapeInfo(
+        asShapeOnly(x),
+        asShapeOnly(indices),
+        axis,
+        attrs.batchDims ?? 0,
+      );
     const params = [batchSize, outerSize, dimSize, lengthOf(indices.shape) / batchSize, sliceSize];
-    const inputs = [graph.dense(x), graph.dense(only(indices, 'int32'))];
+    const inputs = [graph.dense(x), graph.dense(requireType(indices, 'int32'))];
     return graph.compute({ op: 'gather', kind: 0, inputs, params }, outputShape, x.dtype);
   },
   UnsortedSegmentSum(graph, { x, segmentIds }, { numSegments }: { numSegments: number }) {
     const [count, ...rest] = x.shape;
     if (segmentIds.shape.length !== 1 || segmentIds.shape[0] !== count) throw new Unsupported('ids of this shape');
-    const inputs = [graph.dense(only(x)), graph.dense(only(segmentIds, 'int32'))];
+    const inputs = [graph.dense(requireType(x)), graph.dense(requireType(segmentIds, 'int32'))];
     const params = [count, lengthOf(rest), numSegments];
     return graph.compute({ op: 'segmentSum', kind: 0, inputs, params }, [numSegments, ...rest], 'float32');
   },

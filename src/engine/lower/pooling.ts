@@ -5,32 +5,32 @@ import type { Graph } from '../graph.js';
 import { REDUCE_KINDS } from '../instructions.js';
 import { tf } from '../tf.js';
 import { denseStrides, type View } from '../view.js';
-import { only, type Rules } from './rule.js';
+import { type Rules, requireType } from './rule.js';
 import {
   checkGradient,
-  type Four,
   type Geometry,
   grids,
-  type Pair,
   padImages,
   resultShape,
-  spreadOverImages,
+  type Shape4D,
+  type Size2D,
+  scatterToImages,
   type WindowAttrs,
 } from './windows.js';
 
 interface Attrs extends WindowAttrs {
-  filterSize: Pair;
+  filterSize: Size2D;
 }
 
 const MAX = REDUCE_KINDS.indexOf('max');
 const SUM = REDUCE_KINDS.indexOf('sum');
 
 function geometry(x: View, { filterSize, strides, pad, dimRoundingMode }: Attrs): Geometry {
-  return tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode);
+  return tf.backend_util.computePool2DInfo(x.shape as Shape4D, filterSize, strides, 1, pad, dimRoundingMode);
 }
 
 const padded = (graph: Graph, kind: number, x: View, g: Geometry) =>
-  graph.dense(padImages(graph, only(x), g, kind === MAX ? -Infinity : 0));
+  graph.dense(padImages(graph, requireType(x), g, kind === MAX ? -Infinity : 0));
 
 function pool(graph: Graph, kind: number, x: View, g: Geometry): View {
   const images = padded(graph, kind, x, g);
@@ -44,21 +44,21 @@ export const poolingRules: Rules = {
   AvgPool(graph, { x }, attrs: Attrs) {
     const g = geometry(x, attrs);
     const sums = pool(graph, SUM, x, g);
-    // Padding is not counted.
+    // The average leaves padding out, so each sum is divided by the number of real pixels in its window.
     const ones = graph.fill(1, x.shape.with(0, 1));
     return map(graph, 'div', [sums, pool(graph, SUM, ones, geometry(ones, attrs))]);
   },
   MaxPoolGrad(graph, { dy, input }, attrs: Attrs) {
     const g = geometry(input, attrs);
     if (lengthOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
-    const inputs = [graph.dense(only(dy)), padded(graph, MAX, input, g), pool(graph, MAX, input, g)];
-    return spreadOverImages(graph, g, { op: 'poolGrad', kind: MAX, inputs });
+    const inputs = [graph.dense(requireType(dy)), padded(graph, MAX, input, g), pool(graph, MAX, input, g)];
+    return scatterToImages(graph, g, { op: 'poolGrad', kind: MAX, inputs });
   },
   AvgPoolGrad(graph, { dy, input }, attrs: Attrs) {
     const g = geometry(input, attrs);
     if (lengthOf(checkGradient(dy, g).shape) === 0) return graph.fill(0, input.shape);
-    // TF.js's gradient does count the padding.
-    const share = map(graph, 'div', [only(dy), graph.fill(g.filterHeight * g.filterWidth)]);
-    return spreadOverImages(graph, g, { op: 'poolGrad', kind: SUM, inputs: [graph.dense(share)] });
+    // Unlike the forward pass, TF.js's gradient counts the padding, and this matches it.
+    const perElement = map(graph, 'div', [requireType(dy), graph.fill(g.filterHeight * g.filterWidth)]);
+    return scatterToImages(graph, g, { op: 'poolGrad', kind: SUM, inputs: [graph.dense(perElement)] });
   },
 };

@@ -4,7 +4,7 @@ import { cast, map } from '../elementwise.js';
 import type { Graph } from '../graph.js';
 import { REDUCE_KINDS, type ReduceKind } from '../instructions.js';
 import { permute, Unsupported, type View } from '../view.js';
-import { type Axes, only, parseAxes, type Rule, type Rules } from './rule.js';
+import { type Axes, parseAxes, type Rule, type Rules, requireType } from './rule.js';
 
 interface Attrs {
   axis?: Axes;
@@ -32,27 +32,27 @@ export function reduce(graph: Graph, kind: ReduceKind, x: View, attrs: Attrs = {
   const adjacent = axes.every((axis, i) => axis === axes[0] + i);
   const input = graph.dense(adjacent ? x : permute(x, [...kept, ...axes]));
   const inner = adjacent ? lengthOf(x.shape.slice(end)) : 1;
-  // The order of summation follows the axes and not their lengths, which may be a batch's size.
+  // The order of summation depends on which axes are reduced and not on their lengths, so batch size changes no bits.
   const params = [lengthOf(shape) / inner, length, inner, Number(!adjacent || end === x.shape.length)];
   return graph.compute({ op: 'reduce', kind: REDUCE_KINDS.indexOf(kind), inputs: [input], params }, shape, dtype);
 }
 
 const reduction =
-  (kind: ReduceKind, whole?: ReduceKind): Rule =>
+  (kind: ReduceKind, onInts?: ReduceKind): Rule =>
   (graph, { x }, attrs: Attrs) =>
-    x.dtype === 'int32' && whole
-      ? reduce(graph, whole, x, attrs)
-      : reduce(graph, kind, only(x, 'float32', 'bool'), attrs);
+    x.dtype === 'int32' && onInts
+      ? reduce(graph, onInts, x, attrs)
+      : reduce(graph, kind, requireType(x, 'float32', 'bool'), attrs);
 
 const scan =
   (kind: 'sum' | 'prod'): Rule =>
   (graph, { x }, attrs: { axis: number; exclusive: boolean; reverse: boolean }) => {
     const [axis] = parseAxes(attrs.axis, x);
-    const whole = kind === 'sum' && x.dtype !== 'float32';
-    const input = graph.dense(whole ? cast(graph, x, 'int32') : only(x));
+    const onInts = kind === 'sum' && x.dtype !== 'float32';
+    const input = graph.dense(onInts ? cast(graph, x, 'int32') : requireType(x));
     const lengths = [lengthOf(x.shape.slice(0, axis)), x.shape[axis], lengthOf(x.shape.slice(axis + 1))];
     const params = [...lengths, Number(attrs.exclusive), Number(attrs.reverse)];
-    const index = REDUCE_KINDS.indexOf(whole ? 'sumInt' : kind);
+    const index = REDUCE_KINDS.indexOf(onInts ? 'sumInt' : kind);
     return graph.compute({ op: 'scan', kind: index, inputs: [input], params }, x.shape, input.dtype);
   };
 
@@ -73,7 +73,7 @@ export const reductionRules: Rules = {
   },
   Softmax(graph, { logits }) {
     const along = { axis: -1, keepDims: true };
-    const weights = map(graph, 'exp', [map(graph, 'sub', [only(logits), reduce(graph, 'max', logits, along)])]);
+    const weights = map(graph, 'exp', [map(graph, 'sub', [requireType(logits), reduce(graph, 'max', logits, along)])]);
     return map(graph, 'div', [weights, reduce(graph, 'sum', weights, along)]);
   },
 };

@@ -1,9 +1,9 @@
-// The kernels behind ../transformer/, whose functions have checked the shapes.
+// The rules for the kernels that ../transformer/ calls. The callers have already checked the shapes.
 import { lengthOf } from '../../core/arrays.js';
 import { map } from '../elementwise.js';
 import type { MatrixForm } from '../frozen.js';
 import type { Graph } from '../graph.js';
-import { ATTENTION_SHARES, CACHE_PAGE, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
+import { ATTENTION_PARTIALS, CACHE_PAGE, LOGIT_ROW, NORM_KINDS, type NormKind } from '../instructions.js';
 import { denseView, type Shape, type View } from '../view.js';
 import type { Rules } from './rule.js';
 
@@ -13,7 +13,7 @@ interface NormAttrs {
 }
 
 const dense = (graph: Graph, ...views: View[]) => views.map((view) => graph.dense(view));
-const fresh = (graph: Graph, shape: Shape) => denseView(graph.buffer(lengthOf(shape)), shape, 'float32');
+const newOutput = (graph: Graph, shape: Shape) => denseView(graph.buffer(lengthOf(shape)), shape, 'float32');
 
 function matrixParams(x: View, { rows, columns, precision }: MatrixForm): number[] {
   return [x.shape[0], rows, columns, Number(precision === 'bfloat16')];
@@ -58,33 +58,46 @@ export const transformerRules: Rules = {
       kind: Number(transposed),
       inputs,
       params: matrixParams(x, form),
-      streams: [1],
+      streamedInputs: [1],
     } as const;
     return graph.compute(step, [x.shape[0], transposed ? form.columns : form.rows], 'float32');
   },
 
   FinchLogProbs(graph, { hidden, packed, targets, temperature, count }, { form }: { form: MatrixForm }) {
     const [tokens] = hidden.shape;
-    const [value, scratch, slope] = [[tokens], [tokens, LOGIT_ROW], hidden.shape].map((shape) => fresh(graph, shape));
+    const [value, scratch, gradient] = [[tokens], [tokens, LOGIT_ROW], hidden.shape].map((shape) =>
+      newOutput(graph, shape),
+    );
     const inputs = dense(graph, hidden, packed, targets, temperature, count);
-    const step = { op: 'logProbs', kind: 0, inputs, params: matrixParams(hidden, form), streams: [1] } as const;
-    graph.push({ ...step, outputs: [value, scratch, slope], lean: { ...step, outputs: [value, scratch] } });
-    return [value, slope];
+    const step = { op: 'logProbs', kind: 0, inputs, params: matrixParams(hidden, form), streamedInputs: [1] } as const;
+    graph.push({
+      ...step,
+      outputs: [value, scratch, gradient],
+      withoutLastOutput: { ...step, outputs: [value, scratch] },
+    });
+    return [value, gradient];
   },
 
   FinchAttention(graph, { q, k, v, parents, count, keys, values }) {
     const slots = keys?.shape[0] ?? 0;
     const inputs = dense(graph, q, k, v, parents, count, ...(slots > 0 ? [keys, values] : []));
     const staging = slots * lengthOf(k.shape.slice(1)) + Math.ceil(slots / CACHE_PAGE);
-    const outputs = [q.shape, q.shape.with(2, 2), [2, staging]].map((shape) => fresh(graph, shape));
-    graph.push({ op: 'attention', kind: 0, outputs, inputs, params: attentionParams(q, k, slots), streams: [5, 6] });
+    const outputs = [q.shape, q.shape.with(2, 2), [2, staging]].map((shape) => newOutput(graph, shape));
+    graph.push({
+      op: 'attention',
+      kind: 0,
+      outputs,
+      inputs,
+      params: attentionParams(q, k, slots),
+      streamedInputs: [5, 6],
+    });
     return outputs.slice(0, 2);
   },
 
   FinchAttentionGrad(graph, { q, k, v, parents, count, value, totals, dy }) {
     const inputs = dense(graph, q, k, v, parents, count, value, totals, dy);
-    const shapes = [q.shape, [2, ...k.shape], [ATTENTION_SHARES, 2, ...k.shape]];
-    const outputs = shapes.map((shape) => fresh(graph, shape));
+    const shapes = [q.shape, [2, ...k.shape], [ATTENTION_PARTIALS, 2, ...k.shape]];
+    const outputs = shapes.map((shape) => newOutput(graph, shape));
     graph.push({ op: 'attentionGrad', kind: 0, outputs, inputs, params: attentionParams(q, k) });
     const [dq, { buffer }] = outputs;
     return [dq, ...[0, lengthOf(k.shape)].map((offset) => denseView(buffer, k.shape, 'float32', offset))];

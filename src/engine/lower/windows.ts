@@ -4,11 +4,11 @@ import type { Graph } from '../graph.js';
 import { denseStrides, type Shape, type Step, sameShape, slice, Unsupported, type View } from '../view.js';
 
 export type Geometry = backend_util.Conv2DInfo;
-export type Four = [number, number, number, number];
-export type Pair = number | [number, number];
+export type Shape4D = [number, number, number, number];
+export type Size2D = number | [number, number];
 
 export interface WindowAttrs {
-  strides: Pair;
+  strides: Size2D;
   pad: 'valid' | 'same' | number | backend_util.ExplicitPadding;
   dimRoundingMode?: 'floor' | 'round' | 'ceil';
 }
@@ -25,14 +25,14 @@ export function resultShape(g: Geometry): Shape {
   return [g.batchSize, g.outHeight, g.outWidth, g.outChannels];
 }
 
-/** The gradient of the result. TF.js's gradients forget `dimRoundingMode`, and may then expect another shape. */
+/** Returns dy if it has the result's shape. TF.js's gradients ignore `dimRoundingMode`, and may then have another. */
 export function checkGradient(dy: View, g: Geometry): View {
   if (sameShape(dy.shape, resultShape(g))) return dy;
   throw new Unsupported(`a gradient of shape [${dy.shape}] for a result of shape [${resultShape(g)}]`);
 }
 
-/** The shape that holds every window, and where the image begins in it. */
-export function frame(g: Geometry): { shape: Shape; begin: Shape } {
+/** The shape of the padded images, which hold every window, and where the image begins in them. */
+export function paddedBounds(g: Geometry): { shape: Shape; begin: Shape } {
   const { top, left } = g.padInfo;
   if (top < 0 || left < 0) throw new Unsupported('a negative padding');
   const height = Math.max(top + g.inHeight, (g.outHeight - 1) * g.strideHeight + g.effectiveFilterHeight);
@@ -40,13 +40,13 @@ export function frame(g: Geometry): { shape: Shape; begin: Shape } {
   return { shape: [g.batchSize, height, width, g.inChannels], begin: [0, top, left, 0] };
 }
 
-/** Images with their padding written out, so that the kernels meet no edges. */
+/** Copies images into padded ones, so that the kernels need no checks at the edges. */
 export function padImages(graph: Graph, x: View, g: Geometry, value = 0): View {
-  const { shape, begin } = frame(g);
+  const { shape, begin } = paddedBounds(g);
   return graph.pad(x, begin, shape, value);
 }
 
-/** The offsets of the windows, and of the elements within one, in padded images with these strides. */
+/** The (length, stride) pairs that locate each window, and each element (tap) of one, in images with these strides. */
 export function grids(g: Geometry, [image, row, column, channel]: readonly number[]) {
   // A stride that is never taken may not fit 32 bits.
   const axis = (length: number, stride: number) => [length, length > 1 ? stride : 0];
@@ -61,9 +61,9 @@ export function grids(g: Geometry, [image, row, column, channel]: readonly numbe
   };
 }
 
-/** The result of a step that adds into the windows of padded images, without the padding. */
-export function spreadOverImages(graph: Graph, g: Geometry, step: Pick<Step, 'op' | 'kind' | 'inputs'>): View {
-  const { shape, begin } = frame(g);
+/** Records a step that adds into the windows of padded images, and returns its result without the padding. */
+export function scatterToImages(graph: Graph, g: Geometry, step: Pick<Step, 'op' | 'kind' | 'inputs'>): View {
+  const { shape, begin } = paddedBounds(g);
   const { windows, taps } = grids(g, denseStrides(shape));
   const padded = graph.compute({ ...step, params: [...windows, ...taps, g.outChannels] }, shape, 'float32');
   return slice(padded, begin, imageShape(g));

@@ -1,7 +1,7 @@
 import { withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
-import { expectShape, record } from './common.js';
+import { expectShape, traceKernel } from './common.js';
 
 /** silu(gate) * up. */
 export function swiglu(gate: Tensor, up: Tensor): Tensor {
@@ -10,8 +10,8 @@ export function swiglu(gate: Tensor, up: Tensor): Tensor {
   if (!isTracing()) return tf.tidy(() => tf.mul(tf.mul(gate, tf.sigmoid(gate)), up));
   return withGradient(
     [gate, up],
-    () => ({ value: record('FinchSwiglu', { gate, up }), saved: [] }),
-    (dy) => [record('FinchSwigluGrad', { gate, up, dy }), record('FinchSwiglu', { gate, up: dy })],
+    () => ({ value: traceKernel('FinchSwiglu', { gate, up }), saved: [] }),
+    (dy) => [traceKernel('FinchSwigluGrad', { gate, up, dy }), traceKernel('FinchSwiglu', { gate, up: dy })],
   );
 }
 
@@ -21,8 +21,8 @@ export function gelu(x: Tensor): Tensor {
   if (isTracing()) {
     return withGradient(
       [x],
-      () => ({ value: record('FinchGelu', { x }), saved: [] }),
-      (dy) => [record('FinchGeluGrad', { x, dy })],
+      () => ({ value: traceKernel('FinchGelu', { x }), saved: [] }),
+      (dy) => [traceKernel('FinchGeluGrad', { x, dy })],
     );
   }
   return tf.tidy(() => {

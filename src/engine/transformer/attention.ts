@@ -1,16 +1,16 @@
 import { select, withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
-import { expectShape, isCounted, keepRows, record } from './common.js';
+import { expectShape, firstRowsMask, keepRows, traceKernel } from './common.js';
 
 export interface AttentionOptions {
   /** Int32 [slots + tokens]. New token t is node `slots + t`. Its parent is a slot, an earlier new token, or -1. */
   parents: Tensor;
-  /** An int32 scalar: the tokens from there on give zeros, and cost nothing. */
+  /** An int32 scalar: how many tokens to compute. The others give zeros, and cost nothing. */
   count: Tensor;
   /** A cache of earlier tokens, each [slots, key heads, size]. Slots that are no token's ancestor may hold anything. */
   past?: { keys: Tensor; values: Tensor };
-  /** The `visibility` of these parents, so that layers share it. */
+  /** The result of `visibility` for these parents, so that layers need not each compute it. */
   visible?: Tensor;
 }
 
@@ -21,30 +21,32 @@ export interface AttentionOptions {
 export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
   const { parents, count, past } = options;
   const [tokens, heads, size] = expectShape("attention's q", q, ['tokens', 'heads', 'size']);
-  const [, groups] = expectShape("attention's k", k, [tokens, 'key heads', size]);
+  const [, keyHeads] = expectShape("attention's k", k, [tokens, 'key heads', size]);
   expectShape("attention's v", v, k.shape);
-  if (heads % groups !== 0) throw new TypeError(`${heads} heads can't share ${groups} key heads evenly.`);
+  if (heads % keyHeads !== 0) throw new TypeError(`${heads} heads can't share ${keyHeads} key heads evenly.`);
   const slots = past?.keys.shape[0] ?? 0;
   for (const cache of past ? [past.keys, past.values] : [])
-    expectShape("attention's past", cache, [slots, groups, size]);
+    expectShape("attention's past", cache, [slots, keyHeads, size]);
   expectShape("attention's parents", parents, [slots + tokens], 'int32');
   expectShape("attention's count", count, [], 'int32');
-  if (!isTracing()) return tf.tidy(() => plainAttention(q, k, v, options));
+  if (!isTracing()) return tf.tidy(() => eagerAttention(q, k, v, options));
   return withGradient(
     [q, k, v],
     () => {
-      const saved = record<Tensor[]>('FinchAttention', { q, k, v, parents, count, ...past });
+      const saved = traceKernel<Tensor[]>('FinchAttention', { q, k, v, parents, count, ...past });
       return { value: saved[0], saved };
     },
     (dy, [value, totals]) => {
       if (slots > 0) throw new Error('Attention has no gradient when it has a past.');
-      return record<Tensor[]>('FinchAttentionGrad', { q, k, v, parents, count, value, totals, dy });
+      return traceKernel<Tensor[]>('FinchAttentionGrad', { q, k, v, parents, count, value, totals, dy });
     },
   );
 }
 
-/** [tokens, nodes]: whether a node is the token or one of its ancestors. A parent out of range ends a chain. */
-function ancestry(parents: Tensor, tokens: number): Tensor {
+/**
+ * A [tokens, nodes] mask of each token and its ancestors, found by pointer jumping. A parent out of range ends a chain.
+ */
+function ancestorMask(parents: Tensor, tokens: number): Tensor {
   const nodes = parents.size;
   const int = (value: number) => tf.scalar(value, 'int32');
   // Every chain ends in an extra node, which is its own parent.
@@ -62,25 +64,27 @@ function ancestry(parents: Tensor, tokens: number): Tensor {
   return tf.equal(tf.gather(chains, tf.maximum(gap, int(0)), 1, 1), tf.range(0, nodes, 1, 'int32'));
 }
 
-/** What the plain form of attention works out from the parents. The kernel has no need of it. */
+/**
+ * The mask of ancestors that eager attention needs. Under a trace it is undefined, as the kernel follows the parents.
+ */
 export function visibility(parents: Tensor, tokens: number): Tensor | undefined {
-  return isTracing() ? undefined : tf.tidy(() => ancestry(parents, tokens));
+  return isTracing() ? undefined : tf.tidy(() => ancestorMask(parents, tokens));
 }
 
-function plainAttention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
+function eagerAttention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
   const [tokens, heads, size] = q.shape as number[];
-  const groups = k.shape[1] as number;
-  const { parents, count, past, visible = ancestry(parents, tokens) } = options;
-  const counted = isCounted(tokens, count);
-  // A weight of zero would not hide a NaN in a node that nobody sees.
-  const seen = tf.any(tf.logicalAnd(visible, tf.expandDims(counted, 1)), 0);
-  const byGroup = (fresh: Tensor, cache?: Tensor) =>
-    tf.transpose(keepRows(cache ? tf.concat([cache, fresh]) : fresh, seen), [1, 0, 2]);
-  const queries = tf.transpose(tf.reshape(keepRows(q, counted), [tokens, groups, -1]), [1, 0, 2]);
-  const products = tf.matMul(tf.reshape(queries, [groups, -1, size]), byGroup(k, past?.keys), false, true);
-  const scores = tf.reshape(tf.div(products, Math.sqrt(size)), [groups, tokens, heads / groups, -1]);
-  // Not -Infinity: a shader may assume that there is none.
+  const keyHeads = k.shape[1] as number;
+  const { parents, count, past, visible = ancestorMask(parents, tokens) } = options;
+  const active = firstRowsMask(tokens, count);
+  // Nodes that no token attends to are zeroed, since a weight of zero would not hide a NaN in them.
+  const seen = tf.any(tf.logicalAnd(visible, tf.expandDims(active, 1)), 0);
+  const byKeyHead = (current: Tensor, cache?: Tensor) =>
+    tf.transpose(keepRows(cache ? tf.concat([cache, current]) : current, seen), [1, 0, 2]);
+  const queries = tf.transpose(tf.reshape(keepRows(q, active), [tokens, keyHeads, -1]), [1, 0, 2]);
+  const products = tf.matMul(tf.reshape(queries, [keyHeads, -1, size]), byKeyHead(k, past?.keys), false, true);
+  const scores = tf.reshape(tf.div(products, Math.sqrt(size)), [keyHeads, tokens, heads / keyHeads, -1]);
+  // The masked score is finite, since a shader may assume that there are no infinities.
   const weights = tf.softmax(select(tf.expandDims(visible, 1), scores, -1e30));
-  const blended = tf.matMul(tf.reshape(weights, products.shape), byGroup(v, past?.values));
-  return keepRows(tf.reshape(tf.transpose(tf.reshape(blended, queries.shape), [1, 0, 2]), q.shape), counted);
+  const weighted = tf.matMul(tf.reshape(weights, products.shape), byKeyHead(v, past?.values));
+  return keepRows(tf.reshape(tf.transpose(tf.reshape(weighted, queries.shape), [1, 0, 2]), q.shape), active);
 }

@@ -1,11 +1,11 @@
-// Each operation in this folder has two forms: a kernel of its own under a trace, and plain TF.js at other times.
+// Each operation in this folder has two forms: a kernel of its own under a trace, and plain TF.js when run eagerly.
 import { select } from '../helpers.js';
 import type { DType } from '../instructions.js';
 import { type Tensor, tf } from '../tf.js';
 import type { Shape } from '../view.js';
 
-/** Records a kernel of lower/transformer.ts. */
-export function record<T extends Tensor | Tensor[] = Tensor>(
+/** Adds one of the kernels of lower/transformer.ts to the current trace. */
+export function traceKernel<T extends Tensor | Tensor[] = Tensor>(
   kernel: string,
   inputs: Record<string, Tensor>,
   attrs: object = {},
@@ -27,11 +27,11 @@ export function expectShape(
 }
 
 /** Whether each of `rows` rows is among the first `count`. */
-export function isCounted(rows: number, count: Tensor): Tensor {
+export function firstRowsMask(rows: number, count: Tensor): Tensor {
   return tf.less(tf.range(0, rows, 1, 'int32'), count);
 }
 
-/** x with zeros in the rows that `kept` does not mark, whatever they held. */
+/** Zeroes the rows of x that `kept` does not mark, even if they hold NaN. */
 export function keepRows(x: Tensor, kept: Tensor): Tensor {
   const column = x.shape.map((length, axis) => (axis === 0 ? length : 1));
   return select(tf.reshape(kept, column), x, 0);

@@ -1,9 +1,10 @@
-// Products with a frozen matrix. `count` is an int32 scalar: the rows from there on are zeros, and cost nothing.
+// Products with a frozen matrix. `count`, an int32 scalar, is how many rows to compute. The others are zeros, at no
+// cost.
 import { type Matrix, unpackFrozen } from '../frozen.js';
 import { pick, stopGradient, withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
-import { expectShape, isCounted, keepRows, record } from './common.js';
+import { expectShape, firstRowsMask, keepRows, traceKernel } from './common.js';
 
 function unpack({ packed, ...form }: Matrix): Tensor {
   if (packed.rank === 2) return packed;
@@ -18,11 +19,11 @@ export function linear(x: Tensor, matrix: Matrix, count: Tensor): Tensor {
   if (isTracing()) {
     return withGradient(
       [x],
-      () => ({ value: record('FinchLinear', { x, packed, count }, { form, transposed: false }), saved: [] }),
-      (dy) => [record('FinchLinear', { x: dy, packed, count }, { form, transposed: true })],
+      () => ({ value: traceKernel('FinchLinear', { x, packed, count }, { form, transposed: false }), saved: [] }),
+      (dy) => [traceKernel('FinchLinear', { x: dy, packed, count }, { form, transposed: true })],
     );
   }
-  return tf.tidy(() => keepRows(tf.matMul(x, unpack(matrix), false, true), isCounted(tokens, count)));
+  return tf.tidy(() => keepRows(tf.matMul(x, unpack(matrix), false, true), firstRowsMask(tokens, count)));
 }
 
 /**
@@ -45,19 +46,19 @@ export function tokenLogProbs(
     return withGradient(
       [hidden],
       () => {
-        const [value, slope] = record<Tensor[]>(
+        const [value, gradient] = traceKernel<Tensor[]>(
           'FinchLogProbs',
           { hidden, packed, targets, temperature, count },
           { form },
         );
-        return { value, saved: [slope] };
+        return { value, saved: [gradient] };
       },
-      (dy, [slope]) => [tf.mul(slope, tf.expandDims(keepRows(dy, isCounted(tokens, count)), 1))],
+      (dy, [gradient]) => [tf.mul(gradient, tf.expandDims(keepRows(dy, firstRowsMask(tokens, count)), 1))],
     );
   }
   return tf.tidy(() => {
-    const counted = isCounted(tokens, count);
+    const active = firstRowsMask(tokens, count);
     const logits = tf.div(linear(hidden, matrix, count), stopGradient(temperature));
-    return keepRows(pick(tf.logSoftmax(logits), tf.where(counted, targets, tf.zerosLike(targets))), counted);
+    return keepRows(pick(tf.logSoftmax(logits), tf.where(active, targets, tf.zerosLike(targets))), active);
   });
 }

@@ -1,9 +1,9 @@
 import { stopGradient, withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
-import { expectShape, record } from './common.js';
+import { expectShape, traceKernel } from './common.js';
 
-/** With a bias, it is a layer norm. */
+/** A layer norm if `bias` is given, and otherwise an RMS norm. */
 function norm(x: Tensor, epsilon: number, weight: Tensor, bias?: Tensor): Tensor {
   const [width] = expectShape("A norm's weight", weight, ['width']);
   expectShape("A norm's x", x, [...x.shape.slice(0, -1), width]);
@@ -12,8 +12,8 @@ function norm(x: Tensor, epsilon: number, weight: Tensor, bias?: Tensor): Tensor
     const attrs = { kind: bias ? 'layer' : 'rms', epsilon };
     return withGradient(
       [x],
-      () => ({ value: record('FinchNorm', { x, weight, ...(bias && { bias }) }, attrs), saved: [] }),
-      (dy) => [record('FinchNormGrad', { x, weight, dy }, attrs)],
+      () => ({ value: traceKernel('FinchNorm', { x, weight, ...(bias && { bias }) }, attrs), saved: [] }),
+      (dy) => [traceKernel('FinchNormGrad', { x, weight, dy }, attrs)],
     );
   }
   return tf.tidy(() => {

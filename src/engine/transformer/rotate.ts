@@ -1,11 +1,11 @@
 import { stopGradient, withGradient } from '../helpers.js';
 import { type Tensor, tf } from '../tf.js';
 import { isTracing } from '../trace.js';
-import { expectShape, record } from './common.js';
+import { expectShape, traceKernel } from './common.js';
 
 /**
- * Rotary position embedding of x [tokens, heads, size], by angles [tokens, size / 2]. Element i of a head turns with
- * element i + size / 2. Differentiable in x only.
+ * Rotary position embedding of x [tokens, heads, size], by angles [tokens, size / 2]. Elements i and i + size / 2 of a
+ * head are rotated as a pair. Differentiable in x only.
  */
 export function rotate(x: Tensor, cos: Tensor, sin: Tensor): Tensor {
   const [tokens, , size] = expectShape("rotate's x", x, ['tokens', 'heads', 'size']);
@@ -14,8 +14,8 @@ export function rotate(x: Tensor, cos: Tensor, sin: Tensor): Tensor {
   if (isTracing()) {
     return withGradient(
       [x],
-      () => ({ value: record('FinchRotate', { x, cos, sin }, { transposed: false }), saved: [] }),
-      (dy) => [record('FinchRotate', { x: dy, cos, sin }, { transposed: true })],
+      () => ({ value: traceKernel('FinchRotate', { x, cos, sin }, { transposed: false }), saved: [] }),
+      (dy) => [traceKernel('FinchRotate', { x: dy, cos, sin }, { transposed: true })],
     );
   }
   return tf.tidy(() => {

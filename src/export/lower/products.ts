@@ -2,7 +2,7 @@
 import { lengthOf } from '../../core/arrays.js';
 import { broadcastShapes } from '../../engine/elementwise.js';
 import { tf } from '../../engine/index.js';
-import type { Four, Geometry, Pair, WindowAttrs } from '../../engine/lower/windows.js';
+import type { Geometry, Shape4D, Size2D, WindowAttrs } from '../../engine/lower/windows.js';
 import { broadcast, type Node, type NodeOf, reshape, transpose, unsupported } from '../node.js';
 import { biasAndActivate, type FusedAttrs } from './arithmetic.js';
 import type { Rule, Rules } from './rule.js';
@@ -14,7 +14,7 @@ interface ProductAttrs {
 
 interface ConvAttrs extends WindowAttrs {
   dataFormat?: 'NHWC' | 'NCHW';
-  dilations?: Pair;
+  dilations?: Size2D;
 }
 
 function transposed(x: Node): Node {
@@ -50,7 +50,7 @@ function convolve(kind: 'convolve' | 'depthwise', x: Node, filter: Node, attrs: 
   const { strides, dilations, pad, dimRoundingMode, dataFormat } = attrs;
   const isChannelsFirst = kind === 'convolve' && dataFormat === 'NCHW';
   const images = isChannelsFirst ? transpose(x, [0, 2, 3, 1]) : x;
-  const [imageShape, filterShape] = [images.shape as Four, filter.shape as Four];
+  const [imageShape, filterShape] = [images.shape as Shape4D, filter.shape as Shape4D];
   const { computeConv2DInfo } = tf.backend_util;
   const g = computeConv2DInfo(
     imageShape,
@@ -70,11 +70,11 @@ function convolve(kind: 'convolve' | 'depthwise', x: Node, filter: Node, attrs: 
 
 const pooling =
   (kind: 'max' | 'mean'): Rule =>
-  ({ x }, { filterSize, strides, pad, dimRoundingMode }: WindowAttrs & { filterSize: Pair }) =>
+  ({ x }, { filterSize, strides, pad, dimRoundingMode }: WindowAttrs & { filterSize: Size2D }) =>
     windowNode(
       kind,
       [x],
-      tf.backend_util.computePool2DInfo(x.shape as Four, filterSize, strides, 1, pad, dimRoundingMode),
+      tf.backend_util.computePool2DInfo(x.shape as Shape4D, filterSize, strides, 1, pad, dimRoundingMode),
     );
 
 export const productRules: Rules = {

@@ -14,10 +14,10 @@ const LIMITS = [
 ] as const;
 const FAILURES = ['validation', 'internal', 'out-of-memory'] as const;
 
-/** Dawn shuts down when this is collected. */
+/** Held here because Dawn shuts down when this object is garbage collected. */
 let gpu: GPU | undefined;
 
-/** The backend's constructor insists on a browser's `navigator.gpu`. */
+/** Runs f with a global `navigator.gpu`, which the backend's constructor requires. */
 function withNavigator<T>(f: () => T): T {
   const own = Object.getOwnPropertyDescriptor(globalThis, 'navigator');
   Object.defineProperty(globalThis, 'navigator', { value: { gpu }, configurable: true });
@@ -29,7 +29,10 @@ function withNavigator<T>(f: () => T): T {
   }
 }
 
-/** WebGPU throws nothing: a failed allocation or shader gives zeros, unless someone asks. */
+/**
+ * Returns a function that throws any error since its last call. Unasked, WebGPU gives zeros for a failed allocation or
+ * shader.
+ */
 function watchFailures(device: GPUDevice): Backend['check'] {
   let lost: string | undefined;
   void device.lost.then(({ message }) => {
@@ -63,7 +66,7 @@ export async function openWebGpu(): Promise<Backend> {
   }
   const requiredLimits = Object.fromEntries(LIMITS.map((name) => [name, adapter.limits[name]]));
   const device = await adapter.requestDevice({ requiredLimits });
-  // It would otherwise keep small tensors, such as a network's biases, on the CPU.
+  // TF.js would otherwise keep small tensors, such as a network's biases, on the CPU.
   tf.env().set('WEBGPU_CPU_FORWARD', false);
   const { info } = adapter;
   const instance = withNavigator(() => new WebGPUBackend(device, info));

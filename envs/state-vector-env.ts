@@ -2,27 +2,27 @@ import { freshSeed, Random, type RandomState } from '../src/core/random.js';
 import type { ResetResult, StepResult } from '../src/env/env.js';
 
 /** Everything needed to continue an episode and the episodes after it, as plain data. */
-export interface PhysicalState {
+export interface StateVector {
   variables: number[];
   random: RandomState;
 }
 
-export function checkedState(owner: string, state: unknown, count: number): PhysicalState {
-  const { variables, random } = (state ?? {}) as Partial<PhysicalState>;
+export function checkedState(owner: string, state: unknown, count: number): StateVector {
+  const { variables, random } = (state ?? {}) as Partial<StateVector>;
   const fits =
     Array.isArray(variables) &&
     variables.length === count &&
     [...variables, random?.c, random?.s0, random?.s1, random?.s2].every(Number.isFinite);
-  if (fits) return state as PhysicalState;
+  if (fits) return state as StateVector;
   throw new Error(`${owner}: a state must come from getState(), with ${count} finite variables.`);
 }
 
 /**
- * What the control tasks and games share: a few state variables, a random stream and one reused result.
- * The observation array and the result of `step` are overwritten by the next call; copy them to keep them.
+ * The base of the control tasks and games: a few state variables, a random stream and one reused result. The
+ * observation array and the result of `step` are overwritten by the next call; copy them to keep them.
  */
-export abstract class PhysicalEnv {
-  // A typed array, because a double stored in an ordinary field may be boxed on the heap.
+export abstract class StateVectorEnv {
+  // The state is a typed array, because a double stored in an ordinary field may be boxed on the heap.
   protected readonly variables: Float64Array;
   protected readonly result: StepResult<Float32Array>;
   private random = new Random(freshSeed());
@@ -46,7 +46,7 @@ export abstract class PhysicalEnv {
     return { observation: this.result.observation };
   }
 
-  getState(): PhysicalState {
+  getState(): StateVector {
     return { variables: Array.from(this.variables), random: this.random.getState() };
   }
 
@@ -56,14 +56,14 @@ export abstract class PhysicalEnv {
     this.random = new Random(random);
   }
 
-  /** Refuses anything but a whole number below `count`. */
-  protected checkChoice(action: number, count: number): void {
+  /** Throws unless the action is a whole number below `count`. */
+  protected assertDiscreteAction(action: number, count: number): void {
     if (!(Number.isInteger(action) && action >= 0 && action < count)) {
       throw new Error(`${this.constructor.name}: an action is a whole number from 0 to ${count - 1}, got ${action}.`);
     }
   }
 
-  /** The one number of a continuous action. NaN is refused, as it would stay in the state for good. */
+  /** The single number of a continuous action. Throws on NaN, which would stay in the state permanently. */
   protected scalarOf(action: ArrayLike<number>): number {
     if (action?.length !== 1 || typeof action[0] !== 'number' || Number.isNaN(action[0])) {
       throw new Error(`${this.constructor.name}: an action is an array of one number, got ${action}.`);
@@ -77,7 +77,7 @@ export function clip(value: number, limit: number): number {
   return Math.min(Math.max(value, -limit), limit);
 }
 
-/** The same direction as an angle from -π to π. */
+/** Wraps an angle to the range from -π to π. */
 export function wrapAngle(angle: number): number {
   return angle - 2 * Math.PI * Math.round(angle / (2 * Math.PI));
 }
