@@ -11,7 +11,7 @@
 
 RunPlan run_baseline, run_avx2, run_avx512;
 
-// One per JavaScript thread.
+// The addon's state. There is one per JavaScript thread.
 typedef struct {
   Pool pool;
   RunPlan *run;
@@ -30,7 +30,7 @@ typedef struct {
   RunPlan *run;
 } InstructionSet;
 
-// Those that this processor has, best first.
+// Lists the instruction sets that this processor has, best first. Returns their number.
 static int list_instruction_sets(InstructionSet sets[3]) {
   int count = 0;
 #if defined(__x86_64__)
@@ -57,7 +57,7 @@ static napi_value number(napi_env env, int32_t value) {
   return result;
 }
 
-// Returns NULL if the thread is being terminated.
+// Reads a call's arguments and returns the instance, or NULL if the thread is being terminated.
 static Instance *read_arguments(napi_env env, napi_callback_info info, size_t count, napi_value *arguments) {
   void *instance = NULL;
   return napi_get_cb_info(env, info, &count, arguments, NULL, &instance) == napi_ok ? instance : NULL;
@@ -115,7 +115,7 @@ static void *allocate_arena(size_t bytes) {
   return allocate_aligned(bytes);
 }
 
-// run(table): a status, or undefined for success. The caller has checked that the bound arrays are still whole.
+// run(table): a status, or undefined for success. The caller has checked that no bound array was detached or resized.
 static napi_value run(napi_env env, napi_callback_info info) {
   napi_value argument;
   Table *table = NULL;
@@ -169,7 +169,7 @@ static napi_value use(napi_env env, napi_callback_info info) {
   return NULL;
 }
 
-// setThreads(count): the number that there now are.
+// setThreads(count): the number of threads now in use.
 static napi_value set_threads(napi_env env, napi_callback_info info) {
   napi_value argument;
   int32_t threads;

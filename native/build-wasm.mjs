@@ -4,7 +4,7 @@ import { build, flags, folder, readSources } from './sources.mjs';
 
 await build(join(folder, '..', 'dist', 'kernels.wasm'), [], async () => {
   const { commands, runLLVM } = await import('@yowasp/clang');
-  // This only loads the toolchain. Left to clang, that prints its progress whatever the options say.
+  // This call only loads the toolchain, quietly. If clang loaded it, it would print progress whatever the options say.
   await runLLVM(undefined, {}, { fetchProgress() {} });
   const target = ['-msimd128', '-mbulk-memory', '-mnontrapping-fptoint', '-nostdlib', '-Wl,--no-entry,--strip-all'];
   try {

@@ -48,8 +48,8 @@ INLINE void window_tile(int rows, int vectors, const WindowBlock *p, Size first,
   if (i + 2 <= p->m) tile(2, vectors, p, i, last), i += 2;                                                             \
   if (i < p->m) tile(1, vectors, p, i, last);
 
-SEPARATE void window_sweep_whole(const WindowBlock *p) { SWEEP(window_tile, TILE_VECTORS, p, LANES) }
-SEPARATE void window_sweep_narrow(const WindowBlock *p, Size last) { SWEEP(window_tile, 1, p, last) }
+NOINLINE void window_sweep_whole(const WindowBlock *p) { SWEEP(window_tile, TILE_VECTORS, p, LANES) }
+NOINLINE void window_sweep_narrow(const WindowBlock *p, Size last) { SWEEP(window_tile, 1, p, last) }
 
 typedef struct {
   float *out;
@@ -64,19 +64,19 @@ static void convolve_band(const void *argument, Size item, float *workspace) {
   const Convolution *whole = argument;
   const int32_t *row_grid = whole->params, *depth_grid = row_grid + GRID;
   const Size n = whole->params[2 * GRID], depth = grid_size(depth_grid), first = item * whole->band;
-  const Size step = pieces(depth, pieces(depth, BLOCK_DEPTH));
+  const Size step = ceil_div(depth, ceil_div(depth, BLOCK_DEPTH));
   int32_t rows[BLOCK_ROWS], depths[BLOCK_DEPTH];
   WindowBlock p = {.x = whole->x, .panel = workspace, .rows = rows, .depths = depths, .c_row = n};
-  p.m = smaller(whole->band, grid_size(row_grid) - first);
+  p.m = min_size(whole->band, grid_size(row_grid) - first);
   list_offsets(rows, row_grid, first, p.m);
   for (Size k = 0; k < depth; k += p.k) {
-    p.k = smaller(step, depth - k);
+    p.k = min_size(step, depth - k);
     list_offsets(depths, depth_grid, k, p.k);
     const int ends = k + p.k == depth;
     p.resume = k > 0, p.relu = ends && whole->relu;
     for (Size j = 0, columns; j < n; j += columns) {
       const Size width = n - j >= PANEL ? PANEL : LANES;
-      columns = smaller(width, n - j);
+      columns = min_size(width, n - j);
       pack_panel(workspace, width, whole->b + k * n + j, p.k, columns, n, 1);
       p.c = whole->out + first * n + j;
       p.bias = ends && whole->bias ? whole->bias + j : NULL;
@@ -86,13 +86,15 @@ static void convolve_band(const void *argument, Size item, float *workspace) {
   }
 }
 
-// With windows as rows and a filter as b, a convolution. With the grids swapped and dy as b, the filter's gradient.
+// With windows as rows and a filter as b, this is a convolution. With the grids swapped and dy as b, it is the filter's
+// gradient.
 static void convolve(enum ProductKind kind, float *const *refs, const float *bias, const int32_t *p, Host *host) {
   const Size m = grid_size(p), n = p[2 * GRID];
   const double work = (double)m * (n < LANES ? LANES : n) * grid_size(p + GRID);
-  const Size threads = threads_for(host, work), bands = pieces(pieces(m, BLOCK_ROWS), threads) * threads;
-  const Convolution whole = {refs[0], refs[1], refs[2], bias, p, kind == PRODUCT_RELU, pieces(pieces(m, bands), TILE_ROWS) * TILE_ROWS};
-  share(host, convolve_band, &whole, pieces(m, whole.band), work);
+  const Size threads = threads_for(host, work), bands = ceil_div(ceil_div(m, BLOCK_ROWS), threads) * threads;
+  const Convolution whole = {refs[0], refs[1], refs[2], bias, p, kind == PRODUCT_RELU,
+                             ceil_div(ceil_div(m, bands), TILE_ROWS) * TILE_ROWS};
+  parallel_for(host, convolve_band, &whole, ceil_div(m, whole.band), work);
 }
 
 // A block of dy times the filter's transpose, whose row i is added to the image at dx + rows[i].
@@ -101,9 +103,9 @@ typedef struct {
   const float *dy, *panel;
   const int32_t *rows;
   Size m, k, dy_row;
-} SpreadBlock;
+} ScatterBlock;
 
-INLINE void spread_tile(int rows, int vectors, const SpreadBlock *p, Size first, Size last) {
+INLINE void scatter_tile(int rows, int vectors, const ScatterBlock *p, Size first, Size last) {
   const Size dy_row = p->dy_row;
   const float *a = p->dy + first * dy_row, *b = p->panel;
   Floats sums[8][8];
@@ -124,35 +126,36 @@ INLINE void spread_tile(int rows, int vectors, const SpreadBlock *p, Size first,
   }
 }
 
-SEPARATE void spread_sweep_whole(const SpreadBlock *p) { SWEEP(spread_tile, TILE_VECTORS, p, LANES) }
-SEPARATE void spread_sweep_narrow(const SpreadBlock *p, Size last) { SWEEP(spread_tile, 1, p, last) }
+NOINLINE void scatter_sweep_whole(const ScatterBlock *p) { SWEEP(scatter_tile, TILE_VECTORS, p, LANES) }
+NOINLINE void scatter_sweep_narrow(const ScatterBlock *p, Size last) { SWEEP(scatter_tile, 1, p, last) }
 
-// Enough windows to repay transposing the filter, and few enough for their images to stay in the second-level cache.
-enum { SPREAD_ROWS = 768 };
+// Windows per block: enough to pay for transposing the filter, and few enough that their images stay in the
+// second-level cache.
+enum { SCATTER_ROWS = 768 };
 
-// A block is some whole images, or a fixed stretch of one, so the order of an image's sums is the same in any batch.
-static void spread_band(const void *argument, Size item, float *workspace) {
+// A block is some whole images, or a fixed range of one, so the order of an image's sums is the same in any batch.
+static void scatter_band(const void *argument, Size item, float *workspace) {
   const Convolution *whole = argument;
   const int32_t *windows = whole->params, *taps = windows + GRID;
   const Size n = whole->params[2 * GRID], per_image = (Size)windows[2] * windows[4], line = (Size)taps[2] * taps[4];
-  const Size image = item * whole->band, images = smaller(whole->band, windows[0] - image);
-  int32_t rows[SPREAD_ROWS];
-  SpreadBlock p = {.panel = workspace, .rows = rows, .dy_row = n};
+  const Size image = item * whole->band, images = min_size(whole->band, windows[0] - image);
+  int32_t rows[SCATTER_ROWS];
+  ScatterBlock p = {.panel = workspace, .rows = rows, .dy_row = n};
   clear(whole->out + image * windows[1], images * windows[1]);
   for (Size first = image * per_image, end = first + images * per_image; first < end; first += p.m) {
-    p.m = smaller(SPREAD_ROWS, end - first);
+    p.m = min_size(SCATTER_ROWS, end - first);
     list_offsets(rows, windows, first, p.m);
     for (Size y = 0; y < taps[0]; y++)
       for (Size j = 0, columns; j < line; j += columns) {
         const Size width = line - j >= PANEL ? PANEL : LANES;
-        columns = smaller(width, line - j);
+        columns = min_size(width, line - j);
         p.dx = whole->out + y * taps[1] + j;
         for (Size k = 0; k < n; k += p.k) {
-          p.k = smaller(BLOCK_DEPTH, n - k);
+          p.k = min_size(BLOCK_DEPTH, n - k);
           p.dy = whole->x + first * n + k;
           pack_panel(workspace, width, whole->b + (y * line + j) * n + k, p.k, columns, 1, n);
-          if (width == PANEL) spread_sweep_whole(&p);
-          else spread_sweep_narrow(&p, columns);
+          if (width == PANEL) scatter_sweep_whole(&p);
+          else scatter_sweep_narrow(&p, columns);
         }
       }
   }
@@ -160,8 +163,8 @@ static void spread_band(const void *argument, Size item, float *workspace) {
 
 static void convolve_gradient(float *const *refs, const int32_t *p, Host *host) {
   const double work = (double)grid_size(p) * grid_size(p + GRID) * p[2 * GRID];
-  const Size threads = threads_for(host, work), fitting = SPREAD_ROWS / ((Size)p[2] * p[4]);
-  const Size bands = pieces(pieces(p[0], fitting ? fitting : 1), threads) * threads;
-  const Convolution whole = {refs[0], refs[1], refs[2], NULL, p, 0, pieces(p[0], bands)};
-  share(host, spread_band, &whole, pieces(p[0], whole.band), work);
+  const Size threads = threads_for(host, work), fitting = SCATTER_ROWS / ((Size)p[2] * p[4]);
+  const Size bands = ceil_div(ceil_div(p[0], fitting ? fitting : 1), threads) * threads;
+  const Convolution whole = {refs[0], refs[1], refs[2], NULL, p, 0, ceil_div(p[0], bands)};
+  parallel_for(host, scatter_band, &whole, ceil_div(p[0], whole.band), work);
 }

@@ -10,25 +10,25 @@
 
 INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7fffffffu); }
 INLINE Floats with_sign_of(Floats x, Floats positive) { return (Floats)(((Bits)x & 0x80000000u) | (Bits)positive); }
-INLINE Floats truth(Ints mask) { return (Floats)(mask & (Ints)splat(1)); }
+INLINE Floats mask_to_float(Ints mask) { return (Floats)(mask & (Ints)splat(1)); }
 INLINE Floats larger_of(Floats a, Floats b) { return (Floats)((Ints)at_least(a, b) | (b != b)); }
 INLINE Floats smaller_of(Floats a, Floats b) { return (Floats)((Ints)at_most(a, b) | (b != b)); }
 
-// Halves go to the even neighbour. Adding 2^23 pushes the fraction out of the significand.
+// Rounds to the nearest integer, with ties to even. Adding 2^23 pushes the fraction out of the significand.
 INLINE Floats nearest(Floats x) {
   Floats size = magnitude(x);
   return choose(size < 0x1p23f, with_sign_of(x, (size + 0x1p23f) - 0x1p23f), x);
 }
 
-INLINE Floats round_down(Floats x) { return nearest(x) - truth(nearest(x) > x); }
+INLINE Floats round_down(Floats x) { return nearest(x) - mask_to_float(nearest(x) > x); }
 
 // Splits x as n ln 2 + r with |r| <= ln 2 / 2, and returns e^r - 1 by its Taylor series.
 INLINE Floats reduced_expm1(Floats x, Ints *n) {
   Floats shifted = fused(x, splat(1.44269504f), splat(0x1.8p23f));
-  Floats whole = shifted - 0x1.8p23f;
+  Floats integer = shifted - 0x1.8p23f;
   *n = (Ints)((Bits)shifted - (Bits)splat(0x1.8p23f));
-  Floats r = fused(whole, splat(-LN2_LOW), fused(whole, splat(-LN2_HIGH), x));
-  // Pairs of terms, rather than Horner's chain, whose latency would leave the processor idle.
+  Floats r = fused(integer, splat(-LN2_LOW), fused(integer, splat(-LN2_HIGH), x));
+  // Terms are paired (Estrin's scheme), since the latency of Horner's rule would leave the processor idle.
   Floats r2 = r * r;
   Floats low = fused(r, splat(1.0f / 6), splat(0.5f));
   Floats middle = fused(r, splat(1.0f / 120), splat(1.0f / 24));
@@ -41,11 +41,11 @@ INLINE Floats power_of_two(Ints n) { return (Floats)(((Bits)n + 127) << 23); }
 INLINE Floats exponential(Floats x) {
   Ints n;
   Floats y = reduced_expm1(at_least(at_most(x, splat(89)), splat(-104)), &n) + 1;
-  // In two factors, since 2^n itself may be out of range.
+  // 2^n is applied in two factors, since it may itself be out of range.
   return y * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
 }
 
-// For |x| <= 80.
+// e^x - 1, for |x| <= 80.
 INLINE Floats bounded_expm1(Floats x) {
   Ints n;
   Floats y = reduced_expm1(x, &n), scale = power_of_two(n);
@@ -81,8 +81,8 @@ INLINE Floats quartic(Floats x, float c1, float c2, float c3, float c4) {
   return fused(fused(fused(fused(x, splat(c4), splat(c3)), x, splat(c2)), x, splat(c1)), x, splat(1));
 }
 
-// x P(x^2) / Q(x^2), fitted for the least worst relative error on [0, 9]. It takes half the work of going through
-// expm1. By 10 it has passed 1, so the result saturates exactly.
+// tanh as x P(x^2) / Q(x^2), a minimax fit of the relative error on [0, 9]. It takes half the work of going through
+// expm1. By x = 10 the fit has passed 1, so the clamped result saturates exactly.
 INLINE Floats hyperbolic_tangent(Floats x) {
   x = at_least(at_most(x, splat(10)), splat(-10));
   Floats p = quartic(x * x, 0.133839801f, 0.00349899614f, 2.0661264e-05f, 1.34198253e-08f);
@@ -92,7 +92,7 @@ INLINE Floats hyperbolic_tangent(Floats x) {
 
 INLINE Floats logistic(Floats x) { return 1 / (1 + exponential(-x)); }
 
-INLINE Floats silu_slope(Floats x) {
+INLINE Floats silu_derivative(Floats x) {
   Floats gate = logistic(x);
   return gate * fused(x, 1 - gate, splat(1));
 }
@@ -102,7 +102,7 @@ INLINE Floats silu_slope(Floats x) {
 #define GELU_CUBIC (GELU_LINEAR * 0.044715f)
 INLINE Floats gelu_gate(Floats x) { return logistic(x * fused(x * x, splat(GELU_CUBIC), splat(GELU_LINEAR))); }
 
-INLINE Floats gelu_slope(Floats x) {
+INLINE Floats gelu_derivative(Floats x) {
   Floats gate = gelu_gate(x);
   return fused(gate * (1 - gate) * x, fused(x * x, splat(3 * GELU_CUBIC), splat(GELU_LINEAR)), gate);
 }
@@ -117,17 +117,17 @@ INLINE Floats error_function(Floats x) {
 
 INLINE Floats power(Floats base, Floats exponent) {
   Floats y = exponential(exponent * logarithm(magnitude(base)));
-  Ints whole = nearest(exponent) == exponent;
-  Ints odd = whole & (nearest(exponent * 0.5f) != exponent * 0.5f);
+  Ints integer = nearest(exponent) == exponent;
+  Ints odd = integer & (nearest(exponent * 0.5f) != exponent * 0.5f);
   y = choose(odd, with_sign_of(base, y), y);
-  y = choose((base < 0) & (base > -INFINITE) & ~whole, splat(__builtin_nanf("")), y);
+  y = choose((base < 0) & (base > -INFINITE) & ~integer, splat(__builtin_nanf("")), y);
   return choose(exponent == 0, splat(1), y);
 }
 
 INLINE double round_double_down(double x) {
   if (!(x > -0x1p52 && x < 0x1p52)) return x;
-  double whole = (double)(int64_t)x;
-  return whole > x ? whole - 1 : whole;
+  double integer = (double)(int64_t)x;
+  return integer > x ? integer - 1 : integer;
 }
 
 // sin(x + turns * pi). Reducing in double precision keeps it accurate up to about |x| = 1e9.

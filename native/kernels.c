@@ -12,7 +12,7 @@
 #include "reduce.h"
 #include "rotate.h"
 
-// Not inlined, so that no arithmetic can move across the change of the denormal mode.
+// Runs the instructions. It is not inlined, so that no arithmetic can move across the change of the denormal mode.
 static __attribute__((noinline)) enum Status interpret(const int32_t *plan, void *const *slots, Host *host) {
   const int32_t *end = plan + plan[0];
   for (const int32_t *word = plan + PLAN_HEADER + 2 * plan[1]; word < end;) {

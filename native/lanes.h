@@ -10,9 +10,10 @@
 #define MIX(a, b, ...) __builtin_shuffle(a, b, (int32_t __attribute__((vector_size(16)))){__VA_ARGS__})
 #endif
 
-// The even or the odd pieces of a, then those of b. With a step of 1 or 2 the pieces are lanes, and each group of
-// four is dealt by itself; with 4 or 8 they are those groups. These are the shuffles that x86 does in one instruction.
-INLINE Floats deal(int step, int odd, Floats a, Floats b) {
+// Returns the even or the odd pieces of a, then those of b. With a step of 1 or 2 the pieces are lanes, and each group
+// of four lanes is shuffled by itself; with 4 or 8 the pieces are those groups. x86 does each of these shuffles in one
+// instruction.
+INLINE Floats deinterleave(int step, int odd, Floats a, Floats b) {
 #if LANES == 16
   if (step < 4) return odd ? _mm512_shuffle_ps(a, b, 0xdd) : _mm512_shuffle_ps(a, b, 0x88);
   return odd ? _mm512_shuffle_f32x4(a, b, 0xdd) : _mm512_shuffle_f32x4(a, b, 0x88);
@@ -27,17 +28,18 @@ INLINE Floats deal(int step, int odd, Floats a, Floats b) {
 
 enum { LANE_BITS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
 
-// Applied to neighbours with steps of 1, 2, 4 and so on, it turns LANES vectors into the vector of their sums.
-INLINE Floats fold(int step, Floats a, Floats b) { return deal(step, 0, a, b) + deal(step, 1, a, b); }
+// Adds adjacent pieces. Applied to pairs of vectors with steps of 1, 2, 4 and so on, it turns LANES vectors into the
+// vector of their sums.
+INLINE Floats add_pairs(int step, Floats a, Floats b) { return deinterleave(step, 0, a, b) + deinterleave(step, 1, a, b); }
 
 INLINE float sum_lanes(Floats x) {
-  UNROLL for (int bit = 0; bit < LANE_BITS; bit++) x = fold(1 << bit, x, x);
+  UNROLL for (int bit = 0; bit < LANE_BITS; bit++) x = add_pairs(1 << bit, x, x);
   return x[0];
 }
 
-// A NaN may be lost.
+// The largest of a vector's lanes. A NaN among them may be ignored.
 INLINE float largest_lane(Floats x) {
-  UNROLL for (int bit = 0; bit < LANE_BITS; bit++) x = at_least(deal(1 << bit, 0, x, x), deal(1 << bit, 1, x, x));
+  UNROLL for (int bit = 0; bit < LANE_BITS; bit++) x = at_least(deinterleave(1 << bit, 0, x, x), deinterleave(1 << bit, 1, x, x));
   return x[0];
 }
 
@@ -46,8 +48,8 @@ INLINE void transpose(Floats rows[LANES]) {
     const int step = 1 << bit;
     if (i & step) continue;
     Floats a = rows[i], b = rows[i | step];
-    rows[i] = deal(step, 0, a, b);
-    rows[i | step] = deal(step, 1, a, b);
+    rows[i] = deinterleave(step, 0, a, b);
+    rows[i | step] = deinterleave(step, 1, a, b);
   }
 }
 

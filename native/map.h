@@ -1,9 +1,9 @@
 // Element-wise kernels. A row's tail goes through the same vector code as the rest, so an element's result
 // does not depend on its position.
 #include "functions.h"
-#include "share.h"
+#include "parallel.h"
 
-// As JavaScript converts: towards zero, modulo 2^32, and 0 for what is not finite.
+// Converts to int32 as JavaScript does: towards zero, modulo 2^32, and 0 for what is not finite.
 INLINE int32_t wrap_to_int(double x) { return x > -0x1p62 && x < 0x1p62 ? (int32_t)(uint32_t)(int64_t)x : 0; }
 INLINE double floored_remainder(double a, double b) { return a - round_double_down(a / b) * b; }
 
@@ -22,7 +22,7 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   switch (kind) {
   case MAP_neg: return -a;
   case MAP_abs: return magnitude(a);
-  case MAP_sign: return truth(a > 0) - truth(a < 0);
+  case MAP_sign: return mask_to_float(a > 0) - mask_to_float(a < 0);
   case MAP_square: return a * a;
   case MAP_sqrt: return square_root(a);
   case MAP_floor: return round_down(a);
@@ -51,39 +51,39 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_pow: return power(a, b);
   case MAP_maximum: return larger_of(a, b);
   case MAP_minimum: return smaller_of(a, b);
-  case MAP_equal: return truth(a == b);
-  case MAP_notEqual: return truth(a != b);
-  case MAP_less: return truth(a < b);
-  case MAP_lessEqual: return truth(a <= b);
+  case MAP_equal: return mask_to_float(a == b);
+  case MAP_notEqual: return mask_to_float(a != b);
+  case MAP_less: return mask_to_float(a < b);
+  case MAP_lessEqual: return mask_to_float(a <= b);
   case MAP_step: return choose(a > 0, splat(1), choose(a == a, b, a));
   case MAP_leakyRelu: return choose(a < 0, a * b, a);
   case MAP_tanhGrad: return (1 - a * a) * b;
   case MAP_sigmoidGrad: return a * (1 - a) * b;
   case MAP_reluGrad: return choose(a > 0, splat(1), a) * b;
   case MAP_eluGrad: return choose(a >= 0, b, b * (a + 1));
-  case MAP_geluGrad: return gelu_slope(a) * b;
+  case MAP_geluGrad: return gelu_derivative(a) * b;
   case MAP_swiglu: return a * logistic(a) * b;
   case MAP_addInt: return (Floats)((Bits)a + (Bits)b);
   case MAP_subInt: return (Floats)((Bits)a - (Bits)b);
   case MAP_mulInt: return (Floats)((Bits)a * (Bits)b);
-  // In doubles, since integer division traps on zero.
+  // These divide in doubles, since integer division traps on zero.
   case MAP_divInt: return EACH_LANE(Ints, wrap_to_int(round_double_down((double)x[i] / y[i])));
   case MAP_modInt: return EACH_LANE(Ints, wrap_to_int(floored_remainder(x[i], y[i])));
   case MAP_maximumInt: return choose(x > y, a, b);
   case MAP_minimumInt: return choose(x < y, a, b);
-  case MAP_equalInt: return truth(x == y);
-  case MAP_notEqualInt: return truth(x != y);
-  case MAP_lessInt: return truth(x < y);
-  case MAP_lessEqualInt: return truth(x <= y);
+  case MAP_equalInt: return mask_to_float(x == y);
+  case MAP_notEqualInt: return mask_to_float(x != y);
+  case MAP_lessInt: return mask_to_float(x < y);
+  case MAP_lessEqualInt: return mask_to_float(x <= y);
   case MAP_select: return choose(a != 0, b, c);
-  case MAP_swigluGrad: return silu_slope(a) * b * c;
+  case MAP_swigluGrad: return silu_derivative(a) * b * c;
   case MAP_lerp: return a + (b - a) * c;
   default: return zero;
   }
   // clang-format on
 }
 
-// Walks along one row of an input. A broadcast input rereads one vector, so that one loop serves every case.
+// A position in one row of an input. A broadcast input rereads one vector, so that one loop serves every case.
 typedef struct {
   const float *at;
   Size step;
@@ -126,16 +126,16 @@ typedef struct {
   enum MapKind kind;
   float *const *refs;
   const int32_t *params;
-  // A piece is some whole rows, or a stretch of one long row.
-  Size rows, stretches;
+  // A piece is `rows` whole rows, or one of the `chunks` of a long row.
+  Size rows, chunks;
 } Map;
 
 static void map_piece(const void *argument, Size item, float *workspace) {
   const Map *m = argument;
   const int32_t *p = m->params;
-  const Size row = item / m->stretches * m->rows, column = item % m->stretches * MAP_PIECE;
+  const Size row = item / m->chunks * m->rows, column = item % m->chunks * MAP_PIECE;
   (void)workspace;
-  int32_t params[8] = {(int32_t)smaller(m->rows, p[0] - row), (int32_t)smaller(MAP_PIECE, p[1] - column)};
+  int32_t params[8] = {(int32_t)min_size(m->rows, p[0] - row), (int32_t)min_size(MAP_PIECE, p[1] - column)};
   float *refs[4] = {m->refs[0] + row * p[1] + column};
   for (int i = 1; i <= map_inputs(m->kind); i++) {
     params[2 * i] = p[2 * i], params[2 * i + 1] = p[2 * i + 1];
@@ -150,8 +150,8 @@ INLINE void map(enum MapKind kind, float *const *refs, const int32_t *p, Host *h
     map_kernels[kind](refs, p);
     return;
   }
-  const Map m = {kind, refs, p, pieces(MAP_PIECE, p[1]), pieces(p[1], MAP_PIECE)};
-  share(host, map_piece, &m, pieces(p[0], m.rows) * m.stretches, work);
+  const Map m = {kind, refs, p, ceil_div(MAP_PIECE, p[1]), ceil_div(p[1], MAP_PIECE)};
+  parallel_for(host, map_piece, &m, ceil_div(p[0], m.rows) * m.chunks, work);
 }
 
 static void adam(float *const *refs, Size count) {

@@ -29,7 +29,7 @@ static enum Status gather(float *out, const float *x, const int32_t *indices, co
   for (Size b = 0; b < batch; b++, indices += count)
     for (Size o = 0; o < outer; o++, x += length * inner)
       for (Size i = 0; i < count; i++, out += inner) {
-        // Read once: another thread may be writing to a shared buffer.
+        // The index is read exactly once, since another thread may be writing to a shared buffer.
         Size index = ((const volatile int32_t *)indices)[i];
         if (index < 0 || index >= length) return STATUS_BAD_INDEX;
         if (inner == 1) *(uint32_t *)out = ((const uint32_t *)x)[index];

@@ -1,6 +1,6 @@
 // RMS and layer normalisation. The gradient works out a row's statistics again, so that only x need be kept.
 #include "lanes.h"
-#include "share.h"
+#include "parallel.h"
 
 enum { NORM_ROWS = 8 };
 
@@ -44,26 +44,26 @@ INLINE void norm_row(const Norm *n, Size row) {
     return;
   }
   const float *dy = n->refs[3] + row * width;
-  Floats pulls = splat(0), products = splat(0);
+  Floats g_sums = splat(0), products = splat(0);
   EACH_VECTOR {
-    Floats pull = load_upto(dy + i, left) * load_upto(weight + i, left);
-    pulls += pull;
-    products = fused(pull, centred(x + i, left, mean), products);
+    Floats g = load_upto(dy + i, left) * load_upto(weight + i, left);
+    g_sums += g;
+    products = fused(g, centred(x + i, left, mean), products);
   }
-  const float shift = layer ? sum_lanes(pulls) / width : 0, stretch = sum_lanes(products) / width * scale * scale;
+  const float shift = layer ? sum_lanes(g_sums) / width : 0, projection = sum_lanes(products) / width * scale * scale;
   EACH_VECTOR {
-    Floats pull = load_upto(dy + i, left) * load_upto(weight + i, left);
-    store_upto(out + i, (pull - shift - centred(x + i, left, mean) * stretch) * scale, left);
+    Floats g = load_upto(dy + i, left) * load_upto(weight + i, left);
+    store_upto(out + i, (g - shift - centred(x + i, left, mean) * projection) * scale, left);
   }
 }
 
 static void norm_rows(const void *argument, Size item, float *workspace) {
   const Norm *n = argument;
   (void)workspace;
-  for (Size row = item * NORM_ROWS, end = smaller(row + NORM_ROWS, n->rows); row < end; row++) norm_row(n, row);
+  for (Size row = item * NORM_ROWS, end = min_size(row + NORM_ROWS, n->rows); row < end; row++) norm_row(n, row);
 }
 
 static void norm(enum NormKind kind, int gradient, float *const *refs, const int32_t *p, Host *host) {
   const Norm n = {kind, gradient, refs, p[0], p[1], ((const float *)p)[2]};
-  share(host, norm_rows, &n, pieces(n.rows, NORM_ROWS), (double)n.rows * n.width * ELEMENT_WORK);
+  parallel_for(host, norm_rows, &n, ceil_div(n.rows, NORM_ROWS), (double)n.rows * n.width * ELEMENT_WORK);
 }

@@ -28,7 +28,7 @@ enum Op {
 
   // A matrix is packed as src/engine/frozen.ts describes. `count` is one integer: the rows to compute.
   OP_LINEAR,         // out, x, matrix, count                     tokens, rows, columns, bfloat16
-  OP_LOG_PROBS,      // out, scratch, [slope], hidden, matrix, targets, temperature, count      the same
+  OP_LOG_PROBS,      // out, scratch, [gradient], hidden, matrix, targets, temperature, count      the same
   OP_NORM,           // out, x, weight, [bias]                    rows, width, epsilon's bits
   OP_NORM_GRAD,      // out, x, weight, dy                        the same
   OP_ROTATE,         // out, x, cos, sin                          tokens, heads, half a head's size
@@ -40,16 +40,16 @@ enum Op {
   OP_CONVOLVE,      // out, x, b, [bias]                the grid of x's rows, that of its columns, b's columns
   OP_CONVOLVE_GRAD, // dx, dy, filter                   the grid of windows, that within one, the result's channels
   OP_POOL,          // out, x                           the same
-  OP_POOL_GRAD,     // dx, dy, [x, the largest]         the same
+  OP_POOL_GRAD,     // dx, dy, [x, the maxima]          the same
 };
 
 // clang-format off
-#define MAP_KINDS(X) \
-  X(neg) X(abs) X(sign) X(square) X(sqrt) X(floor) X(ceil) X(round) X(exp) X(expm1) X(log) X(log1p) \
-  X(tanh) X(sigmoid) X(softplus) X(erf) X(sin) X(cos) X(relu) X(elu) X(gelu) X(toInt) X(toFloat) \
-  X(add) X(sub) X(mul) X(div) X(mod) X(pow) X(maximum) X(minimum) X(equal) X(notEqual) X(less) X(lessEqual) \
-  X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) X(geluGrad) X(swiglu) \
-  X(addInt) X(subInt) X(mulInt) X(divInt) X(modInt) X(maximumInt) X(minimumInt) \
+#define MAP_KINDS(X)                                                                                                   \
+  X(neg) X(abs) X(sign) X(square) X(sqrt) X(floor) X(ceil) X(round) X(exp) X(expm1) X(log) X(log1p)                    \
+  X(tanh) X(sigmoid) X(softplus) X(erf) X(sin) X(cos) X(relu) X(elu) X(gelu) X(toInt) X(toFloat)                       \
+  X(add) X(sub) X(mul) X(div) X(mod) X(pow) X(maximum) X(minimum) X(equal) X(notEqual) X(less) X(lessEqual)            \
+  X(step) X(leakyRelu) X(tanhGrad) X(sigmoidGrad) X(reluGrad) X(eluGrad) X(geluGrad) X(swiglu)                         \
+  X(addInt) X(subInt) X(mulInt) X(divInt) X(modInt) X(maximumInt) X(minimumInt)                                        \
   X(equalInt) X(notEqualInt) X(lessInt) X(lessEqualInt) X(select) X(swigluGrad) X(lerp)
 // clang-format on
 
@@ -74,20 +74,20 @@ enum ReduceKind {
 
 enum ProductKind { PRODUCT_LINEAR, PRODUCT_RELU };
 
-// Of a linear map or a rotation. The transpose gives the gradient.
+// The direction of a linear map or a rotation. The transpose gives the gradient.
 enum Direction { FORWARD, TRANSPOSED };
 
 enum NormKind { NORM_RMS, NORM_LAYER };
 
 enum {
-  // Rows of a matrix that are stored together.
+  // How many rows of a frozen matrix are stored together, as a panel.
   MATRIX_PANEL = 32,
   // The scratch of OP_LOG_PROBS has, for each token, this many logits and a cache line of running totals.
   LOGIT_BLOCK = 30 * MATRIX_PANEL,
   LOGIT_ROW = LOGIT_BLOCK + 16,
   // The scratch of OP_ATTENTION_GRAD has this many partial sums of dk and dv.
-  ATTENTION_SHARES = 4,
-  // That of OP_ATTENTION has room for the past keys and values, each followed by a flag for every so many slots.
+  ATTENTION_PARTIALS = 4,
+  // The scratch of OP_ATTENTION has room for the past keys and values, each followed by one flag per this many slots.
   CACHE_PAGE = 16,
 };
 
@@ -100,12 +100,12 @@ enum { WORKSPACE_FLOATS = 96 * 1024 };
 
 typedef void Task(const void *argument, ptrdiff_t item, float *workspace);
 
-// What the host lends to a run.
+// What the addon or the WebAssembly module provides to a run.
 typedef struct Host {
   float *workspace;
   int threads;
   // Runs the task on each item, over at most `threads` threads, and returns when all are done. Unused with one thread.
-  void (*spread)(struct Host *host, Task *task, const void *argument, ptrdiff_t items, int threads);
+  void (*run_parallel)(struct Host *host, Task *task, const void *argument, ptrdiff_t items, int threads);
 } Host;
 
 // Runs a plan that check_plan has accepted, given the address of each slot.

@@ -3,17 +3,18 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-// Kernels come in bursts, and waking a sleeping thread takes as long as a small one. This is some 50 microseconds.
+// How long a thread spins before it sleeps: about 50 microseconds. Kernels come in bursts, and waking a sleeping thread
+// takes as long as a small kernel.
 enum { SPINS = 100000 };
 
-enum State { IDLE, INVITED, WORKING };
+enum State { IDLE, ASSIGNED, WORKING };
 
 void *allocate_aligned(size_t bytes) {
   void *memory;
   return posix_memalign(&memory, 64, bytes) == 0 ? memory : NULL;
 }
 
-// Returns 0 if the pool is stopping.
+// Waits until a worker is in the wanted state. Returns 0 if the pool is stopping.
 static int await_state(Worker *worker, enum State wanted) {
   for (int i = 0; i < SPINS; i++)
     if (worker->state == (int)wanted) return 1;
@@ -24,7 +25,7 @@ static int await_state(Worker *worker, enum State wanted) {
   return worker->state == (int)wanted;
 }
 
-static void announce(Pool *pool) {
+static void notify_all(Pool *pool) {
   pthread_mutex_lock(&pool->lock);
   pthread_cond_broadcast(&pool->changed);
   pthread_mutex_unlock(&pool->lock);
@@ -32,7 +33,7 @@ static void announce(Pool *pool) {
 
 static int change_state(Worker *worker, int from, int to) { return atomic_compare_exchange_strong(&worker->state, &from, to); }
 
-// A thread starts on its own run of items, which keeps neighbours in one cache, and then helps the slower threads.
+// A thread starts on its own range of items, which keeps neighbours in one cache, and then steals from slower threads.
 static void take_items(Pool *pool, int part, float *workspace) {
   for (int i = 0; i < pool->parts; i++) {
     Worker *owner = &pool->workers[(part + i) % pool->parts];
@@ -44,16 +45,16 @@ static void *work(void *argument) {
   Worker *worker = argument;
   Pool *pool = worker->pool;
   flush_denormals();
-  while (await_state(worker, INVITED) || !pool->stopping) {
-    if (!change_state(worker, INVITED, WORKING)) continue;
+  while (await_state(worker, ASSIGNED) || !pool->stopping) {
+    if (!change_state(worker, ASSIGNED, WORKING)) continue;
     take_items(pool, worker->part, worker->workspace);
     worker->state = IDLE;
-    announce(pool);
+    notify_all(pool);
   }
   return NULL;
 }
 
-static void spread(Host *host, Task *task, const void *argument, ptrdiff_t items, int parts) {
+static void run_parallel(Host *host, Task *task, const void *argument, ptrdiff_t items, int parts) {
   Pool *pool = (Pool *)host;
   pool->task = task;
   pool->argument = argument;
@@ -62,16 +63,16 @@ static void spread(Host *host, Task *task, const void *argument, ptrdiff_t items
     pool->workers[i].next = (int64_t)items * i / parts;
     pool->workers[i].end = (int64_t)items * (i + 1) / parts;
   }
-  for (int i = 1; i < parts; i++) pool->workers[i].state = INVITED;
-  announce(pool);
+  for (int i = 1; i < parts; i++) pool->workers[i].state = ASSIGNED;
+  notify_all(pool);
   take_items(pool, 0, host->workspace);
   // A worker that has not begun, as on a busy machine, is not waited for.
   for (int i = 1; i < parts; i++)
-    if (!change_state(&pool->workers[i], INVITED, IDLE)) await_state(&pool->workers[i], IDLE);
+    if (!change_state(&pool->workers[i], ASSIGNED, IDLE)) await_state(&pool->workers[i], IDLE);
 }
 
 int pool_open(Pool *pool) {
-  pool->host = (Host){allocate_aligned(WORKSPACE_FLOATS * sizeof(float)), 1, spread};
+  pool->host = (Host){allocate_aligned(WORKSPACE_FLOATS * sizeof(float)), 1, run_parallel};
   pool->started = 1;
   pool->stopping = 0;
   pthread_mutex_init(&pool->lock, NULL);

@@ -1,4 +1,4 @@
-// Threads that share large kernels with the calling thread. Each JavaScript thread has a pool of its own.
+// Threads that run parts of large kernels beside the calling thread. Each JavaScript thread has a pool of its own.
 #ifndef FINCH_POOL_H
 #define FINCH_POOL_H
 
@@ -11,10 +11,10 @@ typedef struct {
   float *workspace;
   int part;
   _Atomic int state;
-  // The items of this thread's part that nobody has taken yet.
+  // The items of this thread's part that no thread has taken yet are those from `next` to `end`.
   _Atomic ptrdiff_t next;
   ptrdiff_t end;
-  // Keeps neighbours off each other's cache lines.
+  // Padding, so that two workers never share a cache line.
   char gap[128];
 } Worker;
 
@@ -26,7 +26,7 @@ typedef struct Pool {
   const void *argument;
   int parts, started;
   _Atomic int stopping;
-  // The first is the calling thread.
+  // The first worker stands for the calling thread.
   Worker workers[MAX_THREADS];
 } Pool;
 

@@ -8,7 +8,8 @@ typedef struct {
   const int32_t *windows, *taps;
 } Pooling;
 
-// Each vector of channels of each window of an image. It lies `at` in the images and `place` in the pooled ones.
+// Loops over each vector of channels of each window of an image. Its offset is `at` in the images, and `place` in the
+// result.
 #define EACH_WINDOW                                                                                                    \
   for (Size row = 0, pixel = image * windows[2] * windows[4]; row < windows[2]; row++)                                 \
     for (Size column = 0; column < windows[4]; column++, pixel++)                                                      \
@@ -59,5 +60,5 @@ static void unpool_image(const void *argument, Size image, float *workspace) {
 
 static void pooling(enum ReduceKind kind, int gradient, float *const *refs, const int32_t *p, Host *host) {
   const Pooling whole = {kind, refs, p, p + GRID};
-  share(host, gradient ? unpool_image : pool_image, &whole, p[0], (double)grid_size(p) * grid_size(p + GRID) * ELEMENT_WORK);
+  parallel_for(host, gradient ? unpool_image : pool_image, &whole, p[0], (double)grid_size(p) * grid_size(p + GRID) * ELEMENT_WORK);
 }

@@ -4,7 +4,7 @@
 #define FINCH_PRODUCT_H
 
 #include "lanes.h"
-#include "share.h"
+#include "parallel.h"
 
 // A tile's accumulators, one row of b and one element of a fill the vector registers.
 #if LANES == 16
@@ -22,7 +22,7 @@ enum {
   // A panel of b stays in the first-level cache while a block of a streams from the second.
   BLOCK_DEPTH = 256,
   BLOCK_ROWS = 264,
-  // A result with no more columns, such as a network's head, would leave most of a vector's lanes idle.
+  // A result with at most this many columns, such as a network's head, would leave most of a vector's lanes idle.
   FEW_COLUMNS = LANES / 4,
 };
 _Static_assert(BLOCK_DEPTH * (PANEL + BLOCK_ROWS) <= WORKSPACE_FLOATS, "the packed blocks must fit the workspace");
@@ -34,11 +34,11 @@ typedef struct {
   int relu;
   // Whether c holds the sums of earlier blocks of k.
   int resume;
-  // The bands that threads take.
+  // How many bands the product is split into, one for each thread.
   int parts;
 } Product;
 
-// `last` is the number of columns in the last vector.
+// Computes a tile of `rows` rows and `vectors` vectors of columns. `last` is the number of columns in the last vector.
 INLINE void tile(int rows, int vectors, const Product *p, const float *a, float *c, Size last) {
   const Size a_row = p->a_row, a_column = p->a_column, b_row = p->b_row, c_row = p->c_row;
   const float *b = p->b;
@@ -67,12 +67,12 @@ INLINE void tile(int rows, int vectors, const Product *p, const float *a, float 
   EACH_SUM store_part(c + i * c_row + j * LANES, sums[i][j], j < vectors - 1 ? LANES : last);
 }
 
-// One panel of columns, from top to bottom. Whole tiles of a lie `a_tile` apart.
+// Computes one panel of columns, tile by tile from top to bottom. Whole tiles of a lie `a_tile` apart.
 INLINE void sweep(int rows, int vectors, const Product *p, Size a_tile, Size last) {
   const float *a = p->a;
   float *c = p->c;
   Size left = p->m;
-  // Eight rows go quicker as four and four than as six and two, unless a is packed in sixes.
+  // Eight rows are faster as four and four than as six and two, unless a is packed in sixes.
   Size spare = rows == 6 && left % 6 == 2 && a_tile == 6 * p->a_row ? 8 : 0;
   for (; left >= rows && left > spare; left -= rows, a += a_tile, c += rows * p->c_row) tile(rows, vectors, p, a, c, last);
   while (rows > 4 && left >= 4) {
@@ -86,11 +86,11 @@ INLINE void sweep(int rows, int vectors, const Product *p, Size a_tile, Size las
   if (left) tile(1, vectors, p, a, c, last);
 }
 
-SEPARATE void sweep_whole(const Product *p, Size a_tile) { sweep(TILE_ROWS, TILE_VECTORS, p, a_tile, LANES); }
-SEPARATE void sweep_narrow(const Product *p, Size a_tile, Size last) { sweep(TILE_ROWS, 1, p, a_tile, last); }
+NOINLINE void sweep_whole(const Product *p, Size a_tile) { sweep(TILE_ROWS, TILE_VECTORS, p, a_tile, LANES); }
+NOINLINE void sweep_narrow(const Product *p, Size a_tile, Size last) { sweep(TILE_ROWS, 1, p, a_tile, last); }
 
-// One or two rows have too few chains in a panel to hide the latency of a multiply-add, so they take more columns.
-SEPARATE void sweep_flat(const Product *p) {
+// With one or two rows, a panel has too few independent sums to hide the latency of a multiply-add, so this is wider.
+NOINLINE void sweep_flat(const Product *p) {
   for (Size i = 0; i < p->m; i++) tile(1, 8, p, p->a + i * p->a_row, p->c + i * p->c_row, LANES);
 }
 
@@ -125,7 +125,7 @@ static void pack_panel(float *to, Size width, const float *b, Size depth, Size c
   if (columns < width)
     for (Size k = 0; k < depth; k++) store(to + k * width, splat(0));
   for (Size j = 0; j < columns; j += 4) {
-    Size k = 0, end = smaller(j + 4, columns);
+    Size k = 0, end = min_size(j + 4, columns);
     if (b_row == 1 && end == j + 4)
       for (; k + 4 <= depth; k += 4) transpose_quads(to + k * width + j, width, b + j * b_column + k, b_column);
     for (; k < depth; k++)
@@ -136,7 +136,7 @@ static void pack_panel(float *to, Size width, const float *b, Size depth, Size c
 // Copies a block of a transposed a, tile by tile, so that a tile's walk along k is contiguous.
 static void pack_block(float *to, const float *a, Size rows, Size depth, Size a_column) {
   for (Size start = 0; start < depth; start += 8) {
-    Size end = smaller(start + 8, depth), i = 0;
+    Size end = min_size(start + 8, depth), i = 0;
     for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
       for (Size k = start; k < end; k++)
         __builtin_memcpy(to + i * depth + k * TILE_ROWS, a + k * a_column + i, TILE_ROWS * sizeof(float));
@@ -145,7 +145,7 @@ static void pack_block(float *to, const float *a, Size rows, Size depth, Size a_
   }
 }
 
-// The first PANEL rows of a result of few columns, as its transpose, so that the lanes run along the rows.
+// Computes the first PANEL rows of a result with few columns, as its transpose, so that the lanes run along the rows.
 static void multiply_few_columns(const Product *p, float *workspace) {
   float sums[FEW_COLUMNS * PANEL];
   Product t = {sums, p->b, p->a, NULL, p->n, PANEL, p->k, p->b_column, p->b_row, p->a_column, 1, PANEL, 0, p->resume, 0};
@@ -166,7 +166,7 @@ static void multiply_few_columns(const Product *p, float *workspace) {
   }
 }
 
-// At most BLOCK_ROWS by BLOCK_DEPTH of a, against every column of b.
+// Multiplies a block of a, at most BLOCK_ROWS by BLOCK_DEPTH, by every column of b.
 static void multiply_block(const Product *block, float *workspace) {
   Product p = *block;
   if (p.n <= FEW_COLUMNS && (p.a_row == 1 || (LANES == 16 && p.a_column == 1))) {
@@ -191,8 +191,8 @@ static void multiply_block(const Product *block, float *workspace) {
       continue;
     }
     Size width = p.n - j >= PANEL ? PANEL : LANES;
-    columns = smaller(width, p.n - j);
-    // Packing repays itself only over several tiles, unless the tiles can't read b as it lies.
+    columns = min_size(width, p.n - j);
+    // Packing b pays off only over several tiles, but is needed if the tiles can't read b in place.
     if (p.b_column != 1 || columns < width || p.m > 4 * TILE_ROWS) {
       pack_panel(workspace, width, p.b, p.k, columns, p.b_row, p.b_column);
       p.b = workspace, p.b_row = width;
@@ -206,8 +206,8 @@ static void multiply(const Product *whole, float *workspace) {
   for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
     for (Size k = 0; k < whole->k; k += BLOCK_DEPTH) {
       Product block = *whole;
-      block.m = smaller(BLOCK_ROWS, whole->m - i);
-      block.k = smaller(BLOCK_DEPTH, whole->k - k);
+      block.m = min_size(BLOCK_ROWS, whole->m - i);
+      block.k = min_size(BLOCK_DEPTH, whole->k - k);
       block.a += i * block.a_row + k * block.a_column;
       block.b += k * block.b_row;
       block.c += i * block.c_row;
@@ -217,17 +217,17 @@ static void multiply(const Product *whole, float *workspace) {
     }
 }
 
-// A thread's share: a band of rows or of columns, whichever are more.
+// Computes one thread's part: a band of rows or of columns, whichever there are more of.
 static void multiply_part(const void *argument, Size part, float *workspace) {
   Product p = *(const Product *)argument;
   int parts = p.parts, by_rows = p.m >= p.n;
   Size length = by_rows ? p.m : p.n, unit = by_rows ? TILE_ROWS : PANEL;
-  Size share = ((length + unit - 1) / unit + parts - 1) / parts * unit, start = part * share;
+  Size band = ((length + unit - 1) / unit + parts - 1) / parts * unit, start = part * band;
   if (start >= length) return;
   if (by_rows) {
-    p.m = smaller(share, length - start), p.a += start * p.a_row, p.c += start * p.c_row;
+    p.m = min_size(band, length - start), p.a += start * p.a_row, p.c += start * p.c_row;
   } else {
-    p.n = smaller(share, length - start), p.b += start * p.b_column, p.c += start;
+    p.n = min_size(band, length - start), p.b += start * p.b_column, p.c += start;
     if (p.bias) p.bias += start;
   }
   multiply(&p, workspace);
@@ -238,7 +238,7 @@ static void product(enum ProductKind kind, float *const *refs, const float *bias
   // A narrow result takes as long as a whole vector of columns.
   int parts = whole.parts = threads_for(host, (double)p[1] * (p[2] < LANES ? LANES : p[2]) * p[3]);
   for (Size i = 0; i < p[0]; i++, whole.a += p[4], whole.b += p[7], whole.c += whole.m * whole.n) {
-    if (parts > 1) host->spread(host, multiply_part, &whole, parts, parts);
+    if (parts > 1) host->run_parallel(host, multiply_part, &whole, parts, parts);
     else multiply(&whole, host->workspace);
   }
 }

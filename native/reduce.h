@@ -2,7 +2,7 @@
 // The order of a sum depends only on its length and on whether its axis is the tensor's last.
 #include "functions.h"
 #include "lanes.h"
-#include "share.h"
+#include "parallel.h"
 
 INLINE float identity_of(enum ReduceKind kind) {
   return kind == REDUCE_PROD ? 1 : kind == REDUCE_MAX ? -INFINITE : kind == REDUCE_MIN ? INFINITE : 0;
@@ -12,7 +12,7 @@ INLINE Floats merge(enum ReduceKind kind, Floats a, Floats b) {
   return kind == REDUCE_PROD ? a * b : kind == REDUCE_MAX ? larger_of(a, b) : kind == REDUCE_MIN ? smaller_of(a, b) : a + b;
 }
 
-INLINE Floats absorb(enum ReduceKind kind, Floats total, Floats x) {
+INLINE Floats accumulate(enum ReduceKind kind, Floats total, Floats x) {
   return kind == REDUCE_SUM_SQUARES ? fused(x, x, total) : merge(kind, total, x);
 }
 
@@ -23,15 +23,15 @@ INLINE float merge_one(enum ReduceKind kind, float a, float b) {
   return b != b ? b : best;
 }
 
-INLINE float absorb_one(enum ReduceKind kind, float total, float x) {
+INLINE float accumulate_one(enum ReduceKind kind, float total, float x) {
   return merge_one(kind, total, kind == REDUCE_SUM_SQUARES ? x * x : x);
 }
 
 INLINE void reduce_rows(enum ReduceKind kind, float *out, const float *x, Size rows, Size length) {
   if (length < LANES) {
     for (Size row = 0; row < rows; row++, x += length) {
-      float total = absorb_one(kind, identity_of(kind), x[0]);
-      for (Size i = 1; i < length; i++) total = absorb_one(kind, total, x[i]);
+      float total = accumulate_one(kind, identity_of(kind), x[0]);
+      for (Size i = 1; i < length; i++) total = accumulate_one(kind, total, x[i]);
       out[row] = total;
     }
     return;
@@ -41,27 +41,27 @@ INLINE void reduce_rows(enum ReduceKind kind, float *out, const float *x, Size r
     UNROLL for (int j = 0; j < 4; j++) totals[j] = splat(identity_of(kind));
     Size i = 0;
     for (; i + 4 * LANES <= length; i += 4 * LANES) {
-      UNROLL for (int j = 0; j < 4; j++) totals[j] = absorb(kind, totals[j], load(x + i + j * LANES));
+      UNROLL for (int j = 0; j < 4; j++) totals[j] = accumulate(kind, totals[j], load(x + i + j * LANES));
     }
-    for (; i + LANES <= length; i += LANES) totals[0] = absorb(kind, totals[0], load(x + i));
+    for (; i + LANES <= length; i += LANES) totals[0] = accumulate(kind, totals[0], load(x + i));
     float lanes[LANES];
     store(lanes, merge(kind, merge(kind, totals[0], totals[1]), merge(kind, totals[2], totals[3])));
     UNROLL for (int width = LANES / 2; width > 0; width /= 2) {
       UNROLL for (int j = 0; j < width; j++) lanes[j] = merge_one(kind, lanes[j], lanes[j + width]);
     }
     float total = lanes[0];
-    for (; i < length; i++) total = absorb_one(kind, total, x[i]);
+    for (; i < length; i++) total = accumulate_one(kind, total, x[i]);
     out[row] = total;
   }
 }
 
-// `vectors` whole vectors of columns, or with 0, the `rest` columns that fill less than one.
+// Reduces `vectors` whole vectors of columns. If that is 0, reduces the `rest` columns that fill less than one.
 INLINE void reduce_strip(enum ReduceKind kind, int vectors, float *out, const float *x, Size length, Size inner, Size rest) {
   Floats totals[8];
   UNROLL for (int j = 0; j < 8; j++) totals[j] = splat(identity_of(kind));
   for (Size i = 0; i < length; i++, x += inner) {
-    UNROLL for (int j = 0; j < vectors; j++) totals[j] = absorb(kind, totals[j], load(x + j * LANES));
-    if (!vectors) totals[0] = absorb(kind, totals[0], load_part(x, rest));
+    UNROLL for (int j = 0; j < vectors; j++) totals[j] = accumulate(kind, totals[j], load(x + j * LANES));
+    if (!vectors) totals[0] = accumulate(kind, totals[0], load_part(x, rest));
   }
   UNROLL for (int j = 0; j < vectors; j++) store(out + j * LANES, totals[j]);
   if (!vectors) store_part(out, totals[0], rest);
@@ -77,25 +77,25 @@ INLINE void reduce_floats(enum ReduceKind kind, float *out, const float *x, cons
     Size j = 0;
     for (; j + 8 * LANES <= inner; j += 8 * LANES) reduce_strip(kind, 8, out + j, x + j, length, inner, 0);
     for (; j + 2 * LANES <= inner; j += 2 * LANES) reduce_strip(kind, 2, out + j, x + j, length, inner, 0);
-    for (; j < inner; j += LANES) reduce_strip(kind, 0, out + j, x + j, length, inner, smaller(LANES, inner - j));
+    for (; j < inner; j += LANES) reduce_strip(kind, 0, out + j, x + j, length, inner, min_size(LANES, inner - j));
   }
 }
 
-// The first of the best elements of a long row. As in the plain loop, a NaN wins only from the first place.
+// The index of the first largest or smallest element of a long row. As in reduce_line, a NaN wins only at index 0.
 INLINE int32_t find_best(enum ReduceKind kind, const float *x, Size length) {
-  enum { STRETCH = 16 * LANES };
+  enum { CHUNK = 16 * LANES };
   const float sign = kind == REDUCE_ARG_MAX ? 1 : -1;
   float best = x[0] * sign;
   Size start = 0;
-  for (Size first = 0; first < length; first += STRETCH) {
-    // The last stretch overlaps the one before it.
-    const Size at = smaller(first, length - STRETCH);
-    Floats peaks[4] = {splat(best), splat(best), splat(best), splat(best)};
-    UNROLL for (int j = 0; j < 16; j++) peaks[j % 4] = at_least(peaks[j % 4], load(x + at + j * LANES) * sign);
-    const float peak = largest_lane(at_least(at_least(peaks[0], peaks[1]), at_least(peaks[2], peaks[3])));
-    if (peak > best) best = peak, start = at;
+  for (Size first = 0; first < length; first += CHUNK) {
+    // The last chunk overlaps the one before it.
+    const Size at = min_size(first, length - CHUNK);
+    Floats maxima[4] = {splat(best), splat(best), splat(best), splat(best)};
+    UNROLL for (int j = 0; j < 16; j++) maxima[j % 4] = at_least(maxima[j % 4], load(x + at + j * LANES) * sign);
+    const float max = largest_lane(at_least(at_least(maxima[0], maxima[1]), at_least(maxima[2], maxima[3])));
+    if (max > best) best = max, start = at;
   }
-  for (Size i = start; i < start + STRETCH; i++)
+  for (Size i = start; i < start + CHUNK; i++)
     if (x[i] * sign == best) return (int32_t)i;
   return 0;
 }
@@ -113,10 +113,10 @@ INLINE int32_t reduce_line(enum ReduceKind kind, const float *x, Size length, Si
     }
     return index;
   }
-  const int32_t *whole = (const int32_t *)x;
-  int32_t total = whole[0];
+  const int32_t *ints = (const int32_t *)x;
+  int32_t total = ints[0];
   for (Size i = 1; i < length; i++) {
-    int32_t value = whole[i * stride];
+    int32_t value = ints[i * stride];
     if (kind == REDUCE_SUM_INT) total = (int32_t)((uint32_t)total + (uint32_t)value);
     else if (kind == REDUCE_MAX_INT ? value > total : value < total) total = value;
   }
@@ -149,7 +149,7 @@ typedef struct {
   float *out;
   const float *x;
   const int32_t *params;
-  // The places along the outer axis that a thread takes at a time.
+  // How many indices of the outer axis a thread takes at a time.
   Size band;
 } Reduction;
 
@@ -157,7 +157,7 @@ static void reduce_band(const void *argument, Size item, float *workspace) {
   const Reduction *r = argument;
   const int32_t *p = r->params;
   const Size first = item * r->band;
-  const int32_t params[] = {(int32_t)smaller(r->band, p[0] - first), p[1], p[2], p[3]};
+  const int32_t params[] = {(int32_t)min_size(r->band, p[0] - first), p[1], p[2], p[3]};
   (void)workspace;
   reduce_all(r->kind, r->out + first * p[2], r->x + first * p[1] * p[2], params);
 }
@@ -169,8 +169,8 @@ INLINE void reduce(enum ReduceKind kind, float *out, const float *x, const int32
     reduce_all(kind, out, x, p);
     return;
   }
-  const Reduction r = {kind, out, x, p, pieces(p[0], 4 * threads)};
-  share(host, reduce_band, &r, pieces(p[0], r.band), work);
+  const Reduction r = {kind, out, x, p, ceil_div(p[0], 4 * threads)};
+  parallel_for(host, reduce_band, &r, ceil_div(p[0], r.band), work);
 }
 
 static void scan(enum ReduceKind kind, float *out, const float *x, const int32_t *p) {
@@ -178,13 +178,13 @@ static void scan(enum ReduceKind kind, float *out, const float *x, const int32_t
   for (Size o = 0; o < outer; o++)
     for (Size j = 0; j < inner; j++) {
       float total = kind == REDUCE_PROD;
-      uint32_t whole = 0;
+      uint32_t ints = 0;
       for (Size i = 0; i < length; i++) {
         Size at = (o * length + (reverse ? length - 1 - i : i)) * inner + j;
         if (kind == REDUCE_SUM_INT) {
-          uint32_t next = whole + ((const uint32_t *)x)[at];
-          ((uint32_t *)out)[at] = exclusive ? whole : next;
-          whole = next;
+          uint32_t next = ints + ((const uint32_t *)x)[at];
+          ((uint32_t *)out)[at] = exclusive ? ints : next;
+          ints = next;
         } else {
           float next = kind == REDUCE_PROD ? total * x[at] : total + x[at];
           out[at] = exclusive ? total : next;

@@ -1,5 +1,5 @@
-// Rotary position embedding: each element of a head's first half turns with its partner in the second.
-#include "share.h"
+// Rotary position embedding: elements i and i + half of a head are rotated as a pair.
+#include "parallel.h"
 
 enum { ROTATE_TOKENS = 8 };
 
@@ -12,7 +12,7 @@ typedef struct {
 static void rotate_tokens(const void *argument, Size item, float *workspace) {
   const Rotation r = *(const Rotation *)argument;
   (void)workspace;
-  for (Size token = item * ROTATE_TOKENS, end = smaller(token + ROTATE_TOKENS, r.tokens); token < end; token++)
+  for (Size token = item * ROTATE_TOKENS, end = min_size(token + ROTATE_TOKENS, r.tokens); token < end; token++)
     for (Size i = 0, left = r.half; left > 0; i += LANES, left -= LANES) {
       const Floats cosine = load_upto(r.refs[2] + token * r.half + i, left);
       const Floats sine = load_upto(r.refs[3] + token * r.half + i, left) * r.sign;
@@ -27,5 +27,5 @@ static void rotate_tokens(const void *argument, Size item, float *workspace) {
 
 static void rotate(enum Direction direction, float *const *refs, const int32_t *p, Host *host) {
   const Rotation r = {refs, p[0], p[1], p[2], direction == FORWARD ? 1 : -1};
-  share(host, rotate_tokens, &r, pieces(r.tokens, ROTATE_TOKENS), 2.0 * r.tokens * r.heads * r.half * ELEMENT_WORK);
+  parallel_for(host, rotate_tokens, &r, ceil_div(r.tokens, ROTATE_TOKENS), 2.0 * r.tokens * r.heads * r.half * ELEMENT_WORK);
 }

@@ -14,7 +14,7 @@ INLINE void fetch(int32_t slot, Size at, Size count, float *to) { (void)slot, (v
 #endif
 
 typedef struct {
-  // NULL if the slot is streamed.
+  // The slot's address, or NULL if the slot is streamed.
   float *array;
   int32_t slot, offset;
 } Source;
@@ -25,8 +25,8 @@ INLINE Source source_of(void *const *slots, const int32_t *references, int index
 
 INLINE int is_streamed(const Source *source) { return STREAMS && !source->array; }
 
-// `count` floats from `at` on: where they lie, or else copied to `staging`.
-INLINE float *borrow(const Source *source, Size at, Size count, float *staging) {
+// Returns the address of `count` floats from `at` on. If the source is streamed, they are first copied to `staging`.
+INLINE float *read_source(const Source *source, Size at, Size count, float *staging) {
   if (!is_streamed(source)) return source->array + source->offset + at;
   fetch(source->slot, source->offset + at, count, staging);
   return staging;

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 
 export const folder = dirname(fileURLToPath(import.meta.url));
 
-/** Contraction is off so that rounding is as the source says, in vector and scalar code alike. */
+/** Floating-point contraction is off so that rounding is as the source says, in vector and scalar code alike. */
 export const flags = ['-std=gnu11', '-O2', '-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-Wall'];
 
 /** The text of the C sources and of the build scripts, by file name. */
@@ -34,7 +34,7 @@ export async function build(target, settings, make) {
 }
 
 /**
- * A running process may have the old file mapped, and another may be about to load it.
+ * Replaces a file atomically. A running process may have the old file mapped, and another may be about to load it.
  * @param {string} path
  * @param {Uint8Array | string} content
  */

@@ -22,7 +22,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define SEPARATE static __attribute__((noinline))
+#define NOINLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define INFINITE __builtin_inff()
 
@@ -32,12 +32,12 @@ typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4)));
 typedef ptrdiff_t Size;
 
-INLINE Size smaller(Size a, Size b) { return a < b ? a : b; }
-INLINE Size pieces(Size length, Size piece) { return length > 0 ? (length - 1) / piece + 1 : 0; }
+INLINE Size min_size(Size a, Size b) { return a < b ? a : b; }
+INLINE Size ceil_div(Size length, Size piece) { return length > 0 ? (length - 1) / piece + 1 : 0; }
 INLINE Floats load(const float *from) { return *(const Unaligned *)from; }
 INLINE void store(float *to, Floats x) { *(Unaligned *)to = x; }
 
-// Keeps the bits, since integers travel in float vectors too.
+// Repeats x in every lane. Its bits are preserved, since float vectors also carry integers.
 INLINE Floats splat(float x) {
 #if LANES == 16
   return _mm512_set1_ps(x);
@@ -85,14 +85,14 @@ INLINE void store_part(float *to, Floats x, Size count) {
 #endif
 }
 
-// For a row's last vector too: `left` floats remain, which may be more than LANES.
+// A load and a store that also suit a row's last vector: `left` floats remain, which may be more than LANES.
 INLINE Floats load_upto(const float *from, Size left) { return left >= LANES ? load(from) : load_part(from, left); }
 INLINE void store_upto(float *to, Floats x, Size left) {
   if (left >= LANES) store(to, x);
   else store_part(to, x, left);
 }
 
-// Into the second-level cache. The address need not be valid.
+// Prefetches into the second-level cache. The address need not be valid.
 INLINE void prefetch(const void *address) {
 #if defined(__wasm__)
   (void)address;
@@ -140,7 +140,7 @@ INLINE Floats choose(Ints mask, Floats yes, Floats no) {
 #endif
 }
 
-// Both let a NaN in x through.
+// at_most and at_least clamp x on one side. Both pass on a NaN in x.
 INLINE Floats at_most(Floats x, Floats limit) {
 #if LANES == 16
   return _mm512_min_ps(limit, x);
@@ -165,8 +165,8 @@ INLINE Floats at_least(Floats x, Floats limit) {
 #endif
 }
 
-// Denormals cost a hundred cycles each, and Adam's moments decay into them. Returns the mode to restore.
-// WebAssembly has no such mode.
+// Makes the processor treat denormals as zero: they cost a hundred cycles each, and Adam's moments decay into them.
+// Returns the mode to restore. WebAssembly has no such mode.
 INLINE uint64_t flush_denormals(void) {
   uint64_t mode = 0;
 #if defined(__SSE2__)
