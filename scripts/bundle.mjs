@@ -10,9 +10,12 @@ import { build, transform } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 process.chdir(root);
 
-/** Dependencies of many small files, whose objects users never see. TensorFlow.js must stay the user's own instance. */
+/**
+ * Dependencies that are copied into the bundle: each has many small files, and users never see its objects.
+ * TensorFlow.js must stay the user's own instance.
+ */
 const INLINED = ['zod', 'csv-stringify'];
-/** What the command line and new threads use before they need the rest. These may import only each other. */
+/** Modules kept out of the bundle, as the command line and new threads need them first. They import only each other. */
 const SEPARATE = ['src/core/service.ts', 'src/core/text.ts', 'src/core/warn.ts', 'src/storage/package.ts'];
 /** Portable files that import packages, each with the file that exports the same names and loads faster in Node. */
 const NODE_VERSIONS = new Map([
@@ -25,7 +28,10 @@ const fromRoot = (path) => relative(root, path).replaceAll(sep, '/');
 /** @param {string} source */
 const compiled = (source) => source.replace(/\.ts$/, '.js');
 
-/** @type {import('esbuild').Plugin} */
+/**
+ * Decides what goes into the bundle, and swaps in the files of `NODE_VERSIONS`.
+ * @type {import('esbuild').Plugin}
+ */
 const boundary = {
   name: 'boundary',
   setup(bundler) {
@@ -68,7 +74,7 @@ const ownMeta = {
 };
 
 /**
- * A fifth of the bundle would be zod's messages in other languages, which nothing selects.
+ * Leaves out zod's messages in other languages, which nothing selects and which would be a fifth of the bundle.
  * @type {import('esbuild').Plugin}
  */
 const englishOnly = {
@@ -108,8 +114,8 @@ async function withoutDynamicImports(code) {
 }
 
 /**
- * esbuild calls a class that refers to itself `_Name`, which messages and stack traces would show. Its `keepNames`
- * would instead wrap every function in a call.
+ * Restores class names. esbuild calls a class that refers to itself `_Name`, which messages and stack traces would
+ * show. Its `keepNames` option would fix that too, but wraps every function in a call.
  * @param {string} code
  */
 function withClassNames(code) {
