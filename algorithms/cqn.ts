@@ -28,7 +28,8 @@ export const CQN = defineAlgorithm({
         const { batch, hp } = context;
         const { loss: tdLoss, priority, all, taken } = temporalDifference(context);
         const legal = maskScores(all, batch.actionMask);
-        // Subtracting the maximum only keeps the exponentials in range. Its gradient would cancel out, so it is stopped.
+        // Subtracting the maximum only keeps the exponentials in range. Its gradient would cancel out, so it is
+        // stopped.
         const top = stopGradient(tf.max(legal, 1, true));
         const logSumExp = tf.add(tf.log(tf.sum(tf.exp(tf.sub(legal, top)), 1)), tf.reshape(top, [-1]));
         const penalty = tf.mean(tf.mul(batch.weight, tf.sub(logSumExp, taken)));

@@ -20,7 +20,10 @@ export const Q_HYPERPARAMETERS = {
 
 type Schema = typeof Q_HYPERPARAMETERS;
 
-/** The Q-values, as [rows, actions]. A dueling network outputs the state's value and then the advantages, which are centred. */
+/**
+ * The Q-values, as [rows, actions]. A dueling network outputs the state's value and then the advantages, which are
+ * centred.
+ */
 function qValues(network: Network, observation: Tensor, dueling: boolean): Tensor {
   const output = network(observation);
   if (!dueling) return output;

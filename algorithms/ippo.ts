@@ -7,7 +7,9 @@ import { policyDistribution, policyNetwork } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
 import { clippedObjective, PPO_HYPERPARAMETERS } from './ppo.js';
 
-/** The id in the names of `agent`'s networks: its own or, with sharing, that of the first agent with the same spaces. */
+/**
+ * The id in the names of `agent`'s networks: its own or, with sharing, that of the first agent with the same spaces.
+ */
 function networkIdOf(agent: AgentSpec, agents: readonly AgentSpec[], share: boolean): string {
   const hasSameSpaces = (other: AgentSpec): boolean =>
     isSameSpace(other.observationSpace, agent.observationSpace) && isSameSpace(other.actionSpace, agent.actionSpace);
@@ -66,7 +68,8 @@ export const IPPO = defineAlgorithm({
         );
         const total = (name: keyof (typeof results)[number]) => tf.addN(results.map((result) => result[name]));
         const logged = ['policyLoss', 'valueLoss', 'entropy', 'approxKl', 'clipFraction'] as const;
-        // The loss is the sum and not the mean, so that each agent's own networks get the gradient that PPO alone would give them.
+        // The loss is the sum and not the mean, so that each agent's own networks get the gradient that PPO alone would
+        // give them.
         return {
           ...Object.fromEntries(logged.map((name) => [name, tf.div(total(name), batch.length)])),
           loss: total('loss'),

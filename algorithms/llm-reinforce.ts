@@ -10,7 +10,9 @@ import {
   stepAdvantages,
 } from './token-policy.js';
 
-/** REINFORCE for language models, with returns standardised over the whole batch. It needs neither groups nor a critic. */
+/**
+ * REINFORCE for language models, with returns standardised over the whole batch. It needs neither groups nor a critic.
+ */
 export const LLMREINFORCE = defineAlgorithm({
   name: 'LLMREINFORCE',
   kind: 'llm-reasoning',
@@ -26,7 +28,8 @@ export const LLMREINFORCE = defineAlgorithm({
   },
 
   loss({ batch, hp }) {
-    // The ratio is 1 in a batch's first update, which is then plain REINFORCE. In later updates, clipping keeps the ratio near 1.
+    // The ratio is 1 in a batch's first update, which is then plain REINFORCE. In later updates, clipping keeps the
+    // ratio near 1.
     const ratio = tf.exp(tf.sub(batch.logProbs, batch.oldLogProbs));
     const { losses, isClipped } = clippedLoss(ratio, batch.advantages, hp.clipCoef, hp.clipCoef);
     const kl = klEstimate(batch);

@@ -75,7 +75,9 @@ function greedy(nets: Nets, agent: AgentSpec, observation: Tensor, mask: Tensor 
   return agent.actionSpace.kind === 'Discrete' ? bestAction(maskScores(output, mask)) : tf.tanh(output);
 }
 
-/** Each agent's critics learn the lowest of their targets' values. `smooth` adds noise to the next continuous actions. */
+/**
+ * Each agent's critics learn the lowest of their targets' values. `smooth` adds noise to the next continuous actions.
+ */
 function criticLoss(
   { nets, targets, batch }: TeamReplayContext<Schema>,
   critics: readonly string[],
@@ -123,7 +125,9 @@ function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tenso
   return tf.addN(losses);
 }
 
-/** What the definitions of MADDPG and MATD3 share, which is all but the critics' loss. Each agent has all of `critics`. */
+/**
+ * What the definitions of MADDPG and MATD3 share, which is all but the critics' loss. Each agent has all of `critics`.
+ */
 function sharedDefinition(name: string, critics: readonly string[]) {
   const actionWidth = ({ actionSpace }: AgentSpec): number => featureCount(actionSpace);
   const shared = {
@@ -197,7 +201,10 @@ export const MADDPG = defineAlgorithm({
 const TWIN_HYPERPARAMETERS = { ...HYPERPARAMETERS, ...TD3_HYPERPARAMETERS };
 const twin = sharedDefinition('MATD3', ['critic', 'critic2']);
 
-/** Multi-Agent TD3 (Ackermann et al., 2019): twin critics, noise on the targets' continuous actions, and a delayed actor. */
+/**
+ * Multi-Agent TD3 (Ackermann et al., 2019): twin critics, noise on the targets' continuous actions, and a delayed
+ * actor.
+ */
 export const MATD3 = defineAlgorithm<typeof TWIN_HYPERPARAMETERS>({
   ...twin.shared,
   hyperparameters: TWIN_HYPERPARAMETERS,

@@ -31,7 +31,10 @@ export const PPO_HYPERPARAMETERS = {
   normalizeAdvantages: { default: true, description: 'Standardise the advantages of each minibatch.' },
 } as const satisfies HyperparameterSchema;
 
-/** Scales to zero mean and unit deviation over the `present` rows. A single row is unchanged, and equal rows become zeros. */
+/**
+ * Scales to zero mean and unit deviation over the `present` rows. A single row is unchanged, and equal rows become
+ * zeros.
+ */
 function standardize(values: Tensor, present: Tensor | undefined): Tensor {
   if (values.size === 1) return values;
   const rows = present ? tf.sum(present) : tf.scalar(values.size);

@@ -12,7 +12,9 @@ interface Support {
   vMax: number;
 }
 
-/** The logits, as [rows, actions, atoms]. The network is dueling: it outputs the state's logits and then each action's. */
+/**
+ * The logits, as [rows, actions, atoms]. The network is dueling: it outputs the state's logits and then each action's.
+ */
 function logitsOf(network: Network, observation: Tensor, { numAtoms }: Support): Tensor {
   const output = tf.reshape(network(observation), [observation.shape[0], -1, numAtoms]);
   const advantage = tf.slice(output, [0, 1, 0], [-1, -1, -1]);

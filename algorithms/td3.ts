@@ -35,7 +35,10 @@ export function twinNetworks(algorithm: string, actionSpace: Space) {
   return { actor: actorSpec(actionSpace), critic, critic2: critic };
 }
 
-/** Target policy smoothing: adds clipped noise to an action, so that the actor can't exploit a narrow peak of the critics. */
+/**
+ * Target policy smoothing: adds clipped noise to an action, so that the actor can't exploit a narrow peak of the
+ * critics.
+ */
 export function smoothTargetAction(
   action: Tensor,
   noise: Noise,

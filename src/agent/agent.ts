@@ -112,7 +112,10 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return actionFor(this.learner, observation, actions, 0) as A;
   }
 
-  /** Acts on a list of observations, or on a flat batch such as a vectorised environment's. The actions come in the same form. */
+  /**
+   * Acts on a list of observations, or on a flat batch such as a vectorised environment's. The actions come in the same
+   * form.
+   */
   actBatch(observations: Float32Array, options?: ActBatchOptions): Float32Array;
   actBatch<A extends Action | TeamAction = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
   actBatch(
@@ -139,7 +142,10 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return structuredClone(this.run(observations, actionMasks, false));
   }
 
-  /** The critic's estimate of the discounted return from an observation, in the environment's units. In a team, by agent. */
+  /**
+   * The critic's estimate of the discounted return from an observation, in the environment's units. In a team, by
+   * agent.
+   */
   value<V extends number | Record<string, number> = number>(observation: SpaceValue): V {
     const { learner, algorithm } = this;
     if (!algorithm.definition.value) throw new TypeError(`${algorithm.name} has no value function`);
@@ -156,7 +162,10 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return playerOf(this.learner);
   }
 
-  /** Updates the agent from a rollout, or from a replay buffer's sample. Resolves to the mean of each logged value, such as `loss`. */
+  /**
+   * Updates the agent from a rollout, or from a replay buffer's sample. Resolves to the mean of each logged value, such
+   * as `loss`.
+   */
   async learn(batch: Rollout | ReplayBatch, options?: LearnOptions): Promise<Record<string, number>> {
     const { learner } = this;
     const learn = this.algorithm.kind === 'on-policy' ? learnOnPolicy : learnOffPolicy;
@@ -212,7 +221,9 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return { hidden: Object.fromEntries(hidden), parameters };
   }
 
-  /** @internal An agent that shares these weights but draws from `random`, so that this agent's stream does not advance. */
+  /**
+   * @internal An agent that shares these weights but draws from `random`, so that this agent's stream does not advance.
+   */
   withStream(random: Random): Agent<Hp> {
     return new Agent(this.source, { ...this.state, random: random.getState() });
   }

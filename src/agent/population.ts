@@ -30,7 +30,10 @@ export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | P
   net?: NetOptions;
   /** Your own network, in place of `net`. */
   network?: N;
-  /** Whether images are [H, W, C]. Unlike the training functions' `swapChannels`, this is not checked against their shape. */
+  /**
+   * Whether images are [H, W, C]. Unlike the training functions' `swapChannels`, this is not checked against their
+   * shape.
+   */
   swapChannels?: boolean;
 }
 

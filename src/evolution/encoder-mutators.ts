@@ -18,7 +18,9 @@ function steppedSize(size: number, step: number, least: number, most: number): n
 
 type Change = (network: NetworkState, encoder: Encoder) => NetworkState;
 
-/** The possible changes of depth, or else of size, with their names. A change that the limits forbid returns its input. */
+/**
+ * The possible changes of depth, or else of size, with their names. A change that the limits forbid returns its input.
+ */
 function changesFor({ net }: MemberState, depth: boolean, random: Random): [string, Change][] {
   const { minChannels, maxChannels, maxLayers } = net.cnn ?? ({} as CnnSettings);
   // One draw picks the layer in all networks, so that networks of the same shape stay the same shape.
@@ -79,7 +81,10 @@ function changesFor({ net }: MemberState, depth: boolean, random: Random): [stri
   ]);
 }
 
-/** Changes the depth of every CNN, or else a width or a kernel. Returns the change's name, or undefined if the limits allow none. */
+/**
+ * Changes the depth of every CNN, or else a width or a kernel. Returns the change's name, or undefined if the limits
+ * allow none.
+ */
 export function mutateEncoders(state: MemberState, depth: boolean, random: Random): string | undefined {
   const changes = changesFor(state, depth, random);
   random.shuffle(changes);

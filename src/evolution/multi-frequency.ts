@@ -7,11 +7,16 @@ import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation
 export interface MultiFrequencyOptions {
   /** For each sub-population, the number of generations between its selections, in rising order. Default `[1, 5]`. */
   intervals?: readonly number[];
-  /** How many members are winners, which stay and whose copies replace the losers. Default: a quarter of a sub-population. */
+  /**
+   * How many members are winners, which stay and whose copies replace the losers. Default: a quarter of a
+   * sub-population.
+   */
   winners?: number;
   /** How many members are survivors, which stay but are not copied. Default 0. */
   survivors?: number;
-  /** How many members may be replaced by fitter ones from other sub-populations. Default: a quarter of a sub-population. */
+  /**
+   * How many members may be replaced by fitter ones from other sub-populations. Default: a quarter of a sub-population.
+   */
   open?: number;
 }
 
@@ -32,8 +37,8 @@ const optionsSchema = z.strictObject({
 
 /**
  * Multi-frequency population-based training (Doulazmi et al. 2025). Frequent selection favours hyperparameters that
- * help in the short term, such as a learning rate near zero, so some sub-populations select seldom. Only losers' replacements are
- * mutated.
+ * help in the short term, such as a learning rate near zero, so some sub-populations select seldom. Only losers'
+ * replacements are mutated.
  */
 export class MultiFrequencySelection {
   readonly options: Readonly<MultiFrequencyOptions & { intervals: readonly number[]; survivors: number }>;
@@ -60,7 +65,10 @@ export class MultiFrequencySelection {
     return { size, winners, survivors, open, losers };
   }
 
-  /** Returns a new population, and leaves the given one unchanged. Without a `context`, each call counts as a generation. */
+  /**
+   * Returns a new population, and leaves the given one unchanged. Without a `context`, each call counts as a
+   * generation.
+   */
   select<A extends Member<unknown>>(
     population: readonly A[],
     fitnesses: readonly number[],

@@ -28,7 +28,10 @@ export interface MutationOptions {
   resample?: number;
   /** The chance that a `resample` draws a hyperparameter afresh. Default 0.25. */
   resampleRate?: number;
-  /** The standard deviation by which a `resample` moves the other hyperparameters, as a share of each range. Default 0.1. */
+  /**
+   * The standard deviation by which a `resample` moves the other hyperparameters, as a share of each range. Default
+   * 0.1.
+   */
   resampleSd?: number;
   /**
    * After this many generations without progress, the search restarts: each member's mutation is to draw all its
@@ -83,7 +86,10 @@ export class Mutations {
     this.given = { ...options };
   }
 
-  /** @internal The options as they apply to a member. Throws if they ask for a kind of mutation that the member can't have. */
+  /**
+   * @internal The options as they apply to a member. Throws if they ask for a kind of mutation that the member can't
+   * have.
+   */
   optionsFor({
     algorithm,
     source,

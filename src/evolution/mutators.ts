@@ -96,7 +96,10 @@ export function mutateHyperparameter(member: Member<unknown>, random: Random): s
   return name;
 }
 
-/** Resamples each searched hyperparameter with probability `rate`. The others take a Gaussian step of `sd` of their range. */
+/**
+ * Resamples each searched hyperparameter with probability `rate`. The others take a Gaussian step of `sd` of their
+ * range.
+ */
 export function resample(member: Member<unknown>, rate: number, sd: number, random: Random): string | undefined {
   const dimensions = dimensionsOf(member);
   const { hp } = member.state;

@@ -87,7 +87,9 @@ export class PB2Mutations {
     return dimensions;
   }
 
-  /** Returns a new population, and leaves the given one unchanged. Needs the `context` that a training function passes. */
+  /**
+   * Returns a new population, and leaves the given one unchanged. Needs the `context` that a training function passes.
+   */
   mutate<A extends Member<unknown>>(population: readonly A[], context: EvolutionContext): A[] {
     parseOptions('mutate', z.object({ population: populationSchema }), { population });
     if (!context?.history)

@@ -1,7 +1,9 @@
 import { clampToRange, type NumberHyperparameter, type SearchRange } from '../agent/algorithm/hyperparameters.js';
 import type { Member } from '../agent/member/member.js';
 
-/** A searched hyperparameter, with a mapping of its range to [0, 1] that is linear on the scale that it is sampled on. */
+/**
+ * A searched hyperparameter, with a mapping of its range to [0, 1] that is linear on the scale that it is sampled on.
+ */
 export interface Dimension {
   name: string;
   entry: NumberHyperparameter;

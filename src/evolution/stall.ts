@@ -5,7 +5,9 @@ import type { GenerationRecord } from './strategy.js';
 /** The name of the mutation that draws every searched hyperparameter afresh. */
 export const RESTART = 'restart';
 
-/** A new best fitness counts as progress if it beats the record by more than this share of the span of all fitnesses. */
+/**
+ * A new best fitness counts as progress if it beats the record by more than this share of the span of all fitnesses.
+ */
 const MIN_PROGRESS = 0.02;
 
 /** How many generations have passed since the last one that made progress. */

@@ -51,7 +51,10 @@ export interface EvolutionContext {
   random: Random;
 }
 
-/** Chooses the next generation's members. `select` returns as many as it is given, and one that is listed twice is copied. */
+/**
+ * Chooses the next generation's members. `select` returns as many as it is given, and one that is listed twice is
+ * copied.
+ */
 export interface SelectionStrategy<Hp = Hyperparameters, A = Agent<Hp>> {
   select(population: readonly A[], fitnesses: readonly number[], context: EvolutionContext): readonly Member<unknown>[];
 }

@@ -11,7 +11,10 @@ export interface TournamentOptions {
   elitism?: boolean;
   /** Members are compared by the mean of this many of their latest fitnesses. Default 1. */
   window?: number;
-  /** After `Mutations` restarts a stalled search, up to this many tournaments are skipped, until fitness rises. Default 2. */
+  /**
+   * After `Mutations` restarts a stalled search, up to this many tournaments are skipped, until fitness rises. Default
+   * 2.
+   */
   grace?: number;
 }
 

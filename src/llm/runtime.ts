@@ -61,7 +61,9 @@ export class Runtime {
     this.weights = { ...model.vectors, ...Object.fromEntries(matrices) };
   }
 
-  /** Calls `work` with a runtime on the named device. Afterwards only the frozen weights stay there, for the next call. */
+  /**
+   * Calls `work` with a runtime on the named device. Afterwards only the frozen weights stay there, for the next call.
+   */
   async on<T>(name: Device, work: (runtime: Runtime) => Promise<T>): Promise<T> {
     if (name === 'cpu') return work(this);
     const opening = this.deviceRuntimes.get(name) ?? this.openDeviceRuntime(name);

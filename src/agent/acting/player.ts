@@ -22,7 +22,9 @@ export interface ActOptions {
   actionMask?: ActionMask;
 }
 
-/** Plays episodes one observation at a time, keeping the LSTM state and the frame stack. Call `reset` between episodes. */
+/**
+ * Plays episodes one observation at a time, keeping the LSTM state and the frame stack. Call `reset` between episodes.
+ */
 export interface Player {
   act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A;
   reset(): void;

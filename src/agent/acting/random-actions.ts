@@ -44,7 +44,10 @@ export class RandomActions {
     this.stepsLeft[row] = 0;
   }
 
-  /** Whether a row's held action is still legal. Only a Discrete action is looked up: any other needs a mask of all ones. */
+  /**
+   * Whether a row's held action is still legal. Only a Discrete action is looked up: any other needs a mask of all
+   * ones.
+   */
   private isLegal(masks: Float32Array, row: number): boolean {
     const size = maskSize(this.space);
     if (this.space.kind === 'Discrete') return masks[row * size + this.held[row]] === 1;

@@ -59,7 +59,10 @@ export interface TransitionBatch {
   readonly actionMask: Tensor | undefined;
   /** [rows, actionSpace.size], in the units of `act`. */
   readonly action: Tensor;
-  /** [rows]: the discounted sum of one or more steps' rewards. The target is `reward + discount × value(nextObservation)`. */
+  /**
+   * [rows]: the discounted sum of one or more steps' rewards. The target is
+   * `reward + discount × value(nextObservation)`.
+   */
   readonly reward: Tensor;
   /** [rows]: `gamma` to the power of the number of steps, or 0 if the episode terminated. */
   readonly discount: Tensor;
@@ -69,7 +72,9 @@ export interface TransitionBatch {
   readonly weight: Tensor;
 }
 
-/** A scalar to minimise. Other scalars beside it are logged, and `priority`, one per row, goes to prioritised replay. */
+/**
+ * A scalar to minimise. Other scalars beside it are logged, and `priority`, one per row, goes to prioritised replay.
+ */
 export type LossResult = { loss: Tensor } & Record<string, Tensor>;
 
 export interface Loss<LossContext, Name extends string = string> {
@@ -194,7 +199,9 @@ export interface Algorithm<Hp = Hyperparameters> extends AlgorithmBase<Hp> {
   readonly definition: Definition;
 }
 
-/** @internal The networks that a loss names, by default all. `critic` also stands for `critic/a`, `critic/b` and so on. */
+/**
+ * @internal The networks that a loss names, by default all. `critic` also stands for `critic/a`, `critic/b` and so on.
+ */
 export function networksNamed(names: readonly string[] | undefined, networks: object): string[] {
   const all = Object.keys(networks);
   return names?.flatMap((name) => all.filter((network) => network === name || network.startsWith(`${name}/`))) ?? all;
@@ -205,8 +212,8 @@ export function isAlgorithm(value: unknown): value is AlgorithmBase {
 }
 
 /**
- * @internal For an algorithm whose losses have their own learning rates, such as `lrActor` and `lrCritic`: replaces `lr`
- * in `given` with each of those rates that is not given by name.
+ * @internal For an algorithm whose losses have their own learning rates, such as `lrActor` and `lrCritic`: replaces
+ * `lr` in `given` with each of those rates that is not given by name.
  */
 export function spreadRate({ hyperparameters, losses = {} }: AlgorithmBase['definition'], given: unknown): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;

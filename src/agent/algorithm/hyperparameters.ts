@@ -23,7 +23,9 @@ export interface NumberHyperparameter {
   scale?: 'linear' | 'log' | 'discount';
   /** The default search range. Without one, the hyperparameter is searched only if the user gives a range. */
   search?: SearchRange;
-  /** Makes the value a plain number in `act` and the losses, so that it can decide shapes. It then can't be searched. */
+  /**
+   * Makes the value a plain number in `act` and the losses, so that it can decide shapes. It then can't be searched.
+   */
   static?: boolean;
 }
 
@@ -48,12 +50,14 @@ type ValueOf<H> = H extends { choices: readonly (infer Choice)[] }
     ? boolean
     : number;
 
-/** The plain values of a schema's hyperparameters: the `hp` of untraced functions, such as `networks` and `diagnose`. */
+/**
+ * The plain values of a schema's hyperparameters: the `hp` of untraced functions, such as `networks` and `diagnose`.
+ */
 export type HyperparameterValues<Schema> = { -readonly [Name in keyof Schema]: ValueOf<Schema[Name]> };
 
 /**
- * The `hp` of traced functions: `act`, `value` and the losses. Numbers are scalar tensors, so that mutating one needs no
- * new trace. Booleans, strings and `static` numbers are plain values.
+ * The `hp` of traced functions: `act`, `value` and the losses. Numbers are scalar tensors, so that mutating one needs
+ * no new trace. Booleans, strings and `static` numbers are plain values.
  */
 export type TracedHyperparameters<Schema> = {
   readonly [Name in keyof Schema]: Schema[Name] extends { static: true } | { default: boolean | string }
@@ -91,7 +95,9 @@ export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean |
   );
 }
 
-/** Memoises `build` by an entry's limits. Building a schema for every entry took a quarter of the package's import time. */
+/**
+ * Memoises `build` by an entry's limits. Building a schema for every entry took a quarter of the package's import time.
+ */
 function memoizeByLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparameter) => T {
   const built = new Map<string, T>();
   return (entry) => {

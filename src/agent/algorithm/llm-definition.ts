@@ -23,8 +23,8 @@ export interface TokenBatch {
 }
 
 /**
- * A loss sees one micro-batch at a time. These functions give the micro-batch's share of a mean over the whole minibatch,
- * so a loss that is built on them has the same gradient however the minibatch is split.
+ * A loss sees one micro-batch at a time. These functions give the micro-batch's share of a mean over the whole
+ * minibatch, so a loss that is built on them has the same gradient however the minibatch is split.
  */
 interface Averages {
   /** Averages [rows, length] over the tokens. */

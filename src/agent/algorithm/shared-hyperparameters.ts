@@ -119,7 +119,8 @@ const OFF_POLICY_HYPERPARAMETERS = {
 
 /**
  * The hyperparameters that every algorithm of a kind has, because Finch itself reads them. To change one's default or
- * search range in your own algorithm, copy its entry: `gamma: { ...SHARED_HYPERPARAMETERS['on-policy'].gamma, default: 0.9 }`.
+ * search range in your own algorithm, copy its entry:
+ * `gamma: { ...SHARED_HYPERPARAMETERS['on-policy'].gamma, default: 0.9 }`.
  */
 export const SHARED_HYPERPARAMETERS = {
   'on-policy': ON_POLICY_HYPERPARAMETERS,

@@ -48,7 +48,8 @@ export async function portableRef({ algorithm, ref }: Source<AlgorithmBase>): Pr
   const { module } = algorithm.definition;
   if (module === undefined || isEntryScript(module)) return undefined;
   const exports = await importModule(module);
-  // Exports are matched by the algorithm's name and not by identity, since a loader may have given the caller another instance of the module.
+  // Exports are matched by the algorithm's name and not by identity, since a loader may have given the caller another
+  // instance of the module.
   const names = Object.keys(exports).filter((key) => isAlgorithm(exports[key]) && exports[key].name === algorithm.name);
   const exportName = names.find((key) => exports[key] === algorithm) ?? names[0];
   return exportName === undefined ? undefined : { module, exportName };

@@ -1,4 +1,5 @@
-// The types of a multi-agent algorithm's definition. Lists have an entry for each agent, in the order of their sorted ids.
+// The types of a multi-agent algorithm's definition. Lists have an entry for each agent, in the order of their sorted
+// ids.
 import type { Tensor } from '../../engine/index.js';
 import type { AgentSpec } from '../../env/team.js';
 import type { NetworkSpec } from '../../nn/network.js';
@@ -43,7 +44,9 @@ interface CommonTeamDefinition<K extends TeamKind, Own, Output extends string>
   extends Omit<CommonDefinition<Own, TeamSchemaOf<K, Own>, string, Output>, 'networks' | 'act' | 'multiAgent'> {
   kind: K;
   multiAgent: true;
-  /** Each network lists the agents that it `observes`. A loss that trains `actor` trains every network named `actor/…`. */
+  /**
+   * Each network lists the agents that it `observes`. A loss that trains `actor` trains every network named `actor/…`.
+   */
   networks(context: {
     agents: readonly AgentSpec[];
     hp: HyperparameterValues<TeamSchemaOf<K, Own>>;

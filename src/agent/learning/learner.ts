@@ -42,12 +42,15 @@ const PROGRAMS_PER_ALGORITHM = 96;
 const PROGRAMS_PER_MEMBER = 16;
 const programCaches = new WeakMap<Definition, BoundedCache<Program>>();
 
-// Uniform noise stays this far from 0 and 1. A sampler may take logarithms, so rounding to float32 must not reach either.
+// Uniform noise stays this far from 0 and 1. A sampler may take logarithms, so rounding to float32 must not reach
+// either.
 const UNIFORM_MARGIN = 2 ** -24;
 
 type Trace = (operands: Operands) => Record<string, Tensor>;
 
-/** The closure is made outside `Learner` because a cached program may keep it alive, and must not keep a member alive. */
+/**
+ * The closure is made outside `Learner` because a cached program may keep it alive, and must not keep a member alive.
+ */
 function traceOf(structure: MemberStructure, build: (tracer: Tracer) => Record<string, Tensor>): Trace {
   return (operands) => build(new Tracer(structure, operands));
 }
@@ -155,7 +158,9 @@ export class Learner {
     this.rescale();
   }
 
-  /** Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on. */
+  /**
+   * Compiles `build` unless a member of the same structure did so. `key` must name all else that `build` depends on.
+   */
   program(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
     return this.programs.get(key, () => this.unsharedProgram(key, build));
   }

@@ -126,7 +126,10 @@ export class ReplayUpdater {
     batch.setPriorities(priority);
   };
 
-  /** Fills and returns the columns that the losses read, with actions in the policy's units, and rewards summed with this member's discount. */
+  /**
+   * Fills and returns the columns that the losses read, with actions in the policy's units, and rewards summed with
+   * this member's discount.
+   */
   prepare(): Readonly<Record<string, Float32Array>> {
     this.scale.toPolicy(this.batch.actions, this.action);
     const { rewards, lengths, terminated, nStep, size } = this.batch;

@@ -26,7 +26,10 @@ function columnsOf(learner: Learner, rollout: Rollout): Record<string, Float32Ar
   };
 }
 
-/** Declares the inputs of a minibatch, and returns the `batch` that a loss gets. `shapes` are those of `act`'s outputs, for any number of rows. */
+/**
+ * Declares the inputs of a minibatch, and returns the `batch` that a loss gets. `shapes` are those of `act`'s outputs,
+ * for any number of rows.
+ */
 export function traceBatch(tracer: Tracer, rows: number, shapes: Readonly<Record<string, readonly number[]>>): unknown {
   const columns = Object.entries({ ...shapes, advantage: [], return: [], value: [] }).filter(
     ([name]) => !name.startsWith(MEMORY) && !name.startsWith(NEXT_MEMORY),
@@ -84,7 +87,9 @@ function expandSequences(starts: Int32Array, minibatch: Int32Array, numEnvs: num
   }
 }
 
-/** Whether `stopEarly` could return true. If so, a device must read back each minibatch's metrics before the next runs. */
+/**
+ * Whether `stopEarly` could return true. If so, a device must read back each minibatch's metrics before the next runs.
+ */
 function mayStopEarly({ definition, state }: Learner): boolean {
   if (!definition.stopEarly) return false;
   return state.hp.targetKl !== Infinity || definition.stopEarly(new Proxy({}, { get: () => Infinity }), state.hp);

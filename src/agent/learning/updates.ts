@@ -32,8 +32,8 @@ export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Arra
 }
 
 /**
- * Returns a function that runs an update and writes its scalar outputs into `metrics`: at once on the CPU, and in `sync`
- * on a device. A call allocates nothing.
+ * Returns a function that runs an update and writes its scalar outputs into `metrics`: at once on the CPU, and in
+ * `sync` on a device. A call allocates nothing.
  */
 export function updateRunner(learner: Learner, program: MemberProgram, metrics: Record<string, number>): () => void {
   const readOutputs = (): void => readMetrics(program, metrics);

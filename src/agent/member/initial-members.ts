@@ -22,7 +22,9 @@ export interface InitialMemberOptions<Hp = Hyperparameters> {
   seed?: number;
   /** Member 0's hyperparameters. One that is set here and has no range in `search` is fixed, for all members. */
   hp?: Partial<Hp> & { lr?: number };
-  /** The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. `false` tunes nothing. */
+  /**
+   * The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. `false` tunes nothing.
+   */
   search?: { [Name in keyof Hp | 'lr']?: SearchRange } | false;
 }
 
@@ -85,8 +87,8 @@ export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeo
 }
 
 /**
- * @internal Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any case, as in
- * AgileRL's `BATCH_SIZE`, and keys that name no hyperparameter are ignored.
+ * @internal Puts `initHp` in place of the defaults of the hyperparameters that `hp` left unset. Keys may be in any
+ * case, as in AgileRL's `BATCH_SIZE`, and keys that name no hyperparameter are ignored.
  */
 export function applyDefaults(
   owner: string,

@@ -85,7 +85,10 @@ export abstract class Member<Hp = Hyperparameters> {
   /** @internal */
   abstract readonly source: Source<AlgorithmBase<Hp>>;
 
-  /** @internal Set by a selection strategy, so that the next round of mutation skips this member. Copies don't inherit it. */
+  /**
+   * @internal Set by a selection strategy, so that the next round of mutation skips this member. Copies don't inherit
+   * it.
+   */
   skipsMutation = false;
 
   /** @internal */
@@ -140,7 +143,9 @@ export abstract class Member<Hp = Hyperparameters> {
   /** @internal Throws unless `other`, which has the same algorithm, can be in one population with this. */
   abstract assertLike(label: string, other: this): void;
 
-  /** @internal The hidden layers' widths and the number of trained parameters, for the state of a member of this class. */
+  /**
+   * @internal The hidden layers' widths and the number of trained parameters, for the state of a member of this class.
+   */
   abstract measure(state: BaseState): { hidden: Record<string, number[]>; parameters: number };
 
   /** What `console.log` shows, in place of every weight. */
@@ -169,7 +174,9 @@ export function isMember(value: unknown): value is Member {
   return isRecord(value) && isRecord(value.source) && isRecord(value.state);
 }
 
-/** @internal A schema for a list of members. The caller must check, by their algorithm, that they are of the type `A`. */
+/**
+ * @internal A schema for a list of members. The caller must check, by their algorithm, that they are of the type `A`.
+ */
 export function populationOf<A extends Member>(): z.ZodType<A[]> {
   return z.array(matching<A>('an agent', isMember)).min(1);
 }

@@ -103,7 +103,9 @@ export function addRewards(
   }
 }
 
-/** Adds every `stride`-th reward to the statistics, undiscounted: replayed rewards come in no order, so have no return. */
+/**
+ * Adds every `stride`-th reward to the statistics, undiscounted: replayed rewards come in no order, so have no return.
+ */
 export function addReplayedRewards(stats: RewardStats, rewards: Float32Array, stride: number): void {
   for (let i = 0; i < rewards.length; i += stride)
     stats.meanSquare += (rewards[i] ** 2 - stats.meanSquare) / ++stats.count;

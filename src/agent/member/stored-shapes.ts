@@ -61,7 +61,9 @@ export const encoderSchema = z
     { error: 'has images or layers that do not fit together' },
   );
 
-/** Whether `count` frames of `space` add up to the observation's size. In a team, the status columns are not stacked. */
+/**
+ * Whether `count` frames of `space` add up to the observation's size. In a team, the status columns are not stacked.
+ */
 export function framesFit({ count, space }: { count: number; space: SpaceData }, spaces: HasSpaces): boolean {
   const single = spaceFromData(space);
   const team = placedAgentsOf({ observationSpace: single, actionSpace: spaces.actionSpace });

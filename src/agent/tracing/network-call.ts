@@ -1,4 +1,5 @@
-// Turns an architecture and its parameters into the function that an algorithm calls, such as `nets.actor(observation)`.
+// Turns an architecture and its parameters into the function that an algorithm calls, such as
+// `nets.actor(observation)`.
 import { sum } from '../../core/statistics.js';
 import { type Operands, type Tensor, tf } from '../../engine/index.js';
 import { type CustomNetwork, runCustom } from '../../nn/custom.js';
@@ -13,7 +14,10 @@ export const NEXT_MEMORY = 'next/';
 
 /** Supplies the LSTM states of one trace. Each network has a state, and in a team one for each agent that uses it. */
 export class LstmStates {
-  /** `'carried'` keeps the states from call to call, for acting. Otherwise they are inputs, one for each sequence of rows. */
+  /**
+   * `'carried'` keeps the states from call to call, for acting. Otherwise they are inputs, one for each sequence of
+   * rows.
+   */
   source: 'carried' | { sequenceLength: number } = { sequenceLength: 1 };
   /** The carried states before and after this step. */
   readonly outputs: Record<string, Tensor> = {};

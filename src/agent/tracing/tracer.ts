@@ -31,7 +31,9 @@ function isTensor(value: unknown): value is Tensor {
   return value instanceof tf.Tensor;
 }
 
-/** Checks what a loss returned, and separates the loss from the other values. An error's message starts with `where`. */
+/**
+ * Checks what a loss returned, and separates the loss from the other values. An error's message starts with `where`.
+ */
 export function scalarsOf(where: string, result: unknown): { loss: Tensor; aux: Record<string, Tensor> } {
   const scalars: Record<string, unknown> = isTensor(result)
     ? { loss: result }
@@ -45,7 +47,10 @@ export function scalarsOf(where: string, result: unknown): { loss: Tensor; aux: 
   return { loss: tf.reshape(loss, []), aux };
 }
 
-/** The `hp` that traced functions get. A fixed value is plain. Any other is the input `hp/<name>`, declared when first read. */
+/**
+ * The `hp` that traced functions get. A fixed value is plain. Any other is the input `hp/<name>`, declared when first
+ * read.
+ */
 export function tracedHyperparameters(
   schema: HyperparameterSchema,
   fixed: Hyperparameters,
@@ -59,8 +64,9 @@ export function tracedHyperparameters(
 }
 
 /**
- * Builds the tensors that an algorithm's functions get in one trace. Operands are named `<source>/<name>`, and `Learner` supplies each from its
- * source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`, `episode`, or `data` for what the caller writes.
+ * Builds the tensors that an algorithm's functions get in one trace. Operands are named `<source>/<name>`, and
+ * `Learner` supplies each from its source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`,
+ * `episode`, or `data` for what the caller writes.
  */
 export class Tracer {
   readonly lstmStates: LstmStates;
@@ -81,7 +87,9 @@ export class Tracer {
     return this.operands.input(`hp/${name}`, []);
   }
 
-  /** Declares the raw observations `name` as an input, and returns them as network features. In a team, only `agent`'s. */
+  /**
+   * Declares the raw observations `name` as an input, and returns them as network features. In a team, only `agent`'s.
+   */
   observation(name: string, rows: number, agent?: PlacedAgent): Tensor {
     const { observationSpace, fixed, images } = this.structure;
     const { size } = observationSpace;
