@@ -129,9 +129,9 @@ export type {
 export { MultiTurnWorkflow, SingleTurnWorkflow } from './src/llm/rollouts/workflows.js';
 export type { CustomNetwork } from './src/nn/custom.js';
 export {
+  addGumbelNoise,
   bestAction,
   type Distribution,
-  gumbel,
   maskScores,
   type Noise,
   policyDistribution,

@@ -12,7 +12,7 @@ import type {
 } from '../src/agent/algorithm/team-definition.js';
 import { oneHot, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { AgentSpec } from '../src/env/team.js';
-import { bestAction, gumbel, maskScores } from '../src/nn/distributions.js';
+import { addGumbelNoise, bestAction, maskScores } from '../src/nn/distributions.js';
 import { featureCount } from '../src/nn/features.js';
 import type { Network } from '../src/nn/network.js';
 import { ACTOR_CRITIC_HYPERPARAMETERS, EXPLORATION_HYPERPARAMETERS, withNoise } from './actor-critic.js';
@@ -116,7 +116,9 @@ function actorLoss({ nets, batch, noise, hp }: TeamReplayContext<Schema>): Tenso
     let action = tf.tanh(output);
     if (agent.actionSpace.kind === 'Discrete') {
       // Straight-through Gumbel-softmax (Jang et al., 2017): the critic sees one action, and the gradient a soft one.
-      const soft = tf.softmax(tf.div(gumbel(maskScores(output, agent.actionMask), noise), hp.gumbelTemperature));
+      const soft = tf.softmax(
+        tf.div(addGumbelNoise(maskScores(output, agent.actionMask), noise), hp.gumbelTemperature),
+      );
       action = tf.add(soft, stopGradient(tf.sub(actionInput(agent, bestAction(soft)), soft)));
     }
     const value = storedQ(nets[`critic/${agent.id}`], batch, stored.with(i, action));
@@ -161,7 +163,7 @@ function sharedDefinition(name: string, critics: readonly string[]) {
         if (agent.actionSpace.kind === 'Discrete')
           return {
             action: bestAction(
-              gumbel(maskScores(nets[`actor/${agent.id}`](agent.observation), agent.actionMask), noise),
+              addGumbelNoise(maskScores(nets[`actor/${agent.id}`](agent.observation), agent.actionMask), noise),
             ),
           };
         return { action: withNoise(action, noise, hp) };

@@ -225,9 +225,12 @@ export function leavesOf(parent: Space): LeafSpace[] {
   return parent.kind === 'Dict' || parent.kind === 'Tuple' ? Object.values(parent.spaces).flatMap(leavesOf) : [parent];
 }
 
-/** How many entries an action mask has: one per discrete choice or binary value. Zero where masks don't apply. */
-export function maskSize(parent: Space): number {
-  if (parent.kind === 'Discrete' || parent.kind === 'MultiBinary') return parent.n;
-  if (parent.kind === 'Dict') return sum(Object.values(parent.spaces).map(maskSize));
-  return parent.kind === 'MultiDiscrete' ? sum(parent.nvec) : 0;
+/**
+ * How many entries an action mask has: one per discrete choice or binary value, and none for a Box. For a Discrete
+ * space, this is the number of actions.
+ */
+export function maskSize(space: Space): number {
+  if (space.kind === 'Discrete' || space.kind === 'MultiBinary') return space.n;
+  if (space.kind === 'Dict') return sum(Object.values(space.spaces).map(maskSize));
+  return space.kind === 'MultiDiscrete' ? sum(space.nvec) : 0;
 }

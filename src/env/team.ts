@@ -16,7 +16,7 @@ export function statusOf(acting: boolean, reward = 0, terminated = false): numbe
   return [Number(acting), reward, Number(terminated)];
 }
 
-/** One agent of a team. */
+/** One agent of a team: its id, and its own observation and action spaces. */
 export interface AgentSpec extends HasSpaces {
   readonly id: string;
 }

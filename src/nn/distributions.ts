@@ -28,25 +28,28 @@ export interface Distribution {
 // The score of an illegal action. -Infinity times a zero probability would make the entropy and its gradient NaN.
 const ILLEGAL = -1e9;
 
-/** Pushes the scores of illegal actions so low that they are never chosen and get no gradient. */
+/**
+ * Lowers the scores of illegal actions so far that they are never chosen and get no gradient. `scores` and `mask` are
+ * [rows, actions], and `mask` is 1 for a legal action. Without a mask, the scores are returned unchanged.
+ */
 export function maskScores(scores: Tensor, mask: Tensor | undefined): Tensor {
   return mask ? select(tf.greater(mask, 0), scores, ILLEGAL) : scores;
 }
 
-/** The index of each row's highest score, as a [rows, 1] action. */
+/** The index of the highest score in each row of [rows, actions], as the [rows, 1] action that `act` returns. */
 export function bestAction(scores: Tensor): Tensor {
   return tf.reshape(tf.cast(tf.argMax(scores, 1), 'float32'), [-1, 1]);
 }
 
 /** Adds Gumbel noise to logits. The index of the highest result is a sample from their softmax. */
-export function gumbel(logits: Tensor, noise: Noise): Tensor {
+export function addGumbelNoise(logits: Tensor, noise: Noise): Tensor {
   return tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))));
 }
 
 function categorical(logits: Tensor): Distribution {
   const logProbs = tf.logSoftmax(logits);
   return {
-    sample: (noise) => bestAction(gumbel(logits, noise)),
+    sample: (noise) => bestAction(addGumbelNoise(logits, noise)),
     mode: () => bestAction(logits),
     logProb: (action) => pick(logProbs, tf.reshape(action, [-1])),
     entropy: () => tf.neg(tf.sum(tf.mul(tf.exp(logProbs), logProbs), 1)),
