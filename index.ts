@@ -1,6 +1,6 @@
 import './src/node/install.js';
 
-export { AgentTrainer } from './algorithms/agent-trainer.js';
+export { AgentTrainer, type AgentTrainerOptions } from './algorithms/agent-trainer.js';
 export { CQN } from './algorithms/cqn.js';
 export { DDPG } from './algorithms/ddpg.js';
 export { DPO } from './algorithms/dpo.js';
@@ -139,32 +139,44 @@ export {
 } from './src/nn/distributions.js';
 export { featureCount } from './src/nn/features.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
-export type { Logger, RunInfo, RunSummary } from './src/tracking/logger.js';
-export { type CollectRollouts, collectRollouts } from './src/training/collect.js';
-export { type Episode, type EvaluateOptions, type Evaluation, evaluate } from './src/training/evaluate.js';
-export type { AgentTrainerOptions, Validation } from './src/training/llm/agent-trainer.js';
-export type { TrainerConfig } from './src/training/llm/config.js';
-export { type EvaluateLlmOptions, evaluateLlm } from './src/training/llm/evaluate.js';
+export { type RecordDatasetOptions, type Recording, recordDataset } from './src/node/record-dataset.js';
+export type { Validation } from './src/training/api/agent-trainer.js';
+export { createPopulation } from './src/training/api/create-population.js';
 export {
   type FinetuneOptions,
   finetuneLlmPreference,
   finetuneLlmReasoning,
   finetuneLlmSft,
-  type ReasoningOptions,
-} from './src/training/llm/finetune.js';
-export type { RolloutReport } from './src/training/llm/trajectory-log.js';
-export {
   type MultiAgentOffPolicyOptions,
   type MultiAgentOptions,
-  type MultiAgentResult,
+  type OfflineOptions,
+  type OffPolicyOptions,
+  type OnPolicyOptions,
+  type ReasoningOptions,
+  type TrainingOptions,
   trainMultiAgentOffPolicy,
   trainMultiAgentOnPolicy,
-} from './src/training/multi-agent.js';
-export { type OffPolicyOptions, trainOffPolicy } from './src/training/off-policy.js';
-export { type OfflineOptions, trainOffline } from './src/training/offline.js';
-export { type OnPolicyOptions, trainOnPolicy } from './src/training/on-policy.js';
-export type { FitnessFunction, GenerationEvent, TrainingOptions } from './src/training/options.js';
-export { createPopulation } from './src/training/population.js';
-export { type RecordDatasetOptions, type Recording, recordDataset } from './src/training/record.js';
-export { TrainingError, type TrainingResult } from './src/training/run-state.js';
-export { collectTransitions } from './src/training/transitions.js';
+  trainOffline,
+  trainOffPolicy,
+  trainOnPolicy,
+} from './src/training/api/training-functions.js';
+export { type CollectRollouts, collectRollouts } from './src/training/episodes/collect-rollouts.js';
+export { collectTransitions } from './src/training/episodes/collect-transitions.js';
+export {
+  type Episode,
+  type EvaluateOptions,
+  type Evaluation,
+  evaluate,
+  type FitnessFunction,
+} from './src/training/episodes/evaluate.js';
+export { type EvaluateLlmOptions, evaluateLlm } from './src/training/llm/evaluate.js';
+export type { RolloutReport } from './src/training/llm/transcripts.js';
+export type { Logger, RunInfo, RunSummary } from './src/training/loop/logger.js';
+export {
+  type GenerationEvent,
+  type MultiAgentResult,
+  TrainingError,
+  type TrainingResult,
+} from './src/training/loop/result.js';
+export type { StopReason } from './src/training/loop/stopping.js';
+export type { TrainerConfig } from './src/training/spec/trainer-config.js';

@@ -82,7 +82,7 @@ async function examine({ json }: { json?: boolean }): Promise<void> {
   const lines = Object.entries(findings).map(
     ([name, { ok, detail }]) => `${name.padEnd(8)} ${ok ? '' : 'not available: '}${detail}`,
   );
-  // The rest is optional. An open GPU would keep the process alive.
+  // Only the kernels are required. The exit is explicit, since an open GPU would keep the process alive.
   const exit = (): never => process.exit(findings.kernels.ok ? EXIT.done : EXIT.failed);
   process.stdout.write(`${json ? JSON.stringify(findings) : lines.join('\n')}\n`, exit);
 }

@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { ELITE_FILE } from '../src/storage/run-folder.js';
 import { asUsage, UsageError } from './exit.js';
-import { say } from './output.js';
+import { printStatus } from './output.js';
 import { loadWith, type OwnCodeFlags, ownCodeOf, withOwnCodeFlags } from './own-code.js';
 import { agentAt } from './runs/folder.js';
 
@@ -12,7 +12,7 @@ interface Flags extends OwnCodeFlags {
 }
 
 async function exportAgent(path: string, flags: Flags): Promise<void> {
-  const { exportPolicy, NO_LLM_EXPORT, planExport } = await import('../src/export/export-policy.js');
+  const { exportPolicy, NO_LLM_EXPORT, checkExportPath } = await import('../src/export/export-policy.js');
   const { format, out } = flags;
   const file = agentAt(path);
   if (statSync(file).isDirectory()) throw new UsageError(`${path}: ${NO_LLM_EXPORT}`);
@@ -21,9 +21,9 @@ async function exportAgent(path: string, flags: Flags): Promise<void> {
     if (ref && existsSync(out) && realpathSync(out) === realpathSync(ref.module))
       throw new UsageError(`--out would replace the module that --${flag} names`);
   }
-  await asUsage(() => planExport('--out', out, format));
+  await asUsage(() => checkExportPath('--out', out, format));
   const { files } = await exportPolicy(await loadWith(file, code), { format, path: out });
-  say(`wrote ${files.join(' and ')}`);
+  printStatus(`wrote ${files.join(' and ')}`);
 }
 
 export function addExport(program: Command): void {

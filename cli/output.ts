@@ -7,7 +7,7 @@ export function reserveOutput(): (text: string) => void {
   return (text) => void write(`${text}\n`);
 }
 
-export function say(message: string): void {
+export function printStatus(message: string): void {
   console.error(`finch: ${printable(message)}`);
 }
 

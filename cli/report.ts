@@ -10,10 +10,10 @@ interface Flags {
 }
 
 async function report(folder: string, { out = join(folder, REPORT_FILE), checkpoints }: Flags): Promise<void> {
-  // Which also keeps a slip from replacing the run's own files.
+  // Requiring this extension also keeps a mistyped --out from replacing one of the run's own files.
   if (!/\.html?$/i.test(out)) throw new UsageError(`--out must name an .html file, got ${out}`);
   const [{ NoRunError, readRunFolder }, { ReportFile }] = await Promise.all([
-    import('../src/training/report/from-folder.js'),
+    import('../src/node/report/from-folder.js'),
     import('../src/tracking/report/html.js'),
   ]);
   const contents = await readRunFolder(folder, checkpoints).catch((error: unknown) => {

@@ -15,21 +15,23 @@ function secondsOf(text: string): number {
 }
 
 async function prepare({ project, entity }: Flags) {
-  const [{ parseOptions, z }, { trackerShape }, { KEY_ADVICE, keyOf, serverOf, variable }, { WandbClient }] =
+  const [{ parseOptions, z }, { wandbNameSchema }, { KEY_ADVICE, keyOf, serverOf, readEnvVariable }, { WandbClient }] =
     await Promise.all([
       import('../src/core/options.js'),
-      import('../src/tracking/tracker-options.js'),
+      import('../src/training/spec/wandb-options.js'),
       import('../src/tracking/wandb/account.js'),
       import('../src/tracking/wandb/client.js'),
     ]);
-  const { wandbProject, wandbEntity } = trackerShape;
   try {
-    const names = z.object({ '--project': wandbProject, '--entity': wandbEntity });
+    const names = z.object({ '--project': wandbNameSchema, '--entity': wandbNameSchema }).partial();
     parseOptions('sync', names, { '--project': project, '--entity': entity });
     const server = serverOf('sync');
     const key = keyOf('sync', server);
     if (!key) throw new Error(`sync: there is no W&B API key. ${KEY_ADVICE}`);
-    return { client: new WandbClient(server, key), usualEntity: variable('sync', 'WANDB_ENTITY', wandbEntity) };
+    return {
+      client: new WandbClient(server, key),
+      usualEntity: readEnvVariable('sync', 'WANDB_ENTITY', wandbNameSchema),
+    };
   } catch (cause) {
     throw new UsageError(messageOf(cause), { cause });
   }

@@ -4,9 +4,8 @@ import type { Command } from 'commander';
 import { foldName, suggest } from '../src/core/text.js';
 import { PACKAGE } from '../src/storage/package.js';
 import { CHECKPOINT_FOLDER } from '../src/storage/run-folder.js';
-import { after, type Entry, Notes, refuse } from './config/entry.js';
 import { asUsage, UsageError } from './exit.js';
-import { reserveOutput, say } from './output.js';
+import { printStatus, reserveOutput } from './output.js';
 import { assertFree, CONFIG_FILE, isRunFolder, RunFolder } from './runs/folder.js';
 
 const SHIPPED = join(PACKAGE, '..', 'configs');
@@ -28,13 +27,11 @@ function findConfig(given: string): string {
   );
 }
 
+/** The modules that only `train` and `resume` need, which `--help` should not wait for. */
 async function load() {
-  const [{ argumentEntries }, { openRecipe }, runs] = await Promise.all([
-    import('./config/read.js'),
-    import('./runs/open.js'),
-    import('./runs/conduct.js'),
-  ]);
-  return { openRecipe, entriesOf: (settings: string[]) => asUsage(() => argumentEntries(settings)), ...runs };
+  const modules = await Promise.all([import('./config/read.js'), import('./runs/open.js'), import('./runs/launch.js')]);
+  const [{ argumentEntries }, { withRun }, launching] = modules;
+  return { withRun, entriesOf: (settings: string[]) => asUsage(() => argumentEntries(settings)), ...launching };
 }
 
 interface Flags {
@@ -54,62 +51,36 @@ async function train(
   if (overwrite && out === undefined) throw new UsageError('--overwrite needs --out, to say which run to replace');
   if (out === '') throw new UsageError('--out must name a folder');
   if (out !== undefined) assertFree(out, overwrite);
-  const { openRecipe, entriesOf, check, checkOutputs, conduct, yamlOf } = await load();
-  const recipe = await openRecipe(file, await entriesOf(settings));
-  try {
+  const { withRun, entriesOf, checkSpec, checkOverwrite, launch, yamlOf } = await load();
+  await withRun(file, await entriesOf(settings), async (run) => {
     if (dryRun) {
-      if (!recipe.loadsModel) await check(recipe, { local: true });
+      await checkSpec(run);
       return print(
-        json ? JSON.stringify(recipe.document, (_, value) => (value === Infinity ? 'inf' : value)) : yamlOf(recipe),
+        json ? JSON.stringify(run.document, (_, value) => (value === Infinity ? 'inf' : value)) : yamlOf(run),
       );
     }
     const folder = out === undefined ? RunFolder.next(parse(file).name) : RunFolder.claim(out);
     if (overwrite && isRunFolder(folder.path)) {
-      // The old run goes only once the new one is known to start.
-      await checkOutputs(recipe, folder.path);
-      await check(recipe);
-      folder.clear(recipe.document);
+      // The old run is removed only once the new one is known to start.
+      await checkOverwrite(run, folder.path);
+      folder.clear(run.document);
     }
-    say(`training in ${folder.path}`);
-    const outcome = await conduct(recipe, folder.path, false);
-    if (json) print(JSON.stringify(outcome));
-  } finally {
-    await recipe.close();
-  }
+    printStatus(`training in ${folder.path}`);
+    const summary = await launch(run, folder.path, false);
+    if (json) print(JSON.stringify(summary));
+  });
 }
-
-/** What may change when a run goes on. The members, and so all that describes them, come from the checkpoint. */
-const RESUMABLE = [
-  ...['max_steps', 'iterations', 'num_epochs', 'target_score', 'target', 'checkpoint_steps'].map(
-    (key) => `training.${key}`,
-  ),
-  ...['workers', 'device', 'cluster'].flatMap((key) => [key, `training.${key}`]),
-  'checkpoint.steps',
-  'tracking',
-];
 
 async function resume(path: string, settings: string[], { json }: Flags): Promise<void> {
   const print = reserveOutput();
   const file = join(path, CONFIG_FILE);
   if (!existsSync(file)) throw new UsageError(`${path} is no run of finch train: it has no ${CONFIG_FILE}`);
   if (!existsSync(join(path, CHECKPOINT_FOLDER))) throw new UsageError(`${path} has no checkpoint to go on from`);
-  const { openRecipe, entriesOf, conduct } = await load();
-  const { inOwnSections } = await import('./config/resolve.js');
+  const { withRun, entriesOf, launch } = await load();
   const overrides = await entriesOf(settings);
-  const isFixed = (entry: Entry): boolean => !RESUMABLE.some((key) => after(entry, key));
-  const fixed = inOwnSections(overrides, new Notes()).find(isFixed);
-  if (fixed)
-    refuse(
-      fixed,
-      'cannot change in the middle of a run. Its length, target, workers, device, cluster and tracking can',
-    );
-  const recipe = await openRecipe(file, overrides);
-  try {
-    const outcome = await conduct(recipe, RunFolder.claim(path).path, true);
-    if (json) print(JSON.stringify(outcome));
-  } finally {
-    await recipe.close();
-  }
+  (await import('./config/resolve.js')).assertResumable(overrides);
+  const summary = await withRun(file, overrides, (run) => launch(run, RunFolder.claim(path).path, true));
+  if (json) print(JSON.stringify(summary));
 }
 
 const JSON_HELP = 'print the result on standard output, as one object';

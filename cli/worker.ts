@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withoutPasswords } from '../src/core/text.js';
 import { EXIT, stopSignal, UsageError } from './exit.js';
 import { REDIS_VARIABLE, wholeNumber } from './flags.js';
-import { say } from './output.js';
+import { printStatus } from './output.js';
 
 const PYTHON_PACKAGES = ['gymnasium', 'ale_py', 'pettingzoo', 'mpe2'];
 
@@ -21,25 +21,25 @@ function addPackage(name: string, before: string[] = []): string[] {
 }
 
 async function work({ redis, root: folder, workers: threads, allowPython = [] }: Flags): Promise<void> {
-  const { Address, problemOf } = await import('../src/cluster/address.js');
+  const { Address, redisUrlProblem } = await import('../src/cluster/address.js');
   if (!redis) throw new UsageError(`worker needs --redis URL, or the variable ${REDIS_VARIABLE}`);
-  const problem = problemOf(redis);
+  const problem = redisUrlProblem(redis);
   if (problem) throw new UsageError(`the Redis URL ${problem}`);
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
     throw new UsageError(`--root: there is no folder at ${withoutPasswords(folder)}`);
-  // Users' code and Python processes would inherit it.
+  // Users' code and Python processes would otherwise inherit the URL, and its password.
   delete process.env[REDIS_VARIABLE];
 
-  const [{ ClusterWorker }, { buildVersion }, { hostsOn }] = await Promise.all([
+  const [{ ClusterWorker }, { buildVersion }, { runPoolsOn }] = await Promise.all([
     import('../src/cluster/worker.js'),
     import('../src/cluster/protocol.js'),
-    import('../src/training/cluster/host.js'),
+    import('../src/node/run/cluster-pool.js'),
   ]);
   const [address, root, name] = [new Address(redis), realpathSync(folder), `${hostname()}/${process.pid}`];
-  const openHost = hostsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
+  const openPool = runPoolsOn({ name, threads, root, pythonPackages: [...PYTHON_PACKAGES, ...allowPython] });
   const stopped = stopSignal();
-  const worker = await ClusterWorker.start({ address, name, threads, openPool: openHost, log: say });
-  say(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
+  const worker = await ClusterWorker.start({ address, name, threads, openPool, log: printStatus });
+  printStatus(`worker ${name} is ready at ${address}. Threads: ${threads}. Root: ${root}. Version: ${buildVersion()}`);
 
   const signal = await stopped;
   await worker.close();

@@ -1,49 +1,106 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
-import { expect, it } from 'vitest';
+import { join, posix } from 'node:path';
+import { describe, expect, it } from 'vitest';
 import { ROOT } from './support/helpers.js';
 
-/** Every relative import under a folder, as [importer, imported], each split into its path segments. */
-function importsUnder(folder) {
-  const files = readdirSync(join(ROOT, folder), { recursive: true }).filter((name) => name.endsWith('.ts'));
-  return files.flatMap((name) => {
-    const file = join(ROOT, folder, name);
-    const targets = [...readFileSync(file, 'utf8').matchAll(/(?:from|import)\s*\(?'(\.[^']*)'/g)].map((match) =>
-      join(dirname(file), match[1]),
-    );
-    return targets.map((target) => [file, target].map((path) => relative(ROOT, path).split(sep)));
+const read = (file) => readFileSync(join(ROOT, file), 'utf8');
+const withoutComments = (text) => text.replace(/\/\*[\s\S]*?\*\/|(?<![:'"`])\/\/.*/g, '');
+
+const filesIn = (folder) =>
+  readdirSync(join(ROOT, folder), { recursive: true })
+    .filter((name) => name.endsWith('.ts'))
+    .map((name) => `${folder}/${name.replaceAll('\\', '/')}`);
+
+/** A file's imports, static and dynamic. `to` is a path from the root, or the name of a package. */
+function importsOf(from, extension = '.ts') {
+  const pattern = /^(?:import|export)( type\b)?(?:[^;'=]*?\bfrom)?\s*'([^']+)'|\bimport\(\s*['"]([^'"]+)['"]/gm;
+  return [...withoutComments(read(from)).matchAll(pattern)].map(([, type, direct, dynamic]) => {
+    const name = direct ?? dynamic;
+    const isLocal = name.startsWith('.');
+    const to = isLocal ? posix.join(posix.dirname(from), name).replace(/\.js$/, extension) : name;
+    return { from, to, isLocal, isType: Boolean(type) };
   });
 }
 
-it('src imports nothing outside itself', () => {
-  const imports = importsUnder('src');
-  expect(imports.length).toBeGreaterThan(100);
-  expect(imports.filter(([, to]) => to[0] !== 'src')).toEqual([]);
-});
-
-it.each(['algorithms', 'envs'])('%s imports only itself and src', (folder) => {
-  expect(importsUnder(folder).filter(([, to]) => to[0] !== 'src' && to[0] !== folder)).toEqual([]);
-});
-
-it('cli imports only itself, the public API, the built-ins and src', () => {
-  const imports = importsUnder('cli');
-  expect(imports.length).toBeGreaterThan(0);
-  expect(imports.filter(([, to]) => !['cli', 'index.js', 'algorithms', 'envs', 'src'].includes(to[0]))).toEqual([]);
-});
-
-it('the folders of src form no cycle', () => {
-  let edges = importsUnder('src')
-    .map(([from, to]) => [from[1], to[1]])
-    .filter(([from, to]) => from !== to);
-  // Peel off folders that import no other. What remains is a cycle, or leads to one.
-  for (let before = Infinity; edges.length < before; ) {
-    before = edges.length;
-    const importers = new Set(edges.map(([from]) => from));
-    edges = edges.filter(([, to]) => importers.has(to));
+/** The imports of `roots`, and of every file that those lead to through the imports that `follow` accepts. */
+function reachedFrom(roots, follow, extension) {
+  const files = new Set(roots);
+  const imports = [];
+  for (const file of files) {
+    const own = importsOf(file, extension).filter(follow);
+    imports.push(...own);
+    for (const { to, isLocal } of own) if (isLocal) files.add(to);
   }
-  expect([...new Set(edges.map((edge) => edge.join(' → ')))]).toEqual([]);
+  return { files: [...files], imports };
+}
+
+const SOURCE = ['index.ts', ...['src', 'algorithms', 'envs', 'cli'].flatMap(filesIn)];
+const LOCAL = SOURCE.flatMap((file) => importsOf(file)).filter(({ isLocal }) => isLocal);
+const named = (imports) => imports.map(({ from, to }) => `${from} → ${to}`);
+
+describe('the order of folders', () => {
+  const claimed = [...read('docs/architecture.md').matchAll(/^\| `(src\/\w+)`/gm)].map(([, folder]) => folder);
+  const rankOf = (file) => claimed.indexOf(file.split('/').slice(0, 2).join('/'));
+
+  it('is claimed by docs/architecture.md for every folder of src', () =>
+    expect(claimed.toSorted()).toEqual(readdirSync(join(ROOT, 'src')).map((name) => `src/${name}`)));
+
+  it('lets a folder of src import only itself and those above it in that table', () => {
+    const imports = LOCAL.filter(({ from }) => from.startsWith('src/'));
+    expect(imports.length).toBeGreaterThan(1000);
+    expect(named(imports.filter(({ from, to }) => rankOf(to) < 0 || rankOf(to) > rankOf(from)))).toEqual([]);
+  });
+
+  it.each([
+    ['algorithms', /^(algorithms|src)\//],
+    ['envs', /^(envs|src)\//],
+    ['cli', /^(cli|algorithms|envs|src)\//],
+  ])('lets %s import only %s', (folder, allowed) =>
+    expect(named(LOCAL.filter(({ from, to }) => from.startsWith(`${folder}/`) && !allowed.test(to)))).toEqual([]),
+  );
+
+  it('lets examples use only the public API', () => {
+    const imports = filesIn('examples').flatMap((file) => importsOf(file));
+    expect(named(imports.filter(({ to, isLocal }) => (isLocal ? !to.startsWith('examples/') : to[0] === '#')))).toEqual(
+      [],
+    );
+  });
 });
 
-it('examples use only the public API', () => {
-  expect(importsUnder('examples').filter(([, to]) => to[0] !== 'examples')).toEqual([]);
+it('no files import each other in a circle, not even for types', () => {
+  // Removing the imports of files that import nothing, and then of those that nothing imports, leaves only circles.
+  let imports = LOCAL;
+  for (let before = Infinity; imports.length < before; ) {
+    before = imports.length;
+    const [importers, imported] = [new Set(imports.map(({ from }) => from)), new Set(imports.map(({ to }) => to))];
+    imports = imports.filter(({ from, to }) => importers.has(to) && imported.has(from));
+  }
+  expect(named(imports)).toEqual([]);
+});
+
+describe('portable code', () => {
+  const folders = ['core', 'engine', 'env', 'executors', 'nn', 'buffers', 'agent', 'evolution', 'llm', 'training'];
+  const roots = [...folders.flatMap((name) => filesIn(`src/${name}`)), ...filesIn('algorithms'), ...filesIn('envs')];
+  const { files, imports } = reachedFrom(
+    roots.filter((file) => !file.startsWith('envs/python/')),
+    ({ isType, isLocal }) => !(isType && isLocal),
+  );
+
+  it('imports nothing from Node, however indirectly, and only packages that run in a browser', () => {
+    const allowed =
+      /^(zod|yaml|seedrandom|dequal|@tensorflow\/tfjs-(core|layers|backend-cpu)|@huggingface\/(jinja|tokenizers))(\/|$)/;
+    expect(files.length).toBeGreaterThan(200);
+    expect(named(imports.filter(({ to, isLocal }) => !isLocal && !allowed.test(to)))).toEqual([]);
+  });
+
+  it("uses none of Node's globals", () => {
+    const globals = /(?<![\w.'])(process\.[a-z]|Buffer\.|setImmediate\b|require\(|NodeJS\.|__dirname)/;
+    expect(files.filter((file) => globals.test(withoutComments(read(file))))).toEqual([]);
+  });
+});
+
+it("the package's declarations refer to neither zod nor Node", () => {
+  const { files, imports } = reachedFrom(['dist/index.d.ts'], () => true, '.d.ts');
+  expect(files.length).toBeGreaterThan(50);
+  expect(named(imports.filter(({ to }) => /^(zod|node:)/.test(to) || to.endsWith('core/options.d.ts')))).toEqual([]);
 });

@@ -4,16 +4,16 @@ import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../src/core/overrides.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { UsageError } from '../exit.js';
-import { type Entry, findPath, type Notes, refuse, snakeCase, whereOf } from './entry.js';
+import { type Entry, findPath, refuse, snakeCase, type Warnings, whereOf } from './entry.js';
 import { isOlderForm, olderAdviceOn } from './init-hp.js';
-import { type Meaning, meanings } from './schema.js';
+import { type KeyInfo, keyInfo } from './schema.js';
 
 type Schema = z.core.$ZodType;
 type Tree = Record<string, unknown>;
 
 /** The entry's place in the schema. Under a key that holds the user's own data, there is no schema. */
-function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema | undefined; along: Meaning[] } {
-  const along: Meaning[] = [];
+function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema | undefined; along: KeyInfo[] } {
+  const along: KeyInfo[] = [];
   let schema: Schema | undefined = root;
   const path = entry.path.map((part, at) => {
     const fields = fieldsOf(schema);
@@ -26,7 +26,7 @@ function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema
       throw new UsageError(`${whereOf(entry)}: unknown key ${show(entry.key)}. ${advice}`);
     }
     schema = name === undefined ? undefined : fields?.[name];
-    along.push((schema && meanings.get(schema)) ?? {});
+    along.push((schema && keyInfo.get(schema)) ?? {});
     return name ?? part;
   });
   return { path, schema, along };
@@ -63,7 +63,7 @@ export function typed(entry: Entry, schema: Schema): unknown {
   }
 }
 
-function located(entry: Entry, value: unknown, kind: Meaning['path']): unknown {
+function withFoundPath(entry: Entry, value: unknown, kind: KeyInfo['path']): unknown {
   if (!kind || typeof value !== 'string') return value;
   const found = findPath(entry, value);
   if (found || kind === 'maybe') return found ?? value;
@@ -88,7 +88,7 @@ export function assemble(
   root: z.ZodType,
   entries: readonly Entry[],
   algorithm: AlgorithmBase | undefined,
-  notes: Notes,
+  warnings: Warnings,
 ): { tree: Tree; origins: Origins } {
   const tree: Tree = {};
   const origins = new Map<string, Entry>();
@@ -97,7 +97,7 @@ export function assemble(
     const { path, schema, along } = locate(root, entry);
     if (algorithm && along.some(({ scope }) => scope && !scope(algorithm))) {
       // AgileRL's files give every kind of mutation a weight.
-      if (entry.value !== 0) notes.idle(entry);
+      if (entry.value !== 0) warnings.ignored(entry);
       continue;
     }
     const name = path.join('.');
@@ -113,17 +113,17 @@ export function assemble(
     else if (isSection || !schema) put(tree, path, entry.value);
     else if (fieldsOf(schema))
       refuse(entry, `must be a section, with keys such as ${snakeCase(Object.keys(fieldsOf(schema) ?? {})[0])}`);
-    else put(tree, path, located(entry, typed(entry, schema), along.at(-1)?.path));
+    else put(tree, path, withFoundPath(entry, typed(entry, schema), along.at(-1)?.path));
   }
   return { tree, origins };
 }
 
 /** A config as it is written: the schema's keys in snake case and in order, and no empty section but the search. */
-export function spelled(schema: Schema | undefined, value: unknown): unknown {
+export function toFileForm(schema: Schema | undefined, value: unknown): unknown {
   const fields = fieldsOf(schema);
   if (!fields || !isPlainObject(value)) return value;
   const parts = Object.entries(fields).flatMap(([name, field]) => {
-    const part = spelled(field, value[name]);
+    const part = toFileForm(field, value[name]);
     const isEmpty = field instanceof z.ZodPrefault && Object.keys(part ?? {}).length === 0;
     return part === undefined || isEmpty ? [] : [[snakeCase(name), part]];
   });

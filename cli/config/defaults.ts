@@ -1,30 +1,22 @@
 // Fills a config in, so that the copy in a run folder means the same run whatever later defaults are.
+
 import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { isTunable, type SearchRange } from '../../src/agent/algorithm/hyperparameters.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
+import { setAt, valueAt } from '../../src/core/overrides.js';
 import { freshSeed } from '../../src/core/random.js';
-import { DEFAULT_MODEL } from '../../src/training/llm/config.js';
+import { DEFAULT_MODEL } from '../../src/training/spec/trainer-config.js';
 import { UsageError } from '../exit.js';
 import type { Origins } from './assemble.js';
-import { type Entry, type Notes, refuse, snakeCase } from './entry.js';
+import { type Entry, refuse, snakeCase, type Warnings } from './entry.js';
 import { type Config, hyperparametersOf } from './schema.js';
+import { STRATEGY_KEYS } from './strategies.js';
 
 const DEFAULT_TASK = 'arithmetic';
 const RANGES = 'mutation.rlHpSelection';
 
-/** The section of each strategy, and the keys there that only it reads. */
-const STRATEGY_KEYS = {
-  tournament: ['selectionStrategy', 'tournamentSize elitism window grace'],
-  multi_frequency: [
-    'selectionStrategy',
-    'nSubpopulations evolutionFrequencyRatios nWinners nSurvivors nOpenForMigration nLosers',
-  ],
-  random: ['mutation', 'probabilities mutationSd mutateElite resampleRate resampleSd patience'],
-  pb2: ['mutation', 'exploration memory'],
-};
-
-export class Filler {
+export class ConfigDefaults {
   /** Hyperparameters that nothing in this run reads, and that the library would refuse. */
   private readonly unused = new Set<string>();
 
@@ -32,10 +24,10 @@ export class Filler {
     private readonly config: Config,
     private readonly algorithm: AlgorithmBase,
     private readonly origins: Origins,
-    private readonly notes: Notes,
+    private readonly warnings: Warnings,
   ) {}
 
-  fill(): void {
+  apply(): void {
     const { training, environment } = this.config;
     training.popSize ??= 4;
     training.seed ??= freshSeed();
@@ -43,7 +35,7 @@ export class Filler {
     if (isLlmKind(this.algorithm.kind)) this.fillLanguage();
     else {
       environment.numEnvs ??= 8;
-      this.fillMemories();
+      this.fillReplayAndRecurrence();
     }
     this.fillHyperparameters();
   }
@@ -56,8 +48,9 @@ export class Filler {
       mutation.strategy ??= 'random';
     }
     const used = evolves ? [selectionStrategy.strategy, mutation.strategy] : [];
-    for (const [strategy, [section, names]] of Object.entries(STRATEGY_KEYS)) {
-      if (!used.some((name) => name === strategy)) for (const name of names.split(' ')) this.drop(`${section}.${name}`);
+    for (const [strategy, { section, keys, checks = [] }] of Object.entries(STRATEGY_KEYS)) {
+      if (!used.some((name) => name === strategy))
+        for (const key of [...Object.values(keys), ...checks]) this.drop(`${section}.${key}`);
       if (!evolves) this.drop(`${section}.strategy`);
     }
   }
@@ -68,14 +61,9 @@ export class Filler {
 
   /** Removes a key that this run has no use for, with a note if the user had set it. */
   private drop(key: string, silently = false): void {
-    const parts = key.split('.');
-    const parent = parts
-      .slice(0, -1)
-      .reduce<object | undefined>((part, name) => part && Reflect.get(part, name), this.config);
-    const name = parts[parts.length - 1];
-    if (!parent || Reflect.get(parent, name) === undefined) return;
-    if (!silently) for (const entry of this.under(key)) this.notes.idle(entry);
-    Reflect.set(parent, name, name === 'probabilities' ? {} : undefined);
+    if (valueAt(this.config, key) === undefined) return;
+    if (!silently) for (const entry of this.under(key)) this.warnings.ignored(entry);
+    setAt(this.config, key, undefined);
   }
 
   /** Of keys that are alternatives, keeps the one given on the command line, or else the first. */
@@ -95,11 +83,13 @@ export class Filler {
     environment.batchSize ??= 8;
     if (network.model === undefined && network.adapter === undefined) {
       network.model = DEFAULT_MODEL;
-      this.notes.add(`the config names no model, so this trains ${DEFAULT_MODEL}. For another, add network.model=ID`);
+      this.warnings.add(
+        `the config names no model, so this trains ${DEFAULT_MODEL}. For another, add network.model=ID`,
+      );
     }
     if (environment.name === undefined && environment.dataset === undefined) {
       environment.name = DEFAULT_TASK;
-      this.notes.add(
+      this.warnings.add(
         `the config names no data, so this trains on the ${DEFAULT_TASK} task. For your own, add environment.dataset=FILE`,
       );
     }
@@ -107,7 +97,7 @@ export class Filler {
     for (const name of environment.testDataset ? [...idle, 'trainTestSplit'] : idle) this.drop(`environment.${name}`);
   }
 
-  private fillMemories(): void {
+  private fillReplayAndRecurrence(): void {
     const { algorithm: hp, replayBuffer } = this.config;
     const { kind, definition, defaults } = this.algorithm as Algorithm;
     if (kind === 'offline')
@@ -146,19 +136,19 @@ export class Filler {
         if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
         if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
         hp[name] ??= Math.min(max, Math.max(min, entry.default as number));
-        search[name] = { ...asked, ...this.admitting(name, hp[name] as number, min, max) };
+        search[name] = { ...asked, ...this.widenedRange(name, hp[name] as number, min, max) };
       }
       hp[name] ??= entry.default;
     }
     mutation.rlHpSelection = search;
   }
 
-  /** Several of AgileRL's files start outside their own ranges. */
-  private admitting(name: string, value: number, min: number, max: number): SearchRange {
+  /** A range that holds the starting value, since several of AgileRL's files start outside their own ranges. */
+  private widenedRange(name: string, value: number, min: number, max: number): SearchRange {
     if (value >= min && value <= max) return { min, max };
     if (!Number.isFinite(value))
       throw new UsageError(`algorithm.${snakeCase(name)} is ${value}, so it cannot be searched`);
-    this.notes.add(
+    this.warnings.add(
       `${snakeCase(name)} starts at ${value}, outside its range of ${min} to ${max}, which is widened to fit`,
     );
     return { min: Math.min(min, value), max: Math.max(max, value) };

@@ -4,10 +4,10 @@ import { foldName, show, suggest } from '../../src/core/text.js';
 import { ACTIVATION_NAMES } from '../../src/nn/mlp.js';
 import { UsageError } from '../exit.js';
 import { typed } from './assemble.js';
-import { after, type Entry, isAmong, moved, type Notes, whereOf } from './entry.js';
+import { after, type Entry, isAmong, moved, type Warnings, whereOf } from './entry.js';
 
-const PARTS = 'encoder_config head_config';
-const OUTER = `${PARTS} latent_dim min_latent_dim max_latent_dim arch simba recurrent random_seed squash_output
+const SECTIONS = 'encoder_config head_config';
+const OUTER = `${SECTIONS} latent_dim min_latent_dim max_latent_dim arch simba recurrent random_seed squash_output
   has_evolvable_encoder clip_actions normalize_actions`;
 const INNER = `hidden_size activation layer_norm min_mlp_nodes max_mlp_nodes min_hidden_layers max_hidden_layers
   channel_size kernel_size stride_size min_channel_size max_channel_size hidden_state_size output_activation init_layers
@@ -18,7 +18,7 @@ const INNER = `hidden_size activation layer_norm min_mlp_nodes max_mlp_nodes min
 const widths = z.array(count);
 
 /** The entries of the encoder, latent layer and head, and which of them have been read. */
-class Parts {
+class NetworkKeys {
   readonly unread = new Set<Entry>();
   private readonly byKey = new Map<string, Entry>();
 
@@ -27,7 +27,7 @@ class Parts {
     const [part, ...rest] = path.filter(
       (name, at) => at !== 1 || at === path.length - 1 || !isAmong(name, 'mlp_config cnn_config'),
     );
-    if (isAmong(part, PARTS) && rest.length > 0 && !isAmong(rest[0], INNER))
+    if (isAmong(part, SECTIONS) && rest.length > 0 && !isAmong(rest[0], INNER))
       throw new UsageError(
         `${whereOf(entry)}: unknown key ${show(entry.key)}. ${suggest(rest[0], INNER.split(/\s+/))}`,
       );
@@ -44,7 +44,7 @@ class Parts {
     return typed(entry, schema) as T;
   }
 
-  /** The head's word on something that holds for the whole stack, or else the encoder's. Its other word stays unread. */
+  /** A setting for the whole stack: the head's, or else the encoder's. An encoder's that differs stays unread. */
   either<T>(name: string, schema: z.ZodType<T>): T | undefined {
     const [head, encoder] = [
       this.read(`head_config.${name}`, schema),
@@ -57,10 +57,10 @@ class Parts {
 
 const present = (values: (number | undefined)[]): number[] => values.filter((value) => value !== undefined);
 
-function denseOf(parts: Parts, hasImages: boolean): Record<string, unknown> {
-  const encoder = parts.read('encoder_config.hidden_size', widths) ?? [];
-  const latent = present([parts.read('latent_dim', count)]);
-  const head = parts.read('head_config.hidden_size', widths) ?? [];
+function denseOf(network: NetworkKeys, hasImages: boolean): Record<string, unknown> {
+  const encoder = network.read('encoder_config.hidden_size', widths) ?? [];
+  const latent = present([network.read('latent_dim', count)]);
+  const head = network.read('head_config.hidden_size', widths) ?? [];
   const hidden = [...encoder, ...latent, ...head];
   if (hidden.length === 0) return {};
   const limit = (end: 'min' | 'max', given: (number | undefined)[], start: number[]): number | undefined =>
@@ -69,52 +69,52 @@ function denseOf(parts: Parts, hasImages: boolean): Record<string, unknown> {
     const keys = [`encoder_config.${end}_mlp_nodes`, `head_config.${end}_mlp_nodes`, `${end}_latent_dim`];
     return limit(
       end,
-      keys.map((key) => parts.read(key, count)),
+      keys.map((key) => network.read(key, count)),
       hidden,
     );
   };
   const depth = (end: 'min' | 'max'): number | undefined => {
-    const ofEncoder = hasImages ? undefined : parts.read(`encoder_config.${end}_hidden_layers`, count);
-    const ofHead = parts.read(`head_config.${end}_hidden_layers`, count);
+    const ofEncoder = hasImages ? undefined : network.read(`encoder_config.${end}_hidden_layers`, count);
+    const ofHead = network.read(`head_config.${end}_hidden_layers`, count);
     const layers = (ofEncoder ?? encoder.length) + latent.length + (ofHead ?? head.length);
     return limit(end, (ofEncoder ?? ofHead) ? [layers] : [], [hidden.length]);
   };
   return { hidden, minWidth: width('min'), maxWidth: width('max'), minLayers: depth('min'), maxLayers: depth('max') };
 }
 
-function cnnOf(parts: Parts, channels: number[]): Record<string, unknown> {
+function cnnOf(network: NetworkKeys, channels: number[]): Record<string, unknown> {
   return {
     'cnn.channels': channels,
-    'cnn.kernels': parts.read('encoder_config.kernel_size', widths),
-    'cnn.strides': parts.read('encoder_config.stride_size', widths),
+    'cnn.kernels': network.read('encoder_config.kernel_size', widths),
+    'cnn.strides': network.read('encoder_config.stride_size', widths),
     'cnn.padding': 'valid',
-    'cnn.minChannels': parts.read('encoder_config.min_channel_size', count),
-    'cnn.maxChannels': parts.read('encoder_config.max_channel_size', count),
-    'cnn.maxLayers': parts.read('encoder_config.max_hidden_layers', count),
+    'cnn.minChannels': network.read('encoder_config.min_channel_size', count),
+    'cnn.maxChannels': network.read('encoder_config.max_channel_size', count),
+    'cnn.maxLayers': network.read('encoder_config.max_hidden_layers', count),
   };
 }
 
-export function fromEncoderAndHead(entries: readonly Entry[], notes: Notes): Entry[] {
-  const parts = new Parts();
+export function fromEncoderAndHead(entries: readonly Entry[], warnings: Warnings): Entry[] {
+  const network = new NetworkKeys();
   const others = entries.filter((entry) => {
     const path = after(entry, 'network');
     if (!path || !isAmong(path[0], OUTER)) return true;
-    parts.add(entry, path);
+    network.add(entry, path);
     return false;
   });
-  const [first] = parts.unread;
+  const [first] = network.unread;
   if (!first) return others;
-  const channels = parts.read('encoder_config.channel_size', widths);
+  const channels = network.read('encoder_config.channel_size', widths);
   const settings = {
-    ...denseOf(parts, channels !== undefined),
-    ...(channels && cnnOf(parts, channels)),
-    activation: parts.either('activation', z.enum(ACTIVATION_NAMES)) ?? 'relu',
-    layerNorm: parts.either('layer_norm', z.boolean()),
-    lstm: parts.read('encoder_config.hidden_state_size', count),
+    ...denseOf(network, channels !== undefined),
+    ...(channels && cnnOf(network, channels)),
+    activation: network.either('activation', z.enum(ACTIVATION_NAMES)) ?? 'relu',
+    layerNorm: network.either('layer_norm', z.boolean()),
+    lstm: network.read('encoder_config.hidden_state_size', count),
   };
-  for (const entry of parts.unread) {
+  for (const entry of network.unread) {
     const isOtherKind = isAmong(entry.path[1], 'simba recurrent') && entry.value === true;
-    notes.idle(entry, isOtherKind ? 'the encoder is made of plain dense layers' : undefined);
+    warnings.ignored(entry, isOtherKind ? 'the encoder is made of plain dense layers' : undefined);
   }
   const source = { ...first, key: first.key.split('.')[0], text: undefined, implied: true };
   const made = Object.entries(settings).filter(([, value]) => value !== undefined);

@@ -14,10 +14,10 @@ export interface Entry {
   text?: string;
   /** The key in the user's spelling, which stays while `path` is translated. */
   key: string;
-  /** Both are missing for an argument of the command. */
+  /** The file and the line, both of which are missing for an argument of the command. */
   file?: string;
   line?: number;
-  /** It follows from another key, and gives way to the file's own word on this one. */
+  /** True for an entry that follows from another key. One that the file sets itself wins over it. */
   implied?: boolean;
 }
 
@@ -63,16 +63,16 @@ export function findPath({ file }: Pick<Entry, 'file'>, path: string): string | 
   return [file && resolve(file, '..', expanded), resolve(expanded)].find((found) => found && existsSync(found));
 }
 
-/** What the user should know about a config that runs all the same. It is said once the config has been accepted. */
-export class Notes {
-  private readonly idleKeys = new Set<string>();
+/** Warnings about a config that runs all the same. They are printed once it has been accepted. */
+export class Warnings {
+  private readonly ignoredKeys = new Set<string>();
   private readonly lines = new Set<string>();
 
-  /** Gives no entries, so that a translation can return it. */
-  idle(entry: Entry, reason?: string): Entry[] {
+  /** Warns that a key has no effect. Returns no entries, so that a translation can return the call. */
+  ignored(entry: Entry, reason?: string): Entry[] {
     if (entry.value === null) return [];
     if (reason) this.add(`${whereOf(entry)}: ${entry.key} has no effect: ${reason}`);
-    else this.idleKeys.add(entry.line ? `${entry.key} (line ${entry.line})` : entry.key);
+    else this.ignoredKeys.add(entry.line ? `${entry.key} (line ${entry.line})` : entry.key);
     return [];
   }
 
@@ -80,8 +80,8 @@ export class Notes {
     this.lines.add(line);
   }
 
-  say(): void {
-    if (this.idleKeys.size > 0) warn(`these keys have no effect here: ${[...this.idleKeys].join(', ')}`);
+  print(): void {
+    if (this.ignoredKeys.size > 0) warn(`these keys have no effect here: ${[...this.ignoredKeys].join(', ')}`);
     for (const line of this.lines) warn(line);
   }
 }

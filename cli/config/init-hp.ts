@@ -1,7 +1,7 @@
 // AgileRL's older form, with INIT_HP, MUTATION_PARAMS and NET_CONFIG, in terms of its manifest.
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { foldName, suggest } from '../../src/core/text.js';
-import { after, type Entry, isAmong, isAt, moved, type Notes, refuse, snakeCase } from './entry.js';
+import { after, type Entry, isAmong, isAt, moved, refuse, snakeCase, type Warnings } from './entry.js';
 
 const RENAMED: Record<string, string> = {
   ALGO: 'algorithm.name',
@@ -39,7 +39,7 @@ const RANGES = 'mutation.rl_hp_selection';
 const HYPERPARAMETERS = [...new Set(ALGORITHMS.flatMap(({ hyperparameters }) => Object.keys(hyperparameters)))];
 
 function fromInitHp(entry: Entry, [name, ...rest]: string[]): Entry[] {
-  // These files all have it, and those with false leave the order to a wrapper of their script.
+  // Every such file has CHANNELS_LAST. False there means that the script's own wrapper orders the channels.
   if (isAmong(name, 'CHANNELS_LAST')) return [moved(entry, 'environment.swap_channels', rest, entry.value || null)];
   const renamed = Object.entries(RENAMED).find(([old]) => isAmong(name, old));
   if (renamed) return [moved(entry, renamed[1], rest)];
@@ -55,7 +55,7 @@ function fromMutationParams(entry: Entry, [name, ...rest]: string[]): Entry[] {
 }
 
 /** A list of names as RL_HP_SELECTION searches just those, each in its MIN_ to MAX_ range. */
-function applySelection(entries: Entry[], notes: Notes): Entry[] {
+function applySelection(entries: Entry[], warnings: Warnings): Entry[] {
   const list = entries.findLast((entry) => isAt(entry, RANGES) && Array.isArray(entry.value));
   if (!list) return entries;
   const names = (list.value as unknown[]).map((name) =>
@@ -69,7 +69,7 @@ function applySelection(entries: Entry[], notes: Notes): Entry[] {
     // An unknown name goes on, to be refused.
     return isListed || entry.file === undefined || !isAmong(name, HYPERPARAMETERS.join(' '))
       ? [entry]
-      : notes.idle(entry);
+      : warnings.ignored(entry);
   });
 }
 
@@ -78,7 +78,7 @@ export function isOlderForm({ key }: Entry): boolean {
   return isAmong(key.split('.')[0], 'INIT_HP MUTATION_PARAMS');
 }
 
-/** The key of that form which is nearest to an unknown one. */
+/** Advice that names the key of the older form which is nearest to an unknown one. */
 export function olderAdviceOn({ key }: Entry): string {
   const [section, name] = key.split('.');
   const own = HYPERPARAMETERS.map((each) => snakeCase(each).toUpperCase());
@@ -91,14 +91,14 @@ export function olderAdviceOn({ key }: Entry): string {
   return suggest(name, known).replace(/^Known.*/, 'The keys are listed in docs/from-agilerl.md.');
 }
 
-export function fromOlderForm(entries: readonly Entry[], notes: Notes): Entry[] {
+export function fromOlderForm(entries: readonly Entry[], warnings: Warnings): Entry[] {
   const translated = entries.flatMap((entry) => {
     const [section, ...rest] = entry.path;
     if (isAmong(section, 'NET_CONFIG')) return [moved(entry, 'network', rest)];
-    if (isAmong(section, 'DISTRIBUTED_TRAINING')) return notes.idle(entry);
+    if (isAmong(section, 'DISTRIBUTED_TRAINING')) return warnings.ignored(entry);
     if (!isOlderForm(entry)) return [entry];
     if (rest.length === 0) return entry.text === undefined ? [] : refuse(entry, 'must be a section');
     return isAmong(section, 'INIT_HP') ? fromInitHp(entry, rest) : fromMutationParams(entry, rest);
   });
-  return applySelection(translated, notes);
+  return applySelection(translated, warnings);
 }

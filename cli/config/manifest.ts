@@ -1,17 +1,21 @@
 // The keys of AgileRL's manifest that Finch names differently, has no use for, or cannot honour.
+
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { type AlgorithmBase, spreadRate } from '../../src/agent/algorithm/definition.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { show } from '../../src/core/text.js';
-import { after, type Entry, findPath, isAmong, isAt, moved, type Notes, refuse } from './entry.js';
+import { GROUPS } from '../../src/training/spec/options.js';
+import { after, type Entry, findPath, isAmong, isAt, moved, refuse, type Warnings } from './entry.js';
 import { isOlderForm } from './init-hp.js';
 import { hyperparametersOf } from './schema.js';
 
-/** Applied in order, each to the result of those before. */
+const RUN_OPTIONS = GROUPS.flatMap(({ options }) => Object.values(options));
+
+/** AgileRL's keys, and Finch's for them. They are applied in order, each to the result of those before. */
 const ALIASES: Record<string, string> = {
+  ...Object.fromEntries(RUN_OPTIONS.flatMap(({ keys }) => keys.aliases?.map((alias) => [alias, keys.file]) ?? [])),
   tournament_selection: 'selection_strategy',
   'algorithm.net_config': 'network',
-  'algorithm.seed': 'training.seed',
   'algorithm.pretrained_model_name_or_path': 'network.model',
   'algorithm.lora_config': 'network.lora_config',
   'algorithm.max_output_tokens': 'algorithm.max_new_tokens',
@@ -27,8 +31,6 @@ const ALIASES: Record<string, string> = {
   'environment.rubric_name': 'environment.reward.export_name',
   'environment.reward_fn_name': 'environment.reward.export_name',
   'training.population_size': 'training.pop_size',
-  'training.metrics_interval': 'training.evo_steps',
-  'training.target': 'training.target_score',
   'network.pretrained_model_name_or_path': 'network.model',
   'network.lora_config.r': 'network.lora.rank',
   'network.lora_config.lora_r': 'network.lora.rank',
@@ -45,8 +47,8 @@ const FALLBACKS: Record<string, string> = {
   'algorithm.max_model_len': 'network.max_context_length',
 };
 
-/** By section. They tune PyTorch, vLLM or Arena, or choose a refinement that Finch lacks. */
-const IDLE: Record<string, string> = {
+/** Keys without effect, by section: they tune PyTorch, vLLM or Arena, or choose a refinement that Finch lacks. */
+const IGNORED: Record<string, string> = {
   algorithm: `cudagraphs torch_compile torch_compiler share_encoders use_rollout_buffer rollout_buffer_config num_envs
     normalize_images vect_noise_dim mean_noise combined_reward action_batch_size bptt_sequence_type use_vllm vllm_config
     vllm_engine_args vllm_lora_export_dir vllm_importance_sampling_correction vllm_importance_sampling_cap
@@ -73,7 +75,7 @@ const IDLE: Record<string, string> = {
   'network.lora_config': 'lora_dropout bias task_type target_parameters',
 };
 
-/** To go on without one of these would train on another task than the file's. */
+/** Keys of `environment` that are refused, since a run without them would train on another task than the file's. */
 const PYTHON_ONLY = 'entrypoint factory path env_wrappers wrappers env_url env_image env_packages chat_template_path';
 
 /** Sections that a file may leave empty, and that have no counterpart. */
@@ -113,7 +115,7 @@ function joinTemplate(entries: Entry[]): Entry[] {
 }
 
 /** An entry that names a hyperparameter at the end of `section`. */
-function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmBase, notes: Notes): Entry[] {
+function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
   const [name, ...rest] = after(entry, section) ?? [];
   const has = (owner: AlgorithmBase, wanted = name): boolean =>
     isAmong(wanted, Object.keys(hyperparametersOf(owner)).join(' '));
@@ -123,33 +125,33 @@ function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmB
   if (rates.length > 0) return rates.map((rate) => ({ ...as(rate), implied: true }));
   if (isLlmKind(algorithm.kind)) {
     if (isAmong(name, 'lr_actor')) return [as('lr')];
-    if (isAmong(name, 'lr_critic')) return notes.idle(entry, 'the value head learns at the rate of the adapter');
+    if (isAmong(name, 'lr_critic')) return warnings.ignored(entry, 'the value head learns at the rate of the adapter');
     if (isAmong(name, 'batch_size'))
-      return section === 'algorithm' ? [moved(entry, 'environment.batch_size', rest)] : notes.idle(entry);
+      return section === 'algorithm' ? [moved(entry, 'environment.batch_size', rest)] : warnings.ignored(entry);
     if (isAmong(name, 'whiten_advantages') && has(algorithm, 'normalizeAdvantages')) return [as('normalizeAdvantages')];
     const norm = entry.value === 'mean_std' || entry.value === 'mean_only';
     if (isAmong(name, 'adv_norm') && norm && has(algorithm, 'scaleRewards'))
       return [as('scaleRewards', entry.value === 'mean_std')];
   }
-  // AgileRL gives these to whole families of algorithms.
+  // AgileRL's files give these keys to whole families of algorithms, even to those that lack them.
   const shared = isLlmKind(algorithm.kind) ? 'beta group_size' : 'learn_step';
   const isStray =
-    isAmong(name, `${IDLE.algorithm} ${shared}`) || (isOlderForm(entry) && ALGORITHMS.some((other) => has(other)));
-  return isStray ? notes.idle(entry) : [entry];
+    isAmong(name, `${IGNORED.algorithm} ${shared}`) || (isOlderForm(entry) && ALGORITHMS.some((other) => has(other)));
+  return isStray ? warnings.ignored(entry) : [entry];
 }
 
-function translate(entry: Entry, algorithm: AlgorithmBase, notes: Notes): Entry[] {
+function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
   const { value } = entry;
   if (isAmong(entry.path[0], 'api_version') || entry.path[0] === '$schema') return [];
   if (WRAPPERS.some((key) => isAt(entry, key)) && entry.text === undefined) return [];
   if (isAt(entry, 'replay_buffer.alpha') && isOlderForm(entry) && 'alpha' in algorithm.hyperparameters)
     return [moved(entry, 'algorithm.alpha')];
   for (const section of ['algorithm', 'mutation.rl_hp_selection'])
-    if (after(entry, section)) return fromHyperparameter(entry, section, algorithm, notes);
-  if (Object.entries(IDLE).some(([section, names]) => isAmong(after(entry, section)?.[0], names)))
-    return notes.idle(entry);
+    if (after(entry, section)) return fromHyperparameter(entry, section, algorithm, warnings);
+  if (Object.entries(IGNORED).some(([section, names]) => isAmong(after(entry, section)?.[0], names)))
+    return warnings.ignored(entry);
   if (isAt(entry, 'training.checkpoint_path'))
-    return notes.idle(entry, 'checkpoints go in the run folder, which --out names');
+    return warnings.ignored(entry, 'checkpoints go in the run folder, which --out names');
 
   if (isAt(entry, 'environment.response_column'))
     return value === null ? [] : [moved(entry, 'environment.columns', [entry.text ?? ''], 'response')];
@@ -170,6 +172,6 @@ function translate(entry: Entry, algorithm: AlgorithmBase, notes: Notes): Entry[
   return [entry];
 }
 
-export function fromManifest(entries: Entry[], algorithm: AlgorithmBase, notes: Notes): Entry[] {
-  return joinTemplate(entries).flatMap((entry) => translate(entry, algorithm, notes));
+export function fromManifest(entries: Entry[], algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
+  return joinTemplate(entries).flatMap((entry) => translate(entry, algorithm, warnings));
 }

@@ -6,11 +6,12 @@ import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
 import type { Source } from '../../src/agent/member/member.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
+import { GROUPS } from '../../src/training/spec/options.js';
 import { asUsage, UsageError } from '../exit.js';
 import { assemble } from './assemble.js';
-import { Filler } from './defaults.js';
+import { ConfigDefaults } from './defaults.js';
 import { fromEncoderAndHead } from './encoder-head.js';
-import { after, type Entry, isAmong, isAt, isModulePath, moved, type Notes, refuse } from './entry.js';
+import { after, type Entry, isAmong, isAt, isModulePath, moved, refuse, Warnings } from './entry.js';
 import { moduleOf } from './environments.js';
 import { fromOlderForm } from './init-hp.js';
 import { fromManifest, renamed } from './manifest.js';
@@ -54,7 +55,7 @@ function withoutUnset(entries: Entry[]): Entry[] {
   return entries.reduce<Entry[]>((kept, entry) => {
     const unsets = entry.file === undefined && entry.value === null;
     const left = unsets ? kept.filter((earlier) => !after(earlier, entry.path.join('.'))) : kept;
-    // So a hyperparameter can be unset even where the algorithm that an argument chose lacks it.
+    // An unset hyperparameter leaves no entry, so the algorithm that an argument chose need not have it.
     if (left.length === kept.length || !after(entry, 'algorithm')) left.push(entry);
     return left;
   }, []);
@@ -63,11 +64,11 @@ function withoutUnset(entries: Entry[]): Entry[] {
 async function algorithmOf(
   file: string,
   entries: Entry[],
-  notes: Notes,
+  warnings: Warnings,
 ): Promise<Source<AlgorithmBase> & { implied: Entry[] }> {
   const own = entries.filter((entry) => isAmong(after(entry, 'algorithm')?.[0], 'name module export_name options'));
   const schema = z.strictObject({ algorithm: namedCodeSchema.prefault({}) });
-  const { tree, origins } = assemble(schema, own, undefined, notes);
+  const { tree, origins } = assemble(schema, own, undefined, warnings);
   const code = schema.parse(tree).algorithm;
   const ref = moduleOf('algorithm', code);
   if (ref) return { ...(await resolveAlgorithm('algorithm.module', ref)), implied: [] };
@@ -80,7 +81,7 @@ async function algorithmOf(
       schemaWith({}),
       unknown.map((each) => moved(each, each.path[0], [], null)),
       undefined,
-      notes,
+      warnings,
     );
     throw new UsageError(`${file}: algorithm.name is required. Known: ${names.join(', ')}.`);
   }
@@ -101,21 +102,37 @@ export interface Resolved extends Source<AlgorithmBase> {
 }
 
 /** Entries under the names of Finch's sections, in whichever form they were written. */
-export function inOwnSections(entries: readonly Entry[], notes: Notes): Entry[] {
+function inOwnSections(entries: readonly Entry[], warnings: Warnings): Entry[] {
   return withoutUnset(
-    fromOlderForm(entries, notes)
+    fromOlderForm(entries, warnings)
       .map(renamed)
       .flatMap((entry) => expandCode(entry)),
   );
 }
 
-export function resolveConfig(file: string, given: readonly Entry[], notes: Notes): Promise<Resolved> {
+/** Refuses a change to a run that goes on. The members, and so all that describes them, come from the checkpoint. */
+export function assertResumable(overrides: readonly Entry[]): void {
+  const options = GROUPS.flatMap((group) => Object.values(group.options)).filter(({ keys }) => keys.resumable);
+  const keys = [
+    'training.iterations',
+    'tracking',
+    ...options.flatMap(({ keys }) => [keys.file ?? [], keys.trainer ?? []].flat()),
+  ];
+  const fixed = inOwnSections(overrides, new Warnings()).find((entry) => !keys.some((key) => after(entry, key)));
+  if (fixed)
+    refuse(
+      fixed,
+      'cannot change in the middle of a run. Its length, target, workers, device, cluster and tracking can',
+    );
+}
+
+export function resolveConfig(file: string, given: readonly Entry[], warnings: Warnings): Promise<Resolved> {
   return asUsage(async () => {
-    const entries = inOwnSections(given, notes);
-    const { algorithm, ref, implied } = await algorithmOf(file, entries, notes);
+    const entries = inOwnSections(given, warnings);
+    const { algorithm, ref, implied } = await algorithmOf(file, entries, warnings);
     const schema = schemaWith(hyperparametersOf(algorithm));
-    const own = fromEncoderAndHead(fromManifest([...implied, ...entries], algorithm, notes), notes);
-    const { tree, origins } = assemble(schema, own, algorithm, notes);
+    const own = fromEncoderAndHead(fromManifest([...implied, ...entries], algorithm, warnings), warnings);
+    const { tree, origins } = assemble(schema, own, algorithm, warnings);
     const config = { ...parseOptions(file, schema, tree), version: CONFIG_VERSION } as const;
     for (const section of ['algorithm', 'environment'] as const) {
       const name = origins.get(`${section}.name`);
@@ -123,7 +140,7 @@ export function resolveConfig(file: string, given: readonly Entry[], notes: Note
         refuse(name, `and ${section}.module are alternatives. Give one`);
     }
     if (config.algorithm.name) config.algorithm.name = algorithm.name;
-    new Filler(config, algorithm, origins, notes).fill();
+    new ConfigDefaults(config, algorithm, origins, warnings).apply();
     return { config, algorithm, ref, schema };
   });
 }

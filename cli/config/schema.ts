@@ -1,43 +1,51 @@
-// The keys of a config file. Each says what it means, for editors, and which runs it applies to.
+// The keys of a config file: the run's options, and those that describe its population, environment and strategies.
+
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/algorithm/hyperparameters.js';
-import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { clusterSchema } from '../../src/cluster/address.js';
-import { count, section, seedSchema, whole, z } from '../../src/core/options.js';
+import { count, section, whole, z } from '../../src/core/options.js';
+import { unwrapped } from '../../src/core/overrides.js';
 import { loraSchema } from '../../src/llm/lora.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
 import { netSchema } from '../../src/nn/network.js';
-import { trackerShape } from '../../src/tracking/tracker-options.js';
+import type { Scope } from '../../src/training/spec/option.js';
+import { GROUPS, SCOPES } from '../../src/training/spec/options.js';
+import type { RunSpec } from '../../src/training/spec/spec.js';
+import { STRATEGIES } from '../../src/training/spec/strategies.js';
 
 /** A run folder's config says which version it has, so that a later one can be told from it. */
 export const CONFIG_VERSION = 1;
 
-type Scope = (algorithm: AlgorithmBase) => boolean;
-
-export interface Meaning {
+export interface KeyInfo {
   scope?: Scope;
-  /** It names a file that must exist, or something that may be a folder. */
+  /** `input` is a file that must exist. `maybe` is a path if something exists there, and otherwise a name. */
   path?: 'input' | 'maybe';
 }
 
-export const meanings = new WeakMap<z.core.$ZodType, Meaning>();
+export const keyInfo = new WeakMap<z.core.$ZodType, KeyInfo>();
 
-function key<T extends z.ZodType>(schema: T, description: string, scope?: Scope, path?: Meaning['path']) {
+function key<T extends z.ZodType>(schema: T, description?: string, scope?: Scope, path?: KeyInfo['path']) {
   const field = schema.optional().meta({ description });
-  meanings.set(field, { scope, path });
+  keyInfo.set(field, { scope, path });
   return field;
 }
 
-const llm: Scope = ({ kind }) => isLlmKind(kind);
-const episodes: Scope = (algorithm) => !llm(algorithm);
-const team: Scope = ({ definition }) => Boolean(definition.multiAgent);
-const offline: Scope = ({ kind }) => kind === 'offline';
-const offPolicy: Scope = ({ kind }) => kind === 'off-policy';
-const soloOffPolicy: Scope = (algorithm) => offPolicy(algorithm) && !team(algorithm);
-const soloOnPolicy: Scope = (algorithm) => algorithm.kind === 'on-policy' && !team(algorithm);
-const reasoning: Scope = ({ kind }) => kind === 'llm-reasoning';
+const { llm, episodes, offline, offPolicy, soloOffPolicy, soloOnPolicy, reasoning } = SCOPES;
 const withDataset: Scope = (algorithm) => offline(algorithm) || llm(algorithm);
+
+/** The keys that the run's options have in a section. `Names` are those that the command itself reads. */
+function runOptionsIn<Names extends keyof RunSpec>(
+  name: string,
+): { [Name in Names]: z.ZodOptional<z.ZodType<RunSpec[Name]>> } {
+  const all = GROUPS.flatMap(({ scope, options }) => Object.values(options).map((option) => ({ ...option, scope })));
+  const fields = all.flatMap(({ schema, keys: { file } }) => {
+    if (!file?.startsWith(`${name}.`)) return [];
+    const applies: Scope = (algorithm) => all.some(({ keys, scope }) => keys.file === file && scope(algorithm));
+    return [[file.slice(name.length + 1), key(unwrapped(schema) as z.ZodType, undefined, applies)]];
+  });
+  return Object.fromEntries(fields);
+}
 
 const text = z.string().min(1);
 const flag = z.boolean();
@@ -47,7 +55,7 @@ const weight = z.number().min(0);
 const moduleKeys = (scope?: Scope) => ({
   module: key(text, 'A JavaScript or TypeScript file of your own.', scope, 'input'),
   exportName: key(text, "The module's export. Default: default.", scope),
-  options: key(z.unknown(), 'Plain data for it.', scope),
+  options: key(z.unknown(), 'Plain data for that export.', scope),
 });
 const codeSchema = z.strictObject(moduleKeys());
 export const namedCodeSchema = codeSchema.extend({ name: key(text, 'The name of a built-in one.') });
@@ -63,6 +71,7 @@ const envKeys = {
 
 const environment = section({
   ...envKeys,
+  ...runOptionsIn<'minariDatasetId' | 'maxReward'>('environment'),
   swapChannels: key(flag, 'Images are [H, W, C]. Default: as their shape suggests.', episodes),
   dataset: key(
     text,
@@ -70,8 +79,6 @@ const environment = section({
     withDataset,
     'input',
   ),
-  minariDatasetId: key(text, 'A dataset in the local Minari store.', offline),
-  remote: key(flag, 'Download that dataset if it is missing.', offline),
   randomSteps: key(count, 'In place of a dataset: record this many steps of random play.', offline),
   testDataset: key(text, 'The rows that score the members. Default: a part of dataset.', llm, 'input'),
   trainTestSplit: key(z.number().gt(0).lt(1), 'The share of dataset that is trained on. Default 0.9.', llm),
@@ -79,7 +86,6 @@ const environment = section({
   batchSize: key(count, 'Rows in an iteration. Default 8.', llm),
   conversationTemplate: key(conversationSchema, 'Messages in which {column} is filled in from the row.', llm),
   reward: key(namedCodeSchema, "exact, gsm8k, a task's name or a module. Default: the task's own.", reasoning),
-  maxReward: key(z.number(), 'Logs accuracy: the share of rewards that reach this.', reasoning),
   stop: key(z.union([text, z.array(text)], { error: 'must be text or a list' }), 'Ends a completion.', reasoning),
   rewardTimeout: key(z.number().gt(0), 'Seconds that one reward may take.', reasoning),
   rewardConcurrency: key(count, 'Rewards that one member may wait for at once.', reasoning),
@@ -93,30 +99,14 @@ const cluster = key(
 );
 
 const training = section({
-  maxSteps: key(count, 'Steps per member. For a language model: rows, over the whole population.'),
-  iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
-  numEpochs: key(count, 'Passes over the rows, in place of max_steps.', llm),
-  evoSteps: key(count, 'Steps per member in a generation; for a language model, iterations.'),
   popSize: key(count.max(4096), 'Members. Default 4.'),
-  targetScore: key(z.number(), "Stop once the elite's fitness reaches this."),
-  seed: key(seedSchema, 'Decides all the randomness. Default: a fresh one, which is recorded.'),
+  ...runOptionsIn<'maxSteps' | 'evoSteps' | 'seed' | 'evalSteps' | 'epsStart' | 'epsEnd' | 'epsDecay'>('training'),
+  iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
   hpo: key(flag, 'False trains the members side by side, with no selection or mutation.'),
-  workers: key(whole, 'Worker threads. Default: one per core. 0 is none.'),
-  device: key(z.enum(['cpu', 'cuda', 'webgpu']), 'Where members learn.'),
+  // A file gives these options in forms of its own.
   cluster,
-  checkpointSteps: key(count, 'Also keep a checkpoint every so many steps. Default: only the latest generation.'),
-  overwriteCheckpoints: key(flag, 'Keep only the latest checkpoint.'),
-  evalLoop: key(count, 'A fitness rests on eval_loop × num_envs episodes. Default: enough for 8.', episodes),
-  evalSteps: key(count, 'Cuts evaluation episodes off at this length.', episodes),
-  fitness: key(codeSchema, 'A function from the evaluation episodes to a score.', episodes),
-  collectRollouts: key(codeSchema, 'A function that gathers each rollout.', soloOnPolicy),
-  learningDelay: key(whole, "Each member's steps before its first update.", offPolicy),
-  epsStart: key(share, 'The first share of random actions.', soloOffPolicy),
-  epsEnd: key(share, 'The last share of random actions.', soloOffPolicy),
-  epsDecay: key(share, 'What each episode multiplies that share by.', soloOffPolicy),
-  sumScores: key(flag, "False scores a team by the mean of its agents' returns, and logs each.", team),
-  evaluationInterval: key(count, 'Iterations between scorings.', llm),
-  evalRows: key(count, 'Held-out rows that make a fitness. Default 64.', llm),
+  fitness: key(codeSchema, undefined, episodes),
+  collectRollouts: key(codeSchema, undefined, soloOnPolicy),
 });
 
 const rangeSchema = z.strictObject({
@@ -127,41 +117,47 @@ const rangeSchema = z.strictObject({
 });
 
 const mutation = z.strictObject({
-  strategy: key(z.enum(['random', 'pb2']), 'With pb2, a model of the run proposes hyperparameters. Default random.'),
+  strategy: key(
+    z.enum(Object.keys(STRATEGIES.mutation)),
+    'With pb2, a model of the run proposes hyperparameters. Default random.',
+  ),
   probabilities: section({
     noMut: key(weight, 'The weight of no mutation.'),
     archMut: key(weight, 'The weight of a change of width or depth.', episodes),
-    newLayer: key(share, 'The chance that such a change is of depth.', episodes),
+    newLayer: key(share, 'The chance that an architecture mutation changes the depth and not a width.', episodes),
     paramsMut: key(weight, 'The weight of noise on the weights.', episodes),
     actMut: key(weight, 'The weight of another activation.', episodes),
     rlHpMut: key(weight, 'The weight of a change of one hyperparameter.'),
-    resampleMut: key(weight, 'The weight of a change of all of them. Default 0 if rl_hp_mut is given.'),
+    resampleMut: key(
+      weight,
+      'The weight of a change of all the searched hyperparameters. Default 0 if rl_hp_mut is given.',
+    ),
   }),
   rlHpSelection: z.record(z.string(), rangeSchema).optional(),
   mutationSd: key(weight, 'The size of the noise on the weights.', episodes),
   mutateElite: key(flag, 'Also mutate the member that elitism kept.'),
   resampleRate: key(share, 'The chance that resampling draws a hyperparameter afresh.'),
-  resampleSd: key(weight, 'The size of its other moves, as a share of each range.'),
+  resampleSd: key(weight, "The size of resampling's other moves, as a share of each range."),
   patience: key(
     valueSchema({ default: Infinity, description: '', integer: true, min: 1, max: Infinity }) as z.ZodType<number>,
     'Generations without progress before the search restarts, or inf.',
   ),
-  exploration: key(weight, "For pb2: standard deviations of doubt that are added to a proposal's gain."),
+  exploration: key(weight, "For pb2: the standard deviations that are added to a proposal's expected gain (UCB)."),
   memory: key(count, 'For pb2: the latest results that its model is fitted to.'),
 });
 
 const selectionStrategy = section({
-  strategy: key(z.enum(['tournament', 'multi_frequency']), 'Default tournament.'),
+  strategy: key(z.enum(Object.keys(STRATEGIES.tournament)), 'Default tournament.'),
   tournamentSize: key(count, 'Members that each tournament draws.'),
   elitism: key(flag, "Keep the generation's best."),
   window: key(count, 'Compare members by the mean of this many fitnesses.'),
   grace: key(whole, 'Tournaments that may wait for progress after a restart.'),
-  nSubpopulations: key(count.min(2).max(4096), 'For multi_frequency. Default 2.'),
+  nSubpopulations: key(count.min(2).max(4096), 'The number of sub-populations, for multi_frequency. Default 2.'),
   evolutionFrequencyRatios: key(z.array(count), 'Generations between the selections of each sub-population.'),
-  nWinners: key(count, 'Of a sub-population: those whose copies replace the losers.'),
-  nSurvivors: key(whole, 'Of a sub-population: those that only stay.'),
-  nOpenForMigration: key(count, 'Of a sub-population: those that give way to fitter members of the others.'),
-  nLosers: key(count, 'Of a sub-population: the rest.'),
+  nWinners: key(count, 'How many winners a sub-population has, whose copies replace the losers.'),
+  nSurvivors: key(whole, 'How many members of a sub-population stay without being copied.'),
+  nOpenForMigration: key(count, 'How many members of a sub-population give way to fitter ones from the others.'),
+  nLosers: key(count, 'How many members of a sub-population are replaced by copies of its winners.'),
 });
 
 const net = netSchema.shape;
@@ -169,16 +165,16 @@ const network = section({
   hidden: key(net.hidden, 'The widths of the hidden layers.', episodes),
   activation: key(net.activation, 'The activation function.', episodes),
   layerNorm: key(flag, 'LayerNorm before each activation.', episodes),
-  minWidth: key(net.minWidth, 'A limit for mutation.', episodes),
-  maxWidth: key(net.maxWidth, 'A limit for mutation.', episodes),
-  minLayers: key(net.minLayers, 'A limit for mutation.', episodes),
-  maxLayers: key(net.maxLayers, 'A limit for mutation.', episodes),
+  minWidth: key(net.minWidth, 'The least width that mutation may give a layer.', episodes),
+  maxWidth: key(net.maxWidth, 'The greatest width that mutation may give a layer.', episodes),
+  minLayers: key(net.minLayers, 'The fewest hidden layers that mutation may leave.', episodes),
+  maxLayers: key(net.maxLayers, 'The most hidden layers that mutation may make.', episodes),
   cnn: key(z.strictObject(cnnSchema.shape), 'The convolutions that images go through.', episodes),
   flattenImages: key(flag, 'Use no convolutions.', episodes),
   lstm: key(net.lstm, 'The width of the LSTM, if the algorithm is recurrent.', episodes),
   ...moduleKeys(episodes),
   model: key(text, "A language model's hub id or folder.", llm, 'maybe'),
-  revision: key(text, 'Its branch or commit on the hub.', llm),
+  revision: key(text, "The model's branch or commit on the hub.", llm),
   maxContextLength: key(count, 'A limit on a prompt and its answer together.', llm),
   lora: key(loraSchema, "The adapter's shape.", llm),
   adapter: key(text, 'The folder of an adapter to start from, in place of lora.', llm, 'input'),
@@ -187,7 +183,7 @@ const network = section({
 const fileSchema = z.strictObject({
   version: key(
     z.literal(CONFIG_VERSION, { error: 'is not one that this Finch reads. Upgrade Finch' }),
-    'Of the format.',
+    "The version of the file's format.",
   ),
   algorithm: namedCodeSchema.loose(),
   environment,
@@ -203,9 +199,8 @@ const fileSchema = z.strictObject({
     nStepBuffer: key(flag, 'Multi-step returns, of algorithm.n_step steps or else 3.', soloOffPolicy),
   }),
   tracking: section({
-    verbose: key(flag, 'Print progress on standard error. Default true.'),
-    report: key(flag, 'Keep report.html fresh. Default true.'),
-    ...trackerShape,
+    ...runOptionsIn<'verbose' | 'tensorboard' | 'wandbOptions'>('tracking'),
+    report: key(flag, 'Keeps report.html fresh. Default true.'),
   }),
 });
 
@@ -248,9 +243,9 @@ export const trainerFileSchema = z.strictObject({
   agentTrainer: section({
     agentClass: key(namedCodeSchema, 'ChatAgent, ToolAgent or a module.'),
     envClass: key(namedCodeSchema, 'GuessNumberEnv, FrozenLakeEnv, ToolEnv or a module.'),
-    workflowClass: key(namedCodeSchema, 'A module, in place of those two.'),
+    workflowClass: key(namedCodeSchema, 'A module, in place of agent_class and env_class.'),
     task: key(text, 'A task whose questions are the rows, in place of data.train_files.'),
-    taskOptions: key(z.unknown(), 'For that task.'),
+    taskOptions: key(z.unknown(), "The task's options."),
     trainDataset: key(rows, 'The rows themselves, in place of data.train_files.'),
     valDataset: key(rows, 'The rows that score the members.'),
   }),

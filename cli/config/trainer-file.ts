@@ -5,10 +5,10 @@ import { parseOptions, type z } from '../../src/core/options.js';
 import { ArgumentText, type Override } from '../../src/core/overrides.js';
 import { freshSeed } from '../../src/core/random.js';
 import { foldName, messageOf } from '../../src/core/text.js';
-import { resolveOverrides, type TrainerConfig } from '../../src/training/llm/config.js';
+import { resolveTrainerConfig, type TrainerConfig } from '../../src/training/spec/trainer-config.js';
 import { UsageError } from '../exit.js';
 import { assemble } from './assemble.js';
-import { after, type Entry, findPath, isAmong, isAt, type Notes, refuse, whereOf } from './entry.js';
+import { after, type Entry, findPath, isAmong, isAt, refuse, type Warnings, whereOf } from './entry.js';
 import { expandCode } from './resolve.js';
 import { CONFIG_VERSION, trainerFileSchema } from './schema.js';
 
@@ -57,7 +57,8 @@ function configOf(file: string, entries: readonly Entry[]): TrainerConfig {
     { path: ['tracking', 'report'], value: true },
   ];
   try {
-    return resolveOverrides(file, [...defaults, ...withOneLength(entries).map(overrideOf)], TRAINER_ALGORITHMS).config;
+    return resolveTrainerConfig(file, [...defaults, ...withOneLength(entries).map(overrideOf)], TRAINER_ALGORITHMS)
+      .config;
   } catch (cause) {
     const problem = messageOf(cause).replace(file, '');
     // The first key that the message names is the one at fault. A later one is a suggestion.
@@ -67,11 +68,11 @@ function configOf(file: string, entries: readonly Entry[]): TrainerConfig {
   }
 }
 
-export function resolveTrainerFile(file: string, given: readonly Entry[], notes: Notes): TrainerFile {
+export function resolveTrainerFile(file: string, given: readonly Entry[], warnings: Warnings): TrainerFile {
   const entries = given.filter(({ path }) => path[0] !== '$schema');
   const isOwn = ({ path }: Entry): boolean => isAmong(path[0], 'version agent_trainer cluster');
   const expanded = entries.filter(isOwn).flatMap((entry) => expandCode(entry, CLASSES));
-  const own = parseOptions(file, trainerFileSchema, assemble(trainerFileSchema, expanded, undefined, notes).tree);
+  const own = parseOptions(file, trainerFileSchema, assemble(trainerFileSchema, expanded, undefined, warnings).tree);
   const config = configOf(
     file,
     entries.filter((entry) => !isOwn(entry)),

@@ -1,35 +1,21 @@
-// The recipe of a population that acts in an environment.
+// The run that a config describes for a population that acts in an environment.
 
 import { ENV_IDS } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import type { Algorithm } from '../../src/agent/algorithm/definition.js';
 import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
-import { MultiAgentReplayBuffer } from '../../src/buffers/team-replay.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { imagesIn, looksChannelsLast } from '../../src/nn/images.js';
-import { ELITE_FILE } from '../../src/storage/run-folder.js';
-import { TEAM_STEPS, trainMultiAgentOffPolicy, trainMultiAgentOnPolicy } from '../../src/training/multi-agent.js';
-import { defaultCapacity, epsilonOf, trainOffPolicy } from '../../src/training/off-policy.js';
-import { trainOffline } from '../../src/training/offline.js';
-import { trainOnPolicy } from '../../src/training/on-policy.js';
-import { STEPS } from '../../src/training/options.js';
-import type { TrainingResult } from '../../src/training/run-state.js';
-import { collectTransitions } from '../../src/training/transitions.js';
+import { collectTransitions } from '../../src/training/episodes/collect-transitions.js';
+import { defaultCapacity, epsilonOf } from '../../src/training/episodes/replay-options.js';
+import { defaultSchedule } from '../../src/training/episodes/setup.js';
 import { idOf, moduleOf, openEnv } from '../config/environments.js';
 import type { Resolved } from '../config/resolve.js';
 import type { Config, EnvConfig } from '../config/schema.js';
 import { UsageError } from '../exit.js';
-import type { Launch, Recipe } from './recipe.js';
+import { type ConfiguredRun, fromConfig } from './configured-run.js';
 import { scoreEpisodes } from './score-episodes.js';
-import { documentOf, runOptionsOf } from './settings.js';
-import { strategiesOf } from './strategies.js';
-
-interface Parts {
-  pop: Agent[];
-  env: VectorEnv;
-  evalEnv: VectorEnv | undefined;
-}
 
 function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Promise<Agent[]> | Agent[] {
   const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
@@ -59,7 +45,7 @@ function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Pro
 function complete(config: Config, pop: Agent[]): void {
   const { training, network, replayBuffer, environment } = config;
   const { kind, definition } = pop[0].algorithm;
-  const steps = definition.multiAgent && kind === 'off-policy' ? TEAM_STEPS : STEPS;
+  const steps = defaultSchedule(pop[0].algorithm);
   training.maxSteps ??= steps.maxSteps;
   training.evoSteps ??= steps.evoSteps;
   if (network.module === undefined) {
@@ -68,7 +54,7 @@ function complete(config: Config, pop: Agent[]): void {
   }
   if (kind === 'off-policy') replayBuffer.maxSize ??= defaultCapacity(pop[0]);
   if (kind === 'off-policy' && definition.epsilonGreedy && !definition.multiAgent) {
-    const { start, end, decay } = epsilonOf({ ...training, pop });
+    const { start, end, decay } = epsilonOf({ ...training, owner: 'trainOffPolicy' }, pop[0]);
     Object.assign(training, { epsStart: start, epsEnd: end, epsDecay: decay });
   }
   if (
@@ -80,8 +66,8 @@ function complete(config: Config, pop: Agent[]): void {
     );
 }
 
-async function randomPlay({ pop, env }: Parts, steps: number): Promise<ReplayBuffer> {
-  const player = pop[0].copy(pop[0].state);
+async function randomPlay(agent: Agent, env: VectorEnv, steps: number): Promise<ReplayBuffer> {
+  const player = agent.copy(agent.state);
   const Memory = player.algorithm.definition.prioritized ? PrioritizedReplayBuffer : ReplayBuffer;
   const memory = new Memory({ capacity: steps });
   await env.reset({ seed: player.state.seed });
@@ -89,36 +75,28 @@ async function randomPlay({ pop, env }: Parts, steps: number): Promise<ReplayBuf
   return memory;
 }
 
-async function train(resolved: Resolved, parts: Parts, launch: Launch): Promise<TrainingResult> {
-  const { training, environment, replayBuffer } = resolved.config;
-  const { kind, definition } = parts.pop[0].algorithm;
-  const { maxSteps, evoSteps, evalLoop, evalSteps, sumScores, learningDelay, epsStart, epsEnd, epsDecay } = training;
-  const options = {
-    ...runOptionsOf(resolved, launch),
-    ...{ ...parts, maxSteps, evoSteps, evalLoop, evalSteps },
-    fitness: moduleOf('training.fitness', training.fitness),
-    checkpoint: launch.folder === undefined ? undefined : training.checkpointSteps,
-  };
-  if (kind === 'on-policy') {
-    if (definition.multiAgent) return trainMultiAgentOnPolicy({ ...options, sumScores });
-    const collectRolloutsFn = moduleOf('training.collect_rollouts', training.collectRollouts);
-    return trainOnPolicy({ ...options, collectRolloutsFn });
-  }
-  if (kind === 'offline') {
-    const { dataset, minariDatasetId, remote, randomSteps } = environment;
-    const memory = randomSteps === undefined ? undefined : await randomPlay(parts, randomSteps);
-    return trainOffline({ ...options, dataset, minariDatasetId, remote, memory });
-  }
+/** The options that a config describes, but that have to be built: the buffer, and the user's functions. */
+async function builtOptions(
+  { training, environment, replayBuffer }: Config,
+  agent: Agent,
+  env: VectorEnv,
+): Promise<object> {
   const { maxSize: capacity, perBuffer, alpha } = replayBuffer;
-  if (definition.multiAgent) {
-    const memory = new MultiAgentReplayBuffer({ env: parts.env, capacity });
-    return trainMultiAgentOffPolicy({ ...options, memory, learningDelay, sumScores });
-  }
-  const memory = perBuffer ? new PrioritizedReplayBuffer({ capacity, alpha }) : new ReplayBuffer({ capacity });
-  return trainOffPolicy({ ...options, memory, learningDelay, epsStart, epsEnd, epsDecay });
+  const options = {
+    fitness: moduleOf('training.fitness', training.fitness),
+    ...(training.collectRollouts && {
+      collectRolloutsFn: moduleOf('training.collect_rollouts', training.collectRollouts),
+    }),
+  };
+  if (environment.randomSteps) return { ...options, memory: await randomPlay(agent, env, environment.randomSteps) };
+  if (agent.algorithm.kind !== 'off-policy') return options;
+  return {
+    ...options,
+    memory: perBuffer ? new PrioritizedReplayBuffer({ capacity, alpha }) : new ReplayBuffer({ capacity }),
+  };
 }
 
-export async function episodesRecipe(resolved: Resolved): Promise<Recipe> {
+export async function episodeRun(resolved: Resolved): Promise<ConfiguredRun> {
   const { config, algorithm } = resolved;
   const isTeam = Boolean(algorithm.definition.multiAgent);
   const opened: VectorEnv[] = [];
@@ -137,25 +115,21 @@ export async function episodesRecipe(resolved: Resolved): Promise<Recipe> {
       evalEnvironment.frameStack ??= environment.frameStack;
     }
     const evalEnv = evalEnvironment && (await open('eval_environment', evalEnvironment));
-    const parts = { env, evalEnv, pop: await populationOf(resolved, env) };
-    complete(config, parts.pop);
-    strategiesOf(config, algorithm);
+    const pop = await populationOf(resolved, env);
+    complete(config, pop);
     return {
-      document: documentOf(resolved),
-      elite: ELITE_FILE,
+      ...fromConfig(resolved, async () => ({ pop, env, evalEnv, ...(await builtOptions(config, pop[0], env)) })),
       loadsModel: false,
-      tracking: { ...config.tracking, overwriteCheckpoints: config.training.overwriteCheckpoints },
-      train: (launch) => train(resolved, parts, launch),
-      evaluate: (path, scoring) =>
-        scoreEpisodes(
+      evaluate(
+        path,
+        { algorithm = moduleOf('algorithm', config.algorithm), network = moduleOf('network', config.network), ...rest },
+      ) {
+        return scoreEpisodes(
           path,
-          {
-            ...scoring,
-            algorithm: scoring.algorithm ?? moduleOf('algorithm', config.algorithm),
-            network: scoring.network ?? moduleOf('network', config.network),
-          },
+          { ...rest, algorithm, network },
           { env: evalEnv ?? env, maxSteps: config.training.evalSteps },
-        ),
+        );
+      },
       close,
     };
   } catch (error) {

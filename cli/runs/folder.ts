@@ -9,8 +9,8 @@ import * as library from '../../src/storage/run-folder.js';
 import { UsageError } from '../exit.js';
 
 export const CONFIG_FILE = 'config.yaml';
-/** It starts that file, and tells it from a user's own of the same name. */
-export const MARK = '# Written by finch train.';
+/** The start of a run folder's config.yaml, which tells it from a user's own file of that name. */
+export const HEADER_START = '# Written by finch train.';
 
 const LOCK = '.lock';
 const OWN_NAMES = [CONFIG_FILE, ...library.RUN_FILES];
@@ -30,7 +30,9 @@ function runFilesIn(folder: string): string[] {
 
 export function hasOwnConfig(folder: string): boolean {
   const file = join(folder, CONFIG_FILE);
-  return Boolean(statSync(file, { throwIfNoEntry: false })?.isFile()) && readFileSync(file, 'utf8').startsWith(MARK);
+  return (
+    Boolean(statSync(file, { throwIfNoEntry: false })?.isFile()) && readFileSync(file, 'utf8').startsWith(HEADER_START)
+  );
 }
 
 /** Whether a folder holds a run, of the command or of a training function's `runDir`. */
@@ -40,12 +42,17 @@ export function isRunFolder(folder: string): boolean {
   return has(library.CHECKPOINT_FOLDER, library.LATEST);
 }
 
+/** The path of a run folder's elite, if it has one. */
+export function eliteIn(folder: string): string | undefined {
+  return [library.ELITE_FILE, library.ELITE_FOLDER].map((name) => join(folder, name)).find(existsSync);
+}
+
 /** The agent's file or adapter's folder that a path means: itself, or a run folder's elite. */
 export function agentAt(path: string): string {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found) throw new UsageError(`there is no agent or run folder at ${path}`);
   if (!found.isDirectory() || existsSync(join(path, 'adapter_config.json'))) return path;
-  const elite = [library.ELITE_FILE, library.ELITE_FOLDER].map((name) => join(path, name)).find(existsSync);
+  const elite = eliteIn(path);
   if (!elite) throw new UsageError(`the folder ${path} holds no elite and no adapter`);
   return elite;
 }
@@ -100,7 +107,7 @@ function writing<T>(path: string, step: () => T): T {
   }
 }
 
-/** A folder that this process alone writes to, until it exits. One that it made and left empty goes again. */
+/** A folder that this process alone writes to, until it exits. If the process made it and left it empty, it is removed. */
 export class RunFolder {
   /** `made` is the first of the folders on the path that were not there before. */
   private constructor(
@@ -129,7 +136,7 @@ export class RunFolder {
     }
   }
 
-  /** Removes the run, and leaves the user's own files. It refuses if the next run's config names a part of this one. */
+  /** Removes the run, and leaves the user's own files. Throws if the next run's config names a part of this one. */
   clear(config: unknown): void {
     const paths = runFilesIn(this.path).map((name) => resolve(this.path, name));
     JSON.stringify(config, (key, value) => {

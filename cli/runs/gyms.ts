@@ -27,7 +27,7 @@ export function taskOf(key: string, name: string, options: unknown): Task {
 }
 
 /** A task's questions as rows for SFT or DPO. The rejected answer is the next one that the task marks wrong. */
-function answered(rows: readonly TaskRow[], kind: LlmKind, { rewardFn }: Task): readonly Row[] {
+function rowsFor(rows: readonly TaskRow[], kind: LlmKind, { rewardFn }: Task): readonly Row[] {
   if (kind === 'llm-reasoning') return rows;
   if (kind === 'llm-sft') return rows.map(({ question, answer }) => ({ prompt: question, response: answer }));
   return rows.flatMap((row, at) => {
@@ -42,12 +42,12 @@ function answered(rows: readonly TaskRow[], kind: LlmKind, { rewardFn }: Task): 
 
 async function filesOf(dataset: string, section: Section): Promise<Record<'train' | 'test', Iterable<Row>>> {
   const { testDataset } = section;
-  // A file has them the other way round, as AgileRL's do.
+  // A config maps a file's column to the wanted name, as AgileRL's do, and `Dataset.load` takes the reverse.
   const columns = section.columns && Object.fromEntries(Object.entries(section.columns).map((pair) => pair.reverse()));
   const rows = await Dataset.load(dataset, { columns });
   if (testDataset) return { train: rows, test: await Dataset.load(testDataset, { columns }) };
   section.trainTestSplit ??= TRAIN_SHARE;
-  // With the split's own seed, so that runs with other seeds are scored on the same rows.
+  // The split has a fixed seed, so that runs with other seeds are scored on the same rows.
   return rows.split(1 - section.trainTestSplit);
 }
 
@@ -68,7 +68,7 @@ export async function gymOf(kind: LlmKind, section: Section, maxContextLength?: 
   const { name = '', dataset, batchSize, conversationTemplate, stop, rewardTimeout, rewardConcurrency } = section;
   const task = dataset === undefined ? taskOf('environment.name', name, section.options) : undefined;
   const { train, test } = task
-    ? { train: answered(task.trainDataset.rows, kind, task), test: answered(task.testDataset.rows, kind, task) }
+    ? { train: rowsFor(task.trainDataset.rows, kind, task), test: rowsFor(task.testDataset.rows, kind, task) }
     : await filesOf(dataset as string, section);
   const options = { trainDataset: train, testDataset: test, batchSize, conversationTemplate, maxContextLength };
   if (kind === 'llm-sft') return new SftGym(options);

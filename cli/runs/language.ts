@@ -1,4 +1,5 @@
-// The recipe of a population that fine-tunes a language model on a gym.
+// The run that a config describes for a population that fine-tunes a language model on a gym.
+
 import { loadAgent } from '../../algorithms/load-agent.js';
 import type { LlmAlgorithm } from '../../src/agent/algorithm/llm-definition.js';
 import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
@@ -7,20 +8,16 @@ import type { LlmAgent } from '../../src/llm/agent.js';
 import { loadModel } from '../../src/llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../src/llm/population.js';
 import { readAdapterBase } from '../../src/node/llm/peft.js';
-import { ELITE_FOLDER } from '../../src/storage/run-folder.js';
 import { evaluateLlm } from '../../src/training/llm/evaluate.js';
-import { finetuneLlmPreference, finetuneLlmReasoning, finetuneLlmSft } from '../../src/training/llm/finetune.js';
 import { moduleOf } from '../config/environments.js';
 import type { Resolved } from '../config/resolve.js';
 import { type Config, MINI_BATCH } from '../config/schema.js';
 import { asUsage, UsageError } from '../exit.js';
+import { type ConfiguredRun, type EvalSettings, fromConfig, type Scores } from './configured-run.js';
 import { type AnyGym, gymOf } from './gyms.js';
-import type { Launch, Recipe, Scores, Scoring } from './recipe.js';
-import { documentOf, runOptionsOf } from './settings.js';
-import { strategiesOf } from './strategies.js';
 
 /** Hyperparameters or their ranges, under the library's names. */
-function unrenamed({ [MINI_BATCH]: batchSize, ...rest }: Record<string, unknown> = {}): Record<string, unknown> {
+function withLibraryNames({ [MINI_BATCH]: batchSize, ...rest }: Record<string, unknown> = {}): Record<string, unknown> {
   return batchSize === undefined ? rest : { ...rest, batchSize };
 }
 
@@ -37,8 +34,8 @@ async function populationOf({ config, algorithm, ref }: Resolved): Promise<LlmAg
     from: network.adapter === undefined ? undefined : await adapterAgent(network.adapter, model, source),
     size: training.popSize,
     seed: training.seed,
-    hp: unrenamed(hp),
-    search: unrenamed(mutation.rlHpSelection),
+    hp: withLibraryNames(hp),
+    search: withLibraryNames(mutation.rlHpSelection),
   });
 }
 
@@ -48,60 +45,38 @@ function iterationsOf({ training, environment }: Config): number | undefined {
   return iterations ?? (maxSteps && Math.ceil(maxSteps / (popSize * (environment.batchSize ?? 1))));
 }
 
-function train(resolved: Resolved, pop: LlmAgent[], env: AnyGym, launch: Launch): ReturnType<Recipe['train']> {
-  const { numEpochs, evoSteps, evaluationInterval, evalRows, checkpointSteps } = resolved.config.training;
-  const options = {
-    ...runOptionsOf(resolved, launch),
-    ...{ pop, numEpochs, evoSteps, evaluationInterval, evalRows },
-    maxSteps: iterationsOf(resolved.config),
-    checkpointSteps: launch.folder === undefined ? undefined : checkpointSteps,
-  };
-  if (env.kind === 'llm-sft') return finetuneLlmSft({ ...options, env });
-  if (env.kind === 'llm-preference') return finetuneLlmPreference({ ...options, env });
-  return finetuneLlmReasoning({ ...options, env, maxReward: resolved.config.environment.maxReward });
-}
-
-export function loadAdapter(path: string, { algorithm, network }: Scoring): Promise<LlmAgent> {
+export function loadAdapter(path: string, { algorithm, network }: EvalSettings): Promise<LlmAgent> {
   return loadAgent<LlmAgent>(path, { algorithm, network });
 }
 
 /** Scores a saved adapter on held-out rows. `run` is how its own run scored it. */
 export async function scoreLanguage(
   path: string,
-  scoring: Scoring,
+  settings: EvalSettings,
   run?: { gym: AnyGym; maxReward: number | undefined },
 ): Promise<Scores> {
-  const { env: name, episodes: rows, seed } = scoring;
+  const { env: name, episodes: rows, seed } = settings;
   if (!run && name === undefined)
     throw new UsageError("an adapter's folder does not say what it learned. Name a task with --env");
   const own = name === undefined ? run : undefined;
-  const agent = await loadAdapter(path, scoring);
+  const agent = await loadAdapter(path, settings);
   const gym = own?.gym ?? (await asUsage(() => gymOf(agent.algorithm.kind, { name })));
   const { fitness: mean, metrics, samples } = await evaluateLlm(agent, gym, { rows, seed, maxReward: own?.maxReward });
   const returns = samples.map(({ reward }) => reward);
   return gym.kind === 'llm-reasoning' ? { mean, std: deviation(returns), returns, metrics } : { mean, metrics };
 }
 
-export async function languageRecipe(resolved: Resolved): Promise<Recipe> {
-  const { config, algorithm } = resolved;
-  const gym = await gymOf(algorithm.kind as LlmKind, config.environment, config.network.maxContextLength);
-  strategiesOf(config, algorithm);
+export async function languageRun(resolved: Resolved): Promise<ConfiguredRun> {
+  const { config } = resolved;
+  const gym = await gymOf(resolved.algorithm.kind as LlmKind, config.environment, config.network.maxContextLength);
   let pop: LlmAgent[] | undefined;
   return {
-    document: documentOf(resolved),
-    elite: ELITE_FOLDER,
-    loadsModel: true,
-    tracking: { ...config.tracking, overwriteCheckpoints: config.training.overwriteCheckpoints },
-    async train(launch) {
+    ...fromConfig(resolved, async () => {
       pop ??= await populationOf(resolved);
-      return train(resolved, pop, gym, launch);
-    },
-    evaluate: (path, scoring) =>
-      scoreLanguage(
-        path,
-        { ...scoring, algorithm: scoring.algorithm ?? moduleOf('algorithm', config.algorithm) },
-        { gym, maxReward: config.environment.maxReward },
-      ),
-    close: async () => {},
+      return { pop, env: gym, maxSteps: iterationsOf(config) };
+    }),
+    loadsModel: true,
+    evaluate: (path, { algorithm = moduleOf('algorithm', config.algorithm), ...rest }) =>
+      scoreLanguage(path, { ...rest, algorithm }, { gym, maxReward: config.environment.maxReward }),
   };
 }

@@ -2,13 +2,13 @@ import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import { assertSameSpaces } from '../../src/env/space-data.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
-import { evaluate } from '../../src/training/evaluate.js';
+import { evaluate } from '../../src/training/episodes/evaluate.js';
 import { isModulePath } from '../config/entry.js';
 import { openEnv } from '../config/environments.js';
 import { asUsage, UsageError } from '../exit.js';
-import { say } from '../output.js';
+import { printStatus } from '../output.js';
 import { loadWith } from '../own-code.js';
-import type { Scores, Scoring } from './recipe.js';
+import type { EvalSettings, Scores } from './configured-run.js';
 
 const NUM_ENVS = 8;
 
@@ -32,14 +32,14 @@ async function envFor(agent: Agent, name: string | undefined): Promise<VectorEnv
   const fitting = builtIn.flatMap((made) => (made.status === 'fulfilled' && fits(agent, made.value) ? made.value : []));
   if (fitting.length !== 1)
     throw new UsageError("an agent's file does not say where it was trained. Name an environment with --env");
-  say(`scoring on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
+  printStatus(`scoring on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
   return fitting[0];
 }
 
 /** Plays episodes with a saved agent. `run` is how its own run scored it. */
 export async function scoreEpisodes(
   path: string,
-  { env: name, episodes, seed, algorithm, network }: Scoring,
+  { env: name, episodes, seed, algorithm, network }: EvalSettings,
   run?: { env: VectorEnv; maxSteps: number | undefined },
 ): Promise<Scores> {
   const agent = await loadWith(path, { algorithm, network });

@@ -6,10 +6,10 @@ import { type Entry, isAmong, isModulePath } from '../config/entry.js';
 import { readEntries } from '../config/read.js';
 import { UsageError } from '../exit.js';
 import { type OwnCodeFlags, ownCodeOf } from '../own-code.js';
+import type { Scores } from './configured-run.js';
 import { agentAt, CONFIG_FILE, hasOwnConfig } from './folder.js';
 import { scoreLanguage } from './language.js';
-import { openRecipe } from './open.js';
-import type { Scores, Scoring } from './recipe.js';
+import { withRun } from './open.js';
 import { scoreEpisodes } from './score-episodes.js';
 
 export interface EvalFlags extends OwnCodeFlags {
@@ -18,7 +18,7 @@ export interface EvalFlags extends OwnCodeFlags {
   seed?: number;
 }
 
-/** A module, or a Python environment whose name says what to import. */
+/** Whether an entry names a module, or a Python environment whose name says what to import. */
 function namesCode({ path, value }: Entry): boolean {
   const key = path.at(-1);
   if (isAmong(key, 'module') || isModulePath(value)) return true;
@@ -26,27 +26,19 @@ function namesCode({ path, value }: Entry): boolean {
   return isEnvironment && /[:.]/.test(String(value).replace(/^gymnasium:/, ''));
 }
 
-async function asInRun(folder: string, agent: string, scoring: Scoring): Promise<Scores> {
-  const recipe = await openRecipe(join(folder, CONFIG_FILE));
-  try {
-    return await recipe.evaluate(agent, scoring);
-  } finally {
-    await recipe.close();
-  }
-}
-
 export async function score(path: string, flags: EvalFlags): Promise<Scores> {
-  const scoring = { env: flags.env, episodes: flags.episodes, seed: flags.seed, ...ownCodeOf(flags) };
+  const settings = { env: flags.env, episodes: flags.episodes, seed: flags.seed, ...ownCodeOf(flags) };
   const agent = agentAt(path);
   const folder = dirname(resolve(agent));
-  if (hasOwnConfig(folder) && agent !== path) return asInRun(folder, agent, scoring);
+  const asInRun = (): Promise<Scores> => withRun(join(folder, CONFIG_FILE), [], (run) => run.evaluate(agent, settings));
+  if (hasOwnConfig(folder) && agent !== path) return asInRun();
   if (hasOwnConfig(folder) && flags.env === undefined) {
     // Opening an agent never runs code that the user did not point to.
     if ((await readEntries(join(folder, CONFIG_FILE))).some(namesCode))
       throw new UsageError(
         `the ${CONFIG_FILE} beside ${path} names code. To run that, give the folder: finch eval ${dirname(path)}. Or give --env`,
       );
-    return asInRun(folder, agent, scoring);
+    return asInRun();
   }
-  return statSync(agent).isDirectory() ? scoreLanguage(agent, scoring) : scoreEpisodes(agent, scoring);
+  return statSync(agent).isDirectory() ? scoreLanguage(agent, settings) : scoreEpisodes(agent, settings);
 }

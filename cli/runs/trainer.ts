@@ -1,5 +1,5 @@
-// The recipe of an AgentTrainer.
-import { AgentTrainer, TRAINER_ALGORITHMS } from '../../algorithms/agent-trainer.js';
+// The run that a config file for AgentTrainer describes.
+import { AgentTrainer, type AgentTrainerOptions, TRAINER_ALGORITHMS } from '../../algorithms/agent-trainer.js';
 import { FrozenLakeEnv } from '../../envs/text/frozen-lake.js';
 import { GuessNumberEnv } from '../../envs/text/guess-number.js';
 import { ToolEnv } from '../../envs/text/tool-env.js';
@@ -7,18 +7,15 @@ import type { ModuleRef } from '../../src/core/modules.js';
 import { deviation } from '../../src/core/statistics.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { ChatAgent, ToolAgent } from '../../src/llm/rollouts/agents.js';
-import { ELITE_FOLDER } from '../../src/storage/run-folder.js';
-import type { AgentTrainerOptions } from '../../src/training/llm/agent-trainer.js';
-import { spelledOut } from '../../src/training/llm/config.js';
-import { spelled } from '../config/assemble.js';
+import { trainerKeys } from '../../src/training/spec/trainer-config.js';
+import { toFileForm } from '../config/assemble.js';
 import { moduleOf } from '../config/environments.js';
 import { type Code, trainerFileSchema } from '../config/schema.js';
 import type { TrainerFile } from '../config/trainer-file.js';
 import { UsageError } from '../exit.js';
+import { type ConfiguredRun, recordedCluster, recordedTracking } from './configured-run.js';
 import { taskOf } from './gyms.js';
 import { loadAdapter } from './language.js';
-import type { Launch, Recipe } from './recipe.js';
-import { clusterOf, recordedCluster, recordedTracking } from './settings.js';
 
 function classOf<T>(key: string, code: Code | undefined, builtIn: Record<string, T>): T | ModuleRef | undefined {
   const own = moduleOf(`agent_trainer.${key}`, code);
@@ -48,44 +45,28 @@ function optionsOf({ agentTrainer: section }: TrainerFile['own']): AgentTrainerO
   } as AgentTrainerOptions;
 }
 
-function launched({ own, config }: TrainerFile, { folder, resume }: Launch): object {
-  const placed = { ...config, cluster: clusterOf(own.cluster) };
-  if (folder === undefined) return { ...placed, checkpoint: {}, tracking: { verbose: false } };
-  return {
-    ...placed,
-    runDir: folder,
-    saveElite: true,
-    checkpoint: { ...config.checkpoint, resume: resume ? folder : undefined },
-    tracking: { ...config.tracking, logCsv: true },
-  };
-}
-
-export function trainerRecipe(file: TrainerFile): Recipe {
-  const { own, config } = file;
+export function trainerRun({ own, config }: TrainerFile): ConfiguredRun {
   const options = optionsOf(own);
-  const trainerWith = (settings: object): AgentTrainer => new AgentTrainer({ ...options, config: settings });
-  const alone = { ...config, checkpoint: {} };
-  // Building one refuses classes and rows that don't go together.
-  trainerWith(alone);
+  // The command gives the real run folder later. Until then, the checkpoint settings need one to be accepted.
+  const trainerWith = (seed = config.seed): AgentTrainer =>
+    new AgentTrainer({ ...options, config: { ...config, runDir: '.', seed } });
+  const trainer = trainerWith();
   const tracking = { ...recordedTracking(config.tracking), logCsv: undefined };
   return {
     document: {
-      ...(spelled(trainerFileSchema, { ...own, cluster: recordedCluster(own.cluster) }) as object),
-      ...(spelled(spelledOut(TRAINER_ALGORITHMS), { ...config, tracking }) as object),
+      ...(toFileForm(trainerFileSchema, { ...own, cluster: recordedCluster(own.cluster) }) as object),
+      ...(toFileForm(trainerKeys(TRAINER_ALGORITHMS), { ...config, tracking }) as object),
     },
-    elite: ELITE_FOLDER,
     loadsModel: true,
-    tracking: { ...config.tracking, overwriteCheckpoints: config.checkpoint.overwrite },
-    train: async (launch) =>
-      trainerWith(launched(file, launch)).train({ signal: launch.signal, loggers: [launch.logger] }),
-    async evaluate(path, scoring) {
-      const { env, episodes: rows, seed = config.seed } = scoring;
+    cluster: own.cluster,
+    spec: (overrides) => trainer.spec(overrides),
+    async evaluate(path, settings) {
+      const { env, episodes: rows, seed } = settings;
       if (env !== undefined) throw new UsageError("--env does not apply: this run's agent plays its own environment");
-      const agent = await loadAdapter(path, scoring);
-      const { fitness, metrics, rollouts } = await trainerWith({ ...alone, seed }).evaluate({ agent, rows });
+      const agent = await loadAdapter(path, settings);
+      const { fitness, metrics, rollouts } = await trainerWith(seed).evaluate({ agent, rows });
       const returns = rollouts.map(({ reward }) => reward);
       return { mean: fitness, std: deviation(returns), returns, metrics };
     },
-    close: async () => {},
   };
 }

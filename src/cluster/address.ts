@@ -79,7 +79,7 @@ export class Address {
 }
 
 /** Why `url` is not a valid Redis URL, or undefined if it is valid. */
-export function problemOf(url: unknown): string | undefined {
+export function redisUrlProblem(url: unknown): string | undefined {
   try {
     new Address(typeof url === 'string' ? url : '');
     return undefined;
@@ -94,7 +94,7 @@ const seconds = z.custom<number>((value) => typeof value === 'number' && value >
 export const clusterSchema = z.strictObject(
   {
     url: z.string({ error: `must be a string of the form ${URL_FORM}` }).superRefine((url, context) => {
-      const message = problemOf(url);
+      const message = redisUrlProblem(url);
       if (message) context.addIssue({ code: 'custom', message });
     }),
     root: pathSchema.optional(),
@@ -113,7 +113,10 @@ export interface ClusterSettings {
 }
 
 /** Throws if a run is given both `workers` and `cluster`. */
-export function assertOnePlace(owner: string, { workers, cluster }: { workers?: number; cluster?: unknown }): void {
+export function assertWorkersOrCluster(
+  owner: string,
+  { workers, cluster }: { workers?: number; cluster?: unknown },
+): void {
   if (cluster && workers !== undefined)
     throw new TypeError(`${owner}: workers does not apply with cluster. Give each machine's as finch worker --workers`);
 }

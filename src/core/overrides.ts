@@ -55,7 +55,7 @@ function depthOf(text: string): number {
   return deepest;
 }
 
-/** Written text is YAML, with Python's `None`, `inf` and `1_000` too. Any other value is itself. */
+/** An argument's text is read as YAML, with Python's `None`, `inf` and `1_000` too. Any other value is itself. */
 export function readValue(owner: string, { path, value }: Override): unknown {
   if (!(value instanceof ArgumentText)) return value;
   const { text } = value;
@@ -155,4 +155,16 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
   };
   overrides.forEach(place);
   return nested;
+}
+
+/** What a config has at a dotted key. */
+export function valueAt(config: object, key: string): unknown {
+  return key.split('.').reduce<unknown>((section, name) => section && Reflect.get(section as object, name), config);
+}
+
+/** Sets a dotted key of a config, if the section that holds it is there. */
+export function setAt(config: object, key: string, value: unknown): void {
+  const dot = key.lastIndexOf('.');
+  const section = dot < 0 ? config : valueAt(config, key.slice(0, dot));
+  if (section) Reflect.set(section, key.slice(dot + 1), value);
 }

@@ -31,3 +31,13 @@ export async function mapConcurrently<T, R>(
   await allInOrder(Array.from({ length: Math.min(limit, items.length) }, mapRemaining));
   return results;
 }
+
+/** Waits for `work`, but resolves to undefined as soon as the signal fires. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => resolve(undefined);
+    if (signal.aborted) onAbort();
+    signal.addEventListener('abort', onAbort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
+  });
+}

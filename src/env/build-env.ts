@@ -63,8 +63,13 @@ export async function envFromFactory(
   return new LocalVectorEnv(envs, {
     ...settings,
     recipe,
-    duplicate: (numEnvs = settings.numEnvs) =>
-      envFromFactory(factory, options, { ...settings, numEnvs }, recipe && { ...recipe, numEnvs }),
+    duplicate: (numEnvs = settings.numEnvs, other = options) =>
+      envFromFactory(
+        factory,
+        other,
+        { ...settings, numEnvs },
+        recipe && { ...recipe, numEnvs, source: { ...recipe.source, options: other } },
+      ),
   });
 }
 

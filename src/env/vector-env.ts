@@ -33,6 +33,13 @@ export interface EnvRecipe {
   frameStack?: number;
 }
 
+/** @internal A policy that acts on one row for each sub-environment. */
+export interface BatchPolicy {
+  act(observations: Float32Array, actionMasks: Float32Array): Float32Array;
+  /** Forgets what a row carried through its last episode. */
+  startEpisode(row: number): void;
+}
+
 /** Copies of one environment, stepped together. `makeEnv` makes one. */
 export interface VectorEnv {
   readonly name: string;
@@ -54,10 +61,12 @@ export interface VectorEnv {
   /** @internal How a worker builds this environment. Undefined if only the calling thread can build it. */
   readonly recipe: EnvRecipe | undefined;
   /**
-   * @internal Builds a separate copy, by default with as many rows. Undefined if the user passed an environment object,
-   * which can't be copied.
+   * @internal Builds a separate copy, by default with the same rows and options. Undefined if the user passed an
+   * environment object, which can't be copied.
    */
-  readonly duplicate: ((numEnvs?: number) => Promise<VectorEnv>) | undefined;
+  readonly duplicate: ((numEnvs?: number, options?: unknown) => Promise<VectorEnv>) | undefined;
+  /** @internal Hands the policies of a job's opponents to an environment in which they play. */
+  setOpponents?(opponents: readonly BatchPolicy[]): void;
   /** @internal Renders the first row. Undefined if the environment can't render. */
   readonly render: (() => MaybePromise<Frame>) | undefined;
   /** @internal The latest batch, or undefined unless every row has an open episode. */

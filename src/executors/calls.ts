@@ -1,4 +1,4 @@
-import type { MessagePort } from 'node:worker_threads';
+import { platform } from '../core/platform.js';
 import { messageOf } from '../core/text.js';
 
 type Failure = Pick<Error, 'name' | 'message' | 'stack'>;
@@ -29,7 +29,11 @@ export function connect<Theirs extends Methods<Theirs>>(port: MessagePort, ours:
 
   // Calls that are made together arrive together, so that the other end can batch them.
   const send = (message: Message): void => {
-    if (outbox.push(message) === 1) setImmediate(() => port.postMessage(outbox.splice(0)));
+    if (outbox.push(message) === 1)
+      void platform
+        .get()
+        .nextTurn()
+        .then(() => port.postMessage(outbox.splice(0)));
   };
   const receive = async (message: Message): Promise<void> => {
     const { id } = message;
@@ -45,8 +49,8 @@ export function connect<Theirs extends Methods<Theirs>>(port: MessagePort, ours:
     else waiting.get(id)?.resolve(message.result);
     waiting.delete(id);
   };
-  port.on('message', (messages: Message[]) => messages.forEach(receive));
-  port.once('close', () => {
+  port.onmessage = ({ data }: MessageEvent<Message[]>) => data.forEach(receive);
+  port.addEventListener('close', () => {
     closed = new Error('the job has ended');
     for (const { reject } of waiting.values()) reject(closed);
   });

@@ -1,6 +1,4 @@
-import { MessageChannel, type MessagePort } from 'node:worker_threads';
-
-/** Given the caller's end of a channel to a job, anew for each attempt. The channel closes when the attempt ends. */
+/** A function that is given the caller's end of a channel to a job, anew for each attempt. The channel closes when the attempt ends. */
 export type Link = (port: MessagePort) => void;
 
 /** Runs jobs somewhere. A job reports its own failure in its result; a rejection means that it could not be run. */
@@ -33,7 +31,7 @@ export async function attempt<T>(link: Link | undefined, run: (port?: MessagePor
 
 /** Waits for `work`, but no longer than `milliseconds`. Resolves to whether it settled in that time. */
 export async function settlesWithin(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
   const late = new Promise<boolean>((resolve) => {
     timer = setTimeout(resolve, milliseconds, false);
   });

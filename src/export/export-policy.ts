@@ -42,7 +42,7 @@ async function isSafetensors(path: string): Promise<boolean> {
  * Returns the format and the files to write, and throws if any may not be written. `option` names the path in errors.
  * @internal
  */
-export async function planExport(option: string, path: string, requested: ExportOptions['format']) {
+export async function checkExportPath(option: string, path: string, requested: ExportOptions['format']) {
   const format = FORMATS[extname(path)];
   if (!format || (requested ?? format) !== format) {
     const wanted = requested ? `${EXTENSIONS[requested]} for the format ${requested}` : '.onnx, .js or .mjs';
@@ -62,7 +62,7 @@ export async function exportPolicy(agent: Agent<unknown>, options: ExportOptions
   if (!isMember(agent)) throw new TypeError(`${OWNER}: expected an agent, such as loadAgent gives, got ${show(agent)}`);
   if (isLlmKind(agent.algorithm.kind)) throw new TypeError(`${OWNER}: ${NO_LLM_EXPORT}`);
   const { path, format: requested } = parseOptions(OWNER, schema, options);
-  const { format, files } = await planExport(`${OWNER}: path`, path, requested);
+  const { format, files } = await checkExportPath(`${OWNER}: path`, path, requested);
   const policy = (await import('./policy.js')).policyOf(agent);
   const contents =
     format === 'onnx'

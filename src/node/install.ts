@@ -6,3 +6,4 @@ import './modules.js';
 import './kernels.js';
 import './gpu/provider.js';
 import './agent-files.js';
+import './run/host.js';

@@ -1,6 +1,7 @@
 import { printable } from '../core/text.js';
 import { agentFitnessesOf, type GenerationRecord, type MemberRecord } from '../evolution/strategy.js';
-import type { Logger, RunInfo, RunSummary } from './logger.js';
+import type { Logger, RunInfo, RunSummary } from '../training/loop/logger.js';
+import { STOP_LABELS } from '../training/loop/stopping.js';
 
 type Output = Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>;
 
@@ -8,9 +9,7 @@ const CLEAR_LINE = '\r\x1b[2K';
 const BAR_WIDTH = 24;
 const PLAIN_PROGRESS_MS = 30_000;
 
-const STOP_REASONS = { target: 'Reached the target', maxSteps: 'Used all steps', aborted: 'Stopped', error: 'Failed' };
-
-function whole(value: number): string {
+function grouped(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
@@ -58,12 +57,12 @@ export class ConsoleLogger implements Logger {
 
   progress(steps: number): void {
     if (!this.output.isTTY) {
-      if (performance.now() - this.lastLine > PLAIN_PROGRESS_MS) this.print([this.pace(steps)]);
+      if (performance.now() - this.lastLine > PLAIN_PROGRESS_MS) this.print([this.progressText(steps)]);
       return;
     }
     const share = Math.min(1, steps / this.totalSteps);
     const bar = '█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
-    const line = `${bar} ${String(Math.floor(share * 100)).padStart(3)}%  ${this.pace(steps)}`;
+    const line = `${bar} ${String(Math.floor(share * 100)).padStart(3)}%  ${this.progressText(steps)}`;
     this.output.write(CLEAR_LINE + line.slice(0, (this.output.columns || 80) - 1));
   }
 
@@ -71,7 +70,7 @@ export class ConsoleLogger implements Logger {
     const { generation, members, eliteFitness, steps } = record;
     if (!this.output.isTTY) {
       this.print([
-        `generation ${generation}: fitness ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.pace(steps)}`,
+        `generation ${generation}: fitness ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.progressText(steps)}`,
       ]);
       return;
     }
@@ -86,12 +85,12 @@ export class ConsoleLogger implements Logger {
   end({ stopReason, eliteFitness, steps }: RunSummary): void {
     const seconds = ((performance.now() - this.started) / 1000).toFixed(1);
     const elite = eliteFitness === -Infinity ? '' : ` Elite fitness: ${short(eliteFitness)}.`;
-    this.print([`${STOP_REASONS[stopReason]} after ${whole(steps)} steps and ${seconds} s.${elite}`]);
+    this.print([`${STOP_LABELS[stopReason]} after ${grouped(steps)} steps and ${seconds} s.${elite}`]);
   }
 
-  private pace(steps: number): string {
+  private progressText(steps: number): string {
     const rate = (steps - this.firstSteps) / ((performance.now() - this.started) / 1000);
-    return `${whole(steps)} steps, ${rate < 10 ? rate.toPrecision(2) : whole(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
+    return `${grouped(steps)} steps, ${rate < 10 ? rate.toPrecision(2) : grouped(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
   }
 
   private table(members: readonly MemberRecord[]): string[] {

@@ -3,7 +3,7 @@ import { stringify } from 'csv-stringify/sync';
 import { printable } from '../core/text.js';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { writeAtomically } from '../storage/files.js';
-import type { Logger, RunInfo } from './logger.js';
+import type { Logger, RunInfo } from '../training/loop/logger.js';
 
 type Row = Record<string, unknown>;
 

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import type { GenerationRecord } from '../evolution/strategy.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
 import { EVENT_FILE } from '../storage/run-folder.js';
+import type { Logger, RunInfo } from '../training/loop/logger.js';
+import type { RunSpec } from '../training/spec/spec.js';
 import { openingEvents, summaryEvent } from './events.js';
 import { pythonJson } from './json.js';
-import type { Logger, RunInfo } from './logger.js';
 import { seriesOf } from './series.js';
-import type { TrackerSettings } from './tracker-options.js';
 
 const now = (): number => Date.now() / 1000;
 
@@ -59,7 +59,8 @@ class TensorBoardLogger implements Logger {
   }
 }
 
-export async function openTensorBoard(owner: string, settings: TrackerSettings): Promise<Logger> {
+export async function openTensorBoard(settings: RunSpec): Promise<Logger> {
+  const { owner } = settings;
   const { tensorboard, runDir, resume, overwriteCheckpoints } = settings;
   const folder = typeof tensorboard === 'string' ? tensorboard : runDir;
   if (!folder) throw new TypeError(`${owner}: tensorboard: true needs runDir. Give that, or a folder as tensorboard`);

@@ -1,11 +1,11 @@
-import type { Logger } from './logger.js';
-import type { TrackerSettings } from './tracker-options.js';
+import type { Logger } from '../training/loop/logger.js';
+import type { RunSpec } from '../training/spec/spec.js';
 
-/** The loggers that the options ask for. It refuses what can't work, and writes nothing yet. */
-export async function openTrackers(owner: string, settings: TrackerSettings): Promise<Logger[]> {
+/** The TensorBoard and W&B loggers that a spec asks for. Refuses what can't work, and writes nothing yet. */
+export async function openTrackers(spec: RunSpec): Promise<Logger[]> {
   const loggers = [
-    settings.tensorboard && (await (await import('./tensorboard.js')).openTensorBoard(owner, settings)),
-    settings.wb && (await (await import('./wandb/open.js')).openWandb(owner, settings)),
+    spec.tensorboard && (await (await import('./tensorboard.js')).openTensorBoard(spec)),
+    spec.wb && (await (await import('./wandb/open.js')).openWandb(spec)),
   ];
   return loggers.flatMap((logger) => logger || []);
 }

@@ -3,14 +3,13 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { ALGORITHMS } from '../../dist/algorithms/built-in.js';
-import { idOf } from '../../dist/cli/config/environments.js';
-import { jsonSchema } from '../../dist/cli/config/json-schema.js';
-import { UsageError } from '../../dist/cli/exit.js';
-import { yamlOf } from '../../dist/cli/runs/conduct.js';
-import { openRecipe } from '../../dist/cli/runs/open.js';
+import { ALGORITHMS } from '#algorithms/built-in.js';
+import { idOf } from '#cli/config/environments.js';
+import { UsageError } from '#cli/exit.js';
+import { yamlOf } from '#cli/runs/launch.js';
+import { openRun } from '#cli/runs/open.js';
 import { captureWarnings, ROOT } from '../support/helpers.js';
-import { recipeOf, resolved } from './support.js';
+import { resolved, runOf } from './support.js';
 
 const CLEAN = `algorithm:
   name: DQN
@@ -191,8 +190,8 @@ describe('resolving', () => {
 
   it('keeps keys and passwords out of what it writes', async () => {
     const secrets = ['tracking.wandb_api_key=0123456789abcdef', 'cluster.url=redis://:hunter2@127.0.0.1'];
-    const run = yamlOf(await recipeOf(CLEAN, [secrets[0], `training.${secrets[1]}`]));
-    const agent = yamlOf(await recipeOf(readFileSync(join(ROOT, 'configs/agent.yaml')), secrets));
+    const run = yamlOf(await runOf(CLEAN, [secrets[0], `training.${secrets[1]}`]));
+    const agent = yamlOf(await runOf(readFileSync(join(ROOT, 'configs/agent.yaml')), secrets));
     for (const text of [run, agent]) {
       expect(text).toContain('cluster:');
       expect(text).not.toMatch(/0123456789|hunter2/);
@@ -225,16 +224,13 @@ describe('the configs that come with Finch', () => {
     const warnings = captureWarnings();
     const algorithms = new Set();
     for (const name of names) {
-      const recipe = await openRecipe(join(folder, name));
-      algorithms.add(recipe.document.algorithm.name);
-      expect(await resolved(yamlOf(recipe)), name).toEqual(recipe.document);
+      const run = await openRun(join(folder, name));
+      algorithms.add(run.document.algorithm.name);
+      expect(await resolved(yamlOf(run)), name).toEqual(run.document);
     }
     expect(algorithms).toEqual(new Set(ALGORITHMS.map(({ name }) => name)));
     expect(warnings).toEqual([]);
   });
-
-  it('have a current JSON Schema', () =>
-    expect(`${JSON.stringify(jsonSchema(), null, 2)}\n`).toMatchFileSnapshot(join(folder, 'schema.json')));
 });
 
 describe('strategies', () => {

@@ -1,7 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { argumentEntries } from '../../dist/cli/config/read.js';
-import { openRecipe } from '../../dist/cli/runs/open.js';
+import { argumentEntries } from '#cli/config/read.js';
+import { specIn } from '#cli/runs/launch.js';
+import { openRun } from '#cli/runs/open.js';
+import { runTraining } from '#src/training/run.js';
 import { ROOT, runNode, scratch } from '../support/helpers.js';
 
 export const finch = (args, options = {}) => runNode([join(ROOT, 'dist/cli/main.js'), ...args], options);
@@ -16,11 +18,13 @@ export function written(files) {
   return join(folder, Object.keys(files)[0]);
 }
 
-export const recipeOf = async (text, settings = [], files = {}) =>
-  openRecipe(written({ 'run.yaml': text, ...files }), argumentEntries(settings));
+export const runOf = async (text, settings = [], files = {}) =>
+  openRun(written({ 'run.yaml': text, ...files }), argumentEntries(settings));
 
 /** A config as `--dry-run` prints it. */
-export const resolved = async (...args) => (await recipeOf(...args)).document;
+export const resolved = async (...args) => (await runOf(...args)).document;
 
-export const trained = (recipe, folder = undefined, resume = false) =>
-  recipe.train({ folder, resume, signal: new AbortController().signal, logger: { generation() {} } });
+export const trained = async (run, folder = undefined, resume = false) =>
+  runTraining(
+    await (folder ? specIn(run, folder, { resume: resume ? folder : undefined }) : run.spec({ report: false })),
+  );

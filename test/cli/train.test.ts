@@ -4,11 +4,11 @@ import { dirname, join } from 'node:path';
 import { createPopulation, evaluate, loadAgent, Mutations, makeEnv, PPO, recordDataset, trainOnPolicy } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { check } from '../../dist/cli/runs/conduct.js';
-import { openRecipe } from '../../dist/cli/runs/open.js';
-import { score } from '../../dist/cli/runs/score.js';
+import { checkSpec } from '#cli/runs/launch.js';
+import { openRun } from '#cli/runs/open.js';
+import { score } from '#cli/runs/score.js';
 import { captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
-import { finch, recipeOf, trained, written } from './support.js';
+import { finch, runOf, trained, written } from './support.js';
 
 const SMALL = `algorithm: { name: PPO, learn_step: 128, batch_size: 64, update_epochs: 2 }
 environment: { name: CartPole-v1, num_envs: 4 }
@@ -18,7 +18,7 @@ tracking: { verbose: false }
 `;
 const FORMATS = join(ROOT, 'test/fixtures/formats');
 const BRIEF = ['training.seed=1', 'training.pop_size=2', 'training.target_score=null', 'tracking.verbose=false'];
-const shipped = (name, settings) => recipeOf(readFileSync(join(ROOT, 'configs', `${name}.yaml`)), settings);
+const shipped = (name, settings) => runOf(readFileSync(join(ROOT, 'configs', `${name}.yaml`)), settings);
 
 describe('a config', () => {
   it('trains as the same call of the library does', async () => {
@@ -27,7 +27,7 @@ describe('a config', () => {
     const pop = createPopulation(PPO, { env, size: 2, seed: 5, hp, net: { hidden: [16] } });
     const settings = { maxSteps: 512, evoSteps: 256, evalSteps: 40, workers: 0, verbose: false };
     const direct = await trainOnPolicy({ env, pop, mutation: new Mutations(), ...settings });
-    const result = await trained(await recipeOf(SMALL));
+    const result = await trained(await runOf(SMALL));
     expect(result.fitnesses).toEqual(direct.fitnesses);
     expect(result.population.map((agent) => agent.weights())).toEqual(
       direct.population.map((agent) => agent.weights()),
@@ -58,14 +58,14 @@ describe('a config', () => {
         'algorithm.max_new_tokens=2',
         'environment.batch_size=2',
       ];
-      const recipe = await shipped(name, [
+      const run = await shipped(name, [
         ...BRIEF,
         ...tiny,
         'training={seed: 1, pop_size: 2, max_steps: 12, eval_rows: 2, workers: 0}',
       ]);
       const folder = scratch();
-      expect((await trained(recipe, folder)).steps).toBe(6);
-      const scores = await recipe.evaluate(join(folder, recipe.elite), { episodes: 3 });
+      expect((await trained(run, folder)).steps).toBe(6);
+      const scores = await run.evaluate(join(folder, 'elite'), { episodes: 3 });
       expect(scores.mean).not.toBeNaN();
       expect(scores.returns?.length).toBe(name === 'grpo' ? 3 : undefined);
     },
@@ -98,7 +98,7 @@ describe('a config', () => {
     const [algorithm, network, envs, hooks] = ['reinforce', 'network', 'envs', 'hooks'].map(
       (name) => moduleUrl(`${name}.js`).pathname,
     );
-    const recipe = await recipeOf(`algorithm: { module: ${algorithm}, learn_step: 64 }
+    const run = await runOf(`algorithm: { module: ${algorithm}, learn_step: 64 }
 environment: { module: ${envs}, options: { length: 4 } }
 eval_environment: { module: ${envs}, options: { length: 7 } }
 network: { module: ${network}, options: { width: 3 } }
@@ -107,10 +107,10 @@ training:
     collect_rollouts: { module: ${hooks}, export_name: scaledRewards, options: { factor: 2 } } }
 tracking: { verbose: false }`);
     const folder = scratch();
-    const { elite, eliteFitness } = await trained(recipe, folder);
+    const { elite, eliteFitness } = await trained(run, folder);
     expect([elite.algorithm.name, elite.state.networks.actor.weights.length]).toEqual(['Reinforce', 13]);
     expect(eliteFitness).toBeLessThanOrEqual(1);
-    const { returns } = await recipe.evaluate(join(folder, recipe.elite), { episodes: 50, seed: 1 });
+    const { returns } = await run.evaluate(join(folder, 'elite.safetensors'), { episodes: 50, seed: 1 });
     expect(Math.max(...returns)).toBeGreaterThan(4);
   });
 
@@ -118,13 +118,13 @@ tracking: { verbose: false }`);
     const [env, path] = [await makeEnv('CartPole-v1'), join(scratch(), 'play-v0')];
     await recordDataset(createPopulation(PPO, { env, size: 1, seed: 1 })[0], env, { path, episodes: 2, seed: 1 });
     const settings = [`environment.dataset=${path}`, 'training.max_steps=1e9', 'training.target_score=null'];
-    await check(await shipped('cqn', settings), { local: true });
-    await expect(check(await shipped('td3bc', settings), { local: true })).rejects.toThrow(/observation/);
+    await checkSpec(await shipped('cqn', settings));
+    await expect(checkSpec(await shipped('td3bc', settings))).rejects.toThrow(/observation/);
   });
 
   it.each(['', '-llm', '-agent'])('of format version 1 still means the run that it did: config-v1%s', async (kind) => {
     const file = join(FORMATS, `config-v1${kind}.yaml`);
-    expect((await openRecipe(file)).document).toMatchObject(parse(readFileSync(file, 'utf8')));
+    expect((await openRun(file)).document).toMatchObject(parse(readFileSync(file, 'utf8')));
   });
 });
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { createPopulation, Discrete, evaluate, makeEnv, PPO } from 'finch-rl';
 import { afterEach, expect, it, vi } from 'vitest';
 import { loadTransitions } from '#src/data/load.js';
-import { recordDataset } from '#src/training/record.js';
+import { recordDataset } from '#src/node/record-dataset.js';
 import { scratch } from '../support/helpers.js';
 import { probe } from '../support/probes.js';
 import { plain } from './support.js';

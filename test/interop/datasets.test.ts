@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { Box, createPopulation, Dict, Discrete, MultiBinary, MultiDiscrete, makeEnv, PPO, Tuple } from 'finch-rl';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { loadTransitions } from '#src/data/load.js';
-import { recordDataset } from '#src/training/record.js';
+import { recordDataset } from '#src/node/record-dataset.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { plain } from '../data/support.js';
 import { ROOT, scratch } from '../support/helpers.js';

@@ -8,8 +8,8 @@ import { MessageReader } from '#envs/python/wire.js';
 import { createStore, rowShapeOf } from '#src/buffers/store.js';
 import { z } from '#src/core/options.js';
 import { nest, overridesOf } from '#src/core/overrides.js';
+import { readCheckpoint } from '#src/node/run/checkpoint.js';
 import { listTensors, readFloats } from '#src/storage/tensor-file.js';
-import { readCheckpoint } from '#src/training/checkpoint.js';
 import { damaged, edited, headerOf, UNCLEAR, withHeader } from '../support/fuzz.js';
 import { captureWarnings, ROOT, scratch } from '../support/helpers.js';
 

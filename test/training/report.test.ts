@@ -17,7 +17,7 @@ import {
   trainOnPolicy,
 } from 'finch-rl';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { readRunFolder } from '#src/training/report/from-folder.js';
+import { readRunFolder } from '#src/node/report/from-folder.js';
 import { DATA, HintEnv } from '../modules/hint.js';
 import { bitsOf, captureWarnings, ROOT, runNode, SMALL, scratch } from '../support/helpers.js';
 import { letterGym, pairGym, responseGym, tinyModel } from '../support/llm.js';

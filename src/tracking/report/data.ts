@@ -1,5 +1,7 @@
 // The data that a report's page is drawn from. It is stored as JSON, so a number that is not finite is null.
 
+import type { StopReason } from '../../training/loop/stopping.js';
+
 export type Scalar = number | boolean | string;
 
 /** The minimum, median and maximum over a generation's members. */
@@ -53,7 +55,7 @@ export type RecordedPlay = { replay: Replay } | { samples: Sample[] };
 export type EliteRecording = RecordedPlay & { generation: number; id: number };
 
 /** `running` is what a run last wrote about itself. `unfinished` is a run that is known only from its checkpoint. */
-export type Status = 'running' | 'unfinished' | 'target' | 'maxSteps' | 'aborted' | 'error';
+export type Status = 'running' | 'unfinished' | StopReason | 'error';
 
 export interface RunProgress {
   status: Status;

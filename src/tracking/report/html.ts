@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
-import type { RunInfo } from '../logger.js';
+import type { RunInfo } from '../../training/loop/logger.js';
 import type { PageData, RunProgress } from './data.js';
 import { PageDataEncoder } from './data-encoder.js';
 import { settingsOf } from './settings.js';

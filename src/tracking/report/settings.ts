@@ -1,6 +1,6 @@
 import { isRecord } from '../../core/options.js';
 import { withoutPasswords } from '../../core/text.js';
-import type { RunInfo } from '../logger.js';
+import type { RunInfo } from '../../training/loop/logger.js';
 import type { Scalar } from './data.js';
 
 // Reports get shared, so only these settings are shown. `initHp` and `mutP` may hold anything, API keys included.

@@ -1,9 +1,10 @@
 // Finds the W&B server and API key, in the places where the official client looks.
+
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parseOptions, z } from '../../core/options.js';
-import { trackerShape } from '../tracker-options.js';
+import { apiKeySchema } from '../../training/spec/wandb-options.js';
 
 /** The hosted service answers at both hosts, and `wandb login` has stored keys under either. */
 const HOSTED_API_HOSTS = ['api.forge.coreweave.com', 'api.wandb.ai'];
@@ -12,7 +13,7 @@ const HOSTED_APP_URL = 'https://forge.coreweave.com/wandb';
 export const KEY_ADVICE = 'Set WANDB_API_KEY, or run `wandb login`';
 
 /** Reads and validates an environment variable. An empty one counts as unset. */
-export function variable<T>(owner: string, name: string, schema: z.ZodType<T>): T | undefined {
+export function readEnvVariable<T>(owner: string, name: string, schema: z.ZodType<T>): T | undefined {
   const value = process.env[name]?.trim();
   return value ? parseOptions(owner, z.object({ [name]: schema }), { [name]: value })[name] : undefined;
 }
@@ -34,10 +35,9 @@ const serverSchema = z.string().refine(isServerUrl, {
  * send the key elsewhere.
  */
 export function serverOf(owner: string): string {
-  return new URL(variable(owner, 'WANDB_BASE_URL', serverSchema) ?? `https://${HOSTED_API_HOSTS[0]}`).href.replace(
-    /\/+$/,
-    '',
-  );
+  return new URL(
+    readEnvVariable(owner, 'WANDB_BASE_URL', serverSchema) ?? `https://${HOSTED_API_HOSTS[0]}`,
+  ).href.replace(/\/+$/, '');
 }
 
 /** The URL of the web app that shows a server's runs. */
@@ -73,7 +73,7 @@ function passwordsOf(netrc: string): Map<string, string> {
 
 /** The API key for `server`, from `WANDB_API_KEY` or else the netrc file. */
 export function keyOf(owner: string, server: string): string | undefined {
-  const key = variable(owner, 'WANDB_API_KEY', trackerShape.wandbApiKey);
+  const key = readEnvVariable(owner, 'WANDB_API_KEY', apiKeySchema);
   if (key) return key;
   const { host } = new URL(server);
   const passwords = passwordsOf(readNetrc());

@@ -5,9 +5,10 @@ import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { assertWritable } from '../../storage/files.js';
 import { CHECKPOINT_FOLDER, SPOOL_FOLDER } from '../../storage/run-folder.js';
-import type { Logger, RunInfo } from '../logger.js';
-import { type TrackerSettings, trackerShape } from '../tracker-options.js';
-import { KEY_ADVICE, keyOf, serverOf, variable } from './account.js';
+import type { Logger, RunInfo } from '../../training/loop/logger.js';
+import type { RunSpec } from '../../training/spec/spec.js';
+import { wandbNameSchema } from '../../training/spec/wandb-options.js';
+import { KEY_ADVICE, keyOf, readEnvVariable, serverOf } from './account.js';
 import { WandbClient } from './client.js';
 import { WandbLogger } from './logger.js';
 import { readSpool, type Spool, spoolsIn } from './spool.js';
@@ -39,7 +40,7 @@ async function readSpools(folders: readonly string[]): Promise<Spool[]> {
 
 /** Returns a function that finds the spool which a resumed run continues. */
 async function resumedSpoolFinder(
-  { resume, wandbOptions: { id } = {} }: TrackerSettings,
+  { resume, wandbOptions: { id } = {} }: RunSpec,
   folder: string | undefined,
 ): Promise<(run: RunInfo) => Spool | undefined> {
   if (resume === undefined) return () => undefined;
@@ -53,7 +54,7 @@ async function resumedSpoolFinder(
   };
 }
 
-function clientOf(owner: string, { wandbApiKey, runDir }: TrackerSettings): WandbClient | undefined {
+function clientOf(owner: string, { wandbApiKey, runDir }: RunSpec): WandbClient | undefined {
   const server = serverOf(owner);
   const key = wandbApiKey?.trim() ?? keyOf(owner, server);
   if (key) return new WandbClient(server, key);
@@ -67,15 +68,16 @@ function clientOf(owner: string, { wandbApiKey, runDir }: TrackerSettings): Wand
 }
 
 /** Checks the W&B settings and returns the logger, or undefined if the mode is `disabled`. */
-export async function openWandb(owner: string, settings: TrackerSettings): Promise<Logger | undefined> {
+export async function openWandb(settings: RunSpec): Promise<Logger | undefined> {
+  const { owner } = settings;
   const { wandbOptions = {}, wandbProject, wandbEntity, wandbRunName, runDir, checkpointPath, resume } = settings;
   const { mode: _, dir, config, finishTimeout = 5, ...labels } = wandbOptions;
-  const mode = wandbOptions.mode ?? variable(owner, 'WANDB_MODE', modeSchema);
+  const mode = wandbOptions.mode ?? readEnvVariable(owner, 'WANDB_MODE', modeSchema);
   if (mode === 'disabled') return undefined;
   const given = {
     ...labels,
-    project: wandbProject ?? variable(owner, 'WANDB_PROJECT', trackerShape.wandbProject),
-    entity: wandbEntity ?? variable(owner, 'WANDB_ENTITY', trackerShape.wandbEntity),
+    project: wandbProject ?? readEnvVariable(owner, 'WANDB_PROJECT', wandbNameSchema),
+    entity: wandbEntity ?? readEnvVariable(owner, 'WANDB_ENTITY', wandbNameSchema),
     name: wandbRunName,
   };
   const client = mode === 'offline' || mode === 'dryrun' ? undefined : clientOf(owner, settings);
@@ -94,6 +96,6 @@ export async function openWandb(owner: string, settings: TrackerSettings): Promi
     extraConfig: config,
     findResumedSpool: await resumedSpoolFinder(settings, folder),
     finishTimeoutMs: 1000 * finishTimeout,
-    verbose: settings.verbose ?? true,
+    verbose: settings.verbose,
   });
 }

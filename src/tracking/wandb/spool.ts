@@ -6,18 +6,17 @@ import { count, isRecord, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { readWhole, writeAtomically } from '../../storage/files.js';
 import { SPOOL_FILE } from '../../storage/run-folder.js';
-import { trackerShape } from '../tracker-options.js';
+import { wandbNameSchema, wandbOptionsSchema } from '../../training/spec/wandb-options.js';
 
 const FORMAT = 'wandb spool';
 const VERSION = 1;
 
-const options = trackerShape.wandbOptions.unwrap();
 // `config`, `row` and `summary` are the exact text that is sent, which may hold NaN and so is not valid JSON.
-const runSchema = options.pick({ group: true, jobType: true, tags: true, notes: true }).extend({
-  id: options.shape.id.unwrap(),
-  project: trackerShape.wandbProject.unwrap(),
-  entity: trackerShape.wandbEntity,
-  name: trackerShape.wandbRunName,
+const runSchema = wandbOptionsSchema.pick({ group: true, jobType: true, tags: true, notes: true }).extend({
+  id: wandbOptionsSchema.shape.id.unwrap(),
+  project: wandbNameSchema,
+  entity: wandbNameSchema.optional(),
+  name: z.string().min(1).optional(),
   config: z.string(),
   /** The seed and `started`, the time of the last start, identify the spool of a resumed run. */
   seed: z.int(),

@@ -6,7 +6,7 @@ import { evaluateOnGym, type Gym, type LlmEvaluation } from '../../llm/gyms/gym.
 export interface EvaluateLlmOptions {
   /** How many of the test rows to use. Default: all. */
   rows?: number;
-  /** Chooses those rows. Default 0. */
+  /** The seed that chooses the rows. Default 0. */
   seed?: number;
   /** Adds `accuracy` to the metrics: the share of rewards that reach this. */
   maxReward?: number;
@@ -35,6 +35,6 @@ export async function evaluateLlm(
   const { rows = Infinity, seed, maxReward, device } = parseOptions('evaluateLlm', schema, options);
   if (maxReward !== undefined && env.kind !== 'llm-reasoning')
     throw new TypeError('evaluateLlm: maxReward applies only to a ReasoningGym');
-  const course = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
-  return evaluateOnGym(course, agent, device);
+  const prepared = await env.open({ model: agent.model, seed, evalRows: rows, maxReward, training: false });
+  return evaluateOnGym(prepared, agent, device);
 }

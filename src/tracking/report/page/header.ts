@@ -1,3 +1,4 @@
+import { STOP_LABELS } from '../../../training/loop/stopping.js';
 import { type PageData, SIZE, type Status } from '../data.js';
 import { button, el } from './dom.js';
 import type { Family } from './family.js';
@@ -7,10 +8,7 @@ import { refresh, view } from './view.js';
 const STATUS: Record<Status, string> = {
   running: 'Running',
   unfinished: 'Unfinished',
-  target: 'Reached the target',
-  maxSteps: 'Used all steps',
-  aborted: 'Stopped',
-  error: 'Failed',
+  ...STOP_LABELS,
 };
 /** A run that has not rewritten its report for this long is taken for dead, and looked for less often. */
 const SILENCE_MS = 180_000;

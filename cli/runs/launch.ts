@@ -1,0 +1,98 @@
+// Checks and trains a configured run as the command does: in a folder, until it ends or is interrupted.
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { stringify } from 'yaml';
+import { messageOf } from '../../src/core/text.js';
+import { checkReplacement } from '../../src/node/run/outputs.js';
+import { writeAtomically } from '../../src/storage/files.js';
+import { REPORT_FILE } from '../../src/storage/run-folder.js';
+import { TrainingError } from '../../src/training/loop/result.js';
+import { isInterruption } from '../../src/training/loop/stopping.js';
+import { checkRun, runTraining } from '../../src/training/run.js';
+import type { RunSpec } from '../../src/training/spec/spec.js';
+import { asUsage, EXIT, stopSignal, UsageError } from '../exit.js';
+import { REDIS_VARIABLE } from '../flags.js';
+import { printStatus } from '../output.js';
+import type { ConfiguredRun } from './configured-run.js';
+import { CONFIG_FILE, eliteIn, HEADER_START } from './folder.js';
+
+const HEADER = `${HEADER_START} finch resume takes the members, with their hyperparameters and
+# networks, from the checkpoint: to change those, train from a copy of this file.
+`;
+
+export function yamlOf({ document }: ConfiguredRun): string {
+  // Quotes keep a user's "None" or "1_000" from being read back as Python's.
+  const isAmbiguous = /"(None|inf|[+-]?\d+(_\d+)+(\.\d*)?)"/i.test(JSON.stringify(document));
+  return stringify(document, {
+    aliasDuplicateObjects: false,
+    lineWidth: 0,
+    ...(isAmbiguous && { defaultKeyType: 'PLAIN', defaultStringType: 'QUOTE_DOUBLE' }),
+  }).trimEnd();
+}
+
+/** The spec of a run that writes to a folder. */
+export function specIn(run: ConfiguredRun, runDir: string, overrides: object = {}): Promise<RunSpec> {
+  const url = run.cluster?.url ?? process.env[REDIS_VARIABLE];
+  if (run.cluster && !url)
+    throw new UsageError(`the cluster needs its url, as a setting or in the variable ${REDIS_VARIABLE}`);
+  return run.spec({
+    cluster: run.cluster && { ...run.cluster, url },
+    runDir,
+    saveElite: true,
+    logCsv: true,
+    ...overrides,
+  });
+}
+
+/** The checks of `--dry-run`, which loads no language model, and leaves a cluster and its devices alone. */
+export async function checkSpec(run: ConfiguredRun): Promise<void> {
+  if (!run.loadsModel) await asUsage(async () => checkRun(await run.spec(run.cluster ? { device: 'cpu' } : {})));
+}
+
+/** Throws what would keep a run from starting once the one in `runDir` is removed. */
+export function checkOverwrite(run: ConfiguredRun, runDir: string): Promise<void> {
+  return asUsage(async () => {
+    const spec = await specIn(run, runDir);
+    await checkReplacement({ ...spec, runDir });
+    await checkRun(spec, { withWorkers: true });
+  });
+}
+
+/** Resolves to what `--json` prints. A run that finished no generation has no elite. */
+export async function launch(run: ConfiguredRun, folder: string, resume: boolean): Promise<object> {
+  const stop = new AbortController();
+  let started = false;
+  void stopSignal().then(() => {
+    if (!started) process.exit(EXIT.interrupted);
+    printStatus('stopping, and saving the last finished generation. Press Ctrl-C again to quit at once');
+    stop.abort();
+  });
+  const configWriter = {
+    start(): Promise<void> {
+      started = true;
+      return writeAtomically(join(folder, CONFIG_FILE), [HEADER, yamlOf(run), '\n']);
+    },
+    generation() {},
+  };
+  const goOn = `To go on: finch resume ${folder}`;
+  const overrides = { resume: resume ? folder : undefined, signal: stop.signal, loggers: [configWriter] };
+  const spec = await asUsage(() => specIn(run, folder, overrides));
+  const { eliteFitness, steps, stopReason } = await runTraining(spec).catch((cause: unknown) => {
+    if (!(cause instanceof TrainingError)) throw started ? cause : new UsageError(messageOf(cause), { cause });
+    const trace = cause.stack?.replace(`${cause.name}: `, '') ?? cause.message;
+    throw new Error(started ? `${trace}\n${goOn}` : trace, { cause });
+  });
+
+  const elite = eliteIn(folder);
+  if (elite) printStatus(`the elite is ${elite}`);
+  if (existsSync(join(folder, REPORT_FILE))) printStatus(`the report is ${join(folder, REPORT_FILE)}`);
+  if (isInterruption(stopReason)) printStatus(`interrupted. ${goOn}`);
+  if (stopReason === 'aborted') process.exitCode = EXIT.interrupted;
+  return {
+    eliteFitness: Number.isFinite(eliteFitness) ? eliteFitness : null,
+    elitePath: elite ? resolve(elite) : null,
+    steps,
+    stopReason,
+    runDir: resolve(folder),
+  };
+}

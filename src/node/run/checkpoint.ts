@@ -1,0 +1,187 @@
+import { existsSync, statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import type { Member } from '../../agent/member/member.js';
+import type { Store } from '../../buffers/store.js';
+import { anyNumber, count, DAMAGED, parseOptions, z } from '../../core/options.js';
+import type { GenerationRecord } from '../../evolution/strategy.js';
+import { encodeDocument, type Format, hasFormat, readDocument } from '../../storage/document.js';
+import { assertWritable, writeAtomically } from '../../storage/files.js';
+import { PartStore, partName } from '../../storage/part-store.js';
+import { CHECKPOINT_FOLDER, LATEST } from '../../storage/run-folder.js';
+import { memberStepsOf, type RunState } from '../../training/loop/run-state.js';
+import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
+
+export const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
+
+/** Older generations' records go into parts of this many, which are written once and not with every checkpoint. */
+const GENERATIONS_PER_PART = 32;
+
+export const historySchema = z.array(
+  z.object({
+    generation: count,
+    memberSteps: count,
+    steps: count,
+    seconds: z.number(),
+    members: z.array(
+      z.object({
+        id: z.int(),
+        parent: z.int().nullable(),
+        mutation: z.string(),
+        fitness: anyNumber,
+        hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
+        hidden: z.record(z.string(), z.array(count)),
+        parameters: count,
+        metrics: z.record(z.string(), anyNumber),
+      }),
+    ),
+    eliteId: z.int(),
+    eliteFitness: anyNumber,
+  }),
+);
+
+const checkpointSchema = z.object({
+  seed: z.int(),
+  population: z.array(z.unknown()).min(1),
+  elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
+  nextId: count,
+  rows: z.string().optional(),
+  historyParts: z.array(partName),
+  replay: savedReplaySchema.optional(),
+  history: historySchema,
+});
+
+/** The checkpoint file that `path` means: itself, or the latest one in a checkpoint folder or a run folder. */
+function locate(path: string): string {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
+  const found = [join(path, LATEST), join(path, CHECKPOINT_FOLDER, LATEST)].find((file) => existsSync(file));
+  if (!found) throw new Error(`resume: the folder ${path} holds no checkpoint`);
+  return found;
+}
+
+/** Throws unless the records are those of the generations after the first `before`, each with every member. */
+function inOrder(records: GenerationRecord[], before: number, size: number): GenerationRecord[] {
+  if (records.every(({ generation, members }, i) => generation === before + i + 1 && members.length === size))
+    return records;
+  throw new Error('its history lacks a generation or a member');
+}
+
+/** For each run that `readCheckpoint` gave, the parts that already hold its buffer and need not be written again. */
+const savedSegments = new WeakMap<RunState, Segment[]>();
+
+/** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */
+export async function readCheckpoint(
+  path: string,
+  pop: readonly Member[],
+  store: Store | undefined,
+): Promise<RunState> {
+  const file = locate(path);
+  const member = (data: unknown) => pop[0].restore(data);
+  const { historyParts, replay, ...rest } = await readDocument(CHECKPOINT, file, (data) => {
+    const { population, elite, ...fields } = parseOptions(DAMAGED, checkpointSchema, data);
+    if (population.length !== pop.length)
+      throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
+    inOrder(fields.history, fields.historyParts.length * GENERATIONS_PER_PART, pop.length);
+    return { ...fields, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
+  });
+  const archived: GenerationRecord[] = [];
+  const parts = new PartStore(dirname(file));
+  for (const name of historyParts) {
+    const check = (data: unknown) => inOrder(parseOptions(DAMAGED, historySchema, data), archived.length, pop.length);
+    for (const record of await parts.read(name, check)) archived.push(record);
+  }
+  const history = [...archived, ...rest.history];
+  const run = { ...rest, history, replay: store && (await loadReplay(parts, replay, store)) };
+  savedSegments.set(run, replay?.segments ?? []);
+  return run;
+}
+
+/** Older checkpoints may still refer to parts that the latest no longer uses. */
+async function holdsOtherCheckpoints(folder: string): Promise<boolean> {
+  for (const name of await readdir(folder)) {
+    if (name !== LATEST && !name.endsWith('.tmp') && (await hasFormat(CHECKPOINT, join(folder, name)))) return true;
+  }
+  return false;
+}
+
+/** Whether a checkpoint has a finished generation. One that can't be read counts as having one, so that it is kept. */
+function hasProgress(file: string): Promise<boolean> {
+  return readDocument(CHECKPOINT, file, (data) => checkpointSchema.parse(data).elite !== undefined).catch(() => true);
+}
+
+interface CheckpointSettings {
+  folder: string;
+  /** Steps per member between checkpoints. Undefined saves after every generation, and keeps only the latest. */
+  every: number | undefined;
+  overwrite: boolean;
+  resume: string | undefined;
+}
+
+/** Keeps `latest.safetensors` in a folder current, and a numbered copy of each checkpoint unless told to overwrite. */
+export class CheckpointWriter {
+  private readonly historyParts: string[] = [];
+  private saved: RunState | undefined;
+  private readonly parts: PartStore;
+  private segments: Segment[];
+
+  private constructor(
+    private readonly settings: CheckpointSettings,
+    first: RunState,
+  ) {
+    this.parts = new PartStore(settings.folder);
+    // A run that is resumed into another folder has to write its buffer there.
+    const segments = savedSegments.get(first) ?? [];
+    this.segments = segments.every(({ part }) => this.parts.has(part)) ? segments : [];
+  }
+
+  /** Refuses a folder that can't be written, or that holds another run. */
+  static async open(option: string, settings: CheckpointSettings, first: RunState): Promise<CheckpointWriter> {
+    const { folder, overwrite, resume } = settings;
+    const latest = join(folder, LATEST);
+    await assertWritable(option, latest);
+    const isOwn = resume !== undefined && resolve(dirname(locate(resume))) === resolve(folder);
+    if (existsSync(latest) && !overwrite && !isOwn && (await hasProgress(latest))) {
+      throw new Error(
+        `${option}: ${folder} already holds a checkpoint. Pass it as resume, choose another folder, or set overwriteCheckpoints`,
+      );
+    }
+    return new CheckpointWriter(settings, first);
+  }
+
+  /** Saves if the generation that just finished passed a multiple of `every`. */
+  async afterGeneration(run: RunState): Promise<void> {
+    const { every = 1 } = this.settings;
+    const before = run.history.at(-2)?.memberSteps ?? 0;
+    if (Math.floor(memberStepsOf(run) / every) > Math.floor(before / every)) await this.save(run);
+  }
+
+  async save(run: RunState): Promise<void> {
+    if (run === this.saved) return;
+    const { folder, every, overwrite } = this.settings;
+    let archived = this.historyParts.length * GENERATIONS_PER_PART;
+    for (; archived + GENERATIONS_PER_PART <= run.history.length; archived += GENERATIONS_PER_PART) {
+      this.historyParts.push(await this.parts.write(run.history.slice(archived, archived + GENERATIONS_PER_PART)));
+    }
+    const replay = run.replay && (await saveReplay(this.parts, run.replay, this.segments));
+    this.segments = replay?.segments ?? [];
+    const bytes = encodeDocument(CHECKPOINT, {
+      ...run,
+      replay,
+      historyParts: this.historyParts,
+      history: run.history.slice(archived),
+    });
+    await writeAtomically(join(folder, LATEST), bytes);
+    const steps = memberStepsOf(run);
+    if (every !== undefined && !overwrite && steps > 0) {
+      await writeAtomically(join(folder, `step-${String(steps).padStart(9, '0')}.safetensors`), bytes);
+    }
+    this.saved = run;
+    if (replay && !(await holdsOtherCheckpoints(folder))) {
+      await this.parts.keepOnly([
+        ...this.historyParts,
+        ...replay.segments.map(({ part }) => part),
+        ...replay.priorityParts,
+      ]);
+    }
+  }
+}

@@ -1,0 +1,138 @@
+import type { MemberState } from '../../agent/member/state.js';
+import { loadFunction, resolveRef } from '../../core/modules.js';
+import { deviation, mean } from '../../core/statistics.js';
+import { show } from '../../core/text.js';
+import { warnOnce } from '../../core/warn.js';
+import type { VectorEnv } from '../../env/vector-env.js';
+import { AGENT_FITNESS } from '../../evolution/strategy.js';
+import type { Dispatcher } from '../jobs/dispatcher.js';
+import type { Diverged, Finished } from '../jobs/job.js';
+import type { Entrant, Score, Scorer } from '../loop/contracts.js';
+import { TrainingError } from '../loop/result.js';
+import type { RunState } from '../loop/run-state.js';
+import type { RunSpec } from '../spec/spec.js';
+import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from './evaluate.js';
+import { type EpisodeJob, frozenPolicy, type Played } from './worker-context.js';
+
+/** Unless `evalLoop` says otherwise, a fitness rests on at least this many episodes. */
+const MIN_EPISODES = 8;
+/** In each round of its confirmation, a member that may be the new elite plays this many times the usual episodes. */
+const CONFIRMATION = 4;
+/** Meeting the target ends the run, so it takes a second round, and more while the score is too close to call. */
+const MAX_ROUNDS = 8;
+
+function isZeroSum(episodes: readonly Episode[]): boolean {
+  return (
+    episodes.some(({ agentReturns = {} }) => Object.values(agentReturns).some(Boolean)) &&
+    episodes.every((episode) => episode.return === 0)
+  );
+}
+
+/** Scores members by whole episodes, on seeds that they all share. */
+export class EpisodeScorer implements Scorer<MemberState> {
+  /** How many episodes make a fitness. */
+  readonly episodes: number;
+
+  private constructor(
+    private readonly spec: RunSpec,
+    private readonly numEnvs: number,
+    private readonly fitness: FitnessFunction,
+  ) {
+    this.episodes = (spec.evalLoop ?? Math.ceil(MIN_EPISODES / numEnvs)) * numEnvs;
+  }
+
+  static async open(spec: RunSpec, { numEnvs, possibleAgents }: VectorEnv): Promise<EpisodeScorer> {
+    const agents = (spec.sumScores === false && possibleAgents?.length) || 1;
+    const { owner, fitness = (episodes: Episode[]) => mean(episodes.map((episode) => episode.return)) / agents } = spec;
+    const loaded =
+      typeof fitness === 'function'
+        ? fitness
+        : await loadFunction<FitnessFunction>(resolveRef(`${owner}: fitness`, fitness));
+    return new EpisodeScorer(spec, numEnvs, loaded);
+  }
+
+  async score(
+    jobs: Dispatcher,
+    run: RunState,
+    entrants: Entrant<MemberState>[],
+    step: number,
+  ): Promise<(Score<MemberState> | Diverged)[]> {
+    const seeds = episodeSeeds(this.episodes, run.seed, 'score', run.history.length + 1);
+    const results = await Promise.all(entrants.map((entrant) => this.play(jobs, entrant, seeds, step)));
+    const scores: (Score<MemberState> | Diverged)[] = [];
+    for (const [i, result] of results.entries()) {
+      const { slot, state } = entrants[i];
+      if (result.outcome === 'diverged') scores.push(result);
+      else {
+        const { episodes, random } = result;
+        const byAgent = this.spec.sumScores === false ? Object.entries(agentMeansOf(episodes)) : [];
+        const metrics = Object.fromEntries(byAgent.map(([id, score]) => [AGENT_FITNESS + id, score]));
+        const fitness = await this.fitnessOf(episodes, slot, step);
+        scores.push({ outcome: 'done', state: { ...state, random }, fitness, metrics });
+      }
+    }
+    const played = results.flatMap((result) => (result.outcome === 'done' ? result.episodes : []));
+    if (!this.spec.fitness && run.population.length > 1 && isZeroSum(played))
+      warnOnce(
+        "the agents' returns sum to 0 for every member, so selection has nothing to go on. Give a fitness function",
+      );
+    return scores;
+  }
+
+  /** The best of several noisy scores is biased upwards, so only fresh episodes count for the elite. */
+  async confirm(jobs: Dispatcher, run: RunState, entrant: Entrant<MemberState>, step: number): Promise<number> {
+    const { episodes, numEnvs } = this;
+    const { target = Infinity } = this.spec;
+    const scores: number[] = [];
+    const playMore = async (round: number): Promise<number> => {
+      const played: Episode[] = [];
+      const seeds = episodeSeeds(episodes * CONFIRMATION, run.seed, 'confirm', run.history.length, round);
+      const perJob = Math.ceil(seeds.length / numEnvs / Math.max(1, jobs.workers)) * numEnvs;
+      const running = Array.from({ length: Math.ceil(seeds.length / perJob) }, (_, i) =>
+        this.play(jobs, entrant, seeds.slice(i * perJob, (i + 1) * perJob), step),
+      );
+      for (const result of await Promise.all(running)) {
+        if (result.outcome === 'diverged') return -Infinity;
+        for (const episode of result.episodes) played.push(episode);
+      }
+      // The fitness function gets groups of the usual size, since a user's may be a count or a worst case.
+      while (played.length > 0) scores.push(await this.fitnessOf(played.splice(0, episodes), entrant.slot, step));
+      return mean(scores);
+    };
+    let confirmed = await playMore(0);
+    for (let round = 1; confirmed >= target && round < MAX_ROUNDS; round++) {
+      confirmed = await playMore(round);
+      const standardError = deviation(scores) / Math.sqrt(scores.length - 1);
+      if (confirmed - 2 * standardError >= target) break;
+    }
+    return confirmed;
+  }
+
+  private play(
+    jobs: Dispatcher,
+    { slot, state }: Entrant<MemberState>,
+    seeds: number[],
+    step: number,
+  ): Promise<Finished<Played>> {
+    const evaluation = { seeds, maxSteps: this.spec.evalSteps, withInfo: this.spec.fitness !== undefined };
+    const job: EpisodeJob = {
+      phase: 'evaluation',
+      slot,
+      state: frozenPolicy(state),
+      budget: 0,
+      device: 'cpu',
+      evaluation,
+    };
+    return jobs.run(job, step);
+  }
+
+  private async fitnessOf(episodes: Episode[], member: number, step: number): Promise<number> {
+    try {
+      const fitness = await this.fitness(episodes);
+      if (Number.isFinite(fitness)) return fitness;
+      throw new TypeError(`it must return a finite number, got ${show(fitness)}`);
+    } catch (cause) {
+      throw new TrainingError(`fitness() failed for member ${member} at step ${step}`, cause, { member, step });
+    }
+  }
+}

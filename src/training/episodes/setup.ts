@@ -1,0 +1,118 @@
+// The setup of a run whose members act in an environment.
+import type { Agent } from '../../agent/agent.js';
+import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
+import type { MemberState } from '../../agent/member/state.js';
+import { withChannelOrder, withDefaults } from '../../agent/population.js';
+import { isPlainData, loadFunction, type ModuleRef, type ResolvedRef, resolveRef } from '../../core/modules.js';
+import { NotPortable } from '../../core/not-portable.js';
+import { usingEnv } from '../../env/build-env.js';
+import { assertSameSpaces } from '../../env/space-data.js';
+import type { VectorEnv } from '../../env/vector-env.js';
+import type { WorkerRecipe } from '../jobs/job.js';
+import type { RunState } from '../loop/run-state.js';
+import type { Schedule } from '../loop/schedule.js';
+import type { PreparedRun, RunSetup } from '../setup.js';
+import { SCOPES } from '../spec/options.js';
+import type { RunSpec } from '../spec/spec.js';
+import { openReplay, type ReplaySource } from './replay-setup.js';
+import { EpisodeScorer } from './scorer.js';
+import { type Collector, type EpisodeCode, EpisodeContext } from './worker-context.js';
+
+interface Environments {
+  env: VectorEnv;
+  evalEnv: VectorEnv;
+}
+
+export function defaultSchedule(algorithm: Agent['algorithm']): Schedule {
+  const isShort = SCOPES.teamOffPolicy(algorithm);
+  return { maxSteps: isShort ? 50_000 : 1_000_000, evoSteps: isShort ? 2500 : 10_000 };
+}
+
+/** The recipe for workers, or else what stands in the way and how to change that. */
+async function recipeOf(
+  { source }: Agent,
+  { env, evalEnv }: Environments,
+  collector: Collector | ResolvedRef | undefined,
+): Promise<WorkerRecipe | NotPortable> {
+  const envClass = 'its class from a module and give makeEnv that file, with plain data as options';
+  const asModule = 'it from a module and pass { module }, with plain data as options';
+  if (!env.recipe) return new NotPortable('rebuild the environment', envClass);
+  if (!evalEnv.recipe) return new NotPortable('rebuild evalEnv', envClass);
+  const algorithm = await portableRef(source);
+  if (!algorithm) return algorithmNotPortable(source.algorithm);
+  if (typeof collector === 'function' || !isPlainData(collector?.options))
+    return new NotPortable('load collectRolloutsFn', asModule);
+  const { network } = source;
+  if (network && !(network.ref && isPlainData(network.ref.options)))
+    return new NotPortable('load the network', asModule);
+  const ownEvalEnv = evalEnv === env ? undefined : evalEnv.recipe;
+  const code: EpisodeCode = { algorithm, network: network?.ref, env: env.recipe, evalEnv: ownEvalEnv, collector };
+  return { code: [code] };
+}
+
+async function prepare(
+  spec: RunSpec,
+  envs: Environments,
+  schedule: Schedule,
+  replay: ReplaySource | undefined,
+  run: RunState<MemberState>,
+): Promise<PreparedRun> {
+  const [template] = spec.pop as Agent[];
+  // Episodes left open by an earlier run may be those of an environment with other options.
+  if (spec.resume === undefined) for (const state of run.population) state.episodes = undefined;
+  replay?.prepare(run);
+  const scorer = await EpisodeScorer.open(spec, envs.evalEnv);
+  const given = spec.collectRolloutsFn as Collector | ModuleRef | undefined;
+  const named = typeof given === 'object' ? resolveRef(`${spec.owner}: collectRolloutsFn`, given) : given;
+  // The collector is loaded here even for workers, so that a wrong module is reported before they start.
+  const collector = typeof named === 'object' ? await loadFunction<Collector>(named) : named;
+  return {
+    schedule,
+    source: replay ?? { inputs: () => [] },
+    scorer,
+    config: {
+      numEnvs: envs.env.numEnvs,
+      evalEpisodes: scorer.episodes,
+      net: structuredClone(run.population[0].net),
+      replay: replay?.config,
+    },
+    recipe: () => recipeOf(template, envs, named),
+    openContext: (control, envOptions) =>
+      EpisodeContext.open({ ...envs, source: template.source, collector }, control, envOptions),
+    recordingSource: () => ({ env: envs.evalEnv }),
+    start: () => replay?.start(run),
+    async close(closeJobs) {
+      await closeJobs();
+      replay?.end(run);
+    },
+  };
+}
+
+async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
+  const { owner, initHp, swapChannels } = spec;
+  const pop = spec.pop as Agent[];
+  const { algorithm } = pop[0];
+  for (const [key, env] of Object.entries(envs))
+    assertSameSpaces('the population', pop[0], `${key} (${env.name})`, env);
+  const defaults = defaultSchedule(algorithm);
+  const { maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
+  const schedule = { maxSteps, evoSteps, stride: algorithm.kind === 'offline' ? 1 : envs.env.numEnvs };
+  const replay = algorithm.kind === 'on-policy' ? undefined : await openReplay(spec, schedule);
+  return {
+    envName: envs.env.name,
+    members: pop.map((agent) =>
+      withChannelOrder(owner, initHp ? withDefaults(owner, agent, initHp) : agent, swapChannels),
+    ),
+    store: replay?.store,
+    prepare: (run) => prepare(spec, envs, schedule, replay, run as RunState<MemberState>),
+  };
+}
+
+/** Calls `use` with the run's environments open. Those that had to be built for that are closed afterwards. */
+export function withEpisodeSetup<T>(spec: RunSpec, use: (setup: RunSetup) => Promise<T>): Promise<T> {
+  return usingEnv(spec.owner, spec.env, (env) =>
+    usingEnv(`${spec.owner}: evalEnv`, spec.evalEnv ?? env, async (evalEnv) =>
+      use(await setupOf(spec, { env, evalEnv })),
+    ),
+  );
+}

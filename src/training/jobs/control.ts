@@ -1,0 +1,66 @@
+import { platform } from '../../core/platform.js';
+
+/** Thrown inside a job that was told to stop. */
+class Stopped extends Error {}
+
+/** How long a job may keep its thread's event loop waiting. */
+const YIELD_MS = 30;
+
+/** The memory that a run shares with its jobs: a stop flag, and for each slot its progress and whether its job runs. */
+export class Control {
+  private readonly cells: Int32Array;
+  private lastYield = performance.now();
+
+  constructor(readonly buffer: SharedArrayBuffer) {
+    this.cells = new Int32Array(buffer);
+  }
+
+  static create(slots: number): Control {
+    // Each slot has a cache line of its own, since threads write their progress on every step.
+    return new Control(new SharedArrayBuffer(64 * (slots + 1)));
+  }
+
+  stop(): void {
+    Atomics.store(this.cells, 0, 1);
+  }
+
+  report(slot: number, steps: number): void {
+    this.cells[16 * (slot + 1)] = steps;
+  }
+
+  stepsOf(slot: number): number {
+    return this.cells[16 * (slot + 1)];
+  }
+
+  setRunning(slot: number, running: boolean): void {
+    this.cells[16 * (slot + 1) + 1] = Number(running);
+  }
+
+  /** The steps that all slots have reported since `clear`. */
+  get steps(): number {
+    return this.total(0);
+  }
+
+  get running(): number {
+    return this.total(1);
+  }
+
+  clear(): void {
+    this.cells.fill(0, 1);
+  }
+
+  /** Call often in a job. Throws if the run has stopped, and now and then gives signals and timers their turn. */
+  yieldOrStop(): Promise<void> | undefined {
+    if (Atomics.load(this.cells, 0)) throw new Stopped('the run was stopped');
+    const now = performance.now();
+    if (now - this.lastYield < YIELD_MS) return undefined;
+    this.lastYield = now;
+    return platform.get().nextTurn();
+  }
+
+  private total(cell: number): number {
+    let total = 0;
+    for (let i = 16 + cell; i < this.cells.length; i += 16) total += this.cells[i];
+    return total;
+  }
+}

@@ -1,0 +1,72 @@
+// A job trains or scores one member. Its result depends on nothing but the job and the run's recipe, so it may run
+// anywhere, and again if its worker dies.
+import type { BaseState } from '../../agent/member/member.js';
+import type { Experience } from '../../buffers/sampler.js';
+import type { Device } from '../../engine/index.js';
+import type { ModelData } from '../../llm/model/data.js';
+
+export interface Job<State extends BaseState = BaseState> {
+  phase: 'training' | 'evaluation';
+  /** The member's index in the population, under which its progress and its failures are reported. */
+  slot: number;
+  state: State;
+  /** The steps to train for. Zero in an evaluation. */
+  budget: number;
+  device: Device;
+  /** What the member's last job of this generation handed on. */
+  carried?: unknown;
+  /** What the members gathered in the last round of this generation, in member order. */
+  received?: readonly Experience[];
+  /** Other members' frozen policies, for an environment in which they play. */
+  opponents?: readonly State[];
+  /** The environment's options, in place of those that it was made with. */
+  envOptions?: unknown;
+}
+
+export interface Trained<State extends BaseState = BaseState> {
+  state: State;
+  metrics: Record<string, number>;
+  experience?: Experience;
+  carried?: unknown;
+}
+
+/** The member's loss, weights, actions or fitness turned non-finite. */
+export interface Diverged {
+  outcome: 'diverged';
+  state: BaseState;
+  cause: string;
+}
+
+export interface Failed {
+  outcome: 'failed';
+  error: unknown;
+  /** The steps that the job had taken. */
+  steps: number;
+  phase: Job['phase'] | 'setting up';
+  /** The environment's process died, so another attempt may succeed. */
+  died?: boolean;
+}
+
+export type Finished<Output> = ({ outcome: 'done'; seconds: number } & Output) | Diverged;
+
+/** `log` is what the job has for the calling thread's files, whatever its outcome. */
+export type JobResult<Output = object> = (Finished<Output> | Failed) & { log?: unknown };
+
+/** The live objects that one thread runs a run's jobs on: its algorithm, and its environments or its model. */
+export interface WorkerContext<J extends Job = Job> {
+  /** Tell `advance` of each step, and await the promise if it returns one. */
+  train(job: J, advance: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<Trained>;
+  evaluate(job: J, port?: MessagePort): Promise<object>;
+  /** The `log` of the job that has just ended. */
+  takeLog?(job: J): unknown;
+  close(): Promise<void>;
+}
+
+/** All that another thread or machine needs to build a run's `WorkerContext`. */
+export interface WorkerRecipe {
+  /** The run's code, named by module. The key that a refusal names is the one within each of these objects. */
+  code: object[];
+  /** Plain data that names no code. */
+  data?: unknown;
+  model?: ModelData;
+}

@@ -1,0 +1,55 @@
+// What the loop is handed: where members' data comes from, how they are scored, and where the run's output goes.
+import type { BaseState } from '../../agent/member/member.js';
+import type { VectorEnv } from '../../env/vector-env.js';
+import type { Excerpt } from '../../llm/gyms/excerpts.js';
+import type { Dispatcher } from '../jobs/dispatcher.js';
+import type { Diverged, Job } from '../jobs/job.js';
+import type { RunInfo, RunSummary } from './logger.js';
+import type { RunState } from './run-state.js';
+
+/** Says what members train on: rollouts, replay, a dataset or prompts. */
+export interface DataSource<State extends BaseState = BaseState> {
+  /** For the round that starts after `step` steps: what each member's job holds beside the member and its budget. */
+  inputs(run: RunState<State>, members: readonly State[], step: number): Partial<Job<State>>[];
+}
+
+/** A member that is to be scored, with what its last job of the generation handed on. */
+export type Entrant<State extends BaseState = BaseState> = Pick<Job<State>, 'slot' | 'state' | 'carried'>;
+
+export interface Score<State extends BaseState = BaseState> {
+  outcome: 'done';
+  /** The entrant after scoring, which may have drawn from its random stream. */
+  state: State;
+  fitness: number;
+  metrics: Record<string, number>;
+}
+
+/** Scores a population: by episodes, or by held-out rows. `step` is where the generation ends. */
+export interface Scorer<State extends BaseState = BaseState> {
+  score(
+    jobs: Dispatcher,
+    run: RunState,
+    entrants: Entrant<State>[],
+    step: number,
+  ): Promise<(Score<State> | Diverged)[]>;
+  /** A fresh score for a member that seems to beat the elite. Not needed where scoring has no noise. */
+  confirm?(jobs: Dispatcher, run: RunState, entrant: Entrant<State>, step: number): Promise<number>;
+  /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
+  rescoresElite?(run: RunState): boolean;
+}
+
+/** What a report can show of a member: an episode of an environment, or its answers to a few rows. */
+export type RecordingSource = { env: VectorEnv } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> };
+
+/** Everything that a run writes or prints. */
+export interface RunOutputs {
+  /** `signal` fires when the run is interrupted. */
+  start(run: RunState, info: RunInfo, source: RecordingSource, signal: AbortSignal): Promise<void>;
+  /** Called several times a second, with the steps so far, summed over the members. */
+  progress(steps: number): void;
+  generation(run: RunState): Promise<void>;
+  /** Called when the last generation is done, while jobs can still run. */
+  finish(run: RunState): Promise<void>;
+  /** Called last, however the run ended, to save its last finished generation. */
+  end(run: RunState, summary: RunSummary): Promise<void>;
+}

@@ -1,0 +1,22 @@
+import type { BaseState } from '../../agent/member/member.js';
+import type { Store } from '../../buffers/store.js';
+import type { GenerationRecord } from '../../evolution/strategy.js';
+
+/** A run as it stands after a finished generation, before selection. A checkpoint holds exactly this. */
+export interface RunState<State extends BaseState = BaseState> {
+  seed: number;
+  population: State[];
+  /** The best member of the whole run, and its fitness on the episodes that confirmed it. */
+  elite: { state: State; fitness: number } | undefined;
+  /** The lowest id that no member of the run has had. */
+  nextId: number;
+  history: GenerationRecord[];
+  /** The population's replay buffer or dataset. It is one object for the whole run, changed between generations. */
+  replay: Store | undefined;
+  /** Identifies the rows that a language model learns from and is scored on. */
+  rows?: string;
+}
+
+export function memberStepsOf(run: RunState): number {
+  return run.history.at(-1)?.memberSteps ?? 0;
+}

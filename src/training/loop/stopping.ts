@@ -1,0 +1,48 @@
+// When a run stops, and why.
+
+/** How the console and the report word each way in which a run can end. */
+export const STOP_LABELS = {
+  target: 'Reached the target',
+  maxSteps: 'Used all steps',
+  aborted: 'Stopped',
+  error: 'Failed',
+};
+
+export type StopReason = Exclude<keyof typeof STOP_LABELS, 'error'>;
+
+/** @internal Whether a run that stopped for this reason has steps left that resuming it would take. */
+export function isInterruption(reason: StopReason): boolean {
+  return reason !== 'target' && reason !== 'maxSteps';
+}
+
+interface Limits {
+  maxSteps?: unknown;
+  target?: unknown;
+  signal?: AbortSignal;
+}
+
+/** @internal The limit that a run has reached with its last finished generation, if any. */
+export function limitReached(
+  { maxSteps, target }: Limits,
+  last: { memberSteps: number; eliteFitness: number } | undefined,
+): StopReason | undefined {
+  if (last && typeof target === 'number' && last.eliteFitness >= target) return 'target';
+  return last && typeof maxSteps === 'number' && last.memberSteps >= maxSteps ? 'maxSteps' : undefined;
+}
+
+/** @internal Watches for what stops a run in the middle of a generation. */
+export class Interruption {
+  private readonly controller = new AbortController();
+  /** Fires when the run is to stop. Its `reason` is the `StopReason`. */
+  readonly signal = this.controller.signal;
+  private readonly onAbort = (): void => this.controller.abort('aborted');
+
+  constructor(private readonly limits: Limits) {
+    if (limits.signal?.aborted) this.onAbort();
+    limits.signal?.addEventListener('abort', this.onAbort);
+  }
+
+  close(): void {
+    this.limits.signal?.removeEventListener('abort', this.onAbort);
+  }
+}

@@ -1,0 +1,237 @@
+// AgentTrainer's config: the run's options under its own keys, and the settings of its model, rows and rollouts.
+import {
+  type Hyperparameters,
+  isTunable,
+  parseHyperparameters,
+  parseRanges,
+  type SearchRange,
+} from '../../agent/algorithm/hyperparameters.js';
+import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
+import { assertWorkersOrCluster } from '../../cluster/address.js';
+import { count, isRecord, matching, parseOptions, pathSchema, section, whole, z } from '../../core/options.js';
+import { nest, type Override } from '../../core/overrides.js';
+import { foldName, show, suggest } from '../../core/text.js';
+import type { MultiFrequencyOptions } from '../../evolution/multi-frequency.js';
+import type { MutationOptions } from '../../evolution/mutations.js';
+import type { PB2Options } from '../../evolution/pb2.js';
+import type { MutationStrategy, SelectionStrategy } from '../../evolution/strategy.js';
+import type { TournamentOptions } from '../../evolution/tournament.js';
+import type { LlmAgent } from '../../llm/agent.js';
+import { secondsSchema } from '../../llm/gyms/failures.js';
+import { type LoraOptions, loraSchema } from '../../llm/lora.js';
+import { stopSchema } from '../../llm/prompts.js';
+import { argsSchema } from '../../llm/rollouts/workflows.js';
+import { type Inputs, type OptionGroup, option, shapeOf, type Values } from './option.js';
+import { COMMON, FILES, LENGTH, LLM, TRACKING } from './options.js';
+import { translateRllmKeys } from './rllm-keys.js';
+
+/** @internal */
+export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+
+type RunOptions = typeof LENGTH & typeof COMMON & typeof FILES & typeof TRACKING & typeof LLM;
+type KeyOf<Name extends keyof RunOptions> = NonNullable<RunOptions[Name]['types']>['trainerKey'];
+
+/** The run's options whose keys are a prefix and a name, by that name. */
+type RunOptionsAt<Prefix extends string> = {
+  [Name in keyof RunOptions as KeyOf<Name> extends `${Prefix}${infer Rest}`
+    ? Exclude<Rest, `${string}.${string}`>
+    : never]: RunOptions[Name];
+};
+
+function runOptionsAt<Prefix extends string>(prefix: Prefix): RunOptionsAt<Prefix> {
+  const pattern = new RegExp(`^${prefix}(\\w+)$`);
+  const all = Object.values({ ...LENGTH, ...COMMON, ...FILES, ...TRACKING, ...LLM });
+  return Object.fromEntries(
+    all.flatMap(
+      (each) =>
+        each.keys.trainer
+          ?.match(pattern)
+          ?.slice(1)
+          .map((name) => [name, each]) ?? [],
+    ),
+  ) as RunOptionsAt<Prefix>;
+}
+
+type Selection =
+  | (TournamentOptions & { strategy?: 'tournament' })
+  | (MultiFrequencyOptions & { strategy: 'multi_frequency' })
+  | SelectionStrategy<Hyperparameters, LlmAgent>;
+type Mutation =
+  | (MutationOptions & { strategy?: 'random' })
+  | (PB2Options & { strategy: 'pb2' })
+  | MutationStrategy<Hyperparameters, LlmAgent>;
+
+const strategy = <Input>() =>
+  (
+    matching('an object', (value) => isRecord(value) && !Array.isArray(value)) as z.ZodType<
+      Record<string, unknown>,
+      Input
+    >
+  ).optional();
+const files = z
+  .union([pathSchema, z.array(pathSchema).min(1)], { error: 'must be a path or a list of paths' })
+  .optional();
+
+const SECTIONS = {
+  model: {
+    /** A hub id or a folder. Default: SmolLM2-135M-Instruct. */
+    name: option(pathSchema.default(DEFAULT_MODEL)),
+    /** The model's branch or commit on the hub. */
+    revision: option(z.string().optional()),
+    /** The adapter's shape. */
+    lora: option((loraSchema as z.ZodType<LoraOptions & { rank: number }, LoraOptions>).optional()),
+    /** The folder of an adapter to start from, in place of `lora`. */
+    adapter: option(pathSchema.optional()),
+    /** Variables for the chat template. */
+    templateVariables: option(z.record(z.string(), z.unknown()).optional()),
+  },
+  data: {
+    /** Rows in an iteration. Default 8. */
+    trainBatchSize: option(count.default(8)),
+    /** Rows that are validated at a time. Default: all. */
+    valBatchSize: option(count.optional()),
+    /** A limit on the tokens of a first prompt. */
+    maxPromptLength: option(count.optional()),
+    /** A limit on the tokens of all the model's turns. */
+    maxResponseLength: option(count.optional()),
+    /** Gives each pass over the rows its own order. Default true. */
+    shuffle: option(z.boolean().default(true)),
+    /** Files of rows, in place of `trainDataset`. */
+    trainFiles: option(files),
+    /** Files of rows, in place of `valDataset`. */
+    valFiles: option(files),
+  },
+  rollout: {
+    /** A limit on the turns of one conversation. Default 10. */
+    maxTurns: option(count.default(10)),
+    /** Rollouts that one member may have open at once. Default 64. */
+    concurrency: option(count.default(64)),
+    /** Seconds that a rollout may take. Default: no limit. */
+    timeout: option(secondsSchema.default(Infinity)),
+    /** Seconds that your code may take to answer. Default: 60, or just above `timeout`. */
+    stallTimeout: option(secondsSchema.optional()),
+    /** How often a failed rollout is tried again. Default 1. */
+    retries: option(whole.max(100).default(1)),
+    /** Does not train on rollouts that a limit ended. Default false. */
+    maskOverlong: option(z.boolean().default(false)),
+    /** Text that ends a turn. */
+    stop: option(stopSchema),
+  },
+  training: runOptionsAt('training.'),
+  population: {
+    /** Members. Default 2. */
+    size: option(count.max(4096).default(2)),
+    /** The ranges of the hyperparameters that evolve, or false for none. */
+    search: option(z.custom<Record<string, SearchRange> | false>().optional()),
+  },
+  evolution: {
+    /** False trains the members side by side. Default true. */
+    enabled: option(z.boolean().default(true)),
+    ...runOptionsAt('evolution.'),
+    /** A selection strategy, or the options of the built-in one that `strategy` names: `tournament` or `multi_frequency`. */
+    tournament: option(strategy<Selection>()),
+    /** A mutation strategy, or the options of the built-in one that `strategy` names: `random` or `pb2`. */
+    mutation: option(strategy<Mutation>()),
+  },
+  validation: {
+    ...runOptionsAt('validation.'),
+    /** Rollouts for each row. Default 1. */
+    samples: option(count.default(1)),
+    /** The sampling temperature. Default: 0 for one sample, or else the algorithm's. */
+    temperature: option(z.number().min(0).optional()),
+    /** The reward that counts as correct. Default 1. */
+    passReward: option(z.number().default(1)),
+  },
+  checkpoint: runOptionsAt('checkpoint.'),
+  tracking: {
+    /** A JSON Lines file for every rollout's task, messages and steps. */
+    trajectories: option(pathSchema.optional()),
+    ...runOptionsAt('tracking.'),
+  },
+};
+
+const TOP_LEVEL = {
+  ...runOptionsAt(''),
+  /** Laid over the constructor's `agentArgs`. */
+  agentArgs: option(argsSchema),
+  /** Laid over the constructor's `envArgs`. */
+  envArgs: option(argsSchema),
+  /** Laid over the constructor's `workflowArgs`. */
+  workflowArgs: option(argsSchema),
+  /** The switch of rLLM's, which must agree with whether `workflowClass` is given. */
+  useWorkflow: option(z.boolean().optional()),
+};
+
+type Sections = typeof SECTIONS;
+
+/** An `AgentTrainer`'s config as a nested object. `Hp` is its algorithms' hyperparameters. */
+export type TrainerSettings<Hp> = { [Name in keyof Sections]?: Inputs<Sections[Name]> } & Inputs<typeof TOP_LEVEL> & {
+    algorithm?: { name?: 'GRPO' | 'LLMPPO' | 'LLMREINFORCE' } & Partial<Hp>;
+  };
+
+/** The settings of an `AgentTrainer`, with their defaults filled in. */
+export type TrainerConfig = { [Name in keyof Sections]: Values<Sections[Name]> } & Values<typeof TOP_LEVEL> & {
+    /** A hyperparameter that is searched is here only if it was given. */
+    algorithm: { name: string } & Hyperparameters;
+  };
+
+/** The config's schema, with some fields of its sections replaced. */
+function schemaOf(algorithm: z.ZodType, replaced: Record<string, Record<string, z.ZodType>> = {}): z.ZodType {
+  const sectionOf = ([name, group]: [string, OptionGroup]) => [name, section({ ...shapeOf(group), ...replaced[name] })];
+  const { model, ...sections } = Object.fromEntries(Object.entries(SECTIONS).map(sectionOf));
+  return z.strictObject({ model, algorithm, ...sections, ...shapeOf(TOP_LEVEL) });
+}
+
+/** @internal The schema with the hyperparameters' names spelled out, for matching keys and suggesting them. */
+export function trainerKeys(algorithms: readonly LlmAlgorithm[]): z.ZodType {
+  const names = algorithms.flatMap(({ hyperparameters }) => Object.keys(hyperparameters));
+  const each = (schema: z.ZodType) => z.strictObject(Object.fromEntries(names.map((name) => [name, schema])));
+  return schemaOf(each(z.unknown()).extend({ name: z.string() }), {
+    population: { search: each(z.looseObject({})) },
+    evolution: { tournament: argsSchema, mutation: argsSchema },
+  });
+}
+
+function assertConsistent(owner: string, config: TrainerConfig): void {
+  const { evolution, model, checkpoint, runDir } = config;
+  assertWorkersOrCluster(owner, config);
+  if (!evolution.enabled && (evolution.tournament || evolution.mutation || evolution.evoSteps))
+    throw new TypeError(`${owner}: evolution.enabled is false, so its other keys do not apply`);
+  if (model.adapter && model.lora)
+    throw new TypeError(`${owner}: model.lora does not apply with model.adapter, which has its own shape`);
+  if ((checkpoint.steps !== undefined || checkpoint.overwrite) && !checkpoint.path && !runDir)
+    throw new TypeError(
+      `${owner}: checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go`,
+    );
+}
+
+/** @internal Lays settings in Finch's or rLLM's spelling over the defaults, and finds their algorithm among those given. */
+export function resolveTrainerConfig(
+  owner: string,
+  given: Override[],
+  algorithms: readonly LlmAlgorithm[],
+): { config: TrainerConfig; algorithm: LlmAlgorithm } {
+  const nested = nest(owner, trainerKeys(algorithms), translateRllmKeys(owner, given));
+  const schema = schemaOf(z.looseObject({ name: z.string().default('GRPO') }).prefault({}));
+  const parsed = parseOptions(owner, schema, nested) as TrainerConfig;
+  assertConsistent(owner, parsed);
+  const { name, ...rest } = parsed.algorithm;
+  const names = algorithms.map((known) => known.name);
+  const algorithm = algorithms.find((candidate) => foldName(candidate.name) === foldName(name));
+  if (!algorithm) throw new TypeError(`${owner}: algorithm.name is ${show(name)}. ${suggest(name, names)}`);
+  const { hyperparameters, defaults } = algorithm;
+  const hp = parseHyperparameters(`${owner}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
+  const { size, search: ranges = {} } = parsed.population;
+  const search = ranges !== false && parseRanges(`${owner}: in population`, hyperparameters, ranges);
+  const isSearched = (key: string): boolean => {
+    const entry = hyperparameters[key];
+    return search !== false && (key in search || (isTunable(entry) && entry.search !== undefined));
+  };
+  const maxNewTokens = parsed.data.maxResponseLength ?? defaults.maxNewTokens;
+  const fixed = Object.entries({ ...defaults, maxNewTokens }).filter(([key]) => !isSearched(key));
+  const complete = {
+    algorithm: { name: algorithm.name, ...Object.fromEntries(fixed), ...hp },
+    population: { size, search },
+  };
+  return { config: { ...parsed, ...complete }, algorithm };
+}
