@@ -57,6 +57,15 @@ export type {
   TeamActContext,
   TeamReplayContext,
 } from './src/agent/algorithm/team-definition.js';
+export {
+  type Episode,
+  type EvaluateOptions,
+  type Evaluation,
+  evaluate,
+  type FitnessFunction,
+} from './src/agent/collecting/episodes.js';
+export { type CollectRollouts, collectRollouts } from './src/agent/collecting/rollouts.js';
+export { collectTransitions } from './src/agent/collecting/transitions.js';
 export type { LearnOptions, Member } from './src/agent/member/member.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
@@ -106,9 +115,11 @@ export { type TournamentOptions, TournamentSelection } from './src/evolution/tou
 export { type ExportOptions, exportPolicy } from './src/export/export-policy.js';
 export type { LlmAgent } from './src/llm/agent.js';
 export type { LlmBatch } from './src/llm/examples.js';
+export { type EvaluateLlmOptions, evaluateLlm } from './src/llm/gyms/evaluate.js';
 export type { LlmEvaluation } from './src/llm/gyms/gym.js';
 export { ReasoningGym, type ReasoningGymOptions, type RewardFunction } from './src/llm/gyms/reasoning.js';
 export { PreferenceGym, SftGym, type SupervisedGymOptions } from './src/llm/gyms/supervised.js';
+export type { RolloutReport } from './src/llm/gyms/transcripts.js';
 export { type LanguageModel, loadModel } from './src/llm/language-model.js';
 export type { LoraOptions } from './src/llm/lora.js';
 export type { LoadModelOptions } from './src/llm/model/files.js';
@@ -160,17 +171,6 @@ export {
   trainOffPolicy,
   trainOnPolicy,
 } from './src/training/api/training-functions.js';
-export { type CollectRollouts, collectRollouts } from './src/training/episodes/collect-rollouts.js';
-export { collectTransitions } from './src/training/episodes/collect-transitions.js';
-export {
-  type Episode,
-  type EvaluateOptions,
-  type Evaluation,
-  evaluate,
-  type FitnessFunction,
-} from './src/training/episodes/evaluate.js';
-export { type EvaluateLlmOptions, evaluateLlm } from './src/training/llm/evaluate.js';
-export type { RolloutReport } from './src/training/llm/transcripts.js';
 export type { Logger, RunInfo, RunSummary } from './src/training/loop/logger.js';
 export {
   type GenerationEvent,

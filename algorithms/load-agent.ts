@@ -4,7 +4,7 @@ import type { Hyperparameters } from '../src/agent/algorithm/hyperparameters.js'
 import { isLlmKind, type LlmAlgorithm } from '../src/agent/algorithm/llm-definition.js';
 import { resolveAlgorithm } from '../src/agent/algorithm/source.js';
 import { agentFiles } from '../src/agent/member/agent-files.js';
-import type { Member, Source } from '../src/agent/member/member.js';
+import type { LoadedAlgorithm, Member } from '../src/agent/member/member.js';
 import { resolveNetwork } from '../src/agent/member/network-source.js';
 import { readMember } from '../src/agent/member/stored-state.js';
 import type { ModuleRef } from '../src/core/modules.js';
@@ -52,7 +52,7 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
   const { algorithm, model, network } = parseOptions('loadAgent', schema, options);
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
   const isAdapter = agentFiles.get().isFolder(file) ?? model !== undefined;
-  const findAlgorithm = (name: string = SFT.name): Source<AlgorithmBase> => {
+  const findAlgorithm = (name: string = SFT.name): LoadedAlgorithm<AlgorithmBase> => {
     const found = given?.algorithm ?? ALGORITHMS.find((candidate) => candidate.name === name);
     if (!found) throw new Error(`its algorithm "${name}" is not built in. Supply it: loadAgent(path, { algorithm })`);
     if (isLlmKind(found.kind) !== isAdapter)
@@ -63,11 +63,11 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
   };
   if (isAdapter && network !== undefined)
     throw new TypeError("loadAgent: network does not apply to a language model's adapter");
-  if (isAdapter) return loadLlmAgent(file, model, (name) => findAlgorithm(name) as Source<LlmAlgorithm>);
+  if (isAdapter) return loadLlmAgent(file, model, (name) => findAlgorithm(name) as LoadedAlgorithm<LlmAlgorithm>);
   if (model !== undefined)
     throw new TypeError(`loadAgent: model applies to an adapter's folder, but ${file} is a file`);
   const custom = await resolveNetwork('loadAgent', network);
-  const sourceOf = (name: string) => findAlgorithm(name) as Source<Algorithm>;
+  const sourceOf = (name: string) => findAlgorithm(name) as LoadedAlgorithm<Algorithm>;
   const state = await readMember(file, (name) => sourceOf(name).algorithm, custom?.code);
   return new Agent({ ...sourceOf(state.algorithm), network: custom }, state);
 }

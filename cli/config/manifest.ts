@@ -1,7 +1,7 @@
 // The keys of AgileRL's manifest that Finch names differently, has no use for, or cannot honour.
 
 import { ALGORITHMS } from '../../algorithms/built-in.js';
-import { type AlgorithmBase, spreadRate } from '../../src/agent/algorithm/definition.js';
+import { type AlgorithmBase, expandLearningRate } from '../../src/agent/algorithm/definition.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { show } from '../../src/core/text.js';
 import { GROUPS } from '../../src/training/spec/options.js';
@@ -121,7 +121,7 @@ function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmB
     isAmong(wanted, Object.keys(hyperparametersOf(owner)).join(' '));
   const as = (key: string, value = entry.value): Entry => moved(entry, section, [key, ...rest], value);
   if (name === undefined || has(algorithm)) return [entry];
-  const rates = isAmong(name, 'lr') ? Object.keys(spreadRate(algorithm.definition, { lr: 0 }) as object) : [];
+  const rates = isAmong(name, 'lr') ? Object.keys(expandLearningRate(algorithm.definition, { lr: 0 }) as object) : [];
   if (rates.length > 0) return rates.map((rate) => ({ ...as(rate), implied: true }));
   if (isLlmKind(algorithm.kind)) {
     if (isAmong(name, 'lr_actor')) return [as('lr')];

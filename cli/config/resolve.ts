@@ -3,7 +3,7 @@
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
-import type { Source } from '../../src/agent/member/member.js';
+import type { LoadedAlgorithm } from '../../src/agent/member/member.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { GROUPS } from '../../src/training/spec/options.js';
@@ -65,7 +65,7 @@ async function algorithmOf(
   file: string,
   entries: Entry[],
   warnings: Warnings,
-): Promise<Source<AlgorithmBase> & { implied: Entry[] }> {
+): Promise<LoadedAlgorithm<AlgorithmBase> & { implied: Entry[] }> {
   const own = entries.filter((entry) => isAmong(after(entry, 'algorithm')?.[0], 'name module export_name options'));
   const schema = z.strictObject({ algorithm: namedCodeSchema.prefault({}) });
   const { tree, origins } = assemble(schema, own, undefined, warnings);
@@ -96,7 +96,7 @@ async function algorithmOf(
   return { algorithm, implied };
 }
 
-export interface Resolved extends Source<AlgorithmBase> {
+export interface Resolved extends LoadedAlgorithm<AlgorithmBase> {
   config: Config;
   schema: z.ZodType<Config>;
 }

@@ -3,11 +3,11 @@
 import { ENV_IDS } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import type { Algorithm } from '../../src/agent/algorithm/definition.js';
+import { collectTransitions } from '../../src/agent/collecting/transitions.js';
 import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { imagesIn, looksChannelsLast } from '../../src/nn/images.js';
-import { collectTransitions } from '../../src/training/episodes/collect-transitions.js';
 import { defaultCapacity, epsilonOf } from '../../src/training/episodes/replay-options.js';
 import { defaultSchedule } from '../../src/training/episodes/setup.js';
 import { idOf, moduleOf, openEnv } from '../config/environments.js';

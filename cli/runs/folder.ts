@@ -39,7 +39,7 @@ export function hasOwnConfig(folder: string): boolean {
 export function isRunFolder(folder: string): boolean {
   const has = (...path: string[]): boolean => existsSync(join(folder, ...path));
   if (has(CONFIG_FILE)) return hasOwnConfig(folder) && has(library.CONFIG_FILE);
-  return has(library.CHECKPOINT_FOLDER, library.LATEST);
+  return has(library.CHECKPOINT_FOLDER, library.LATEST_CHECKPOINT_FILE);
 }
 
 /** The path of a run folder's elite, if it has one. */

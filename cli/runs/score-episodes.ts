@@ -1,8 +1,8 @@
 import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
+import { evaluate } from '../../src/agent/collecting/episodes.js';
 import { assertSameSpaces } from '../../src/env/space-data.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
-import { evaluate } from '../../src/training/episodes/evaluate.js';
 import { isModulePath } from '../config/entry.js';
 import { openEnv } from '../config/environments.js';
 import { asUsage, UsageError } from '../exit.js';

@@ -28,7 +28,14 @@ import type { Hyperparameters } from './algorithm/hyperparameters.js';
 import { Learner } from './learning/learner.js';
 import { learnOffPolicy } from './learning/replay-update.js';
 import { learnOnPolicy } from './learning/rollout-update.js';
-import { cloneSchema, isMember, type LearnOptions, learningDevice, Member, type Source } from './member/member.js';
+import {
+  cloneSchema,
+  isMember,
+  type LearnOptions,
+  type LoadedAlgorithm,
+  learningDevice,
+  Member,
+} from './member/member.js';
 import type { NetworkSource } from './member/network-source.js';
 import { rewardScale } from './member/normalizers.js';
 import { type MemberState, spacesOf } from './member/state.js';
@@ -42,7 +49,7 @@ export interface ActBatchOptions {
 }
 
 /** @internal The code that an agent runs: its algorithm, and its custom network if it has one. */
-export type AlgorithmSource<Hp = Hyperparameters> = Source<Algorithm<Hp>> & { network?: NetworkSource };
+export type AgentCode<Hp = Hyperparameters> = LoadedAlgorithm<Algorithm<Hp>> & { network?: NetworkSource };
 
 const deterministic = z.boolean().default(true);
 const masksSchema = matching<ActBatchOptions['actionMasks']>(
@@ -55,7 +62,7 @@ const changesSchema = cloneSchema.extend({ weights: z.record(z.string(), z.unkno
 /** One member of a population: a policy that acts, learns, and can be copied and saved. */
 export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   /** @internal */
-  readonly source: AlgorithmSource<Hp>;
+  readonly source: AgentCode<Hp>;
   /** @internal */
   readonly learner: Learner;
   private readonly actors = new BoundedCache<Actor>(8);
@@ -63,7 +70,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   private readonly writeMask: MaskWriter;
 
   /** @internal Takes ownership of `state`. */
-  constructor(source: AlgorithmSource<Hp>, state: MemberState) {
+  constructor(source: AgentCode<Hp>, state: MemberState) {
     super();
     this.source = source;
     this.learner = new Learner(source.algorithm.definition, state, source.network?.code);
@@ -177,7 +184,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     changes: { hp?: Partial<Hp> & { lr?: number }; weights?: Record<string, Float32Array>; mutation?: string } = {},
   ): Agent<Hp> {
     const { weights, ...rest } = parseOptions('clone', changesSchema, changes);
-    const copy = this.changed(rest);
+    const copy = this.cloneWith(rest);
     const { state } = copy;
     for (const [name, values] of Object.entries(weights)) {
       if (!Object.hasOwn(state.networks, name)) {
@@ -196,14 +203,14 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** @internal */
-  restore(data: unknown): MemberState {
+  parseState(data: unknown): MemberState {
     const state = parseMember(data);
     assertSameSpaces('its members', spacesOf(state), 'pop', this);
     return fitToAlgorithm(state, this.algorithm as Algorithm, this.source.network?.code);
   }
 
   /** @internal */
-  assertLike(label: string, other: this): void {
+  assertCompatible(label: string, other: this): void {
     assertSameSpaces(label, other, 'the others', this);
     const [own, theirs] = [this, other].map(({ source: { network } }) =>
       network?.ref ? JSON.stringify(network.ref) : network?.code,
@@ -212,7 +219,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** @internal */
-  measure({ networks }: MemberState): { hidden: Record<string, number[]>; parameters: number } {
+  sizeOf({ networks }: MemberState): { hidden: Record<string, number[]>; parameters: number } {
     const hidden = Object.entries(networks).map(([name, { architecture }]) => [
       name,
       architecture.hidden.map(({ width }) => width),

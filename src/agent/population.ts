@@ -9,7 +9,7 @@ import type { VectorEnv } from '../env/vector-env.js';
 import type { CustomNetwork } from '../nn/custom.js';
 import { imagesIn, looksChannelsLast } from '../nn/images.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
-import { Agent, type AlgorithmSource } from './agent.js';
+import { Agent, type AgentCode } from './agent.js';
 import type { Algorithm } from './algorithm/definition.js';
 import { fixedValues, type Hyperparameters } from './algorithm/hyperparameters.js';
 import {
@@ -96,7 +96,7 @@ function assertOptionsApply(
   if (reason) throw new TypeError(`${OWNER}: ${reason}`);
 }
 
-function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
+function build(source: AgentCode, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
   const { definition } = source.algorithm;
   assertSupportsEnv(source.algorithm, env);
   const baseStates = initialMembers(source.algorithm, options);
@@ -121,7 +121,7 @@ function build(source: AlgorithmSource, env: VectorEnv, options: z.output<typeof
  * @internal Creates the members of a population that acts in an environment. Returns a promise only if the environment
  * has to be built or a custom network has to be loaded.
  */
-export function createAgents(source: AlgorithmSource, given: unknown): MaybePromise<Agent[]> {
+export function createAgents(source: AgentCode, given: unknown): MaybePromise<Agent[]> {
   const options = parseOptions(OWNER, schema, given);
   const network = resolveNetwork(OWNER, options.network);
   if (!isPromise(network) && !needsBuilding(options.env))

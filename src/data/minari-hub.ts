@@ -5,7 +5,7 @@ import { show } from '../core/text.js';
 import { type HubFile, type HubRevision, listFiles, reasonOf, staysInside } from '../storage/hub.js';
 import { download } from '../storage/hub-download.js';
 import { hubEndpoint, isEnabled } from '../storage/hub-settings.js';
-import { writeFolder } from '../storage/staging.js';
+import { writeFolderAtomically } from '../storage/staging.js';
 import { dataFolderOf, METADATA_FILE } from './minari.js';
 
 const PARALLEL_FILES = 4;
@@ -42,7 +42,7 @@ export async function downloadDataset(id: string, target: string, signal?: Abort
     const files = await listFiles(source, stop);
     const names = files.map((file) => localName(file, source.path));
     if (!names.includes(`data/${METADATA_FILE}`)) throw new Error('there is no Minari dataset with this id');
-    await writeFolder(target, false, async (folder) => {
+    await writeFolderAtomically(target, false, async (folder) => {
       const queue = files.entries();
       const downloadQueued = async (): Promise<void> => {
         for (const [i, file] of queue) {

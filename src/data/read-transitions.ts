@@ -5,7 +5,7 @@ import { dataFolderOf, METADATA_FILE, readMinari } from './minari.js';
 import { HDF5_FILE } from './minari-episodes.js';
 import { downloadDataset } from './minari-hub.js';
 import { minariIdSchema } from './minari-id.js';
-import { storedFolder } from './minari-store.js';
+import { minariStoreFolder } from './minari-store.js';
 import type { LoadContext, OfflineData } from './types.js';
 
 /** Reads an HDF5 file or a Minari folder. */
@@ -27,7 +27,7 @@ export async function readTransitions(path: string, context: LoadContext): Promi
 
 /** Reads a dataset in the local Minari store. With `remote`, a missing one is downloaded first. */
 export async function readMinariById(id: string, remote: boolean, context: LoadContext): Promise<OfflineData> {
-  const folder = storedFolder(id);
+  const folder = minariStoreFolder(id);
   if (!dataFolderOf(folder)) {
     if (!remote) throw new Error(`it is not in the local Minari store, at ${folder}. Set remote: true to download it`);
     await downloadDataset(id, folder, context.signal);

@@ -96,6 +96,6 @@ export function nextId(population: readonly { id: number }[]): number {
 }
 
 /** The index of the highest score. The first wins a tie. */
-export function bestOf(scores: readonly number[]): number {
+export function argMax(scores: readonly number[]): number {
   return scores.reduce((best, score, index) => (score > scores[best] ? index : best), 0);
 }

@@ -4,9 +4,9 @@ import {
   cloneSchema,
   isMember,
   type LearnOptions,
+  type LoadedAlgorithm,
   learningDevice,
   Member,
-  type Source,
 } from '../agent/member/member.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
 import { adapterFiles } from './adapter-files.js';
@@ -22,14 +22,14 @@ const folderSchema = z.object({ folder: pathSchema });
 /** One member of a population that fine-tunes a language model: a LoRA adapter and its optimiser. */
 export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   /** @internal */
-  readonly source: Source<LlmAlgorithm<Hp>>;
+  readonly source: LoadedAlgorithm<LlmAlgorithm<Hp>>;
   /** @internal */
   readonly learner: LlmLearner;
   /** The model with the adapter off. */
   readonly model: LanguageModel;
 
   /** @internal Takes ownership of `state`. */
-  constructor(source: Source<LlmAlgorithm<Hp>>, model: LanguageModel, state: LlmState) {
+  constructor(source: LoadedAlgorithm<LlmAlgorithm<Hp>>, model: LanguageModel, state: LlmState) {
     super();
     this.source = source;
     this.model = model;
@@ -68,7 +68,7 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   clone(changes: { hp?: Partial<Hp> & { lr?: number }; mutation?: string } = {}): LlmAgent<Hp> {
-    return this.changed(parseOptions('clone', cloneSchema, changes));
+    return this.cloneWith(parseOptions('clone', cloneSchema, changes));
   }
 
   /** Writes a PEFT adapter folder, with one more file for the optimiser and the hyperparameters. */
@@ -95,7 +95,7 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** @internal */
-  restore(data: unknown): LlmState {
+  parseState(data: unknown): LlmState {
     const state = parseLlmState(data, this.algorithm as LlmAlgorithm, this.model.runtime.model);
     if (state.model.fingerprint !== this.state.model.fingerprint)
       throw new Error(
@@ -105,13 +105,13 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** @internal */
-  assertLike(label: string, other: this): void {
+  assertCompatible(label: string, other: this): void {
     if (other.state.model.fingerprint !== this.state.model.fingerprint)
       throw new TypeError(`${label} has the model ${other.model.name}, but the others have ${this.model.name}`);
   }
 
   /** @internal */
-  measure({ adapter }: LlmState): { hidden: Record<string, number[]>; parameters: number } {
+  sizeOf({ adapter }: LlmState): { hidden: Record<string, number[]>; parameters: number } {
     return { hidden: {}, parameters: adapter.weights.length };
   }
 

@@ -1,7 +1,7 @@
 import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
 import type { LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
 import { type InitialMemberOptions, initialMembers, initialMembersSchema } from '../agent/member/initial-members.js';
-import type { Source } from '../agent/member/member.js';
+import type { LoadedAlgorithm } from '../agent/member/member.js';
 import { parseOptions, type z } from '../core/options.js';
 import { stream } from '../core/random.js';
 import { adapterFiles } from './adapter-files.js';
@@ -28,7 +28,7 @@ const schema = initialMembersSchema
 
 /** Creates members that all start from the same adapter. `adapterFor` is given the first member's seed. */
 function agentsOf(
-  source: Source<LlmAlgorithm>,
+  source: LoadedAlgorithm<LlmAlgorithm>,
   model: LanguageModel,
   options: z.output<typeof initialMembersSchema>,
   adapterFor: (seed: number) => Adapter,
@@ -42,7 +42,7 @@ function agentsOf(
 }
 
 /** @internal The part of `createPopulation` that is for language models. */
-export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): LlmAgent[] {
+export function createLlmAgents(source: LoadedAlgorithm<LlmAlgorithm>, given: unknown): LlmAgent[] {
   const { model, lora: shape, from, ...options } = parseOptions(OWNER, schema, given);
   const data = model.runtime.model;
   if (from && from.state.model.fingerprint !== data.fingerprint)
@@ -58,7 +58,7 @@ export function createLlmAgents(source: Source<LlmAlgorithm>, given: unknown): L
 export async function adapterAgent(
   folder: string,
   model: LanguageModel,
-  source: Source<LlmAlgorithm>,
+  source: LoadedAlgorithm<LlmAlgorithm>,
 ): Promise<LlmAgent> {
   const adapter = await adapterFiles.get().readAdapter(folder, model.runtime.model);
   return agentsOf(source, model, initialMembersSchema.parse({ size: 1 }), () => adapter)[0];
@@ -71,7 +71,7 @@ export async function adapterAgent(
 export async function loadLlmAgent(
   folder: string,
   given: LanguageModel | string | undefined,
-  choose: (name: string | undefined) => Source<LlmAlgorithm>,
+  choose: (name: string | undefined) => LoadedAlgorithm<LlmAlgorithm>,
 ): Promise<LlmAgent> {
   const files = adapterFiles.get();
   const { name, revision } =

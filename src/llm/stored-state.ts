@@ -1,7 +1,7 @@
 // A language-model member as it is stored: whole in a checkpoint, or split between PEFT's files and a state file.
 import type { LlmAlgorithm, LlmDefinition } from '../agent/algorithm/llm-definition.js';
 import { baseStateSchema, storedHyperparameters } from '../agent/member/member.js';
-import { floats } from '../agent/member/stored-state.js';
+import { float32Schema } from '../agent/member/stored-state.js';
 import { count, DAMAGED, parseOptions, whole, z } from '../core/options.js';
 import { sha256 } from '../core/platform.js';
 import { warn } from '../core/warn.js';
@@ -12,17 +12,17 @@ import type { ModelData } from './model/data.js';
 /** The file beside a PEFT adapter that holds the rest of a member. */
 export const STATE_FILE = 'finch.safetensors';
 
-const moments = { m: floats, v: floats, updates: whole };
+const moments = { m: float32Schema, v: float32Schema, updates: whole };
 const memberSchema = baseStateSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });
 const stateSchema = memberSchema.extend({
   lora: z.object({ rank: count, alpha: z.number(), modules: z.array(z.string()) }),
-  adapter: z.object({ weights: floats, ...moments }),
+  adapter: z.object({ weights: float32Schema, ...moments }),
 });
 /**
  * PEFT's files hold the LoRA factors. `sha256` tells whether they are still the factors that this state was saved with.
  */
 const stateFileSchema = memberSchema.extend({
-  adapter: z.object({ sha256: z.string(), valueHead: floats, ...moments }),
+  adapter: z.object({ sha256: z.string(), valueHead: float32Schema, ...moments }),
 });
 
 const hashOf = (factors: Float32Array): string => sha256.get()().update(factors).digest('hex');

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { agentFiles } from '../agent/member/agent-files.js';
-import { encodeDocument, type Format, readDocument } from '../storage/document.js';
+import { type DocumentFormat, encodeDocument, readDocument } from '../storage/document.js';
 import { writeAtomically } from '../storage/files.js';
 
-const AGENT_FORMAT: Format = { name: 'agent', version: 1 };
+const AGENT_FORMAT: DocumentFormat = { name: 'agent', version: 1 };
 
 agentFiles.provide({
   write: (path, state) => writeAtomically(path, encodeDocument(AGENT_FORMAT, state)),

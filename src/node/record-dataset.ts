@@ -2,18 +2,18 @@ import { readdir } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { type Agent, agentSchema } from '../agent/agent.js';
+import { episodeSeeds, playEpisodes } from '../agent/collecting/episodes.js';
 import { count, parseOptions, pathSchema, seedSchema, signalSchema, z } from '../core/options.js';
 import { freshSeed, stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { dataFolderOf } from '../data/minari.js';
 import { minariIdSchema } from '../data/minari-id.js';
-import { storedFolder } from '../data/minari-store.js';
+import { minariStoreFolder } from '../data/minari-store.js';
 import { type RecordedEpisode, writeMinari } from '../data/minari-writer.js';
 import { type EnvLike, usingEnv } from '../env/build-env.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { VectorBatch, VectorEnv } from '../env/vector-env.js';
-import { writeFolder } from '../storage/staging.js';
-import { episodeSeeds, playEpisodes } from '../training/episodes/evaluate.js';
+import { writeFolderAtomically } from '../storage/staging.js';
 
 export interface RecordDatasetOptions {
   /** The folder to make. Give this or `minariDatasetId`. */
@@ -124,7 +124,7 @@ export async function recordDataset<Hp>(
   parseOptions('recordDataset', z.object({ agent: agentSchema }), { agent });
   const settings = parseOptions('recordDataset', schema, options);
   const { minariDatasetId: id, seed = freshSeed(), overwrite } = settings;
-  const given = id === undefined ? settings.path : settings.path === undefined && storedFolder(id);
+  const given = id === undefined ? settings.path : settings.path === undefined && minariStoreFolder(id);
   if (!given) throw new TypeError('recordDataset: give either path or minariDatasetId');
   const path = resolve(given);
   await assertFree(path, overwrite);
@@ -141,7 +141,7 @@ export async function recordDataset<Hp>(
     const algorithm = agent.algorithm.name;
     const description = `Episodes of ${name}, played by a Finch ${algorithm} agent.`;
     const dataset = { id: id ?? idOf(path), observationSpace, actionSpace, algorithm, description };
-    return writeFolder(path, overwrite, (folder) => writeMinari(folder, dataset, play()));
+    return writeFolderAtomically(path, overwrite, (folder) => writeMinari(folder, dataset, play()));
   });
   return { path, ...totals };
 }

@@ -3,11 +3,11 @@ import { open, stat } from 'node:fs/promises';
 import { bytesOf } from '../core/arrays.js';
 import { DAMAGED, isRecord } from '../core/options.js';
 import { messageOf, parseJson, show } from '../core/text.js';
-import { readWhole } from './files.js';
+import { readRegularFile } from './files.js';
 import { decodeSafetensors, dtypeOf, encodeSafetensors, type TypedArray } from './safetensors.js';
 
 /** A kind of file, and the newest version of it that this release writes and reads. */
-export interface Format {
+export interface DocumentFormat {
   name: string;
   version: number;
 }
@@ -92,14 +92,14 @@ function checksum(tensors: ReadonlyMap<string, TypedArray>): string {
  * Encodes plain data as the byte chunks of one safetensors file: typed arrays are its tensors, and the rest is JSON under the
  * metadata key `finch`. The chunks are views of the arrays, so write them before the arrays change.
  */
-export function encodeDocument(format: Format, data: unknown): Uint8Array[] {
+export function encodeDocument(format: DocumentFormat, data: unknown): Uint8Array[] {
   const tensors = new Map<string, TypedArray>();
   const packed = pack(data, [], tensors);
   const description = { format: format.name, version: format.version, sha256: checksum(tensors), data: packed };
   return encodeSafetensors(tensors, { finch: JSON.stringify(description) });
 }
 
-function decodeDocument(format: Format, file: Buffer): unknown {
+function decodeDocument(format: DocumentFormat, file: Buffer): unknown {
   const { metadata, names, read } = decodeSafetensors(file);
   if (metadata.finch === undefined) throw new Error(`it is a safetensors file, but not a Finch ${format.name}`);
   const description = parseJson(metadata.finch);
@@ -125,9 +125,9 @@ function decodeDocument(format: Format, file: Buffer): unknown {
 }
 
 /** Reads a file that `encodeDocument` made. `check` turns its data into a value, or throws. */
-export async function readDocument<T>(format: Format, path: string, check: (data: unknown) => T): Promise<T> {
+export async function readDocument<T>(format: DocumentFormat, path: string, check: (data: unknown) => T): Promise<T> {
   const what = `the ${format.name}`;
-  const file = await readWhole(what, path);
+  const file = await readRegularFile(what, path);
   try {
     return check(decodeDocument(format, file));
   } catch (cause) {
@@ -136,7 +136,7 @@ export async function readDocument<T>(format: Format, path: string, check: (data
 }
 
 /** Whether a file is a document of this format, judged by its first 128 bytes. */
-export async function hasFormat(format: Format, path: string): Promise<boolean> {
+export async function hasFormat(format: DocumentFormat, path: string): Promise<boolean> {
   if (!(await stat(path).catch(() => undefined))?.isFile()) return false;
   const file = await open(path);
   const { buffer } = await file.read(Buffer.alloc(128), 0, 128, 0).finally(() => file.close());

@@ -69,7 +69,7 @@ export async function assertWritable(option: string, path: string): Promise<void
 }
 
 /** Reads an ordinary file. `what` names it in errors. */
-export async function readWhole(what: string, path: string): Promise<Buffer> {
+export async function readRegularFile(what: string, path: string): Promise<Buffer> {
   try {
     const found = await stat(path);
     if (!found.isFile()) throw new Error(found.isDirectory() ? 'it is a folder' : 'it is not an ordinary file');

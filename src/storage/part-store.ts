@@ -3,12 +3,12 @@ import { existsSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from '../core/options.js';
-import { encodeDocument, type Format, readDocument } from './document.js';
+import { type DocumentFormat, encodeDocument, readDocument } from './document.js';
 import { writeAtomically } from './files.js';
 
-const PART: Format = { name: 'checkpoint part', version: 1 };
+const PART: DocumentFormat = { name: 'checkpoint part', version: 1 };
 
-export const partName = z.string().regex(/^[0-9a-f]{32}$/);
+export const partNameSchema = z.string().regex(/^[0-9a-f]{32}$/);
 
 /**
  * The files that checkpoints in one folder share. Each is named by its content, so it is written once and never

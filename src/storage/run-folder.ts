@@ -8,7 +8,7 @@ export const REPORT_FILE = 'report.html';
 export const REPORT_DATA_FILE = 'report-data.safetensors';
 export const CHECKPOINT_FOLDER = 'checkpoints';
 /** The newest checkpoint, in `CHECKPOINT_FOLDER`. */
-export const LATEST = 'latest.safetensors';
+export const LATEST_CHECKPOINT_FILE = 'latest.safetensors';
 
 export const RUN_FILES = [
   CONFIG_FILE,

@@ -16,7 +16,11 @@ async function removeEmpty(folder: string, last: string): Promise<void> {
  * Calls `fill` on a new folder with a hidden name, which Minari does not list, then renames it to `path`. So the folder
  * is either complete or absent. A folder at `path` that has content is an error, unless `replace` is set.
  */
-export async function writeFolder<T>(path: string, replace: boolean, fill: (folder: string) => Promise<T>): Promise<T> {
+export async function writeFolderAtomically<T>(
+  path: string,
+  replace: boolean,
+  fill: (folder: string) => Promise<T>,
+): Promise<T> {
   const target = await realpath(path).catch(() => resolve(path));
   const parent = dirname(target);
   const hidden = join(parent, `.${basename(target).slice(0, 100)}.${randomBytes(6).toString('hex')}`);

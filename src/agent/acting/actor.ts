@@ -60,7 +60,8 @@ export class Actor {
   ) {
     this.schedule = deterministic ? undefined : learner.state.replay;
     this.randomActions =
-      this.schedule && new RandomActions(learner.actionSpace, rows, learner.setting('randomHold') ?? 1, learner.random);
+      this.schedule &&
+      new RandomActions(learner.actionSpace, rows, learner.numericHp('randomHold') ?? 1, learner.random);
     this.program = actProgram(learner, rows, deterministic);
     this.outputs = this.program.outputs;
     this.scale = new ActionScale(learner.actionSpace);
@@ -84,21 +85,21 @@ export class Actor {
   }
 
   /** The state that lasts for an episode, such as an LSTM's, by name. The arrays are not copies. */
-  get carried(): MemberProgram['episodeState'] {
+  get episodeState(): MemberProgram['episodeState'] {
     return this.program.episodeState;
   }
 
   /** Copies in another actor's per-episode state, skipping arrays whose length differs. */
   resume(episodeState: MemberProgram['episodeState']): void {
-    for (const [name, array] of Object.entries(this.carried))
+    for (const [name, array] of Object.entries(this.episodeState))
       if (episodeState[name]?.length === array.length) array.set(episodeState[name]);
   }
 
   /** Resets a row's per-episode state, such as correlated noise or an LSTM's state. */
   startEpisode(row: number): void {
     this.randomActions?.startEpisode(row);
-    for (const name in this.carried) {
-      const array = this.carried[name];
+    for (const name in this.episodeState) {
+      const array = this.episodeState[name];
       const width = array.length / this.rows;
       array.fill(0, row * width, (row + 1) * width);
     }

@@ -75,7 +75,7 @@ export function playerOf(learner: Learner): Player {
       else write(observation, flatObservation, 0);
       const actor = actors.get(deterministic) ?? new Actor(learner, 1, deterministic);
       actors.set(deterministic, actor);
-      if (latest && latest !== actor) actor.resume(latest.carried);
+      if (latest && latest !== actor) actor.resume(latest.episodeState);
       latest = actor;
       return actionFor(learner, observation, actor.act(flatObservation, mask), 0) as A;
     },

@@ -215,7 +215,10 @@ export function isAlgorithm(value: unknown): value is AlgorithmBase {
  * @internal For an algorithm whose losses have their own learning rates, such as `lrActor` and `lrCritic`: replaces
  * `lr` in `given` with each of those rates that is not given by name.
  */
-export function spreadRate({ hyperparameters, losses = {} }: AlgorithmBase['definition'], given: unknown): unknown {
+export function expandLearningRate(
+  { hyperparameters, losses = {} }: AlgorithmBase['definition'],
+  given: unknown,
+): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
   const { lr, ...rest } = given;
   return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };

@@ -1,5 +1,5 @@
 import type { Tensor } from '../../engine/index.js';
-import type { Source } from '../member/member.js';
+import type { LoadedAlgorithm } from '../member/member.js';
 import type { AlgorithmBase, LossResult } from './definition.js';
 import type {
   HyperparameterSchema,
@@ -123,6 +123,6 @@ export function isLlmKind(kind: unknown): kind is LlmKind {
 }
 
 /** @internal */
-export function isLlmSource(source: Source<AlgorithmBase>): source is Source<LlmAlgorithm> {
+export function isLlmSource(source: LoadedAlgorithm<AlgorithmBase>): source is LoadedAlgorithm<LlmAlgorithm> {
   return isLlmKind(source.algorithm.kind);
 }

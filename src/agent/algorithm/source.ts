@@ -10,7 +10,7 @@ import {
 } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
 import { show } from '../../core/text.js';
-import type { Source } from '../member/member.js';
+import type { LoadedAlgorithm } from '../member/member.js';
 import { type AlgorithmBase, isAlgorithm } from './definition.js';
 
 /** Loads the algorithm that a module exports. If the export is a function, it is called with `ref.options`. */
@@ -24,7 +24,7 @@ export async function loadAlgorithm(ref: ResolvedRef): Promise<AlgorithmBase> {
   return algorithm;
 }
 
-export async function resolveAlgorithm(owner: string, given: unknown): Promise<Source<AlgorithmBase>> {
+export async function resolveAlgorithm(owner: string, given: unknown): Promise<LoadedAlgorithm<AlgorithmBase>> {
   if (isAlgorithm(given)) return { algorithm: given };
   if (!isModuleRef(given)) throw notAnAlgorithm(owner, given);
   const ref = resolveRef(owner, given);
@@ -43,7 +43,10 @@ export function algorithmNotPortable({ name }: AlgorithmBase): NotPortable {
 }
 
 /** The module reference by which a worker can load the algorithm. Undefined if there is none. */
-export async function portableRef({ algorithm, ref }: Source<AlgorithmBase>): Promise<ResolvedRef | undefined> {
+export async function portableRef({
+  algorithm,
+  ref,
+}: LoadedAlgorithm<AlgorithmBase>): Promise<ResolvedRef | undefined> {
   if (ref) return isPlainData(ref.options) ? ref : undefined;
   const { module } = algorithm.definition;
   if (module === undefined || isEntryScript(module)) return undefined;

@@ -77,7 +77,7 @@ function splitByAgent(
 /** Each row's value, advantage and return. In a team, each has a number for every agent. */
 export function criticColumns(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
   const { team, rewardStats } = learner;
-  const gamma = learner.setting('gamma');
+  const gamma = learner.numericHp('gamma');
   // A team's last rewards come with its final observation, so a team needs that observation after a termination too.
   const endRows = [...rollout.rewards.keys()].filter(
     (row) => rollout.truncated[row] || (team && rollout.terminated[row]),
@@ -87,7 +87,7 @@ export function criticColumns(learner: Learner, rollout: Rollout): Record<string
   if (rewardStats) addRewards(rewardStats, steps, gamma);
   const advantage = estimateAdvantages(steps, values, {
     gamma,
-    lambda: learner.setting('gaeLambda'),
+    lambda: learner.numericHp('gaeLambda'),
     rewardScale: rewardScale(rewardStats),
   });
   const target = new Float32Array(advantage.length);

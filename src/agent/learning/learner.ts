@@ -140,7 +140,7 @@ export class Learner {
   }
 
   /** The value of a numeric hyperparameter. */
-  setting(name: string): number {
+  numericHp(name: string): number {
     return this.member.hp[name] as number;
   }
 
@@ -182,7 +182,7 @@ export class Learner {
     return recordKernels(traceOf(this.structure, build), (operand) => {
       const [source, name] = splitOperand(operand);
       if (source === 'weights' || source === 'target') return this.member.networks[name][source];
-      if (source === 'hp') return Float32Array.of(this.setting(name));
+      if (source === 'hp') return Float32Array.of(this.numericHp(name));
       return source === 'scaling' ? this.scaling[name] : undefined;
     });
   }
@@ -251,7 +251,7 @@ export class Learner {
       if (source === 'weights') networks.push(name);
       else if (source === 'data') data[name] = array;
       else if (source === 'episode') episodeState[name] = array;
-      else if (source === 'hp') array[0] = this.setting(name);
+      else if (source === 'hp') array[0] = this.numericHp(name);
       else if (source === 'correction1') {
         const correction2 = inputs[`correction2/${name}`] as Float32Array;
         beforeRun.push(() => advanceAdam(member.networks[name], array, correction2));

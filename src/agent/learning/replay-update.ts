@@ -78,7 +78,7 @@ export class ReplayUpdater {
       );
       const moved = networksNamed(moves, state.networks).filter((network) => state.networks[network].target);
       return {
-        every: every === undefined ? 1 : learner.setting(every),
+        every: every === undefined ? 1 : learner.numericHp(every),
         update,
         runUpdate: updateRunner(learner, update, this.metrics),
         inputs: Object.entries(update.data).map(([key, input]) => [input as Float32Array, this.columns[key]]),
@@ -118,7 +118,7 @@ export class ReplayUpdater {
   private readonly updatePriorities = (): void => {
     const { learner, batch, priority } = this;
     if (!priority || !batch.setPriorities) return;
-    const floor = learner.setting('priorEps');
+    const floor = learner.numericHp('priorEps');
     for (let row = 0; row < priority.length; row++) {
       if (!Number.isFinite(priority[row])) throw new DivergenceError(`its loss gave the priority ${priority[row]}`);
       priority[row] = Math.abs(priority[row]) + floor;
@@ -134,7 +134,7 @@ export class ReplayUpdater {
     this.scale.toPolicy(this.batch.actions, this.action);
     const { rewards, lengths, terminated, nStep, size } = this.batch;
     const { rewardStats } = this.learner;
-    const gamma = this.learner.setting('gamma');
+    const gamma = this.learner.numericHp('gamma');
     if (rewardStats) addReplayedRewards(rewardStats, rewards, nStep);
     const scale = rewardScale(rewardStats);
     for (let row = 0; row < size; row++) {
@@ -175,7 +175,7 @@ function assertBatch(value: unknown, { observationSpace, actionSpace }: Learner)
 /** One update from a batch that the user sampled. Returns the logged values of the losses that ran. */
 export async function learnOffPolicy(learner: Learner, batch: unknown): Promise<Record<string, number>> {
   assertBatch(batch, learner);
-  const nStep = learner.setting('nStep');
+  const nStep = learner.numericHp('nStep');
   if (nStep > 1 && batch.nStep !== nStep) {
     warnOnce(
       `hp.nStep is ${nStep}, but the batch has ${batch.nStep}-step returns. Sample with memory.sample(n, { nStep: agent.hp.nStep })`,

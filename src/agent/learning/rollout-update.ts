@@ -111,9 +111,9 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   }
   // A minibatch is made of sequences, step by step. Without an LSTM each is a single step.
   const { numEnvs } = rollout;
-  const sequenceLength = learner.isRecurrent ? Math.min(learner.setting('maxSeqLen'), rows / numEnvs) : 1;
+  const sequenceLength = learner.isRecurrent ? Math.min(learner.numericHp('maxSeqLen'), rows / numEnvs) : 1;
   const sequences = Math.ceil(rows / numEnvs / sequenceLength) * numEnvs;
-  const starts = new Int32Array(Math.min(Math.ceil(learner.setting('batchSize') / sequenceLength), sequences));
+  const starts = new Int32Array(Math.min(Math.ceil(learner.numericHp('batchSize') / sequenceLength), sequences));
   const size = starts.length * sequenceLength;
   const programs = Object.keys(definition.losses).map((loss) =>
     learner.updateProgram(`update ${loss} ${size} ${sequenceLength}`, (tracer) => {
@@ -130,7 +130,7 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   const runUpdates = programs.map((program) => updateRunner(learner, program, metrics));
   const addMetrics = (): void => means.addAll(metrics);
   const defersSync = device && !mayStopEarly(learner);
-  for (let left = learner.setting('updateEpochs') * rows; left > 0; left -= size) {
+  for (let left = learner.numericHp('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
     if (sequenceLength > 1) expandSequences(starts, minibatch, numEnvs, rows);
     for (let i = 0; i < programs.length; i++) {

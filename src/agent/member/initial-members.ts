@@ -2,7 +2,7 @@
 import { count, seedSchema, z } from '../../core/options.js';
 import { freshSeed, stream } from '../../core/random.js';
 import { foldName } from '../../core/text.js';
-import { type AlgorithmBase, spreadRate } from '../algorithm/definition.js';
+import { type AlgorithmBase, expandLearningRate } from '../algorithm/definition.js';
 import {
   clampToRange,
   type Hyperparameters,
@@ -49,9 +49,9 @@ function assertInRange(owner: string, option: string, name: string, value: numbe
 /** @internal Member 0 gets the given hyperparameters. The other members sample the searched ones from their ranges. */
 export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeof initialMembersSchema>): BaseState[] {
   const { name, definition, hyperparameters, defaults } = algorithm;
-  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, spreadRate(definition, options.hp));
+  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, expandLearningRate(definition, options.hp));
   const ranges =
-    options.search === false ? {} : parseRanges(OWNER, hyperparameters, spreadRate(definition, options.search));
+    options.search === false ? {} : parseRanges(OWNER, hyperparameters, expandLearningRate(definition, options.search));
   const first = { ...defaults, ...given };
   const search: Record<string, SearchRange> = {};
   for (const [key, entry] of Object.entries(hyperparameters)) {
@@ -103,7 +103,7 @@ export function applyDefaults(
     return name && value !== null ? [[name, value]] : [];
   });
   for (const [name, value] of Object.entries(
-    parseHyperparameters(owner, 'initHp', hyperparameters, spreadRate(definition, Object.fromEntries(known))),
+    parseHyperparameters(owner, 'initHp', hyperparameters, expandLearningRate(definition, Object.fromEntries(known))),
   )) {
     if (state.chosen.hp.includes(name)) continue;
     const range = state.search[name];

@@ -2,7 +2,7 @@ import type { ResolvedRef } from '../../core/modules.js';
 import { anyNumber, isRecord, matching, parseOptions, whole, z } from '../../core/options.js';
 import type { RandomState } from '../../core/random.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
-import { type AlgorithmBase, spreadRate } from '../algorithm/definition.js';
+import { type AlgorithmBase, expandLearningRate } from '../algorithm/definition.js';
 import {
   type Hyperparameters,
   isTunable,
@@ -60,7 +60,7 @@ export function storedHyperparameters(state: BaseState, algorithm: AlgorithmBase
 }
 
 /** @internal An algorithm, with the module reference that it was loaded from, if any. A worker can load that too. */
-export interface Source<A> {
+export interface LoadedAlgorithm<A> {
   algorithm: A;
   ref?: ResolvedRef;
 }
@@ -80,10 +80,10 @@ export function learningDevice(options: LearnOptions | undefined): Device {
 /** @internal */
 export const cloneSchema = z.strictObject({ mutation: z.string().optional(), hp: z.unknown().default({}) });
 
-/** One member of a population. `Agent` and `LlmAgent` extend this with acting and learning. */
-export abstract class Member<Hp = Hyperparameters> {
+/** One member of a population. `Agent` and `LlmAgent` extend this with acting and learning. `_State` is unused. */
+export abstract class Member<Hp = Hyperparameters, _State = unknown> {
   /** @internal */
-  abstract readonly source: Source<AlgorithmBase<Hp>>;
+  abstract readonly source: LoadedAlgorithm<AlgorithmBase<Hp>>;
 
   /**
    * @internal Set by a selection strategy, so that the next round of mutation skips this member. Copies don't inherit
@@ -138,15 +138,15 @@ export abstract class Member<Hp = Hyperparameters> {
   abstract copy(state: BaseState): this;
 
   /** @internal Checks that stored data is the state of a member that is compatible with this one, and returns it. */
-  abstract restore(data: unknown): BaseState;
+  abstract parseState(data: unknown): BaseState;
 
   /** @internal Throws unless `other`, which has the same algorithm, can be in one population with this. */
-  abstract assertLike(label: string, other: this): void;
+  abstract assertCompatible(label: string, other: this): void;
 
   /**
    * @internal The hidden layers' widths and the number of trained parameters, for the state of a member of this class.
    */
-  abstract measure(state: BaseState): { hidden: Record<string, number[]>; parameters: number };
+  abstract sizeOf(state: BaseState): { hidden: Record<string, number[]>; parameters: number };
 
   /** What `console.log` shows, in place of every weight. */
   [Symbol.for('nodejs.util.inspect.custom')](): object {
@@ -154,11 +154,11 @@ export abstract class Member<Hp = Hyperparameters> {
   }
 
   /** @internal A copy with the changes that were passed to `clone`. */
-  protected changed({ hp, mutation }: z.output<typeof cloneSchema>): this {
+  protected cloneWith({ hp, mutation }: z.output<typeof cloneSchema>): this {
     const { hyperparameters: schema, definition } = this.algorithm;
     const state = { ...this.state, hp: { ...this.state.hp }, chosen: structuredClone(this.state.chosen) };
     for (const [name, value] of Object.entries(
-      parseHyperparameters('clone', 'hp', schema, spreadRate(definition, hp)),
+      parseHyperparameters('clone', 'hp', schema, expandLearningRate(definition, hp)),
     )) {
       if (value !== state.hp[name] && !isTunable(schema[name]))
         throw new TypeError(`clone: hp.${name} is fixed once an agent is made`);
@@ -174,12 +174,5 @@ export function isMember(value: unknown): value is Member {
   return isRecord(value) && isRecord(value.source) && isRecord(value.state);
 }
 
-/**
- * @internal A schema for a list of members. The caller must check, by their algorithm, that they are of the type `A`.
- */
-export function populationOf<A extends Member>(): z.ZodType<A[]> {
-  return z.array(matching<A>('an agent', isMember)).min(1);
-}
-
 /** @internal */
-export const populationSchema = populationOf<Member>();
+export const populationSchema = z.array(matching<Member>('an agent', isMember)).min(1);

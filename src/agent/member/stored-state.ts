@@ -12,7 +12,7 @@ import { baseStateSchema, storedHyperparameters } from './member.js';
 import { type LearnedState, type MemberState, networkSpecs, observedSpace, spacesOf, untrainedState } from './state.js';
 import { encoderSchema, framesFit, spaceSchema } from './stored-shapes.js';
 
-export const floats = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
+export const float32Schema = matching<Float32Array>('a float32 tensor', (value) => value instanceof Float32Array);
 const doubles = matching<Float64Array>('a float64 tensor', (value) => value instanceof Float64Array);
 const activation = z.enum(ACTIVATION_NAMES);
 
@@ -20,7 +20,7 @@ const activation = z.enum(ACTIVATION_NAMES);
 const episodesSchema = z.looseObject({
   name: z.string(),
   states: z.array(z.unknown()),
-  ...{ observations: floats, actionMasks: floats, returns: doubles, lengths: doubles },
+  ...{ observations: float32Schema, actionMasks: float32Schema, returns: doubles, lengths: doubles },
 });
 
 const networkSchema = z
@@ -37,11 +37,11 @@ const networkSchema = z
       encoder: encoderSchema.optional(),
       custom: z.record(z.string(), z.array(count)).optional(),
     }),
-    weights: floats,
-    m: floats,
-    v: floats,
+    weights: float32Schema,
+    m: float32Schema,
+    v: float32Schema,
     updates: whole,
-    target: floats.optional(),
+    target: float32Schema.optional(),
   })
   .refine(
     ({ architecture, weights, m, v, target = weights }) =>
@@ -73,7 +73,7 @@ const memberSchema = baseStateSchema.extend({
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
   replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
   episodes: episodesSchema.optional(),
-  memory: z.record(z.string(), floats).optional(),
+  memory: z.record(z.string(), float32Schema).optional(),
   frames: z.object({ count, space: spaceSchema }).optional(),
 });
 

@@ -6,11 +6,11 @@ import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import type { LlmState } from '../../llm/learner.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { joinState, STATE_FILE, splitState } from '../../llm/stored-state.js';
-import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
+import { type DocumentFormat, encodeDocument, readDocument } from '../../storage/document.js';
 import { writeAtomically } from '../../storage/files.js';
 import { readAdapter, writeAdapter } from './peft.js';
 
-const LLM_AGENT: Format = { name: 'llm-agent', version: 1 };
+const LLM_AGENT: DocumentFormat = { name: 'llm-agent', version: 1 };
 
 export async function saveAgentFolder(folder: string, model: ModelData, state: LlmState): Promise<void> {
   const { factors, stateFile } = splitState(model, state);

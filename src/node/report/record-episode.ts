@@ -1,13 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 import { Actor } from '../../agent/acting/actor.js';
 import type { Agent } from '../../agent/agent.js';
+import { episodeSeeds } from '../../agent/collecting/episodes.js';
 import { isRecord } from '../../core/options.js';
 import { stream } from '../../core/random.js';
 import { show } from '../../core/text.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { Replay } from '../../tracking/report/data.js';
 import { encodePng, type Pixels } from '../../tracking/report/png.js';
-import { episodeSeeds } from '../../training/episodes/evaluate.js';
 
 const MAX_STEPS = 1000;
 /** An environment whose time limit is above this has steps skipped, down to one frame in `MAX_STEPS / FRAMES`. */

@@ -5,13 +5,13 @@ import { count, DAMAGED, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { encodeDocument, type Format, readDocument } from '../../storage/document.js';
+import { type DocumentFormat, encodeDocument, readDocument } from '../../storage/document.js';
 import { writeAtomically } from '../../storage/files.js';
 import type { EliteRecording } from '../../tracking/report/data.js';
 import { STOP_LABELS } from '../../training/loop/stopping.js';
 import { historySchema } from '../run/checkpoint.js';
 
-const FORMAT: Format = { name: 'report data', version: 1 };
+const FORMAT: DocumentFormat = { name: 'report data', version: 1 };
 
 const messages = z.array(z.object({ role: z.string(), content: z.string() }));
 const recording = z.object({ generation: count, id: z.int() });

@@ -5,14 +5,14 @@ import type { Member } from '../../agent/member/member.js';
 import type { Store } from '../../buffers/store.js';
 import { anyNumber, count, DAMAGED, parseOptions, z } from '../../core/options.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { encodeDocument, type Format, hasFormat, readDocument } from '../../storage/document.js';
+import { type DocumentFormat, encodeDocument, hasFormat, readDocument } from '../../storage/document.js';
 import { assertWritable, writeAtomically } from '../../storage/files.js';
-import { PartStore, partName } from '../../storage/part-store.js';
-import { CHECKPOINT_FOLDER, LATEST } from '../../storage/run-folder.js';
+import { PartStore, partNameSchema } from '../../storage/part-store.js';
+import { CHECKPOINT_FOLDER, LATEST_CHECKPOINT_FILE } from '../../storage/run-folder.js';
 import { memberStepsOf, type RunState } from '../../training/loop/run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 
-export const CHECKPOINT: Format = { name: 'checkpoint', version: 1 };
+export const CHECKPOINT: DocumentFormat = { name: 'checkpoint', version: 1 };
 
 /** Older generations' records go into parts of this many, which are written once and not with every checkpoint. */
 const GENERATIONS_PER_PART = 32;
@@ -46,7 +46,7 @@ const checkpointSchema = z.object({
   elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
   nextId: count,
   rows: z.string().optional(),
-  historyParts: z.array(partName),
+  historyParts: z.array(partNameSchema),
   replay: savedReplaySchema.optional(),
   history: historySchema,
 });
@@ -54,7 +54,9 @@ const checkpointSchema = z.object({
 /** The checkpoint file that `path` means: itself, or the latest one in a checkpoint folder or a run folder. */
 function locate(path: string): string {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
-  const found = [join(path, LATEST), join(path, CHECKPOINT_FOLDER, LATEST)].find((file) => existsSync(file));
+  const found = [join(path, LATEST_CHECKPOINT_FILE), join(path, CHECKPOINT_FOLDER, LATEST_CHECKPOINT_FILE)].find(
+    (file) => existsSync(file),
+  );
   if (!found) throw new Error(`resume: the folder ${path} holds no checkpoint`);
   return found;
 }
@@ -76,7 +78,7 @@ export async function readCheckpoint(
   store: Store | undefined,
 ): Promise<RunState> {
   const file = locate(path);
-  const member = (data: unknown) => pop[0].restore(data);
+  const member = (data: unknown) => pop[0].parseState(data);
   const { historyParts, replay, ...rest } = await readDocument(CHECKPOINT, file, (data) => {
     const { population, elite, ...fields } = parseOptions(DAMAGED, checkpointSchema, data);
     if (population.length !== pop.length)
@@ -99,7 +101,8 @@ export async function readCheckpoint(
 /** Older checkpoints may still refer to parts that the latest no longer uses. */
 async function holdsOtherCheckpoints(folder: string): Promise<boolean> {
   for (const name of await readdir(folder)) {
-    if (name !== LATEST && !name.endsWith('.tmp') && (await hasFormat(CHECKPOINT, join(folder, name)))) return true;
+    if (name !== LATEST_CHECKPOINT_FILE && !name.endsWith('.tmp') && (await hasFormat(CHECKPOINT, join(folder, name))))
+      return true;
   }
   return false;
 }
@@ -137,7 +140,7 @@ export class CheckpointWriter {
   /** Refuses a folder that can't be written, or that holds another run. */
   static async open(option: string, settings: CheckpointSettings, first: RunState): Promise<CheckpointWriter> {
     const { folder, overwrite, resume } = settings;
-    const latest = join(folder, LATEST);
+    const latest = join(folder, LATEST_CHECKPOINT_FILE);
     await assertWritable(option, latest);
     const isOwn = resume !== undefined && resolve(dirname(locate(resume))) === resolve(folder);
     if (existsSync(latest) && !overwrite && !isOwn && (await hasProgress(latest))) {
@@ -170,7 +173,7 @@ export class CheckpointWriter {
       historyParts: this.historyParts,
       history: run.history.slice(archived),
     });
-    await writeAtomically(join(folder, LATEST), bytes);
+    await writeAtomically(join(folder, LATEST_CHECKPOINT_FILE), bytes);
     const steps = memberStepsOf(run);
     if (every !== undefined && !overwrite && steps > 0) {
       await writeAtomically(join(folder, `step-${String(steps).padStart(9, '0')}.safetensors`), bytes);

@@ -8,7 +8,7 @@ import {
   widthOf,
 } from '../../buffers/store.js';
 import { count, DAMAGED, parseOptions, whole, z } from '../../core/options.js';
-import { type PartStore, partName } from '../../storage/part-store.js';
+import { type PartStore, partNameSchema } from '../../storage/part-store.js';
 
 const SEGMENT_FLOATS = 2 ** 22;
 const PRIORITIES_PER_PART = 2 ** 16;
@@ -23,9 +23,9 @@ export const savedReplaySchema = z.object({
     .optional(),
   added: whole,
   /** A segment holds the transitions numbered from `start` to `end`. Transitions never change, so nor does a segment. */
-  segments: z.array(z.object({ part: partName, start: whole, end: whole })),
+  segments: z.array(z.object({ part: partNameSchema, start: whole, end: whole })),
   /** The priorities, in blocks by slot. Only a block in which some priority changed is written again. */
-  priorityParts: z.array(partName),
+  priorityParts: z.array(partNameSchema),
 });
 
 type SavedReplay = z.output<typeof savedReplaySchema>;

@@ -2,8 +2,8 @@ import { createReadStream, existsSync } from 'node:fs';
 import { appendFile, truncate } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import type { GenerationRecord } from '../../evolution/strategy.js';
+import type { Transcripts } from '../../llm/gyms/transcripts.js';
 import { writeAtomically } from '../../storage/files.js';
-import type { Transcripts } from '../../training/llm/transcripts.js';
 import type { Logger, RunInfo, RunSummary } from '../../training/loop/logger.js';
 
 /** Writes a generation's rollouts when it ends, in the order of its members. */

@@ -1,4 +1,4 @@
-import { bestOf, type GenerationRecord, type MemberRecord } from '../../evolution/strategy.js';
+import { argMax, type GenerationRecord, type MemberRecord } from '../../evolution/strategy.js';
 import {
   type GenerationData,
   HIDDEN,
@@ -32,7 +32,7 @@ function originsOf(members: readonly MemberRecord[], before: readonly MemberReco
   const fitnesses = before.map(({ fitness }) => fitness);
   // A diverged member is replaced by a copy of the best one. That copy can become a parent without being recorded, so
   // an unknown parent is attributed to the best member.
-  const unrecorded = fitnesses.includes(-Infinity) ? bestOf(fitnesses) : -1;
+  const unrecorded = fitnesses.includes(-Infinity) ? argMax(fitnesses) : -1;
   return members.map(({ id, parent }) => slots.get(id) ?? slots.get(parent) ?? unrecorded);
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { GenerationRecord } from '../../evolution/strategy.js';
-import { readWhole, writeAtomically } from '../../storage/files.js';
+import { readRegularFile, writeAtomically } from '../../storage/files.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
 import type { RunInfo } from '../../training/loop/logger.js';
 import type { PageData, RunProgress } from './data.js';
@@ -26,7 +26,7 @@ export class ReportFile {
 
   static async open(path: string): Promise<ReportFile> {
     const asset = async (name: string): Promise<string> =>
-      String(await readWhole("the report's built page", join(PACKAGE, 'report', name)));
+      String(await readRegularFile("the report's built page", join(PACKAGE, 'report', name)));
     const [script, style] = await Promise.all([asset('page.js'), asset('page.css')]);
     const hash = createHash('sha256').update(script).digest('base64');
     const before = `<!doctype html>

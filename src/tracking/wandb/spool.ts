@@ -4,7 +4,7 @@ import { appendFile, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { count, isRecord, parseOptions, whole, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
-import { readWhole, writeAtomically } from '../../storage/files.js';
+import { readRegularFile, writeAtomically } from '../../storage/files.js';
 import { SPOOL_FILE } from '../../storage/run-folder.js';
 import { wandbNameSchema, wandbOptionsSchema } from '../../training/spec/wandb-options.js';
 
@@ -90,7 +90,7 @@ function parseSpool(text: string): Spool {
 }
 
 export async function readSpool(path: string): Promise<Spool> {
-  const file = await readWhole('the W&B spool', path);
+  const file = await readRegularFile('the W&B spool', path);
   try {
     return parseSpool(file.toString());
   } catch (cause) {

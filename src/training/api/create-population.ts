@@ -1,9 +1,9 @@
-import type { Agent, AlgorithmSource } from '../../agent/agent.js';
+import type { Agent, AgentCode } from '../../agent/agent.js';
 import { type Algorithm, type AlgorithmBase, isAlgorithm } from '../../agent/algorithm/definition.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import { isLlmSource, type LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { notAnAlgorithm, resolveAlgorithm } from '../../agent/algorithm/source.js';
-import type { Member, Source } from '../../agent/member/member.js';
+import type { LoadedAlgorithm, Member } from '../../agent/member/member.js';
 import { createAgents, type PopulationOptions } from '../../agent/population.js';
 import { isModuleRef, type ModuleRef } from '../../core/modules.js';
 import { isRecord } from '../../core/options.js';
@@ -17,11 +17,11 @@ const OWNER = 'createPopulation';
 
 type HpOf<A> = A extends AlgorithmBase<infer Hp> ? Hp : never;
 
-function create(source: Source<AlgorithmBase>, options: unknown): MaybePromise<Member[]> {
+function create(source: LoadedAlgorithm<AlgorithmBase>, options: unknown): MaybePromise<Member[]> {
   const [needed, other] = isLlmSource(source) ? ['model', 'env'] : ['env', 'model'];
   if (isRecord(options) && options[needed] === undefined && options[other] !== undefined)
     throw new TypeError(`${OWNER}: ${source.algorithm.name} takes ${needed}, not ${other}`);
-  return isLlmSource(source) ? createLlmAgents(source, options) : createAgents(source as AlgorithmSource, options);
+  return isLlmSource(source) ? createLlmAgents(source, options) : createAgents(source as AgentCode, options);
 }
 
 /** Makes the members of a population. Where a module has to be loaded or a factory run, the result is a promise. */

@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent.js';
+import { TransitionCollector } from '../../agent/collecting/transitions.js';
 import { ReplayUpdater } from '../../agent/learning/replay-update.js';
 import type { Means } from '../../agent/learning/updates.js';
 import { assertFiniteWeights, replayStateOf } from '../../agent/member/state.js';
@@ -7,7 +8,6 @@ import { append, createStore, received, type Store } from '../../buffers/store.j
 import { warnOnce } from '../../core/warn.js';
 import { maskSize } from '../../env/spaces.js';
 import type { VectorEnv } from '../../env/vector-env.js';
-import { TransitionCollector } from './collect-transitions.js';
 
 /** What a job needs to learn from replay. The store is shared, and stays as it is until every member has finished. */
 export interface ReplayTask {
@@ -31,8 +31,8 @@ function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means:
   own.maxPriority = store.maxPriority;
   const sampler = new Sampler(own, store);
   const { batch, draw } = sampler.prepare(
-    learner.setting('batchSize'),
-    learner.setting('nStep') ?? 1,
+    learner.numericHp('batchSize'),
+    learner.numericHp('nStep') ?? 1,
     maskSize(learner.actionSpace),
   );
   const updater = new ReplayUpdater(learner, batch);
@@ -41,7 +41,7 @@ function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means:
 
   // Prioritised replay's β rises from its current value to 1 at the run's end, so extending a run makes no jump.
   const schedule = replayStateOf(learner.state);
-  const first = learner.setting('beta');
+  const first = learner.numericHp('beta');
   const annealed = (steps: number): number =>
     schedule.annealed + (1 - schedule.annealed) * Math.min(1, steps / (maxSteps - stepsBefore));
   const beta = (steps: number): number => first + (1 - first) * annealed(steps);
@@ -87,7 +87,7 @@ export async function trainOnReplay(
   const actor = agent.actorFor(numEnvs, false);
   const collector = new TransitionCollector(actor, env);
   const schedule = replayStateOf(agent.state);
-  const learnStep = agent.learner.setting('learnStep');
+  const learnStep = agent.learner.numericHp('learnStep');
 
   for (let steps = numEnvs; steps <= budget; steps += numEnvs) {
     const after = stepsBefore + steps;

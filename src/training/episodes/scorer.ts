@@ -1,3 +1,4 @@
+import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from '../../agent/collecting/episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { loadFunction, resolveRef } from '../../core/modules.js';
 import { deviation, mean } from '../../core/statistics.js';
@@ -11,7 +12,6 @@ import type { Entrant, Score, Scorer } from '../loop/contracts.js';
 import { TrainingError } from '../loop/result.js';
 import type { RunState } from '../loop/run-state.js';
 import type { RunSpec } from '../spec/spec.js';
-import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from './evaluate.js';
 import { type EpisodeJob, frozenPolicy, type Played } from './worker-context.js';
 
 /** Unless `evalLoop` says otherwise, a fitness rests on at least this many episodes. */

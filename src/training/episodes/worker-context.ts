@@ -1,9 +1,11 @@
 // How a worker trains and evaluates members that act in an environment.
 import { Actor } from '../../agent/acting/actor.js';
-import { Agent, type AlgorithmSource } from '../../agent/agent.js';
+import { Agent, type AgentCode } from '../../agent/agent.js';
 import type { Algorithm } from '../../agent/algorithm/definition.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import { loadAlgorithm } from '../../agent/algorithm/source.js';
+import { type Episode, playEpisodes } from '../../agent/collecting/episodes.js';
+import { type CollectRollouts, collect } from '../../agent/collecting/rollouts.js';
 import { learnOnPolicy } from '../../agent/learning/rollout-update.js';
 import { Means } from '../../agent/learning/updates.js';
 import { loadNetwork } from '../../agent/member/network-source.js';
@@ -16,8 +18,6 @@ import { envFromRecipe } from '../../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
-import { type CollectRollouts, collect } from './collect-rollouts.js';
-import { type Episode, playEpisodes } from './evaluate.js';
 import { type ReplayTask, trainOnDataset, trainOnReplay } from './replay-training.js';
 
 export type Collector = CollectRollouts<Hyperparameters>;
@@ -46,7 +46,7 @@ export interface Played {
 type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate'>;
 
 interface LoadedCode {
-  source: AlgorithmSource;
+  source: AgentCode;
   collector: Collector | undefined;
   env: EnvSource;
   evalEnv: EnvSource;
@@ -147,7 +147,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     const { env, collector = collect } = this.code;
     const end = agent.steps + budget;
     while (agent.steps < end) {
-      const steps = Math.min(agent.learner.setting('learnStep'), end - agent.steps);
+      const steps = Math.min(agent.learner.numericHp('learnStep'), end - agent.steps);
       const rollout = await collector(agent, env, steps);
       // Members would otherwise get unequal budgets, and the run would misreport its steps.
       if (rollout?.rewards?.length >= steps + env.numEnvs)
@@ -184,7 +184,7 @@ async function withMemberEpisodes<T>(
   });
   state.episodes = isLive ? undefined : env.suspend();
   if (agent.learner.isRecurrent)
-    state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).carried) : undefined;
+    state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).episodeState) : undefined;
   if (state.episodes === undefined && means.values.trainReturn === undefined) {
     warnOnce(
       `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +

@@ -8,13 +8,13 @@ import { show } from '../../core/text.js';
 import type { LlmAgent } from '../../llm/agent.js';
 import { Decoder } from '../../llm/decoder.js';
 import type { Gym } from '../../llm/gyms/gym.js';
+import type { Transcript } from '../../llm/gyms/transcripts.js';
 import type { LlmState } from '../../llm/learner.js';
 import type { RunState } from '../loop/run-state.js';
 import type { PreparedRun, RunHost, RunSetup } from '../setup.js';
 import type { RunSpec } from '../spec/spec.js';
 import { GymServer } from './gym-server.js';
 import { HeldOutScorer } from './scorer.js';
-import type { Transcript } from './transcripts.js';
 import { LlmContext, type LlmJob, type RemoteGyms } from './worker-context.js';
 
 const DEFAULT_INTERVAL = 10;

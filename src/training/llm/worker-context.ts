@@ -9,6 +9,7 @@ import { type Call, connect } from '../../executors/calls.js';
 import { attempt } from '../../executors/executor.js';
 import type { GymRecipe, GymSettings } from '../../llm/gyms/gym.js';
 import { gymFromRecipe } from '../../llm/gyms/recipe.js';
+import { Transcripts } from '../../llm/gyms/transcripts.js';
 import { LanguageModel } from '../../llm/language-model.js';
 import { LlmLearner, type LlmState } from '../../llm/learner.js';
 import type { ModelData } from '../../llm/model/data.js';
@@ -16,7 +17,6 @@ import { Runtime } from '../../llm/runtime.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext, WorkerRecipe } from '../jobs/job.js';
 import { type Evaluated, type GymApi, GymServer } from './gym-server.js';
-import { Transcripts } from './transcripts.js';
 
 export interface LlmJob extends Job<LlmState> {
   /** The number of a training job's first batch. */

@@ -5,7 +5,7 @@ import type { Experience } from '../../buffers/sampler.js';
 import { stream } from '../../core/random.js';
 import { warn } from '../../core/warn.js';
 import type { Device } from '../../engine/index.js';
-import { bestOf, type MemberRecord, nextId } from '../../evolution/strategy.js';
+import { argMax, type MemberRecord, nextId } from '../../evolution/strategy.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Job, Trained } from '../jobs/job.js';
 import type { Strategies } from '../spec/strategies.js';
@@ -113,7 +113,7 @@ function recordOf(template: Member, candidate: Candidate): MemberRecord {
   const { state, fitness } = candidate;
   const { id, parent, mutation, hp } = state;
   const metrics = isSound(candidate) ? candidate.metrics.values : {};
-  return { id, parent, mutation, fitness, hp: { ...hp }, ...template.measure(state), metrics };
+  return { id, parent, mutation, fitness, hp: { ...hp }, ...template.sizeOf(state), metrics };
 }
 
 function candidateOf(seed: number, state: BaseState, slot: number): Candidate {
@@ -138,7 +138,7 @@ export async function nextGeneration(
   let elite = await score(phases, run, all, memberSteps);
   reportDivergence(all, generation, before);
 
-  const best = all[bestOf(all.map(({ fitness }) => fitness))];
+  const best = all[argMax(all.map(({ fitness }) => fitness))];
   if (!elite || best.fitness > elite.fitness) {
     const fitness = (await scorer.confirm?.(jobs, run, best, memberSteps)) ?? best.fitness;
     if (!elite || fitness > elite.fitness) elite = { state: best.state, fitness };

@@ -1,7 +1,7 @@
 import { isMember, type Member } from '../../agent/member/member.js';
 import { stream } from '../../core/random.js';
 import { show } from '../../core/text.js';
-import { bestOf, nextId, offspring } from '../../evolution/strategy.js';
+import { argMax, nextId, offspring } from '../../evolution/strategy.js';
 import type { Strategies } from '../spec/strategies.js';
 import type { RunState } from './run-state.js';
 
@@ -11,7 +11,7 @@ export function assertAlike(name: string, agents: readonly Member[], first: Memb
     if (agent.algorithm.name !== first.algorithm.name) {
       throw new TypeError(`${name} mixes the algorithms ${first.algorithm.name} and ${agent.algorithm.name}`);
     }
-    first.assertLike(`member ${slot} of ${name}`, agent);
+    first.assertCompatible(`member ${slot} of ${name}`, agent);
   }
 }
 
@@ -42,7 +42,7 @@ export function nextPopulation(template: Member, run: RunState, strategies: Stra
   const fitnesses = run.population.map(({ id }) => fitnessById.get(id) ?? -Infinity);
 
   // A member that diverged gives its slot to a copy of the best, whatever the strategies would do with it.
-  const best = run.population[bestOf(fitnesses)];
+  const best = run.population[argMax(fitnesses)];
   let id = run.nextId;
   const members = run.population.map((state, slot) =>
     fitnesses[slot] === -Infinity

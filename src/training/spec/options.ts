@@ -1,6 +1,7 @@
 // Every option of a run, in groups by the functions that take them. The comment above an option is its description in
 // editors, in configs/schema.json and in docs/options.md.
 import { isLlmKind } from '../../agent/algorithm/llm-definition.js';
+import type { FitnessFunction } from '../../agent/collecting/episodes.js';
 import { type Member, populationSchema } from '../../agent/member/member.js';
 import { isReplayBuffer, MAX_N_STEP, type ReplayBuffer } from '../../buffers/replay.js';
 import type { MultiAgentReplayBuffer } from '../../buffers/team-replay.js';
@@ -20,7 +21,6 @@ import {
 import type { DatasetSource } from '../../data/types.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
 import type { EnvLike } from '../../env/build-env.js';
-import type { FitnessFunction } from '../episodes/evaluate.js';
 import type { Logger } from '../loop/logger.js';
 import { type OptionGroup, option, type Scope } from './option.js';
 import { apiKeySchema, type WandbOptions, wandbNameSchema, wandbOptionsSchema } from './wandb-options.js';

@@ -4,7 +4,7 @@ import { assertWorkersOrCluster } from '../../cluster/address.js';
 import { parseOptions, z } from '../../core/options.js';
 import { valueAt } from '../../core/overrides.js';
 import { withoutApiKeys } from '../../core/secrets.js';
-import type { Transcripts } from '../llm/transcripts.js';
+import type { Transcripts } from '../../llm/gyms/transcripts.js';
 import { type OptionGroup, type Scope, shapeOf, type Values } from './option.js';
 import type {
   COMMON,

@@ -28,14 +28,14 @@ import { translateRllmKeys } from './rllm-keys.js';
 /** @internal */
 export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 
-type RunOptions = typeof LENGTH & typeof COMMON & typeof FILES & typeof TRACKING & typeof LLM;
-type KeyOf<Name extends keyof RunOptions> = NonNullable<RunOptions[Name]['types']>['trainerKey'];
+type LlmRunOptions = typeof LENGTH & typeof COMMON & typeof FILES & typeof TRACKING & typeof LLM;
+type KeyOf<Name extends keyof LlmRunOptions> = NonNullable<LlmRunOptions[Name]['types']>['trainerKey'];
 
 /** The run's options whose keys are a prefix and a name, by that name. */
 type RunOptionsAt<Prefix extends string> = {
-  [Name in keyof RunOptions as KeyOf<Name> extends `${Prefix}${infer Rest}`
+  [Name in keyof LlmRunOptions as KeyOf<Name> extends `${Prefix}${infer Rest}`
     ? Exclude<Rest, `${string}.${string}`>
-    : never]: RunOptions[Name];
+    : never]: LlmRunOptions[Name];
 };
 
 function runOptionsAt<Prefix extends string>(prefix: Prefix): RunOptionsAt<Prefix> {
@@ -52,11 +52,11 @@ function runOptionsAt<Prefix extends string>(prefix: Prefix): RunOptionsAt<Prefi
   ) as RunOptionsAt<Prefix>;
 }
 
-type Selection =
+type SelectionSetting =
   | (TournamentOptions & { strategy?: 'tournament' })
   | (MultiFrequencyOptions & { strategy: 'multi_frequency' })
   | SelectionStrategy<Hyperparameters, LlmAgent>;
-type Mutation =
+type MutationSetting =
   | (MutationOptions & { strategy?: 'random' })
   | (PB2Options & { strategy: 'pb2' })
   | MutationStrategy<Hyperparameters, LlmAgent>;
@@ -129,9 +129,9 @@ const SECTIONS = {
     enabled: option(z.boolean().default(true)),
     ...runOptionsAt('evolution.'),
     /** A selection strategy, or the options of the built-in one that `strategy` names: `tournament` or `multi_frequency`. */
-    tournament: option(strategy<Selection>()),
+    tournament: option(strategy<SelectionSetting>()),
     /** A mutation strategy, or the options of the built-in one that `strategy` names: `random` or `pb2`. */
-    mutation: option(strategy<Mutation>()),
+    mutation: option(strategy<MutationSetting>()),
   },
   validation: {
     ...runOptionsAt('validation.'),

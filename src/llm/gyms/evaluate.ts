@@ -1,7 +1,7 @@
 import { count, hasMethod, matching, parseOptions, seedSchema, z } from '../../core/options.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
-import { type LlmAgent, llmAgentSchema } from '../../llm/agent.js';
-import { evaluateOnGym, type Gym, type LlmEvaluation } from '../../llm/gyms/gym.js';
+import { type LlmAgent, llmAgentSchema } from '../agent.js';
+import { evaluateOnGym, type Gym, type LlmEvaluation } from './gym.js';
 
 export interface EvaluateLlmOptions {
   /** How many of the test rows to use. Default: all. */

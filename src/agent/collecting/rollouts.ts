@@ -1,4 +1,3 @@
-import { type Agent, agentSchema } from '../../agent/agent.js';
 import type { Rollout } from '../../buffers/rollout.js';
 import { count, parseOptions, z } from '../../core/options.js';
 import { isPromise } from '../../core/promise.js';
@@ -7,6 +6,7 @@ import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import type { VectorEnv } from '../../env/vector-env.js';
+import { type Agent, agentSchema } from '../agent.js';
 
 /** Gathers a rollout of about `steps` steps, summed over the sub-environments. */
 export type CollectRollouts<Hp> = (agent: Agent<Hp>, env: VectorEnv, steps: number) => Rollout | Promise<Rollout>;

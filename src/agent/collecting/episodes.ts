@@ -1,6 +1,3 @@
-import { Actor } from '../../agent/acting/actor.js';
-import { type Agent, agentSchema } from '../../agent/agent.js';
-import { Means } from '../../agent/learning/updates.js';
 import { count, parseOptions, seedSchema, z } from '../../core/options.js';
 import { isPromise, type MaybePromise } from '../../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../../core/random.js';
@@ -11,6 +8,9 @@ import type { Info } from '../../env/env.js';
 import type { TeamInfo } from '../../env/joint-env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
+import { Actor } from '../acting/actor.js';
+import { type Agent, agentSchema } from '../agent.js';
+import { Means } from '../learning/updates.js';
 
 /** One evaluation episode. */
 export interface Episode {

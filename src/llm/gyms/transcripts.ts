@@ -1,8 +1,8 @@
 import { messageOf, toJson } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
-import type { FinishedRollout, RolloutGymOptions } from '../../llm/gyms/rollouts.js';
-import type { Message } from '../../llm/model/tokenizer.js';
-import type { Termination } from '../../llm/rollouts/contracts.js';
+import type { Message } from '../model/tokenizer.js';
+import type { Termination } from '../rollouts/contracts.js';
+import type { FinishedRollout, RolloutGymOptions } from './rollouts.js';
 
 /** A rollout in readable form: its task, its texts and its rewards. */
 export interface RolloutReport {

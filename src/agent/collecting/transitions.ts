@@ -1,5 +1,3 @@
-import type { Actor } from '../../agent/acting/actor.js';
-import { type Agent, agentSchema } from '../../agent/agent.js';
 import { byteRunsOf } from '../../buffers/packing.js';
 import type { Transitions } from '../../buffers/store.js';
 import { parseOptions, z } from '../../core/options.js';
@@ -11,6 +9,8 @@ import { copyRow } from '../../env/flat.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { maskSize } from '../../env/spaces.js';
 import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
+import type { Actor } from '../acting/actor.js';
+import { type Agent, agentSchema } from '../agent.js';
 
 /** @internal Steps an environment that has open episodes, and lays each step out as transitions, in reused arrays. */
 export class TransitionCollector {
