@@ -94,7 +94,7 @@ describe('portable code', () => {
   });
 
   it("uses none of Node's globals", () => {
-    const globals = /(?<![\w.'])(process\.[a-z]|Buffer\.|setImmediate\b|require\(|NodeJS\.|__dirname)/;
+    const globals = /(?<![\w.'-])(process\.[a-z]|Buffer\.|setImmediate\b|require\(|NodeJS\.|__dirname)/;
     expect(files.filter((file) => globals.test(withoutComments(read(file))))).toEqual([]);
   });
 });

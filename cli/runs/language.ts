@@ -3,7 +3,7 @@
 import { loadAgent } from '../../algorithms/load-agent.js';
 import type { LlmAlgorithm } from '../../src/agent/algorithm/llm-definition.js';
 import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
-import { deviation } from '../../src/core/statistics.js';
+import { standardDeviation } from '../../src/core/statistics.js';
 import type { LlmAgent } from '../../src/llm/agent.js';
 import { evaluateLlm } from '../../src/llm/gyms/evaluate.js';
 import { loadModel } from '../../src/llm/language-model.js';
@@ -63,7 +63,7 @@ export async function scoreLanguage(
   const gym = own?.gym ?? (await asUsage(() => gymOf(agent.algorithm.kind, { name })));
   const { fitness: mean, metrics, samples } = await evaluateLlm(agent, gym, { rows, seed, maxReward: own?.maxReward });
   const returns = samples.map(({ reward }) => reward);
-  return gym.kind === 'llm-reasoning' ? { mean, std: deviation(returns), returns, metrics } : { mean, metrics };
+  return gym.kind === 'llm-reasoning' ? { mean, std: standardDeviation(returns), returns, metrics } : { mean, metrics };
 }
 
 export async function languageRun(resolved: Resolved): Promise<ConfiguredRun> {

@@ -4,7 +4,7 @@ import { FrozenLakeEnv } from '../../envs/text/frozen-lake.js';
 import { GuessNumberEnv } from '../../envs/text/guess-number.js';
 import { ToolEnv } from '../../envs/text/tool-env.js';
 import type { ModuleRef } from '../../src/core/modules.js';
-import { deviation } from '../../src/core/statistics.js';
+import { standardDeviation } from '../../src/core/statistics.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { ChatAgent, ToolAgent } from '../../src/llm/rollouts/agents.js';
 import { trainerKeys } from '../../src/training/spec/trainer-config.js';
@@ -66,7 +66,7 @@ export function trainerRun({ own, config }: TrainerFile): ConfiguredRun {
       const agent = await loadAdapter(path, settings);
       const { fitness, metrics, rollouts } = await trainerWith(seed).evaluate({ agent, rows });
       const returns = rollouts.map(({ reward }) => reward);
-      return { mean: fitness, std: deviation(returns), returns, metrics };
+      return { mean: fitness, std: standardDeviation(returns), returns, metrics };
     },
   };
 }

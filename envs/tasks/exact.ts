@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import { finalText } from './final-answer.js';
 
 const plain = (text: string): string => text.trim().replace(/\.$/, '').replace(/\s+/g, ' ').toLowerCase();
@@ -8,4 +8,4 @@ export function exactReward(completion: string, answer: unknown): number {
   return Number(plain(finalText(completion)) === plain(String(answer)));
 }
 
-builtIn(import.meta.url, { exactReward });
+markBuiltIn(import.meta.url, { exactReward });

@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import { show } from '../../src/core/text.js';
 import { finalText, lastNumber } from './final-answer.js';
 
@@ -15,4 +15,4 @@ export function gsm8kReward(completion: string, answer: unknown, question?: unkn
   return Number(lastNumber(finalText(completion, typeof question === 'string' ? question : '')) === expected);
 }
 
-builtIn(import.meta.url, { gsm8kReward });
+markBuiltIn(import.meta.url, { gsm8kReward });

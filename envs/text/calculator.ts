@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import type { Tool } from './tool.js';
 
 const MAX_LENGTH = 500;
@@ -57,4 +57,4 @@ export const calculator: Tool = {
   },
 };
 
-builtIn(import.meta.url, { calculator });
+markBuiltIn(import.meta.url, { calculator });

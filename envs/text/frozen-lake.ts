@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { Random } from '../../src/core/random.js';
 import { foldName } from '../../src/core/text.js';
@@ -113,4 +113,4 @@ export class FrozenLakeEnv extends TextEnv<Row, LakeSettings> {
   }
 }
 
-builtIn(import.meta.url, { FrozenLakeEnv });
+markBuiltIn(import.meta.url, { FrozenLakeEnv });

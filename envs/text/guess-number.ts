@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import { Random } from '../../src/core/random.js';
 import type { Row } from '../../src/data/text/dataset.js';
@@ -43,4 +43,4 @@ export class GuessNumberEnv extends TextEnv<
   }
 }
 
-builtIn(import.meta.url, { GuessNumberEnv });
+markBuiltIn(import.meta.url, { GuessNumberEnv });

@@ -1,4 +1,4 @@
-import { builtIn } from '../../src/core/built-in.js';
+import { markBuiltIn } from '../../src/core/built-in.js';
 import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../src/core/modules.js';
 import { callback, parseOptions, z } from '../../src/core/options.js';
 import { messageOf, suggest } from '../../src/core/text.js';
@@ -81,4 +81,4 @@ export class ToolEnv extends TextEnv<
   }
 }
 
-builtIn(import.meta.url, { ToolEnv });
+markBuiltIn(import.meta.url, { ToolEnv });

@@ -1,7 +1,15 @@
 import { count, isRecord, parseOptions, seedSchema, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { type ReplayBatch, Sampler } from './sampler.js';
-import { append, createStore, type RowShape, type Store, sizeOf, summarize, type Transitions } from './store.js';
+import {
+  append,
+  createStore,
+  type RowShape,
+  type Store,
+  sizeOf,
+  type Transitions,
+  updatePrioritySums,
+} from './store.js';
 import { parseTransitions, type Transition } from './transitions.js';
 
 export interface ReplayOptions {
@@ -100,8 +108,8 @@ export class ReplayBuffer {
   }
 
   /** @internal Makes `store` the buffer's own. Call it also after the buffer's store was changed from outside. */
-  adopt(store: Store): void {
-    summarize(store);
+  setStore(store: Store): void {
+    updatePrioritySums(store);
     this.store = store;
     this.sampler = undefined;
   }

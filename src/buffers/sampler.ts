@@ -207,7 +207,7 @@ export class Sampler {
 }
 
 /** Adds the members' experience to the shared store, in member order. No member may be sampling from it. */
-export function merge(shared: Store, experiences: readonly Experience[]): void {
+export function mergeExperience(shared: Store, experiences: readonly Experience[]): void {
   // All priorities are written first, before new transitions overwrite the slots that they refer to.
   for (const { slots, priorities } of experiences) {
     for (let i = 0; i < slots.length && shared.priorities; i++) shared.priorities[slots[i]] = priorities[i];

@@ -233,7 +233,7 @@ export function sliceStore(store: Store, start: number, end: number): Store {
  * Updates `maxPriority` and `blockSums` from the priorities. The maximum is that of the transitions held, and not of
  * all time, or one unstable member would make every later transition outweigh the rest.
  */
-export function summarize(store: Store): void {
+export function updatePrioritySums(store: Store): void {
   const { priorities } = store;
   if (!priorities) return;
   const size = sizeOf(store);
@@ -246,7 +246,7 @@ export function summarize(store: Store): void {
 /**
  * Repairs a store that was sent to a thread. Cloning keeps all of a view's buffer, but only 32 bits of its byte length.
  */
-export function received(store: Store): Store {
+export function repairClonedStore(store: Store): Store {
   return { ...store, values: new Float32Array(store.values.buffer) };
 }
 

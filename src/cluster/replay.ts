@@ -1,5 +1,13 @@
 // Replicates a replay buffer to workers. Only changes are sent: new transitions in one log, and priorities in another.
-import { appendStored, createStore, type Store, sizeOf, sliceStore, summarize, widthOf } from '../buffers/store.js';
+import {
+  appendStored,
+  createStore,
+  type Store,
+  sizeOf,
+  sliceStore,
+  updatePrioritySums,
+  widthOf,
+} from '../buffers/store.js';
 import { LogReader, LogWriter } from './append-log.js';
 import { type BlobRef, CHUNK_BYTES } from './blob.js';
 import type { BlobStore } from './blob-store.js';
@@ -122,7 +130,7 @@ export class ReplayMirror {
       priorities?.set(range, from);
       for (let i = 0; priorities && i < slots.length; i++) priorities[slots[i]] = values[i];
     });
-    summarize(store);
+    updatePrioritySums(store);
     this.isComplete = true;
     return store;
   }

@@ -18,7 +18,7 @@ export function withOrigin<T extends object>(value: T, origin: Origin): T {
 }
 
 /** Records that `module` exports these values, under these names. */
-export function builtIn(module: string, exports: Record<string, object>): void {
+export function markBuiltIn(module: string, exports: Record<string, object>): void {
   for (const [exportName, value] of Object.entries(exports)) withOrigin(value, { module, exportName });
 }
 

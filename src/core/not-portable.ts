@@ -11,7 +11,7 @@ export class NotPortable {
   }
 
   /** The error for a run on a cluster, which can't start. */
-  refusal(owner: string): TypeError {
+  clusterError(owner: string): TypeError {
     return new TypeError(`${owner}: on a cluster, workers cannot ${this.cannot}. Export ${this.toExport}`);
   }
 }

@@ -9,7 +9,7 @@ export function mean(values: readonly number[]): number {
 }
 
 /** The population standard deviation. */
-export function deviation(values: readonly number[]): number {
+export function standardDeviation(values: readonly number[]): number {
   const average = mean(values);
   return Math.sqrt(mean(values.map((value) => (value - average) ** 2)));
 }

@@ -3,7 +3,7 @@ export { Binder } from './binder.js';
 export { BoundedCache } from './cache.js';
 export { compile } from './compile.js';
 export type { DeviceMemory } from './device/memory.js';
-export { configureCuda, type Device, openBackend, openMemory } from './device/open.js';
+export { type Device, openBackend, openMemory } from './device/open.js';
 /** @internal */
 export { deviceSchema } from './device/schema.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';

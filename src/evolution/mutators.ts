@@ -2,7 +2,7 @@ import { mutateValue, sampleValue } from '../agent/algorithm/hyperparameters.js'
 import type { Member } from '../agent/member/member.js';
 import type { MemberState } from '../agent/member/state.js';
 import type { Random } from '../core/random.js';
-import { type Activation, layoutOf } from '../nn/mlp.js';
+import { type Activation, offsetsOf } from '../nn/mlp.js';
 import type { NetworkState } from '../nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
 import { mutateEncoders } from './encoder-mutators.js';
@@ -60,7 +60,7 @@ export function mutateArchitecture(state: MemberState, newLayer: number, random:
 /** Adds Gaussian noise to a share of the weights. `sd` is relative to the size of each layer's weights. */
 export function mutateParameters(state: MemberState, sd: number, random: Random): string {
   for (const { architecture, weights } of Object.values(state.networks)) {
-    const { layers, tensors } = layoutOf(architecture);
+    const { layers, tensors } = offsetsOf(architecture);
     const matrices = [
       ...layers.map(({ weight, bias }) => weights.subarray(weight, bias)),
       ...tensors

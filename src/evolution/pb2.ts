@@ -1,7 +1,7 @@
 import { type Member, populationSchema } from '../agent/member/member.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
-import { deviation, mean } from '../core/statistics.js';
+import { mean, standardDeviation } from '../core/statistics.js';
 import { fitProcess, type Point } from './gaussian-process.js';
 import { type Dimension, dimensionsOf, reflect } from './search-space.js';
 import { type EvolutionContext, type GenerationRecord, isElite } from './strategy.js';
@@ -108,7 +108,7 @@ export class PB2Mutations {
     const positionOf = (hp: FitnessChange['hp']): number[] =>
       dimensions.map(({ name, toUnit }) => toUnit(Number(hp[name])));
     const gains = changes.map(({ gain }) => gain);
-    const [average, spread] = [mean(gains), deviation(gains) || 1];
+    const [average, spread] = [mean(gains), standardDeviation(gains) || 1];
     const model = fitProcess(
       changes.map(({ time, hp, before, gain }) => ({
         ...pointOf(time, before, positionOf(hp)),

@@ -66,7 +66,7 @@ export interface ParameterOffsets {
   size: number;
 }
 
-export function layoutOf(architecture: Architecture): ParameterOffsets {
+export function offsetsOf(architecture: Architecture): ParameterOffsets {
   const { hidden, outputs, layerNorm, noisy, encoder, custom } = architecture;
   const layers: Layer[] = [];
   let inputs = architecture.inputs;
@@ -103,7 +103,7 @@ export function inputWidth({ inputs, encoder }: Architecture): number {
 
 /** Cuts flat parameters into the tensors that `forward` takes. Under `jit` these are views, not copies. */
 export function splitParameters(architecture: Architecture, flat: Tensor): Tensor[] {
-  const { layers, tensors, free } = layoutOf(architecture);
+  const { layers, tensors, free } = offsetsOf(architecture);
   const cut = (offset: number, ...shape: number[]): Tensor =>
     tf.reshape(tf.slice(flat, [offset], [tf.util.sizeFromShape(shape)]), shape);
   const parts = layers.flatMap(({ inputs, outputs, weight, bias, norm, sigma }) => [
@@ -132,7 +132,7 @@ export function forward(
   const activate = ACTIVATIONS[architecture.activation];
   let next = 0;
   let x = input;
-  for (const [index, layer] of layoutOf(architecture).layers.entries()) {
+  for (const [index, layer] of offsetsOf(architecture).layers.entries()) {
     let weight = parameters[next++];
     let bias = parameters[next++];
     const normalized = layer.norm === undefined ? x : normalize(x, parameters[next++], parameters[next++]);
@@ -161,7 +161,7 @@ export function initialWeights(
   { outputGain, free, noise }: { outputGain: number; free: readonly number[]; noise: number },
   random: Random,
 ): Float32Array {
-  const offsets = layoutOf(architecture);
+  const offsets = offsetsOf(architecture);
   const weights = new Float32Array(offsets.size);
   for (const layer of offsets.layers) {
     const isOutput = layer === offsets.layers.at(-1);

@@ -11,7 +11,7 @@ import {
   positionsOf,
   randomTensorWeight,
 } from './encoder.js';
-import { layoutOf, type ParameterOffsets } from './mlp.js';
+import { offsetsOf, type ParameterOffsets } from './mlp.js';
 import type { NetworkState } from './network.js';
 import { keptUnits, meanOf, NEW, newUnits, range, rebuild, residualGroup, unchanged } from './resize.js';
 
@@ -77,7 +77,7 @@ function rebuildEncoder(
   random: Random,
 ): NetworkState {
   const before = encoderOf(old);
-  const { layers: dense, tensors } = layoutOf(old.architecture);
+  const { layers: dense, tensors } = offsetsOf(old.architecture);
   const { lstmUnits = range(before.lstm) } = change;
   const stacks = before.images.map(
     (_, image) => (image === change.image && change.layers) || unchangedLayers(before, image),
@@ -140,7 +140,7 @@ function rebuildEncoder(
     dense.map(unchanged).with(0, { ...unchanged(dense[0]), rows }),
     newInput,
   );
-  for (const [i, to] of layoutOf(next.architecture).tensors.entries()) moveTensor(old, next, to, mappings[i]);
+  for (const [i, to] of offsetsOf(next.architecture).tensors.entries()) moveTensor(old, next, to, mappings[i]);
   return next;
 }
 
@@ -164,7 +164,7 @@ export function resizeChannels(
   const [first, last] = residualGroup(layers, index);
   const width = layers[index].channels;
   const units = keptUnits(width, channels, () => {
-    const { tensors, layers: dense } = layoutOf(network.architecture);
+    const { tensors, layers: dense } = offsetsOf(network.architecture);
     const filterOf = (layer: number): TensorPlace => tensors[firstTensor(encoder, image) + 2 * layer];
     const sizes = encoder.images.map((each) => positionsOf(each, encoder.padding) * lastChannels(each));
     const { weight, outputs } = dense[0];
@@ -213,7 +213,7 @@ export function addConvolution(network: NetworkState, image: number, index: numb
 export function removeConvolution(network: NetworkState, image: number, random: Random): NetworkState {
   const encoder = encoderOf(network);
   const layers = unchangedLayers(encoder, image);
-  const { tensors } = layoutOf(network.architecture);
+  const { tensors } = offsetsOf(network.architecture);
   const squaredNorm = ({ from }: ConvMapping): number => {
     const { offset, size } = tensors[firstTensor(encoder, image) + 2 * from];
     return squaresBy(network, offset, size, 1, 1)[0];
@@ -225,7 +225,7 @@ export function removeConvolution(network: NetworkState, image: number, random: 
 export function resizeLstm(network: NetworkState, width: number, random: Random): NetworkState {
   const encoder = encoderOf(network);
   const lstmUnits = keptUnits(encoder.lstm, width, () => {
-    const { weight, outputs } = layoutOf(network.architecture).layers[0];
+    const { weight, outputs } = offsetsOf(network.architecture).layers[0];
     return squaresBy(network, weight + encodedSize(encoder) * outputs, encoder.lstm * outputs, encoder.lstm, outputs);
   });
   return rebuildEncoder(network, { lstmUnits }, random);

@@ -1,5 +1,5 @@
 import type { Random } from '../core/random.js';
-import { type Architecture, type HiddenLayer, type Layer, layoutOf, randomWeight } from './mlp.js';
+import { type Architecture, type HiddenLayer, type Layer, offsetsOf, randomWeight } from './mlp.js';
 import type { NetworkState } from './network.js';
 
 /** Marks a unit that the old network did not have. */
@@ -45,7 +45,7 @@ export function rebuild(
   newInput?: Pick<Architecture, 'inputs' | 'encoder'>,
 ): NetworkState {
   const architecture = { ...old.architecture, hidden, ...newInput };
-  const offsets = layoutOf(architecture);
+  const offsets = offsetsOf(architecture);
   const [weights, m, v] = [0, 1, 2].map(() => new Float32Array(offsets.size));
   const target = old.target && new Float32Array(offsets.size);
   const keep = (to: number, from: number): void => {
@@ -147,7 +147,7 @@ function importance(network: NetworkState, layers: Layer[], first: number, last:
  */
 export function resizeLayer(network: NetworkState, index: number, width: number, random: Random): NetworkState {
   const { hidden } = network.architecture;
-  const { layers } = layoutOf(network.architecture);
+  const { layers } = offsetsOf(network.architecture);
   const [first, last] = residualGroup(hidden, index);
   const units = keptUnits(hidden[index].width, width, () => importance(network, layers, first, last));
   const mappings = layers.map((layer, at): LayerMapping => {
@@ -170,7 +170,7 @@ export function resizeLayer(network: NetworkState, index: number, width: number,
 /** Adds a zeroed residual layer after hidden layer `index`, which keeps the outputs under any activation. */
 export function addLayer(network: NetworkState, index: number): NetworkState {
   const { hidden } = network.architecture;
-  const { layers } = layoutOf(network.architecture);
+  const { layers } = offsetsOf(network.architecture);
   const { width } = hidden[index];
   const added: LayerMapping = { layer: layers[index], rows: newUnits(width), columns: newUnits(width), start: () => 0 };
   return rebuild(
@@ -187,7 +187,7 @@ export function addLayer(network: NetworkState, index: number): NetworkState {
 export function removeLayer(network: NetworkState): NetworkState {
   const { hidden } = network.architecture;
   const { weights } = network;
-  const { layers } = layoutOf(network.architecture);
+  const { layers } = offsetsOf(network.architecture);
   const mappings = layers.map(unchanged);
   const size = (layer: Layer): number => weights.subarray(layer.weight, layer.bias).reduce((sum, w) => sum + w * w, 0);
   const [weakest] = layers.filter((layer) => layer.residual).sort((a, b) => size(a) - size(b));

@@ -74,7 +74,7 @@ async function openExecutor(
     const recipe = await prepared.recipe();
     if (!(recipe instanceof NotPortable))
       return cluster ? host.openCluster(spec, recipe, control) : host.openThreads(threads, recipe, control);
-    if (cluster) throw recipe.refusal(owner);
+    if (cluster) throw recipe.clusterError(owner);
     if (threads > 1 || workers !== undefined) warn(`training on the calling thread, since ${recipe.advice}.`);
   }
   return new InlineExecutor(new MemberRunner((envOptions) => prepared.openContext(control, envOptions), control));

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { MultiStepReplayBuffer, PrioritizedReplayBuffer, Random, ReplayBuffer } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { merge, Sampler } from '#src/buffers/sampler.js';
-import { append, createStore, summarize } from '#src/buffers/store.js';
+import { mergeExperience, Sampler } from '#src/buffers/sampler.js';
+import { append, createStore, updatePrioritySums } from '#src/buffers/store.js';
 import { blockSums, SumTree } from '#src/buffers/sum-tree.js';
 import { parseTransitions } from '#src/buffers/transitions.js';
 
@@ -159,7 +159,7 @@ describe('multi-step returns', () => {
         const count = Math.min(3, length - t, 5 - ((t + e) % 5));
         expect([rewards, next]).toEqual([steps(+start, +start + count).map(({ reward }) => reward), +start + count]);
       }
-      merge(shared, [sampler.experience()]);
+      mergeExperience(shared, [sampler.experience()]);
       expect(sampled(new Sampler(shared))).toEqual(before);
     });
     fc.assert(property, { seed: 1, numRuns: 100 });
@@ -207,7 +207,7 @@ describe('prioritised replay', () => {
     const shape = { capacity: 4, observationSize: 1, actionSize: 1, alpha: 1 };
     const shared = createStore(shape, true);
     append(shared, parseTransitions(steps(0, 4)).transitions, 1);
-    summarize(shared);
+    updatePrioritySums(shared);
     const experiences = [
       [2, 3, 4, 5],
       [1, 6, 1, 7],
@@ -223,12 +223,12 @@ describe('prioritised replay', () => {
       return sampler.experience();
     });
     expect([...shared.priorities]).toEqual([1, 1, 1, 1]);
-    merge(shared, experiences);
-    summarize(shared);
+    mergeExperience(shared, experiences);
+    updatePrioritySums(shared);
     expect([...shared.priorities, shared.maxPriority]).toEqual([8, 6, 4, 7, 8]);
     // The highest priority leaves with its transition.
-    merge(shared, [{ ...experiences[0], slots: [0], priorities: [2] }]);
-    summarize(shared);
+    mergeExperience(shared, [{ ...experiences[0], slots: [0], priorities: [2] }]);
+    updatePrioritySums(shared);
     expect(shared.maxPriority).toBe(7);
   });
 });

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { append, appendStored, createStore, summarize } from '#src/buffers/store.js';
+import { append, appendStored, createStore, updatePrioritySums } from '#src/buffers/store.js';
 import { Address } from '#src/cluster/address.js';
 import { CHUNK_BYTES, pack, unpack } from '#src/cluster/blob.js';
 import { ChunkCache } from '#src/cluster/blob-store.js';
@@ -79,7 +79,7 @@ describe("a worker's copy of a replay buffer", () => {
       appendStored(store, own);
       // Few values, so that a new transition often has the priority that its slot had.
       for (let i = 0; i < 10; i++) store.priorities[random.integer(Math.min(store.added, capacity))] = 1 + (i % 2);
-      summarize(store);
+      updatePrioritySums(store);
       const view = await publisher.publish(store);
       const kept = new Set(publisher.refs.flat(2));
       for (const hash of held.keys()) if (!kept.has(hash)) held.delete(hash);

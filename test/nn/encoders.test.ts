@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { mutateEncoders } from '#src/evolution/encoder-mutators.js';
-import { layoutOf } from '#src/nn/mlp.js';
+import { offsetsOf } from '#src/nn/mlp.js';
 import { resizeChannels } from '#src/nn/resize-encoder.js';
 import sines from '../modules/network.js';
 import { bitsOf, captureWarnings, moduleUrl, ROOT, scratch } from '../support/helpers.js';
@@ -74,7 +74,7 @@ describe('learning', () => {
     const networks = Object.values(state.networks).filter(({ architecture }) => architecture.outputs > 0);
     for (const { architecture, v } of networks)
       expect(
-        layoutOf(architecture).tensors.map(({ offset, size }) => v.subarray(offset, offset + size).some(Boolean)),
+        offsetsOf(architecture).tensors.map(({ offset, size }) => v.subarray(offset, offset + size).some(Boolean)),
       ).toEqual(Array(8).fill(true));
   });
 });
@@ -121,7 +121,7 @@ describe('mutating an encoder', () => {
     const before = agent.weights().critic;
     for (let i = 0; i < 2; i++) await agent.learn(await finch.collectRollouts(agent, env, 12));
     const { weights, architecture } = agent.state.networks.critic;
-    for (const { offset, size } of layoutOf(architecture).tensors)
+    for (const { offset, size } of offsetsOf(architecture).tensors)
       expect(weights.slice(offset, offset + size)).not.toEqual(before.slice(offset, offset + size));
     const path = join(scratch(), 'agent');
     await agent.save(path);

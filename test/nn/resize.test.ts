@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Box, Random, tf } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { ACTIVATION_NAMES, forward, layoutOf, splitParameters } from '#src/nn/mlp.js';
+import { ACTIVATION_NAMES, forward, offsetsOf, splitParameters } from '#src/nn/mlp.js';
 import { createNetwork, resolveNet } from '#src/nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '#src/nn/resize.js';
 
@@ -84,7 +84,7 @@ it('growing a noisy network keeps its outputs, with and without noise, and short
 describe('shrinking', () => {
   it('drops the units that matter least', () => {
     const network = make({ hidden: [6] }, new Random(1));
-    const output = layoutOf(network.architecture).layers[1];
+    const output = offsetsOf(network.architecture).layers[1];
     for (const unit of [1, 4]) network.weights.fill(0, output.weight + 3 * unit, output.weight + 3 * unit + 3);
     expect(outputs(resizeLayer(network, 0, 4, new Random(2)))).toBeAllClose(outputs(network));
   });
@@ -97,7 +97,7 @@ describe('shrinking', () => {
 
   it('folds a plain layer into the output, which is exact where the activation is linear', () => {
     const network = make({ hidden: [6, 7], activation: 'relu' }, new Random(1));
-    const { bias } = layoutOf(network.architecture).layers[1];
+    const { bias } = offsetsOf(network.architecture).layers[1];
     for (const flat of [network.weights, network.target]) flat.fill(8, bias, bias + 7);
     const shorter = removeLayer(network);
     expect(shorter.architecture.hidden).toEqual([{ width: 6, residual: false }]);

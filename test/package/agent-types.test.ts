@@ -61,6 +61,6 @@ it('loadAgent gives the type of agent that its arguments, its type argument or i
 
 it("the API listing shows nothing of a member's internal state", () => {
   const listing = readFileSync(join(ROOT, 'docs/api.txt'), 'utf8');
-  expect(listing).toContain('abstract class Member<Hp = Hyperparameters> {');
+  expect(listing).toContain('abstract class Member<Hp = Hyperparameters,');
   expect(listing).not.toMatch(/\b(Base|Member|Llm|Network|Adapter|Replay)State\b/);
 });

@@ -6,7 +6,9 @@ import {
   ChatAgent,
   GRPO,
   loadAgent,
+  MultiFrequencySelection,
   MultiTurnWorkflow,
+  PB2Mutations,
   SingleTurnWorkflow,
   TextEnv,
   ToolAgent,
@@ -582,4 +584,48 @@ describe('a config', () => {
     );
     expect(() => trainerOf({ ...HINT, trainDataset: [] })).toThrow(/empty/);
   });
+});
+
+describe('evolution', () => {
+  const evolving = async (evolution, size) => {
+    const seen = [];
+    const logger = { start: ({ config }) => seen.push(config), generation: ({ members }) => seen.push(members) };
+    const config = { 'population.size': size, 'training.maxSteps': 2, 'validation.interval': 1, 'validation.rows': 2 };
+    const result = await trainerOf(HINT, { ...config, ...evolution }).train({ loggers: [logger] });
+    return { config: seen[0], mutations: seen[2].map(({ mutation }) => mutation), bits: bitsOf(result) };
+  };
+
+  it('takes PB2 and multi-frequency selection, by name or as they are', async () => {
+    captureWarnings();
+    const named = await evolving(
+      {
+        'evolution.mutation': { strategy: 'pb2', exploration: 2 },
+        'evolution.tournament': { strategy: 'multi_frequency', intervals: [1, 2] },
+      },
+      6,
+    );
+    expect(named.config).toMatchObject({ mutation: { exploration: 2 }, tournament: { intervals: [1, 2] } });
+    // Only the loser of the sub-population that selects in every generation is replaced.
+    expect(named.mutations.filter((name) => name !== 'none')).toHaveLength(1);
+    const mutation = new PB2Mutations({ exploration: 2 });
+    const given = await evolving(
+      { evolution: { mutation, tournament: new MultiFrequencySelection({ intervals: [1, 2] }) } },
+      6,
+    );
+    expect(given).toEqual(named);
+  });
+
+  it("takes the user's own strategy", async () => {
+    captureWarnings();
+    const mutate = (population) => population.map((member) => member.clone({ mutation: 'mine' }));
+    expect((await evolving({ 'evolution.mutation': { mutate } }, 2)).mutations).toEqual(['mine', 'mine']);
+  });
+
+  it.each([
+    [{ strategy: 'pb3' }, /evolution.mutation.strategy is 'pb3'. Did you mean "pb2"/],
+    [{ strategy: 'pb2', none: 1 }, /PB2Mutations: unknown key "none"/],
+    [3, /evolution.mutation must be an object, got 3/],
+  ])('refuses the mutation %j', (mutation, message) =>
+    expect(() => trainerOf(HINT, { 'evolution.mutation': mutation })).toThrow(message),
+  );
 });

@@ -48,7 +48,9 @@ const entrySchema = z.strictObject({
 const commonSchema = z.strictObject({
   name: z.string().min(1),
   kind: z.enum(Object.keys(SHARED_HYPERPARAMETERS) as AlgorithmBase['kind'][]),
-  module: matching<string | URL>('import.meta.url', (value) => String(value).startsWith('file:'))
+  module: matching<string | URL>('import.meta.url', (value) =>
+    String(value).startsWith(new URL(import.meta.url).protocol),
+  )
     .transform(String)
     .optional(),
   hyperparameters: z.record(z.string(), entrySchema).default({}),

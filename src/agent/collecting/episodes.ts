@@ -1,7 +1,7 @@
 import { count, parseOptions, seedSchema, z } from '../../core/options.js';
 import { isPromise, type MaybePromise } from '../../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../../core/random.js';
-import { deviation, mean } from '../../core/statistics.js';
+import { mean, standardDeviation } from '../../core/statistics.js';
 import { warnOnce } from '../../core/warn.js';
 import { type EnvLike, usingEnv } from '../../env/build-env.js';
 import type { Info } from '../../env/env.js';
@@ -137,7 +137,7 @@ export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: Eval
   const returns = played.map((episode) => episode.return);
   return {
     mean: mean(returns),
-    std: deviation(returns),
+    std: standardDeviation(returns),
     returns,
     ...(played[0].agentReturns && { agentMeans: agentMeansOf(played) }),
   };

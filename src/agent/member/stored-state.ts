@@ -5,7 +5,7 @@ import { placedAgentsOf } from '../../env/team.js';
 import { cnnSchema } from '../../nn/cnn-options.js';
 import type { CustomNetwork } from '../../nn/custom.js';
 import { featureCount } from '../../nn/features.js';
-import { ACTIVATION_NAMES, inputWidth, layoutOf } from '../../nn/mlp.js';
+import { ACTIVATION_NAMES, inputWidth, offsetsOf } from '../../nn/mlp.js';
 import type { Algorithm } from '../algorithm/definition.js';
 import { agentFiles } from './agent-files.js';
 import { baseStateSchema, storedHyperparameters } from './member.js';
@@ -45,7 +45,7 @@ const networkSchema = z
   })
   .refine(
     ({ architecture, weights, m, v, target = weights }) =>
-      [weights, m, v, target].every((array) => array.length === layoutOf(architecture).size) &&
+      [weights, m, v, target].every((array) => array.length === offsetsOf(architecture).size) &&
       architecture.hidden.every(({ width, residual }, i) => !residual || architecture.hidden[i - 1]?.width === width),
     { error: 'has tensors that do not fit its architecture' },
   );

@@ -5,7 +5,7 @@ import { type Operands, type Tensor, tf } from '../../engine/index.js';
 import { type CustomNetwork, runCustom } from '../../nn/custom.js';
 import type { Noise } from '../../nn/distributions.js';
 import { encode, type Recurrence } from '../../nn/encoder.js';
-import { type Architecture, forward, inputWidth, layoutOf } from '../../nn/mlp.js';
+import { type Architecture, forward, inputWidth, offsetsOf } from '../../nn/mlp.js';
 import type { Network } from '../../nn/network.js';
 
 /** The prefixes under which a rollout stores an LSTM's state before each step, and after it. */
@@ -96,7 +96,7 @@ export function callableNetwork({
       });
     if (!encoder) return forward(architecture, all, concatColumns(inputs), normal);
     const [observation, rest] = splitInputs(inputs, encoder.features);
-    const encoderParameters = all.slice(0, free > 0 ? -1 : undefined).slice(-layoutOf(architecture).tensors.length);
+    const encoderParameters = all.slice(0, free > 0 ? -1 : undefined).slice(-offsetsOf(architecture).tensors.length);
     const encoded = encode(encoder, encoderParameters, observation, () =>
       lstmStates.recurrence(name, encoder.lstm, observation),
     );

@@ -9,7 +9,7 @@ import type { CustomNetwork } from '../../nn/custom.js';
 import type { Noise } from '../../nn/distributions.js';
 import { toFeatures } from '../../nn/features.js';
 import type { Stacking } from '../../nn/images.js';
-import { type Architecture, layoutOf, splitParameters } from '../../nn/mlp.js';
+import { type Architecture, offsetsOf, splitParameters } from '../../nn/mlp.js';
 import type { Network } from '../../nn/network.js';
 import { type AlgorithmContext, type Definition, networksNamed } from '../algorithm/definition.js';
 import type { HyperparameterSchema, Hyperparameters } from '../algorithm/hyperparameters.js';
@@ -168,7 +168,7 @@ export class Tracer {
     const { definition, architectures } = this.structure;
     const names = networksNamed(definition.losses[lossName].trains, architectures);
     const groups = names.map((name) => {
-      const flat = this.operands.state(`weights/${name}`, [layoutOf(architectures[name]).size]);
+      const flat = this.operands.state(`weights/${name}`, [offsetsOf(architectures[name]).size]);
       return splitParameters(architectures[name], flat);
     });
     const byNetwork = (tensors: Tensor[]): Record<string, Tensor[]> => {
@@ -196,7 +196,7 @@ export class Tracer {
   moveTargets(names: readonly string[]): Record<string, Tensor> {
     const { operands } = this;
     for (const name of names) {
-      const shape = [layoutOf(this.structure.architectures[name]).size];
+      const shape = [offsetsOf(this.structure.architectures[name]).size];
       const target = operands.state(`target/${name}`, shape);
       const gap = tf.sub(operands.weights(`weights/${name}`, shape), target);
       operands.update(`target/${name}`, tf.add(target, tf.mul(gap, this.hp('tau'))));
@@ -222,6 +222,6 @@ export class Tracer {
 
   private parameters(source: string, name: string): Tensor[] {
     const architecture = this.structure.architectures[name];
-    return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [layoutOf(architecture).size]));
+    return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [offsetsOf(architecture).size]));
   }
 }

@@ -9,7 +9,6 @@ export type Gpu = Exclude<Device, 'cpu'>;
 /** How a platform reaches its GPUs. */
 export interface GpuProvider {
   open(device: Gpu): Promise<Backend>;
-  configureCuda(): void;
 }
 
 export const gpus = new Service<GpuProvider>('A GPU');
@@ -17,11 +16,6 @@ export const gpus = new Service<GpuProvider>('A GPU');
 /** This thread's backend for a GPU. Rejects, saying what to install, if there is none. */
 export async function openBackend(device: Gpu): Promise<Backend> {
   return gpus.get().open(device);
-}
-
-/** Sets what libtensorflow reads from the process. Call it on the main thread before worker threads open CUDA. */
-export function configureCuda(): void {
-  gpus.get().configureCuda();
 }
 
 /** A new `DeviceMemory` on a GPU, or undefined for the CPU. */

@@ -1,5 +1,5 @@
 // Base classes with which a simple agent or environment takes only a few lines.
-import { builtIn } from '../../core/built-in.js';
+import { markBuiltIn } from '../../core/built-in.js';
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import type { Row } from '../../data/text/dataset.js';
@@ -118,4 +118,4 @@ export abstract class TextEnv<Task = Row, Args = Row, Action = string> implement
   close(): MaybePromise<void> {}
 }
 
-builtIn(import.meta.url, { ChatAgent, ToolAgent });
+markBuiltIn(import.meta.url, { ChatAgent, ToolAgent });

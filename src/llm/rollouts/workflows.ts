@@ -1,4 +1,4 @@
-import { builtIn } from '../../core/built-in.js';
+import { markBuiltIn } from '../../core/built-in.js';
 import { codeSchema, loadExport, type ModuleRef, resolveRef } from '../../core/modules.js';
 import { count, isRecord, parseOptions, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
@@ -80,4 +80,4 @@ export async function checkSetup(workflow: unknown): Promise<void> {
   assertAgent(await (await builderOf('agentClass', agentClass, agentArgs))());
 }
 
-builtIn(import.meta.url, { MultiTurnWorkflow, SingleTurnWorkflow });
+markBuiltIn(import.meta.url, { MultiTurnWorkflow, SingleTurnWorkflow });

@@ -1,6 +1,6 @@
 import type { Backend } from '../../engine/device/backend.js';
 import { type Gpu, gpus } from '../../engine/device/open.js';
-import { configureCuda, openCuda } from './cuda.js';
+import { openCuda } from './cuda.js';
 import { openWebGpu } from './webgpu.js';
 
 const ADVICE: Record<Gpu, string> = {
@@ -18,4 +18,4 @@ async function open(device: Gpu): Promise<Backend> {
   throw new Error(`device '${device}' found no GPU, only ${backend.description}. ${ADVICE[device]}`);
 }
 
-gpus.provide({ open, configureCuda });
+gpus.provide({ open });

@@ -1,8 +1,8 @@
 // A cluster worker's threads for one run.
 import type { OpenRunPool } from '../../cluster/worker-run.js';
-import { configureCuda } from '../../engine/index.js';
 import { Control } from '../../training/jobs/control.js';
 import type { Job } from '../../training/jobs/job.js';
+import { configureCuda } from '../gpu/cuda.js';
 import { findModel, type ModelName } from '../llm/model-name.js';
 import { ThreadExecutor } from './threads.js';
 import type { Machine } from './worker.js';

@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/agent.js';
 import { type MemberState, replayStateOf } from '../../agent/member/state.js';
 import { DEFAULT_N_STEP, type ReplayBuffer } from '../../buffers/replay.js';
-import { actionsOf, rowShapeOf, type Store, summarize, widthOf } from '../../buffers/store.js';
+import { actionsOf, rowShapeOf, type Store, updatePrioritySums, widthOf } from '../../buffers/store.js';
 import { sha256 } from '../../core/platform.js';
 import { assertInSpace } from '../../data/check.js';
 import type { OfflineData } from '../../data/types.js';
@@ -108,18 +108,18 @@ export async function openReplay(spec: RunSpec, schedule: Schedule): Promise<Rep
     },
     start(run) {
       const shared = run.replay as Store;
-      memory.adopt(shared);
+      memory.setStore(shared);
       shared.dataset ??= dataset;
       if (data && resume === undefined) memory.add(data);
       // The buffer has its own copy of the dataset, so this one need not outlive the start.
       data = undefined;
     },
     inputs(run, members, stepsBefore): Partial<EpisodeJob>[] {
-      summarize(run.replay as Store);
+      updatePrioritySums(run.replay as Store);
       // The jobs of a round share this object, by which a cluster knows to publish the buffer once.
       const replay = { ...settings, store: run.replay as Store, stepsBefore, maxSteps: schedule.maxSteps };
       return members.map(() => ({ replay }));
     },
-    end: (run) => memory.adopt(run.replay as Store),
+    end: (run) => memory.setStore(run.replay as Store),
   };
 }

@@ -4,7 +4,7 @@ import { ReplayUpdater } from '../../agent/learning/replay-update.js';
 import type { Means } from '../../agent/learning/updates.js';
 import { assertFiniteWeights, replayStateOf } from '../../agent/member/state.js';
 import { type Experience, Sampler } from '../../buffers/sampler.js';
-import { append, createStore, received, type Store } from '../../buffers/store.js';
+import { append, createStore, repairClonedStore, type Store } from '../../buffers/store.js';
 import { warnOnce } from '../../core/warn.js';
 import { maskSize } from '../../env/spaces.js';
 import type { VectorEnv } from '../../env/vector-env.js';
@@ -26,7 +26,7 @@ const MAX_BACKLOG = 256;
 /** One member's view of the buffer for one generation: the shared transitions, and room for `rows` of its own. */
 function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
   const { stepsBefore, maxSteps } = task;
-  const store = received(task.store);
+  const store = repairClonedStore(task.store);
   const own = createStore({ ...store, capacity: Math.min(rows, store.capacity) }, false);
   own.maxPriority = store.maxPriority;
   const sampler = new Sampler(own, store);

@@ -1,7 +1,7 @@
 import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from '../../agent/collecting/episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { loadFunction, resolveRef } from '../../core/modules.js';
-import { deviation, mean } from '../../core/statistics.js';
+import { mean, standardDeviation } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { VectorEnv } from '../../env/vector-env.js';
@@ -102,7 +102,7 @@ export class EpisodeScorer implements Scorer<MemberState> {
     let confirmed = await playMore(0);
     for (let round = 1; confirmed >= target && round < MAX_ROUNDS; round++) {
       confirmed = await playMore(round);
-      const standardError = deviation(scores) / Math.sqrt(scores.length - 1);
+      const standardError = standardDeviation(scores) / Math.sqrt(scores.length - 1);
       if (confirmed - 2 * standardError >= target) break;
     }
     return confirmed;

@@ -1,6 +1,6 @@
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import type { Member } from '../../agent/member/member.js';
-import { merge } from '../../buffers/sampler.js';
+import { mergeExperience } from '../../buffers/sampler.js';
 import { untilAborted } from '../../core/promise.js';
 import { agentFitnessesOf } from '../../evolution/strategy.js';
 import type { RunSpec } from '../spec/spec.js';
@@ -96,7 +96,7 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<RunRes
       const next = await withProgress(untilAborted(nextGeneration(setup, run, clock), signal), setup);
       if (!next) break;
       // The buffer changes only here, so that it always belongs to the last finished generation.
-      if (run.replay) merge(run.replay, next.experiences);
+      if (run.replay) mergeExperience(run.replay, next.experiences);
       run = next.run;
       await outputs.generation(run);
       await onGeneration?.(eventOf(setup.template, run));

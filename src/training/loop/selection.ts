@@ -51,12 +51,18 @@ export function nextPopulation(template: Member, run: RunState, strategies: Stra
   );
   if (!strategies) return members;
 
+  const hasUsedId = ({ state }: Member): boolean => state.copied && state.id < run.nextId;
   const checked = (method: string, result: unknown): Member[] => {
     if (!Array.isArray(result) || result.length !== members.length || !result.every(isMember)) {
       throw new TypeError(`${method} must return an array of ${members.length} agents, got ${show(result)}`);
     }
     assertAlike(`what ${method} returned`, result, members[0]);
-    return withUniqueIds(result, id);
+    // A strategy numbers its copies from the ids that it sees, which may be below those that the run has used.
+    let free = Math.max(id, nextId(result));
+    return withUniqueIds(
+      result.map((member) => (hasUsedId(member) ? member.copy({ ...member.state, id: free++ }) : member)),
+      id,
+    );
   };
   const context = (stage: string) => ({ history: freeze([...history]), random: stream(seed, stage, history.length) });
   const selected = checked('tournament.select()', strategies.tournament.select(members, fitnesses, context('select')));
