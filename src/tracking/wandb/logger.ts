@@ -14,8 +14,8 @@ import { type RunDescription, Spool } from './spool.js';
 const DEFAULT_PROJECT = 'finch';
 /** An aborted run waits less for the server, because the user is waiting for it to exit. */
 const ABORTED_TIMEOUT_MS = 2000;
-/** W&B shows these as finished, killed and failed. */
-const EXIT_CODES = { target: 0, maxSteps: 0, aborted: 255, error: 1 };
+/** W&B shows these two as killed and failed. A run that reached one of its limits has the code 0, for finished. */
+const EXIT_CODES: Partial<Record<RunSummary['stopReason'], number>> = { aborted: 255, error: 1 };
 
 interface WandbLoggerOptions {
   /** Undefined in offline mode. */
@@ -97,7 +97,7 @@ export class WandbLogger implements Logger {
     const summary = pythonJson({ ...this.latest, ...result, _wandb: { runtime: this.latest._runtime ?? 0 } });
     let failure: string | undefined;
     try {
-      await this.enqueueWrite(() => spool.add({ exitCode: EXIT_CODES[result.stopReason], summary }));
+      await this.enqueueWrite(() => spool.add({ exitCode: EXIT_CODES[result.stopReason] ?? 0, summary }));
     } finally {
       failure = await sender?.finish(
         Math.min(finishTimeoutMs, result.stopReason === 'aborted' ? ABORTED_TIMEOUT_MS : Infinity),
