@@ -4,6 +4,7 @@
 export const STOP_LABELS = {
   target: 'Reached the target',
   maxSteps: 'Used all steps',
+  maxSeconds: 'Used all its time',
   aborted: 'Stopped',
   error: 'Failed',
 };
@@ -18,6 +19,7 @@ export function isInterruption(reason: StopReason): boolean {
 interface Limits {
   maxSteps?: unknown;
   target?: unknown;
+  maxSeconds?: number;
   signal?: AbortSignal;
 }
 
@@ -36,13 +38,16 @@ export class Interruption {
   /** Fires when the run is to stop. Its `reason` is the `StopReason`. */
   readonly signal = this.controller.signal;
   private readonly onAbort = (): void => this.controller.abort('aborted');
+  private readonly timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly limits: Limits) {
+    if (limits.maxSeconds) this.timer = setTimeout(() => this.controller.abort('maxSeconds'), 1000 * limits.maxSeconds);
     if (limits.signal?.aborted) this.onAbort();
     limits.signal?.addEventListener('abort', this.onAbort);
   }
 
   close(): void {
+    clearTimeout(this.timer);
     this.limits.signal?.removeEventListener('abort', this.onAbort);
   }
 }

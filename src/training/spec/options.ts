@@ -61,6 +61,12 @@ export const COMMON = {
     resumable: true,
     recorded: true,
   }),
+  /** Stops the run, as `signal` does, once it has trained for this many seconds, at most 2,000,000. A resumed run counts anew. */
+  maxSeconds: option(z.number().gt(0).max(2_000_000).optional(), {
+    ...inBoth('training.maxSeconds'),
+    aliases: ['training.max_wall_seconds'],
+    recorded: true,
+  }),
   /** Stops the run, which then resolves with its last finished generation. */
   signal: option(signalSchema.optional()),
   /** Decides all the randomness of the run. Default: the population's, which in a config is a fresh one. */
