@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ROOT } from './support/helpers.js';
@@ -79,7 +79,7 @@ it('no files import each other in a circle, not even for types', () => {
 });
 
 describe('portable code', () => {
-  const folders = ['core', 'engine', 'env', 'executors', 'nn', 'buffers', 'agent', 'evolution', 'llm', 'training'];
+  const folders = [...read('docs/architecture.md').matchAll(/^\| `src\/(\w+)`[^|]*\| Yes/gm)].map(([, name]) => name);
   const roots = [...folders.flatMap((name) => filesIn(`src/${name}`)), ...filesIn('algorithms'), ...filesIn('envs')];
   const { files, imports } = reachedFrom(
     roots.filter((file) => !file.startsWith('envs/python/')),
@@ -89,7 +89,7 @@ describe('portable code', () => {
   it('imports nothing from Node, however indirectly, and only packages that run in a browser', () => {
     const allowed =
       /^(zod|yaml|seedrandom|dequal|@tensorflow\/tfjs-(core|layers|backend-cpu)|@huggingface\/(jinja|tokenizers))(\/|$)/;
-    expect(files.length).toBeGreaterThan(200);
+    expect(folders).toEqual(expect.arrayContaining(['engine', 'env', 'agent', 'evolution', 'training']));
     expect(named(imports.filter(({ to, isLocal }) => !isLocal && !allowed.test(to)))).toEqual([]);
   });
 
@@ -103,4 +103,10 @@ it("the package's declarations refer to neither zod nor Node", () => {
   const { files, imports } = reachedFrom(['dist/index.d.ts'], () => true, '.d.ts');
   expect(files.length).toBeGreaterThan(50);
   expect(named(imports.filter(({ to }) => /^(zod|node:)/.test(to) || to.endsWith('core/options.d.ts')))).toEqual([]);
+});
+
+it('every source file that docs/architecture.md names exists', () => {
+  const names = [...read('docs/architecture.md').matchAll(/[`>]([\w-]+\/[\w/-]+\.ts)\b/g)].map(([, name]) => name);
+  expect(names.length).toBeGreaterThan(25);
+  expect(names.filter((name) => !existsSync(join(ROOT, name)) && !existsSync(join(ROOT, 'src', name)))).toEqual([]);
 });

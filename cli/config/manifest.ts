@@ -65,7 +65,7 @@ const IGNORED: Record<string, string> = {
   environment: `env_type objective version custom default_type sync min_reward max_turns strict_chat_template_boundary
     apply_chat_template chat_template_kwargs request_timeout_s max_concurrent_resets`,
   training: `name checkpoint_optimizer checkpoint_export eval_samples_per_task eval_greedy eval_max_concurrent_episodes
-    evo_epochs max_wall_seconds episode_steps reporting_interval experience_sharing env_resource_ratio rollout_mode
+    evo_epochs episode_steps reporting_interval experience_sharing env_resource_ratio rollout_mode
     rollout_batch_size rollout_engines_per_agent training_gpus_per_agent weight_sync_backend weight_sync_interval
     reuse_prefix_cache_across_syncs rollout_version_stamp`,
   mutation: `name network dormant_threshold super_param_mut regrama_param_mut amplified_gauss_param_mut

@@ -5,7 +5,21 @@ const EXTENSIONS = { ts: 'ts', typescript: 'ts', js: 'js', javascript: 'js' };
 /**
  * The languages that are not type-checked. An unknown label is refused, since it may be a misspelling of a checked one.
  */
-const UNCHECKED = ['sh', 'bash', 'console', 'text', 'yaml', 'json', 'jsonl', 'toml', 'csv', 'python', 'html', 'c'];
+const UNCHECKED = [
+  'sh',
+  'bash',
+  'console',
+  'text',
+  'mermaid',
+  'yaml',
+  'json',
+  'jsonl',
+  'toml',
+  'csv',
+  'python',
+  'html',
+  'c',
+];
 
 /**
  * @typedef {object} Sample
