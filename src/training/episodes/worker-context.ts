@@ -1,24 +1,25 @@
 // How a worker trains and evaluates members that act in an environment.
+
 import { Actor } from '../../agent/acting/actor.js';
 import { Agent, type AgentCode } from '../../agent/agent.js';
 import type { Algorithm } from '../../agent/algorithm/definition.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import { loadAlgorithm } from '../../agent/algorithm/source.js';
 import { type Episode, playEpisodes } from '../../agent/collecting/episodes.js';
+import { withMemberEpisodes } from '../../agent/collecting/open-episodes.js';
 import { type CollectRollouts, collect } from '../../agent/collecting/rollouts.js';
+import { type ReplayTask, trainOnDataset, trainOnReplay } from '../../agent/learning/replay-training.js';
 import { learnOnPolicy } from '../../agent/learning/rollout-update.js';
 import { Means } from '../../agent/learning/updates.js';
 import { loadNetwork } from '../../agent/member/network-source.js';
 import { assertFiniteWeights, type MemberState } from '../../agent/member/state.js';
 import { loadFunction, type ResolvedRef } from '../../core/modules.js';
 import { allInOrder } from '../../core/promise.js';
-import { type RandomState, SEED_LIMIT } from '../../core/random.js';
-import { warnOnce } from '../../core/warn.js';
+import type { RandomState } from '../../core/random.js';
 import { envFromRecipe } from '../../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
-import { type ReplayTask, trainOnDataset, trainOnReplay } from './replay-training.js';
 
 export type Collector = CollectRollouts<Hyperparameters>;
 
@@ -155,41 +156,4 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
       means.addAll(await learnOnPolicy(agent.learner, rollout));
     }
   }
-}
-
-/** Restores the member's open episodes in `env`, runs `work`, and saves those that are then open in the member. */
-async function withMemberEpisodes<T>(
-  env: VectorEnv,
-  agent: Agent,
-  means: Means,
-  advance: (steps: number) => Promise<void> | undefined,
-  work: () => Promise<T>,
-): Promise<T> {
-  const { state, random } = agent.learner;
-  await env.reset({ seed: random.integer(SEED_LIMIT) });
-  // A live environment is the user's own object, and each member's turn on it starts afresh.
-  const isLive = env.duplicate === undefined;
-  if (!isLive) env.restore(state.episodes);
-  if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
-  else if (state.memory) agent.actorFor(env.numEnvs, false).resume(state.memory);
-
-  env.onStep = ({ terminated, truncated, episodeReturns }) => {
-    for (let row = 0; row < env.numEnvs; row++) {
-      if (terminated[row] || truncated[row]) means.add('trainReturn', episodeReturns[row]);
-    }
-    return advance(env.numEnvs);
-  };
-  const result = await work().finally(() => {
-    env.onStep = undefined;
-  });
-  state.episodes = isLive ? undefined : env.suspend();
-  if (agent.learner.isRecurrent)
-    state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).episodeState) : undefined;
-  if (state.episodes === undefined && means.values.trainReturn === undefined) {
-    warnOnce(
-      `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +
-        'Raise evoSteps, or give makeEnv an environment with getState() and setState()',
-    );
-  }
-  return result;
 }

@@ -1,13 +1,13 @@
-import type { Agent } from '../../agent/agent.js';
-import { TransitionCollector } from '../../agent/collecting/transitions.js';
-import { ReplayUpdater } from '../../agent/learning/replay-update.js';
-import type { Means } from '../../agent/learning/updates.js';
-import { assertFiniteWeights, replayStateOf } from '../../agent/member/state.js';
 import { type Experience, Sampler } from '../../buffers/sampler.js';
 import { append, createStore, repairClonedStore, type Store } from '../../buffers/store.js';
 import { warnOnce } from '../../core/warn.js';
 import { maskSize } from '../../env/spaces.js';
 import type { VectorEnv } from '../../env/vector-env.js';
+import type { Agent } from '../agent.js';
+import { TransitionCollector } from '../collecting/transitions.js';
+import { assertFiniteWeights, replayStateOf } from '../member/state.js';
+import { ReplayUpdater } from './replay-update.js';
+import type { Means } from './updates.js';
 
 /** What a job needs to learn from replay. The store is shared, and stays as it is until every member has finished. */
 export interface ReplayTask {

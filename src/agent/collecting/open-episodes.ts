@@ -1,0 +1,42 @@
+import { SEED_LIMIT } from '../../core/random.js';
+import { warnOnce } from '../../core/warn.js';
+import type { VectorEnv } from '../../env/vector-env.js';
+import type { Agent } from '../agent.js';
+import type { Means } from '../learning/updates.js';
+
+/** Restores the member's open episodes in `env`, runs `work`, and saves those that are then open in the member. */
+export async function withMemberEpisodes<T>(
+  env: VectorEnv,
+  agent: Agent,
+  means: Means,
+  advance: (steps: number) => Promise<void> | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  const { state, random } = agent.learner;
+  await env.reset({ seed: random.integer(SEED_LIMIT) });
+  // A live environment is the user's own object, and each member's turn on it starts afresh.
+  const isLive = env.duplicate === undefined;
+  if (!isLive) env.restore(state.episodes);
+  if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
+  else if (state.memory) agent.actorFor(env.numEnvs, false).resume(state.memory);
+
+  env.onStep = ({ terminated, truncated, episodeReturns }) => {
+    for (let row = 0; row < env.numEnvs; row++) {
+      if (terminated[row] || truncated[row]) means.add('trainReturn', episodeReturns[row]);
+    }
+    return advance(env.numEnvs);
+  };
+  const result = await work().finally(() => {
+    env.onStep = undefined;
+  });
+  state.episodes = isLive ? undefined : env.suspend();
+  if (agent.learner.isRecurrent)
+    state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).episodeState) : undefined;
+  if (state.episodes === undefined && means.values.trainReturn === undefined) {
+    warnOnce(
+      `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +
+        'Raise evoSteps, or give makeEnv an environment with getState() and setState()',
+    );
+  }
+  return result;
+}
