@@ -4,16 +4,14 @@ import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { type AlgorithmBase, expandLearningRate } from '../../src/agent/algorithm/definition.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { show } from '../../src/core/text.js';
-import { GROUPS } from '../../src/training/spec/options.js';
+import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, refuse, type Warnings } from './entry.js';
 import { isOlderForm } from './init-hp.js';
 import { hyperparametersOf } from './schema.js';
 
-const RUN_OPTIONS = GROUPS.flatMap(({ options }) => Object.values(options));
-
 /** AgileRL's keys, and Finch's for them. They are applied in order, each to the result of those before. */
 const ALIASES: Record<string, string> = {
-  ...Object.fromEntries(RUN_OPTIONS.flatMap(({ keys }) => keys.aliases?.map((alias) => [alias, keys.file]) ?? [])),
+  ...Object.fromEntries(ALL_OPTIONS.flatMap(({ keys }) => keys.aliases?.map((alias) => [alias, keys.file]) ?? [])),
   tournament_selection: 'selection_strategy',
   'algorithm.net_config': 'network',
   'algorithm.pretrained_model_name_or_path': 'network.model',

@@ -6,7 +6,7 @@ import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
 import type { LoadedAlgorithm } from '../../src/agent/member/member.js';
 import { parseOptions, z } from '../../src/core/options.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
-import { GROUPS } from '../../src/training/spec/options.js';
+import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { asUsage, UsageError } from '../exit.js';
 import { assemble } from './assemble.js';
 import { ConfigDefaults } from './defaults.js';
@@ -112,7 +112,7 @@ function inOwnSections(entries: readonly Entry[], warnings: Warnings): Entry[] {
 
 /** Refuses a change to a run that goes on. The members, and so all that describes them, come from the checkpoint. */
 export function assertResumable(overrides: readonly Entry[]): void {
-  const options = GROUPS.flatMap((group) => Object.values(group.options)).filter(({ keys }) => keys.resumable);
+  const options = ALL_OPTIONS.filter(({ keys }) => keys.resumable);
   const keys = [
     'training.iterations',
     'tracking',

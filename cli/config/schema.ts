@@ -10,7 +10,7 @@ import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
 import { netSchema } from '../../src/nn/network.js';
 import type { Scope } from '../../src/training/spec/option.js';
-import { GROUPS, SCOPES } from '../../src/training/spec/options.js';
+import { ALL_OPTIONS, SCOPES } from '../../src/training/spec/options.js';
 import type { RunSpec } from '../../src/training/spec/spec.js';
 import { STRATEGIES } from '../../src/training/spec/strategies.js';
 
@@ -38,10 +38,9 @@ const withDataset: Scope = (algorithm) => offline(algorithm) || llm(algorithm);
 function runOptionsIn<Names extends keyof RunSpec>(
   name: string,
 ): { [Name in Names]: z.ZodOptional<z.ZodType<RunSpec[Name]>> } {
-  const all = GROUPS.flatMap(({ scope, options }) => Object.values(options).map((option) => ({ ...option, scope })));
-  const fields = all.flatMap(({ schema, keys: { file } }) => {
+  const fields = ALL_OPTIONS.flatMap(({ schema, keys: { file } }) => {
     if (!file?.startsWith(`${name}.`)) return [];
-    const applies: Scope = (algorithm) => all.some(({ keys, scope }) => keys.file === file && scope(algorithm));
+    const applies: Scope = (algorithm) => ALL_OPTIONS.some(({ keys, scope }) => keys.file === file && scope(algorithm));
     return [[file.slice(name.length + 1), key(unwrapped(schema) as z.ZodType, undefined, applies)]];
   });
   return Object.fromEntries(fields);

@@ -86,7 +86,7 @@ export async function launch(run: ConfiguredRun, folder: string, resume: boolean
   const elite = eliteIn(folder);
   if (elite) printStatus(`the elite is ${elite}`);
   if (existsSync(join(folder, REPORT_FILE))) printStatus(`the report is ${join(folder, REPORT_FILE)}`);
-  if (isInterruption(stopReason)) printStatus(`interrupted. ${goOn}`);
+  if (isInterruption(stopReason)) printStatus(stopReason === 'aborted' ? `interrupted. ${goOn}` : goOn);
   if (stopReason === 'aborted') process.exitCode = EXIT.interrupted;
   return {
     eliteFitness: Number.isFinite(eliteFitness) ? eliteFitness : null,

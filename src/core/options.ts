@@ -99,3 +99,8 @@ export const whole = z.int().min(0);
 /** Any number, including the infinities and NaN, which `z.number()` rejects. */
 export const anyNumber = matching<number>('a number', (value) => typeof value === 'number');
 export const signalSchema = matching<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);
+/** A time limit. Infinity is none. */
+export const secondsSchema = matching<number>(
+  'a number of seconds above 0',
+  (value) => typeof value === 'number' && value > 0,
+);

@@ -1,6 +1,6 @@
 // Settings given as a nested object, as dotted keys or as `key=value`, in any letter case.
 
-import { isPlainObject, z } from './options.js';
+import { hasMethod, isPlainObject, z } from './options.js';
 import { parseYaml } from './packages.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
@@ -23,13 +23,18 @@ const WORDS = new Map<string, unknown>([
   ['infinity', Infinity],
 ]);
 
+/** Whether a value is a part of a config. A user's strategy is not, and is kept as the very object. */
+function isSection(value: unknown): value is Record<string, unknown> {
+  return isPlainObject(value) && !hasMethod(value, 'select') && !hasMethod(value, 'mutate');
+}
+
 function flatten(owner: string, path: string[], value: unknown): Override[] {
   const name = path.join('.');
   if (path.some((part) => FORBIDDEN.includes(part)))
     throw new TypeError(`${owner}: the key ${show(name)} is not allowed`);
   if (path.includes('')) throw new TypeError(`${owner}: the key ${show(name)} has an empty part`);
   if (path.length > MAX_DEPTH) throw new TypeError(`${owner}: ${show(name)} is nested more than ${MAX_DEPTH} deep`);
-  if (!isPlainObject(value) || (path.length > 0 && Object.keys(value).length === 0)) return [{ path, value }];
+  if (!isSection(value) || (path.length > 0 && Object.keys(value).length === 0)) return [{ path, value }];
   return Object.entries(value).flatMap(([key, item]) => flatten(owner, [...path, ...key.split('.')], item));
 }
 
@@ -140,8 +145,8 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
         z.safeParse(schema, value.text).success;
       value = wantsText ? value.text : read;
     }
-    const parts = isPlainObject(value) ? flatten(owner, path, value) : [];
-    if (isPlainObject(value) && schema) {
+    const parts = isSection(value) ? flatten(owner, path, value) : [];
+    if (isSection(value) && schema) {
       if (Object.keys(value).length > 0) parts.forEach(place);
       return;
     }

@@ -41,3 +41,8 @@ export function advanceAdam(network: { updates: number }, correction1: Float32Ar
   correction1[0] = 1 - BETA1 ** network.updates;
   correction2[0] = 1 - BETA2 ** network.updates;
 }
+
+/** Parameters without Adam's moments, which are two thirds of their size, for a job that only acts with them. */
+export function withoutMoments<T extends { m: Float32Array; v: Float32Array }>(parameters: T): T {
+  return { ...parameters, m: new Float32Array(), v: new Float32Array() };
+}

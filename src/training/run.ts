@@ -119,8 +119,8 @@ export function runTraining(spec: RunSpec, host = runHost.get()): Promise<RunRes
       const { schedule, source, scorer } = prepared;
       const { maxSteps, evoSteps } = schedule;
       const jobs = new Dispatcher(executor, control, prepared.hooks);
-      const headline = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
-      const config = { ...headline, ...commonConfig(spec, run, strategies), ...prepared.config };
+      const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
+      const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
       const phases = { template, schedule, strategies, source, scorer, jobs, device };
       return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
     } finally {

@@ -48,8 +48,8 @@ export interface PreparedRun {
 export interface RunHost {
   /** Throws if a run must not start on this thread. */
   assertCanTrain(owner: string): void;
-  /** Throws unless a cluster's workers can load all the code in `code`. */
-  assertPortable(owner: string, cluster: ClusterSettings, code: object[]): void;
+  /** Throws unless a cluster's workers can load all the code and the model of a recipe. */
+  assertPortable(owner: string, cluster: ClusterSettings, recipe: WorkerRecipe): Promise<unknown>;
   /** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */
   readCheckpoint(path: string, pop: readonly Member[], store: Store | undefined): Promise<RunState>;
   /** Refuses outputs that can't work, and writes nothing yet. */

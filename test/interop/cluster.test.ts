@@ -184,9 +184,9 @@ describe('a worker refuses', () => {
     ];
     for (const [module, message] of names) {
       const settings = { ...cluster, wait: 5, patience: 5 };
-      const setup = { members: 1, code: { algorithm: { module } } };
+      const setup = { members: 1, code: [{ algorithm: { module } }] };
       const executor = await ClusterExecutor.open({ settings, setup, members: 1, onProgress() {} });
-      const { error } = await executor.run({ slot: 0, budget: 0 }).finally(() => executor.close());
+      const { error } = await executor.run({ slot: 0, budget: 0, device: 'cpu' }).finally(() => executor.close());
       expect(error.message).toMatch(message);
     }
     expect(existsSync(`${outside}.ran`)).toBe(false);

@@ -617,8 +617,15 @@ describe('evolution', () => {
 
   it("takes the user's own strategy", async () => {
     captureWarnings();
-    const mutate = (population) => population.map((member) => member.clone({ mutation: 'mine' }));
-    expect((await evolving({ 'evolution.mutation': { mutate } }, 2)).mutations).toEqual(['mine', 'mine']);
+    const mutation = {
+      calls: 0,
+      mutate(population) {
+        this.calls++;
+        return population.map((member) => member.clone({ mutation: 'mine' }));
+      },
+    };
+    expect((await evolving({ 'evolution.mutation': mutation }, 2)).mutations).toEqual(['mine', 'mine']);
+    expect(mutation.calls).toBe(1);
   });
 
   it.each([

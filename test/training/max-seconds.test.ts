@@ -27,11 +27,11 @@ describe('maxSeconds', () => {
     const first = await trainOnPolicy({ ...options, maxSeconds: 0.3, runDir, report: true, onGeneration, loggers });
     expect([first.stopReason, ends, first.steps < 1536]).toEqual(['maxSeconds', ['maxSeconds'], true]);
     expect(await readRunFolder(runDir)).toMatchObject({ status: 'maxSeconds', config: { maxSeconds: 0.3 } });
-    const resumed = await trainOnPolicy({ ...options, maxSeconds: 600, runDir, resume: runDir });
+    const resumed = await trainOnPolicy({ ...options, maxSeconds: 1e7, runDir, resume: runDir });
     expect(bitsOf(resumed)).toEqual(bitsOf(await trainOnPolicy(options)));
   });
 
-  it.each([0, -1, Infinity, 3e6, '5'])('of %s is refused', (maxSeconds) => {
+  it.each([0, -1, NaN, '5'])('of %s is refused', (maxSeconds) => {
     const pop = createPopulation(PPO, { env, size: 1 });
     return expect(trainOnPolicy({ env, pop, maxSeconds })).rejects.toThrow(/^trainOnPolicy: maxSeconds must be/);
   });

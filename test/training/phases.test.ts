@@ -28,7 +28,7 @@ async function trace({ schedule, fitnessOf = (id) => id, rescoresElite, diverges
       const steps = state.steps + budget;
       return {
         state: { ...state, steps },
-        metrics: { steps },
+        metrics: { steps, accuracy: 0 },
         experience: `${state.id}@${steps}`,
         carried: carried + 1,
       };
@@ -41,7 +41,7 @@ async function trace({ schedule, fitnessOf = (id) => id, rescoresElite, diverges
       return entrants.map(({ state }) => ({
         outcome: 'done',
         state,
-        metrics: {},
+        metrics: { accuracy: 1 },
         fitness: fitnessOf(state.id, history.length + 1, state),
       }));
     },
@@ -68,7 +68,7 @@ describe('a generation', () => {
       ...round(2, ['0@8', '1@8', '2@8']),
       { score: [0, 1, 2].map((id) => [id, 10, 3]) },
     ]);
-    expect(history[0].members[0].metrics).toEqual({ steps: (4 + 8 + 10) / 3 });
+    expect(history[0].members[0].metrics).toEqual({ steps: (4 + 8 + 10) / 3, accuracy: 1 });
   });
 
   it('leaves a member that diverged out of the later rounds and of scoring', async () => {
@@ -137,6 +137,14 @@ describe('a job', () => {
     for (const envOptions of [undefined, { length: 3 }, { length: 7 }, undefined])
       lengths.push((await executor.run({ ...job, envOptions })).episodes[0].length);
     expect(lengths).toEqual([10, 3, 7, 10]);
+  });
+
+  it('is refused once the run has stopped, so that none reaches an executor that is closing', async () => {
+    const given = [];
+    const jobs = new Dispatcher({ run: async (each) => given.push(each) }, Control.create(1));
+    jobs.stop();
+    await expect(jobs.run(job, 0)).rejects.toThrow('the run was stopped');
+    expect(given).toEqual([]);
   });
 
   it("hands other members' frozen policies to an environment in which they play", async () => {

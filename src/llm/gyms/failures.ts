@@ -1,12 +1,6 @@
 // When user code fails or hangs, only that rollout is lost. A run ends only if most of its rollouts fail.
-import { matching } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
-
-export const secondsSchema = matching<number>(
-  'a number of seconds above 0',
-  (value) => typeof value === 'number' && value > 0,
-);
 
 const MAX_WARNINGS = 10;
 /** With fewer training rows than this, most may fail by chance, so the failure rate is not judged yet. */

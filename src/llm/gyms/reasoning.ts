@@ -1,5 +1,5 @@
 import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
-import { count, parseOptions } from '../../core/options.js';
+import { count, parseOptions, secondsSchema } from '../../core/options.js';
 import { type MaybePromise, mapConcurrently } from '../../core/promise.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
@@ -10,7 +10,7 @@ import { completionText, conversationSchema, promptTokens, stopSchema } from '..
 import { withTimeout } from '../timeout.js';
 import { DataLoader } from './data-loader.js';
 import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
-import { FailureCounter, FailureLog, secondsSchema } from './failures.js';
+import { FailureCounter, FailureLog } from './failures.js';
 import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
 import { contextLimit, type GymOptions, gymSchema } from './options.js';
 import { accuracyMetric, parseReward, samplingOf } from './rewards.js';

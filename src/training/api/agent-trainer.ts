@@ -192,7 +192,7 @@ export class AgentTrainerBase {
     const options = { ...optionsIn(this.#config, 'trainer', this.algorithm), ...this.strategies, ...overrides, env };
     // Code that can't travel is refused before the model loads, which may take minutes.
     const { cluster } = options as Partial<RunSpec>;
-    if (cluster) runHost.get().assertPortable(OWNER, cluster, [this.workflow.code]);
+    if (cluster) await runHost.get().assertPortable(OWNER, cluster, { code: [this.workflow.code] });
     return { ...parseSpec(OWNER, this.algorithm, { ...options, pop: await this.members() }), trajectories };
   }
 

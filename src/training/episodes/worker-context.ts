@@ -18,6 +18,7 @@ import { allInOrder } from '../../core/promise.js';
 import type { RandomState } from '../../core/random.js';
 import { envFromRecipe } from '../../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
+import { withoutMoments } from '../../nn/adam.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
 
@@ -53,11 +54,9 @@ interface LoadedCode {
   evalEnv: EnvSource;
 }
 
-const EMPTY = new Float32Array();
-
 /** A member's state without what only training needs, for a job in which it just acts. */
 export function frozenPolicy(state: MemberState): MemberState {
-  const networks = Object.entries(state.networks).map(([name, network]) => [name, { ...network, m: EMPTY, v: EMPTY }]);
+  const networks = Object.entries(state.networks).map(([name, network]) => [name, withoutMoments(network)]);
   return { ...state, networks: Object.fromEntries(networks), episodes: undefined, memory: undefined };
 }
 

@@ -19,6 +19,7 @@ export class Dispatcher {
   /** How long each member's last training job took, by id. This orders the jobs, and has no bearing on their results. */
   private durations = new Map<number | null, number>();
   private stepsBefore = 0;
+  private stopped = false;
 
   constructor(
     private readonly executor: Executor<Job, JobResult>,
@@ -52,6 +53,8 @@ export class Dispatcher {
 
   /** Runs one job. `step` is the member's step at its start, for the message of a failure. */
   async run<Output>(job: Job, step: number, attempt = 1): Promise<Finished<Output>> {
+    // An interrupted generation may get as far as its next phase while the executor closes.
+    if (this.stopped) throw new Error('the run was stopped');
     const result: JobResult = await this.executor
       .run(job, this.hooks.linkFor?.(job))
       .catch((error: unknown): Failed => ({ outcome: 'failed', error, steps: 0, phase: job.phase }));
@@ -69,8 +72,9 @@ export class Dispatcher {
     );
   }
 
-  /** Tells the jobs that are still running to stop. */
+  /** Tells the jobs that are still running to stop, and refuses any more. */
   stop(): void {
+    this.stopped = true;
     this.control.stop();
   }
 }

@@ -64,7 +64,7 @@ export interface WorkerContext<J extends Job = Job> {
 
 /** All that another thread or machine needs to build a run's `WorkerContext`. */
 export interface WorkerRecipe {
-  /** The run's code, named by module. The key that a refusal names is the one within each of these objects. */
+  /** The run's code, named by module. An error about code that can't travel names its key within one of these objects. */
   code: object[];
   /** Plain data that names no code. */
   data?: unknown;

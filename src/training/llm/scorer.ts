@@ -1,14 +1,13 @@
 import type { Device } from '../../engine/index.js';
 import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { LlmState } from '../../llm/learner.js';
+import { withoutMoments } from '../../nn/adam.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged, Finished } from '../jobs/job.js';
 import type { Entrant, Score, Scorer } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
 import type { Evaluated } from './gym-server.js';
 import type { LlmJob } from './worker-context.js';
-
-const EMPTY = new Float32Array();
 
 /** Scores language-model members on their gyms' held-out rows. */
 export class HeldOutScorer implements Scorer<LlmState> {
@@ -27,7 +26,7 @@ export class HeldOutScorer implements Scorer<LlmState> {
     step: number,
   ): Promise<(Score<LlmState> | Diverged)[]> {
     const scores = entrants.map(async (entrant) => {
-      const result = await this.evaluate(jobs, entrant, step, this.keepsExcerpts ? 'too' : undefined);
+      const result = await this.evaluate(jobs, entrant, step, this.keepsExcerpts ? 'withScore' : undefined);
       if (result.outcome === 'diverged') return result;
       this.excerpts.set(entrant.state, result.excerpts);
       return { ...result, state: entrant.state };
@@ -39,7 +38,7 @@ export class HeldOutScorer implements Scorer<LlmState> {
   async sampleAnswers(jobs: Dispatcher, state: LlmState): Promise<Excerpt[]> {
     const known = this.excerpts.get(state);
     if (known) return known;
-    const result = await this.evaluate(jobs, { slot: 0, state }, state.steps, 'only');
+    const result = await this.evaluate(jobs, { slot: 0, state }, state.steps, 'withoutScore');
     if (result.outcome === 'diverged') throw new Error(result.cause);
     return result.excerpts ?? [];
   }
@@ -50,8 +49,7 @@ export class HeldOutScorer implements Scorer<LlmState> {
     step: number,
     excerpts: LlmJob['excerpts'],
   ): Promise<Finished<Evaluated>> {
-    // An evaluation has no use for the optimiser's moments, which are two thirds of a member.
-    const policy = { ...state, adapter: { ...state.adapter, m: EMPTY, v: EMPTY } };
+    const policy = { ...state, adapter: withoutMoments(state.adapter) };
     const job: LlmJob = { phase: 'evaluation', slot, state: policy, budget: 0, device: this.device, carried, excerpts };
     return jobs.run(job, step);
   }

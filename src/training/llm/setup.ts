@@ -1,8 +1,10 @@
 // The setup of a run that fine-tunes a language model.
+
 import type { LlmKind } from '../../agent/algorithm/llm-hyperparameters.js';
 import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
 import { applyDefaults } from '../../agent/member/initial-members.js';
 import { isPlainData } from '../../core/modules.js';
+import { NotPortable } from '../../core/not-portable.js';
 import { isRecord } from '../../core/options.js';
 import { show } from '../../core/text.js';
 import type { LlmAgent } from '../../llm/agent.js';
@@ -10,6 +12,7 @@ import { Decoder } from '../../llm/decoder.js';
 import type { Gym } from '../../llm/gyms/gym.js';
 import type { Transcript } from '../../llm/gyms/transcripts.js';
 import type { LlmState } from '../../llm/learner.js';
+import type { WorkerRecipe } from '../jobs/job.js';
 import type { RunState } from '../loop/run-state.js';
 import type { PreparedRun, RunHost, RunSetup } from '../setup.js';
 import type { RunSpec } from '../spec/spec.js';
@@ -54,7 +57,6 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
   const slots = gyms.map((gym) => distinct.indexOf(gym));
   const settings = { seed: run.seed, evalRows: spec.evalRows as number, maxReward, training: true };
   const recipes = cluster ? distinct.map((gym) => gym.recipe()) : [];
-  const gymCode = recipes.map(({ code }) => code);
   const withTranscripts = trajectories !== undefined;
   const data: RemoteGyms | undefined = cluster && {
     gyms: recipes.map(({ code: _, ...gym }) => gym),
@@ -62,8 +64,12 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
     settings,
     withTranscripts,
   };
+  const ref = spec.workers === 0 ? undefined : await portableRef(source);
+  const code = [{ algorithm: ref }, ...recipes.map((gym) => gym.code)];
+  const recipe = ref ? { code, data, model: model.runtime.model } : algorithmNotPortable(algorithm);
   // What can't travel is refused before the rows are tokenised, which may take long.
-  if (cluster) host.assertPortable(owner, cluster, gymCode);
+  if (cluster && recipe instanceof NotPortable) throw recipe.clusterError(owner);
+  if (cluster) await host.assertPortable(owner, cluster, recipe as WorkerRecipe);
   if (!isPlainData(data))
     throw new TypeError(`${owner}: on a cluster, rows and templates must be plain data, without functions or classes`);
 
@@ -89,12 +95,7 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
     config: { evaluationInterval, rows: opened.map((gym) => gym.rows), lora: structuredClone(run.population[0].lora) },
     // On a GPU, each thread has its own copy of the model.
     defaultWorkers: spec.device === 'cpu' ? undefined : 1,
-    async recipe() {
-      const ref = await portableRef(source);
-      return ref
-        ? { code: [{ algorithm: ref }, ...gymCode], data, model: model.runtime.model }
-        : algorithmNotPortable(algorithm);
-    },
+    recipe: async () => recipe,
     openContext: async (control) => new LlmContext(model.runtime.model, algorithm, control),
     hooks: cluster
       ? { onLog: ({ state }, log) => trajectories?.transcripts.add(state.id, log as Transcript) }

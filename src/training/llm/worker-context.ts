@@ -22,7 +22,7 @@ export interface LlmJob extends Job<LlmState> {
   /** The number of a training job's first batch. */
   firstBatch?: number;
   /** Whether an evaluation returns a few of the member's answers: with its score, or in place of it. */
-  excerpts?: 'too' | 'only';
+  excerpts?: 'withScore' | 'withoutScore';
 }
 
 /** On a cluster the gyms run on the workers too, so that no token crosses the network. This is their plain data. */
@@ -76,8 +76,8 @@ export class LlmContext implements WorkerContext<LlmJob> {
 
   async evaluate(job: LlmJob, port?: MessagePort): Promise<Partial<Evaluated>> {
     const { output } = await this.withGym<Partial<Evaluated>>(job, port, async (_, ask) => {
-      if (job.excerpts === 'only') return { excerpts: await ask('sampleAnswers', undefined) };
-      const result = await ask('evaluate', job.excerpts === 'too');
+      if (job.excerpts === 'withoutScore') return { excerpts: await ask('sampleAnswers', undefined) };
+      const result = await ask('evaluate', job.excerpts === 'withScore');
       if (!Number.isFinite(result.fitness)) throw new DivergenceError(`its fitness is ${result.fitness}`);
       return result;
     });

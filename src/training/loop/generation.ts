@@ -28,7 +28,8 @@ export interface Phases {
 
 /** One member on its way through a generation. */
 interface Candidate extends Entrant {
-  metrics: Means;
+  trainMetrics: Means;
+  scoreMetrics?: Record<string, number>;
   /** What the member gathered in each round. */
   experiences: Experience[];
   fitness: number;
@@ -36,22 +37,22 @@ interface Candidate extends Entrant {
   divergence?: string;
 }
 
-const isSound = (candidate: Candidate): boolean => candidate.divergence === undefined;
+const isActive = (candidate: Candidate): boolean => candidate.divergence === undefined;
 
 /** Trains the members from step `first` to step `last`. Each round's jobs get the last round's experience. */
 async function train(phases: Phases, run: RunState, all: Candidate[], first: number, last: number): Promise<void> {
   const { schedule, source, jobs, device } = phases;
   const { roundSteps = last - first } = schedule;
   for (let step = first; step < last; step += roundSteps) {
-    const sound = all.filter(isSound);
-    const received = sound.flatMap(({ experiences }) => experiences.slice(-1));
+    const active = all.filter(isActive);
+    const received = active.flatMap(({ experiences }) => experiences.slice(-1));
     const budget = Math.min(roundSteps, last - step);
     const inputs = source.inputs(
       run,
-      sound.map(({ state }) => state),
+      active.map(({ state }) => state),
       step,
     );
-    const round = sound.map(
+    const round = active.map(
       ({ slot, state, carried }, i): Job => ({
         phase: 'training',
         slot,
@@ -64,44 +65,41 @@ async function train(phases: Phases, run: RunState, all: Candidate[], first: num
       }),
     );
     for (const [i, result] of (await jobs.runRound<Trained>(round, step, step * all.length)).entries()) {
-      const candidate = sound[i];
+      const candidate = active[i];
       candidate.state = result.state;
       if (result.outcome === 'diverged') candidate.divergence = result.cause;
       else {
         candidate.carried = result.carried;
-        candidate.metrics.addAll(result.metrics);
+        candidate.trainMetrics.addAll(result.metrics);
         if (result.experience) candidate.experiences.push(result.experience);
       }
     }
   }
 }
 
-/** Gives each sound member its fitness. Resolves to the elite, with a new fitness if it was scored too. */
+/** Gives each member that has not diverged its fitness. Resolves to the elite, with a new fitness if it was scored too. */
 async function score(
   { scorer, jobs }: Phases,
   run: RunState,
   all: Candidate[],
   step: number,
 ): Promise<RunState['elite']> {
-  const sound = all.filter(isSound);
+  const active = all.filter(isActive);
   const rescored = run.elite && scorer.rescoresElite?.(run) ? [{ slot: 0, state: run.elite.state }] : [];
-  const scores = await scorer.score(jobs, run, [...sound, ...rescored], step);
-  for (const [i, candidate] of sound.entries()) {
+  const scores = await scorer.score(jobs, run, [...active, ...rescored], step);
+  for (const [i, candidate] of active.entries()) {
     const result = scores[i];
     if (result.outcome === 'diverged') candidate.divergence = result.cause;
-    else {
-      Object.assign(candidate, { state: result.state, fitness: result.fitness });
-      candidate.metrics.addAll(result.metrics);
-    }
+    else Object.assign(candidate, { state: result.state, fitness: result.fitness, scoreMetrics: result.metrics });
   }
-  const again = scores.at(sound.length);
+  const again = scores.at(active.length);
   return again
     ? { state: rescored[0].state, fitness: again.outcome === 'done' ? again.fitness : -Infinity }
     : run.elite;
 }
 
 function reportDivergence(all: readonly Candidate[], generation: number, step: number): void {
-  const causes = all.filter((each) => !isSound(each)).map(({ slot, divergence }) => `member ${slot}: ${divergence}`);
+  const causes = all.filter((each) => !isActive(each)).map(({ slot, divergence }) => `member ${slot}: ${divergence}`);
   if (causes.length === all.length) {
     const cause = new Error(`${causes[0]}. Try a lower lr, or check the scale of rewards and observations`);
     throw new TrainingError(`Every member diverged in generation ${generation}`, cause, { step });
@@ -112,13 +110,13 @@ function reportDivergence(all: readonly Candidate[], generation: number, step: n
 function recordOf(template: Member, candidate: Candidate): MemberRecord {
   const { state, fitness } = candidate;
   const { id, parent, mutation, hp } = state;
-  const metrics = isSound(candidate) ? candidate.metrics.values : {};
+  const metrics = isActive(candidate) ? { ...candidate.trainMetrics.values, ...candidate.scoreMetrics } : {};
   return { id, parent, mutation, fitness, hp: { ...hp }, ...template.sizeOf(state), metrics };
 }
 
 function candidateOf(seed: number, state: BaseState, slot: number): Candidate {
   const random = stream(seed, 'train', state.id, state.steps).getState();
-  return { slot, state: { ...state, random }, metrics: new Means(), experiences: [], fitness: -Infinity };
+  return { slot, state: { ...state, random }, trainMetrics: new Means(), experiences: [], fitness: -Infinity };
 }
 
 /** The run after one more generation, and what its members gathered. `run` and its buffer are left as they are. */
@@ -161,6 +159,6 @@ export async function nextGeneration(
       nextId: Math.max(run.nextId, nextId(population)),
       history: [...run.history, record],
     },
-    experiences: all.filter(isSound).flatMap(({ experiences }) => experiences),
+    experiences: all.filter(isActive).flatMap(({ experiences }) => experiences),
   };
 }

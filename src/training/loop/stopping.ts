@@ -16,6 +16,9 @@ export function isInterruption(reason: StopReason): boolean {
   return reason !== 'target' && reason !== 'maxSteps';
 }
 
+/** A longer timeout would fire at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
 interface Limits {
   maxSteps?: unknown;
   target?: unknown;
@@ -38,12 +41,18 @@ export class Interruption {
   /** Fires when the run is to stop. Its `reason` is the `StopReason`. */
   readonly signal = this.controller.signal;
   private readonly onAbort = (): void => this.controller.abort('aborted');
-  private readonly timer: ReturnType<typeof setTimeout> | undefined;
+  private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly limits: Limits) {
-    if (limits.maxSeconds) this.timer = setTimeout(() => this.controller.abort('maxSeconds'), 1000 * limits.maxSeconds);
+    if (limits.maxSeconds) this.stopAfter(1000 * limits.maxSeconds);
     if (limits.signal?.aborted) this.onAbort();
     limits.signal?.addEventListener('abort', this.onAbort);
+  }
+
+  private stopAfter(milliseconds: number): void {
+    const left = milliseconds - MAX_TIMEOUT_MS;
+    const next = (): void => (left > 0 ? this.stopAfter(left) : this.controller.abort('maxSeconds'));
+    this.timer = setTimeout(next, Math.min(milliseconds, MAX_TIMEOUT_MS));
   }
 
   close(): void {

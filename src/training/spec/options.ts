@@ -1,5 +1,6 @@
 // Every option of a run, in groups by the functions that take them. The comment above an option is its description in
 // editors, in configs/schema.json and in docs/options.md.
+
 import { isLlmKind } from '../../agent/algorithm/llm-definition.js';
 import type { FitnessFunction } from '../../agent/collecting/episodes.js';
 import { type Member, populationSchema } from '../../agent/member/member.js';
@@ -13,6 +14,7 @@ import {
   hasMethod,
   matching,
   pathSchema,
+  secondsSchema,
   seedSchema,
   signalSchema,
   whole,
@@ -61,8 +63,8 @@ export const COMMON = {
     resumable: true,
     recorded: true,
   }),
-  /** Stops the run, as `signal` does, once it has trained for this many seconds, at most 2,000,000. A resumed run counts anew. */
-  maxSeconds: option(z.number().gt(0).max(2_000_000).optional(), {
+  /** Stops the run, as `signal` does, once it has trained for this many seconds. A resumed run counts anew. */
+  maxSeconds: option(secondsSchema.optional(), {
     ...inBoth('training.maxSeconds'),
     aliases: ['training.max_wall_seconds'],
     recorded: true,
@@ -272,3 +274,8 @@ export const GROUPS: { title: string; scope: Scope; options: OptionGroup }[] = [
   { title: 'Language models', scope: SCOPES.llm, options: LLM },
   { title: 'finetuneLlmReasoning', scope: SCOPES.reasoning, options: REASONING },
 ];
+
+/** @internal Every option, with the runs that it applies to. */
+export const ALL_OPTIONS = GROUPS.flatMap(({ scope, options }) =>
+  Object.values(options).map((each) => ({ ...each, scope })),
+);

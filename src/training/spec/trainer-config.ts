@@ -8,7 +8,17 @@ import {
 } from '../../agent/algorithm/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { assertWorkersOrCluster } from '../../cluster/address.js';
-import { count, isRecord, matching, parseOptions, pathSchema, section, whole, z } from '../../core/options.js';
+import {
+  count,
+  isRecord,
+  matching,
+  parseOptions,
+  pathSchema,
+  secondsSchema,
+  section,
+  whole,
+  z,
+} from '../../core/options.js';
 import { nest, type Override } from '../../core/overrides.js';
 import { foldName, show, suggest } from '../../core/text.js';
 import type { MultiFrequencyOptions } from '../../evolution/multi-frequency.js';
@@ -17,7 +27,6 @@ import type { PB2Options } from '../../evolution/pb2.js';
 import type { MutationStrategy, SelectionStrategy } from '../../evolution/strategy.js';
 import type { TournamentOptions } from '../../evolution/tournament.js';
 import type { LlmAgent } from '../../llm/agent.js';
-import { secondsSchema } from '../../llm/gyms/failures.js';
 import { type LoraOptions, loraSchema } from '../../llm/lora.js';
 import { stopSchema } from '../../llm/prompts.js';
 import { argsSchema } from '../../llm/rollouts/workflows.js';
@@ -79,7 +88,11 @@ const SECTIONS = {
     /** The model's branch or commit on the hub. */
     revision: option(z.string().optional()),
     /** The adapter's shape. */
-    lora: option((loraSchema as z.ZodType<LoraOptions & { rank: number }, LoraOptions>).optional()),
+    lora: option(
+      (
+        loraSchema as z.ZodType<LoraOptions & { rank: number; targetModules?: string[] | 'all-linear' }, LoraOptions>
+      ).optional(),
+    ),
     /** The folder of an adapter to start from, in place of `lora`. */
     adapter: option(pathSchema.optional()),
     /** Variables for the chat template. */
@@ -158,7 +171,7 @@ const TOP_LEVEL = {
   envArgs: option(argsSchema),
   /** Laid over the constructor's `workflowArgs`. */
   workflowArgs: option(argsSchema),
-  /** The switch of rLLM's, which must agree with whether `workflowClass` is given. */
+  /** rLLM's `use_workflow`. It must be true if `workflowClass` is given, and false if not. */
   useWorkflow: option(z.boolean().optional()),
 };
 
