@@ -24,12 +24,14 @@ async function namesOf(
   { code, data, model }: WorkerRecipe,
 ): Promise<Omit<ClusterSetup, 'members'>> {
   const root = rootOf(owner, cluster);
-  const name = model && (await (await import('../llm/model-name.js')).nameModel(owner, model, root));
+  let refs: unknown[];
   try {
-    return { code: code.map((part) => codeToRefs(part, root, '')), data, model: name };
+    refs = code.map((part) => codeToRefs(part, root, ''));
   } catch (error) {
     throw new TypeError(`${owner}: on a cluster, ${messageOf(error)}`);
   }
+  const name = model && (await (await import('../llm/model-name.js')).nameModel(owner, model, root));
+  return { code: refs, data, model: name };
 }
 
 runHost.provide({
