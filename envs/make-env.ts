@@ -20,6 +20,8 @@ const BUILT_IN = new Map<string, { module: string; exportName: string; limit?: n
   ['Pendulum-v1', { module: classic, exportName: 'Pendulum', limit: 200 }],
   ['PixelCatch-v0', { module: games, exportName: 'PixelCatch' }],
   ['Recall-v0', { module: games, exportName: 'Recall' }],
+  ['Breakout-v0', { module: games, exportName: 'Breakout', limit: 1000 }],
+  ['Snake-v0', { module: games, exportName: 'Snake', limit: 500 }],
   ['simple_speaker_listener', { module: mpe, exportName: 'SimpleSpeakerListener' }],
   ['simple_spread', { module: mpe, exportName: 'SimpleSpread' }],
 ]);

@@ -25,7 +25,7 @@ export abstract class StateVectorEnv {
   // The state is a typed array, because a double stored in an ordinary field may be boxed on the heap.
   protected readonly variables: Float64Array;
   protected readonly result: StepResult<Float32Array>;
-  private random = new Random(freshSeed());
+  protected random = new Random(freshSeed());
 
   protected constructor(variableCount: number, observationSize: number) {
     this.variables = new Float64Array(variableCount);

@@ -1,6 +1,6 @@
 import { checkEnv, makeEnv } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
-import { PixelCatch, Recall } from '#envs/games/index.js';
+import { Breakout, PixelCatch, Recall, Snake } from '#envs/games/index.js';
 import { Random } from '#src/core/random.js';
 
 /** Plays one episode. Gives its observations, from the first to the last, and its rewards. */
@@ -21,9 +21,12 @@ function meanReturn(env: PixelCatch | Recall, episodes: number, policy: (observa
   return rewards.reduce((sum, reward) => sum + reward) / episodes;
 }
 
-it.each(['PixelCatch-v0', 'Recall-v0'])('%s keeps the contract of an environment', async (id) => {
-  expect(await checkEnv(await makeEnv(id))).toEqual({ ok: true, errors: [], warnings: [] });
-});
+it.each(['PixelCatch-v0', 'Recall-v0', 'Breakout-v0', 'Snake-v0'])(
+  '%s keeps the contract of an environment',
+  async (id) => {
+    expect(await checkEnv(await makeEnv(id))).toEqual({ ok: true, errors: [], warnings: [] });
+  },
+);
 
 describe('PixelCatch', () => {
   it('shows a ball and a paddle as bytes, channel first, for 15 steps', () => {
@@ -90,5 +93,41 @@ describe('Recall', () => {
   it('refuses bad options and actions', () => {
     expect(() => new Recall({ delay: -1 })).toThrow(/delay must be at least 0/);
     expect(() => new Recall().step(4)).toThrow(/an action is/);
+  });
+});
+
+describe('Breakout', () => {
+  it('ends at a miss, and pays a paddle that follows the ball for more than one wall', () => {
+    const returnOf = (policy) => {
+      const env = new Breakout();
+      let [{ observation }, total] = [env.reset({ seed: 1 }), 0];
+      for (let step = 0; step < 20_000; step++) {
+        const result = env.step(policy(observation));
+        [observation, total] = [result.observation, total + result.reward];
+        if (result.terminated) break;
+      }
+      return total;
+    };
+    expect(returnOf(([x]) => (x > 0 ? 0 : 2))).toBe(0);
+    expect(
+      returnOf(([x, , speed, , paddle]) => 1 + Math.sign(Math.round(10 * (x + 0.12 * speed - paddle)))),
+    ).toBeGreaterThan(18);
+  });
+});
+
+describe('Snake', () => {
+  it('hits the wall on its fourth step straight ahead', () => {
+    for (let seed = 0; seed < 8; seed++) expect(play(new Snake(), seed, () => 1).rewards).toHaveLength(4);
+  });
+
+  it('finds food by what it observes, and grows by a cell for each', () => {
+    const env = new Snake();
+    const greedy = (view) => {
+      const wanted = view[26] > 0 ? [1, 0, 2] : view[25] > 0 ? [2, 1, 0] : [0, 1, 2];
+      return wanted.find((action) => !view[[11, 7, 13][action]]) ?? 1;
+    };
+    const eaten = play(env, 1, greedy).rewards.filter(Boolean).length;
+    expect(eaten).toBeGreaterThan(5);
+    expect(env.render().match(/[o@]/g)).toHaveLength(2 + eaten);
   });
 });
