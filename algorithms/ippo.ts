@@ -57,6 +57,12 @@ export const IPPO = defineAlgorithm({
       return { action, logProb: policy.logProb(action) };
     }),
 
+  logProb: ({ nets, agents, hp }) =>
+    agents.map((agent) => {
+      const { actor } = networksOf(nets, agent, agents, hp.shareParameters);
+      return policyDistribution(agent.actionSpace, actor, agent.observation, agent.actionMask).logProb(agent.action);
+    }),
+
   value: ({ nets, agents, hp }) =>
     agents.map((agent) => networksOf(nets, agent, agents, hp.shareParameters).critic(agent.observation)),
 

@@ -31,6 +31,8 @@ export const PPO_HYPERPARAMETERS = {
   normalizeAdvantages: { default: true, description: 'Standardise the advantages of each minibatch.' },
 } as const satisfies HyperparameterSchema;
 
+const MAX_LOG_RATIO = 10;
+
 /**
  * Scales to zero mean and unit deviation over the `present` rows. A single row is unchanged, and equal rows become
  * zeros.
@@ -53,11 +55,15 @@ export function clippedObjective(
   const mean = (values: Tensor): Tensor => maskedMean(values, batch.present);
   const policy = policyDistribution(actionSpace, nets.actor, batch.observation, batch.actionMask);
   const change = tf.sub(policy.logProb(batch.action), batch.logProb);
-  const logRatio = batch.present ? tf.mul(change, batch.present) : change;
+  const weight = batch.importanceWeight;
+  // Another member's action may lie far in this policy's tail, where the ratio could overflow although its weight is 0.
+  const bounded = weight ? clip(change, -MAX_LOG_RATIO, MAX_LOG_RATIO) : change;
+  const logRatio = batch.present ? tf.mul(bounded, batch.present) : bounded;
+  const policyMean = (values: Tensor): Tensor => mean(weight ? tf.mul(values, weight) : values);
   const ratio = tf.exp(logRatio);
   const advantage = hp.normalizeAdvantages ? standardize(batch.advantage, batch.present) : batch.advantage;
   const clipped = clip(ratio, tf.sub(1, hp.clipCoef), tf.add(1, hp.clipCoef));
-  const policyLoss = tf.neg(mean(tf.minimum(tf.mul(ratio, advantage), tf.mul(clipped, advantage))));
+  const policyLoss = tf.neg(policyMean(tf.minimum(tf.mul(ratio, advantage), tf.mul(clipped, advantage))));
 
   const value = tf.reshape(nets.critic(batch.observation), [-1]);
   const valueLoss = mean(tf.square(tf.sub(value, batch.return)));
@@ -68,8 +74,8 @@ export function clippedObjective(
     policyLoss,
     valueLoss,
     entropy,
-    approxKl: mean(tf.sub(tf.sub(ratio, 1), logRatio)),
-    clipFraction: mean(tf.cast(tf.notEqual(ratio, clipped), 'float32')),
+    approxKl: policyMean(tf.sub(tf.sub(ratio, 1), logRatio)),
+    clipFraction: policyMean(tf.cast(tf.notEqual(ratio, clipped), 'float32')),
   };
 }
 
@@ -91,6 +97,9 @@ export const PPO = defineAlgorithm({
     const action = deterministic ? policy.mode() : policy.sample(noise);
     return { action, logProb: policy.logProb(action) };
   },
+
+  logProb: ({ nets, observation, actionMask, actionSpace, action }) =>
+    policyDistribution(actionSpace, nets.actor, observation, actionMask).logProb(action),
 
   value: ({ nets, observation }) => nets.critic(observation),
 

@@ -112,7 +112,7 @@ export function addResume(program: Command): void {
     .command('resume')
     .description('Go on with a run that was stopped, or extend one')
     .argument('<dir>', 'the run folder')
-    .argument('[key=value...]', 'settings to change, such as training.max_steps=500000')
+    .argument('[key=value...]', 'settings to change, such as training.total_steps=800000')
     .option('--json', JSON_HELP)
     .action(resume);
 }

@@ -1,7 +1,13 @@
 // Fills a config in, so that the copy in a run folder means the same run whatever later defaults are.
 
 import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm/definition.js';
-import { isTunable, type SearchRange } from '../../src/agent/algorithm/hyperparameters.js';
+import {
+  clampToRange,
+  isTunable,
+  rangeOf,
+  type SearchRange,
+  widenRange,
+} from '../../src/agent/algorithm/hyperparameters.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
 import { setAt, valueAt } from '../../src/core/overrides.js';
@@ -35,6 +41,7 @@ export class ConfigDefaults {
     if (isLlmKind(this.algorithm.kind)) this.fillLanguage();
     else {
       environment.numEnvs ??= 8;
+      this.keepOneLength();
       this.fillReplayAndRecurrence();
     }
     this.fillHyperparameters();
@@ -73,6 +80,15 @@ export class ConfigDefaults {
     for (const key of given)
       if (key !== (argument ?? given[0]))
         this.drop(key, argument !== undefined && this.under(key)[0].file !== undefined);
+  }
+
+  /** An argument's `max_steps` replaces a file's `total_steps`, and the reverse. Both in one place are refused later. */
+  private keepOneLength(): void {
+    const keys = ['training.totalSteps', 'training.maxSteps'];
+    const inArguments = keys.filter((key) =>
+      this.under(key).some(({ file, value }) => file === undefined && value !== null),
+    );
+    if (inArguments.length === 1) this.keepOne(keys);
   }
 
   private fillLanguage(): void {
@@ -131,26 +147,29 @@ export class ConfigDefaults {
       const usual = isTunable(entry) ? entry.search : undefined;
       const asked = mutation.rlHpSelection ? mutation.rlHpSelection[name] : hp[name] === undefined && usual;
       if (asked) {
-        const { min = usual?.min, max = usual?.max } = asked;
+        const listed = asked.choices && rangeOf(asked.choices);
+        const { min = usual?.min, max = usual?.max } = listed ?? asked;
         const [origin] = this.under(`${RANGES}.${name}`);
         if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
         if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
-        hp[name] ??= Math.min(max, Math.max(min, entry.default as number));
-        search[name] = { ...asked, ...this.widenedRange(name, hp[name] as number, min, max) };
+        const range = { ...asked, min, max, ...listed };
+        hp[name] ??= clampToRange(entry.default as number, range);
+        search[name] = this.widenedRange(name, hp[name] as number, range);
       }
       hp[name] ??= entry.default;
     }
-    mutation.rlHpSelection = search;
+    mutation.rlHpSelection = search as typeof mutation.rlHpSelection;
   }
 
   /** A range that holds the starting value, since several of AgileRL's files start outside their own ranges. */
-  private widenedRange(name: string, value: number, min: number, max: number): SearchRange {
-    if (value >= min && value <= max) return { min, max };
+  private widenedRange(name: string, value: number, range: SearchRange): SearchRange {
+    const { min, max, choices } = range;
+    if (clampToRange(value, range) === value) return range;
     if (!Number.isFinite(value))
       throw new UsageError(`algorithm.${snakeCase(name)} is ${value}, so it cannot be searched`);
     this.warnings.add(
-      `${snakeCase(name)} starts at ${value}, outside its range of ${min} to ${max}, which is widened to fit`,
+      `${snakeCase(name)} starts at ${value}, outside its range of ${choices?.join(', ') ?? `${min} to ${max}`}, which is widened to fit`,
     );
-    return { min: Math.min(min, value), max: Math.max(max, value) };
+    return widenRange(range, value);
   }
 }

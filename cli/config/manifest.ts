@@ -144,6 +144,8 @@ function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): 
   if (WRAPPERS.some((key) => isAt(entry, key)) && entry.text === undefined) return [];
   if (isAt(entry, 'replay_buffer.alpha') && isOlderForm(entry) && 'alpha' in algorithm.hyperparameters)
     return [moved(entry, 'algorithm.alpha')];
+  if (after(entry, 'mutation.rl_hp_selection')?.length === 1 && Array.isArray(value))
+    return translate({ ...entry, path: [...entry.path, 'choices'] }, algorithm, warnings);
   for (const section of ['algorithm', 'mutation.rl_hp_selection'])
     if (after(entry, section)) return fromHyperparameter(entry, section, algorithm, warnings);
   if (Object.entries(IGNORED).some(([section, names]) => isAmong(after(entry, section)?.[0], names)))

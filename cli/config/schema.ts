@@ -5,6 +5,7 @@ import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/age
 import { clusterSchema } from '../../src/cluster/address.js';
 import { count, section, whole, z } from '../../src/core/options.js';
 import { unwrapped } from '../../src/core/overrides.js';
+import { pointsSchema } from '../../src/evolution/scheduled.js';
 import { loraSchema } from '../../src/llm/lora.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
@@ -99,7 +100,9 @@ const cluster = key(
 
 const training = section({
   popSize: key(count.max(4096), 'Members. Default 4.'),
-  ...runOptionsIn<'maxSteps' | 'evoSteps' | 'seed' | 'evalSteps' | 'epsStart' | 'epsEnd' | 'epsDecay'>('training'),
+  ...runOptionsIn<
+    'maxSteps' | 'totalSteps' | 'share' | 'evoSteps' | 'seed' | 'evalSteps' | 'epsStart' | 'epsEnd' | 'epsDecay'
+  >('training'),
   iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
   hpo: key(flag, 'False trains the members side by side, with no selection or mutation.'),
   // A file gives these options in forms of its own.
@@ -111,6 +114,7 @@ const training = section({
 const rangeSchema = z.strictObject({
   min: key(z.number(), 'The lowest value.'),
   max: key(z.number(), 'The highest value.'),
+  choices: key(z.array(z.number()).min(1), 'The only values to try, in place of min and max.'),
   shrinkFactor: key(z.number().gt(0).max(1), 'What a step down multiplies by.'),
   growFactor: key(z.number().min(1), 'What a step up multiplies by.'),
 });
@@ -118,7 +122,7 @@ const rangeSchema = z.strictObject({
 const mutation = z.strictObject({
   strategy: key(
     z.enum(Object.keys(STRATEGIES.mutation)),
-    'With pb2, a model of the run proposes hyperparameters. Default random.',
+    'With pb2, a model of the run proposes hyperparameters, and with schedule they follow points. Default random.',
   ),
   probabilities: section({
     noMut: key(weight, 'The weight of no mutation.'),
@@ -143,6 +147,7 @@ const mutation = z.strictObject({
   ),
   exploration: key(weight, "For pb2: the standard deviations that are added to a proposal's expected gain (UCB)."),
   memory: key(count, 'For pb2: the latest results that its model is fitted to.'),
+  points: key(pointsSchema, "For schedule: the values that hold from each number of a member's training steps on."),
 });
 
 const selectionStrategy = section({

@@ -4,7 +4,7 @@ import { setAt, valueAt } from '../../src/core/overrides.js';
 import { MultiFrequencySelection } from '../../src/evolution/multi-frequency.js';
 import { Mutations } from '../../src/evolution/mutations.js';
 import { SCOPES } from '../../src/training/spec/options.js';
-import { strategyFrom } from '../../src/training/spec/strategies.js';
+import { forSharing, strategyFrom } from '../../src/training/spec/strategies.js';
 import { UsageError } from '../exit.js';
 import type { Config } from './schema.js';
 
@@ -39,6 +39,7 @@ export const STRATEGY_KEYS: Record<string, { section: string; keys: Record<strin
     },
   },
   pb2: { section: 'mutation', keys: { exploration: 'exploration', memory: 'memory' } },
+  schedule: { section: 'mutation', keys: { points: 'points' } },
 };
 
 const NETWORK_OPTIONS = ['architecture', 'newLayer', 'parameters', 'activation', 'sd'];
@@ -73,7 +74,8 @@ export function strategiesOf(config: Config, algorithm: AlgorithmBase): { tourna
   const build = (kind: 'tournament' | 'mutation', section: { strategy?: string }): object => {
     const keys = Object.entries(STRATEGY_KEYS[section.strategy as string].keys);
     const given = Object.fromEntries(keys.map(([name, key]) => [name, valueAt(section, key)]));
-    const strategy = strategyFrom(kind, kind, { ...given, strategy: section.strategy });
+    const plain = strategyFrom(kind, kind, { ...given, strategy: section.strategy });
+    const strategy = config.training.share && config.training.popSize !== 1 ? forSharing(plain) : plain;
     const options = effectiveOptions(strategy, config, algorithm);
     for (const [name, key] of keys)
       if (!SCOPES.llm(algorithm) || !NETWORK_OPTIONS.includes(name)) setAt(section, key, Reflect.get(options, name));

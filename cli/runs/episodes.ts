@@ -46,8 +46,10 @@ function complete(config: Config, pop: Agent[]): void {
   const { training, network, replayBuffer, environment } = config;
   const { kind, definition } = pop[0].algorithm;
   const steps = defaultSchedule(pop[0].algorithm);
-  training.maxSteps ??= steps.maxSteps;
-  training.evoSteps ??= steps.evoSteps;
+  if (training.totalSteps === undefined) {
+    training.maxSteps ??= steps.maxSteps;
+    training.evoSteps ??= steps.evoSteps;
+  } else training.share ??= true;
   if (network.module === undefined) {
     const { hidden, activation, layerNorm, minWidth, maxWidth, minLayers, maxLayers } = pop[0].state.net;
     Object.assign(network, { hidden, activation, layerNorm, minWidth, maxWidth, minLayers, maxLayers });

@@ -9,11 +9,12 @@ import * as library from '../../src/storage/run-folder.js';
 import { UsageError } from '../exit.js';
 
 export const CONFIG_FILE = 'config.yaml';
+export const SCHEDULE_FILE = 'elite-schedule.yaml';
 /** The start of a run folder's config.yaml, which tells it from a user's own file of that name. */
 export const HEADER_START = '# Written by finch train.';
 
 const LOCK = '.lock';
-const OWN_NAMES = [CONFIG_FILE, ...library.RUN_FILES];
+const OWN_NAMES = [CONFIG_FILE, SCHEDULE_FILE, ...library.RUN_FILES];
 
 function namesIn(folder: string): string[] {
   return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];

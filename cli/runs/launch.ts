@@ -3,9 +3,11 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { messageOf } from '../../src/core/text.js';
+import type { GenerationRecord } from '../../src/evolution/strategy.js';
 import { checkReplacement } from '../../src/node/run/outputs.js';
 import { writeAtomically } from '../../src/storage/files.js';
 import { REPORT_FILE } from '../../src/storage/run-folder.js';
+import type { Logger, RunInfo } from '../../src/training/loop/logger.js';
 import { TrainingError } from '../../src/training/loop/result.js';
 import { isInterruption } from '../../src/training/loop/stopping.js';
 import { checkRun, runTraining } from '../../src/training/run.js';
@@ -14,13 +16,14 @@ import { asUsage, EXIT, stopSignal, UsageError } from '../exit.js';
 import { REDIS_VARIABLE } from '../flags.js';
 import { printStatus } from '../output.js';
 import type { ConfiguredRun } from './configured-run.js';
-import { CONFIG_FILE, eliteIn, HEADER_START } from './folder.js';
+import { SCHEDULE_HEADER, scheduleConfig } from './elite-schedule.js';
+import { CONFIG_FILE, eliteIn, HEADER_START, SCHEDULE_FILE } from './folder.js';
 
 const HEADER = `${HEADER_START} finch resume takes the members, with their hyperparameters and
 # networks, from the checkpoint: to change those, train from a copy of this file.
 `;
 
-export function yamlOf({ document }: ConfiguredRun): string {
+export function yamlOf({ document }: Pick<ConfiguredRun, 'document'>): string {
   // Quotes keep a user's "None" or "1_000" from being read back as Python's.
   const isAmbiguous = /"(None|inf|[+-]?\d+(_\d+)+(\.\d*)?)"/i.test(JSON.stringify(document));
   return stringify(document, {
@@ -67,12 +70,20 @@ export async function launch(run: ConfiguredRun, folder: string, resume: boolean
     printStatus('stopping, and saving the last finished generation. Press Ctrl-C again to quit at once');
     stop.abort();
   });
-  const configWriter = {
-    start(): Promise<void> {
+  let settings: RunInfo['config'] = {};
+  const history: GenerationRecord[] = [];
+  const configWriter: Logger = {
+    start(info) {
       started = true;
+      settings = info.config;
+      for (const record of info.history) history.push(record);
       return writeAtomically(join(folder, CONFIG_FILE), [HEADER, yamlOf(run), '\n']);
     },
-    generation() {},
+    generation: (record) => void history.push(record),
+    async end() {
+      const document = started && scheduleConfig(run.document, settings, history);
+      if (document) await writeAtomically(join(folder, SCHEDULE_FILE), [SCHEDULE_HEADER, yamlOf({ document }), '\n']);
+    },
   };
   const goOn = `To go on: finch resume ${folder}`;
   const overrides = { resume: resume ? folder : undefined, signal: stop.signal, loggers: [configWriter] };

@@ -56,7 +56,8 @@ export function assertRollout(
 /**
  * Generalised advantage estimates. `values` has a value for each row, then for each last observation, then for the
  * final observation of each truncated row in order. A truncated row bootstraps from its final observation's value. The
- * sum stops at a termination and at a truncation.
+ * sum stops at a termination and at a truncation. Where another policy acted, each row's `traces` entry, at most 1, is
+ * how much of the sum passes back through that row, as in V-trace (Espeholt et al., 2018).
  */
 export function estimateAdvantages(
   {
@@ -66,7 +67,7 @@ export function estimateAdvantages(
     truncated,
   }: Pick<Rollout, 'numEnvs' | 'terminated' | 'truncated'> & { rewards: ArrayLike<number> },
   values: Float32Array,
-  { gamma, lambda, rewardScale }: { gamma: number; lambda: number; rewardScale: number },
+  { gamma, lambda, rewardScale, traces }: { gamma: number; lambda: number; rewardScale: number; traces?: Float32Array },
 ): Float32Array {
   const advantages = new Float32Array(rewards.length);
   let final = values.length;
@@ -75,7 +76,7 @@ export function estimateAdvantages(
     const nextValue = truncated[row] ? values[--final] : values[next];
     const tdError = rewards[row] / rewardScale + (terminated[row] ? 0 : gamma * nextValue) - values[row];
     const continues = !terminated[row] && !truncated[row] && next < rewards.length;
-    advantages[row] = tdError + (continues ? gamma * lambda * advantages[next] : 0);
+    advantages[row] = tdError + (continues ? gamma * lambda * (traces ? traces[next] : 1) * advantages[next] : 0);
   }
   return advantages;
 }

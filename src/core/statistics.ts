@@ -13,3 +13,13 @@ export function standardDeviation(values: readonly number[]): number {
   const average = mean(values);
   return Math.sqrt(mean(values.map((value) => (value - average) ** 2)));
 }
+
+/** The standard error of the values' mean. Infinity for fewer than two values. */
+export function standardError(values: readonly number[]): number {
+  return values.length < 2 ? Infinity : standardDeviation(values) / Math.sqrt(values.length - 1);
+}
+
+/** The index of the highest value. The first wins a tie. */
+export function argMax(values: readonly number[]): number {
+  return values.reduce((best, value, index) => (value > values[best] ? index : best), 0);
+}

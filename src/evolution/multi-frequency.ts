@@ -76,7 +76,7 @@ export class MultiFrequencySelection {
   ): A[] {
     assertScored(population, fitnesses);
     const { size, winners, survivors, open } = this.bracketsFor(population.length);
-    const generation = context?.history.length ?? ++this.calls;
+    const generation = context?.selections ?? context?.history.length ?? ++this.calls;
     const random = context?.random ?? stream(population[0].state.seed, 'select', generation);
     const scores = fitnesses.map((fitness) => (Number.isFinite(fitness) ? fitness : -Number.MAX_VALUE));
     const ranked = [...population.keys()].sort((a, b) => scores[b] - scores[a]);

@@ -5,7 +5,7 @@ import type { MemberState } from '../agent/member/state.js';
 import { count, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters, resample } from './mutators.js';
-import { RESTART, stalledFor } from './stall.js';
+import { flatFor, RESTART, stalledFor } from './stall.js';
 import { type EvolutionContext, isElite, nextId } from './strategy.js';
 
 /**
@@ -16,9 +16,9 @@ import { type EvolutionContext, isElite, nextId } from './strategy.js';
 export interface MutationOptions {
   /** Leave the member unchanged. Default 0. */
   none?: number;
-  /** Widen, narrow, deepen or shorten the networks. Default 0.1. */
+  /** Widen, narrow, deepen or shorten the networks. Default 0.1, or 0 where members share. */
   architecture?: number;
-  /** Add noise to a tenth of the weights. Default 0.05. */
+  /** Add noise to a tenth of the weights. Default 0.05, or 0 where members share. */
   parameters?: number;
   /** Switch the activation function. Default 0. */
   activation?: number;
@@ -79,11 +79,22 @@ const optionsSchema = z
 export class Mutations {
   readonly options: Readonly<Required<MutationOptions>>;
   private readonly given: MutationOptions;
+  private countStall = stalledFor;
   private calls = 0;
 
   constructor(options: MutationOptions = {}) {
     this.options = Object.freeze(parseOptions('Mutations', optionsSchema, options));
     this.given = { ...options };
+  }
+
+  /** @internal These mutations with the defaults of members that share, whose generations are short and noisy. */
+  forSharing(): Mutations {
+    if (this.constructor !== Mutations) return this;
+    const { architecture = 0, parameters = 0 } = this.given;
+    const hasOthers = KINDS.some((kind) => kind !== 'architecture' && kind !== 'parameters' && this.options[kind] > 0);
+    const mutations = new Mutations(hasOthers ? { ...this.given, architecture, parameters } : this.given);
+    mutations.countStall = flatFor;
+    return mutations;
   }
 
   /**
@@ -116,7 +127,7 @@ export class Mutations {
   mutate<A extends Member<unknown>>(population: readonly A[], context?: EvolutionContext): A[] {
     parseOptions('mutate', z.object({ population: populationSchema }), { population });
     const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
-    const stalled = stalledFor(context?.history ?? []);
+    const stalled = this.countStall(context?.history ?? []);
     return population.map((agent, slot) => {
       const copy = agent.copy(agent.state);
       const { state } = copy;

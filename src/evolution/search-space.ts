@@ -14,7 +14,8 @@ export interface Dimension {
 
 type Scale = readonly [forward: (value: number) => number, back: (value: number) => number];
 
-function scaleOf({ scale }: NumberHyperparameter, { min, max }: SearchRange): Scale {
+function scaleOf({ scale }: NumberHyperparameter, { min, max, choices }: SearchRange): Scale {
+  if (choices) return [(value) => choices.indexOf(value), (index) => choices[Math.round(index)]];
   if (scale === 'log' && min > 0) return [Math.log, Math.exp];
   if (scale === 'discount' && max < 1) return [(value) => -Math.log(1 - value), (value) => 1 - Math.exp(-value)];
   return [(value) => value, (value) => value];

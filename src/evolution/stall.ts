@@ -25,6 +25,22 @@ export function stalledFor(history: readonly GenerationRecord[]): number {
   return stalled;
 }
 
+/** The best fitness is flat while it stays within this share of the span of all fitnesses. */
+const FLAT = 0.01;
+
+/**
+ * How many generations have passed in which the best fitness neither rose nor fell. Where generations are short and
+ * their scores noisy, a missed record is common, and only this is a sign that the search is stuck.
+ */
+export function flatFor(history: readonly GenerationRecord[]): number {
+  const fitnesses = history.map(({ members }) => members.map(({ fitness }) => fitness).filter(Number.isFinite));
+  const bests = fitnesses.map((values) => Math.max(...values));
+  const worst = Math.min(...fitnesses.map((values) => Math.min(...values)));
+  const margin = FLAT * (Math.max(...bests) - worst);
+  const last = bests[bests.length - 1];
+  return Math.max(0, bests.length - 2 - bests.findLastIndex((best) => Math.abs(best - last) > margin));
+}
+
 /** Whether members were restarted within the last `generations`, and none has made progress since. */
 export function isAwaitingRestart(history: readonly GenerationRecord[], generations: number): boolean {
   const recent = history.slice(history.length - Math.min(generations, stalledFor(history)));

@@ -36,6 +36,8 @@ export interface GenerationRecord {
   memberSteps: number;
   /** The steps so far, summed over the members. */
   steps: number;
+  /** All the steps so far: `steps`, and those of every scoring episode. */
+  totalSteps: number;
   /** The run's time so far, without the time between a stop and a resume. */
   seconds: number;
   members: MemberRecord[];
@@ -47,6 +49,8 @@ export interface GenerationRecord {
 export interface EvolutionContext {
   /** Every generation so far. The last is the one that was just scored. */
   history: readonly GenerationRecord[];
+  /** The run's selections so far, this one included. A language model may be scored more often. Default: one per generation. */
+  selections?: number;
   /** A strategy that draws only from this stream, and keeps no other state, gives the same results after a resume. */
   random: Random;
 }
@@ -93,9 +97,4 @@ export function assertScored(population: readonly unknown[], fitnesses: readonly
 
 export function nextId(population: readonly { id: number }[]): number {
   return Math.max(...population.map((member) => member.id)) + 1;
-}
-
-/** The index of the highest score. The first wins a tie. */
-export function argMax(scores: readonly number[]): number {
-  return scores.reduce((best, score, index) => (score > scores[best] ? index : best), 0);
 }

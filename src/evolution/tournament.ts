@@ -5,9 +5,9 @@ import { isAwaitingRestart } from './stall.js';
 import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation } from './strategy.js';
 
 export interface TournamentOptions {
-  /** How many members each tournament draws, with replacement. Default 2. */
+  /** How many members each tournament draws, with replacement. Default 2, or 16 where members share. */
   size?: number;
-  /** Keep the generation's best member in slot 0. Default true. */
+  /** Keep the generation's best member in slot 0, or the better half of on-policy members that share. Default true. */
   elitism?: boolean;
   /** Members are compared by the mean of this many of their latest fitnesses. Default 1. */
   window?: number;
@@ -25,13 +25,27 @@ const optionsSchema = z.strictObject({
   grace: whole.default(2),
 });
 
+/** Members that share learn from the same steps, so a new one does best to start from one of the very best. */
+const SHARING_SIZE = 16;
+
 /** Fills each slot of the next population with a copy of the best of a few members drawn at random. */
 export class TournamentSelection {
   readonly options: Readonly<Required<TournamentOptions>>;
+  private readonly givenSize: number | undefined;
+  private isSharing = false;
   private calls = 0;
 
   constructor(options: TournamentOptions = {}) {
     this.options = Object.freeze(parseOptions('TournamentSelection', optionsSchema, options));
+    this.givenSize = options.size;
+  }
+
+  /** @internal This selection with the defaults of members that share. */
+  forSharing(): TournamentSelection {
+    if (this.constructor !== TournamentSelection) return this;
+    const selection = new TournamentSelection({ ...this.options, size: this.givenSize ?? SHARING_SIZE });
+    selection.isSharing = true;
+    return selection;
   }
 
   /** Returns a new population, and leaves the given one unchanged. A member whose fitness is not finite ranks last. */
@@ -67,15 +81,18 @@ export class TournamentSelection {
       return order.map((i) => withoutMutation(population[i].copy({ ...population[i].state, fitnesses: recent[i] })));
     }
 
+    const ranked = entrants.toSorted((a, b) => Number(beats(b, a)) - Number(beats(a, b)));
+    // Shared rollouts come only from the living members, so one lucky score must not replace them all.
+    const keepsHalf = this.isSharing && population[0].algorithm.kind === 'on-policy';
+    const survivors = elitism ? ranked.slice(0, keepsHalf ? Math.floor(population.length / 2) : 1) : [];
     let id = nextId(population);
     return population.map((_, slot) => {
-      const kept = elitism && slot === 0;
-      const drawn = kept ? entrants : Array.from({ length: size }, () => random.pick(entrants));
-      const winner = bestOf(drawn);
+      const kept = slot < survivors.length;
+      const winner = survivors[slot] ?? bestOf(Array.from({ length: size }, () => random.pick(entrants)));
       const parent = population[winner];
       const copy = kept ? parent.copy({ ...parent.state, mutation: 'none' }) : offspring(parent, id++);
       Object.assign(copy.state, { copied: !kept, fitnesses: [...recent[winner]] });
-      return copy;
+      return kept && slot > 0 ? withoutMutation(copy) : copy;
     });
   }
 }

@@ -20,7 +20,7 @@ import type { RunState } from './loop/run-state.js';
 import { assertAlike, withUniqueIds } from './loop/selection.js';
 import { type PreparedRun, type RunHost, type RunSetup, runHost } from './setup.js';
 import { type RunSpec, recordedOptions } from './spec/spec.js';
-import { type Strategies, strategiesOf } from './spec/strategies.js';
+import { forSharing, type Strategies, strategiesOf } from './spec/strategies.js';
 
 async function firstState(spec: RunSpec, { members, store }: RunSetup, host: RunHost): Promise<RunState> {
   const { owner, pop, resume, seed } = spec;
@@ -57,7 +57,12 @@ async function withSetup<T>(
       throw new Error(`${owner}: ${messageOf(cause)}`, { cause });
     });
   }
-  const proceed = async (setup: RunSetup): Promise<T> => use(setup, await firstState(spec, setup, host), strategies);
+  const shared = strategies && {
+    tournament: forSharing(strategies.tournament),
+    mutation: forSharing(strategies.mutation),
+  };
+  const proceed = async (setup: RunSetup): Promise<T> =>
+    use(setup, await firstState(spec, setup, host), setup.shares ? shared : strategies);
   return isLlmKind(pop[0].algorithm.kind) ? withLlmSetup(spec, host, proceed) : withEpisodeSetup(spec, proceed);
 }
 
@@ -109,7 +114,7 @@ export function checkRun(spec: RunSpec, { withWorkers = false } = {}, host = run
 export function runTraining(spec: RunSpec, host = runHost.get()): Promise<RunResult> {
   return withSetup(spec, host, async (setup, run, strategies) => {
     const [template] = spec.pop;
-    const { algo = template.algorithm.name, envName = setup.envName, device } = spec;
+    const { algo = template.algorithm.name, envName = setup.envName } = spec;
     const outputs = await host.openOutputs(spec, run, envName);
     const prepared = await setup.prepare(run);
     const control = Control.create(spec.pop.length);
@@ -121,7 +126,7 @@ export function runTraining(spec: RunSpec, host = runHost.get()): Promise<RunRes
       const jobs = new Dispatcher(executor, control, prepared.hooks);
       const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
       const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
-      const phases = { template, schedule, strategies, source, scorer, jobs, device };
+      const phases = { template, schedule, strategies, source, scorer, jobs };
       return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
     } finally {
       await prepared.close(() => executor.close());

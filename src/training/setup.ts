@@ -21,6 +21,8 @@ export interface RunSetup {
   members: readonly Member[];
   /** The replay buffer or dataset that the members share. */
   store?: Store;
+  /** Whether members learn from each other's experience, at the rate of one agent that gathered it all. */
+  shares?: boolean;
   /** Completes a new run's first state, or checks a resumed one against the spec, and loads the rest. */
   prepare(run: RunState): Promise<PreparedRun>;
 }

@@ -19,6 +19,7 @@ const model = await finch.loadModel(join(root, 'model'));
 const cartPole = await makeEnv('CartPole-v1', { numEnvs: 2 });
 const team = await makeEnv('simple_speaker_listener', { numEnvs: 2 });
 const SHORT = { maxSteps: 256, evoSteps: 128, evalSteps: 20, mutation: new finch.Mutations(), verbose: false };
+const SHARED = { maxSteps: undefined, totalSteps: 1200 };
 const popOf = (algorithm, env, more = {}) =>
   createPopulation(algorithm, { env, size: 2, seed: 1, net: SMALL.net, hp: { batchSize: 32 }, ...more });
 const onPolicy = (env, options) => finch.trainOnPolicy({ env, pop: popOf(finch.PPO, env), ...SHORT, ...options });
@@ -70,6 +71,9 @@ describe('the cluster gives the bits of this machine', () => {
         }
         return finch.trainOffline({ env: cartPole, pop: popOf(finch.CQN, cartPole), memory, ...SHORT, ...place });
       },
+      'for members that share rollouts': (place) => onPolicy(cartPole, { ...SHARED, ...place }),
+      'for members that share replay': (place) =>
+        finch.trainOffPolicy({ env: cartPole, pop: popOf(finch.DQN, cartPole), ...SHORT, ...SHARED, ...place }),
       'for teams, on-policy': (place) =>
         finch.trainMultiAgentOnPolicy({ env: team, pop: popOf(finch.IPPO, team), ...SHORT, ...place }),
       'for teams, off-policy': (place) =>

@@ -123,6 +123,7 @@ const RUNS = {
       ...(await population(finch.PPO, 'CartPole-v1', { learnStep: 64, batchSize: 32, updateEpochs: 2 })),
       ...{ maxSteps: 256, evoSteps: 128, mutation: new finch.Mutations({ none: 0, architecture: 0 }), ...options },
     }),
+  'PPO that shares': (options) => RUNS.PPO({ share: true, maxSteps: 128, evoSteps: 64, ...options }),
   'prioritised DQN': async (options) =>
     finch.trainOffPolicy({
       ...(await population(finch.DQN, 'CartPole-v1', { learnStep: 8, batchSize: 32 })),

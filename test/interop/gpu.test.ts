@@ -40,7 +40,7 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
   };
 
   // Whole runs take minutes in software, and the code around the updates is the same for both devices.
-  const runs = device === 'webgpu' ? ['PPO'] : ['PPO', 'prioritised DQN', 'GRPO'];
+  const runs = device === 'webgpu' ? ['PPO'] : ['PPO', 'PPO that shares', 'prioritised DQN', 'GRPO'];
 
   beforeAll(async () => {
     const args = [

@@ -67,14 +67,16 @@ export default class Turns extends TextEnv {
 }`,
   // Starting Node and loading Finch take most of a dry run's time, so one process runs the program for every config.
   'dry-runs.mjs': `
+import { existsSync } from 'node:fs';
 for (const name of process.argv.splice(2)) {
   const seed = name === 'agent' ? 'seed=1' : 'training.seed=1';
-  process.argv.splice(2, Infinity, 'train', name, seed, '--dry-run', '--json');
+  const file = 'configs/' + name + '.yaml';
+  process.argv.splice(2, Infinity, 'train', existsSync(file) ? file : name, seed, '--dry-run', '--json');
   await import('./${FINCH}?' + name);
 }`,
 };
 
-/** The configs that came with the release. */
+/** The configs that came with the release. Those that have changed since are kept in ../fixtures/release/configs. */
 const CONFIGS =
   'agent cqn ddpg dpo dqn grpo ippo llmppo llmreinforce maddpg matd3 ppo-pixels ppo-recurrent ppo rainbow sac sft td3 td3bc'.split(
     ' ',
@@ -120,6 +122,9 @@ function readRun(folder) {
   return Object.fromEntries(names.map((name) => [name, read(join(folder, name))]));
 }
 
+/** Fields of records and settings that the release did not have. */
+const ADDED_FIELDS = /^(totalSteps|share)$/;
+
 /** Sorts the keys of objects, replaces each folder with its placeholder, and spells out numbers that JSON lacks. */
 function canonical(value, folders) {
   if (typeof value === 'string') {
@@ -131,7 +136,7 @@ function canonical(value, folders) {
   if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
   if (Array.isArray(value)) return value.map((item) => canonical(item, folders));
   if (value === null || typeof value !== 'object') return value;
-  const keys = Object.keys(value).sort();
+  const keys = Object.keys(without(value, ADDED_FIELDS)).sort();
   return Object.fromEntries(keys.map((key) => [key, canonical(value[key], folders)]));
 }
 
@@ -151,6 +156,7 @@ export async function trainAll(build) {
     mkdirSync(join(project, 'node_modules'));
     symlinkSync(build, join(project, 'node_modules/finch-rl'), 'junction');
     cpSync(here('../fixtures/formats/tiny-model'), join(project, 'tiny-model'), { recursive: true });
+    cpSync(here('../fixtures/release/configs'), join(project, 'configs'), { recursive: true });
     cpSync(here('runs.mjs'), join(project, 'runs.mjs'));
     for (const [name, text] of Object.entries(CLI_FILES)) writeFileSync(join(project, name), text);
 

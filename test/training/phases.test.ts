@@ -22,15 +22,15 @@ async function trace({ schedule, fitnessOf = (id) => id, rescoresElite, diverges
   const pop = populationOf(3);
   const events = [];
   const context = {
-    async train({ state, budget, received, carried = 0 }) {
-      events.push({ train: state.id, budget, received });
+    async train({ state, budget }) {
+      events.push({ train: state.id, budget });
       if (diverges?.(state)) throw Object.assign(new Error('its loss is NaN'), { name: 'DivergenceError' });
       const steps = state.steps + budget;
       return {
         state: { ...state, steps },
         metrics: { steps, accuracy: 0 },
         experience: `${state.id}@${steps}`,
-        carried: carried + 1,
+        carried: 1,
       };
     },
   };
@@ -53,29 +53,28 @@ async function trace({ schedule, fitnessOf = (id) => id, rescoresElite, diverges
   const outputs = { start: nothing, progress: nothing, finish: nothing, end: nothing };
   outputs.generation = async (run) => void history.push(run.history.at(-1));
   const first = { seed: 1, population: pop.map(({ state }) => state), nextId: 3, history: [] };
-  const phases = { template: pop[0], schedule, source: { inputs: () => [] }, scorer, jobs, device: 'cpu' };
+  const source = { train: (_jobs, _run, members, step, budget) => jobs.trainEach(members, step, { budget }) };
+  const phases = { template: pop[0], schedule, source, scorer, jobs };
   const result = await runLoop(first, { ...phases, strategies: strategiesOf({ pop, tournament }), spec: {}, outputs });
   return { events, history, result };
 }
 
 describe('a generation', () => {
-  it("trains in rounds that get the last round's experience in member order, and then scores everyone at once", async () => {
-    const { events, history } = await trace({ schedule: { maxSteps: 10, evoSteps: 10, roundSteps: 4 } });
-    const round = (budget, received) => [0, 1, 2].map((train) => ({ train, budget, received }));
+  it('trains every member, and then scores everyone at once', async () => {
+    const { events, history } = await trace({ schedule: { maxSteps: 10, evoSteps: 10 } });
     expect(events).toEqual([
-      ...round(4, []),
-      ...round(4, ['0@4', '1@4', '2@4']),
-      ...round(2, ['0@8', '1@8', '2@8']),
-      { score: [0, 1, 2].map((id) => [id, 10, 3]) },
+      ...[0, 1, 2].map((train) => ({ train, budget: 10 })),
+      { score: [0, 1, 2].map((id) => [id, 10, 1]) },
     ]);
-    expect(history[0].members[0].metrics).toEqual({ steps: (4 + 8 + 10) / 3, accuracy: 1 });
+    expect(history[0].members[0].metrics).toEqual({ steps: 10, accuracy: 1 });
   });
 
-  it('leaves a member that diverged out of the later rounds and of scoring', async () => {
+  it('leaves a member that diverged out of scoring', async () => {
     captureWarnings();
-    const diverges = ({ id, steps }) => id === 1 && steps === 4;
-    const { events, result } = await trace({ schedule: { maxSteps: 12, evoSteps: 12, roundSteps: 4 }, diverges });
-    expect(events.slice(6, -1)).toEqual([0, 2].map((train) => ({ train, budget: 4, received: ['0@8', '2@8'] })));
+    const { events, result } = await trace({
+      schedule: { maxSteps: 12, evoSteps: 12 },
+      diverges: ({ id }) => id === 1,
+    });
     expect(events.at(-1).score.map(([id]) => id)).toEqual([0, 2]);
     expect(result.fitnesses).toEqual([[0, -Infinity, 2]]);
   });

@@ -3,8 +3,8 @@ import type { Learner } from '../learning/learner.js';
 import { joinAgents, viewsOf } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
 
-/** Values are computed in blocks of this many rows, so that one program serves rollouts of any length. */
-const VALUE_ROWS = 128;
+/** `mapRows` works in blocks of this many rows, so that one program serves rollouts of any length. */
+const BLOCK_ROWS = 128;
 
 export function traceValue(tracer: Tracer, rows: number): Record<string, Tensor> {
   const { definition, team } = tracer.structure;
@@ -28,19 +28,30 @@ export function traceValue(tracer: Tracer, rows: number): Record<string, Tensor>
  * All zeros if the algorithm has no `value`. `columns` has the flat `observation`, and the states of any LSTMs.
  */
 export function valuesOf(learner: Learner, columns: Record<string, Float32Array>): Float32Array {
+  if (learner.definition.value)
+    return mapRows(learner, 'value', (tracer, rows) => traceValue(tracer, rows).value, columns);
+  return new Float32Array((columns.observation.length / learner.observationSpace.size) * (learner.team?.length ?? 1));
+}
+
+/** Runs a traced function with one number for each row, or in a team for each row and agent. `key` names the function. */
+export function mapRows(
+  learner: Learner,
+  key: string,
+  trace: (tracer: Tracer, rows: number) => Tensor,
+  columns: Record<string, Float32Array>,
+): Float32Array {
   const rows = columns.observation.length / learner.observationSpace.size;
   const agents = learner.team?.length ?? 1;
-  const values = new Float32Array(rows * agents);
-  if (!learner.definition.value) return values;
-  const program = learner.program('value', (tracer) => traceValue(tracer, VALUE_ROWS));
-  for (let row = 0; row < rows; row += VALUE_ROWS) {
+  const results = new Float32Array(rows * agents);
+  const program = learner.program(key, (tracer) => ({ result: trace(tracer, BLOCK_ROWS) }));
+  for (let row = 0; row < rows; row += BLOCK_ROWS) {
     for (const [name, input] of Object.entries(program.data as Record<string, Float32Array>)) {
-      const width = input.length / VALUE_ROWS;
-      if (columns[name]) input.set(columns[name].subarray(row * width, (row + VALUE_ROWS) * width));
+      const width = input.length / BLOCK_ROWS;
+      if (columns[name]) input.set(columns[name].subarray(row * width, (row + BLOCK_ROWS) * width));
       else input.fill(name === 'actionMask' ? 1 : 0);
     }
     program.run();
-    values.set(program.outputs.value.subarray(0, (rows - row) * agents), row * agents);
+    results.set(program.outputs.result.subarray(0, (rows - row) * agents), row * agents);
   }
-  return values;
+  return results;
 }

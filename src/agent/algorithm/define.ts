@@ -78,6 +78,7 @@ const definitionSchema = commonSchema.extend({
   networks: callback<Definition['networks']>(),
   act: callback<Definition['act']>(),
   value: callback<Definition['value']>().optional(),
+  logProb: callback<Definition['logProb']>().optional(),
   losses: z
     .record(
       z.string(),
@@ -96,8 +97,8 @@ const definitionSchema = commonSchema.extend({
 /** For each kind, the fields of a definition or of a loss that only other kinds may have. */
 const INAPPLICABLE_FIELDS = {
   'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves'],
-  'off-policy': ['stopEarly'],
-  offline: ['stopEarly', 'epsilonGreedy'],
+  'off-policy': ['stopEarly', 'logProb'],
+  offline: ['stopEarly', 'logProb', 'epsilonGreedy'],
 };
 
 /** Adds the hyperparameters of the definition's kind, and checks the defaults and ranges. */

@@ -51,6 +51,11 @@ export type OnPolicyBatch<Output extends string = string> = {
   readonly return: Tensor;
   /** [rows]: the critic's estimate before learning from this rollout. */
   readonly value: Tensor;
+  /**
+   * [rows], only where members share their rollouts: how much likelier the learner was to take the action than the member
+   * that took it, up to 2. Multiply each row's policy loss by it. `logProb` is then the learner's own, before this update.
+   */
+  readonly importanceWeight?: Tensor;
 } & Readonly<Record<Output, Tensor>>;
 
 /** A minibatch from a replay buffer or a dataset. */
@@ -131,6 +136,11 @@ export interface OnPolicyDefinition<
   kind: 'on-policy';
   /** The value of each observation. Without it, values are zero and the advantage is a discounted return. */
   value?(context: AlgorithmContext<OnPolicySchema<Own>, NoInfer<Name>> & { observation: Tensor }): Tensor;
+  /**
+   * The log-probability of each row's action under the member's policy. With it, members can learn from each other's
+   * rollouts: `act` must then return a `logProb` too, and the losses must use `batch.importanceWeight`.
+   */
+  logProb?(context: Omit<ActContext<OnPolicySchema<Own>, NoInfer<Name>>, 'deterministic'> & { action: Tensor }): Tensor;
   /** The losses by name. They run in order on every minibatch. */
   losses: Record<
     string,
@@ -176,6 +186,7 @@ export interface Definition {
   act(context: object): unknown;
   diagnose?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): string | undefined;
   value?(context: object): unknown;
+  logProb?(context: object): unknown;
   readonly losses: Readonly<Record<string, ReplayLoss<AlgorithmContext & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }

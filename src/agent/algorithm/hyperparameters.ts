@@ -10,6 +10,8 @@ export interface SearchRange {
   shrinkFactor?: number;
   /** The factor by which a mutation raises the value. Default 1.2. */
   growFactor?: number;
+  /** Where the range was given as a list: the only values that it has, in rising order. */
+  choices?: readonly number[];
 }
 
 export interface NumberHyperparameter {
@@ -133,14 +135,35 @@ export function parseHyperparameters(
 
 function rangeSchema(entry: Hyperparameter): z.ZodType<SearchRange> {
   if (!isTunable(entry)) return z.never({ error: 'cannot be searched: only numbers that decide no shape can' });
-  return z
+  const value = numberSchema(entry);
+  const range = z
     .strictObject({
-      min: numberSchema(entry),
-      max: numberSchema(entry),
+      choices: z.array(value).min(1).optional(),
+      min: value,
+      max: value,
       shrinkFactor: z.number().gt(0).max(1).optional(),
       growFactor: z.number().min(1).optional(),
     })
-    .refine(({ min, max }) => min <= max, { error: 'has its min above its max' });
+    .refine(({ min, max }) => min <= max, { error: 'has its min above its max' })
+    .refine(({ choices, shrinkFactor, growFactor }) => !choices || (shrinkFactor ?? growFactor) === undefined, {
+      error: 'has choices, so it takes no factors',
+    })
+    .transform((checked) => (checked.choices ? rangeOf(checked.choices) : checked));
+  // A list's limits are set once it has been checked, so any valid value stands in for them until then.
+  const limit = Math.min(entry.default, Number.MAX_SAFE_INTEGER);
+  return z.preprocess((given) => (Array.isArray(given) ? { choices: given, min: limit, max: limit } : given), range);
+}
+
+/** The range that has just these values. */
+export function rangeOf(values: readonly number[]): SearchRange {
+  const choices = [...new Set(values)].sort((a, b) => a - b);
+  return { min: choices[0], max: choices[choices.length - 1], choices };
+}
+
+/** The range, grown to hold `value`. */
+export function widenRange(range: SearchRange, value: number): SearchRange {
+  if (range.choices) return rangeOf([...range.choices, value]);
+  return { ...range, min: Math.min(range.min, value), max: Math.max(range.max, value) };
 }
 
 export function parseRanges(owner: string, schema: HyperparameterSchema, search: unknown): Record<string, SearchRange> {
@@ -148,11 +171,16 @@ export function parseRanges(owner: string, schema: HyperparameterSchema, search:
   return withoutUndefined(parseOptions(owner, z.object({ search: z.strictObject(shape) }), { search }).search);
 }
 
-export function clampToRange(value: number, { min, max }: SearchRange): number {
-  return Math.min(max, Math.max(min, value));
+/** The value of the range that is nearest to `value`. */
+export function clampToRange(value: number, { min, max, choices }: SearchRange): number {
+  const within = Math.min(max, Math.max(min, value));
+  return (
+    choices?.reduce((best, choice) => (Math.abs(choice - within) < Math.abs(best - within) ? choice : best)) ?? within
+  );
 }
 
 export function sampleValue(entry: NumberHyperparameter, range: SearchRange, random: Random): number {
+  if (range.choices) return random.pick(range.choices);
   const logUniform = (low: number, high: number): number =>
     low > 0 ? Math.exp(random.uniform(Math.log(low), Math.log(high))) : random.uniform(low, high);
   // An integer's top value gets a share of the range as wide as each other value's.
@@ -166,8 +194,9 @@ export function sampleValue(entry: NumberHyperparameter, range: SearchRange, ran
 
 /** Moves a value one step down or up, at random. If it is already at that end of its range, it moves the other way. */
 export function mutateValue(entry: NumberHyperparameter, range: SearchRange, value: number, random: Random): number {
-  const { shrinkFactor = 0.8, growFactor = 1.2 } = range;
+  const { shrinkFactor = 0.8, growFactor = 1.2, choices } = range;
   const move = (grow: boolean): number => {
+    if (choices) return choices[choices.indexOf(clampToRange(value, range)) + (grow ? 1 : -1)] ?? value;
     const discount = entry.scale === 'discount';
     const base = discount ? 1 - value : value;
     const sign = grow ? 1 : -1;

@@ -59,6 +59,10 @@ interface CommonTeamDefinition<K extends TeamKind, Own, Output extends string>
 export interface OnPolicyTeamDefinition<Own, Output extends string>
   extends CommonTeamDefinition<'on-policy', Own, Output>,
     Pick<OnPolicyDefinition<Own>, 'stopEarly'> {
+  /** As for a single agent, with an entry for each agent. */
+  logProb?(
+    context: TeamContext<TeamSchemaOf<'on-policy', Own>> & { agents: readonly (AgentView & { action: Tensor })[] },
+  ): Tensor[];
   losses: Record<
     string,
     Loss<

@@ -4,6 +4,12 @@ import type { VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
 import type { Means } from '../learning/updates.js';
 
+/** The episodes that a member finished while it trained. */
+export interface TrainingEpisodes {
+  returns: number[];
+  meanLength?: number;
+}
+
 /** Restores the member's open episodes in `env`, runs `work`, and saves those that are then open in the member. */
 export async function withMemberEpisodes<T>(
   env: VectorEnv,
@@ -11,7 +17,7 @@ export async function withMemberEpisodes<T>(
   means: Means,
   advance: (steps: number) => Promise<void> | undefined,
   work: () => Promise<T>,
-): Promise<T> {
+): Promise<{ result: T; episodes: TrainingEpisodes }> {
   const { state, random } = agent.learner;
   await env.reset({ seed: random.integer(SEED_LIMIT) });
   // A live environment is the user's own object, and each member's turn on it starts afresh.
@@ -20,9 +26,14 @@ export async function withMemberEpisodes<T>(
   if (isLive || state.episodes === undefined) state.rewardStats?.open.fill(0);
   else if (state.memory) agent.actorFor(env.numEnvs, false).resume(state.memory);
 
-  env.onStep = ({ terminated, truncated, episodeReturns }) => {
+  const returns: number[] = [];
+  let steps = 0;
+  env.onStep = ({ terminated, truncated, episodeReturns, episodeLengths }) => {
     for (let row = 0; row < env.numEnvs; row++) {
-      if (terminated[row] || truncated[row]) means.add('trainReturn', episodeReturns[row]);
+      if (!terminated[row] && !truncated[row]) continue;
+      returns.push(episodeReturns[row]);
+      means.add('trainReturn', episodeReturns[row]);
+      steps += episodeLengths[row];
     }
     return advance(env.numEnvs);
   };
@@ -32,11 +43,11 @@ export async function withMemberEpisodes<T>(
   state.episodes = isLive ? undefined : env.suspend();
   if (agent.learner.isRecurrent)
     state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).episodeState) : undefined;
-  if (state.episodes === undefined && means.values.trainReturn === undefined) {
+  if (state.episodes === undefined && returns.length === 0) {
     warnOnce(
       `no episode of ${env.name} ended within a generation, and each generation starts it afresh, so members never see an ending. ` +
         'Raise evoSteps, or give makeEnv an environment with getState() and setState()',
     );
   }
-  return result;
+  return { result, episodes: { returns, meanLength: steps / returns.length || undefined } };
 }

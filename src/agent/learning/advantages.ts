@@ -4,6 +4,7 @@ import { type PlacedAgent, STATUS } from '../../env/team.js';
 import { valuesOf } from '../acting/values.js';
 import { addRewards, type RewardSteps, rewardScale } from '../member/normalizers.js';
 import { MEMORY, NEXT_MEMORY } from '../tracing/network-call.js';
+import { IMPORTANCE } from './importance.js';
 import type { Learner } from './learner.js';
 
 function concatenate(parts: readonly Float32Array[]): Float32Array {
@@ -85,12 +86,15 @@ export function criticColumns(learner: Learner, rollout: Rollout): Record<string
   const joint = allValues(learner, rollout, endRows);
   const { steps, values } = team ? splitByAgent(rollout, joint, endRows, team) : { steps: rollout, values: joint };
   if (rewardStats) addRewards(rewardStats, steps, gamma);
+  // On another member's steps, V-trace keeps the targets those of this member's policy.
+  const traces: Float32Array | undefined = rollout.outputs[IMPORTANCE]?.map((weight) => Math.min(1, weight));
   const advantage = estimateAdvantages(steps, values, {
+    traces,
     gamma,
     lambda: learner.numericHp('gaeLambda'),
     rewardScale: rewardScale(rewardStats),
   });
   const target = new Float32Array(advantage.length);
-  for (let row = 0; row < target.length; row++) target[row] = advantage[row] + values[row];
+  for (let row = 0; row < target.length; row++) target[row] = (traces ? traces[row] : 1) * advantage[row] + values[row];
   return { value: values, advantage, return: target };
 }

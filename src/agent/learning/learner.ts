@@ -92,6 +92,8 @@ export class Learner {
   private readonly structure: MemberStructure;
   private readonly signature: string;
   private readonly programs = new BoundedCache<MemberProgram>(PROGRAMS_PER_MEMBER);
+  /** The inputs that hold each numeric hyperparameter, which all the member's programs share. */
+  private readonly hpInputs: Record<string, Float32Array> = {};
   private readonly scaling: Record<string, Float32Array>;
 
   constructor(
@@ -142,6 +144,12 @@ export class Learner {
   /** The value of a numeric hyperparameter. */
   numericHp(name: string): number {
     return this.member.hp[name] as number;
+  }
+
+  /** Changes a numeric hyperparameter, in the programs that are already bound too. */
+  setNumericHp(name: string, value: number): void {
+    this.member.hp[name] = value;
+    this.hpInputs[name]?.fill(value);
   }
 
   /** Shows logged values to the algorithm's `diagnose`, and prints any warning that it returns. */
@@ -222,10 +230,14 @@ export class Learner {
     for (const { elements } of tracked) writeScaling(member.observationStats, scaling.mean, scaling.scale, elements);
   }
 
-  /** The member's own array for an operand, if it is a network's parameters, Adam's moments or the normaliser's. */
+  /** The member's own array for an operand, if it is a network's parameters, Adam's moments, a hyperparameter or the normaliser's. */
   private memberArray(operand: string): Float32Array | undefined {
     const [source, name] = splitOperand(operand);
     if (source === 'scaling') return this.scaling[name];
+    if (source === 'hp') {
+      this.hpInputs[name] ??= new Float32Array(1);
+      return this.hpInputs[name];
+    }
     if (source !== 'weights' && source !== 'm' && source !== 'v' && source !== 'target') return undefined;
     const array = this.member.networks[name][source];
     if (!array)

@@ -18,6 +18,8 @@ export interface ReplayTask {
   /** The member's steps at which this job starts, and at which the run ends. */
   stepsBefore: number;
   maxSteps: number;
+  /** How many of the population's steps each of the member's own counts for, in its updates, its ε and its delay. */
+  rate: number;
 }
 
 /** How many updates' outputs may wait on a device before they are read. */
@@ -81,7 +83,7 @@ export async function trainOnReplay(
   task: ReplayTask,
   means: Means,
 ): Promise<Experience> {
-  const { learningDelay, epsEnd, epsDecay, stepsBefore } = task;
+  const { learningDelay, epsEnd, epsDecay, stepsBefore, rate } = task;
   const { numEnvs } = env;
   const replay = memberReplay(agent, task, budget, means);
   const actor = agent.actorFor(numEnvs, false);
@@ -90,14 +92,15 @@ export async function trainOnReplay(
   const learnStep = agent.learner.numericHp('learnStep');
 
   for (let steps = numEnvs; steps <= budget; steps += numEnvs) {
-    const after = stepsBefore + steps;
+    const after = rate * (stepsBefore + steps);
     // An untrained policy would do much the same thing all through the delay, so it gives way to random actions.
     const stepping = collector.step(after <= learningDelay && schedule.updates === 0 ? 1 : undefined);
     if (stepping) await stepping;
     append(replay.own, collector.transitions, numEnvs);
-    if (collector.ended > 0) schedule.epsilon = Math.max(epsEnd, schedule.epsilon * epsDecay ** collector.ended);
+    if (collector.ended > 0)
+      schedule.epsilon = Math.max(epsEnd, schedule.epsilon * epsDecay ** (rate * collector.ended));
     if (!replay.hasBatch()) continue;
-    const due = Math.floor(after / learnStep) - Math.floor(Math.max(after - numEnvs, learningDelay) / learnStep);
+    const due = Math.floor(after / learnStep) - Math.floor(Math.max(after - rate * numEnvs, learningDelay) / learnStep);
     for (let update = 0; update < due; update++) {
       const reading = replay.update(steps);
       if (reading) await reading;

@@ -8,6 +8,7 @@ import { MEMORY, NEXT_MEMORY } from '../tracing/network-call.js';
 import { teamRolloutBatch } from '../tracing/team.js';
 import type { Tracer } from '../tracing/tracer.js';
 import { criticColumns } from './advantages.js';
+import { IMPORTANCE } from './importance.js';
 import type { Learner } from './learner.js';
 import { gatherRows, Means, updateRunner } from './updates.js';
 
@@ -95,8 +96,12 @@ function mayStopEarly({ definition, state }: Learner): boolean {
   return state.hp.targetKl !== Infinity || definition.stopEarly(new Proxy({}, { get: () => Infinity }), state.hp);
 }
 
-/** Learns from a rollout, and returns the mean of each logged value. */
-export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise<Record<string, number>> {
+/** Learns from a rollout, and returns the mean of each logged value. A shared rollout has importance weights. */
+export async function learnOnPolicy(
+  learner: Learner,
+  rollout: unknown,
+  isShared = false,
+): Promise<Record<string, number>> {
   assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace), learner.team !== undefined);
   const { definition, state, device } = learner;
   const rows = rollout.rewards.length;
@@ -116,9 +121,9 @@ export async function learnOnPolicy(learner: Learner, rollout: unknown): Promise
   const starts = new Int32Array(Math.min(Math.ceil(learner.numericHp('batchSize') / sequenceLength), sequences));
   const size = starts.length * sequenceLength;
   const programs = Object.keys(definition.losses).map((loss) =>
-    learner.updateProgram(`update ${loss} ${size} ${sequenceLength}`, (tracer) => {
+    learner.updateProgram(`update ${loss} ${size} ${sequenceLength} ${isShared}`, (tracer) => {
       tracer.lstmStates.source = { sequenceLength };
-      return tracer.update(loss, traceBatch(tracer, size, shapes));
+      return tracer.update(loss, traceBatch(tracer, size, isShared ? { ...shapes, [IMPORTANCE]: [] } : shapes));
     }),
   );
 

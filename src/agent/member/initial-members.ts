@@ -12,6 +12,7 @@ import {
   parseRanges,
   type SearchRange,
   sampleValue,
+  widenRange,
 } from '../algorithm/hyperparameters.js';
 import type { BaseState } from './member.js';
 
@@ -23,9 +24,10 @@ export interface InitialMemberOptions<Hp = Hyperparameters> {
   /** Member 0's hyperparameters. One that is set here and has no range in `search` is fixed, for all members. */
   hp?: Partial<Hp> & { lr?: number };
   /**
-   * The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. `false` tunes nothing.
+   * The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. A list gives the only
+   * values to try. `false` tunes nothing.
    */
-  search?: { [Name in keyof Hp | 'lr']?: SearchRange } | false;
+  search?: { [Name in keyof Hp | 'lr']?: SearchRange | readonly number[] } | false;
 }
 
 const OWNER = 'createPopulation';
@@ -40,9 +42,8 @@ export const initialMembersSchema = z.strictObject({
 
 function assertInRange(owner: string, option: string, name: string, value: number, range: SearchRange): void {
   if (clampToRange(value, range) !== value) {
-    throw new RangeError(
-      `${owner}: ${option}.${name} is ${value}, outside its search range of ${range.min} to ${range.max}`,
-    );
+    const values = range.choices?.join(', ') ?? `${range.min} to ${range.max}`;
+    throw new RangeError(`${owner}: ${option}.${name} is ${value}, outside its search range of ${values}`);
   }
 }
 
@@ -109,12 +110,7 @@ export function applyDefaults(
     const range = state.search[name];
     if (range) {
       if (state.chosen.search.includes(name)) assertInRange(owner, 'initHp', name, value as number, range);
-      if (Number.isFinite(value))
-        state.search[name] = {
-          ...range,
-          min: Math.min(range.min, value as number),
-          max: Math.max(range.max, value as number),
-        };
+      if (Number.isFinite(value)) state.search[name] = widenRange(range, value as number);
       // Only an untrained member 0 takes a searched value. The others sampled theirs, or evolution has tuned it.
       if (state.id !== 0 || !isNew) continue;
     }

@@ -33,7 +33,7 @@ export function viewsOf(tracer: Tracer, rows: number, team: readonly PlacedAgent
   return team.map((agent) => viewOf(tracer, rows, agent));
 }
 
-/** Checks what `act` or `value` returned for each agent, and concatenates the agents' tensors into joint columns. */
+/** Checks what `act`, `value` or `logProb` returned for each agent, and concatenates the agents' tensors into joint columns. */
 export function joinAgents(
   tracer: Tracer,
   source: string,
@@ -44,7 +44,7 @@ export function joinAgents(
   const where = `${tracer.structure.definition.name}.${source}()`;
   if (!Array.isArray(results) || results.length !== team.length)
     throw new TypeError(`${where} must return an entry for each of ${team.length} agents, got ${show(results)}`);
-  const parts = results.map((result) => tracer.perRow(source, source === 'value' ? { value: result } : result, rows));
+  const parts = results.map((result) => tracer.perRow(source, source === 'act' ? result : { [source]: result }, rows));
   const joined = Object.keys(parts[0]).map((name) => {
     const tensors = team.map(({ id, actionSpace }, i) => {
       const width = name === 'action' ? actionSpace.size : 1;
@@ -60,6 +60,11 @@ export function joinAgents(
 
 function actionOf(tracer: Tracer, rows: number, { at, actionSpace }: PlacedAgent): Tensor {
   return columns(tracer.data('action', [rows, tracer.structure.actionSpace.size]), at.action, actionSpace.size);
+}
+
+/** Each agent's view of the observations, with the action that it took. */
+export function actionViewsOf(tracer: Tracer, rows: number, team: readonly PlacedAgent[]): AgentView[] {
+  return team.map((agent) => ({ ...viewOf(tracer, rows, agent), action: actionOf(tracer, rows, agent) }));
 }
 
 /** A minibatch of a rollout. `names` are the columns with one number for each agent. */

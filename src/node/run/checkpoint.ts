@@ -18,26 +18,30 @@ export const CHECKPOINT: DocumentFormat = { name: 'checkpoint', version: 1 };
 const GENERATIONS_PER_PART = 32;
 
 export const historySchema = z.array(
-  z.object({
-    generation: count,
-    memberSteps: count,
-    steps: count,
-    seconds: z.number(),
-    members: z.array(
-      z.object({
-        id: z.int(),
-        parent: z.int().nullable(),
-        mutation: z.string(),
-        fitness: anyNumber,
-        hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
-        hidden: z.record(z.string(), z.array(count)),
-        parameters: count,
-        metrics: z.record(z.string(), anyNumber),
-      }),
-    ),
-    eliteId: z.int(),
-    eliteFitness: anyNumber,
-  }),
+  z
+    .object({
+      generation: count,
+      memberSteps: count,
+      steps: count,
+      totalSteps: count.optional(),
+      seconds: z.number(),
+      members: z.array(
+        z.object({
+          id: z.int(),
+          parent: z.int().nullable(),
+          mutation: z.string(),
+          fitness: anyNumber,
+          hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
+          hidden: z.record(z.string(), z.array(count)),
+          parameters: count,
+          metrics: z.record(z.string(), anyNumber),
+        }),
+      ),
+      eliteId: z.int(),
+      eliteFitness: anyNumber,
+    })
+    // Records from before scoring steps were counted have only those of training.
+    .transform(({ totalSteps, ...record }) => ({ ...record, totalSteps: totalSteps ?? record.steps })),
 );
 
 const checkpointSchema = z.object({

@@ -1,4 +1,5 @@
-import { argMax, type GenerationRecord, type MemberRecord } from '../../evolution/strategy.js';
+import { argMax } from '../../core/statistics.js';
+import type { GenerationRecord, MemberRecord } from '../../evolution/strategy.js';
 import {
   type GenerationData,
   HIDDEN,

@@ -14,6 +14,7 @@ import type { GenerationEvent, MultiAgentResult, TrainingResult } from '../loop/
 import { runTraining } from '../run.js';
 import type { Inputs } from '../spec/option.js';
 import type {
+  BUDGET,
   COMMON,
   ENVIRONMENT,
   EPISODES,
@@ -48,19 +49,21 @@ interface EnvOptions<Hp> extends TrainingOptions<Hp>, Inputs<typeof ENVIRONMENT>
   env: EnvLike;
 }
 
-export interface OnPolicyOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof ON_POLICY> {
+export interface OnPolicyOptions<Hp = Hyperparameters>
+  extends EnvOptions<Hp>,
+    Inputs<typeof BUDGET & typeof ON_POLICY> {
   collectRolloutsFn?: CollectRollouts<NoInfer<Hp>> | ModuleRef;
 }
 
 export interface OffPolicyOptions<Hp = Hyperparameters>
   extends EnvOptions<Hp>,
-    Inputs<typeof REPLAY & typeof OFF_POLICY> {}
+    Inputs<typeof BUDGET & typeof REPLAY & typeof OFF_POLICY> {}
 
 /** Step counts are gradient updates. */
 export interface OfflineOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof OFFLINE> {}
 
 /** A step is one step of the whole team. */
-export interface MultiAgentOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof TEAM> {}
+export interface MultiAgentOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof BUDGET & typeof TEAM> {}
 
 export interface MultiAgentOffPolicyOptions<Hp = Hyperparameters>
   extends MultiAgentOptions<Hp>,

@@ -11,7 +11,7 @@ import type { RunState } from '../loop/run-state.js';
 import type { Schedule } from '../loop/schedule.js';
 import type { RunSpec } from '../spec/spec.js';
 import { epsilonOf, nStepOf, offlineMemory, offPolicyMemory } from './replay-options.js';
-import type { EpisodeJob } from './worker-context.js';
+import type { Sharing } from './sharing.js';
 
 /** The data source of a run that learns from a shared replay buffer, or from a dataset in one. */
 export interface ReplaySource extends DataSource<MemberState> {
@@ -44,13 +44,14 @@ function storeOf(owner: string, memory: ReplayBuffer, agent: Agent): Store {
 }
 
 function assertFitsSchedule(
-  { owner, learningDelay = 0 }: RunSpec,
+  { owner, learningDelay = 0, totalSteps }: RunSpec,
   store: Store,
   { maxSteps, evoSteps }: Schedule,
+  rate: number,
 ): void {
-  if (learningDelay >= maxSteps)
+  if (learningDelay >= rate * maxSteps)
     throw new RangeError(
-      `${owner}: learningDelay, ${learningDelay}, leaves none of maxSteps, ${maxSteps}, to learn in`,
+      `${owner}: learningDelay, ${learningDelay}, leaves none of ${totalSteps ? `totalSteps, ${totalSteps}` : `maxSteps, ${maxSteps}`}, to learn in`,
     );
   const rows = Math.min(evoSteps, maxSteps, store.capacity);
   if (4 * rows * widthOf(store) >= 2 ** 31) {
@@ -82,13 +83,20 @@ function fingerprintOf({ observations, actions, rewards, terminated }: OfflineDa
   return hash.digest('hex');
 }
 
-export async function openReplay(spec: RunSpec, schedule: Schedule): Promise<ReplaySource> {
+/** `endOf` gives the step at which the run is expected to end. */
+export async function openReplay(
+  spec: RunSpec,
+  schedule: Schedule,
+  sharing: Sharing | undefined,
+  endOf: (run: RunState, step: number) => number,
+): Promise<ReplaySource> {
   const { owner, resume, learningDelay = 0 } = spec;
   const [agent] = spec.pop as Agent[];
   const isOffline = agent.algorithm.kind === 'offline';
   let { memory, data } = isOffline ? await offlineMemory(spec, agent) : { memory: offPolicyMemory(spec, agent) };
+  const rate = sharing?.groupSize ?? 1;
   const store = storeOf(owner, memory, agent);
-  if (!isOffline) assertFitsSchedule(spec, store, schedule);
+  if (!isOffline) assertFitsSchedule(spec, store, schedule, rate);
   const dataset = data && fingerprintOf(data);
   const epsilon = isOffline ? undefined : epsilonOf(spec, agent);
   const settings = { learningDelay, epsEnd: epsilon?.end ?? 0, epsDecay: epsilon?.decay ?? 1 };
@@ -114,11 +122,19 @@ export async function openReplay(spec: RunSpec, schedule: Schedule): Promise<Rep
       // The buffer has its own copy of the dataset, so this one need not outlive the start.
       data = undefined;
     },
-    inputs(run, members, stepsBefore): Partial<EpisodeJob>[] {
+    train(jobs, run, members, stepsBefore, budget) {
       updatePrioritySums(run.replay as Store);
-      // The jobs of a round share this object, by which a cluster knows to publish the buffer once.
-      const replay = { ...settings, store: run.replay as Store, stepsBefore, maxSteps: schedule.maxSteps };
-      return members.map(() => ({ replay }));
+      const maxSteps = spec.totalSteps ? Math.max(stepsBefore + budget, endOf(run, stepsBefore)) : schedule.maxSteps;
+      // The jobs of a generation share this object, by which a cluster knows to publish the buffer once.
+      const replay = { ...settings, store: run.replay as Store, stepsBefore, maxSteps, rate };
+      const task = {
+        budget,
+        device: spec.device,
+        replay,
+        numEnvs: sharing?.numEnvs,
+        adaptive: spec.totalSteps !== undefined,
+      };
+      return jobs.trainEach(members, stepsBefore, task);
     },
     end: (run) => memory.setStore(run.replay as Store),
   };

@@ -1,7 +1,7 @@
 import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from '../../agent/collecting/episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { loadFunction, resolveRef } from '../../core/modules.js';
-import { mean, standardDeviation } from '../../core/statistics.js';
+import { mean, standardError, sum } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { VectorEnv } from '../../env/vector-env.js';
@@ -28,17 +28,37 @@ function isZeroSum(episodes: readonly Episode[]): boolean {
   );
 }
 
+/** A member's scores so far, and the episodes that they came from. */
+export interface Samples {
+  scores: number[];
+  episodes: Episode[];
+  divergence?: Diverged;
+}
+
+export function episodesPerFitness({ evalLoop }: RunSpec, { numEnvs }: Pick<VectorEnv, 'numEnvs'>): number {
+  return (evalLoop ?? Math.ceil(MIN_EPISODES / numEnvs)) * numEnvs;
+}
+
 /** Scores members by whole episodes, on seeds that they all share. */
 export class EpisodeScorer implements Scorer<MemberState> {
   /** How many episodes make a fitness. */
   readonly episodes: number;
+  /** How many episodes make one of the scores that `sample` gives: one, unless the user fixed the size of a scoring. */
+  readonly unit: number;
+  /** What a training return is multiplied by to compare with a fitness. Zero where the two measure different things. */
+  readonly trainingScale: number;
+
+  private readonly prefetched = new WeakMap<MemberState, Promise<Finished<Played>>>();
 
   private constructor(
     private readonly spec: RunSpec,
     private readonly numEnvs: number,
     private readonly fitness: FitnessFunction,
+    agents: number,
   ) {
-    this.episodes = (spec.evalLoop ?? Math.ceil(MIN_EPISODES / numEnvs)) * numEnvs;
+    this.episodes = episodesPerFitness(spec, { numEnvs });
+    this.unit = spec.fitness || spec.evalLoop ? this.episodes : 1;
+    this.trainingScale = this.unit > 1 || spec.fitness || spec.evalEnv || spec.evalSteps ? 0 : 1 / agents;
   }
 
   static async open(spec: RunSpec, { numEnvs, possibleAgents }: VectorEnv): Promise<EpisodeScorer> {
@@ -48,7 +68,14 @@ export class EpisodeScorer implements Scorer<MemberState> {
       typeof fitness === 'function'
         ? fitness
         : await loadFunction<FitnessFunction>(resolveRef(`${owner}: fitness`, fitness));
-    return new EpisodeScorer(spec, numEnvs, loaded);
+    return new EpisodeScorer(spec, numEnvs, loaded, agents);
+  }
+
+  prefetch(jobs: Dispatcher, run: RunState, entrant: Entrant<MemberState>, step: number): void {
+    const playing = this.playUsual(jobs, run, entrant, step);
+    // A failure is reported by `score`, if the generation gets that far.
+    playing.catch(() => undefined);
+    this.prefetched.set(entrant.state, playing);
   }
 
   async score(
@@ -57,16 +84,16 @@ export class EpisodeScorer implements Scorer<MemberState> {
     entrants: Entrant<MemberState>[],
     step: number,
   ): Promise<(Score<MemberState> | Diverged)[]> {
-    const seeds = episodeSeeds(this.episodes, run.seed, 'score', run.history.length + 1);
-    const results = await Promise.all(entrants.map((entrant) => this.play(jobs, entrant, seeds, step)));
+    const results = await Promise.all(
+      entrants.map((entrant) => this.prefetched.get(entrant.state) ?? this.playUsual(jobs, run, entrant, step)),
+    );
     const scores: (Score<MemberState> | Diverged)[] = [];
     for (const [i, result] of results.entries()) {
       const { slot, state } = entrants[i];
       if (result.outcome === 'diverged') scores.push(result);
       else {
         const { episodes, random } = result;
-        const byAgent = this.spec.sumScores === false ? Object.entries(agentMeansOf(episodes)) : [];
-        const metrics = Object.fromEntries(byAgent.map(([id, score]) => [AGENT_FITNESS + id, score]));
+        const metrics = this.metricsOf(episodes);
         const fitness = await this.fitnessOf(episodes, slot, step);
         scores.push({ outcome: 'done', state: { ...state, random }, fitness, metrics });
       }
@@ -102,13 +129,48 @@ export class EpisodeScorer implements Scorer<MemberState> {
     let confirmed = await playMore(0);
     for (let round = 1; confirmed >= target && round < MAX_ROUNDS; round++) {
       confirmed = await playMore(round);
-      const standardError = standardDeviation(scores) / Math.sqrt(scores.length - 1);
-      if (confirmed - 2 * standardError >= target) break;
+      if (confirmed - 2 * standardError(scores) >= target) break;
     }
     return confirmed;
   }
 
-  private play(
+  /** Adds `count` scores to each entrant, from the next of a series of seeds that is the same for all of them. */
+  async sample(
+    jobs: Dispatcher,
+    run: RunState,
+    series: string,
+    entrants: (Entrant<MemberState> & Samples)[],
+    count: number,
+    step: number,
+  ): Promise<void> {
+    const played = entrants[0].episodes.length;
+    const seeds = episodeSeeds(played + count * this.unit, run.seed, series, run.history.length + 1).slice(played);
+    const results = await Promise.all(entrants.map((entrant) => this.play(jobs, entrant, seeds, step)));
+    for (const [i, result] of results.entries()) {
+      const entrant = entrants[i];
+      if (result.outcome === 'diverged') entrant.divergence = result;
+      else entrant.episodes = entrant.episodes.concat(result.episodes);
+      for (let at = played; at < entrant.episodes.length; at += this.unit)
+        entrant.scores.push(await this.fitnessOf(entrant.episodes.slice(at, at + this.unit), entrant.slot, step));
+    }
+  }
+
+  /** With `sumScores: false`, each agent's own mean return. */
+  metricsOf(episodes: readonly Episode[]): Record<string, number> {
+    const byAgent = this.spec.sumScores === false ? Object.entries(agentMeansOf(episodes)) : [];
+    return Object.fromEntries(byAgent.map(([id, score]) => [AGENT_FITNESS + id, score]));
+  }
+
+  private playUsual(
+    jobs: Dispatcher,
+    run: RunState,
+    entrant: Entrant<MemberState>,
+    step: number,
+  ): Promise<Finished<Played>> {
+    return this.play(jobs, entrant, episodeSeeds(this.episodes, run.seed, 'score', run.history.length + 1), step);
+  }
+
+  private async play(
     jobs: Dispatcher,
     { slot, state }: Entrant<MemberState>,
     seeds: number[],
@@ -123,7 +185,9 @@ export class EpisodeScorer implements Scorer<MemberState> {
       device: 'cpu',
       evaluation,
     };
-    return jobs.run(job, step);
+    const result = await jobs.run<Played>(job, step);
+    if (result.outcome === 'done') jobs.scoringSteps += sum(result.episodes.map(({ length }) => length));
+    return result;
   }
 
   private async fitnessOf(episodes: Episode[], member: number, step: number): Promise<number> {

@@ -1,4 +1,5 @@
 // The setup of a run whose members act in an environment.
+
 import type { Agent } from '../../agent/agent.js';
 import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
 import type { MemberState } from '../../agent/member/state.js';
@@ -9,14 +10,20 @@ import { usingEnv } from '../../env/build-env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { WorkerRecipe } from '../jobs/job.js';
+import type { DataSource } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
 import type { Schedule } from '../loop/schedule.js';
 import type { PreparedRun, RunSetup } from '../setup.js';
 import { SCOPES } from '../spec/options.js';
 import type { RunSpec } from '../spec/spec.js';
+import { StepBudget } from './budget.js';
+import { RacingScorer } from './racing-scorer.js';
 import { openReplay, type ReplaySource } from './replay-setup.js';
-import { EpisodeScorer } from './scorer.js';
+import { EpisodeScorer, episodesPerFitness } from './scorer.js';
+import { SharedRollouts, type Sharing, sharingOf } from './sharing.js';
 import { type Collector, type EpisodeCode, EpisodeContext } from './worker-context.js';
+
+const GUESSED_EPISODE_LENGTH = 200;
 
 interface Environments {
   env: VectorEnv;
@@ -50,10 +57,64 @@ async function recipeOf(
   return { code: [code] };
 }
 
+/** How a run's steps are divided, and who learns from them. */
+interface StepDivision {
+  schedule: Schedule;
+  budget: StepBudget | undefined;
+  sharing: Sharing | undefined;
+}
+
+function divideSteps(spec: RunSpec, { env, evalEnv }: Environments): StepDivision {
+  const { pop, totalSteps, evalSteps } = spec;
+  const { algorithm } = pop[0] as Agent;
+  const sharing = sharingOf(spec, env);
+  const { groupSize = 1, numEnvs = env.numEnvs } = sharing ?? {};
+  if (totalSteps === undefined) {
+    const defaults = defaultSchedule(algorithm);
+    const { maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
+    return {
+      sharing,
+      budget: undefined,
+      schedule: { maxSteps, evoSteps, stride: algorithm.kind === 'offline' ? 1 : numEnvs },
+    };
+  }
+  if (totalSteps < 2 * pop.length * numEnvs)
+    throw new RangeError(
+      `${spec.owner}: totalSteps, ${totalSteps}, is too few for ${pop.length} members to train and be scored`,
+    );
+  const episodeLength = evalSteps ?? evalEnv.maxEpisodeSteps ?? GUESSED_EPISODE_LENGTH;
+  const fixedEpisodes = spec.fitness || spec.evalLoop ? episodesPerFitness(spec, evalEnv) : undefined;
+  const budget = new StepBudget({
+    totalSteps,
+    members: pop.length,
+    groupSize,
+    numEnvs,
+    evoSteps: spec.evoSteps,
+    fixedEpisodes,
+    episodeLength,
+  });
+  const first = { history: [] };
+  const withinBudget = budget.generationSteps.bind(budget);
+  return {
+    sharing,
+    budget,
+    schedule: { maxSteps: budget.expectedSteps(first, 0), evoSteps: withinBudget(first, 0), withinBudget },
+  };
+}
+
+function rolloutSource(
+  { device, cluster, totalSteps }: RunSpec,
+  sharing: Sharing | undefined,
+): DataSource<MemberState> {
+  if (sharing) return new SharedRollouts(sharing, device, !cluster);
+  const task = { device, adaptive: totalSteps !== undefined };
+  return { train: (jobs, _, members, step, budget) => jobs.trainEach(members, step, { ...task, budget }) };
+}
+
 async function prepare(
   spec: RunSpec,
   envs: Environments,
-  schedule: Schedule,
+  { schedule, budget, sharing }: StepDivision,
   replay: ReplaySource | undefined,
   run: RunState<MemberState>,
 ): Promise<PreparedRun> {
@@ -68,11 +129,12 @@ async function prepare(
   const collector = typeof named === 'object' ? await loadFunction<Collector>(named) : named;
   return {
     schedule,
-    source: replay ?? { inputs: () => [] },
-    scorer,
+    source: replay ?? rolloutSource(spec, sharing),
+    scorer: budget ? new RacingScorer(scorer, budget, spec.target) : scorer,
     config: {
       numEnvs: envs.env.numEnvs,
-      evalEpisodes: scorer.episodes,
+      ...(sharing && { groupSize: sharing.groupSize }),
+      evalEpisodes: budget ? budget.settings.fixedEpisodes : scorer.episodes,
       net: structuredClone(run.population[0].net),
       replay: replay?.config,
     },
@@ -94,17 +156,18 @@ async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
   const { algorithm } = pop[0];
   for (const [key, env] of Object.entries(envs))
     assertSameSpaces('the population', pop[0], `${key} (${env.name})`, env);
-  const defaults = defaultSchedule(algorithm);
-  const { maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
-  const schedule = { maxSteps, evoSteps, stride: algorithm.kind === 'offline' ? 1 : envs.env.numEnvs };
-  const replay = algorithm.kind === 'on-policy' ? undefined : await openReplay(spec, schedule);
+  const division = divideSteps(spec, envs);
+  const { schedule, budget, sharing } = division;
+  const endOf = (run: RunState, step: number): number => budget?.expectedSteps(run, step) ?? schedule.maxSteps;
+  const replay = algorithm.kind === 'on-policy' ? undefined : await openReplay(spec, schedule, sharing, endOf);
   return {
     envName: envs.env.name,
     members: pop.map((agent) =>
       withChannelOrder(owner, initHp ? withDefaults(owner, agent, initHp) : agent, swapChannels),
     ),
     store: replay?.store,
-    prepare: (run) => prepare(spec, envs, schedule, replay, run as RunState<MemberState>),
+    shares: sharing !== undefined,
+    prepare: (run) => prepare(spec, envs, division, replay, run as RunState<MemberState>),
   };
 }
 

@@ -9,10 +9,11 @@ import { type Episode, playEpisodes } from '../../agent/collecting/episodes.js';
 import { withMemberEpisodes } from '../../agent/collecting/open-episodes.js';
 import { type CollectRollouts, collect } from '../../agent/collecting/rollouts.js';
 import { type ReplayTask, trainOnDataset, trainOnReplay } from '../../agent/learning/replay-training.js';
-import { learnOnPolicy } from '../../agent/learning/rollout-update.js';
+import { type Exchange, trainInGroup, trainOnRollouts } from '../../agent/learning/rollout-training.js';
 import { Means } from '../../agent/learning/updates.js';
 import { loadNetwork } from '../../agent/member/network-source.js';
 import { assertFiniteWeights, type MemberState } from '../../agent/member/state.js';
+import type { Experience } from '../../buffers/sampler.js';
 import { loadFunction, type ResolvedRef } from '../../core/modules.js';
 import { allInOrder } from '../../core/promise.js';
 import type { RandomState } from '../../core/random.js';
@@ -21,6 +22,7 @@ import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
 import { withoutMoments } from '../../nn/adam.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
+import { type GroupTask, trainGroup } from './group-job.js';
 
 export type Collector = CollectRollouts<Hyperparameters>;
 
@@ -35,9 +37,17 @@ export interface EpisodeCode {
 
 export interface EpisodeJob extends Job<MemberState> {
   replay?: ReplayTask;
+  /** On-policy members that share. The job's own `state` is the first of them. */
+  group?: GroupTask;
+  /** The copies of the environment that a member steps. Default: as many as the user's has. */
+  numEnvs?: number;
+  /** Whether rollouts are of even length, the learning rate is steered, and the length of episodes is logged. */
+  adaptive?: boolean;
   /** `withInfo` says whether the user's fitness function will want each episode's `info`. */
   evaluation?: { seeds: number[]; maxSteps: number | undefined; withInfo: boolean };
 }
+
+type Advance = (steps: number) => Promise<void> | undefined;
 
 export interface Played {
   episodes: Episode[];
@@ -61,37 +71,26 @@ export function frozenPolicy(state: MemberState): MemberState {
 }
 
 export class EpisodeContext implements WorkerContext<EpisodeJob> {
+  /** The copies that have been built, by what they are for. */
+  private readonly copies = new Map<string, Promise<VectorEnv>>();
+
   private constructor(
-    private readonly code: LoadedCode & { env: VectorEnv; evalEnv: VectorEnv },
+    private readonly code: LoadedCode,
     private readonly control: Control,
-    readonly close: () => Promise<void>,
+    private readonly envOptions: unknown,
   ) {}
 
-  /** A live environment is used as it is, and stays open. Any other is copied, and the copy closes with the context. */
   static async open(code: LoadedCode, control: Control, envOptions: unknown): Promise<EpisodeContext> {
-    const copies: VectorEnv[] = [];
-    const close = async (): Promise<void> => void (await allInOrder(copies.map((env) => env.close())));
-    const open = async (env: EnvSource): Promise<VectorEnv> => {
-      const options = env === code.env ? envOptions : undefined;
-      if (!env.duplicate && options !== undefined) throw new TypeError("a live environment's options can't change");
-      if (!env.duplicate) return env as VectorEnv;
-      copies.push(await env.duplicate(undefined, options));
-      return copies[copies.length - 1];
-    };
-    try {
-      const evalEnv = await open(code.evalEnv);
-      const env = code.source.algorithm.kind === 'offline' ? evalEnv : await open(code.env);
-      return new EpisodeContext({ ...code, env, evalEnv }, control, close);
-    } catch (error) {
-      await close().catch(() => undefined);
-      throw error;
-    }
+    const context = new EpisodeContext(code, control, envOptions);
+    // An environment that can't be built is then reported as a failure to set up.
+    await context.copyOf(code.evalEnv, 'evaluation');
+    return context;
   }
 
   static async fromRecipe(code: EpisodeCode, control: Control, envOptions: unknown): Promise<EpisodeContext> {
     const sourceOf = (recipe: EnvRecipe): EnvSource => ({
-      duplicate: (_, options = recipe.source.options) =>
-        envFromRecipe({ ...recipe, source: { ...recipe.source, options } }),
+      duplicate: (numEnvs = recipe.numEnvs, options = recipe.source.options) =>
+        envFromRecipe({ ...recipe, numEnvs, source: { ...recipe.source, options } }),
     });
     const source = {
       algorithm: (await loadAlgorithm(code.algorithm)) as Algorithm,
@@ -104,24 +103,17 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     return EpisodeContext.open({ source, collector, env, evalEnv }, control, envOptions);
   }
 
-  async train(job: EpisodeJob, advance: (steps: number) => Promise<void> | undefined): Promise<Trained> {
-    const { budget, replay } = job;
-    const { env } = this.code;
-    const agent = this.agentFor(job, env);
-    const means = new Means();
-    const experience = await agent.learner.onDevice(job.device, () =>
-      replay && agent.algorithm.kind === 'offline'
-        ? trainOnDataset(agent, budget, replay, means, advance)
-        : withMemberEpisodes(env, agent, means, advance, () =>
-            replay ? trainOnReplay(agent, env, budget, replay, means) : this.trainOnRollouts(agent, budget, means),
-          ),
-    );
-    return { state: agent.state, metrics: means.values, experience };
+  async train(job: EpisodeJob, advance: Advance, port?: MessagePort): Promise<object> {
+    const { group } = job;
+    if (!group) return this.trainMember(job, advance);
+    return {
+      members: await trainGroup(group, port, (index, exchange) => this.trainMember(job, advance, index, exchange)),
+    };
   }
 
   async evaluate(job: EpisodeJob): Promise<Played> {
     const { seeds, maxSteps, withInfo } = job.evaluation as NonNullable<EpisodeJob['evaluation']>;
-    const { evalEnv } = this.code;
+    const evalEnv = await this.copyOf(this.code.evalEnv, 'evaluation');
     const agent = this.agentFor(job, evalEnv);
     evalEnv.onStep = () => this.control.yieldOrStop();
     try {
@@ -135,24 +127,54 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     }
   }
 
+  async close(): Promise<void> {
+    const built = (await Promise.allSettled(this.copies.values())).flatMap((copy) =>
+      'value' in copy ? copy.value : [],
+    );
+    await allInOrder(built.map((env) => env.close()));
+  }
+
+  /** A live environment is used as it is, and stays open. Any other is copied once for each `purpose`. */
+  private async copyOf(env: EnvSource, purpose: string, numEnvs?: number): Promise<VectorEnv> {
+    const options = env === this.code.env ? this.envOptions : undefined;
+    if (!env.duplicate && options !== undefined) throw new TypeError("a live environment's options can't change");
+    if (!env.duplicate) return env as VectorEnv;
+    if (!this.copies.has(purpose)) this.copies.set(purpose, env.duplicate(numEnvs, options));
+    return this.copies.get(purpose) as Promise<VectorEnv>;
+  }
+
+  /** Trains the job's member, or the one at `index` in its group. */
+  private async trainMember(job: EpisodeJob, advance: Advance, index = 0, exchange?: Exchange): Promise<Trained> {
+    const { budget, replay, group, adaptive = false } = job;
+    const { source, collector = collect } = this.code;
+    const isOffline = source.algorithm.kind === 'offline';
+    const env = await (isOffline
+      ? this.copyOf(this.code.evalEnv, 'evaluation')
+      : this.copyOf(this.code.env, `member ${index}`, job.numEnvs));
+    const { state, place } = group?.members[index] ?? { state: job.state, place: 0 };
+    const agent = this.agentFor({ ...job, state }, env);
+    const means = new Means();
+    const training = { agent, env, collector, steersLearningRate: adaptive, means };
+    const interact = (): Promise<Experience | undefined> => {
+      if (replay) return trainOnReplay(agent, env, budget, replay, means);
+      return group && exchange
+        ? trainInGroup(training, { ...group, place }, exchange)
+        : trainOnRollouts(training, budget, adaptive);
+    };
+    const { result: experience, episodes } = await agent.learner.onDevice(job.device, async () =>
+      replay && isOffline
+        ? { result: await trainOnDataset(agent, budget, replay, means, advance), episodes: undefined }
+        : withMemberEpisodes(env, agent, means, advance, interact),
+    );
+    if (adaptive && episodes?.meanLength) means.add('trainLength', episodes.meanLength);
+    return { state: agent.state, metrics: means.values, experience, carried: adaptive ? episodes : undefined };
+  }
+
   /** The job's member. The job's opponents take their places in `env`. */
   private agentFor({ state, opponents = [] }: EpisodeJob, env: VectorEnv): Agent {
     const { source } = this.code;
     assertFiniteWeights(state);
     env.setOpponents?.(opponents.map((policy) => new Actor(new Agent(source, policy).learner, env.numEnvs, false)));
     return new Agent(source, state);
-  }
-
-  private async trainOnRollouts(agent: Agent, budget: number, means: Means): Promise<undefined> {
-    const { env, collector = collect } = this.code;
-    const end = agent.steps + budget;
-    while (agent.steps < end) {
-      const steps = Math.min(agent.learner.numericHp('learnStep'), end - agent.steps);
-      const rollout = await collector(agent, env, steps);
-      // Members would otherwise get unequal budgets, and the run would misreport its steps.
-      if (rollout?.rewards?.length >= steps + env.numEnvs)
-        throw new RangeError(`collectRolloutsFn was asked for ${steps} steps, but returned ${rollout.rewards.length}`);
-      means.addAll(await learnOnPolicy(agent.learner, rollout));
-    }
   }
 }

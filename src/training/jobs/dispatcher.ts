@@ -1,9 +1,10 @@
+import type { BaseState } from '../../agent/member/member.js';
 import { messageOf } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { Executor, Link } from '../../executors/executor.js';
 import { TrainingError } from '../loop/result.js';
 import type { Control } from './control.js';
-import type { Failed, Finished, Job, JobResult } from './job.js';
+import type { Failed, Finished, Job, JobResult, Trained } from './job.js';
 
 const ATTEMPTS = 3;
 
@@ -18,7 +19,10 @@ export interface JobHooks {
 export class Dispatcher {
   /** How long each member's last training job took, by id. This orders the jobs, and has no bearing on their results. */
   private durations = new Map<number | null, number>();
+  /** The steps of the scoring episodes that have been played in the generation under way. */
+  scoringSteps = 0;
   private stepsBefore = 0;
+  private onTrained: ((slot: number, result: Trained) => void) | undefined;
   private stopped = false;
 
   constructor(
@@ -36,37 +40,54 @@ export class Dispatcher {
     return this.stepsBefore + this.control.steps;
   }
 
-  /** Runs the training jobs that start after `step` steps per member, which are `steps` in all. */
-  async runRound<Output>(jobs: readonly Job[], step: number, steps: number): Promise<Finished<Output>[]> {
+  /** `steps` are those of the finished generations, summed over the members. `trainEach` calls `onTrained` as each job ends. */
+  startGeneration(steps: number, onTrained: Dispatcher['onTrained']): void {
+    this.onTrained = onTrained;
     this.control.clear();
     this.stepsBefore = steps;
+    this.scoringSteps = 0;
+  }
+
+  /** Trains each member in a job of its own, which holds `task` too. `step` is where the members start. */
+  async trainEach(
+    states: readonly BaseState[],
+    step: number,
+    task: Pick<Job, 'budget' | 'device'>,
+  ): Promise<Finished<Trained>[]> {
+    const jobs = states.map((state, slot): Job => ({ phase: 'training', slot, state, ...task }));
     // The slowest go first, so that no worker is left alone with a long job at the end.
     const expected = jobs.map(({ state }) => this.durations.get(state.id) ?? this.durations.get(state.parent) ?? 0);
     const order = [...jobs.keys()];
     if (this.workers > 1) order.sort((a, b) => expected[b] - expected[a]);
-    const running: Promise<Finished<Output>>[] = [];
-    for (const i of order) running[i] = this.run(jobs[i], step);
+    const running: Promise<Finished<Trained>>[] = [];
+    for (const i of order) {
+      running[i] = this.run<Trained>(jobs[i], step).then((result) => {
+        if (result.outcome === 'done') this.onTrained?.(i, result);
+        return result;
+      });
+    }
     const results = await Promise.all(running);
     this.durations = new Map(results.map((result, i) => [jobs[i].state.id, 'seconds' in result ? result.seconds : 0]));
     return results;
   }
 
   /** Runs one job. `step` is the member's step at its start, for the message of a failure. */
-  async run<Output>(job: Job, step: number, attempt = 1): Promise<Finished<Output>> {
+  async run<Output>(job: Job, step: number, link = this.hooks.linkFor?.(job), attempt = 1): Promise<Finished<Output>> {
     // An interrupted generation may get as far as its next phase while the executor closes.
     if (this.stopped) throw new Error('the run was stopped');
     const result: JobResult = await this.executor
-      .run(job, this.hooks.linkFor?.(job))
+      .run(job, link)
       .catch((error: unknown): Failed => ({ outcome: 'failed', error, steps: 0, phase: job.phase }));
     if (result.log !== undefined) this.hooks.onLog?.(job, result.log);
     if (result.outcome !== 'failed') return result as Finished<Output>;
     if (result.died && attempt < ATTEMPTS) {
       warn(`an environment died (${messageOf(result.error).split('\n')[0]}); running its job again`);
-      return this.run(job, step, attempt + 1);
+      return this.run(job, step, link, attempt + 1);
     }
-    const site = { member: job.slot, step: step + result.steps };
+    const { slot, id } = result.member ?? { slot: job.slot, id: job.state.id };
+    const site = { member: slot, step: step + result.steps };
     throw new TrainingError(
-      `Member ${job.slot} (id ${job.state.id}) failed in ${result.phase} at step ${site.step}${result.died ? `, ${ATTEMPTS} times` : ''}`,
+      `Member ${slot} (id ${id}) failed in ${result.phase} at step ${site.step}${result.died ? `, ${ATTEMPTS} times` : ''}`,
       result.error,
       site,
     );

@@ -13,10 +13,8 @@ export interface Job<State extends BaseState = BaseState> {
   /** The steps to train for. Zero in an evaluation. */
   budget: number;
   device: Device;
-  /** What the member's last job of this generation handed on. */
+  /** In an evaluation: what the member's training of this generation handed on. */
   carried?: unknown;
-  /** What the members gathered in the last round of this generation, in member order. */
-  received?: readonly Experience[];
   /** Other members' frozen policies, for an environment in which they play. */
   opponents?: readonly State[];
   /** The environment's options, in place of those that it was made with. */
@@ -43,8 +41,20 @@ export interface Failed {
   /** The steps that the job had taken. */
   steps: number;
   phase: Job['phase'] | 'setting up';
+  /** In a job that trains several members, the one that failed. */
+  member?: { slot: number; id: number };
   /** The environment's process died, so another attempt may succeed. */
   died?: boolean;
+}
+
+/** Thrown by a job that trains several members, to say which of them failed, and after how many of its steps. */
+export class MemberFailure extends Error {
+  constructor(
+    readonly member: { slot: number; id: number; steps: number },
+    cause: unknown,
+  ) {
+    super(`member ${member.slot} failed`, { cause });
+  }
 }
 
 export type Finished<Output> = ({ outcome: 'done'; seconds: number } & Output) | Diverged;
@@ -55,7 +65,7 @@ export type JobResult<Output = object> = (Finished<Output> | Failed) & { log?: u
 /** The live objects that one thread runs a run's jobs on: its algorithm, and its environments or its model. */
 export interface WorkerContext<J extends Job = Job> {
   /** Tell `advance` of each step, and await the promise if it returns one. */
-  train(job: J, advance: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<Trained>;
+  train(job: J, advance: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<object>;
   evaluate(job: J, port?: MessagePort): Promise<object>;
   /** The `log` of the job that has just ended. */
   takeLog?(job: J): unknown;

@@ -2,7 +2,7 @@ import { messageOf } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { JobRunner } from '../../executors/executor.js';
 import type { Control } from './control.js';
-import type { Failed, Job, JobResult, WorkerContext } from './job.js';
+import { type Failed, type Job, type JobResult, MemberFailure, type WorkerContext } from './job.js';
 
 /** Runs one thread's jobs. It opens its context for the first job, and again after the environment changed or died. */
 export class MemberRunner implements JobRunner<Job, JobResult> {
@@ -32,13 +32,14 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
       const started = performance.now();
       const output = await (phase === 'training' ? context.train(job, advance, port) : context.evaluate(job, port));
       return { outcome: 'done', ...output, seconds: (performance.now() - started) / 1000, log: context.takeLog?.(job) };
-    } catch (error) {
+    } catch (thrown) {
+      const { member, cause: error } = thrown instanceof MemberFailure ? thrown : { member: undefined, cause: thrown };
       const log = context?.takeLog?.(job);
       const name = error instanceof Error && error.name;
       if (name === 'DivergenceError') return { outcome: 'diverged', state: job.state, cause: messageOf(error), log };
       const died = name === 'EnvironmentDied';
       if (died) await this.dropContext().catch(() => undefined);
-      return { outcome: 'failed', error, steps, phase, died, log };
+      return { outcome: 'failed', error, steps: member?.steps ?? steps, member, phase, died, log };
     } finally {
       control.setRunning(job.slot, false);
     }

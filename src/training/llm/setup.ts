@@ -18,7 +18,7 @@ import type { PreparedRun, RunHost, RunSetup } from '../setup.js';
 import type { RunSpec } from '../spec/spec.js';
 import { GymServer } from './gym-server.js';
 import { HeldOutScorer } from './scorer.js';
-import { LlmContext, type LlmJob, type RemoteGyms } from './worker-context.js';
+import { LlmContext, type RemoteGyms } from './worker-context.js';
 
 const DEFAULT_INTERVAL = 10;
 const GYM_CLASSES = { 'llm-reasoning': 'ReasoningGym', 'llm-preference': 'PreferenceGym', 'llm-sft': 'SftGym' };
@@ -88,8 +88,10 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
     schedule: { maxSteps, evoSteps, evaluationInterval },
     source: {
       // Batches follow the members' own count of steps, so that another run on the same population gets new ones.
-      inputs: (_, members): Partial<LlmJob>[] =>
-        members.map(() => ({ firstBatch: Math.max(...members.map(({ steps }) => steps)) })),
+      train(jobs, _, members, step, budget) {
+        const task = { budget, device: spec.device, firstBatch: Math.max(...members.map(({ steps }) => steps)) };
+        return jobs.trainEach(members, step, task);
+      },
     },
     scorer,
     config: { evaluationInterval, rows: opened.map((gym) => gym.rows), lora: structuredClone(run.population[0].lora) },

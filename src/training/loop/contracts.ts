@@ -3,17 +3,23 @@ import type { BaseState } from '../../agent/member/member.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
-import type { Diverged, Job } from '../jobs/job.js';
+import type { Diverged, Job, Trained } from '../jobs/job.js';
 import type { RunInfo, RunSummary } from './logger.js';
 import type { RunState } from './run-state.js';
 
 /** Says what members train on: rollouts, replay, a dataset or prompts. */
 export interface DataSource<State extends BaseState = BaseState> {
-  /** For the round that starts after `step` steps: what each member's job holds beside the member and its budget. */
-  inputs(run: RunState<State>, members: readonly State[], step: number): Partial<Job<State>>[];
+  /** Trains each member for `budget` steps from step `step` on, in one or more rounds. */
+  train(
+    jobs: Dispatcher,
+    run: RunState<State>,
+    members: State[],
+    step: number,
+    budget: number,
+  ): Promise<(({ outcome: 'done' } & Trained) | Diverged)[]>;
 }
 
-/** A member that is to be scored, with what its last job of the generation handed on. */
+/** A member that is to be scored, with what its training handed on. */
 export type Entrant<State extends BaseState = BaseState> = Pick<Job<State>, 'slot' | 'state' | 'carried'>;
 
 export interface Score<State extends BaseState = BaseState> {
@@ -32,8 +38,10 @@ export interface Scorer<State extends BaseState = BaseState> {
     entrants: Entrant<State>[],
     step: number,
   ): Promise<(Score<State> | Diverged)[]>;
+  /** Lets a scorer whose episodes don't depend on the other members start on one, while workers would wait for the rest. */
+  prefetch?(jobs: Dispatcher, run: RunState, entrant: Entrant<State>, step: number): void;
   /** A fresh score for a member that seems to beat the elite. Not needed where scoring has no noise. */
-  confirm?(jobs: Dispatcher, run: RunState, entrant: Entrant<State>, step: number): Promise<number>;
+  confirm?(jobs: Dispatcher, run: RunState, best: Entrant<State>, step: number, fitness: number): Promise<number>;
   /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
   rescoresElite?(run: RunState): boolean;
 }

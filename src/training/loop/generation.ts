@@ -1,13 +1,13 @@
-// The phases of one generation: selection and mutation, training in rounds, scoring, and the record.
-import { Means } from '../../agent/learning/updates.js';
+// The phases of one generation: selection and mutation, training, scoring, and the record.
+
 import type { BaseState, Member } from '../../agent/member/member.js';
 import type { Experience } from '../../buffers/sampler.js';
 import { stream } from '../../core/random.js';
+import { argMax } from '../../core/statistics.js';
 import { warn } from '../../core/warn.js';
-import type { Device } from '../../engine/index.js';
-import { argMax, type MemberRecord, nextId } from '../../evolution/strategy.js';
+import { type MemberRecord, nextId } from '../../evolution/strategy.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
-import type { Job, Trained } from '../jobs/job.js';
+import type { Trained } from '../jobs/job.js';
 import type { Strategies } from '../spec/strategies.js';
 import type { DataSource, Entrant, Scorer } from './contracts.js';
 import { TrainingError } from './result.js';
@@ -23,15 +23,10 @@ export interface Phases {
   source: DataSource;
   scorer: Scorer;
   jobs: Dispatcher;
-  device: Device;
 }
 
 /** One member on its way through a generation. */
-interface Candidate extends Entrant {
-  trainMetrics: Means;
-  scoreMetrics?: Record<string, number>;
-  /** What the member gathered in each round. */
-  experiences: Experience[];
+interface Candidate extends Entrant, Trained {
   fitness: number;
   /** Why the member diverged, if it did. It then takes no further part in the generation. */
   divergence?: string;
@@ -39,42 +34,25 @@ interface Candidate extends Entrant {
 
 const isActive = (candidate: Candidate): boolean => candidate.divergence === undefined;
 
-/** Trains the members from step `first` to step `last`. Each round's jobs get the last round's experience. */
-async function train(phases: Phases, run: RunState, all: Candidate[], first: number, last: number): Promise<void> {
-  const { schedule, source, jobs, device } = phases;
-  const { roundSteps = last - first } = schedule;
-  for (let step = first; step < last; step += roundSteps) {
-    const active = all.filter(isActive);
-    const received = active.flatMap(({ experiences }) => experiences.slice(-1));
-    const budget = Math.min(roundSteps, last - step);
-    const inputs = source.inputs(
-      run,
-      active.map(({ state }) => state),
-      step,
-    );
-    const round = active.map(
-      ({ slot, state, carried }, i): Job => ({
-        phase: 'training',
-        slot,
-        state,
-        budget,
-        device,
-        carried,
-        received,
-        ...inputs[i],
-      }),
-    );
-    for (const [i, result] of (await jobs.runRound<Trained>(round, step, step * all.length)).entries()) {
-      const candidate = active[i];
-      candidate.state = result.state;
-      if (result.outcome === 'diverged') candidate.divergence = result.cause;
-      else {
-        candidate.carried = result.carried;
-        candidate.trainMetrics.addAll(result.metrics);
-        if (result.experience) candidate.experiences.push(result.experience);
-      }
-    }
-  }
+async function train(
+  { source, scorer, jobs }: Phases,
+  run: RunState,
+  states: BaseState[],
+  step: number,
+  budget: number,
+): Promise<Candidate[]> {
+  jobs.startGeneration(step * states.length, (slot, trained) =>
+    scorer.prefetch?.(jobs, run, { ...trained, slot }, step + budget),
+  );
+  const seeded = states.map((state) => ({
+    ...state,
+    random: stream(run.seed, 'train', state.id, state.steps).getState(),
+  }));
+  return (await source.train(jobs, run, seeded, step, budget)).map((result, slot) =>
+    result.outcome === 'done'
+      ? { ...result, slot, fitness: -Infinity }
+      : { slot, state: result.state, metrics: {}, fitness: -Infinity, divergence: result.cause },
+  );
 }
 
 /** Gives each member that has not diverged its fitness. Resolves to the elite, with a new fitness if it was scored too. */
@@ -90,12 +68,16 @@ async function score(
   for (const [i, candidate] of active.entries()) {
     const result = scores[i];
     if (result.outcome === 'diverged') candidate.divergence = result.cause;
-    else Object.assign(candidate, { state: result.state, fitness: result.fitness, scoreMetrics: result.metrics });
+    else
+      Object.assign(candidate, {
+        state: result.state,
+        fitness: result.fitness,
+        metrics: { ...candidate.metrics, ...result.metrics },
+      });
   }
   const again = scores.at(active.length);
-  return again
-    ? { state: rescored[0].state, fitness: again.outcome === 'done' ? again.fitness : -Infinity }
-    : run.elite;
+  const fitness = again && (again.outcome === 'done' ? again.fitness : -Infinity);
+  return fitness === undefined || fitness === run.elite?.fitness ? run.elite : { state: rescored[0].state, fitness };
 }
 
 function reportDivergence(all: readonly Candidate[], generation: number, step: number): void {
@@ -110,13 +92,8 @@ function reportDivergence(all: readonly Candidate[], generation: number, step: n
 function recordOf(template: Member, candidate: Candidate): MemberRecord {
   const { state, fitness } = candidate;
   const { id, parent, mutation, hp } = state;
-  const metrics = isActive(candidate) ? { ...candidate.trainMetrics.values, ...candidate.scoreMetrics } : {};
+  const metrics = isActive(candidate) ? candidate.metrics : {};
   return { id, parent, mutation, fitness, hp: { ...hp }, ...template.sizeOf(state), metrics };
-}
-
-function candidateOf(seed: number, state: BaseState, slot: number): Candidate {
-  const random = stream(seed, 'train', state.id, state.steps).getState();
-  return { slot, state: { ...state, random }, trainMetrics: new Means(), experiences: [], fitness: -Infinity };
 }
 
 /** The run after one more generation, and what its members gathered. `run` and its buffer are left as they are. */
@@ -128,23 +105,30 @@ export async function nextGeneration(
   const { template, schedule, strategies, scorer, jobs } = phases;
   const generation = run.history.length + 1;
   const before = memberStepsOf(run);
-  const memberSteps = before + generationSteps(schedule, before);
+  const memberSteps = before + generationSteps(schedule, run);
 
-  const members = nextPopulation(template, run, selectsAfter(schedule, before) ? strategies : undefined);
-  const all = members.map(({ state }, slot) => candidateOf(run.seed, state, slot));
-  await train(phases, run, all, before, memberSteps);
+  const selections = run.history.filter((record) => selectsAfter(schedule, record.memberSteps)).length;
+  const members = nextPopulation(template, run, selectsAfter(schedule, before) ? strategies : undefined, selections);
+  const all = await train(
+    phases,
+    run,
+    members.map(({ state }) => state),
+    before,
+    memberSteps - before,
+  );
   let elite = await score(phases, run, all, memberSteps);
   reportDivergence(all, generation, before);
 
   const best = all[argMax(all.map(({ fitness }) => fitness))];
   if (!elite || best.fitness > elite.fitness) {
-    const fitness = (await scorer.confirm?.(jobs, run, best, memberSteps)) ?? best.fitness;
+    const fitness = (await scorer.confirm?.(jobs, run, best, memberSteps, best.fitness)) ?? best.fitness;
     if (!elite || fitness > elite.fitness) elite = { state: best.state, fitness };
   }
   const record = {
     generation,
     memberSteps,
     steps: memberSteps * all.length,
+    totalSteps: (run.history.at(-1)?.totalSteps ?? 0) + (memberSteps - before) * all.length + jobs.scoringSteps,
     seconds: clock(),
     members: all.map((candidate) => recordOf(template, candidate)),
     eliteId: elite.state.id,
@@ -159,6 +143,6 @@ export async function nextGeneration(
       nextId: Math.max(run.nextId, nextId(population)),
       history: [...run.history, record],
     },
-    experiences: all.filter(isActive).flatMap(({ experiences }) => experiences),
+    experiences: all.filter(isActive).flatMap(({ experience }) => experience ?? []),
   };
 }

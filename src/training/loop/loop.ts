@@ -49,6 +49,7 @@ function resultOf({ template, spec }: LoopSetup, run: RunState, stopReason: Stop
     fitnesses: history.map(({ members }) => members.map((member) => member.fitness)),
     eliteFitness: run.elite?.fitness ?? -Infinity,
     steps: history.at(-1)?.steps ?? 0,
+    totalSteps: history.at(-1)?.totalSteps ?? 0,
     stopReason,
     ...(spec.sumScores === false && { agentFitnesses: history.map(({ members }) => members.map(agentFitnessesOf)) }),
   };

@@ -24,6 +24,8 @@ export interface TrainingResult<Hp = Hyperparameters, A = Agent<Hp>> {
   eliteFitness: number;
   /** Training steps, summed over the members. */
   steps: number;
+  /** All the run's steps: `steps`, and those of every scoring episode. */
+  totalSteps: number;
   stopReason: StopReason;
 }
 

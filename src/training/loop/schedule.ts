@@ -1,3 +1,5 @@
+import { memberStepsOf, type RunState } from './run-state.js';
+
 /** When a run scores, selects and ends. All counts are steps per member. */
 export interface Schedule {
   maxSteps: number;
@@ -6,12 +8,14 @@ export interface Schedule {
   evaluationInterval?: number;
   /** A generation's steps are rounded up to a multiple of this, such as the copies of a vectorised environment. */
   stride?: number;
-  /** The steps of one round, after which members exchange experience. Default: a whole generation. */
-  roundSteps?: number;
+  /** In a run that has `totalSteps`, the length of the generation that starts at `step`. `maxSteps` is then an estimate. */
+  withinBudget?(run: RunState, step: number): number;
 }
 
-/** The length of the generation that starts after `before` steps. */
-export function generationSteps(schedule: Schedule, before: number): number {
+/** The length of a run's next generation. */
+export function generationSteps(schedule: Schedule, run: RunState): number {
+  const before = memberStepsOf(run);
+  if (schedule.withinBudget) return schedule.withinBudget(run, before);
   const { maxSteps, evoSteps, evaluationInterval, stride = 1 } = schedule;
   if (evaluationInterval === undefined) return Math.ceil(Math.min(evoSteps, maxSteps - before) / stride) * stride;
   // Members are scored at every multiple of either interval, so that selection always has fresh scores.

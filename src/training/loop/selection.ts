@@ -1,7 +1,8 @@
 import { isMember, type Member } from '../../agent/member/member.js';
 import { stream } from '../../core/random.js';
+import { argMax } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
-import { argMax, nextId, offspring } from '../../evolution/strategy.js';
+import { nextId, offspring } from '../../evolution/strategy.js';
 import type { Strategies } from '../spec/strategies.js';
 import type { RunState } from './run-state.js';
 
@@ -35,7 +36,12 @@ function freeze<T>(value: T): T {
 }
 
 /** The members of the coming generation: those of the last one, selected and mutated. */
-export function nextPopulation(template: Member, run: RunState, strategies: Strategies | undefined): Member[] {
+export function nextPopulation(
+  template: Member,
+  run: RunState,
+  strategies: Strategies | undefined,
+  selections: number,
+): Member[] {
   const { seed, history } = run;
   if (history.length === 0) return run.population.map((state) => template.copy(state));
   const fitnessById = new Map(history.at(-1)?.members.map(({ id, fitness }) => [id, fitness]));
@@ -64,7 +70,11 @@ export function nextPopulation(template: Member, run: RunState, strategies: Stra
       id,
     );
   };
-  const context = (stage: string) => ({ history: freeze([...history]), random: stream(seed, stage, history.length) });
+  const context = (stage: string) => ({
+    history: freeze([...history]),
+    selections,
+    random: stream(seed, stage, history.length),
+  });
   const selected = checked('tournament.select()', strategies.tournament.select(members, fitnesses, context('select')));
   return checked('mutation.mutate()', strategies.mutation.mutate(selected, context('mutate')));
 }

@@ -19,7 +19,11 @@ export function isInterruption(reason: StopReason): boolean {
 /** A longer timeout would fire at once. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
+/** @internal A run has spent its `totalSteps` once less than this share of them is left. */
+export const BUDGET_TOLERANCE = 0.02;
+
 interface Limits {
+  totalSteps?: unknown;
   maxSteps?: unknown;
   target?: unknown;
   maxSeconds?: number;
@@ -28,10 +32,12 @@ interface Limits {
 
 /** @internal The limit that a run has reached with its last finished generation, if any. */
 export function limitReached(
-  { maxSteps, target }: Limits,
-  last: { memberSteps: number; eliteFitness: number } | undefined,
+  { maxSteps, totalSteps, target }: Limits,
+  last: { memberSteps: number; totalSteps: number; eliteFitness: number } | undefined,
 ): StopReason | undefined {
   if (last && typeof target === 'number' && last.eliteFitness >= target) return 'target';
+  if (last && typeof totalSteps === 'number')
+    return last.totalSteps > (1 - BUDGET_TOLERANCE) * totalSteps ? 'maxSteps' : undefined;
   return last && typeof maxSteps === 'number' && last.memberSteps >= maxSteps ? 'maxSteps' : undefined;
 }
 

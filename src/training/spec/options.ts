@@ -35,7 +35,7 @@ const replayBuffer = <T>(): z.ZodType<T, T> =>
 const path = pathSchema.optional();
 const label = z.string().min(1).optional();
 const flag = z.boolean().optional();
-const share = z.number().min(0).max(1).optional();
+const chance = z.number().min(0).max(1).optional();
 const record = z.record(z.string(), z.unknown()).optional();
 const pathOrFlag = z.union([z.boolean(), pathSchema], { error: 'must be a path, true or false' }).default(false);
 const loggers: z.ZodType<readonly Logger[], readonly Logger[]> = z.array(
@@ -88,7 +88,7 @@ export const COMMON = {
 export const LENGTH = {
   /** The length of the run, in steps per member. Default: 1,000,000; 50,000 for an off-policy team; one pass over a language model's training rows. In a config file for a language model it counts rows, over the whole population. */
   maxSteps: option(count.optional(), inBoth('training.maxSteps')),
-  /** Steps per member between two selections. Default: 10,000; 2,500 for an off-policy team; a language model's `evaluationInterval`. */
+  /** Steps per member between two selections. Default: with `totalSteps`, what suits the budget; else 10,000; 2,500 for an off-policy team; a language model's `evaluationInterval`. */
   evoSteps: option(count.optional(), {
     file: 'training.evoSteps',
     aliases: ['training.metrics_interval'],
@@ -168,6 +168,13 @@ export const EPISODES = {
   algo: option(label),
 };
 
+export const BUDGET = {
+  /** All the environment steps of the run, in place of `maxSteps`: every member's, scoring included. With it, `evoSteps` and the size of a scoring have defaults that suit the budget. */
+  totalSteps: option(count.optional(), { file: 'training.totalSteps', resumable: true, recorded: true }),
+  /** Members learn from each other's experience, at the rate of one agent that gathered it all. Default: whether `totalSteps` is given. */
+  share: option(flag, { file: 'training.share', recorded: true }),
+};
+
 export const ON_POLICY = {
   /** A function `(agent, env, steps)` that gathers each rollout. Default: `collectRollouts`. */
   collectRolloutsFn: option(codeSchema<unknown>().optional(), { file: 'training.collectRollouts' }),
@@ -182,11 +189,11 @@ export const OFF_POLICY = {
   /** The buffer that the population shares. What it already holds is learned from too. Default: a million transitions, or 1 GB if that is fewer. */
   memory: option(replayBuffer<ReplayBuffer>().optional()),
   /** The first chance of a random action. An algorithm that explores in another way takes no random actions unless one of the three `eps` options is given. Default: 1. */
-  epsStart: option(share, { file: 'training.epsStart' }),
+  epsStart: option(chance, { file: 'training.epsStart' }),
   /** The lowest chance of a random action. Default: 0.1. */
-  epsEnd: option(share, { file: 'training.epsEnd' }),
+  epsEnd: option(chance, { file: 'training.epsEnd' }),
   /** What each episode multiplies the chance of a random action by. Default: 0.995. */
-  epsDecay: option(share, { file: 'training.epsDecay' }),
+  epsDecay: option(chance, { file: 'training.epsDecay' }),
   /** Prioritised replay. Default: as `memory` is, or without one, only for RainbowDQN. */
   per: option(flag),
   /** Multi-step returns, or their length. Default: as the buffer says, or else `hp.nStep`. */
@@ -251,6 +258,7 @@ export const SCOPES = {
   llm,
   team,
   episodes: (algorithm) => !llm(algorithm),
+  online: ({ kind }) => kind === 'on-policy' || kind === 'off-policy',
   soloOnPolicy: (algorithm) => algorithm.kind === 'on-policy' && !team(algorithm),
   offPolicy: ({ kind }) => kind === 'off-policy',
   soloOffPolicy: (algorithm) => algorithm.kind === 'off-policy' && !team(algorithm),
@@ -265,6 +273,7 @@ export const GROUPS: { title: string; scope: Scope; options: OptionGroup }[] = [
   { title: 'Files', scope: SCOPES.all, options: FILES },
   { title: 'Tracking', scope: SCOPES.all, options: TRACKING },
   { title: 'Runs in an environment', scope: SCOPES.episodes, options: { ...ENVIRONMENT, ...EPISODES } },
+  { title: 'Budget and sharing', scope: SCOPES.online, options: BUDGET },
   { title: 'trainOnPolicy', scope: SCOPES.soloOnPolicy, options: ON_POLICY },
   { title: 'Off-policy runs', scope: SCOPES.offPolicy, options: REPLAY },
   { title: 'trainOffPolicy', scope: SCOPES.soloOffPolicy, options: OFF_POLICY },

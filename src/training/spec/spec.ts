@@ -7,6 +7,7 @@ import { withoutApiKeys } from '../../core/secrets.js';
 import type { Transcripts } from '../../llm/gyms/transcripts.js';
 import { type OptionGroup, type Scope, shapeOf, type Values } from './option.js';
 import type {
+  BUDGET,
   COMMON,
   EPISODES,
   FILES,
@@ -23,7 +24,7 @@ import type {
 import { GROUPS } from './options.js';
 
 type CommonOptions = typeof COMMON & typeof LENGTH & typeof FILES & typeof TRACKING;
-type EpisodeOptions = typeof EPISODES & typeof ON_POLICY & typeof TEAM;
+type EpisodeOptions = typeof EPISODES & typeof BUDGET & typeof ON_POLICY & typeof TEAM;
 type ReplayOptions = typeof REPLAY & typeof OFF_POLICY & typeof OFFLINE;
 type LlmOptions = typeof LLM & typeof REASONING;
 
@@ -47,6 +48,8 @@ export function optionsFor(algorithm: Kind): OptionGroup {
 export function parseSpec(owner: string, kind: Kind, given: unknown): RunSpec {
   const spec = { ...parseOptions(owner, z.strictObject(shapeOf(optionsFor(kind))), given), owner } as RunSpec;
   assertWorkersOrCluster(owner, spec);
+  if (spec.totalSteps !== undefined && spec.maxSteps !== undefined)
+    throw new TypeError(`${owner}: give totalSteps, for the whole run, or maxSteps, for each member, but not both`);
   return spec;
 }
 

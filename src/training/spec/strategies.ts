@@ -5,6 +5,7 @@ import { foldName, show, suggest } from '../../core/text.js';
 import { MultiFrequencySelection } from '../../evolution/multi-frequency.js';
 import { Mutations } from '../../evolution/mutations.js';
 import { PB2Mutations } from '../../evolution/pb2.js';
+import { ScheduledMutations } from '../../evolution/scheduled.js';
 import type { MutationStrategy, SelectionStrategy } from '../../evolution/strategy.js';
 import { TournamentSelection } from '../../evolution/tournament.js';
 
@@ -16,7 +17,7 @@ export interface Strategies {
 /** The built-in strategies, by the names that configs give them. The first of each kind is the default. */
 export const STRATEGIES = {
   tournament: { tournament: TournamentSelection, multi_frequency: MultiFrequencySelection },
-  mutation: { random: Mutations, pb2: PB2Mutations },
+  mutation: { random: Mutations, pb2: PB2Mutations, schedule: ScheduledMutations },
 };
 
 /** The strategy that a config's section describes by a `strategy` name and options. A strategy is returned as it is. */
@@ -29,11 +30,18 @@ export function strategyFrom(owner: string, kind: keyof Strategies, section: Rec
   return new (Reflect.get(STRATEGIES[kind], name))(options);
 }
 
+/** A strategy with the defaults that suit members that share, if it has any. */
+export function forSharing<S extends object>(strategy: S): S {
+  const hasDefaults = strategy instanceof TournamentSelection || strategy instanceof Mutations;
+  return hasDefaults ? (strategy.forSharing() as S) : strategy;
+}
+
 /** A run's strategies, checked against its population. With neither there is no evolution. */
 export function strategiesOf(spec: { tournament?: object; mutation?: object; pop: Member[] }): Strategies | undefined {
   const { tournament, mutation, pop } = spec;
   if (mutation instanceof Mutations) mutation.optionsFor(pop[0]);
   if (mutation instanceof PB2Mutations) mutation.dimensionsFor(pop[0]);
+  if (mutation instanceof ScheduledMutations) mutation.valuesAt(pop[0], Infinity);
   if (tournament instanceof MultiFrequencySelection) {
     tournament.bracketsFor(pop.length);
     if (mutation instanceof Mutations && mutation.options.mutateElite)

@@ -135,7 +135,14 @@ const SECTIONS = {
     /** Members. Default 2. */
     size: option(count.max(4096).default(2)),
     /** The ranges of the hyperparameters that evolve, or false for none. */
-    search: option(z.custom<Record<string, SearchRange> | false>().optional()),
+    search: option(
+      (
+        z.custom() as z.ZodType<
+          Record<string, SearchRange> | false,
+          Record<string, SearchRange | readonly number[]> | false
+        >
+      ).optional(),
+    ),
   },
   evolution: {
     /** False trains the members side by side. Default true. */

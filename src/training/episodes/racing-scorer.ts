@@ -1,0 +1,213 @@
+// Scoring within a budget. Training episodes cost nothing, and further ones go to the members that may be the best.
+import type { TrainingEpisodes } from '../../agent/collecting/open-episodes.js';
+import type { MemberState } from '../../agent/member/state.js';
+import { argMax, mean, standardError, sum } from '../../core/statistics.js';
+import type { Dispatcher } from '../jobs/dispatcher.js';
+import type { Diverged } from '../jobs/job.js';
+import type { Entrant, Score, Scorer } from '../loop/contracts.js';
+import type { RunState } from '../loop/run-state.js';
+import { BUDGET_TOLERANCE } from '../loop/stopping.js';
+import type { StepBudget } from './budget.js';
+import type { EpisodeScorer, Samples } from './scorer.js';
+
+/** A race ends once its rivals have this many scores, but for the last of the run. */
+const MAX_SAMPLES = 8;
+/** What a training episode counts for, beside a scoring episode. It explores, and comes from an older policy. */
+const TRAINING_WEIGHT = 0.5;
+/** The elite races again once in this many generations, so that a lucky score does not keep it in place. */
+const ELITE_INTERVAL = 4;
+/** A member that seems to meet the target plays fresh episodes in batches, until its mean is clear or at this limit. */
+const TARGET_TEST = { batch: 8, least: 16, most: 64 };
+
+/** An entrant in a race, with its scores on the seeds that all entrants play in the same order. */
+interface Rival extends Entrant<MemberState>, Samples {
+  /** The returns of its later training episodes, where those measure the same as scoring does. */
+  training: number[];
+}
+
+/** Each of the rival's scores less the leader's on the same seeds. */
+const gapsOf = (rival: Rival, leader: Rival): number[] => rival.scores.map((score, i) => score - leader.scores[i]);
+
+const leaderOf = (rivals: readonly Rival[]): Rival => rivals[argMax(rivals.map(({ scores }) => mean(scores)))];
+
+/** The rivals that may still be the best: the leader, and up to half of the others, if they are within a standard error. */
+function contenders(rivals: readonly Rival[]): Rival[] {
+  const leader = leaderOf(rivals);
+  const close = rivals.filter((rival) => {
+    const gaps = gapsOf(rival, leader);
+    return rival !== leader && (gaps.length === 1 || mean(gaps) + standardError(gaps) > 0);
+  });
+  return [leader, ...close.sort((a, b) => mean(b.scores) - mean(a.scores)).slice(0, Math.floor(rivals.length / 2))];
+}
+
+/** The mean of the returns, less or plus two standard errors. Fewer than `least` returns bound nothing. */
+function boundOf(returns: readonly number[], side: -1 | 1, least = 4): number {
+  return returns.length < least ? side * Infinity : mean(returns) + side * 2 * standardError(returns);
+}
+
+/** Whether a member's training returns are so far below another's that no scoring would make it the best. */
+function isOutclassed({ training }: Rival, members: readonly Rival[]): boolean {
+  return members.some((other) => boundOf(other.training, -1) > boundOf(training, 1));
+}
+
+/** Whether the elite took its title in the last generation without fresh episodes, so that its fitness is biased upwards. */
+function isUnconfirmed({ history }: RunState): boolean {
+  const last = history.at(-1);
+  return Boolean(last?.members.some(({ id, fitness }) => id === last.eliteId && fitness === last.eliteFitness));
+}
+
+/**
+ * How much higher fitnesses were than training returns, when members last played scoring episodes. The gap closes as
+ * exploration fades, so it never lifts a member above the best fitness of that scoring.
+ */
+function trainingOffset({ history }: RunState, members: readonly Rival[], scale: number): number {
+  const scored = history.findLast((record) => record.members.some(({ metrics }) => metrics.evalEpisodes > 0));
+  const gaps = scored?.members
+    .map(({ fitness, metrics }) => fitness - scale * metrics.trainReturn)
+    .filter(Number.isFinite);
+  if (!scored || !gaps?.length) return 0;
+  const bestFitness = Math.max(...scored.members.map(({ fitness }) => fitness));
+  const bestTraining = Math.max(...members.map(({ training }) => mean(training)).filter(Number.isFinite));
+  return Math.min(mean(gaps), Math.max(0, bestFitness - bestTraining));
+}
+
+export class RacingScorer implements Scorer<MemberState> {
+  /** The scores that the best entrant got in the generation under way. */
+  private samples = 0;
+  private episodeLength = 0;
+
+  constructor(
+    private readonly player: EpisodeScorer,
+    private readonly budget: StepBudget,
+    private readonly target = Infinity,
+  ) {}
+
+  /** The elite is always handed in. It plays while its fitness is unconfirmed, now and then, and in the last scoring. */
+  rescoresElite(): boolean {
+    return true;
+  }
+
+  async score(
+    jobs: Dispatcher,
+    run: RunState,
+    entrants: Entrant<MemberState>[],
+    step: number,
+  ): Promise<(Score<MemberState> | Diverged)[]> {
+    const { trainingScale } = this.player;
+    const isLast = this.budget.isLast(run, step);
+    const all = entrants.map(
+      (entrant): Rival => ({ ...entrant, training: this.trainingOf(entrant), scores: [], episodes: [] }),
+    );
+    const [members, elite] = run.elite ? [all.slice(0, -1), all[all.length - 1]] : [all];
+    const lengths = entrants.map(({ carried }) => (carried as TrainingEpisodes | undefined)?.meanLength ?? 0);
+    this.episodeLength =
+      Math.max(run.history.length > 0 ? this.budget.episodeLength(run) : 0, ...lengths) ||
+      this.budget.episodeLength(run);
+    const rivals = members.filter((member) => isLast || !isOutclassed(member, members));
+    const mustPlay = members.some(({ training }) => training.length === 0);
+    const isEliteDue = isLast || isUnconfirmed(run) || run.history.length % ELITE_INTERVAL === 0;
+    await this.race(jobs, run, elite && isEliteDue ? [...rivals, elite] : rivals, step, mustPlay);
+
+    const played = all.filter(({ scores, divergence }) => scores.length > 0 && !divergence);
+    this.samples = Math.max(0, ...played.map(({ scores }) => scores.length));
+    const leader =
+      this.samples > 0 ? leaderOf(played.filter(({ scores }) => scores.length === this.samples)) : undefined;
+    const raced = (rival: Rival): number => mean(leader?.scores ?? []) + mean(gapsOf(rival, leader as Rival));
+    const both = played.filter(({ training }) => training.length > 0);
+    const offset =
+      both.length > 0
+        ? mean(both.map((rival) => raced(rival) - mean(rival.training)))
+        : trainingOffset(run, members, trainingScale);
+    const fitnessOf = (rival: Rival): number => {
+      const { scores, training } = rival;
+      const standing = run.elite?.fitness as number;
+      // An elite must not come to meet the target by a lucky race.
+      if (rival === elite) return scores.length === 0 ? standing : Math.min(raced(rival), isLast ? Infinity : standing);
+      if (scores.length === 0) return mean(training) + offset;
+      const weight = isLast ? 0 : TRAINING_WEIGHT * training.length;
+      return weight === 0
+        ? raced(rival)
+        : raced(rival) + (weight / (weight + scores.length)) * (mean(training) + offset - raced(rival));
+    };
+    return all.map((rival) => {
+      const { state, episodes, divergence } = rival;
+      if (divergence) return divergence;
+      const evalLength = episodes.length > 0 && { evalLength: mean(episodes.map(({ length }) => length)) };
+      const metrics = { ...this.player.metricsOf(episodes), evalEpisodes: episodes.length, ...evalLength };
+      return { outcome: 'done', state, fitness: fitnessOf(rival), metrics };
+    });
+  }
+
+  /**
+   * While each generation brings a better member, the elite changes without further episodes. An elite that has kept its
+   * title gives way only to a member that does better on fresh ones.
+   */
+  async confirm(
+    jobs: Dispatcher,
+    run: RunState,
+    best: Entrant<MemberState>,
+    step: number,
+    fitness: number,
+  ): Promise<number> {
+    if (this.budget.isLast(run, step)) return fitness;
+    const isDue = fitness >= this.target;
+    if (!isDue && (!run.elite || (this.samples > 0 && isUnconfirmed(run)))) return fitness;
+    if (!isDue && this.samples === 0) return Math.min(fitness, boundOf(this.trainingOf(best), -1, 2));
+    const { unit } = this.player;
+    const fresh: Samples = { scores: [], episodes: [] };
+    const spare = this.budget.left(run, step) - this.budget.reserve(run) - jobs.scoringSteps;
+    const canAfford = (count: number): boolean => (fresh.episodes.length + count * unit) * this.episodeLength <= spare;
+    const batch = Math.ceil(TARGET_TEST.batch / unit);
+    for (let count = isDue ? batch : Math.max(2, this.samples); canAfford(count); count = batch) {
+      await this.player.sample(
+        jobs,
+        run,
+        'confirm',
+        [Object.assign(fresh, { slot: best.slot, state: best.state })],
+        count,
+        step,
+      );
+      const { scores, episodes, divergence } = fresh;
+      if (divergence) return -Infinity;
+      const isClear = episodes.length >= TARGET_TEST.least && mean(scores) - 2 * standardError(scores) >= this.target;
+      if (mean(scores) < this.target || isClear || episodes.length >= TARGET_TEST.most) break;
+    }
+    return fresh.scores.length > 0 ? mean(fresh.scores) : run.elite ? -Infinity : fitness;
+  }
+
+  private trainingOf({ carried }: Entrant<MemberState>): number[] {
+    const { returns = [] } = (carried ?? {}) as Partial<TrainingEpisodes>;
+    const { trainingScale } = this.player;
+    return trainingScale ? returns.slice(Math.floor(returns.length / 2)).map((value) => trainingScale * value) : [];
+  }
+
+  /** Plays heats on common seeds, each with the rivals that are still in contention, while the allowance lasts. */
+  private async race(
+    jobs: Dispatcher,
+    run: RunState,
+    entrants: Rival[],
+    step: number,
+    mustPlay: boolean,
+  ): Promise<void> {
+    const { budget, player } = this;
+    const isLast = budget.isLast(run, step);
+    const allowance = budget.allowance(run, step);
+    let rivals = entrants;
+    for (let samples = 0; rivals.length > 0; ) {
+      const left = allowance - jobs.scoringSteps;
+      const affordable = Math.floor(left / (rivals.length * player.unit * this.episodeLength));
+      const most = isLast ? affordable : Math.min(affordable, (player.unit > 1 ? 1 : MAX_SAMPLES) - samples);
+      const count = Math.max(Math.ceil(most / 2), Number(samples === 0 && (mustPlay || isLast)));
+      if (count <= 0) return;
+      await player.sample(jobs, run, 'score', rivals, count, step);
+      samples += count;
+      const episodes = rivals.flatMap((rival) => rival.episodes);
+      this.episodeLength = sum(episodes.map(({ length }) => length)) / episodes.length || this.episodeLength;
+      rivals = rivals.filter(({ divergence }) => !divergence);
+      if (rivals.length > 0) rivals = contenders(rivals);
+      // The last race goes on until the budget is spent, which makes the elite's fitness more exact.
+      const isUnspent = isLast && allowance - jobs.scoringSteps >= BUDGET_TOLERANCE * budget.settings.totalSteps;
+      if (rivals.length === 1 && !isUnspent && (entrants.length > 1 || samples > 1)) return;
+    }
+  }
+}
