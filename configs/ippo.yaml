@@ -8,6 +8,4 @@ environment:
   num_envs: 8
 training:
   pop_size: 4
-  max_steps: 450_000
-  evo_steps: 75_000
-  eval_loop: 8
+  total_steps: 800_000

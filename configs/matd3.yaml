@@ -7,6 +7,4 @@ environment:
   num_envs: 8
 training:
   pop_size: 4
-  max_steps: 100_000
-  evo_steps: 10_000
-  eval_loop: 8
+  total_steps: 120_000

@@ -8,6 +8,5 @@ environment:
   num_envs: 8
 training:
   pop_size: 4
-  max_steps: 100_000
-  evo_steps: 5_000
+  total_steps: 200_000
   target_score: 1

@@ -9,6 +9,5 @@ environment:
   num_envs: 8
 training:
   pop_size: 4
-  max_steps: 200_000
-  evo_steps: 10_000
+  total_steps: 400_000
   target_score: 475

@@ -15,8 +15,7 @@ const pop = createPopulation(PPO, { env, size: 4, seed: 1 });
 await trainOnPolicy({
   env,
   pop,
-  maxSteps: 200_000,
-  evoSteps: 10_000,
+  totalSteps: 400_000,
   target: 475,
   tournament: new TournamentSelection(),
   mutation: new Mutations(),
