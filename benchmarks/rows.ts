@@ -132,6 +132,15 @@ export const ROWS: Row[] = [
     peer: population(1, 'Finch on 1 worker'),
   },
   {
+    id: 'sharing-workers',
+    work: 'A default PPO population that shares, on Snake, on 2 workers',
+    unit: 'steps/s',
+    cores: 2,
+    target: 1.6,
+    finch: node('ppo', 'sharingPopulation', { totalSteps: 400_000, workers: 2 }),
+    peer: node('ppo', 'sharingPopulation', { totalSteps: 400_000, workers: 1 }, 'Finch on 1 worker'),
+  },
+  {
     id: 'cores',
     work: 'Control: two such populations at once, on 1 worker each',
     unit: 'steps/s',

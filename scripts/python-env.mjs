@@ -1,5 +1,5 @@
 // Prepares the Python that tests and benchmarks compare Finch with.
-// Usage: node scripts/python-env.mjs [test|bench]. Prints the interpreter's path.
+// Usage: node scripts/python-env.mjs [test|evolution|bench]. Prints the interpreter's path.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
@@ -12,7 +12,11 @@ const windows = process.platform === 'win32';
 const python = windows ? join(venv, 'Scripts', 'python.exe') : join(venv, 'bin', 'python');
 
 /** The requirements files that each set reads. The first includes the others. */
-const SETS = { test: ['test.txt'], bench: ['bench.txt', 'test.txt'] };
+const SETS = {
+  test: ['test.txt'],
+  evolution: ['evolution.txt', 'test.txt'],
+  bench: ['bench.txt', 'evolution.txt', 'test.txt'],
+};
 
 /**
  * The interpreter of a virtual environment that holds a set of packages. Installs them unless they are current.

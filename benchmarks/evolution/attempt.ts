@@ -1,38 +1,42 @@
 import {
   type Agent,
   createPopulation,
-  type Episode,
   evaluate,
   type GenerationEvent,
   makeEnv,
+  type OnPolicyOptions,
   TrainingError,
-  type TrainingOptions,
   trainOffPolicy,
   trainOnPolicy,
   type VectorEnv,
 } from 'finch-rl';
-import { sum } from '#src/core/statistics.js';
-import { INTERVAL, NUM_ENVS, type Task } from './tasks.js';
+import { NUM_ENVS, type Task } from './tasks.js';
 
 export interface AttemptResult {
   solved: boolean;
   /** The steps taken to reach the threshold, or the budget if it was not reached. */
   steps: number;
   evaluationSteps: number;
+  /** This process's processor time, which leaves out a Python environment's and Optuna's. */
+  seconds: number;
   /** The mean return of the best agent found, over episodes that no method saw. */
   finalReturn: number;
-  /** [steps, the best confirmed fitness so far], at each point where that fitness rose. */
+  /** [steps, the best fitness so far], at each point where that fitness rose. */
   curve: [number, number][];
 }
 
-export interface TrainOptions extends Pick<TrainingOptions, 'tournament' | 'mutation' | 'workers' | 'evoSteps'> {
-  /** The step limit for each member. Default: until the budget is spent. */
-  maxSteps?: number;
+export interface TrainOptions extends Pick<OnPolicyOptions, 'tournament' | 'mutation' | 'evoSteps' | 'maxSteps'> {
+  /** Default, unless `maxSteps` is given: what is left of the budget. */
+  totalSteps?: number;
   /** Called after each generation. Returning true ends this call of `train`. */
   prune?(event: GenerationEvent): Promise<boolean>;
 }
 
 const FINAL_EPISODES = 100;
+/** A run with `totalSteps` ends within this share of them. */
+const BUDGET_TOLERANCE = 0.02;
+/** What a run is charged for the generation in which all its members diverged. */
+const DIVERGED_STEPS = 8192;
 
 /** One method's attempt at one task with one seed. It counts the steps of everything that the method trains. */
 export class Attempt {
@@ -40,6 +44,7 @@ export class Attempt {
   private evaluationSteps = 0;
   private best: { agent: Agent; fitness: number } | undefined;
   private readonly curve: AttemptResult['curve'] = [];
+  private readonly started = process.cpuUsage();
 
   private constructor(
     readonly task: Task,
@@ -52,83 +57,75 @@ export class Attempt {
   }
 
   get solved(): boolean {
-    return this.best !== undefined && this.best.fitness >= this.task.threshold;
+    return this.best !== undefined && this.best.fitness >= (this.task.threshold ?? Infinity);
   }
 
   get isOver(): boolean {
-    return this.solved || this.steps >= this.task.budget;
+    return this.solved || this.steps > (1 - BUDGET_TOLERANCE) * this.task.budget;
   }
 
   /** Untrained agents with hyperparameters drawn from the ranges. A seed gives every method the same ones. */
   candidates(count: number): Agent[] {
     const { algorithm, hp, search } = this.task;
-    // Member 0 has the defaults, which a user with a new problem can't count on.
-    const pop = createPopulation(algorithm, { env: this.env, size: count + 1, seed: this.seed, hp, search });
-    return pop.slice(1);
+    // Member 0 has the defaults, which a user who needs wide ranges can't count on.
+    const skipped = search ? 1 : 0;
+    const pop = createPopulation(algorithm, { env: this.env, size: count + skipped, seed: this.seed, hp, search });
+    return pop.slice(skipped);
   }
 
+  /** One agent with the default values. Its default ranges let the learning rate be steered. */
   defaults(): Agent[] {
     const { algorithm, hp } = this.task;
-    return createPopulation(algorithm, { env: this.env, size: 1, seed: this.seed, hp, search: false });
+    return createPopulation(algorithm, { env: this.env, size: 1, seed: this.seed, hp });
   }
 
-  /** Trains until the threshold, the budget, `maxSteps` or pruning. */
-  async train(pop: Agent[], { prune, maxSteps = this.task.budget, ...options }: TrainOptions = {}): Promise<void> {
+  /** Trains until the threshold, the budget, the given length or pruning. */
+  async train(pop: Agent[], { prune, totalSteps = Infinity, ...options }: TrainOptions = {}): Promise<void> {
     const { algorithm, threshold, budget } = this.task;
     const stop = new AbortController();
-    const { evoSteps = INTERVAL } = options;
-    let lengths: number[] = [];
+    const [before, evaluatedBefore] = [this.steps, this.evaluationSteps];
+    let last: GenerationEvent | undefined;
 
-    const fitness = (episodes: Episode[]): number => {
-      lengths.push(sum(episodes.map((episode) => episode.length)));
-      return sum(episodes.map((episode) => episode.return)) / episodes.length;
-    };
     const onGeneration = async (event: GenerationEvent): Promise<void> => {
-      // The library confirms every new elite on more episodes. A lone agent needs that only at the threshold.
-      const needsConfirming = pop.length > 1 || Math.max(event.fitnesses[0], event.eliteFitness) >= threshold;
-      this.countSteps(evoSteps * pop.length, sum(needsConfirming ? lengths : lengths.slice(0, 1)));
-      lengths = [];
-      if (this.steps <= budget && event.eliteFitness > (this.best?.fitness ?? -Infinity)) {
-        this.best = { agent: event.elite, fitness: event.eliteFitness };
-        this.curve.push([this.steps, event.eliteFitness]);
-      }
-      if (this.isOver || (await prune?.(event))) stop.abort();
+      this.steps = before + event.totalSteps;
+      this.evaluationSteps = evaluatedBefore + event.totalSteps - event.steps;
+      if (this.steps > (1 + BUDGET_TOLERANCE) * budget && last) return stop.abort();
+      last = event;
+      if (event.eliteFitness > (this.curve.at(-1)?.[1] ?? -Infinity)) this.curve.push([this.steps, event.eliteFitness]);
+      if (await prune?.(event)) stop.abort();
     };
 
     try {
       await (algorithm.kind === 'on-policy' ? trainOnPolicy : trainOffPolicy)({
-        workers: 0,
         ...options,
+        totalSteps: options.maxSteps ? undefined : Math.min(totalSteps, budget - before),
         env: this.env,
         pop,
-        maxSteps,
-        evoSteps,
         target: threshold,
-        fitness,
         onGeneration,
         signal: stop.signal,
+        workers: 0,
         verbose: false,
       });
     } catch (error) {
       if (!(error instanceof TrainingError && error.message.startsWith('Every member diverged'))) throw error;
-      this.countSteps(evoSteps * pop.length, 0);
+      this.steps += DIVERGED_STEPS;
     }
+    if (last && last.eliteFitness > (this.best?.fitness ?? -Infinity))
+      this.best = { agent: last.elite, fitness: last.eliteFitness };
   }
 
   async finish(): Promise<AttemptResult> {
     const { solved, evaluationSteps, curve } = this;
+    const { user, system } = process.cpuUsage(this.started);
     const agent = this.best?.agent ?? this.candidates(1)[0];
     const { mean } = await evaluate(agent, this.env, { episodes: FINAL_EPISODES, seed: this.seed });
     await this.close();
-    return { solved, steps: solved ? this.steps : this.task.budget, evaluationSteps, finalReturn: mean, curve };
+    const steps = solved ? this.steps : this.task.budget;
+    return { solved, steps, evaluationSteps, seconds: (user + system) / 1e6, finalReturn: mean, curve };
   }
 
   close(): Promise<void> {
     return this.env.close();
-  }
-
-  private countSteps(training: number, evaluation: number): void {
-    this.steps += training + evaluation;
-    this.evaluationSteps += evaluation;
   }
 }

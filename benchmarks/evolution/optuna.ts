@@ -12,10 +12,12 @@ const STARTUP_TRIALS = 5;
 /** The ranges with their scales, the first trials and the length of a trial, as the Python peers take them. */
 export function studyOf(attempt: Attempt) {
   const { algorithm, search, trialSteps } = attempt.task;
-  const ranges = Object.entries(search).map(([name, range]) => {
-    const entry = algorithm.hyperparameters[name];
-    if (!isNumeric(entry)) throw new TypeError(`${name} is not a number`);
-    return [name, { ...range, scale: entry.scale ?? 'linear', integer: entry.integer ?? false }] as const;
+  const ranges = Object.entries(algorithm.hyperparameters).flatMap(([name, entry]) => {
+    if (!isNumeric(entry)) return [];
+    const range = search?.[name] ?? entry.search;
+    return range
+      ? [[name, { ...range, scale: entry.scale ?? 'linear', integer: entry.integer ?? false }] as const]
+      : [];
   });
   const first = attempt
     .candidates(STARTUP_TRIALS)
@@ -23,7 +25,7 @@ export function studyOf(attempt: Attempt) {
   return { seed: attempt.seed, ranges: Object.fromEntries(ranges), first, reports: trialSteps / INTERVAL };
 }
 
-/** Trains one trial after another, each reporting its fitness after every interval so that it can be pruned. */
+/** Trains one trial after another, each reporting its fitness after every generation so that it can be pruned. */
 export async function searchWithTpe(attempt: Attempt, python: string): Promise<void> {
   const script = fileURLToPath(new URL('../peers/optuna_peer.py', import.meta.url));
   const peer = spawn(python, [script, JSON.stringify(studyOf(attempt))], { stdio: ['pipe', 'pipe', 'inherit'] });
@@ -38,7 +40,7 @@ export async function searchWithTpe(attempt: Attempt, python: string): Promise<v
     for (let trial = 0; !attempt.isOver; trial++) {
       const hp = await call<Record<string, number>>('ask');
       await attempt.train([attempt.candidates(trial + 1)[trial].clone({ hp })], {
-        maxSteps: attempt.task.trialSteps,
+        totalSteps: attempt.task.trialSteps,
         prune: ({ fitnesses }) => call<boolean>('report', fitnesses[0]),
       });
     }

@@ -79,7 +79,7 @@ export function plotSteps(groups: readonly Group[]): string {
   );
 }
 
-/** The best confirmed fitness within `steps`. Before a run's first score, it is `floor`. */
+/** The elite's best fitness within `steps`. Before a run's first score, it is `floor`. */
 function fitnessAt({ curve }: Result, steps: number, floor: number): number {
   return curve.findLast(([at]) => at <= steps)?.[1] ?? floor;
 }
@@ -88,7 +88,7 @@ export function plotCurves(groups: readonly Group[]): string {
   const left = 60;
   const points = 80;
   const panels = groups.map((group) => {
-    const { threshold, budget } = group.task;
+    const { threshold = 0, budget } = group.task;
     const { parts, x } = panelAxes(group, left);
     const floor = Math.min(
       ...group.rows.flatMap(({ results }) => results.map(({ curve }) => curve[0]?.[1] ?? threshold)),
@@ -118,7 +118,7 @@ export function plotCurves(groups: readonly Group[]): string {
   const labels = groups[0].rows.map(({ method }) => method.label);
   return figure(
     panels,
-    'The best confirmed fitness, up to the threshold, by the steps of all members: interquartile mean of the seeds.',
+    'The elite’s best fitness, up to the threshold, by the steps of all members: interquartile mean of the seeds.',
     labels,
   );
 }

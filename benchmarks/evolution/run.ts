@@ -5,20 +5,26 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } fr
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { pythonEnv } from '../../scripts/python-env.mjs';
 import { choose, wholeNumber } from '../arguments.js';
-import { ABLATIONS, METHODS } from './methods.js';
+import { METHODS, UNSHARED } from './methods.js';
 import { plotCurves, plotSteps } from './plots.js';
 import { csv, tables } from './tables.js';
-import { FIRST_TUNING_SEED, TASKS } from './tasks.js';
+import { FIRST_TUNING_SEED, tasksFor } from './tasks.js';
 import type { Result, Run } from './worker.js';
 
-const USAGE = `Usage: npm run bench:evolution -- [--tasks A,B] [--methods A,B] [--seeds N] [--tuning] [--out DIR]
+const idsOf = (items: readonly { id: string }[]): string => items.map(({ id }) => id).join(', ');
 
-  --tasks    ${TASKS.map(({ id }) => id).join(', ')}
-  --methods  ${METHODS.map(({ id }) => id).join(', ')}
-             and, with --tuning, ${ABLATIONS.map(({ id }) => id).join(', ')}
+const USAGE = `Usage: npm run bench:evolution -- [--times N] [--tasks A,B] [--methods A,B] [--seeds N] [--tuning] [--out DIR]
+
+  --times    Compares returns after N times the steps of one training, from the default ranges. Without it, the steps
+             to a threshold are compared, from wide ranges.
+  --tasks    ${idsOf(tasksFor(undefined))}
+             and, with --times, ${idsOf(tasksFor(1).slice(tasksFor(undefined).length))}
+  --methods  ${idsOf(METHODS)}
+             and, only when named, ${idsOf(UNSHARED)}
   --seeds    Default 12.
-  --tuning   Varies evolution's defaults, on seeds from ${FIRST_TUNING_SEED}.
+  --tuning   Uses the seeds from ${FIRST_TUNING_SEED}, on which defaults may be chosen.
   --out      For the plots and every run's result. A run that it already holds is not repeated, so empty it after a
              change to Finch. Default .cache/evolution.`;
 
@@ -44,6 +50,7 @@ async function main(): Promise<void> {
   const text = { type: 'string' } as const;
   const { values } = parseArgs({
     options: {
+      times: text,
       tasks: text,
       methods: text,
       seeds: text,
@@ -54,27 +61,28 @@ async function main(): Promise<void> {
   });
   if (values.help) return console.log(USAGE);
   const { out = '.cache/evolution', tuning } = values;
-  const tasks = choose('task', TASKS, values.tasks);
-  const offered = tuning ? [...METHODS.slice(0, values.methods ? undefined : 1), ...ABLATIONS] : METHODS;
-  const methods = choose('method', offered, values.methods);
+  const times = values.times === undefined ? undefined : wholeNumber('times', values.times);
+  const tasks = choose('task', tasksFor(times), values.tasks);
+  const methods = choose('method', values.methods ? [...METHODS, ...UNSHARED] : METHODS, values.methods);
+  if (tasks.some(({ env }) => env.startsWith('gymnasium:'))) process.env.FINCH_PYTHON ??= pythonEnv('evolution');
   const first = tuning ? FIRST_TUNING_SEED : 1;
   const seeds = Array.from({ length: wholeNumber('seeds', values.seeds ?? '12') }, (_, i) => first + i);
   if (!tuning && seeds.includes(FIRST_TUNING_SEED)) throw new Error(`Seeds from ${FIRST_TUNING_SEED} are for tuning.`);
 
   const log = join(out, 'runs.jsonl');
   mkdirSync(dirname(log), { recursive: true });
-  const keyOf = ({ task, method, seed }: Run): string => `${task} ${method} ${seed}`;
+  const keyOf = (run: Run): string => [run.task, run.method, run.seed, run.times ?? []].flat().join(' ');
   const earlier = existsSync(log) ? readFileSync(log, 'utf8').split('\n').filter(Boolean) : [];
   const done = new Map(earlier.map((line): Result => JSON.parse(line)).map((result) => [keyOf(result), result]));
   const runs = seeds.flatMap((seed) =>
-    tasks.flatMap((task) => methods.map((method) => ({ task: task.id, method: method.id, seed }))),
+    tasks.flatMap((task) => methods.map((method) => ({ task: task.id, method: method.id, seed, times }))),
   );
   const queue = runs.filter((run) => !done.has(keyOf(run)));
   console.error(`${queue.length} runs to make; ${runs.length - queue.length} are taken from ${log}.`);
   const onResult = (result: Result): void => {
     done.set(keyOf(result), result);
     appendFileSync(log, `${JSON.stringify(result)}\n`);
-    console.error(`${keyOf(result)}: ${result.solved ? result.steps.toLocaleString('en-US') : 'not solved'}`);
+    console.error(`${keyOf(result)}: ${result.finalReturn.toFixed(1)} after ${result.steps.toLocaleString('en-US')}`);
   };
   await Promise.all(
     Array.from({ length: Math.min(availableParallelism(), queue.length) }, () => runWorker(queue, onResult)),
@@ -88,10 +96,12 @@ async function main(): Promise<void> {
       results: results.filter((result) => result.task === task.id && result.method === method.id),
     })),
   }));
-  const name = join(out, tuning ? 'tuning' : 'evolution');
+  const name = join(out, `${tuning ? 'tuning' : 'evolution'}${times ? `-${times}x` : ''}`);
   writeFileSync(`${name}.csv`, csv(groups));
-  writeFileSync(`${name}-steps.svg`, plotSteps(groups));
-  writeFileSync(`${name}-curves.svg`, plotCurves(groups));
+  if (times === undefined) {
+    writeFileSync(`${name}-steps.svg`, plotSteps(groups));
+    writeFileSync(`${name}-curves.svg`, plotCurves(groups));
+  }
   console.log(tables(groups));
 }
 

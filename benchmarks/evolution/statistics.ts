@@ -15,6 +15,13 @@ export function interquartileMean(values: readonly number[]): number {
   return middle.reduce((total, value) => total + value, 0) / middle.length;
 }
 
+/** The chance that a value of `ours` is above one of `theirs`. A tie counts as half. */
+export function chanceOfImprovement(ours: readonly number[], theirs: readonly number[]): number {
+  let wins = 0;
+  for (const one of ours) for (const other of theirs) wins += one > other ? 1 : one === other ? 0.5 : 0;
+  return wins / (ours.length * theirs.length);
+}
+
 /** A statistic of the seeds, with its 95% percentile bootstrap interval. */
 export function bootstrap<T>(samples: readonly T[], statistic: (samples: readonly T[]) => number): Estimate {
   const random = stream(0, 'bootstrap');

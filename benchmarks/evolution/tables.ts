@@ -1,7 +1,7 @@
 import { sum } from '#src/core/statistics.js';
 import { formatNumber, markdownTable } from '../report.js';
 import type { Method } from './methods.js';
-import { bootstrap, type Estimate, interquartileMean } from './statistics.js';
+import { bootstrap, chanceOfImprovement, type Estimate, interquartileMean } from './statistics.js';
 import type { Task } from './tasks.js';
 import type { Result } from './worker.js';
 
@@ -20,33 +20,85 @@ export function stepsOf(results: readonly Result[]): number {
   return interquartileMean(results.map(({ steps }) => steps));
 }
 
-function table({ task, rows }: Group): string {
+const returnOf = (results: readonly Result[]): number =>
+  interquartileMean(results.map(({ finalReturn }) => finalReturn));
+
+const scoringShare = (results: readonly Result[]): string =>
+  `${Math.round((100 * sum(results.map((result) => result.evaluationSteps))) / sum(results.map(({ steps }) => steps)))}%`;
+
+const secondsOf = (results: readonly Result[]): string =>
+  formatNumber(Number((sum(results.map(({ seconds }) => seconds)) / results.length).toFixed(1)));
+
+/** A statistic of two methods. A seed gives both the same first candidates, so seeds are resampled as pairs. */
+function paired(ours: Result[], theirs: Result[], statistic: (ours: Result[], theirs: Result[]) => number): Estimate {
+  const pick = (results: Result[], seeds: readonly number[]): Result[] => seeds.map((i) => results[i]);
+  return bootstrap([...ours.keys()], (seeds) => statistic(pick(ours, seeds), pick(theirs, seeds)));
+}
+
+function thresholdTable({ task, rows }: Group): string {
   const [first] = rows;
-  const lines = rows.map(({ method, results }) => {
-    // A seed gives both methods the same first candidates, so seeds are resampled as pairs.
-    const ratio = (seeds: readonly number[]): number =>
-      stepsOf(seeds.map((i) => results[i])) / stepsOf(seeds.map((i) => first.results[i]));
-    const evaluation = sum(results.map((result) => result.evaluationSteps)) / sum(results.map(({ steps }) => steps));
-    return [
-      method.label,
-      `${results.filter(({ solved }) => solved).length} of ${results.length}`,
-      formatEstimate(bootstrap(results, (sample) => stepsOf(sample) / 1000)),
-      method === first.method ? '' : formatEstimate(bootstrap([...results.keys()], ratio), '×'),
-      formatEstimate(bootstrap(results, (sample) => interquartileMean(sample.map(({ finalReturn }) => finalReturn)))),
-      `${Math.round(100 * evaluation)}%`,
-    ];
-  });
-  const header = ['Solved', 'Thousand steps', `Against ${first.method.label.toLowerCase()}`, 'Final return', 'Scoring'];
+  const lines = rows.map(({ method, results }) => [
+    method.label,
+    `${results.filter(({ solved }) => solved).length} of ${results.length}`,
+    formatEstimate(bootstrap(results, (sample) => stepsOf(sample) / 1000)),
+    method === first.method
+      ? ''
+      : formatEstimate(
+          paired(results, first.results, (a, b) => stepsOf(a) / stepsOf(b)),
+          '×',
+        ),
+    formatNumber(returnOf(results)).replace('-', '−'),
+    scoringShare(results),
+    secondsOf(results),
+  ]);
+  const against = `Against ${first.method.label.toLowerCase()}`;
+  const header = ['Solved', 'Thousand steps', against, 'Final return', 'Scoring', 'Seconds'];
   return markdownTable([`${task.algorithm.name} on ${task.env}`, ...header], lines);
 }
 
+/** One line for each task: the first method's return, and how far it is above each other method's. */
+function returnsTable(groups: readonly Group[]): string {
+  const [first, ...others] = groups[0].rows.map(({ method }) => method.label);
+  const lines = groups.map(({ task, rows: [ours, ...rest] }) => [
+    `${task.algorithm.name} on ${task.env}`,
+    task.budget / 1000,
+    formatEstimate(bootstrap(ours.results, returnOf)),
+    ...rest.map(({ results }) => formatEstimate(paired(ours.results, results, (a, b) => returnOf(a) - returnOf(b)))),
+    scoringShare(ours.results),
+    [ours, ...rest].map(({ results }) => secondsOf(results)).join(', '),
+  ]);
+  const leads = others.map((label) => `Lead over ${label.toLowerCase()}`);
+  return markdownTable(['Task', 'Thousand steps', `${first}'s return`, ...leads, 'Scoring', 'Seconds'], lines);
+}
+
+/** The chance that a run of the first method beats one of each other, as a mean over the tasks (Agarwal et al., 2021). */
+function pooledTable(groups: readonly Group[], scoreOf: (result: Result) => number): string {
+  const [first, ...others] = groups[0].rows;
+  const lines = others.map(({ method }, i) => {
+    const chance = (seeds: readonly number[]): number => {
+      const scores = (row: Group['rows'][number]): number[] => seeds.map((seed) => scoreOf(row.results[seed]));
+      return sum(groups.map(({ rows }) => chanceOfImprovement(scores(rows[0]), scores(rows[i + 1])))) / groups.length;
+    };
+    return [method.label, formatEstimate(bootstrap([...first.results.keys()], chance))];
+  });
+  return markdownTable(['Pooled, against', `Chance that ${first.method.label.toLowerCase()} wins`], lines);
+}
+
 export function tables(groups: readonly Group[]): string {
-  return groups.map(table).join('\n\n');
+  const parts =
+    groups[0].task.threshold === undefined
+      ? [returnsTable(groups), pooledTable(groups, ({ finalReturn }) => finalReturn)]
+      : [...groups.map(thresholdTable), pooledTable(groups, ({ steps }) => -steps)];
+  return parts.join('\n\n');
 }
 
 export function csv(groups: readonly Group[]): string {
   const columns = ['task', 'method', 'seed', 'solved', 'steps', 'evaluationSteps'] as const;
   const results = groups.flatMap(({ rows }) => rows.flatMap((row) => row.results));
-  const lines = results.map((result) => [...columns.map((name) => result[name]), result.finalReturn.toFixed(2)]);
-  return [[...columns, 'finalReturn'], ...lines].map((cells) => `${cells.join(',')}\n`).join('');
+  const lines = results.map((result) => [
+    ...columns.map((name) => result[name]),
+    result.finalReturn.toFixed(2),
+    result.seconds.toFixed(1),
+  ]);
+  return [[...columns, 'finalReturn', 'seconds'], ...lines].map((cells) => `${cells.join(',')}\n`).join('');
 }

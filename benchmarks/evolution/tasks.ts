@@ -6,19 +6,20 @@ export interface Task {
   id: string;
   algorithm: Algorithm;
   env: string;
-  /** Gymnasium's own `reward_threshold`. Pendulum has none, and −200 is the usual one. */
-  threshold: number;
+  /** Gymnasium's own `reward_threshold`. Pendulum has none, and −200 is the usual one. Without one, the budget is spent. */
+  threshold?: number;
   /** How long a search trains one candidate: about what the default hyperparameters need. */
   trialSteps: number;
   /** The total steps that a method may take, in training and in evaluation. */
   budget: number;
   hp: Hyperparameters;
-  search: Record<string, SearchRange>;
+  /** Wide ranges. Without them, the algorithm's own are searched. */
+  search?: Record<string, SearchRange>;
 }
 
 /**
- * The library's defaults: the training steps between two scores, and the environments, which play one episode each for
- * a score.
+ * The library's defaults with `maxSteps`: the training steps between two scores, and the environments, which play one
+ * episode each for a score.
  */
 export const INTERVAL = 10_000;
 export const NUM_ENVS = 8;
@@ -70,6 +71,25 @@ export const TASKS = [
     search: { ...OFF_POLICY, lrActor: LEARNING_RATE, lrCritic: LEARNING_RATE, explNoise: { min: 0.01, max: 1 } },
   }),
 ];
+
+const LONG_TASKS = [
+  task('breakout', PPO, { env: 'Breakout-v0', trialSteps: 500_000, hp: {} }),
+  task('snake', PPO, { env: 'Snake-v0', trialSteps: 500_000, hp: {} }),
+  task('lunar-lander', PPO, { env: 'gymnasium:LunarLander-v3', trialSteps: 300_000, hp: {} }),
+  task('bipedal-walker', PPO, { env: 'gymnasium:BipedalWalker-v3', trialSteps: 500_000, hp: {} }),
+];
+
+/**
+ * Without `times`, the tasks that have a threshold to reach from wide ranges. With it, every task, with the default
+ * ranges and a budget of that many trainings, all of which is spent.
+ */
+export function tasksFor(times: number | undefined): Task[] {
+  if (times === undefined) return TASKS;
+  return [...TASKS, ...LONG_TASKS].map(({ threshold: _threshold, search: _search, ...rest }) => ({
+    ...rest,
+    budget: times * rest.trialSteps,
+  }));
+}
 
 /** The task of the wall-time benchmark: the only one that the peers solve in about a minute. */
 export const TIMED_TASK = TASKS[1];

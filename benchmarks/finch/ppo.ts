@@ -1,4 +1,4 @@
-import { createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
+import { createPopulation, Mutations, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import type { POPULATION_SETTINGS, PPO_SETTINGS } from '../settings.js';
 import {
   evolutionOptions,
@@ -40,6 +40,20 @@ export async function ppoPopulation(settings: typeof POPULATION_SETTINGS & Popul
   }).map((member) => member.clone({ hp }));
   const options = evolutionOptions(settings);
   return stepsPerSecond(() => trainOnPolicy({ env, pop, ...options }));
+}
+
+/** Training steps per second of four members that share, with every default, and with worker start-up in the time. */
+export async function sharingPopulation(settings: {
+  totalSteps: number;
+  workers: number;
+  seed: number;
+}): Promise<number> {
+  const { totalSteps, workers, seed } = settings;
+  const env = await makeEnv('Snake-v0', { numEnvs: 8 });
+  const pop = createPopulation(PPO, { env, seed });
+  return stepsPerSecond(() =>
+    trainOnPolicy({ env, pop, totalSteps, workers, mutation: new Mutations(), verbose: false }),
+  );
 }
 
 /** Two populations on one worker each, which never wait for each other: the most that a second core can give here. */
