@@ -41,6 +41,11 @@ export function markdownTable(header: readonly string[], lines: readonly (string
   return [header, header.map(() => '---'), ...lines].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
+/** Empty where the peak is unknown, or where a row's operations can't be counted beforehand. */
+function shareOfPeak(gflops: number, { peak }: Machine): string {
+  return peak && gflops ? `${Math.round((100 * gflops) / peak)}%` : '';
+}
+
 /** The results as a Markdown table, followed by what they were measured on. */
 export function markdown(results: Result[], machine: Machine, rounds: number): string {
   const spread = ({ median, min, max }: Summary) =>
@@ -51,7 +56,7 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     row.cores,
     row.unit,
     spread(finch),
-    machine.peak ? `${Math.round((100 * gflopsPerCore(row, finch.median)) / machine.peak)}%` : '',
+    shareOfPeak(gflopsPerCore(row, finch.median), machine),
     row.peer.label,
     spread(peer),
     `${formatNumber(ratio)}×`,

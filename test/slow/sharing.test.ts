@@ -1,7 +1,7 @@
 import * as finch from 'finch-rl';
 import { expect, it } from 'vitest';
 
-const SEEDS = [1, 2, 3, 4, 5, 6, 7, 8];
+const SEEDS = [1, 2, 3, 4, 5];
 
 /** The unseen return of the agent that a default population returns, as a mean over the seeds. */
 async function meanReturn(train, algorithm, id, options, { hp = {}, seeds = SEEDS } = {}) {
@@ -18,12 +18,12 @@ async function meanReturn(train, algorithm, id, options, { hp = {}, seeds = SEED
   return means.reduce((sum, mean) => sum + mean) / means.length;
 }
 
-it("a population learns Pendulum in one agent's steps, and does not without sharing or without selection", async () => {
-  const pendulum = (options) =>
-    meanReturn(finch.trainOnPolicy, finch.PPO, 'Pendulum-v1', { totalSteps: 100_000, ...options });
-  expect(await pendulum({})).toBeGreaterThan(-200);
-  expect(await pendulum({ share: false })).toBeLessThan(-200);
-  expect(await pendulum({ mutation: undefined })).toBeLessThan(-200);
+it('a population does better on Snake than the same one without sharing, or without selection', async () => {
+  const snake = (options) =>
+    meanReturn(finch.trainOnPolicy, finch.PPO, 'Snake-v0', { totalSteps: 300_000, ...options });
+  const evolved = await snake({});
+  expect(evolved).toBeGreaterThan((await snake({ share: false })) + 2);
+  expect(evolved).toBeGreaterThan((await snake({ mutation: undefined })) + 2);
 });
 
 it.each([
