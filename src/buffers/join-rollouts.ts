@@ -1,3 +1,4 @@
+import { sum } from '../core/statistics.js';
 import type { Rollout } from './rollout.js';
 
 /**
@@ -5,7 +6,7 @@ import type { Rollout } from './rollout.js';
  * which go side by side. The rounds follow each other in time.
  */
 export function joinRollouts(rounds: readonly (readonly Rollout[])[]): Rollout {
-  const numEnvs = rounds[0].reduce((total, part) => total + part.numEnvs, 0);
+  const numEnvs = sum(rounds[0].map((part) => part.numEnvs));
   // Where each part's first row goes. Its later steps follow at intervals of `numEnvs` rows.
   const placed: { part: Rollout; start: number }[] = [];
   let rows = 0;

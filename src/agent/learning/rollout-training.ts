@@ -1,6 +1,7 @@
 // One member's on-policy training for a generation: alone, or in rounds with the other members of its group.
 import { joinRollouts } from '../../buffers/join-rollouts.js';
 import type { Rollout } from '../../buffers/rollout.js';
+import { sum } from '../../core/statistics.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
 import { clampToRange, type Hyperparameters } from '../algorithm/hyperparameters.js';
@@ -78,7 +79,7 @@ export async function trainInGroup(
   exchange: Exchange,
 ): Promise<undefined> {
   const { learner } = training.agent;
-  const rows = groupSize * rounds.reduce((total, steps) => total + steps, 0);
+  const rows = groupSize * sum(rounds);
   const updates = Math.min(rounds.length, updatesIn(rows, learner.numericHp('learnStep')));
   const samplers = Array.from({ length: groupSize }, () => new ImportanceSampler(learner));
   let pending: (Rollout | undefined)[][] = [];

@@ -8,7 +8,7 @@ const RESERVE_SHARE = 0.03;
 /** The least steps that a group gathers in a generation. Generations then grow with the steps so far. */
 const GROUP_STEPS = 8192;
 const GROWTH = 0.1;
-/** By default a run has at least this many generations, or where scoring is costly the second number. */
+/** Generations grow to at most 1/30 of the budget. Long episodes or a costly scoring may lengthen them to 1/8. */
 const [USUAL_GENERATIONS, MIN_GENERATIONS] = [30, 8];
 /** A scoring whose size the user fixed takes about this share of a generation, unless `evoSteps` is given too. */
 const FIXED_SCORING_SHARE = 0.2;
@@ -60,7 +60,7 @@ export class StepBudget {
     return step + Math.max(0, Math.round(training / this.settings.members));
   }
 
-  /** Each member's steps in the generation that starts at `step`. The last one takes what would be too little for two. */
+  /** Each member's steps in the generation that starts at `step`. If too few are left for two, it takes them all. */
   generationSteps(run: History, step: number): number {
     const { members, numEnvs, evoSteps = this.defaultSteps(run, step) } = this.settings;
     const left = this.left(run, step);

@@ -1,6 +1,7 @@
 import type { Exchange } from '../../agent/learning/rollout-training.js';
 import type { MemberState } from '../../agent/member/state.js';
 import type { Rollout } from '../../buffers/rollout.js';
+import { sum } from '../../core/statistics.js';
 import { messageOf } from '../../core/text.js';
 import { Barrier } from '../../executors/barrier.js';
 import { connect } from '../../executors/calls.js';
@@ -55,7 +56,7 @@ export async function trainGroup(
         },
       );
     } catch (cause) {
-      const steps = rounds.slice(0, round).reduce((total, more) => total + more, 0);
+      const steps = sum(rounds.slice(0, round));
       failure ??= new MemberFailure({ slot, id: state.id, steps }, cause);
       barrier.fail(cause);
       return undefined;

@@ -1,4 +1,5 @@
-// Scoring within a budget. Training episodes cost nothing, and further ones go to the members that may be the best.
+// Scoring within a budget, by racing: members play the same seeds in batches, and those that fall clearly behind stop
+// playing. Training episodes count too, and cost nothing.
 import type { TrainingEpisodes } from '../../agent/collecting/open-episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { argMax, mean, standardError, sum } from '../../core/statistics.js';
@@ -10,7 +11,7 @@ import { BUDGET_TOLERANCE } from '../loop/stopping.js';
 import type { StepBudget } from './budget.js';
 import type { EpisodeScorer, Samples } from './scorer.js';
 
-/** A race ends once its rivals have this many scores, but for the last of the run. */
+/** A race ends once each rival has this many scores. The run's last race has no such limit. */
 const MAX_SAMPLES = 8;
 /** What a training episode counts for, beside a scoring episode. It explores, and comes from an older policy. */
 const TRAINING_WEIGHT = 0.5;
@@ -46,11 +47,11 @@ function boundOf(returns: readonly number[], side: -1 | 1, least = 4): number {
 }
 
 /** Whether a member's training returns are so far below another's that no scoring would make it the best. */
-function isOutclassed({ training }: Rival, members: readonly Rival[]): boolean {
+function isClearlyWorse({ training }: Rival, members: readonly Rival[]): boolean {
   return members.some((other) => boundOf(other.training, -1) > boundOf(training, 1));
 }
 
-/** Whether the elite took its title in the last generation without fresh episodes, so that its fitness is biased upwards. */
+/** Whether the elite was chosen in the last generation without fresh episodes, so that its fitness is biased upwards. */
 function isUnconfirmed({ history }: RunState): boolean {
   const last = history.at(-1);
   return Boolean(last?.members.some(({ id, fitness }) => id === last.eliteId && fitness === last.eliteFitness));
@@ -72,7 +73,7 @@ function trainingOffset({ history }: RunState, members: readonly Rival[], scale:
 }
 
 export class RacingScorer implements Scorer<MemberState> {
-  /** The scores that the best entrant got in the generation under way. */
+  /** How many scores the best entrant has in the current generation. */
   private samples = 0;
   private episodeLength = 0;
 
@@ -103,7 +104,7 @@ export class RacingScorer implements Scorer<MemberState> {
     this.episodeLength =
       Math.max(run.history.length > 0 ? this.budget.episodeLength(run) : 0, ...lengths) ||
       this.budget.episodeLength(run);
-    const rivals = members.filter((member) => isLast || !isOutclassed(member, members));
+    const rivals = members.filter((member) => isLast || !isClearlyWorse(member, members));
     const mustPlay = members.some(({ training }) => training.length === 0);
     const isEliteDue = isLast || isUnconfirmed(run) || run.history.length % ELITE_INTERVAL === 0;
     await this.race(jobs, run, elite && isEliteDue ? [...rivals, elite] : rivals, step, mustPlay);
@@ -120,9 +121,9 @@ export class RacingScorer implements Scorer<MemberState> {
         : trainingOffset(run, members, trainingScale);
     const fitnessOf = (rival: Rival): number => {
       const { scores, training } = rival;
-      const standing = run.elite?.fitness as number;
+      const previous = run.elite?.fitness as number;
       // An elite must not come to meet the target by a lucky race.
-      if (rival === elite) return scores.length === 0 ? standing : Math.min(raced(rival), isLast ? Infinity : standing);
+      if (rival === elite) return scores.length === 0 ? previous : Math.min(raced(rival), isLast ? Infinity : previous);
       if (scores.length === 0) return mean(training) + offset;
       const weight = isLast ? 0 : TRAINING_WEIGHT * training.length;
       return weight === 0
@@ -139,8 +140,8 @@ export class RacingScorer implements Scorer<MemberState> {
   }
 
   /**
-   * While each generation brings a better member, the elite changes without further episodes. An elite that has kept its
-   * title gives way only to a member that does better on fresh ones.
+   * While each generation brings a better member, the elite changes without further episodes. An older elite is
+   * replaced only by a member that does better on fresh episodes, or whose training returns are clearly higher.
    */
   async confirm(
     jobs: Dispatcher,
@@ -150,15 +151,15 @@ export class RacingScorer implements Scorer<MemberState> {
     fitness: number,
   ): Promise<number> {
     if (this.budget.isLast(run, step)) return fitness;
-    const isDue = fitness >= this.target;
-    if (!isDue && (!run.elite || (this.samples > 0 && isUnconfirmed(run)))) return fitness;
-    if (!isDue && this.samples === 0) return Math.min(fitness, boundOf(this.trainingOf(best), -1, 2));
+    const meetsTarget = fitness >= this.target;
+    if (!meetsTarget && (!run.elite || (this.samples > 0 && isUnconfirmed(run)))) return fitness;
+    if (!meetsTarget && this.samples === 0) return Math.min(fitness, boundOf(this.trainingOf(best), -1, 2));
     const { unit } = this.player;
     const fresh: Samples = { scores: [], episodes: [] };
     const spare = this.budget.left(run, step) - this.budget.reserve(run) - jobs.scoringSteps;
     const canAfford = (count: number): boolean => (fresh.episodes.length + count * unit) * this.episodeLength <= spare;
     const batch = Math.ceil(TARGET_TEST.batch / unit);
-    for (let count = isDue ? batch : Math.max(2, this.samples); canAfford(count); count = batch) {
+    for (let count = meetsTarget ? batch : Math.max(2, this.samples); canAfford(count); count = batch) {
       await this.player.sample(
         jobs,
         run,
@@ -181,7 +182,7 @@ export class RacingScorer implements Scorer<MemberState> {
     return trainingScale ? returns.slice(Math.floor(returns.length / 2)).map((value) => trainingScale * value) : [];
   }
 
-  /** Plays heats on common seeds, each with the rivals that are still in contention, while the allowance lasts. */
+  /** Plays batches of common seeds, each with the rivals that may still be the best, while the allowance lasts. */
   private async race(
     jobs: Dispatcher,
     run: RunState,
