@@ -6,7 +6,7 @@ import { count, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
 import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters, resample } from './mutators.js';
 import { flatFor, RESTART, stalledFor } from './stall.js';
-import { type EvolutionContext, isElite, nextId } from './strategy.js';
+import { type EvolutionContext, type GenerationRecord, isElite, nextId } from './strategy.js';
 
 /**
  * The first six options are weights: each member draws one kind of mutation, with a probability in proportion to them.
@@ -26,7 +26,7 @@ export interface MutationOptions {
   hyperparameters?: number;
   /** Move all the searched hyperparameters, and draw some afresh. Default 0.8, or 0 if `hyperparameters` is given. */
   resample?: number;
-  /** The chance that a `resample` draws a hyperparameter afresh. Default 0.25. */
+  /** The chance that a `resample` draws a hyperparameter afresh. Default 0.25, and more at first where members share. */
   resampleRate?: number;
   /**
    * The standard deviation by which a `resample` moves the other hyperparameters, as a share of each range. Default
@@ -48,6 +48,8 @@ export interface MutationOptions {
 
 const NETWORK_KINDS = ['architecture', 'parameters', 'activation'] as const;
 const KINDS = ['none', ...NETWORK_KINDS, 'hyperparameters', 'resample'] as const;
+/** Where members share, `resampleRate` starts this many times as high, and falls to its value by this generation. */
+const EARLY_GENERATIONS = 4;
 const LLM_DEFAULTS = { none: 0.4, hyperparameters: 0.6 };
 
 const weight = z.number().min(0);
@@ -79,7 +81,7 @@ const optionsSchema = z
 export class Mutations {
   readonly options: Readonly<Required<MutationOptions>>;
   private readonly given: MutationOptions;
-  private countStall = stalledFor;
+  private isSharing = false;
   private calls = 0;
 
   constructor(options: MutationOptions = {}) {
@@ -93,7 +95,7 @@ export class Mutations {
     const { architecture = 0, parameters = 0 } = this.given;
     const hasOthers = KINDS.some((kind) => kind !== 'architecture' && kind !== 'parameters' && this.options[kind] > 0);
     const mutations = new Mutations(hasOthers ? { ...this.given, architecture, parameters } : this.given);
-    mutations.countStall = flatFor;
+    mutations.isSharing = true;
     return mutations;
   }
 
@@ -127,20 +129,20 @@ export class Mutations {
   mutate<A extends Member<unknown>>(population: readonly A[], context?: EvolutionContext): A[] {
     parseOptions('mutate', z.object({ population: populationSchema }), { population });
     const random = context?.random ?? stream(population[0].state.seed, 'mutate', nextId(population), this.calls++);
-    const stalled = this.countStall(context?.history ?? []);
     return population.map((agent, slot) => {
       const copy = agent.copy(agent.state);
       const { state } = copy;
       const isSkipped = agent.skipsMutation || (isElite(agent, slot) && !this.options.mutateElite);
-      state.mutation = (isSkipped ? undefined : this.apply(copy, stalled, random)) ?? 'none';
+      state.mutation = (isSkipped ? undefined : this.apply(copy, context?.history ?? [], random)) ?? 'none';
       // An agent is bound to the architecture and hyperparameters that it was constructed with, so construct a new one.
       return agent.copy(state);
     });
   }
 
-  private apply(member: Member<unknown>, stalled: number, random: Random): string | undefined {
+  private apply(member: Member<unknown>, history: readonly GenerationRecord[], random: Random): string | undefined {
     const options = this.optionsFor(member);
-    if (stalled >= options.patience && resample(member, 1, 0, random)) return RESTART;
+    const stalled = this.isSharing ? flatFor(history) : stalledFor(history);
+    if (stalled >= options.patience && resample(member, { rate: 1 }, random)) return RESTART;
     const state = member.state as MemberState;
     let draw = random.uniform(
       0,
@@ -159,8 +161,12 @@ export class Mutations {
         return mutateActivation(state, random);
       case 'hyperparameters':
         return mutateHyperparameter(member, random);
-      case 'resample':
-        return resample(member, options.resampleRate, options.resampleSd, random);
+      case 'resample': {
+        // The first values are drawn blindly and have been scored once, so early copies keep few of them.
+        const rate =
+          options.resampleRate * (this.isSharing ? Math.max(1, EARLY_GENERATIONS / (history.length || 1)) : 1);
+        return resample(member, { rate, sd: options.resampleSd, nearDefaults: this.isSharing }, random);
+      }
       default:
         return undefined;
     }

@@ -6,13 +6,17 @@ import { type Activation, offsetsOf } from '../nn/mlp.js';
 import type { NetworkState } from '../nn/network.js';
 import { addLayer, removeLayer, resizeLayer } from '../nn/resize.js';
 import { mutateEncoders } from './encoder-mutators.js';
-import { dimensionsOf, reflect } from './search-space.js';
+import { type Dimension, dimensionsOf, reflect } from './search-space.js';
 
 // Each function changes a member in place and returns the mutation's name, or undefined if the limits allow no change.
 
 const WIDTH_STEPS = [16, 32];
 const ACTIVATIONS: readonly Activation[] = ['tanh', 'relu', 'elu', 'gelu'];
 const PERTURBED_SHARE = 0.1;
+/** The share of fresh values that are drawn near the default, where they may be. */
+const NEAR_DEFAULT_SHARE = 0.9;
+/** Around a default, the deviation is a factor of 2, or at most this share of the range. */
+const MAX_DEVIATION = 0.25;
 
 /** The networks with hidden layers. They all get the same changes, so they keep one shape. */
 function networksWithHiddenLayers(state: MemberState): [string, NetworkState][] {
@@ -96,16 +100,33 @@ export function mutateHyperparameter(member: Member<unknown>, random: Random): s
   return name;
 }
 
+/** Usually a value from the algorithm's own range or, if it has none, around its default. Otherwise undefined. */
+function sampleNearDefault(
+  { entry, range, doubling = 1, toUnit, fromUnit }: Dimension,
+  random: Random,
+): number | undefined {
+  if (entry.default < range.min || entry.default > range.max || random.uniform() >= NEAR_DEFAULT_SHARE)
+    return undefined;
+  if (entry.search) return fromUnit(random.uniform(toUnit(entry.search.min), toUnit(entry.search.max)));
+  return fromUnit(reflect(toUnit(entry.default) + Math.min(doubling, MAX_DEVIATION) * random.normal()));
+}
+
 /**
  * Resamples each searched hyperparameter with probability `rate`. The others take a Gaussian step of `sd` of their
- * range.
+ * range. With `nearDefaults`, most fresh values lie around the algorithm's default, if that is in the range.
  */
-export function resample(member: Member<unknown>, rate: number, sd: number, random: Random): string | undefined {
+export function resample(
+  member: Member<unknown>,
+  { rate, sd = 0, nearDefaults = false }: { rate: number; sd?: number; nearDefaults?: boolean },
+  random: Random,
+): string | undefined {
   const dimensions = dimensionsOf(member);
   const { hp } = member.state;
-  for (const { name, entry, range, toUnit, fromUnit } of dimensions) {
+  for (const dimension of dimensions) {
+    const { name, entry, range, toUnit, fromUnit } = dimension;
     const value = hp[name] as number;
-    if (random.uniform() < rate) hp[name] = sampleValue(entry, range, random);
+    if (random.uniform() < rate)
+      hp[name] = (nearDefaults ? sampleNearDefault(dimension, random) : undefined) ?? sampleValue(entry, range, random);
     else if (range.shrinkFactor ?? range.growFactor) hp[name] = mutateValue(entry, range, value, random);
     else if (sd > 0) hp[name] = fromUnit(reflect(toUnit(value) + sd * random.normal()));
   }

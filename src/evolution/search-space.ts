@@ -8,17 +8,24 @@ export interface Dimension {
   name: string;
   entry: NumberHyperparameter;
   range: SearchRange;
+  /** The share of the range that a factor of 2 spans, where the scale is logarithmic. */
+  doubling: number | undefined;
   toUnit(value: number): number;
   fromUnit(position: number): number;
 }
 
 type Scale = readonly [forward: (value: number) => number, back: (value: number) => number];
 
-function scaleOf({ scale }: NumberHyperparameter, { min, max, choices }: SearchRange): Scale {
+function isLogarithmic({ scale }: NumberHyperparameter, { min, max, choices }: SearchRange): boolean {
+  return !choices && ((scale === 'log' && min > 0) || (scale === 'discount' && max < 1));
+}
+
+function scaleOf(entry: NumberHyperparameter, range: SearchRange): Scale {
+  const { choices } = range;
   if (choices) return [(value) => choices.indexOf(value), (index) => choices[Math.round(index)]];
-  if (scale === 'log' && min > 0) return [Math.log, Math.exp];
-  if (scale === 'discount' && max < 1) return [(value) => -Math.log(1 - value), (value) => 1 - Math.exp(-value)];
-  return [(value) => value, (value) => value];
+  if (!isLogarithmic(entry, range)) return [(value) => value, (value) => value];
+  if (entry.scale === 'log') return [Math.log, Math.exp];
+  return [(value) => -Math.log(1 - value), (value) => 1 - Math.exp(-value)];
 }
 
 /** A member's searched hyperparameters, leaving out any whose range is a single value. */
@@ -32,6 +39,7 @@ export function dimensionsOf({ state, algorithm }: Member<unknown>): Dimension[]
       name,
       entry,
       range,
+      doubling: isLogarithmic(entry, range) ? Math.LN2 / (high - low) : undefined,
       toUnit: (value) => (forward(clampToRange(value, range)) - low) / (high - low),
       fromUnit(position) {
         const value = back(low + position * (high - low));

@@ -28,17 +28,26 @@ export function stalledFor(history: readonly GenerationRecord[]): number {
 /** The best fitness is flat while it stays within this share of the span of all fitnesses. */
 const FLAT = 0.01;
 
-/**
- * How many generations have passed in which the best fitness neither rose nor fell. Where generations are short and
- * their scores noisy, a missed record is common, and only this is a sign that the search is stuck.
- */
-export function flatFor(history: readonly GenerationRecord[]): number {
-  const fitnesses = history.map(({ members }) => members.map(({ fitness }) => fitness).filter(Number.isFinite));
-  const bests = fitnesses.map((values) => Math.max(...values));
-  const worst = Math.min(...fitnesses.map((values) => Math.min(...values)));
+/** For how many generations the best of each generation's values has stayed level. */
+function levelFor(generations: readonly number[][]): number {
+  const finite = generations.map((values) => values.filter(Number.isFinite));
+  const bests = finite.map((values) => Math.max(...values));
+  const worst = Math.min(...finite.map((values) => Math.min(...values)));
   const margin = FLAT * (Math.max(...bests) - worst);
   const last = bests[bests.length - 1];
   return Math.max(0, bests.length - 2 - bests.findLastIndex((best) => Math.abs(best - last) > margin));
+}
+
+/**
+ * How many generations have passed in which the best fitness neither rose nor fell. Where generations are short and
+ * their scores noisy, a missed record is common, and only this is a sign that the search is stuck. An estimated fitness
+ * can repeat the last measured one, so after a generation without scoring episodes the training returns must be flat too.
+ */
+export function flatFor(history: readonly GenerationRecord[]): number {
+  const flat = levelFor(history.map(({ members }) => members.map(({ fitness }) => fitness)));
+  const isEstimated = history.at(-1)?.members.every(({ metrics }) => metrics.evalEpisodes === 0);
+  if (!isEstimated) return flat;
+  return Math.min(flat, levelFor(history.map(({ members }) => members.map(({ metrics }) => metrics.trainReturn))));
 }
 
 /** Whether members were restarted within the last `generations`, and none has made progress since. */

@@ -7,6 +7,7 @@ import {
   PB2Mutations,
   PPO,
   Random,
+  TournamentSelection,
 } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { eliteSchedule, ScheduledMutations } from '#src/evolution/scheduled.js';
@@ -16,7 +17,7 @@ import { SMALL, scratch } from '../support/helpers.js';
 const env = await makeEnv('CartPole-v1');
 const popOf = (more) => createPopulation(PPO, { env, seed: 1, net: SMALL.net, ...more });
 const historyOf = (...generations) =>
-  generations.map((fitnesses) => ({ members: fitnesses.map((fitness) => ({ fitness })) }));
+  generations.map((fitnesses) => ({ members: fitnesses.map((fitness) => ({ fitness, metrics: {} })) }));
 
 describe('a list of choices', () => {
   const search = { batchSize: [128, 32, 48] };
@@ -50,6 +51,43 @@ it('the best fitness is flat only while it neither rises nor falls', () => {
   expect(flatFor(historyOf([-200, -200], [-200, -Infinity], [-200, -200]))).toBe(2);
   expect(flatFor(historyOf([0, 50], [100, 20], [90, 30], [80, 95]))).toBe(0);
   expect(flatFor(historyOf([0, 50], [100, 20], [99.5, 30], [10, 100]))).toBe(2);
+});
+
+it('an estimated fitness that repeats is flat only if the training returns are too', () => {
+  const history = (...returns) =>
+    returns.map((trainReturn) => ({ members: [{ fitness: -5, metrics: { evalEpisodes: 0, trainReturn } }] }));
+  expect(flatFor(history(-900, -500, -300))).toBe(0);
+  expect(flatFor(history(-300, -300, -300))).toBe(2);
+});
+
+describe('members that share', () => {
+  const context = (generations) => ({ history: historyOf(...new Array(generations).fill([])), random: new Random(1) });
+  const actorOf = (agent) => agent.state.networks.actor.weights;
+
+  it('take the mean weights of their relatives, by rank, and nothing from strangers', () => {
+    const [first, stranger] = popOf({ size: 2 });
+    const scaled = (factor) => first.clone({ weights: { actor: actorOf(first).map((weight) => factor * weight) } });
+    const pop = [scaled(1), stranger, scaled(4), scaled(2)];
+    for (const [id, agent] of pop.entries()) agent.state.id = id;
+    const [best, second] = new TournamentSelection().forSharing().select(pop, [1, 8, 9, 5], context(1));
+    const factor = (3 * 4 + 2 * 2 + 1 * 1) / 6;
+    expect(Math.max(...actorOf(best).map((weight, i) => Math.abs(weight - factor * actorOf(first)[i])))).toBeLessThan(
+      1e-5,
+    );
+    expect(actorOf(second)).toEqual(actorOf(stranger));
+    expect(actorOf(pop[0])).toEqual(actorOf(first));
+    expect(actorOf(new TournamentSelection().select(pop, [1, 8, 9, 5])[0])).toEqual(actorOf(pop[2]));
+  });
+
+  it('draw most fresh values near the default, and all of them after the first generation', () => {
+    const pop = popOf({ size: 200, search: { lr: { min: 1e-6, max: 1 } } });
+    const nearDefault = (mutations, generations) =>
+      mutations.mutate(pop, context(generations)).filter(({ hp }) => hp.lr > 2e-4 && hp.lr < 3e-3).length;
+    const options = { resample: 1, hyperparameters: 0, patience: Infinity };
+    expect(nearDefault(new Mutations(options).forSharing(), 1)).toBeGreaterThan(160);
+    expect(nearDefault(new Mutations(options).forSharing(), 9)).toBeLessThan(100);
+    expect(nearDefault(new Mutations({ ...options, resampleRate: 1 }), 1)).toBeLessThan(60);
+  });
 });
 
 it('multi-frequency selection counts selections, not scorings', () => {

@@ -94,17 +94,19 @@ describe('a stalled search', () => {
     });
 
   it('restarts all but the elite, and holds the population for the grace', () => {
-    expect(story({}, () => 0).join(' ')).toBe('- - - restart held held restart held held');
-    expect(story({ grace: 0 }, () => 0).slice(3)).toEqual(Array(6).fill('restart'));
+    expect(story({ grace: 2 }, () => 0).join(' ')).toBe('- - - restart held held restart held held');
+    expect(story({}, () => 0).slice(3)).toEqual(Array(6).fill('restart'));
   });
 
   it('selects again as soon as a member makes progress', () => {
-    expect(story({}, (_, generation) => Number(generation >= 4)).join(' ')).toBe('- - - restart held - - restart held');
+    expect(story({ grace: 2 }, (_, generation) => Number(generation >= 4)).join(' ')).toBe(
+      '- - - restart held - - restart held',
+    );
   });
 
   it('keeps the best in slot 0 during the grace', () => {
     const score = ({ id }, generation) => (generation === 0 ? 100 : id);
-    const history = evolve(population(3), new TournamentSelection(), new Mutations(), 5, score);
+    const history = evolve(population(3), new TournamentSelection({ grace: 2 }), new Mutations(), 5, score);
     const ids = history[3].members.map(({ id }) => id);
     expect(history[4].members.map(({ id }) => id)).toEqual([ids[2], ids[1], ids[0]]);
   });

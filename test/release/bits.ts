@@ -31,7 +31,8 @@ const CLI_FILES = {
 algorithm: { name: PPO, learn_step: 64, batch_size: 32, update_epochs: 2 }
 environment: { name: CartPole-v1, num_envs: 4 }
 network: { hidden: [16, 16] }
-mutation: { rl_hp_selection: { learn_step: { min: 32, max: 128 }, batch_size: { min: 16, max: 64 } } }
+mutation: { rl_hp_selection: { batch_size: { min: 16, max: 64 } } }
+selection_strategy: { grace: 2 }
 training: { pop_size: 3, max_steps: 384, evo_steps: 128, eval_steps: 100, seed: 1, workers: 0 }
 `,
   'short-grpo.yaml': `
@@ -39,6 +40,7 @@ algorithm: { name: GRPO, lr: 0.1, group_size: 4, max_new_tokens: 3 }
 environment: { name: arithmetic, batch_size: 2, reward: ./reward.mjs }
 network: { model: ./tiny-model }
 mutation: { rl_hp_selection: { lr: { min: 0.05, max: 0.5 } } }
+selection_strategy: { grace: 2 }
 training: { pop_size: 2, iterations: 4, evo_steps: 2, eval_rows: 4, seed: 1, workers: 0 }
 `,
   'reward.mjs':
@@ -54,7 +56,7 @@ algorithm: { name: LLMREINFORCE, group_size: 3, max_new_tokens: 3 }
 data: { train_batch_size: 2 }
 rollout: { max_turns: 2 }
 training: { max_steps: 4 }
-evolution: { evo_steps: 2 }
+evolution: { evo_steps: 2, tournament: { grace: 2 } }
 tracking: { trajectories: runs/cli-agent/trajectories.jsonl }
 seed: 1
 workers: 0

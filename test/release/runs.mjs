@@ -5,17 +5,20 @@ import * as finch from 'finch-rl';
 
 const { createPopulation, makeEnv, Mutations, TournamentSelection } = finch;
 
+/** The release's default, which is no longer the default. */
+const GRACE = { grace: 2 };
 const NET = { hidden: [16, 16] };
 const PPO_HP = { learnStep: 64, batchSize: 32, updateEpochs: 2 };
 const REPLAY_HP = { batchSize: 16, learnStep: 8 };
-const PPO_SEARCH = { learnStep: { min: 32, max: 128 }, batchSize: { min: 16, max: 64 } };
+/** `learnStep` divides every generation here, since the release would otherwise end one with a short rollout. */
+const PPO_SEARCH = { batchSize: { min: 16, max: 64 } };
 const LORA = { rank: 2, targetModules: 'all-linear' };
 /** The rates are high so that a few updates change what the model says, and members differ in fitness. */
 const LLM_SEARCH = { lr: { min: 0.05, max: 0.5 } };
 
 /** Every kind of mutation is likely, so that a few generations meet most of them. */
 const evolution = () => ({
-  tournament: new TournamentSelection({ window: 2 }),
+  tournament: new TournamentSelection({ ...GRACE, window: 2 }),
   mutation: new Mutations({
     none: 0,
     architecture: 1,
@@ -26,7 +29,7 @@ const evolution = () => ({
   }),
 });
 
-const defaultEvolution = () => ({ tournament: new TournamentSelection(), mutation: new Mutations() });
+const defaultEvolution = () => ({ tournament: new TournamentSelection(GRACE), mutation: new Mutations() });
 
 /** Trains on episodes. `members` goes to `createPopulation`, and `options` to `train`. */
 async function episodes(train, algorithm, envName, members, options) {
@@ -73,7 +76,15 @@ async function finetune(train, algorithm, env, hp, options) {
     lora: LORA,
   });
   const mutation = new Mutations({ none: 0 });
-  return train({ pop, env, maxSteps: 4, evoSteps: 2, tournament: new TournamentSelection(), mutation, ...options });
+  return train({
+    pop,
+    env,
+    maxSteps: 4,
+    evoSteps: 2,
+    tournament: new TournamentSelection(GRACE),
+    mutation,
+    ...options,
+  });
 }
 
 /** An episode has two or three turns, by its task, and each turn earns a reward. */
@@ -93,7 +104,7 @@ function agentTrainer({ runDir, loggers }) {
     algorithm: { name: 'GRPO', lr: 0.1, groupSize: 3, maxNewTokens: 3 },
     data: { trainBatchSize: 2 },
     training: { maxSteps: 4 },
-    evolution: { evoSteps: 2 },
+    evolution: { evoSteps: 2, tournament: GRACE },
     validation: { rows: 3, samples: 2, temperature: 1, passReward: 2 },
     tracking: { verbose: false, logCsv: true, report: false, trajectories: `${runDir}/trajectories.jsonl` },
     seed: 1,

@@ -46,7 +46,7 @@ describe('the generation loop', () => {
     expect(pop.map((agent) => agent.steps)).toEqual([0, 0, 0, 0]);
   });
 
-  it('gives members equal budgets whatever their rollout length, and learns from the short last one', async () => {
+  it('gives members equal budgets whatever their rollout length, in rollouts of even length', async () => {
     const rollouts = [];
     const collectRolloutsFn = (agent, env, steps) => {
       rollouts.push([agent.id, steps]);
@@ -59,7 +59,7 @@ describe('the generation loop', () => {
     });
     expect(result).toMatchObject({ steps: 1500, stopReason: 'maxSteps' });
     expect(result.population.map((agent) => agent.steps)).toEqual([500, 500, 500]);
-    expect(rollouts.filter(([id]) => id === 0).map(([, steps]) => steps)).toEqual([128, 72, 128, 72, 100]);
+    expect(rollouts.filter(([id]) => id === 0).map(([, steps]) => steps)).toEqual([100, 100, 100, 100, 100]);
   });
 
   it('advances when evoSteps is below numEnvs', async () => {
@@ -139,7 +139,7 @@ describe('the generation loop', () => {
 
   it('refuses a rollout longer than it asked for', async () => {
     const collectRolloutsFn = (agent, env) => collectRollouts(agent, env, 1000);
-    await expect(run({ collectRolloutsFn })).rejects.toThrow(/asked for 128 steps, but returned 1000/);
+    await expect(run({ collectRolloutsFn })).rejects.toThrow(/asked for 100 steps, but returned 1000/);
   });
 
   it('follows the seed option', async () => {

@@ -235,11 +235,7 @@ describe('with a budget, an on-policy member', () => {
       return collectRollouts(...args);
     };
     await cartPole.reset({ seed: 1 });
-    await trainOnRollouts(
-      { agent, env: cartPole, collector, steersLearningRate: true, means: new Means() },
-      budget,
-      true,
-    );
+    await trainOnRollouts({ agent, env: cartPole, collector, steersLearningRate: true, means: new Means() }, budget);
     return { lengths, lr: agent.hp.lr };
   }
 
@@ -254,6 +250,7 @@ describe('with a budget, an on-policy member', () => {
     expect((await train({ lr: 0.5, updateEpochs: 10 }, search)).lr).toBeCloseTo(0.2);
     expect((await train({ lr: 1e-6 }, search)).lr).toBe(2e-6);
     expect((await train({ lr: 1e-6 }, { lr: { min: 1e-6, max: 1.5e-6 } })).lr).toBe(1.5e-6);
+    expect((await train({ lr: 0.003, updateEpochs: 1, batchSize: 128 }, search)).lr).toBe(0.004);
     expect((await train({ lr: 1e-6 }, false)).lr).toBe(1e-6);
   });
 });

@@ -4,7 +4,7 @@ import type { Rollout } from '../../buffers/rollout.js';
 import { sum } from '../../core/statistics.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
-import { clampToRange, type Hyperparameters } from '../algorithm/hyperparameters.js';
+import { clampToRange, type Hyperparameters, type NumberHyperparameter } from '../algorithm/hyperparameters.js';
 import type { CollectRollouts } from '../collecting/rollouts.js';
 import { ImportanceSampler, withUnitWeights } from './importance.js';
 import type { Learner } from './learner.js';
@@ -25,13 +25,20 @@ export type Exchange = (rollout: Rollout | undefined) => Promise<(Rollout | unde
 
 /** When an update's mean KL divergence is above `high` or below `low`, the learning rate is multiplied by that factor. */
 const KL_STEERING = { high: 0.08, down: 0.4, low: 0.0025, up: 2 };
+/**
+ * Steering raises the rate to at most this many times its default. A saturated policy has a small KL divergence however
+ * far its weights move, and a higher rate only saturates it further.
+ */
+const MAX_RAISE = 4;
 
 /** Only a learning rate that is searched is steered, and it stays in its range. */
 function steerLearningRate(learner: Learner, kl: number | undefined): void {
   const range = learner.state.search.lr;
   if (!range || kl === undefined) return;
   const factor = kl > KL_STEERING.high ? KL_STEERING.down : kl < KL_STEERING.low ? KL_STEERING.up : 1;
-  learner.setNumericHp('lr', clampToRange(factor * learner.numericHp('lr'), range));
+  const lr = learner.numericHp('lr');
+  const ceiling = Math.max(lr, MAX_RAISE * (learner.definition.hyperparameters.lr as NumberHyperparameter).default);
+  learner.setNumericHp('lr', clampToRange(Math.min(factor * lr, ceiling), range));
 }
 
 async function collectSteps({ agent, env, collector }: RolloutTraining, steps: number): Promise<Rollout> {
@@ -57,15 +64,14 @@ export function updatesIn(rows: number, learnStep: number): number {
   return Math.max(1, Math.round(rows / learnStep));
 }
 
-/** Collects and learns for `budget` steps. With `even`, the rollouts have equal lengths, and none is left short. */
-export async function trainOnRollouts(training: RolloutTraining, budget: number, even: boolean): Promise<undefined> {
+/** Collects and learns for `budget` steps. The rollouts have equal lengths, so that none is left short. */
+export async function trainOnRollouts(training: RolloutTraining, budget: number): Promise<undefined> {
   const { agent } = training;
   const learnStep = agent.learner.numericHp('learnStep');
   const end = agent.steps + budget;
   while (agent.steps < end) {
     const left = end - agent.steps;
-    const steps = even ? Math.ceil(left / updatesIn(left, learnStep)) : Math.min(learnStep, left);
-    await learn(training, await collectSteps(training, steps), false);
+    await learn(training, await collectSteps(training, Math.ceil(left / updatesIn(left, learnStep))), false);
   }
 }
 
@@ -82,21 +88,25 @@ export async function trainInGroup(
   const rows = groupSize * sum(rounds);
   const updates = Math.min(rounds.length, updatesIn(rows, learner.numericHp('learnStep')));
   const samplers = Array.from({ length: groupSize }, () => new ImportanceSampler(learner));
-  let pending: (Rollout | undefined)[][] = [];
+  // The others' rollouts are needed only for an update, so until then the member goes on without waiting for them.
+  const pending: ReturnType<Exchange>[] = [];
   for (const [round, steps] of rounds.entries()) {
     const own = await collectSteps(training, steps);
     if (own?.rewards?.length !== steps)
       throw new RangeError(`members that share need exactly the ${steps} steps that collectRolloutsFn was asked for`);
     if (own.outputs.logProb === undefined)
       throw new TypeError(`${learner.definition.name} has logProb(), so its act() must return a logProb too`);
-    const all = await exchange(own);
-    pending.push(
-      all.map((rollout, i) => rollout && (i === place ? withUnitWeights(own) : samplers[i].correct(rollout))),
-    );
+    const exchanged = exchange(own);
+    // A failure is thrown where the rollouts are awaited.
+    exchanged.catch(() => undefined);
+    pending.push(exchanged);
     if (Math.floor(((round + 1) * updates) / rounds.length) === Math.floor((round * updates) / rounds.length)) continue;
     // A member that has diverged since the last update leaves a gap, so its earlier rounds are dropped too.
-    const complete = pending.map((parts) => parts.filter((_, i) => all[i]) as Rollout[]);
-    pending = [];
+    const gathered = await Promise.all(pending.splice(0));
+    const active = [...samplers.keys()].filter((i) => gathered[gathered.length - 1][i]);
+    const complete = (gathered as Rollout[][]).map((all) =>
+      active.map((i) => (i === place ? withUnitWeights(all[i]) : samplers[i].correct(all[i]))),
+    );
     await learn(training, joinRollouts(complete), true);
   }
 }

@@ -2,74 +2,27 @@
 // playing. Training episodes count too, and cost nothing.
 import type { TrainingEpisodes } from '../../agent/collecting/open-episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
-import { argMax, mean, standardError, sum } from '../../core/statistics.js';
+import { mean, standardError, sum } from '../../core/statistics.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged } from '../jobs/job.js';
 import type { Entrant, Score, Scorer } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
 import { BUDGET_TOLERANCE } from '../loop/stopping.js';
 import type { StepBudget } from './budget.js';
+import { boundOf, contenders, fitnessesOf, isClearlyWorse, type Rival } from './race-estimates.js';
 import type { EpisodeScorer, Samples } from './scorer.js';
 
 /** A race ends once each rival has this many scores. The run's last race has no such limit. */
 const MAX_SAMPLES = 8;
-/** What a training episode counts for, beside a scoring episode. It explores, and comes from an older policy. */
-const TRAINING_WEIGHT = 0.5;
 /** The elite races again once in this many generations, so that a lucky score does not keep it in place. */
 const ELITE_INTERVAL = 4;
 /** A member that seems to meet the target plays fresh episodes in batches, until its mean is clear or at this limit. */
 const TARGET_TEST = { batch: 8, least: 16, most: 64 };
 
-/** An entrant in a race, with its scores on the seeds that all entrants play in the same order. */
-interface Rival extends Entrant<MemberState>, Samples {
-  /** The returns of its later training episodes, where those measure the same as scoring does. */
-  training: number[];
-}
-
-/** Each of the rival's scores less the leader's on the same seeds. */
-const gapsOf = (rival: Rival, leader: Rival): number[] => rival.scores.map((score, i) => score - leader.scores[i]);
-
-const leaderOf = (rivals: readonly Rival[]): Rival => rivals[argMax(rivals.map(({ scores }) => mean(scores)))];
-
-/** The rivals that may still be the best: the leader, and up to half of the others, if they are within a standard error. */
-function contenders(rivals: readonly Rival[]): Rival[] {
-  const leader = leaderOf(rivals);
-  const close = rivals.filter((rival) => {
-    const gaps = gapsOf(rival, leader);
-    return rival !== leader && (gaps.length === 1 || mean(gaps) + standardError(gaps) > 0);
-  });
-  return [leader, ...close.sort((a, b) => mean(b.scores) - mean(a.scores)).slice(0, Math.floor(rivals.length / 2))];
-}
-
-/** The mean of the returns, less or plus two standard errors. Fewer than `least` returns bound nothing. */
-function boundOf(returns: readonly number[], side: -1 | 1, least = 4): number {
-  return returns.length < least ? side * Infinity : mean(returns) + side * 2 * standardError(returns);
-}
-
-/** Whether a member's training returns are so far below another's that no scoring would make it the best. */
-function isClearlyWorse({ training }: Rival, members: readonly Rival[]): boolean {
-  return members.some((other) => boundOf(other.training, -1) > boundOf(training, 1));
-}
-
 /** Whether the elite was chosen in the last generation without fresh episodes, so that its fitness is biased upwards. */
 function isUnconfirmed({ history }: RunState): boolean {
   const last = history.at(-1);
   return Boolean(last?.members.some(({ id, fitness }) => id === last.eliteId && fitness === last.eliteFitness));
-}
-
-/**
- * How much higher fitnesses were than training returns, when members last played scoring episodes. The gap closes as
- * exploration fades, so it never lifts a member above the best fitness of that scoring.
- */
-function trainingOffset({ history }: RunState, members: readonly Rival[], scale: number): number {
-  const scored = history.findLast((record) => record.members.some(({ metrics }) => metrics.evalEpisodes > 0));
-  const gaps = scored?.members
-    .map(({ fitness, metrics }) => fitness - scale * metrics.trainReturn)
-    .filter(Number.isFinite);
-  if (!scored || !gaps?.length) return 0;
-  const bestFitness = Math.max(...scored.members.map(({ fitness }) => fitness));
-  const bestTraining = Math.max(...members.map(({ training }) => mean(training)).filter(Number.isFinite));
-  return Math.min(mean(gaps), Math.max(0, bestFitness - bestTraining));
 }
 
 export class RacingScorer implements Scorer<MemberState> {
@@ -94,7 +47,6 @@ export class RacingScorer implements Scorer<MemberState> {
     entrants: Entrant<MemberState>[],
     step: number,
   ): Promise<(Score<MemberState> | Diverged)[]> {
-    const { trainingScale } = this.player;
     const isLast = this.budget.isLast(run, step);
     const all = entrants.map(
       (entrant): Rival => ({ ...entrant, training: this.trainingOf(entrant), scores: [], episodes: [] }),
@@ -109,33 +61,18 @@ export class RacingScorer implements Scorer<MemberState> {
     const isEliteDue = isLast || isUnconfirmed(run) || run.history.length % ELITE_INTERVAL === 0;
     await this.race(jobs, run, elite && isEliteDue ? [...rivals, elite] : rivals, step, mustPlay);
 
-    const played = all.filter(({ scores, divergence }) => scores.length > 0 && !divergence);
-    this.samples = Math.max(0, ...played.map(({ scores }) => scores.length));
-    const leader =
-      this.samples > 0 ? leaderOf(played.filter(({ scores }) => scores.length === this.samples)) : undefined;
-    const raced = (rival: Rival): number => mean(leader?.scores ?? []) + mean(gapsOf(rival, leader as Rival));
-    const both = played.filter(({ training }) => training.length > 0);
-    const offset =
-      both.length > 0
-        ? mean(both.map((rival) => raced(rival) - mean(rival.training)))
-        : trainingOffset(run, members, trainingScale);
-    const fitnessOf = (rival: Rival): number => {
-      const { scores, training } = rival;
-      const previous = run.elite?.fitness as number;
+    this.samples = Math.max(0, ...all.map(({ scores, divergence }) => (divergence ? 0 : scores.length)));
+    const fitnesses = fitnessesOf(run, all, this.player.trainingScale, !isLast);
+    if (run.elite && elite) {
       // An elite must not come to meet the target by a lucky race.
-      if (rival === elite) return scores.length === 0 ? previous : Math.min(raced(rival), isLast ? Infinity : previous);
-      if (scores.length === 0) return mean(training) + offset;
-      const weight = isLast ? 0 : TRAINING_WEIGHT * training.length;
-      return weight === 0
-        ? raced(rival)
-        : raced(rival) + (weight / (weight + scores.length)) * (mean(training) + offset - raced(rival));
-    };
-    return all.map((rival) => {
-      const { state, episodes, divergence } = rival;
+      const raced = Math.min(fitnesses[members.length], isLast ? Infinity : run.elite.fitness);
+      fitnesses[members.length] = elite.scores.length > 0 ? raced : run.elite.fitness;
+    }
+    return all.map(({ state, episodes, divergence }, i) => {
       if (divergence) return divergence;
       const evalLength = episodes.length > 0 && { evalLength: mean(episodes.map(({ length }) => length)) };
       const metrics = { ...this.player.metricsOf(episodes), evalEpisodes: episodes.length, ...evalLength };
-      return { outcome: 'done', state, fitness: fitnessOf(rival), metrics };
+      return { outcome: 'done', state, fitness: fitnesses[i], metrics };
     });
   }
 

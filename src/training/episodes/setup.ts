@@ -105,8 +105,9 @@ function divideSteps(spec: RunSpec, { env, evalEnv }: Environments): StepDivisio
 function rolloutSource(
   { device, cluster, totalSteps }: RunSpec,
   sharing: Sharing | undefined,
+  stepBudget: StepBudget | undefined,
 ): DataSource<MemberState> {
-  if (sharing) return new SharedRollouts(sharing, device, !cluster);
+  if (sharing) return new SharedRollouts(sharing, device, !cluster, stepBudget);
   const task = { device, adaptive: totalSteps !== undefined };
   return { train: (jobs, _, members, step, budget) => jobs.trainEach(members, step, { ...task, budget }) };
 }
@@ -129,7 +130,7 @@ async function prepare(
   const collector = typeof named === 'object' ? await loadFunction<Collector>(named) : named;
   return {
     schedule,
-    source: replay ?? rolloutSource(spec, sharing),
+    source: replay ?? rolloutSource(spec, sharing, budget),
     scorer: budget ? new RacingScorer(scorer, budget, spec.target) : scorer,
     config: {
       numEnvs: envs.env.numEnvs,

@@ -6,12 +6,15 @@ import { argMax } from '../../core/statistics.js';
 import { warn } from '../../core/warn.js';
 import type { Device } from '../../engine/index.js';
 import type { VectorEnv } from '../../env/vector-env.js';
+import { recombine } from '../../evolution/recombination.js';
 import { Barrier } from '../../executors/barrier.js';
 import { connect } from '../../executors/calls.js';
 import type { Link } from '../../executors/executor.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { DataSource } from '../loop/contracts.js';
+import type { RunState } from '../loop/run-state.js';
 import type { RunSpec } from '../spec/spec.js';
+import type { StepBudget } from './budget.js';
 import type { GroupApi, GroupTask, MemberResult, RoundParts } from './group-job.js';
 import type { EpisodeJob } from './worker-context.js';
 
@@ -68,6 +71,17 @@ function linksFor(jobs: number): Link[] {
   });
 }
 
+/** Gives each member the mean weights of its relatives, so that the run returns an agent without one member's noise. */
+function averaged(results: MemberResult[]): MemberResult[] {
+  const states = results.flatMap(({ outcome, state }) => (outcome === 'done' ? (state as MemberState) : []));
+  return results.map((result) => {
+    const state = result.state as MemberState;
+    return result.outcome === 'done'
+      ? { ...result, state: { ...state, networks: recombine(state, states, false) } }
+      : result;
+  });
+}
+
 /**
  * The data source of on-policy members that share. A job lasts for the whole generation and exchanges rollouts in each
  * round, since most environments can't be put away and restored between two rounds.
@@ -78,11 +92,12 @@ export class SharedRollouts implements DataSource<MemberState> {
     private readonly sharing: Sharing,
     private readonly device: Device,
     private readonly canLink: boolean,
+    private readonly stepBudget: StepBudget | undefined,
   ) {}
 
   async train(
     jobs: Dispatcher,
-    _run: unknown,
+    run: RunState,
     states: MemberState[],
     step: number,
     budget: number,
@@ -105,7 +120,7 @@ export class SharedRollouts implements DataSource<MemberState> {
       for (const [i, { slot }] of parts.flat().entries()) results[slot] = trained[i];
     };
     await Promise.all(Array.from({ length: groups }, trainGroup));
-    return results;
+    return this.stepBudget?.isLast(run, step + budget) ? averaged(results) : results;
   }
 
   /** Rounds of equal length, as many as the member with the shortest rollouts has updates. */

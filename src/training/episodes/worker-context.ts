@@ -41,7 +41,7 @@ export interface EpisodeJob extends Job<MemberState> {
   group?: GroupTask;
   /** The copies of the environment that a member steps. Default: as many as the user's has. */
   numEnvs?: number;
-  /** Whether rollouts are of even length, the learning rate is steered, and the length of episodes is logged. */
+  /** Whether the run has a budget, so that the learning rate is steered and training episodes are handed to the scorer. */
   adaptive?: boolean;
   /** `withInfo` says whether the user's fitness function will want each episode's `info`. */
   evaluation?: { seeds: number[]; maxSteps: number | undefined; withInfo: boolean };
@@ -159,7 +159,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
       if (replay) return trainOnReplay(agent, env, budget, replay, means);
       return group && exchange
         ? trainInGroup(training, { ...group, place }, exchange)
-        : trainOnRollouts(training, budget, adaptive);
+        : trainOnRollouts(training, budget);
     };
     const { result: experience, episodes } = await agent.learner.onDevice(job.device, async () =>
       replay && isOffline
