@@ -36,7 +36,7 @@
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
-import { openBackend } from '#src/engine/index.js';
+import { openGpu } from '#src/engine/index.js';
 import { pythonEnv } from '../scripts/python-env.mjs';
 import { wholeNumber } from './arguments.js';
 import { measurePeak } from './arithmetic.js';
@@ -104,7 +104,7 @@ async function main(): Promise<void> {
   const { device = 'cpu' } = values;
   if (device !== 'cpu' && device !== 'cuda' && device !== 'webgpu')
     throw new Error(`--device must be cpu, cuda or webgpu, got "${device}".`);
-  const gpu = device === 'cpu' ? undefined : `${device}: ${(await openBackend(device)).description}`;
+  const gpu = device === 'cpu' ? undefined : `${device}: ${(await openGpu(device)).description}`;
   const all = gpu ? deviceRows(device, pythonEnv('bench')) : ROWS;
   benchmark(values.rows === undefined ? all : chooseRows(all, values.rows.split(',')), rounds, values.json, gpu);
 }

@@ -32,8 +32,8 @@ async function kernels(): Promise<string> {
 }
 
 async function gpu(device: 'cuda' | 'webgpu'): Promise<string> {
-  const { openBackend } = await import('../src/engine/index.js');
-  return (await openBackend(device)).description;
+  const { openGpu } = await import('../src/engine/index.js');
+  return (await openGpu(device)).description;
 }
 
 async function python(): Promise<string> {

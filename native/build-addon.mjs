@@ -1,4 +1,4 @@
-// Builds native/build/finch.node with the C compiler in $CC, or `cc`. With --optional, a failure is only reported.
+// Builds native/build/finch.node, and on Linux cuda.node, with the C compiler in $CC, or `cc`. With --optional, a failure is only reported.
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -21,31 +21,41 @@ async function cc(args) {
   process.stderr.write(stderr);
 }
 
-async function make() {
+const common = [...flags, '-fPIC', '-fvisibility=hidden', '-pthread'];
+
+/**
+ * Links an addon, and returns its bytes.
+ * @param {(scratch: string) => Promise<string[]>} inputsIn Makes whatever it needs in a scratch folder.
+ */
+async function link(inputsIn) {
   if (process.platform === 'win32') throw new Error('the addon needs POSIX threads, which Windows lacks');
   const headers = createRequire(import.meta.url)('node-api-headers').include_dir;
-  const common = [...flags, '-fPIC', '-fvisibility=hidden', '-pthread'];
   const scratch = mkdtempSync(join(tmpdir(), 'finch-build-'));
   try {
-    // Every compiler must have finished before the scratch folder goes.
-    const results = await Promise.allSettled(
-      Object.entries(instructionSets).map(async ([name, extra]) => {
-        const object = join(scratch, `${name}.o`);
-        await cc([...common, ...extra, `-DRUN_PLAN=run_${name}`, '-c', 'kernels.c', '-o', object]);
-        return object;
-      }),
-    );
-    const objects = results.map((result) => {
-      if (result.status === 'rejected') throw result.reason;
-      return result.value;
-    });
-    const addon = join(scratch, 'finch.node');
-    const link = process.platform === 'darwin' ? ['-bundle', '-undefined', 'dynamic_lookup'] : ['-shared'];
-    await cc([...common, ...link, '-I', headers, 'addon.c', 'check.c', 'pool.c', ...objects, '-o', addon]);
+    const addon = join(scratch, 'addon.node');
+    const kind = process.platform === 'darwin' ? ['-bundle', '-undefined', 'dynamic_lookup'] : ['-shared'];
+    await cc([...common, ...kind, '-I', headers, ...(await inputsIn(scratch)), '-o', addon]);
     return readFileSync(addon);
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
+}
+
+/** @param {string} scratch */
+async function kernelInputs(scratch) {
+  // Every compiler must have finished before the scratch folder goes.
+  const results = await Promise.allSettled(
+    Object.entries(instructionSets).map(async ([name, extra]) => {
+      const object = join(scratch, `${name}.o`);
+      await cc([...common, ...extra, `-DRUN_PLAN=run_${name}`, '-c', 'kernels.c', '-o', object]);
+      return object;
+    }),
+  );
+  const objects = results.map((result) => {
+    if (result.status === 'rejected') throw result.reason;
+    return result.value;
+  });
+  return ['addon.c', 'check.c', 'pool.c', ...objects];
 }
 
 // To install from a git URL, npm first installs in a clone that it then packs, and the package leaves the addon out.
@@ -53,7 +63,14 @@ const discarded = process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_loca
 if (discarded) process.exit();
 
 try {
-  await build(join(folder, 'build', 'finch.node'), [process.platform, process.arch, compiler, ...compilerFlags], make);
+  const settings = [process.platform, process.arch, compiler, ...compilerFlags];
+  await build(join(folder, 'build', 'finch.node'), settings, () => link(kernelInputs));
+  if (process.platform === 'linux' && process.arch.endsWith('64')) {
+    const source = readFileSync(join(folder, 'cuda', 'addon.c'), 'utf8');
+    // The addon stays loaded when a thread ends, since other threads' matrices are registered in it.
+    const inputs = async () => ['cuda/addon.c', '-ldl', '-Wl,-z,nodelete'];
+    await build(join(folder, 'build', 'cuda.node'), [...settings, source], () => link(inputs));
+  }
 } catch (error) {
   const { code, syscall, message } = /** @type {NodeJS.ErrnoException} */ (error);
   const missing = code === 'ENOENT' && syscall?.startsWith('spawn');

@@ -7,7 +7,6 @@ import { append, createStore, rowShapeOf } from '#src/buffers/store.js';
 import { UNNORMALIZED } from './training.js';
 
 const ACTIONS = 6;
-const BATCH = 32;
 const STORED = 256;
 
 /** The median time of a call over a second, in milliseconds, after a warm-up. */
@@ -28,7 +27,8 @@ async function measure(run: () => Promise<void> | undefined): Promise<number> {
 }
 
 /** Milliseconds to sample a batch, take a step of Adam on the Huber loss, and move the target network. */
-export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Device }): Promise<number> {
+export function natureDqn(settings: { seed: number; batchSize?: number; device?: Device }): Promise<number> {
+  const { seed, batchSize = 32, device = 'cpu' } = settings;
   const random = new Random(seed);
   const observationSpace = new Box({ low: 0, high: 255, shape: [4, 84, 84], dtype: 'uint8' });
   const observation = new Uint8Array(observationSpace.size);
@@ -43,7 +43,7 @@ export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Dev
     seed,
     size: 1,
     search: false,
-    hp: { ...UNNORMALIZED, batchSize: BATCH, nStep: 1, double: false, huberDelta: 1, lr: 1e-4, maxGradNorm: Infinity },
+    hp: { ...UNNORMALIZED, batchSize, nStep: 1, double: false, huberDelta: 1, lr: 1e-4, maxGradNorm: Infinity },
     net: { hidden: [512], cnn: { channels: [32, 64, 64], kernels: [8, 4, 3], strides: [4, 2, 1], padding: 'valid' } },
   });
 
@@ -60,7 +60,7 @@ export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Dev
   };
   append(store, transitions, STORED);
 
-  const { batch, draw } = new Sampler(store).prepare(BATCH, 1, ACTIONS);
+  const { batch, draw } = new Sampler(store).prepare(batchSize, 1, ACTIONS);
   // The published types leave out an agent's learner.
   const { learner } = agent as typeof agent & { learner: Learner };
   return learner.onDevice(device, () => {
@@ -68,7 +68,7 @@ export function natureDqn({ seed, device = 'cpu' }: { seed: number; device?: Dev
     return measure(() => {
       draw(random, 1);
       updater.update();
-      return learner.device?.sync();
+      return learner.device.sync();
     });
   });
 }

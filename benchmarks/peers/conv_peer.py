@@ -10,7 +10,6 @@ from torch import nn
 
 IMAGE = (4, 84, 84)
 ACTIONS = 6
-BATCH = 32
 STORED = 256
 GAMMA = 0.99
 TAU = 0.005
@@ -20,8 +19,9 @@ def nature_dqn(settings: dict[str, Any]) -> float:
     """Milliseconds per update, in whichever memory format is quicker."""
     torch.manual_seed(settings["seed"])
     device = settings.get("device", "cpu")
+    batch_size = settings.get("batchSize", 32)
     formats = (torch.contiguous_format, torch.channels_last)
-    return 1000 * min(median_seconds(_updater(memory_format, device)) for memory_format in formats)
+    return 1000 * min(median_seconds(_updater(memory_format, device, batch_size)) for memory_format in formats)
 
 
 def _network() -> nn.Module:
@@ -39,7 +39,7 @@ def _network() -> nn.Module:
     )
 
 
-def _updater(memory_format: torch.memory_format, device: str) -> Callable[[], None]:
+def _updater(memory_format: torch.memory_format, device: str, batch_size: int) -> Callable[[], None]:
     """An update samples stored bytes, takes a step of Adam on the Huber loss, and moves the target network."""
     online = _network().to(device)
     for parameter in online.parameters():
@@ -58,7 +58,7 @@ def _updater(memory_format: torch.memory_format, device: str) -> Callable[[], No
     continues = (torch.rand(STORED) > 0.01).float()
 
     def update() -> None:
-        rows = torch.randint(STORED, (BATCH,))
+        rows = torch.randint(STORED, (batch_size,))
         with torch.no_grad():
             best = target(next_images[rows].to(device).float().mul_(1 / 255)).amax(1)
             wanted = rewards[rows].to(device) + GAMMA * continues[rows].to(device) * best

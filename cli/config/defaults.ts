@@ -156,7 +156,9 @@ export class ConfigDefaults {
         hp[name] ??= clampToRange(entry.default as number, range);
         search[name] = this.widenedRange(name, hp[name] as number, range);
       }
-      hp[name] ??= entry.default;
+      // Left unset, a micro-batch follows the card's memory.
+      if (name !== 'microBatchTokens' || Reflect.get(this.config.training, 'device') !== 'cuda')
+        hp[name] ??= entry.default;
     }
     mutation.rlHpSelection = search as typeof mutation.rlHpSelection;
   }

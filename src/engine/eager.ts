@@ -1,6 +1,14 @@
 import { lengthOf } from '../core/arrays.js';
 import { ARRAY_TYPES, type Data } from './instructions.js';
-import { type Build, callBuild, makeBinding, type OperandSpec, type Program, specsOf } from './program.js';
+import {
+  type Build,
+  callBuild,
+  makeBinding,
+  type OperandSpec,
+  type Program,
+  type ProgramShapes,
+  specsOf,
+} from './program.js';
 import { tf } from './tf.js';
 import { onJavaScriptBackend } from './trace.js';
 
@@ -12,7 +20,7 @@ function toTensor(values: Data, { shape, dtype }: OperandSpec) {
 
 /** A program that calls `build` on every run, on TF.js's JavaScript backend. */
 export function eagerProgram(build: Build): Program {
-  let shapes!: Pick<Program, 'operands' | 'outputs'>;
+  let shapes!: ProgramShapes;
   let updated: string[] = [];
   // A run on zeros finds the operands and the shapes of the outputs.
   onJavaScriptBackend(() => {

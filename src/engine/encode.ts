@@ -1,3 +1,4 @@
+import type { MatrixForm } from './frozen.js';
 import { ARENA_SLOT, CONSTANTS_SLOT, OPS, type Plan } from './instructions.js';
 import { kernels } from './kernels.js';
 import type { BufferRef, GraphBuffer, Step } from './view.js';
@@ -6,6 +7,8 @@ import type { BufferRef, GraphBuffer, Step } from './view.js';
 export interface Slot {
   readonly buffer: GraphBuffer;
   readonly width: 1 | 4;
+  /** Set if the array is a frozen matrix's. */
+  readonly form?: MatrixForm;
 }
 
 /** Where each buffer lies in memory. The arena is the scratch memory that holds intermediate results. */
@@ -18,7 +21,6 @@ export interface Layout {
 
 /** Writes steps in the format of native/plan.h, and has the kernels check every offset. */
 export function encode(steps: readonly Step[], slots: readonly Slot[], layout: Layout): Plan {
-  if (layout.size >= 2 ** 31) throw new RangeError('The intermediate results of this function need more than 8 GiB.');
   const slotOf = new Map(slots.map(({ buffer }, i) => [buffer, CONSTANTS_SLOT + 1 + i]));
   const constantOffsets = new Map<Int32Array, number>();
   let constantsSize = 0;

@@ -30,8 +30,8 @@ function canOverwrite(steps: readonly Step[], aliases: Aliases, source: GraphBuf
 }
 
 /** Replaces copies of full buffers by aliases. `replaced` maps the buffer of a state's new value to its old one's. */
-function elideCopies(
-  steps: readonly Step[],
+function elideCopies<S extends Step>(
+  steps: readonly S[],
   bound: ReadonlySet<GraphBuffer>,
   replaced: ReadonlyMap<GraphBuffer, GraphBuffer>,
 ) {
@@ -63,8 +63,11 @@ interface Block {
   lastStep: number;
 }
 
-/** Allocates the arena by first fit, in the order of the steps. Returns each buffer's block, and the arena's size. */
-function allocate(steps: readonly Step[], aliases: Aliases, bound: ReadonlySet<GraphBuffer>) {
+/**
+ * Allocates the arena by first fit, in the order of the steps. No block crosses a multiple of `bank`. Returns each
+ * buffer's block, and the arena's size.
+ */
+function allocate(steps: readonly Step[], aliases: Aliases, bound: ReadonlySet<GraphBuffer>, bank: number) {
   const rootOf = ({ buffer }: BufferRef) => (aliases.has(buffer) ? resolve(aliases, buffer).buffer : buffer);
   const lastUse = new Map<GraphBuffer, number>();
   steps.forEach((step, i) => {
@@ -99,7 +102,10 @@ function allocate(steps: readonly Step[], aliases: Aliases, bound: ReadonlySet<G
         const length = Math.ceil(root.size / ALIGNMENT) * ALIGNMENT;
         let start = 0;
         let at = 0;
-        while (at < live.length && live[at].start - start < length) start = live[at++].end;
+        while (at < live.length && live[at].start - start < length) {
+          start = Math.max(start, live[at++].end);
+          if ((start % bank) + length > bank) start += bank - (start % bank);
+        }
         block = { start, end: start + length, lastStep };
         live.splice(at, 0, block);
         size = Math.max(size, block.end);
@@ -110,13 +116,14 @@ function allocate(steps: readonly Step[], aliases: Aliases, bound: ReadonlySet<G
   return { blocks, size };
 }
 
-export function layOut(
-  scheduled: readonly Step[],
+export function layOut<S extends Step>(
+  scheduled: readonly S[],
   bound: ReadonlySet<GraphBuffer>,
   replaced: ReadonlyMap<GraphBuffer, GraphBuffer>,
-): { steps: Step[]; layout: Layout } {
+  bank = Infinity,
+): { steps: S[]; layout: Layout } {
   const { aliases, steps } = elideCopies(scheduled, bound, replaced);
-  const { blocks, size } = allocate(steps, aliases, bound);
+  const { blocks, size } = allocate(steps, aliases, bound, bank);
   const places = new Map<GraphBuffer, { within?: GraphBuffer; offset: number }>();
   for (const buffer of [...blocks.keys(), ...aliases.keys()]) {
     const root = resolve(aliases, buffer);

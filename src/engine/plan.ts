@@ -1,17 +1,22 @@
+// Turns a finished trace into the steps that must run, in their order. A target then makes its own plan of those.
 import { lengthOf } from '../core/arrays.js';
-import { encode, type Slot } from './encode.js';
+import type { Slot } from './encode.js';
 import { copyStep, type Graph } from './graph.js';
-import type { Access, Plan } from './instructions.js';
-import { layOut } from './layout.js';
-import { recompute } from './recompute.js';
+import type { Access } from './instructions.js';
+import { recompute, recomputeLayers } from './recompute.js';
 import { schedule } from './schedule.js';
-import { coversBuffer, denseView, type GraphBuffer, type View } from './view.js';
+import { coversBuffer, denseView, type GraphBuffer, type Step, type View } from './view.js';
 
-export interface PlanWithOperands {
-  readonly plan: Plan;
-  /** The operands to bind, in the order of their slots. The outputs' slots follow. */
+export interface Schedule {
+  readonly graph: Graph;
+  readonly steps: readonly Step[];
+  /** The operands to bind, in the order of their slots. */
   readonly used: readonly string[];
+  /** The slots of the used operands, and then those of the outputs. */
+  readonly slots: readonly Slot[];
   readonly access: readonly Access[];
+  /** Maps the buffer of a state's new value to its old one's. */
+  readonly replaced: ReadonlyMap<GraphBuffer, GraphBuffer>;
 }
 
 function copyOf(graph: Graph, x: View): View {
@@ -28,13 +33,14 @@ function outputSlot(graph: Graph, x: View): Slot {
   return { buffer, width: 1 };
 }
 
-/** Turns a finished trace into a plan. `updates` holds the new values of states, by name. */
-export function makePlan(
+/** `updates` holds the new values of states, by name. `keptBytes` bounds what layers keep for a backward pass. */
+export function makeSchedule(
   graph: Graph,
   operands: ReadonlyMap<string, Slot>,
   updates: ReadonlyMap<string, View>,
   outputs: readonly View[],
-): PlanWithOperands {
+  keptBytes: number,
+): Schedule {
   const outputSlots = outputs.map((x) => outputSlot(graph, x));
 
   // States are written last. A new value that is a view of a changing state is copied first, before that state changes.
@@ -47,10 +53,11 @@ export function makePlan(
   );
 
   const outputBuffers = outputSlots.map((slot) => slot.buffer);
-  const scheduled = recompute(graph, schedule(graph.steps, [...outputBuffers, ...replaced.keys()]));
+  const needed = schedule(graph.steps, [...outputBuffers, ...replaced.keys()]);
+  const steps = recompute(graph, recomputeLayers(graph, needed, keptBytes / 4));
   const read = new Set<GraphBuffer>();
   const inPlace = new Set<GraphBuffer>();
-  for (const { inputs, streamedInputs } of scheduled) {
+  for (const { inputs, streamedInputs } of steps) {
     inputs.forEach(({ buffer }, i) => {
       read.add(buffer);
       if (!streamedInputs?.includes(i)) inPlace.add(buffer);
@@ -61,9 +68,11 @@ export function makePlan(
   const used = [...operands].filter(([, { buffer }]) => read.has(buffer) || changing.has(buffer));
   const slots = [...used.map(([, slot]) => slot), ...outputSlots];
 
-  const { steps, layout } = layOut(scheduled, new Set(slots.map((slot) => slot.buffer)), replaced);
   return {
-    plan: encode(steps, slots, layout),
+    graph,
+    steps,
+    slots,
+    replaced,
     used: used.map(([name]) => name),
     access: slots.map(({ buffer }, i) => (i >= used.length ? 'write' : accessTo(buffer))),
   };

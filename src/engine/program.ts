@@ -33,9 +33,14 @@ export interface OperandSpec extends TensorSpec {
   readonly used: boolean;
 }
 
-export interface Program {
+export interface ProgramShapes {
   readonly operands: ReadonlyMap<string, OperandSpec>;
   readonly outputs: ReadonlyMap<string, TensorSpec>;
+  /** The multiply-adds of its products and convolutions. Unknown for a program that runs eagerly. */
+  readonly work?: number;
+}
+
+export interface Program extends ProgramShapes {
   /** Binds an array to each used operand, checking types and lengths once. Extra keys are ignored. */
   bind(arrays: Record<string, Data>): Binding;
 }
@@ -122,7 +127,7 @@ function overlap(a: Data, b: Data): boolean {
  * and then of the outputs, and returns the function that runs on them.
  */
 export function makeBinding(
-  { operands, outputs: outputSpecs }: Pick<Program, 'operands' | 'outputs'>,
+  { operands, outputs: outputSpecs }: ProgramShapes,
   updated: readonly string[],
   given: Record<string, Data>,
   prepare: (arrays: readonly Data[]) => () => void,
@@ -162,7 +167,8 @@ export function makeBinding(
     run() {
       // The addon holds the arrays' addresses. A buffer never moves, but it can be detached or resized.
       for (let i = 0; i < arrays.length; i++) {
-        if (arrays[i].length !== lengths[i]) {
+        // Once Node 20 has optimised this loop on a resizable array, a detached one keeps its length, but no element.
+        if (arrays[i].length !== lengths[i] || (arrays[i][0] === undefined && lengths[i] > 0)) {
           throw new TypeError(`The buffer of "${names[i]}" was detached or resized after it was bound.`);
         }
       }

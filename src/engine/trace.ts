@@ -26,6 +26,20 @@ export function isTracing(): boolean {
   return active !== undefined;
 }
 
+/**
+ * Marks a layer. Under a trace, if the layers' intermediate results would take too much memory until the backward pass,
+ * they are dropped and computed again there, to the same bits.
+ */
+export function recomputable(layer: () => Tensor): Tensor {
+  if (!active) return layer();
+  const { steps } = active.graph;
+  const first = steps.length;
+  const output = layer();
+  const marked = { result: active.view(output).buffer };
+  for (const step of steps.slice(first)) for (const { buffer } of step.outputs) buffer.layer = marked;
+  return output;
+}
+
 /** Runs f with some fields of TF.js's engine replaced, and with `trace` as the active trace. */
 function withEngine<T>(trace: Trace | undefined, fields: Record<string, unknown>, f: () => T): T {
   const saved = Object.fromEntries(Object.keys(fields).map((key) => [key, Reflect.get(engine, key)]));

@@ -13,6 +13,13 @@ export interface GraphBuffer {
   readonly constant?: Int32Array;
   /** The steps that write the buffer: one, or one per piece of a concatenation. */
   writers: Step[];
+  /** The `recomputable` layer that made the buffer, if one did. */
+  layer?: Layer;
+}
+
+/** Steps whose results, but for the last, can be computed again for a backward pass. */
+export interface Layer {
+  readonly result: GraphBuffer;
 }
 
 /** A position in a buffer, counted in elements. */
@@ -52,6 +59,12 @@ export interface View extends BufferRef {
  */
 export function productColumns({ op, params }: Step): number | undefined {
   return op === 'product' ? params[2] : op === 'convolve' ? params.at(-1) : undefined;
+}
+
+/** The multiply-adds of a step, if it is a product or a convolution, and otherwise 0. */
+export function multiplyAdds({ op, params }: Step): number {
+  if (op === 'product') return lengthOf(params.slice(0, 4));
+  return op === 'convolve' ? lengthOf(params.filter((_, i) => i % 2 === 0)) : 0;
 }
 
 /** Thrown while tracing by an operation that has no compiled form. The function then runs eagerly. */

@@ -1,37 +1,48 @@
-import { BoundedCache, linear, type Tensor, tf } from '../engine/index.js';
-import { type CacheRows, DeviceRows, HostRows } from './cache-rows.js';
+import {
+  BoundedCache,
+  type Draw,
+  type Drawn,
+  linear,
+  type Operands,
+  type TablePair,
+  type Tensor,
+  tf,
+} from '../engine/index.js';
 import type { Adapter } from './lora.js';
 import type { Pass, Runtime } from './runtime.js';
+import { chooseToken } from './sampling.js';
 import { splitAdapter, Transformer, tracedAdapterOf, writeTokens } from './transformer.js';
 import { ROOT, TokenTree } from './tree.js';
 
 const FIRST_CAPACITY = 1024;
-/** Smaller on a device, which computes with every row of the cache, filled or not. */
-const FIRST_DEVICE_CAPACITY = 128;
+/** Smaller under TF.js, which computes with every row of the cache, filled or not. */
+const FIRST_EAGER_CAPACITY = 128;
 
 const powerOfTwo = (size: number): number => 2 ** Math.ceil(Math.log2(size));
+const firstRows = (count: number): Int32Array => new Int32Array(count).map((_, row) => row);
 
 /** The keys, values and last hidden states of a tree of tokens, under one adapter or none. */
 export class KeyValueCache {
   tree = new TokenTree();
   /** The nodes before this one have been through the model. */
   computed = 0;
-  /** The tables `hidden`, `keys/<layer>` and `values/<layer>`. */
-  private readonly rows: CacheRows;
+  /** The width of each table: `hidden`, `keys/<layer>` and `values/<layer>`. */
+  private readonly widths: Record<string, number>;
+  /** The tables, with a row for each token. They live on the device, and rows past `computed` may hold anything. */
+  private tables: Record<string, Float32Array> = {};
+  private capacity = 0;
   private adapter: Adapter | undefined;
   private passes = new BoundedCache<Pass>(32);
 
   constructor(private readonly runtime: Runtime) {
-    this.rows = runtime.device ? new DeviceRows(this.widths(), runtime.device) : new HostRows(this.widths());
+    const { layers, width, keyHeads, headSize } = runtime.model.config;
+    const names = Array.from({ length: layers }, (_, layer) => [`keys/${layer}`, `values/${layer}`]).flat();
+    this.widths = { hidden: width, ...Object.fromEntries(names.map((name) => [name, keyHeads * headSize])) };
   }
 
   /** Whether the cache's device has been cleared since the cache was filled. */
   get isLost(): boolean {
-    return this.rows.isLost;
-  }
-
-  get bytesPerToken(): number {
-    return 4 * Object.values(this.widths()).reduce((total, width) => total + width, 0);
+    return Object.values(this.tables).some((table) => !this.runtime.device.holds(table));
   }
 
   /**
@@ -50,13 +61,10 @@ export class KeyValueCache {
 
   /** Runs the model on the nodes that have been added to the tree since the last call. */
   compute(): void {
-    const { tree, computed, rows, runtime, adapter } = this;
+    const { tree, computed, runtime, adapter } = this;
     if (tree.size === computed) return;
-    if (tree.size > rows.capacity) {
-      this.passes = new BoundedCache(32);
-      rows.grow(Math.max(runtime.device ? FIRST_DEVICE_CAPACITY : FIRST_CAPACITY, powerOfTwo(tree.size)), computed);
-    }
-    const { capacity, arrays } = rows;
+    if (tree.size > this.capacity) this.grow();
+    const { capacity, tables } = this;
     const size = powerOfTwo(tree.size - computed);
     const pass = this.passes.get(`layers ${size}`, () =>
       runtime.bind(
@@ -74,36 +82,39 @@ export class KeyValueCache {
             for (const [layer, tensor] of transformer[name].entries()) outputs[`${name}/${layer}`] = tensor;
           return outputs;
         },
-        adapter ? { ...arrays, adapter: adapter.weights } : arrays,
+        adapter ? { ...tables, adapter: adapter.weights } : tables,
         true,
       ),
     );
     writeTokens(runtime.model, tree, computed, pass.inputs);
     pass.run();
-    rows.append(pass.outputs as Record<string, Float32Array>, computed, tree.size - computed);
+    runtime.device.copyRows(this.pairsFrom(pass.outputs), firstRows(tree.size - computed), computed);
+    runtime.device.release(Object.values(pass.outputs));
     this.computed = tree.size;
   }
 
-  /**
-   * For each node, the next token's logits, or its probabilities at a temperature. The next call overwrites the result.
-   */
-  async predict(nodes: readonly number[], temperatures?: readonly number[]): Promise<Float32Array[]> {
-    const { config, matrices } = this.runtime.model;
-    const { width, vocabulary } = config;
-    const size = powerOfTwo(nodes.length);
-    const key = `${temperatures ? 'probabilities' : 'logits'} ${size}`;
-    const { inputs, outputs, run } = this.passes.get(key, () =>
-      this.runtime.bind(key, (operands) => {
-        const head = operands.matrix('lm_head', matrices.lm_head);
-        const logits = linear(operands.input('hidden', [size, width]), head, operands.input('count', [], 'int32'));
-        return { next: temperatures ? tf.softmax(tf.div(logits, operands.input('temperatures', [size, 1]))) : logits };
-      }),
-    );
-    inputs.count[0] = nodes.length;
-    if (temperatures) inputs.temperatures.fill(1).set(temperatures);
-    this.rows.feed('hidden', nodes, inputs.hidden as Float32Array, run);
+  /** For each node, the next token's logits. The next call overwrites the result. */
+  async logits(nodes: readonly number[]): Promise<Float32Array[]> {
+    const next = this.predict(nodes, undefined, false);
     await this.runtime.sync();
-    return nodes.map((_, row) => outputs.next.subarray(row * vocabulary, (row + 1) * vocabulary) as Float32Array);
+    return nodes.map((_, row) => this.rowOf(next, row));
+  }
+
+  /** Chooses tokens. A draw's `row` is the index of its node, and of that node's temperature. */
+  async sample(nodes: readonly number[], temperatures: readonly number[], draws: readonly Draw[]): Promise<Drawn[]> {
+    const { device, model } = this.runtime;
+    const { vocabulary, endTokens } = model.config;
+    const next = this.predict(nodes, temperatures, device.sample !== undefined);
+    const drawn = device.sample?.(next, vocabulary, draws, endTokens);
+    device.release([next]);
+    if (drawn) return drawn;
+    await this.runtime.sync();
+    return draws.map(({ row, topK, topP, bans, uniform }) => {
+      const probabilities = this.rowOf(next, row);
+      if (Number.isNaN(probabilities[0])) return { token: 0, probability: Number.NaN };
+      const token = chooseToken(probabilities, { topK, topP, banned: bans ? endTokens : [] }, uniform);
+      return { token, probability: probabilities[token] };
+    });
   }
 
   /** Drops all but the given nodes and their ancestors. Returns their new numbers. */
@@ -115,14 +126,59 @@ export class KeyValueCache {
     this.tree = new TokenTree();
     const order = [...kept].sort((a, b) => a - b);
     for (const node of order) moved.set(node, this.tree.add(moved.get(parents[node]) as number, tokens[node]));
-    this.rows.compact(order);
+    this.runtime.device.copyRows(this.pairsFrom(this.tables), order, 0);
     this.computed = this.tree.size;
     return nodes.map((node) => moved.get(node) as number);
   }
 
-  private widths(): Record<string, number> {
-    const { layers, width, keyHeads, headSize } = this.runtime.model.config;
-    const names = Array.from({ length: layers }, (_, layer) => [`keys/${layer}`, `values/${layer}`]).flat();
-    return { hidden: width, ...Object.fromEntries(names.map((name) => [name, keyHeads * headSize])) };
+  /** Queues the pass that gives each node's logits, or its probabilities at a temperature. Returns their array. */
+  private predict(nodes: readonly number[], temperatures: readonly number[] | undefined, keeps: boolean): Float32Array {
+    const { model, device } = this.runtime;
+    const { width } = model.config;
+    const size = powerOfTwo(nodes.length);
+    const key = `${temperatures ? 'probabilities' : 'logits'} ${size}`;
+    const build = (operands: Operands): Record<string, Tensor> => {
+      const head = operands.matrix('lm_head', model.matrices.lm_head);
+      const logits = linear(operands.input('hidden', [size, width]), head, operands.input('count', [], 'int32'));
+      return { next: temperatures ? tf.softmax(tf.div(logits, operands.input('temperatures', [size, 1]))) : logits };
+    };
+    const { inputs, outputs, run } = this.passes.get(key, () => this.runtime.bind(key, build, {}, keeps));
+    inputs.count[0] = nodes.length;
+    if (temperatures) inputs.temperatures.fill(1).set(temperatures);
+    // The spare rows repeat node 0, so that the whole input is written on the device and none of it is sent there.
+    const rows = new Int32Array(size);
+    rows.set(nodes);
+    device.copyRows([{ to: inputs.hidden as Float32Array, from: this.tables.hidden, width }], rows, 0);
+    run();
+    device.release([inputs.hidden]);
+    return outputs.next as Float32Array;
+  }
+
+  private rowOf(next: Float32Array, row: number): Float32Array {
+    const { vocabulary } = this.runtime.model.config;
+    return next.subarray(row * vocabulary, (row + 1) * vocabulary);
+  }
+
+  private pairsFrom(sources: Pass['outputs']): TablePair[] {
+    return Object.entries(this.tables).map(([name, to]) => ({
+      to,
+      from: sources[name] as Float32Array,
+      width: this.widths[name],
+    }));
+  }
+
+  private grow(): void {
+    const { device } = this.runtime;
+    const before = this.tables;
+    this.capacity = Math.max(
+      device.kind === 'tfjs' ? FIRST_EAGER_CAPACITY : FIRST_CAPACITY,
+      powerOfTwo(this.tree.size),
+    );
+    this.passes = new BoundedCache(32);
+    this.tables = Object.fromEntries(
+      Object.entries(this.widths).map(([name, width]) => [name, device.allocate(this.capacity * width)]),
+    );
+    device.copyRows(this.pairsFrom(before), firstRows(this.computed), 0);
+    device.release(Object.values(before));
   }
 }

@@ -1,9 +1,9 @@
 import { DivergenceError } from '../agent/member/state.js';
 import { Random } from '../core/random.js';
 import { KeyValueCache } from './cache.js';
+import { type DecodeLimits, decodeLimits } from './limits.js';
 import type { Adapter } from './lora.js';
 import type { Runtime } from './runtime.js';
-import { chooseToken } from './sampling.js';
 import { ROOT } from './tree.js';
 
 /** @internal */
@@ -48,13 +48,6 @@ interface BatchRow {
 
 const utf8 = new TextEncoder();
 
-const MAX_ROWS = 64;
-/** Prompts go through the model in pieces of this many tokens, together with the rows that are decoding. */
-const STEP_TOKENS = 256;
-/** The cache holds as many tokens as fit in this many bytes, but within the bounds of `CACHE_TOKENS`. */
-const CACHE_BYTES = 256 * 2 ** 20;
-const CACHE_TOKENS = { min: 2048, max: 16384 };
-
 /**
  * @internal Generates for all pending requests in one batch, which they join and leave at any step. Each request has
  * its own random stream and no row depends on another, so a request's result is the same whatever else is being
@@ -63,10 +56,10 @@ const CACHE_TOKENS = { min: 2048, max: 16384 };
 export class Decoder {
   private static readonly latest = new WeakMap<Runtime, Decoder>();
   private readonly cache: KeyValueCache;
-  private readonly maxTokens: number;
+  private readonly limits: DecodeLimits;
   /** The pending requests, oldest first. Rows past `maxRows` wait. */
   private rows: BatchRow[] = [];
-  private maxRows = MAX_ROWS;
+  private maxRows: number;
   private pendingRequests = 0;
   private running = false;
 
@@ -76,8 +69,9 @@ export class Decoder {
     maxTokens?: number,
   ) {
     this.cache = new KeyValueCache(runtime);
-    const fitting = 2 ** Math.floor(Math.log2(CACHE_BYTES / this.cache.bytesPerToken));
-    this.maxTokens = maxTokens ?? Math.max(CACHE_TOKENS.min, Math.min(CACHE_TOKENS.max, fitting));
+    const limits = decodeLimits(runtime.model, runtime.device.memoryBytes);
+    this.limits = maxTokens ? { ...decodeLimits(runtime.model, undefined), cacheTokens: maxTokens } : limits;
+    this.maxRows = this.limits.rows;
   }
 
   /** The runtime's decoder. It still caches the tokens of earlier requests, unless the adapter has changed since. */
@@ -141,7 +135,7 @@ export class Decoder {
       for (const row of this.rows.splice(0)) row.reject(error);
       this.cache.keepOnly([]);
     }
-    this.maxRows = MAX_ROWS;
+    this.maxRows = this.limits.rows;
     this.running = false;
   }
 
@@ -149,13 +143,14 @@ export class Decoder {
    * When the cache is nearly full, keeps only the oldest rows' tokens. The other rows' tokens are computed again later.
    */
   private evictIfFull(): void {
-    const { cache, rows, maxTokens } = this;
-    if (cache.tree.size + STEP_TOKENS <= maxTokens) return;
+    const { cache, rows } = this;
+    const { cacheTokens, stepTokens } = this.limits;
+    if (cache.tree.size + stepTokens <= cacheTokens) return;
     const needed = new Set<number>();
     let count = 0;
     for (const row of rows.slice(0, this.maxRows)) {
       for (let { node } = row; node !== ROOT && !needed.has(node); node = cache.tree.parents[node]) needed.add(node);
-      if (count > 0 && needed.size > 0.75 * maxTokens - STEP_TOKENS) break;
+      if (count > 0 && needed.size > 0.75 * cacheTokens - stepTokens) break;
       count++;
     }
     // One row that is longer than the cache makes it grow.
@@ -164,17 +159,18 @@ export class Decoder {
       for (const [i, node] of cache.keepOnly(rows.slice(0, count).map((row) => row.node)).entries())
         rows[i].node = node;
     for (const row of rows.slice(count)) Object.assign(row, { cached: 0, node: ROOT });
-    this.maxRows = count < Math.min(rows.length, this.maxRows) ? count : Math.min(MAX_ROWS, 2 * this.maxRows);
+    this.maxRows = count < Math.min(rows.length, this.maxRows) ? count : Math.min(this.limits.rows, 2 * this.maxRows);
   }
 
-  /** Computes up to `STEP_TOKENS` tokens that the tree lacks. Returns the rows that can now choose their next token. */
+  /** Computes up to a step's tokens that the tree lacks. Returns the rows that can now choose their next token. */
   private computePendingTokens(): BatchRow[] {
     const { tree, computed } = this.cache;
     const active = this.rows.slice(0, this.maxRows);
     for (const row of active) {
       for (; row.cached < row.tokens.length; row.cached++) {
         const token = row.tokens[row.cached];
-        const node = tree.size - computed < STEP_TOKENS ? tree.add(row.node, token) : tree.find(row.node, token);
+        const node =
+          tree.size - computed < this.limits.stepTokens ? tree.add(row.node, token) : tree.find(row.node, token);
         if (node === undefined) break;
         row.node = node;
       }
@@ -185,26 +181,28 @@ export class Decoder {
 
   private async sample(ready: readonly BatchRow[]): Promise<void> {
     if (ready.length === 0) return;
-    const { endTokens } = this.runtime.model.config;
     const keyOf = ({ node, request }: BatchRow): string => `${node} ${request.temperature}`;
     const distinct = [...new Map(ready.map((row) => [keyOf(row), row])).values()];
-    const predictions = await this.cache.predict(
+    const indexOf = new Map(distinct.map((row, i) => [keyOf(row), i]));
+    const draws = ready.map((row) => {
+      const { topK, topP, minNewTokens } = row.request;
+      const bans = row.logProbs.length < minNewTokens;
+      return { row: indexOf.get(keyOf(row)) as number, topK, topP, bans, uniform: row.random?.uniform() };
+    });
+    const drawn = await this.cache.sample(
       distinct.map(({ node }) => node),
       distinct.map(({ request }) => request.temperature || 1),
+      draws,
     );
-    const byKey = new Map(distinct.map((row, i) => [keyOf(row), predictions[i]]));
-    for (const row of ready) {
-      const { topK, topP, minNewTokens, prompt } = row.request;
-      const probabilities = byKey.get(keyOf(row)) as Float32Array;
-      if (Number.isNaN(probabilities[0])) throw new DivergenceError("the model's logits are not finite");
-      const banned = row.logProbs.length < minNewTokens ? endTokens : [];
-      const token = chooseToken(probabilities, { topK, topP, banned }, row.random);
+    for (const [i, row] of ready.entries()) {
+      const { token, probability } = drawn[i];
+      if (Number.isNaN(probability)) throw new DivergenceError("the model's logits are not finite");
       row.tokens.push(token);
-      row.logProbs.push(Math.log(Math.max(probabilities[token], 1e-38)));
+      row.logProbs.push(Math.log(Math.max(probability, 1e-38)));
       const finish = this.finishReason(row);
       if (!finish) continue;
       this.rows = this.rows.filter((other) => other !== row);
-      row.resolve({ completion: row.tokens.slice(prompt.length), logProbs: row.logProbs, finish });
+      row.resolve({ completion: row.tokens.slice(row.request.prompt.length), logProbs: row.logProbs, finish });
     }
   }
 

@@ -53,6 +53,7 @@ export async function gradientOf(
   hp: Hyperparameters,
   { lora, weights }: Adapter,
   examples: readonly Example[],
+  maxTokens = hp.microBatchTokens as number,
 ): Promise<{ gradient: Float32Array; metrics: Record<string, number> }> {
   const { model } = runtime;
   const paired = definition.kind === 'llm-preference';
@@ -61,10 +62,10 @@ export async function gradientOf(
     group.flatMap(({ sequences }) => (paired ? [sequences] : sequences.map((sequence) => [sequence]))),
   );
   const fixed = fixedValues(definition.hyperparameters, hp);
-  const gradient = new Float32Array(weights.length);
+  const gradient = runtime.device.allocate(weights.length);
   const metrics: Record<string, number> = { loss: 0 };
 
-  for (const pack of packGroups<TrainingSequence>(groups, hp.microBatchTokens as number)) {
+  for (const pack of packGroups<TrainingSequence>(groups, maxTokens)) {
     await runtime.pause();
     const size = tracedSize(pack);
     const given = pack.sequences[0].columns;

@@ -108,7 +108,7 @@ export class LanguageModel {
         .slice(start, start + LOGIT_BATCH_TOKENS)
         .map((token) => cache.tree.add(ROOT + cache.tree.size, token));
       cache.compute();
-      for (const row of await cache.predict(nodes)) logits.push(row.slice());
+      for (const row of await cache.logits(nodes)) logits.push(row.slice());
     }
     return logits;
   }

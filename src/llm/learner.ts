@@ -8,6 +8,7 @@ import { advanceAdam, traceAdam } from '../nn/adam.js';
 import { Decoder, type Generated, type GenerationRequest } from './decoder.js';
 import { byGroup, type Example, examplesOf, type Scorer, sequencesOf, type Turn } from './examples.js';
 import { gradientOf } from './gradient.js';
+import { microBatchTokens } from './limits.js';
 import type { Adapter, Lora } from './lora.js';
 import type { ModelData } from './model/data.js';
 import type { Runtime } from './runtime.js';
@@ -71,6 +72,10 @@ export class LlmLearner implements Policy {
     return { lora: this.state.lora, weights: this.state.adapter.weights };
   }
 
+  private get microBatchTokens(): number {
+    return microBatchTokens(this.runtime.model, this.state, this.runtime.device.memoryBytes);
+  }
+
   generate(request: GenerationRequest): Promise<Generated> {
     return Decoder.of(this.runtime, this.adapter).generate(request);
   }
@@ -99,7 +104,7 @@ export class LlmLearner implements Policy {
       const before = state.adapter;
       const result = await work(new LlmLearner(runtime, this.definition, state));
       if (state.adapter === before) return result;
-      await runtime.device?.sync(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
+      await runtime.device.sync(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
       assertFinite(state.adapter);
       Object.assign(this.state, state);
       return result;
@@ -123,8 +128,14 @@ export class LlmLearner implements Policy {
     const { examples, metrics } = await this.examples(batch);
     const random = new Random(state.random);
     const { device } = runtime;
-    const adapter = structuredClone(state.adapter);
-    for (const name of ADAPTER_ARRAYS) device?.assign(adapter[name], (tensorOf) => tensorOf(state.adapter[name]));
+    const { length: width } = state.adapter.weights;
+    const [weights, m, v] = ADAPTER_ARRAYS.map(() => new Float32Array(width));
+    const adapter = { ...state.adapter, weights, m, v };
+    device.copyRows(
+      ADAPTER_ARRAYS.map((name) => ({ to: adapter[name], from: state.adapter[name], width })),
+      [0],
+      0,
+    );
     const means = new Means();
     for (let epoch = 0; epoch < (hp.updateEpochs as number); epoch++) {
       for (const minibatch of minibatches(examples, hp.batchSize as number, random)) {
@@ -132,11 +143,12 @@ export class LlmLearner implements Policy {
           runtime,
           definition,
           hp,
-          { lora, weights: adapter.weights },
+          { lora, weights },
           minibatch,
+          this.microBatchTokens,
         );
         const norm = this.adamStep(adapter, gradient);
-        device?.release([gradient]);
+        device.release([gradient]);
         runtime.onSync(() => {
           if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
           means.addAll({ ...logged, gradNorm: norm[0] });
@@ -144,9 +156,9 @@ export class LlmLearner implements Policy {
       }
     }
     await runtime.sync();
-    // Weights on a device are checked when `onDevice` reads them back.
-    if (!device) assertFinite(adapter);
-    device?.release(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
+    // On a GPU the array is still zeros, and `onDevice` checks the weights when it reads them back.
+    assertFinite(adapter);
+    device.release(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
     Object.assign(state, { adapter, random: random.getState(), steps: state.steps + 1 });
     return { ...means.values, ...metrics };
   }
@@ -178,7 +190,7 @@ export class LlmLearner implements Policy {
   }
 
   private scorer(temperature: number): Scorer {
-    const settings = { temperature, maxTokens: this.state.hp.microBatchTokens as number };
+    const settings = { temperature, maxTokens: this.microBatchTokens };
     return (groups, withAdapter) => scoreTokens(this.runtime, withAdapter ? this.adapter : undefined, groups, settings);
   }
 }

@@ -2,10 +2,11 @@ import { platform } from '../core/platform.js';
 import {
   Binder,
   BoundedCache,
+  type ComputeDevice,
+  cpu,
   type Device,
-  type DeviceMemory,
   type Operands,
-  openMemory,
+  openDevice,
   type Tensor,
   withKernelThreads,
 } from '../engine/index.js';
@@ -32,11 +33,15 @@ interface JobControl {
 const MAX_CACHED_PROGRAMS = 64;
 
 /** Frees the device memory of a runtime that is garbage-collected without `close`. */
-const closeOnCollection = new FinalizationRegistry<DeviceMemory>((device) => device.close());
+const closeOnCollection = new FinalizationRegistry<ComputeDevice>((device) => device.close());
 
-/** Rounds `size` up to one of 1, 2, 3, 4, 6, 8, 12… Each distinct size needs a trace, while padding costs little. */
+/**
+ * Rounds `size` up to one of 1, 2, 3, 4, 6, 8, 12… Each distinct size needs a trace, while padding costs little. Past
+ * 1,024, where its memory matters, there are eight sizes to each doubling.
+ */
 export function bucket(size: number): number {
   const power = 2 ** Math.ceil(Math.log2(size));
+  if (size > 1024) return Math.ceil((16 * size) / power) * (power / 16);
   return size <= 0.75 * power ? 0.75 * power : power;
 }
 
@@ -53,8 +58,8 @@ export class Runtime {
   constructor(
     readonly model: ModelData,
     private readonly control?: JobControl,
-    /** Where the passes run. Undefined for the CPU. */
-    readonly device?: DeviceMemory,
+    /** Where the passes run. */
+    readonly device: ComputeDevice = cpu,
   ) {
     this.binder = new Binder(new BoundedCache(MAX_CACHED_PROGRAMS), device);
     const matrices = Object.entries(model.matrices).map(([name, { data }]) => [name, data]);
@@ -73,23 +78,23 @@ export class Runtime {
     try {
       return await work(runtime);
     } finally {
-      if (--runtime.activeCalls === 0) runtime.device?.clear();
+      if (--runtime.activeCalls === 0) runtime.device.clear();
     }
   }
 
   /** Frees the device memory that calls of `on` have left in use. */
   async close(): Promise<void> {
     for (const opened of await Promise.allSettled(this.deviceRuntimes.values()))
-      if (opened.status === 'fulfilled') opened.value.device?.close();
+      if (opened.status === 'fulfilled') opened.value.device.close();
   }
 
-  /** Calls back when the outputs of the passes so far can be read. See `Binder.onSync`. */
+  /** Calls back when the outputs of the passes so far can be read. */
   onSync(callback: () => void): void {
-    this.binder.onSync(callback);
+    this.device.onSync(callback);
   }
 
   async sync(): Promise<void> {
-    await this.binder.sync();
+    await this.device.sync();
   }
 
   /** The tokenizer is loaded on first use, since a worker needs it only for stop strings. */
@@ -123,7 +128,7 @@ export class Runtime {
   }
 
   private async openDeviceRuntime(name: Device): Promise<Runtime> {
-    const device = (await openMemory(name)) as DeviceMemory;
+    const device = await openDevice(name);
     const runtime = new Runtime(this.model, this.control, device);
     runtime.loadingTokenizer = this.loadingTokenizer;
     closeOnCollection.register(this, device);

@@ -1,4 +1,3 @@
-import type { Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
 
 interface Filters {
@@ -10,8 +9,8 @@ interface Filters {
 }
 
 /** Draws an index with a probability in proportion to its weight. `total` is the sum of the weights. */
-function draw(weights: ArrayLike<number>, total: number, random: Random): number {
-  let left = random.uniform(0, total);
+function draw(weights: ArrayLike<number>, total: number, uniform: number): number {
+  let left = total * uniform;
   let last = 0;
   for (let i = 0; i < weights.length; i++) {
     if (weights[i] === 0) continue;
@@ -46,19 +45,19 @@ function topTokens(probabilities: Float32Array, total: number, { topK, topP }: F
   }
 }
 
-/** Draws a token, or without `random` takes the likeliest. */
-export function chooseToken(probabilities: Float32Array, filters: Filters, random: Random | undefined): number {
+/** Draws a token by a `uniform` number in [0, 1), or without one takes the likeliest. */
+export function chooseToken(probabilities: Float32Array, filters: Filters, uniform: number | undefined): number {
   const { topK, topP, banned } = filters;
   const allowed = banned.length > 0 ? probabilities.slice() : probabilities;
   for (const token of banned) allowed[token] = 0;
-  if (!random) {
+  if (uniform === undefined) {
     let best = 0;
     for (let token = 1; token < allowed.length; token++) if (allowed[token] > allowed[best]) best = token;
     return best;
   }
   const total = sum(allowed);
-  if (total === 0 || (topK === 0 && topP === 1)) return draw(allowed, total, random);
+  if (total === 0 || (topK === 0 && topP === 1)) return draw(allowed, total, uniform);
   const tokens = topTokens(allowed, total, filters);
   const weights = tokens.map((token) => allowed[token]);
-  return tokens[draw(weights, sum(weights), random)];
+  return tokens[draw(weights, sum(weights), uniform)];
 }

@@ -6,6 +6,7 @@ import {
   linear,
   type Operands,
   readRow,
+  recomputable,
   rmsNorm,
   rotate,
   swiglu,
@@ -67,8 +68,10 @@ export class Transformer {
   forward(): Tensor {
     const { family, layers, width } = this.model.config;
     let x = this.operands.input('embedded', [this.size, width]);
-    for (let layer = 0; layer < layers; layer++)
-      x = family === 'gpt2' ? this.gpt2Layer(x, layer) : this.llamaLayer(x, layer);
+    for (let layer = 0; layer < layers; layer++) {
+      const input = x;
+      x = recomputable(() => (family === 'gpt2' ? this.gpt2Layer(input, layer) : this.llamaLayer(input, layer)));
+    }
     return this.norm(family === 'gpt2' ? 'transformer.ln_f' : 'model.norm', x);
   }
 

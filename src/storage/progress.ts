@@ -1,9 +1,4 @@
-import { printable } from '../core/text.js';
-
-export function showBytes(bytes: number): string {
-  if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
-  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(0)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
-}
+import { printable, showBytes } from '../core/text.js';
 
 /** Shows a download's progress on standard error: one line that is redrawn on a terminal, or else a line every 10 s. */
 export class Progress {

@@ -1,11 +1,12 @@
 import { copyFile, link, mkdir, readdir, readFile, rename, rm, statfs, symlink } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
+import { showBytes } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import { temporaryName, writeAtomically } from './files.js';
 import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, resolveCommit } from './hub.js';
 import { fetchBlob, sizeOf } from './hub-blob.js';
 import { hubCache, hubEndpoint, isEnabled } from './hub-settings.js';
-import { Progress, showBytes } from './progress.js';
+import { Progress } from './progress.js';
 
 /** A model's files, in a folder or still on the hub. */
 export interface Repository {

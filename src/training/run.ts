@@ -2,13 +2,12 @@
 import { isLlmKind } from '../agent/algorithm/llm-definition.js';
 import { NotPortable } from '../core/not-portable.js';
 import { platform } from '../core/platform.js';
-import { messageOf } from '../core/text.js';
 import { warn } from '../core/warn.js';
-import { openBackend } from '../engine/index.js';
 import { nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
 import { withEpisodeSetup } from './episodes/setup.js';
+import { checkGpu } from './gpu-check.js';
 import { Control } from './jobs/control.js';
 import { Dispatcher } from './jobs/dispatcher.js';
 import type { Job, JobResult } from './jobs/job.js';
@@ -47,16 +46,11 @@ async function withSetup<T>(
   host: RunHost,
   use: (setup: RunSetup, run: RunState, strategies: Strategies | undefined) => Promise<T>,
 ): Promise<T> {
-  const { owner, pop, device, cluster } = spec;
+  const { owner, pop } = spec;
   host.assertCanTrain(owner);
   assertAlike(`${owner}: pop`, pop, pop[0]);
   const strategies = strategiesOf(spec);
-  // A cluster's devices are those of its workers, which report a missing one with their first job.
-  if (device !== 'cpu' && !cluster) {
-    await openBackend(device).catch((cause: unknown) => {
-      throw new Error(`${owner}: ${messageOf(cause)}`, { cause });
-    });
-  }
+  await checkGpu(spec);
   const shared = strategies && {
     tournament: forSharing(strategies.tournament),
     mutation: forSharing(strategies.mutation),

@@ -41,7 +41,7 @@ it('compiles once for each key, among the binders that share a cache', () => {
 it('on the CPU calls back at once, and has nothing to wait for', () => {
   const binder = new Binder(new BoundedCache(1));
   const callback = vi.fn();
-  binder.onSync(callback);
+  binder.device.onSync(callback);
   expect(callback).toHaveBeenCalledOnce();
-  expect(binder.sync()).toBeUndefined();
+  expect(binder.device.sync()).toBeUndefined();
 });

@@ -23,6 +23,7 @@ const ALGORITHMS = [
     'TD3',
     'SAC',
   ],
+  "a user's algorithm",
   ...['CQN', 'TD3BC', 'MADDPG', 'MATD3', 'IPPO', 'GRPO', 'LLMPPO', 'LLMREINFORCE', 'DPO', 'SFT'],
 ];
 
@@ -32,27 +33,27 @@ const train = (device, options = 'maxSteps: 100') => `
   const pop = createPopulation(PPO, { env, size: 2, hp: { learnStep: 64, batchSize: 64, updateEpochs: 1 } });
   console.log((await trainOnPolicy({ env, pop, device: '${device}', ${options} })).stopReason);`;
 
-describe.each(['cuda', 'webgpu'])('%s', (device) => {
+describe.each([
+  ['cuda', 'cuda', { STAND_IN_ORDER: 'ascending' }],
+  ['cuda', 'cuda', { STAND_IN_ORDER: 'descending' }],
+  ['tensorflow', 'cuda', {}],
+  ['webgpu', 'webgpu', {}],
+])('%s, as device %s with %j', (backEnd, device, variables) => {
+  const deviceEnv = () => ({ ...gpuEnv(backEnd), ...variables });
   const results = new Map();
   const resultOf = (name) => {
     expect(results.get(name).error).toBeUndefined();
     return results.get(name);
   };
 
-  // Whole runs take minutes in software, and the code around the updates is the same for both devices.
-  const runs = device === 'webgpu' ? ['PPO'] : ['PPO', 'PPO that shares', 'prioritised DQN', 'GRPO'];
+  // Whole runs take minutes in software, and the code around the updates is the same for every back end.
+  const runs = backEnd === 'cuda' ? ['PPO', 'PPO that shares', 'prioritised DQN', 'GRPO'] : ['PPO'];
 
   beforeAll(async () => {
-    const args = [
-      '--import',
-      'tsx',
-      'test/interop/gpu-checks.ts',
-      device,
-      `^(?!training )|^training (${runs.join('|')})$`,
-    ];
+    const args = ['--import', 'tsx', 'test/gpu/learners.ts', device, `^(?!training )|^training (${runs.join('|')})$`];
     const { stdout } = await promisify(execFile)(process.execPath, args, {
       cwd: ROOT,
-      env: { ...process.env, ...gpuEnv(device) },
+      env: { ...process.env, ...deviceEnv() },
     });
     for (const result of stdout
       .trim()
@@ -68,14 +69,15 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
     expect(leaked).toBe(0);
   });
 
-  it.each(['generation', 'generation with a cache that grows and overflows'])(
-    '%s gives the tokens of the CPU',
-    (name) => {
-      const { tokens, logProbs, leaked = 0 } = resultOf(name);
-      expect([tokens, leaked]).toEqual([0, 0]);
-      expect(logProbs).toBeLessThan(1e-4);
-    },
-  );
+  it.each([
+    'generation',
+    'generation with top-k, top-p and a least length',
+    'generation with a cache that grows and overflows',
+  ])('%s gives the tokens of the CPU', (name) => {
+    const { tokens, logProbs, leaked = 0 } = resultOf(name);
+    expect([tokens, leaked]).toEqual([0, 0]);
+    expect(logProbs).toBeLessThan(1e-4);
+  });
 
   it.each(runs)('trains %s as the CPU does, inline and on threads', (name) => {
     const { inline, threads, leaked } = resultOf(`training ${name}`);
@@ -96,28 +98,45 @@ describe.each(['cuda', 'webgpu'])('%s', (device) => {
     expect(resultOf('own tensors')).toMatchObject({ backend: 'cpu', half: 1 });
   });
 
+  it(`acts on many rows on ${backEnd === 'cuda' ? 'the device' : 'the CPU'}`, () => {
+    const { outputs } = resultOf('acting on many rows');
+    expect([outputs > 0, outputs < 1e-4]).toEqual([backEnd === 'cuda', true]);
+  });
+
+  if (backEnd === 'cuda')
+    it('replays most updates as graphs', () => expect(resultOf('transfers').replays).toBeGreaterThan(0.75 * 4 * 8));
+
+  if (backEnd === 'tensorflow')
+    it('says that it is in use', async () => {
+      const { stdout, stderr } = await runNode(['--input-type=module', '-e', train(device)], { env: deviceEnv() });
+      expect(stdout).toBe('maxSteps\n');
+      expect(stderr).toMatch(/device 'cuda' uses @tensorflow\/tfjs-node-gpu.*own CUDA back end is not available/);
+    });
+
+  if (device === 'webgpu')
+    it('frees the pooled buffers of earlier shapes', () => {
+      // Each of the twelve shapes leaves 10 MB.
+      expect(resultOf('pooled memory').most).toBeGreaterThan(10e6);
+      expect(resultOf('pooled memory').most).toBeLessThan(60e6);
+    });
+
   if (device === 'webgpu')
     it('reports a failed allocation', () =>
       expect(resultOf('too much memory').failure).toMatch(/WebGPU failed.*limit/));
 
   it('stops in the middle of a job on worker threads', async () => {
     const script = train(device, 'maxSteps: 1e6, workers: 2, signal: AbortSignal.timeout(3000)');
-    const { status, stdout } = await runNode(['--input-type=module', '-e', script], { env: gpuEnv(device) });
+    const { status, stdout } = await runNode(['--input-type=module', '-e', script], { env: deviceEnv() });
     expect([status, stdout]).toEqual([0, 'aborted\n']);
   });
 
   it('refuses a CPU that stands in for a GPU, before training', async () => {
-    const env = { ...gpuEnv(device), FINCH_SOFTWARE_GPU: '' };
+    const env = { ...deviceEnv(), FINCH_SOFTWARE_GPU: '' };
     const { status, stderr } = await runNode(['--input-type=module', '-e', train(device)], { env });
     expect(status).toBe(1);
-    expect(stderr).toMatch(new RegExp(`device '${device}' found no GPU, only .*Install`));
+    expect(stderr).toMatch(new RegExp(`device '${device}' (found no GPU, only|is not available:) .*Install`));
     expect(stderr).not.toMatch(/Training 2/);
   });
-});
-
-it('says what to install when a package is missing', async () => {
-  const { stderr } = await runNode(['--input-type=module', '-e', train('cuda')], { env: { NODE_PATH: '' } });
-  expect(stderr).toContain('is not installed. Run: npm install @tensorflow/tfjs-node-gpu');
 });
 
 it("uses the devices of a cluster's workers, and needs none on the coordinator", async () => {
@@ -131,7 +150,7 @@ it("uses the devices of a cluster's workers, and needs none on the coordinator",
   const remote = { device: 'cuda', cluster: { url } };
 
   const bare = await startWorker(url, ROOT);
-  await expect(weightsAfter(remote)).rejects.toThrow(/npm install @tensorflow\/tfjs-node-gpu/);
+  await expect(weightsAfter(remote)).rejects.toThrow(/device 'cuda' is not available/);
   await stop(bare, 'SIGTERM');
 
   await startWorker(url, ROOT, { env: gpuEnv('cuda') });

@@ -90,7 +90,7 @@ it.each([
   const random = new Random(1);
   const shares = weights.map(() => 0);
   for (let i = 0; i < 20_000; i++)
-    shares[chooseToken(probabilities, { topK: 0, topP: 1, banned: [], ...filters }, random)] += 1 / 20_000;
+    shares[chooseToken(probabilities, { topK: 0, topP: 1, banned: [], ...filters }, random.uniform())] += 1 / 20_000;
   expect(shares).toBeAllClose(logSoftmax(weights.map(Math.log)).map(Math.exp), { absolute: 0.012 });
   expect(shares.filter((_, token) => weights[token] === 0).every((share) => share === 0)).toBe(true);
 });

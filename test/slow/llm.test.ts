@@ -56,6 +56,15 @@ it('8 language-model members take under 1.25 times the memory of 2, on 2 workers
   expect(eight).toBeLessThan(Math.min(2, 1.25 * two));
 });
 
+it('a step on one sequence of 2,100 tokens takes the 360M model under 2 GB', async () => {
+  const script = `import * as f from 'finch-rl';
+    const model = await f.loadModel('HuggingFaceTB/SmolLM2-360M-Instruct');
+    const [agent] = f.createPopulation(f.SFT, { model, size: 1, seed: 1, lora: { rank: 16, targetModules: 'all-linear' } });
+    const tokens = Array.from({ length: 2100 }, (_, i) => 100 + ((37 * i) % 20000));
+    await agent.learn([{ prompt: tokens.slice(0, 50), completion: tokens.slice(50) }]);`;
+  expect((await measure('--input-type=module', '-e', script)).gigabytes).toBeLessThan(2);
+});
+
 it('the number-guessing example wins more unseen games after training, within 30 minutes', async () => {
   const { stdout, minutes } = await example('guess-number');
   const [before, after] = stdout

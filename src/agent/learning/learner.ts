@@ -4,12 +4,14 @@ import { warnOnce } from '../../core/warn.js';
 import {
   Binder,
   BoundedCache,
+  type ComputeDevice,
   type Device,
-  type DeviceMemory,
+  isWorthOffloading,
   type KernelTrace,
   type Operands,
-  openMemory,
-  type Program,
+  offloaded,
+  openDevice,
+  type ProgramShapes,
   recordKernels,
   type Tensor,
 } from '../../engine/index.js';
@@ -33,14 +35,14 @@ export interface MemberProgram {
   readonly shapes: Readonly<Record<string, readonly number[]>>;
   /** The state that is kept from call to call within an episode. Each array has a row per observation. */
   readonly episodeState: Readonly<Record<string, Float32Array>>;
-  /** The names of the networks whose weights the function reads. */
+  /** The names of the networks whose weights the function reads from the member's arrays, and not on a device. */
   readonly networks: readonly string[];
   run(): void;
 }
 
 const PROGRAMS_PER_ALGORITHM = 96;
 const PROGRAMS_PER_MEMBER = 16;
-const programCaches = new WeakMap<Definition, BoundedCache<Program>>();
+const programCaches = new WeakMap<Definition, BoundedCache<ProgramShapes>>();
 
 // Uniform noise stays this far from 0 and 1. A sampler may take logarithms, so rounding to float32 must not reach
 // either.
@@ -55,7 +57,7 @@ function traceOf(structure: MemberStructure, build: (tracer: Tracer) => Record<s
   return (operands) => build(new Tracer(structure, operands));
 }
 
-function programCacheOf(definition: Definition): BoundedCache<Program> {
+function programCacheOf(definition: Definition): BoundedCache<ProgramShapes> {
   const cache = programCaches.get(definition) ?? new BoundedCache(PROGRAMS_PER_ALGORITHM);
   programCaches.set(definition, cache);
   return cache;
@@ -83,11 +85,11 @@ export class Learner {
   readonly random: Random;
   readonly team: PlacedAgent[] | undefined;
   readonly isRecurrent: boolean;
-  /** Acting and computing values always run on the CPU. */
+  /** Acting and computing values run on the CPU, unless they are large enough to be worth a wait for the device. */
   private readonly cpuBinder: Binder;
   /** Where updates run: `cpuBinder`, or a device's binder during `onDevice`. */
   private updateBinder: Binder;
-  private devicePrograms = new BoundedCache<MemberProgram>(PROGRAMS_PER_MEMBER);
+  private updatePrograms = new BoundedCache<MemberProgram>(PROGRAMS_PER_MEMBER);
   private readonly tracked: TrackedElements[];
   private readonly structure: MemberStructure;
   private readonly signature: string;
@@ -133,7 +135,7 @@ export class Learner {
   }
 
   /** The device on which updates run during `onDevice`. Undefined for the CPU. */
-  get device(): DeviceMemory | undefined {
+  get device(): ComputeDevice {
     return this.updateBinder.device;
   }
 
@@ -175,14 +177,12 @@ export class Learner {
 
   /** Like `program`, but each call binds new inputs and outputs, which no other caller shares. */
   unsharedProgram(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
-    return this.bind(key, build, this.cpuBinder);
+    return this.bind(key, build, this.cpuBinder, true);
   }
 
-  /** Like `program`, but on the device if there is one. The outputs and the new weights then arrive with `sync`. */
+  /** Like `program`, but on the learner's device. The outputs and the new weights arrive with `sync`. */
   updateProgram(key: string, build: (tracer: Tracer) => Record<string, Tensor>): MemberProgram {
-    return this.device
-      ? this.devicePrograms.get(key, () => this.bind(key, build, this.updateBinder))
-      : this.program(key, build);
+    return this.updatePrograms.get(key, () => this.bind(key, build, this.updateBinder));
   }
 
   /** Records the kernels that `build` calls, with the member's weights, normaliser and hyperparameters as constants. */
@@ -197,31 +197,34 @@ export class Learner {
 
   /** Runs `work` with updates on the named device, and then reads the networks and Adam's moments back. */
   async onDevice<T>(name: Device, work: () => T | Promise<T>): Promise<T> {
-    if (this.device) throw new Error('This agent is still learning on a GPU. Await each call of learn()');
+    if (this.updateBinder !== this.cpuBinder)
+      throw new Error('This agent is still learning on a GPU. Await each call of learn()');
     if (name === 'cpu') return work();
-    const device = await openMemory(name);
-    if (this.device) return this.onDevice(name, work);
+    const device = await openDevice(name);
+    if (this.updateBinder !== this.cpuBinder) return this.onDevice(name, work);
+    const onCpu = this.updatePrograms;
     this.updateBinder = new Binder(programCacheOf(this.definition), device);
+    this.updatePrograms = new BoundedCache(PROGRAMS_PER_MEMBER);
     try {
       const result = await work();
       const networks = Object.values(this.member.networks);
-      await this.updateBinder.sync(networks.flatMap(({ weights, m, v, target }) => [weights, m, v, target ?? weights]));
+      await device.sync(networks.flatMap(({ weights, m, v, target }) => [weights, m, v, target ?? weights]));
       return result;
     } finally {
-      device?.close();
       this.updateBinder = this.cpuBinder;
-      this.devicePrograms = new BoundedCache(PROGRAMS_PER_MEMBER);
+      this.updatePrograms = onCpu;
+      device.close();
     }
   }
 
-  /** Calls back when the outputs of the updates so far can be read. See `Binder.onSync`. */
+  /** Calls back when the outputs of the updates so far can be read. */
   onSync(callback: () => void): void {
-    this.updateBinder.onSync(callback);
+    this.device.onSync(callback);
   }
 
-  /** On a device: reads back the outputs of the updates so far, and the weights of some networks, by default all. */
+  /** Reads back the outputs of the updates so far, and the weights of some networks, by default all. */
   sync(networks: readonly string[] = Object.keys(this.member.networks)): Promise<void> | undefined {
-    return this.updateBinder.sync(networks.map((name) => this.member.networks[name].weights));
+    return this.device.sync(networks.map((name) => this.member.networks[name].weights));
   }
 
   private rescale(): void {
@@ -245,13 +248,19 @@ export class Learner {
     return array;
   }
 
-  private bind(key: string, build: (tracer: Tracer) => Record<string, Tensor>, binder: Binder): MemberProgram {
+  private bind(
+    key: string,
+    build: (tracer: Tracer) => Record<string, Tensor>,
+    binder: Binder,
+    mayOffload = false,
+  ): MemberProgram {
     const { member, random, structure } = this;
-    const { program, inputs, outputs, run } = binder.bind(
-      `${key} ${this.signature}`,
-      traceOf(structure, build),
-      (operand, { used }) => (used ? this.memberArray(operand) : undefined),
-    );
+    const traced = [`${key} ${this.signature}`, traceOf(structure, build)] as const;
+    const bound = binder.bind(...traced, (operand, { used }) => (used ? this.memberArray(operand) : undefined));
+    const { program, inputs, outputs } = bound;
+    const offloads = mayOffload && isWorthOffloading(program);
+    const run = offloads ? offloaded(bound, ...traced, () => this.updateBinder) : bound.run;
+    const current = (): ComputeDevice => this.device;
     const networks: string[] = [];
     const data: Record<string, Float32Array> = {};
     const episodeState: Record<string, Float32Array> = {};
@@ -280,7 +289,9 @@ export class Learner {
     return {
       data,
       episodeState,
-      networks,
+      get networks() {
+        return offloads && current().bindBlocking ? [] : networks;
+      },
       outputs: outputs as Record<string, Float32Array>,
       shapes: Object.fromEntries([...program.outputs].map(([name, { shape }]) => [name, shape])),
       run() {

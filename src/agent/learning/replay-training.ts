@@ -54,7 +54,6 @@ function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means:
     update(steps: number): Promise<void> | undefined {
       draw(learner.random, beta(steps));
       updater.update();
-      if (!device) return void log();
       device.onSync(log);
       return store.priorities || device.backlog > MAX_BACKLOG ? device.sync() : undefined;
     },
@@ -105,7 +104,8 @@ export async function trainOnReplay(
       const reading = replay.update(steps);
       if (reading) await reading;
     }
-    if (due > 0 && agent.learner.device) await agent.learner.sync(actor.networks);
+    const reading = due > 0 ? agent.learner.sync(actor.networks) : undefined;
+    if (reading) await reading;
   }
   if (schedule.epsilon > 0) means.add('epsilon', schedule.epsilon);
   return replay.finish(budget);

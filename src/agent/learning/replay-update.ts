@@ -183,7 +183,8 @@ export async function learnOffPolicy(learner: Learner, batch: unknown): Promise<
   }
   const updater = new ReplayUpdater(learner, batch);
   updater.update();
-  if (learner.device) await learner.sync();
+  const reading = learner.sync();
+  if (reading) await reading;
   assertFiniteWeights(learner.state);
   if (learner.definition.kind === 'offline') learner.state.steps++;
   learner.diagnose(updater.metrics);

@@ -103,7 +103,7 @@ export async function learnOnPolicy(
   isShared = false,
 ): Promise<Record<string, number>> {
   assertRollout(rollout, learner.observationSpace.size, maskSize(learner.actionSpace), learner.team !== undefined);
-  const { definition, state, device } = learner;
+  const { definition, state } = learner;
   const rows = rollout.rewards.length;
   const { shapes, outputs } = actProgram(learner, rollout.numEnvs, false);
   for (const name in outputs) {
@@ -134,7 +134,7 @@ export async function learnOnPolicy(
   const metrics: Record<string, number> = {};
   const runUpdates = programs.map((program) => updateRunner(learner, program, metrics));
   const addMetrics = (): void => means.addAll(metrics);
-  const defersSync = device && !mayStopEarly(learner);
+  const defersSync = !mayStopEarly(learner);
   for (let left = learner.numericHp('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
     if (sequenceLength > 1) expandSequences(starts, minibatch, numEnvs, rows);
@@ -146,10 +146,12 @@ export async function learnOnPolicy(
     }
     learner.onSync(addMetrics);
     if (defersSync) continue;
-    if (device) await learner.sync([]);
+    const reading = learner.sync([]);
+    if (reading) await reading;
     if (definition.stopEarly?.(metrics, state.hp)) break;
   }
-  if (device) await learner.sync();
+  const reading = learner.sync();
+  if (reading) await reading;
   assertFiniteWeights(state);
   // The normaliser is updated last, so that learning scales observations as acting did, and the first ratio is 1.
   learner.observe(rollout.observations);

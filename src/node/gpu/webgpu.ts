@@ -1,4 +1,4 @@
-import type { Backend } from '../../engine/device/backend.js';
+import type { Backend } from '../../engine/device/tfjs.js';
 import { tf } from '../../engine/tf.js';
 import { loadPeers, require } from './peers.js';
 
@@ -76,9 +76,12 @@ export async function openWebGpu(): Promise<Backend> {
     description: `${info.device} (${info.description})`,
     isHardware: !Reflect.get(info, 'isFallbackAdapter') && !/swiftshader|llvmpipe|basic.render/i.test(info.device),
     check: watchFailures(device),
-    // The pool is by exact size and never shrinks, so each mutated network would add to it.
-    trim() {
+    trim(bytes) {
       const pool: Map<string, GPUBuffer[]> = Reflect.get(instance.bufferManager, 'freeBuffers');
+      if ([...pool.values()].flat().reduce((total, { size }) => total + size, 0) <= bytes) return;
+      // Work that is still being encoded may refer to a pooled buffer.
+      instance.endComputePassEncoder();
+      if (Reflect.get(instance, 'commandEncoder')) instance.submitQueue();
       for (const buffers of pool.values()) for (const buffer of buffers.splice(0)) buffer.destroy();
     },
   };

@@ -1,12 +1,12 @@
 import { bytesOf, lengthOf } from '../../core/arrays.js';
 import { memoryLimit } from '../../core/machine.js';
+import { showBytes } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import { createFrozen, type Frozen, frozenBytes, writeRows } from '../../engine/index.js';
 import type { ModelSpec } from '../../llm/model/config.js';
 import type { Weights } from '../../llm/model/data.js';
 import { sampledRows } from '../../llm/model/fingerprint.js';
 import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from '../../llm/model/tensors.js';
-import { showBytes } from '../../storage/progress.js';
 import {
   assertFloats,
   listTensors,

@@ -2,7 +2,7 @@
 import type { OpenRunPool } from '../../cluster/worker-run.js';
 import { Control } from '../../training/jobs/control.js';
 import type { Job } from '../../training/jobs/job.js';
-import { configureCuda } from '../gpu/cuda.js';
+import { configureTensorFlow } from '../gpu/tensorflow.js';
 import { findModel, type ModelName } from '../llm/model-name.js';
 import { ThreadExecutor } from './threads.js';
 import type { Machine } from './worker.js';
@@ -17,8 +17,8 @@ export interface ClusterSetup {
 
 /** Each run gets threads of its own, so it imports the user's modules as they are now, and shares no state. */
 export function runPoolsOn(machine: Machine): OpenRunPool {
-  // CUDA can be configured only on the main thread, and any job may ask for it.
-  configureCuda();
+  // libtensorflow can be configured only on the main thread, and any job may ask for it.
+  configureTensorFlow();
   return async (setup, warn, signal) => {
     const { members, code, data, model: name } = setup as ClusterSetup;
     // Relative paths in a run's options, and Python's imports, then start where they do on the coordinator.

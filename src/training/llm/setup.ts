@@ -95,7 +95,7 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
     },
     scorer,
     config: { evaluationInterval, rows: opened.map((gym) => gym.rows), lora: structuredClone(run.population[0].lora) },
-    // On a GPU, each thread has its own copy of the model.
+    // On a GPU, one member's batches and cache are sized to fill the card.
     defaultWorkers: spec.device === 'cpu' ? undefined : 1,
     recipe: async () => recipe,
     openContext: async (control) => new LlmContext(model.runtime.model, algorithm, control),

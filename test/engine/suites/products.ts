@@ -9,7 +9,7 @@ const matrix = (rows: number, columns: number, transposed: boolean) => (transpos
 
 const ACTIVATIONS: Fn[] = [(x) => x, tf.relu, tf.tanh, tf.elu, tf.sigmoid, (x) => tf.mul(x, tf.sigmoid(x))];
 
-export function productSuite(): void {
+export function productSuite(rowsKeepBits: boolean): void {
   describe('matrix products', () => {
     it('in each transposition, with gradients', () => {
       forAll(fc.tuple(lengths, lengths, lengths, fc.boolean(), fc.boolean()), 60, ([m, n, k, ta, tb], seed) => {
@@ -80,20 +80,24 @@ export function productSuite(): void {
       agree((x, w) => tf.relu(tf.matMul(x, w)), [tf.tensor([[NaN], [1]]), floats([1, 70], 1)]);
     });
 
-    it("gives a row the same bits whatever the batch's size and the row's place", () => {
-      const [w1, b1, w2] = [floats([300, 139], 1, -0.1, 0.1), floats([139], 2), floats([139, 3], 3)];
-      const network = jit((x: Tensor) => {
-        const hidden = tf.tanh(tf.add(tf.matMul(x, w1), b1));
-        const { mean, variance } = tf.moments(hidden, 1, true);
-        const normal = tf.div(tf.sub(hidden, mean), tf.sqrt(variance));
-        return tf.concat([tf.logSoftmax(tf.matMul(normal, w2)), tf.expandDims(tf.sum(tf.transpose(hidden), 0), 1)], 1);
+    if (rowsKeepBits)
+      it("gives a row the same bits whatever the batch's size and the row's place", () => {
+        const [w1, b1, w2] = [floats([300, 139], 1, -0.1, 0.1), floats([139], 2), floats([139, 3], 3)];
+        const network = jit((x: Tensor) => {
+          const hidden = tf.tanh(tf.add(tf.matMul(x, w1), b1));
+          const { mean, variance } = tf.moments(hidden, 1, true);
+          const normal = tf.div(tf.sub(hidden, mean), tf.sqrt(variance));
+          return tf.concat(
+            [tf.logSoftmax(tf.matMul(normal, w2)), tf.expandDims(tf.sum(tf.transpose(hidden), 0), 1)],
+            1,
+          );
+        });
+        const x = floats([290, 300], 4);
+        const all = network(x);
+        for (const rows of [1, 2, 3, 7, 16, 33]) {
+          expect(network(tf.slice(x, 255, rows)).dataSync()).toEqual(tf.slice(all, 255, rows).dataSync());
+        }
       });
-      const x = floats([290, 300], 4);
-      const all = network(x);
-      for (const rows of [1, 2, 3, 7, 16, 33]) {
-        expect(network(tf.slice(x, 255, rows)).dataSync()).toEqual(tf.slice(all, 255, rows).dataSync());
-      }
-    });
 
     it('gives the same bits on any number of threads', () => {
       const f = jit((a: Tensor, b: Tensor, bias: Tensor) => [

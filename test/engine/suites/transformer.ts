@@ -154,7 +154,7 @@ const headShapes = fc
 
 const bits = (array: Data) => Buffer.from(array.buffer, array.byteOffset, array.byteLength).toString('hex');
 
-export function transformerSuite(): void {
+export function transformerSuite(rowsKeepBits: boolean): void {
   describe('transformer operations', () => {
     it('activations, norms and rotations agree with TF.js', () => {
       forAll(shapes(1, 3, 300), 12, (shape, seed) => {
@@ -250,15 +250,16 @@ export function transformerSuite(): void {
       expect(run(compile(attentionOf(1, slots, form)), { ...arrays, ...past }).y).toBeAllClose([expected], TOLERANCE);
     });
 
-    it('gives a token the same bits whether its ancestors are past or new', () => {
-      const form = { heads: 4, groups: 2, size: 20 };
-      const arrays = attentionArrays(forest(300, 3, 0.003), 300, form, 3);
-      const { y } = run(compile(attentionOf(300, 0, form)), arrays);
-      for (const slots of [130, 299]) {
-        const cached = run(compile(attentionOf(300 - slots, 2 * slots, form)), withPast(arrays, slots, form));
-        expect(bits(cached.y)).toBe(bits(y.subarray(slots * 80)));
-      }
-    });
+    if (rowsKeepBits)
+      it('gives a token the same bits whether its ancestors are past or new', () => {
+        const form = { heads: 4, groups: 2, size: 20 };
+        const arrays = attentionArrays(forest(300, 3, 0.003), 300, form, 3);
+        const { y } = run(compile(attentionOf(300, 0, form)), arrays);
+        for (const slots of [130, 299]) {
+          const cached = run(compile(attentionOf(300 - slots, 2 * slots, form)), withPast(arrays, slots, form));
+          expect(bits(cached.y)).toBe(bits(y.subarray(slots * 80)));
+        }
+      });
 
     it('gives a row the same bits with any padding and on any number of threads', () => {
       const w = frozen(1100, 150, 'bfloat16', 4);

@@ -1,4 +1,4 @@
-// Trains on a device, and prints the elite's score before and after. Usage: gpu-learning.ts DEVICE PPO|GRPO FOLDER
+// Trains on a device, and prints the elite's score before and after. Usage: learning.ts DEVICE PPO|GRPO FOLDER
 import * as finch from 'finch-rl';
 import { startsWithClass } from '../modules/hint.js';
 import { writeTinyModel } from '../support/tiny-model.js';
@@ -43,4 +43,5 @@ async function grpo() {
   return [(await finch.evaluateLlm(pop[0], env)).fitness, (await finch.evaluateLlm(elite, env)).fitness];
 }
 
-console.log(JSON.stringify(await (name === 'PPO' ? ppo() : grpo())));
+const [before, after] = await (name === 'PPO' ? ppo() : grpo());
+console.log(JSON.stringify({ before, after }));

@@ -1,6 +1,6 @@
 import util from 'node:util';
 import type { KernelBackend } from '@tensorflow/tfjs-core';
-import type { Backend } from '../../engine/device/backend.js';
+import type { Backend } from '../../engine/device/tfjs.js';
 import { tf } from '../../engine/tf.js';
 import { loadPeers, require } from './peers.js';
 
@@ -23,7 +23,7 @@ const ATTRIBUTES =
   'use_cudnn_on_gpu';
 
 /** Sets the environment variables that libtensorflow reads. Only the main thread can set them for the process. */
-export function configureCuda(): void {
+export function configureTensorFlow(): void {
   // Without growth, the first process takes all of the card's memory.
   process.env.TF_FORCE_GPU_ALLOW_GROWTH ??= 'true';
   // TensorFloat-32 is turned off, since it keeps only 10 bits of each factor in a product.
@@ -44,8 +44,8 @@ function registerAttributes({ binding }: NodeBackend): void {
   }
 }
 
-export async function openCuda(): Promise<Backend> {
-  configureCuda();
+export async function openTensorFlow(): Promise<Backend> {
+  configureTensorFlow();
   // The package calls these two functions. Current Node releases lack the first, and warn about the second.
   const legacy = util as unknown as Record<string, unknown>;
   legacy.isNullOrUndefined ??= (value: unknown) => value === null || value === undefined;

@@ -1,9 +1,29 @@
+import type { KernelBackend } from '@tensorflow/tfjs-core';
+import { compile } from '../compile.js';
 import { type MatrixForm, unpackFrozen } from '../frozen.js';
 import type { Data } from '../instructions.js';
 import { type Binding, type Build, callBuild, makeBinding, type OperandSpec, type Program } from '../program.js';
 import { type Tensor, tf } from '../tf.js';
 import { onBackend } from '../trace.js';
-import type { Backend } from './backend.js';
+import type { ComputeDevice, Gpu, TablePair } from './device.js';
+
+/** A TF.js backend on a GPU. It is never made the current one, so the user's own TF.js code is left as it was. */
+export interface Backend extends Pick<Gpu, 'description' | 'isHardware'> {
+  /** The backend name under which its TF.js kernels are registered. */
+  readonly kernels: string;
+  readonly instance: KernelBackend;
+  /** Rejects if work that was queued since the last call has failed. */
+  check(): Promise<void>;
+  /** Frees the memory that the backend has pooled for reuse, if that is more than `bytes`. */
+  trim(bytes: number): void;
+}
+
+/** Programs that take turns, such as an actor's and a critic's, may leave this much in the pool for each other. */
+const POOL_BYTES = 32 * 2 ** 20;
+
+export function gpuOf(backend: Backend): Gpu & Backend {
+  return { ...backend, createDevice: () => new TfjsDevice(backend) };
+}
 
 interface DeviceCopy {
   tensor: Tensor;
@@ -19,18 +39,16 @@ interface PendingRead {
   tensor: Tensor;
 }
 
-/**
- * Runs programs on a GPU, where it keeps a copy of each array that is bound as state or weights. Runs only queue work:
- * arrays and outputs change when `sync` has read them back, all in one transfer.
- */
-export class DeviceMemory {
+/** Runs a program's source eagerly on a TF.js backend, one operation at a time. `sync` reads back in one transfer. */
+class TfjsDevice implements ComputeDevice<Program> {
+  readonly kind = 'tfjs';
+  private lastProgram: Program | undefined;
   private readonly copies = new Map<Data, DeviceCopy>();
   private queue: (PendingRead | (() => void))[] = [];
   private syncing: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly backend: Backend) {}
 
-  /** How many outputs and callbacks are waiting for `sync`. */
   get backlog(): number {
     return this.queue.length;
   }
@@ -39,10 +57,12 @@ export class DeviceMemory {
     return this.copies.has(array);
   }
 
-  /**
-   * Like `program.bind`, but runs `build`, the program's source, on the GPU. `keepOutputs` leaves the outputs there.
-   */
-  bind(program: Program, build: Build, arrays: Record<string, Data>, keepOutputs = false): Binding {
+  /** The compiled form is used only for its shapes. */
+  compile(build: Build): Program {
+    return compile(build);
+  }
+
+  bind(program: Program, build: Build, arrays: Record<string, Data>, keepOutputs: boolean): Binding {
     const operand = (name: string, { kind, shape, dtype }: OperandSpec, form?: MatrixForm): Tensor => {
       const array = arrays[name];
       if (!program.operands.get(name)?.used) return tf.zeros(form ? [form.rows, form.columns] : [...shape], dtype);
@@ -51,6 +71,9 @@ export class DeviceMemory {
       return tf.reshape(this.tensorOf(array), [...shape]);
     };
     const binding = makeBinding(program, [], arrays, () => () => {
+      // The pool is by exact size, so what other shapes left in it would only pile up.
+      if (program !== this.lastProgram) this.backend.trim(POOL_BYTES);
+      this.lastProgram = program;
       this.compute(() => {
         const { outputs, updates } = callBuild(build, operand);
         for (const [name, tensor] of updates) this.store(arrays[name], tensor);
@@ -63,22 +86,29 @@ export class DeviceMemory {
     return binding;
   }
 
-  /** Gives an array new values, on the device only. `make` can ask for the flat tensor of any array. */
-  assign(array: Data, make: (tensorOf: (array: Data) => Tensor) => Tensor): void {
-    this.compute(() =>
-      this.store(
-        array,
-        make((other) => this.tensorOf(other)),
-      ),
-    );
+  allocate(length: number): Float32Array {
+    const array = new Float32Array(length);
+    this.compute(() => this.store(array, tf.fill([length], 0)));
+    return array;
   }
 
-  /** Has `sync` call back when the outputs of the runs so far, and of no later one, are in their arrays. */
+  /** Each copy is a gather of a whole table, so its shapes do not depend on the rows. */
+  copyRows(tables: readonly TablePair[], rows: ArrayLike<number>, first: number): void {
+    for (const { to, from, width } of rows.length > 0 ? tables : []) {
+      const length = to.length / width;
+      const order = Int32Array.from({ length }, (_, row) => length + (rows[row - first] ?? row - length));
+      this.compute(() => {
+        if (length === 1 && from.length === width) return this.store(to, this.tensorOf(from));
+        const both = tf.reshape(tf.concat([this.tensorOf(to), this.tensorOf(from)]), [-1, width]);
+        this.store(to, tf.gather(both, tf.tensor1d(order, 'int32')));
+      });
+    }
+  }
+
   onSync(callback: () => void): void {
     this.queue.push(callback);
   }
 
-  /** Reads back the queued outputs, and brings the given arrays up to date. */
   sync(arrays: Iterable<Data> = []): Promise<void> {
     const queue = this.queue.splice(0);
     for (const array of arrays) {
@@ -92,7 +122,6 @@ export class DeviceMemory {
     return synced;
   }
 
-  /** Frees the device's copies of these arrays. Changes that were not synced are lost. */
   release(arrays: Iterable<Data>): void {
     for (const array of arrays) {
       this.copies.get(array)?.tensor.dispose();
@@ -100,11 +129,10 @@ export class DeviceMemory {
     }
   }
 
-  /** Frees all but the frozen matrices. */
   clear(): void {
     for (const entry of this.queue.splice(0)) if (typeof entry !== 'function') entry.tensor.dispose();
     this.release([...this.copies].flatMap(([array, { status }]) => (status === 'frozen' ? [] : [array])));
-    this.backend.trim();
+    this.backend.trim(0);
   }
 
   close(): void {

@@ -1,12 +1,13 @@
 // Compares a device with the CPU engine, and prints a line of JSON for each case. It is a process of its own, since a
-// device needs environment variables from the start. Usage: gpu-checks.ts DEVICE [PATTERN]
+// device needs environment variables from the start. Usage: learners.ts DEVICE [PATTERN]
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as finch from 'finch-rl';
-import { compile, openBackend, openMemory } from '#src/engine/index.js';
+import { openDevice, openGpu } from '#src/engine/index.js';
 import { Decoder } from '#src/llm/decoder.js';
 import sines from '../modules/network.js';
+import reinforce from '../modules/reinforce.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 
 const { tf } = finch;
@@ -15,9 +16,13 @@ const folder = mkdtempSync(join(tmpdir(), 'finch-'));
 const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 const gap = (a, b) => (a.length === b.length ? largest(Array.from(a, (value, i) => value - b[i])) : Number.NaN);
 
-const { instance } = await openBackend(device);
-/** By TF.js's count, and by the backend's own. */
-const liveTensors = () => tf.memory().numTensors + (instance.binding?.getNumOfTensors() ?? instance.numDataIds());
+const { instance, stream } = await openGpu(device);
+/** Finch's own CUDA back end keeps each plan's constants and one workspace. */
+const heldByDevice = () =>
+  stream
+    ? stream.pool.sizes.size - stream.plans.size - Math.sign(stream.workspace.bytes)
+    : (instance.binding?.getNumOfTensors() ?? instance.numDataIds());
+const liveTensors = () => tf.memory().numTensors + heldByDevice();
 /** A model that is collected takes its tensors along, which would hide a leak. */
 const models = [];
 
@@ -48,7 +53,7 @@ async function compare(agent, batch) {
 const classic =
   (name, id, hp = {}, networks = { net: { hidden: [16, 16] } }) =>
   async () => {
-    const algorithm = Reflect.get(finch, name);
+    const algorithm = Reflect.get({ ...finch, Reinforce: reinforce() }, name);
     const env = await finch.makeEnv(id, { numEnvs: 4 });
     const onPolicy = algorithm.kind === 'on-policy';
     const settings = { batchSize: 32, ...(onPolicy && { updateEpochs: 1 }), ...hp };
@@ -169,6 +174,7 @@ const CASES = {
       classic('DQN', 'CartPole-v1', { dueling: true }, { net: { hidden: [16, 16], activation, layerNorm: true } }),
     ]),
   ),
+  "update a user's algorithm": classic('Reinforce', 'CartPole-v1'),
   'update DQN': classic('DQN', 'CartPole-v1'),
   'update DQN, CNN': classic('DQN', 'PixelCatch-v0'),
   'update RainbowDQN': classic('RainbowDQN', 'CartPole-v1'),
@@ -195,6 +201,15 @@ const CASES = {
     return { ...sameCompletions([...actual, ...again], [...expected, ...expected]), leaked: liveTensors() - tensors };
   },
 
+  async 'generation with top-k, top-p and a least length'() {
+    const agent = await adapted('GRPO', 'qwen2');
+    const settings = { ...SAMPLING, topK: 20, topP: 0.8, minNewTokens: 4 };
+    return sameCompletions(
+      await agent.complete(PROMPTS, { ...settings, device }),
+      await agent.complete(PROMPTS, settings),
+    );
+  },
+
   async 'generation with a cache that grows and overflows'() {
     const agent = await adapted('GRPO', 'llama');
     const settings = { maxNewTokens: 3, minNewTokens: 3, temperature: 0, topK: 0, topP: 1, stop: [], seed: '' };
@@ -211,11 +226,49 @@ const CASES = {
 
   ...Object.fromEntries(Object.entries(RUNS).map(([name, run]) => [`training ${name}`, () => compareRuns(run)])),
 
+  /** An LSTM's state goes to the device and comes back in every step. */
+  async 'acting on many rows'() {
+    const env = await finch.makeEnv('Recall-v0', { numEnvs: 384 });
+    const members = { env, size: 1, seed: 1, hp: { recurrent: true }, net: { hidden: [256, 256], lstm: 32 } };
+    const [cpu, gpu] = [0, 1].map(() => finch.createPopulation(finch.PPO, members)[0]);
+    const collect = async (agent) => {
+      await env.reset({ seed: 1 });
+      return Object.values((await finch.collectRollouts(agent, env, 768)).outputs).flatMap((column) => [...column]);
+    };
+    const [actual, expected] = [await gpu.learner.onDevice(device, () => collect(gpu)), await collect(cpu)];
+    return { outputs: gap(actual, expected), moved: gap(actual, expected) };
+  },
+
   async transfers() {
-    const [reads, writes] = ['read', 'write'].map((method) => spyOn(instance, method));
+    const spied = stream
+      ? [
+          [stream, 'synchronize'],
+          [stream, 'send'],
+          [stream.driver, 'replay'],
+        ]
+      : [
+          [instance, 'read'],
+          [instance, 'write'],
+        ];
+    const [reads, writes, replays] = spied.map(([object, method]) => spyOn(object, method));
     const { elite } = await RUNS.PPO({ device, workers: 0 });
     const { weights } = elite.state.networks.actor;
-    return { reads: reads.length, uploads: writes.filter(([values]) => values?.length === weights.length).length };
+    const uploads = writes.filter(([values]) => values?.length === weights.length).length;
+    return { reads: reads.length, uploads, replays: replays?.length };
+  },
+
+  async 'pooled memory'() {
+    const own = await openDevice(device);
+    const pooled = [];
+    for (let rows = 1000; device === 'webgpu' && rows < 1012; rows++) {
+      const build = (operands) => ({
+        sum: tf.sum(tf.mul(operands.input('a', [rows, 1]), operands.input('b', [1, 2500]))),
+      });
+      own.bind(own.compile(build), build, { a: new Float32Array(rows), b: new Float32Array(2500) }, false).run();
+      await own.sync();
+      pooled.push([...instance.bufferManager.freeBuffers.values()].flat().reduce((total, { size }) => total + size, 0));
+    }
+    return { most: Math.max(0, ...pooled) };
   },
 
   async 'own tensors'() {
@@ -223,13 +276,13 @@ const CASES = {
   },
 
   async 'too much memory'() {
-    const memory = await openMemory(device);
+    const memory = await openDevice(device);
     const build = (operands) => ({
       sum: tf.sum(tf.mul(operands.input('a', [2 ** 15, 1]), operands.input('b', [1, 2 ** 15]))),
     });
     const ones = () => new Float32Array(2 ** 15).fill(1);
-    if (device === 'webgpu') memory.bind(compile(build), build, { a: ones(), b: ones() }).run();
-    return { failure: await memory.sync().catch((error) => error.message) };
+    if (device === 'webgpu') memory.bind(memory.compile(build), build, { a: ones(), b: ones() }).run();
+    return { failure: await memory.sync()?.catch((error) => error.message) };
   },
 };
 
