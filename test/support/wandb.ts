@@ -85,6 +85,7 @@ export async function wandbServer() {
   for (const name of Object.keys(process.env)) if (name.startsWith('WANDB_')) vi.stubEnv(name, undefined);
   vi.stubEnv('WANDB_BASE_URL', state.url);
   vi.stubEnv('WANDB_API_KEY', KEY);
+  vi.stubEnv('WANDB_CONFIG_DIR', scratch());
   vi.stubEnv('NETRC', join(scratch(), 'netrc'));
   onTestFinished(() => {
     close();

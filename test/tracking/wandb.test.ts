@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { AgentTrainer, createPopulation, makeEnv, PPO, trainOnPolicy } from 'finch-rl';
 import { describe, expect, it, vi } from 'vitest';
+import { serverOf } from '#src/tracking/wandb/account.js';
 import { WandbClient } from '#src/tracking/wandb/client.js';
 import { Sender } from '#src/tracking/wandb/sender.js';
 import { readSpool, Spool } from '#src/tracking/wandb/spool.js';
@@ -52,6 +53,51 @@ it('sends the config, a row for each generation, and the summary', async () => {
   expect(rows[2]).toMatchObject({ 'hp.lr/member_1': pop[1].hp.lr, 'policyLoss/member_0': expect.any(Number) });
   expect(parseRow(run.summary)).toMatchObject({ stopReason: 'maxSteps', eliteFitness: result.eliteFitness, _step: 96 });
   expect(existsSync('wandb')).toBe(false);
+});
+
+describe("the official client's settings", () => {
+  const writeSettings = (text) => writeFileSync(join(process.env.WANDB_CONFIG_DIR, 'settings'), text);
+
+  it('name and label the run, unless an option does', async () => {
+    const [server, runDir] = [await wandbServer(), scratch()];
+    const variables = { RUN_ID: 'a1', NAME: 'first', RUN_GROUP: 'g', TAGS: 'x, y,', NOTES: 'n', JOB_TYPE: 'j' };
+    for (const [name, value] of Object.entries(variables)) vi.stubEnv(`WANDB_${name}`, value);
+    await train(1, { runDir, wandbOptions: { notes: 'mine' } });
+    const labels = { displayName: 'first', groupName: 'g', tags: ['x', 'y'], notes: 'mine', jobType: 'j' };
+    expect(server.runs.get('a1')).toMatchObject(labels);
+    await train(2, { runDir, resume: runDir });
+    expect(server.generations()).toEqual([[1, 2]]);
+    vi.stubEnv('WANDB_RUN_ID', '../a');
+    await expect(train(1)).rejects.toThrow('WANDB_RUN_ID must have 1 to 64');
+  });
+
+  it.each(['[default]\nmode = offline\n', '; Edited\r\n[default]\r\n  Mode: offline\r\n[other]\r\nmode = online'])(
+    'keep a run offline with %j, unless a variable overrules the file',
+    async (text) => {
+      const [server, dir] = [await wandbServer(), scratch()];
+      writeSettings(text);
+      vi.stubEnv('WANDB_DIR', dir);
+      await train(1);
+      expect([server.runs.size, (await findSpools(dir)).length]).toEqual([0, 1]);
+      vi.stubEnv('WANDB_MODE', 'online');
+      await train(1);
+      expect(server.runs.size).toBe(1);
+    },
+  );
+
+  it('name the server, and are refused if they are damaged', async () => {
+    const server = await wandbServer();
+    vi.stubEnv('WANDB_BASE_URL', undefined);
+    writeSettings(`[default]\nbase_url = ${server.url}/\nentity = team\nproject = poles\n`);
+    // Checked first, so that a failure sends nothing to the hosted service.
+    expect(serverOf('test')).toBe(server.url);
+    await train(1);
+    expect([...server.runs.values()]).toMatchObject([{ entity: 'team', project: 'poles' }]);
+    writeSettings(`base_url = ${server.url}`);
+    expect(() => serverOf('test')).toThrow(/cannot read the W&B settings in .*settings: line 1 must be/);
+    writeSettings('[default]\nbase_url = private');
+    expect(() => serverOf('test')).toThrow(/settings: base_url must be a URL/);
+  });
 });
 
 describe('a resumed run', () => {

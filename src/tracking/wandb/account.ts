@@ -3,20 +3,17 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { parseOptions, z } from '../../core/options.js';
+import { z } from '../../core/options.js';
 import { apiKeySchema } from '../../training/spec/wandb-options.js';
+import { readSetting } from './settings.js';
+
+export { readEnvVariable } from './settings.js';
 
 /** The hosted service answers at both hosts, and `wandb login` has stored keys under either. */
 const HOSTED_API_HOSTS = ['api.forge.coreweave.com', 'api.wandb.ai'];
 const HOSTED_APP_URL = 'https://forge.coreweave.com/wandb';
 
 export const KEY_ADVICE = 'Set WANDB_API_KEY, or run `wandb login`';
-
-/** Reads and validates an environment variable. An empty one counts as unset. */
-export function readEnvVariable<T>(owner: string, name: string, schema: z.ZodType<T>): T | undefined {
-  const value = process.env[name]?.trim();
-  return value ? parseOptions(owner, z.object({ [name]: schema }), { [name]: value })[name] : undefined;
-}
 
 function isServerUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
@@ -31,13 +28,14 @@ const serverSchema = z.string().refine(isServerUrl, {
 });
 
 /**
- * The server's URL, without a trailing slash. It comes only from the environment, so that no config file or spool can
- * send the key elsewhere.
+ * The server's URL, without a trailing slash. It comes only from W&B's own settings, so that no run's config or spool
+ * can send the key elsewhere.
  */
 export function serverOf(owner: string): string {
-  return new URL(
-    readEnvVariable(owner, 'WANDB_BASE_URL', serverSchema) ?? `https://${HOSTED_API_HOSTS[0]}`,
-  ).href.replace(/\/+$/, '');
+  return new URL(readSetting(owner, 'base_url', serverSchema) ?? `https://${HOSTED_API_HOSTS[0]}`).href.replace(
+    /\/+$/,
+    '',
+  );
 }
 
 /** The URL of the web app that shows a server's runs. */
@@ -71,9 +69,9 @@ function passwordsOf(netrc: string): Map<string, string> {
   return passwords;
 }
 
-/** The API key for `server`, from `WANDB_API_KEY` or else the netrc file. */
+/** The API key for `server`, from W&B's settings or else the netrc file. */
 export function keyOf(owner: string, server: string): string | undefined {
-  const key = readEnvVariable(owner, 'WANDB_API_KEY', apiKeySchema);
+  const key = readSetting(owner, 'api_key', apiKeySchema);
   if (key) return key;
   const { host } = new URL(server);
   const passwords = passwordsOf(readNetrc());

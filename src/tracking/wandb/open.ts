@@ -7,10 +7,11 @@ import { assertWritable } from '../../storage/files.js';
 import { CHECKPOINT_FOLDER, SPOOL_FOLDER } from '../../storage/run-folder.js';
 import type { Logger, RunInfo } from '../../training/loop/logger.js';
 import type { RunSpec } from '../../training/spec/spec.js';
-import { wandbNameSchema } from '../../training/spec/wandb-options.js';
-import { KEY_ADVICE, keyOf, readEnvVariable, serverOf } from './account.js';
+import { wandbNameSchema, wandbOptionsSchema } from '../../training/spec/wandb-options.js';
+import { KEY_ADVICE, keyOf, serverOf } from './account.js';
 import { WandbClient } from './client.js';
 import { WandbLogger } from './logger.js';
+import { readFolderVariable, readSetting } from './settings.js';
 import { readSpool, type Spool, spoolsIn } from './spool.js';
 
 // `run` and `dryrun` are older names of `online` and `offline`.
@@ -18,6 +19,26 @@ const modeSchema = z
   .string()
   .toLowerCase()
   .pipe(z.enum(['online', 'offline', 'disabled', 'run', 'dryrun']));
+
+const tagsSchema = z
+  .string()
+  .transform((text): string[] | undefined => text.split(',').flatMap((tag) => tag.trim() || []))
+  .pipe(wandbOptionsSchema.shape.tags);
+
+/** The run's id, project and labels: each from its option, or else from W&B's settings. */
+function labelsOf({ owner, wandbProject, wandbEntity, wandbRunName, wandbOptions = {} }: RunSpec) {
+  const { id, group, jobType, tags, notes } = wandbOptions;
+  return {
+    id: id ?? readSetting(owner, 'run_id', wandbOptionsSchema.shape.id),
+    project: wandbProject ?? readSetting(owner, 'project', wandbNameSchema),
+    entity: wandbEntity ?? readSetting(owner, 'entity', wandbNameSchema),
+    name: wandbRunName ?? readSetting(owner, 'run_name', z.string()),
+    group: group ?? readSetting(owner, 'run_group', z.string()),
+    jobType: jobType ?? readSetting(owner, 'run_job_type', z.string()),
+    tags: tags ?? readSetting(owner, 'run_tags', tagsSchema),
+    notes: notes ?? readSetting(owner, 'run_notes', z.string()),
+  };
+}
 
 /** Where the run that wrote a checkpoint kept its spool: beside the checkpoint, or in the run folder above it. */
 function foldersNear(resume: string): string[] {
@@ -40,7 +61,8 @@ async function readSpools(folders: readonly string[]): Promise<Spool[]> {
 
 /** Returns a function that finds the spool which a resumed run continues. */
 async function resumedSpoolFinder(
-  { resume, wandbOptions: { id } = {} }: RunSpec,
+  resume: string | undefined,
+  id: string | undefined,
   folder: string | undefined,
 ): Promise<(run: RunInfo) => Spool | undefined> {
   if (resume === undefined) return () => undefined;
@@ -70,18 +92,15 @@ function clientOf(owner: string, { wandbApiKey, runDir }: RunSpec): WandbClient 
 /** Checks the W&B settings and returns the logger, or undefined if the mode is `disabled`. */
 export async function openWandb(settings: RunSpec): Promise<Logger | undefined> {
   const { owner } = settings;
-  const { wandbOptions = {}, wandbProject, wandbEntity, wandbRunName, runDir, checkpointPath, resume } = settings;
-  const { mode: _, dir, config, finishTimeout = 5, ...labels } = wandbOptions;
-  const mode = wandbOptions.mode ?? readEnvVariable(owner, 'WANDB_MODE', modeSchema);
+  const { wandbOptions = {}, runDir, checkpointPath, resume } = settings;
+  const { dir, config, finishTimeout = 5 } = wandbOptions;
+  const mode = wandbOptions.mode ?? readSetting(owner, 'mode', modeSchema);
   if (mode === 'disabled') return undefined;
-  const given = {
-    ...labels,
-    project: wandbProject ?? readEnvVariable(owner, 'WANDB_PROJECT', wandbNameSchema),
-    entity: wandbEntity ?? readEnvVariable(owner, 'WANDB_ENTITY', wandbNameSchema),
-    name: wandbRunName,
-  };
+  const given = labelsOf(settings);
+  if (resume === undefined && (readSetting(owner, 'resume', z.string()) ?? 'never') !== 'never')
+    warn('WANDB_RESUME has no effect: a W&B run is continued when its training is resumed from a checkpoint');
   const client = mode === 'offline' || mode === 'dryrun' ? undefined : clientOf(owner, settings);
-  const parent = dir ?? runDir ?? checkpointPath ?? (client ? undefined : '.');
+  const parent = dir ?? runDir ?? checkpointPath ?? readFolderVariable('WANDB_DIR') ?? (client ? undefined : '.');
   const folder = parent && join(parent, SPOOL_FOLDER);
   if (folder) {
     const path = join(folder, `finch-${given.id ?? 'run'}.jsonl`);
@@ -94,7 +113,7 @@ export async function openWandb(settings: RunSpec): Promise<Logger | undefined> 
     folder,
     given,
     extraConfig: config,
-    findResumedSpool: await resumedSpoolFinder(settings, folder),
+    findResumedSpool: await resumedSpoolFinder(resume, given.id, folder),
     finishTimeoutMs: 1000 * finishTimeout,
     verbose: settings.verbose,
   });
