@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HubError, type HubFile, type HubRevision, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
+import { retryWhileBusy } from './hub-retry.js';
 import { isRunning } from './processes.js';
 
 /*
@@ -47,13 +48,13 @@ async function claim(blob: string, ownPath: string): Promise<string> {
   return ownPath;
 }
 
-/** Downloads a file to the path `blob` in the cache unless it is there, with retries that continue earlier attempts. */
-export async function fetchBlob(
+/** Downloads a file, with retries that continue earlier attempts. A busy hub ends them, and the partial file is kept. */
+async function downloadBlob(
   source: HubRevision,
   entry: HubFile,
   blob: string,
   signal: AbortSignal | undefined,
-  onProgress: (bytes: number) => void,
+  onProgress: (bytes: number) => void = () => {},
 ): Promise<void> {
   await mkdir(dirname(blob), { recursive: true });
   const ownPath = `${blob}.finch.${HOST}.${process.pid}.${randomBytes(4).toString('hex')}.incomplete`;
@@ -73,7 +74,7 @@ export async function fetchBlob(
     } catch (cause) {
       const kept = (await sizeOf(ownPath)) ?? 0;
       await (kept > 0 ? rename(ownPath, `${blob}.${UNOWNED}`) : rm(ownPath, { force: true }));
-      if (signal?.aborted || (cause instanceof HubError && cause.refused)) throw cause;
+      if (signal?.aborted || (cause instanceof HubError && (cause.refused || cause.busy))) throw cause;
       [failures, furthest] = [kept > furthest ? 1 : failures + 1, Math.max(kept, furthest)];
       if (failures === MAX_FAILURES) {
         const where =
@@ -83,4 +84,15 @@ export async function fetchBlob(
       await sleep(100 * 4 ** (failures - 1), undefined, { signal });
     }
   }
+}
+
+/** Downloads a file to the path `blob` unless it is there. What arrives is kept, for this process or a later one. */
+export function fetchBlob(
+  source: HubRevision,
+  entry: HubFile,
+  blob: string,
+  signal: AbortSignal | undefined,
+  onProgress?: (bytes: number) => void,
+): Promise<void> {
+  return retryWhileBusy(() => downloadBlob(source, entry, blob, signal, onProgress), signal);
 }

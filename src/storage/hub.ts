@@ -1,6 +1,7 @@
 // Requests to a Hugging Face hub, made by @huggingface/hub through a `fetch` that adds the token and a timeout.
 import type { ListFileEntry, RepoId } from '@huggingface/hub';
 import { messageOf } from '../core/text.js';
+import { warnOnce } from '../core/warn.js';
 import { hubEndpoint, hubToken } from './hub-settings.js';
 
 /** A file in a repository on the hub. */
@@ -23,6 +24,16 @@ export function reasonOf(error: unknown): string {
   return cause ? `${error.message}: ${cause.message || cause.code}` : messageOf(error);
 }
 
+/** The seconds that a response asks to wait: in `Retry-After`, or in the `RateLimit` of a quota that is used up. */
+function waitSecondsOf(headers: Headers): number | undefined {
+  const retryAfter = headers.get('retry-after') ?? '';
+  const asked = [
+    /^[\d.]+$/.test(retryAfter) ? Number(retryAfter) : (Date.parse(retryAfter) - Date.now()) / 1000,
+    Number(/;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)/.exec(headers.get('ratelimit') ?? '')?.[1]),
+  ].filter(Number.isFinite);
+  return asked.length > 0 ? Math.ceil(Math.max(0, ...asked)) : undefined;
+}
+
 /** An HTTP error from the hub. The library's own error class drops the header that says what is wrong. */
 export class HubError extends Error {
   readonly status: number;
@@ -30,12 +41,36 @@ export class HubError extends Error {
   readonly code: string | null;
   /** Whether access was denied or nothing was found. The hub also answers 401 for a repository that does not exist. */
   readonly refused: boolean;
+  /** Whether the same request may succeed later. */
+  readonly busy: boolean;
+  readonly waitSeconds: number | undefined;
 
   constructor(url: string, { status, headers }: Response) {
-    const refused = [401, 403, 404].includes(status);
-    super(`${url} answered ${status}${refused ? '. Check the id, and set HF_TOKEN if it is private' : ''}`);
+    const [refused, waitSeconds] = [[401, 403, 404].includes(status), waitSecondsOf(headers)];
+    const wait = waitSeconds ? `, and asks to wait ${waitSeconds} s` : '';
+    super(`${url} answered ${status}${refused ? '. Check the id, and set HF_TOKEN if it is private' : wait}`);
     [this.status, this.code, this.refused] = [status, headers.get('x-error-code'), refused];
+    [this.busy, this.waitSeconds] = [[408, 429, 500, 502, 503, 504].includes(status), waitSeconds];
   }
+}
+
+/** Sends a request with the token. The hub refuses a stale token even for public files, so it then tries without. */
+async function fetchWithToken(url: Parameters<typeof fetch>[0], init: RequestInit): Promise<Response> {
+  const token = await hubToken();
+  if (!token) return fetch(url, init);
+  // The library would refuse a token that does not start with "hf_", as a mirror's may not.
+  // `fetch` drops the header when a redirect leads to another origin, as those to the hub's file storage do.
+  const headers = new Headers(init.headers);
+  headers.set('authorization', `Bearer ${token}`);
+  const response = await fetch(url, { ...init, headers });
+  if (response.status !== 401) return response;
+  await response.body?.cancel().catch(() => undefined);
+  const anonymous = await fetch(url, init);
+  if (anonymous.ok)
+    warnOnce(
+      'the hub refuses the token, so public files are fetched without it. Renew HF_TOKEN, or run `hf auth login`',
+    );
+  return anonymous;
 }
 
 /** A `fetch` that sends the token, and gives up once the server is silent for the seconds in `timeoutVariable`. */
@@ -46,16 +81,11 @@ export function hubFetch(
   const given = Number(process.env[timeoutVariable]);
   const seconds = given > 0 ? given : DEFAULT_TIMEOUT_SECONDS;
   return async (url, init) => {
-    // The library would refuse a token that does not start with "hf_", as a mirror's may not.
-    // `fetch` drops the header when a redirect leads to another origin, as those to the hub's file storage do.
-    const [headers, token] = [new Headers(init?.headers), await hubToken()];
-    if (token) headers.set('authorization', `Bearer ${token}`);
     const timeout = new AbortController();
     const expire = (): void => timeout.abort(new Error(`the server was silent for ${seconds} s (${timeoutVariable})`));
     const timer = setTimeout(expire, Math.min(1000 * seconds, MAX_DELAY_MS)).unref();
-    const response = await fetch(url, {
+    const response = await fetchWithToken(url, {
       ...init,
-      headers,
       signal: AbortSignal.any([timeout.signal, signal ?? []].flat()),
     });
     if (!response.ok) {

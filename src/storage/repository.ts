@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { copyFile, link, mkdir, readdir, readFile, rename, rm, statfs, symlink } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { showBytes } from '../core/text.js';
@@ -5,6 +6,7 @@ import { warn } from '../core/warn.js';
 import { temporaryName, writeAtomically } from './files.js';
 import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, resolveCommit } from './hub.js';
 import { fetchBlob, sizeOf } from './hub-blob.js';
+import { retryWhileBusy } from './hub-retry.js';
 import { hubCache, hubEndpoint, isEnabled } from './hub-settings.js';
 import { Progress } from './progress.js';
 
@@ -79,9 +81,12 @@ async function assertDiskSpace(folder: string, bytes: number): Promise<void> {
 async function openRemote(id: string, root: string, options: HubOptions): Promise<Repository> {
   const { revision = 'main', verbose = true, signal } = options;
   const repo = { type: 'model', name: id } as const;
-  const commit = await resolveCommit({ repo, revision }, signal);
+  // A revision with a ref in the cache loads from there, which is better than waiting for a busy hub.
+  const isCached = existsSync(join(root, 'refs', revision));
+  const ask = <T>(request: () => Promise<T>): Promise<T> => (isCached ? request() : retryWhileBusy(request, signal));
+  const commit = await ask(() => resolveCommit({ repo, revision }, signal));
   const source = { repo, revision: commit };
-  const entries = new Map((await listFiles(source, signal)).map((entry) => [entry.path, entry]));
+  const entries = new Map((await ask(() => listFiles(source, signal))).map((entry) => [entry.path, entry]));
   const folder = join(root, 'snapshots', commit);
 
   const fetch = async (names: readonly string[]): Promise<void> => {

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
 import { loadTransitions } from '#src/data/load.js';
-import { scratch } from '../support/helpers.js';
+import { captureWarnings, scratch } from '../support/helpers.js';
 import { MINARI_DATA, plain, writeMinari } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -32,7 +32,7 @@ async function startHub({ owner = 'farama-minari', send = (response, bytes) => r
   const tokens = { hub: [], storage: [] };
   const storage = await serve((request, response) => {
     tokens.storage.push(request.headers.authorization);
-    send(response, main);
+    send(response, main, request.headers.range);
   });
   const endpoint = await serve((request, response) => {
     tokens.hub.push(request.headers.authorization);
@@ -91,6 +91,7 @@ it.each([
   expect(tokens.hub).toEqual([]);
 });
 
+const DATASET = join('store/toys/line/short-v0');
 const listed = (path) => ({ extra: [{ type: 'file', path, size: 1 }] });
 
 it.each([
@@ -101,15 +102,31 @@ it.each([
   ['a name that climbs out', listed('line/short-v0/../../x'), "outside the dataset's folder"],
   ['a name with backslashes', listed('line/short-v0/..\\x'), "outside the dataset's folder"],
   ['a name in another folder', listed('line/short-v01/x'), "outside the dataset's folder"],
-])('leaves nothing behind after %s', async (_, hub, message) => {
+])('leaves no dataset after %s', async (_, hub, message) => {
   const { written } = await startHub(hub);
   await expect(loadTransitions(SOURCE)).rejects.toThrow(message);
-  expect(written()).toEqual([]);
+  expect(written()).not.toContain(DATASET);
 });
 
-it('leaves nothing behind when aborted', async () => {
+it('leaves no dataset when aborted', async () => {
   const controller = new AbortController();
   const { written } = await startHub({ send: (out) => out.write('start', () => controller.abort('enough')) });
   await expect(loadTransitions(SOURCE, { signal: controller.signal })).rejects.toBe('enough');
-  expect(written()).toEqual([]);
+  expect(written()).not.toContain(DATASET);
+});
+
+it('waits as a busy hub asks, and a later call continues from what has arrived', async () => {
+  const [warnings, ranges] = [captureWarnings(), []];
+  const answers = [
+    (out, bytes) => out.write(bytes.subarray(0, 99), () => setTimeout(() => out.destroy(), 200)),
+    (out) => out.writeHead(429, { 'retry-after': '3600' }).end(),
+    (out) => out.writeHead(503, { 'retry-after': '1' }).end(),
+    (out, bytes) => out.writeHead(206).end(bytes.subarray(99)),
+  ];
+  const { written } = await startHub({ send: (out, bytes, range) => answers[ranges.push(range) - 1](out, bytes) });
+  await expect(loadTransitions(SOURCE)).rejects.toThrow('answered 429, and asks to wait 3600 s');
+  expect(plain(await loadTransitions(SOURCE))).toEqual(MINARI_DATA);
+  expect(ranges).toEqual([undefined, ...Array(3).fill(expect.stringMatching(/^bytes=99-/))]);
+  expect(warnings).toEqual(['finch: the hub answered 503; trying again in 1 s']);
+  expect(written()).toHaveLength(7);
 });

@@ -154,6 +154,38 @@ it('names a download that stalls, and continues it on the next call', async () =
   expect(hub.stored.at(-1).range).toBe(hub.rest);
 });
 
+it('waits as long as a busy hub asks, for the listing and for a file', async () => {
+  const [hub, warnings] = [await startHub(), captureWarnings()];
+  const busy = new Map([
+    ['/tree/', [429, { ratelimit: '"api";r=0;t=2' }]],
+    ['.safetensors', [503, { ratelimit: '"resolvers";r=40;t=200' }]],
+  ]);
+  hub.intercept = (out, url) =>
+    [...busy].some(([part, answer]) => url.includes(part) && busy.delete(part) && out.writeHead(...answer).end());
+  const started = performance.now();
+  await load();
+  expect(performance.now() - started).toBeGreaterThan(2900);
+  expect(warnings.join()).toMatch(/429; trying again in 2 s.*503; trying again in 1 s/);
+});
+
+it('can be aborted while it waits until a date', async () => {
+  const [hub, warnings, controller] = [await startHub(), captureWarnings(), new AbortController()];
+  hub.intercept = (out) => out.writeHead(429, { 'retry-after': new Date(Date.now() + 100_000).toUTCString() }).end();
+  const loading = load({ signal: controller.signal });
+  await vi.waitFor(() => expect(warnings.join()).toMatch(/trying again in (9\d|100) s/), 10_000);
+  controller.abort('enough');
+  await expect(loading).rejects.toBe('enough');
+});
+
+it('loads a public model in spite of a stale token', async () => {
+  const [hub, warnings] = [await startHub(), captureWarnings()];
+  vi.stubEnv('HF_TOKEN', 'expired');
+  hub.intercept = (out) => hub.requests.at(-1).token && out.writeHead(401).end();
+  await load();
+  expect(warnings).toEqual([expect.stringContaining('the hub refuses the token')]);
+  await expect(loadModelData('me/private')).rejects.toThrow('set HF_TOKEN to a token with access');
+});
+
 it('keeps no bytes that fail their checksum', async () => {
   const hub = await startHub();
   hub.send = (out, bytes) => out.end(Buffer.alloc(bytes.length));
