@@ -12,6 +12,8 @@ export interface Column {
   shape: readonly number[];
   /** The values of the rows from `start` up to `end`, flat and unchecked. */
   read(start: number, end: number): ArrayLike<unknown>;
+  /** One row, if it is stored as bytes. Such rows may differ in length. */
+  bytes?(row: number): Uint8Array | undefined;
 }
 
 /**
@@ -47,6 +49,9 @@ function assertShape({ name, shape }: Column, space: Space): void {
   }
 }
 
+/** The key of a part in its space. Minari's HDF5 files name a Tuple's parts _index_0, _index_1 and so on. */
+export const partName = (key: string): string => key.replace(/^_index_(?=\d+$)/, '');
+
 /** A tree's columns in the order of a flat batch. Throws if they don't fit `space`. */
 export function fieldOf(name: string, tree: ColumnTree, space?: Space): Field {
   if (!(tree instanceof Map)) {
@@ -54,8 +59,7 @@ export function fieldOf(name: string, tree: ColumnTree, space?: Space): Field {
     if (lengthOf(tree.shape) === 0 && tree.rows > 0) throw new RangeError(`${name}, row 0: there are no values`);
     return [tree];
   }
-  // Minari's HDF5 files name a Tuple's parts _index_0, _index_1 and so on.
-  const parts = new Map([...tree].map(([key, part]) => [key.replace(/^_index_(?=\d+$)/, ''), part]));
+  const parts = new Map([...tree].map(([key, part]) => [partName(key), part]));
   if (parts.size === 0) throw new TypeError(`${name} is empty`);
   const mismatch = () => new TypeError(`${name} has the parts ${[...parts.keys()].join(', ')}, unlike ${space}`);
   if (space && space.kind !== 'Dict' && space.kind !== 'Tuple') throw mismatch();
@@ -101,6 +105,7 @@ export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space
     name,
     rows: rows.length,
     shape: lengthOf(shape) === width ? shape : [width],
+    bytes: (row) => (rows[row] instanceof Uint8Array ? rows[row] : undefined),
     read(start, end) {
       const values: unknown[] = [];
       for (let row = start; row < end; row++) {

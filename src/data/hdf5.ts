@@ -7,6 +7,7 @@ import type { Column, ColumnTree } from './columns.js';
 /** HDF5's classes of integers, floats and enumerations, the last being how h5py stores booleans. */
 const NUMERIC_CLASSES = [0, 1, 8];
 const FLOAT_CLASS = 1;
+const VARIABLE_LENGTH_CLASS = 9;
 /** HDF5's filters 1 to 6 are deflate, shuffle, Fletcher-32, SZIP, N-bit and scale-offset. Higher ids are plug-ins. */
 const LAST_BUILT_IN_FILTER = 6;
 
@@ -102,21 +103,28 @@ function columnOf(name: string, dataset: Dataset): Column {
     ...dataset.metadata,
     filters: dataset.filters,
   }));
-  if (!NUMERIC_CLASSES.includes(type)) throw new TypeError(`${name} must hold numbers or booleans`);
+  const isRagged = type === VARIABLE_LENGTH_CLASS && shape?.length === 1;
+  if (!NUMERIC_CLASSES.includes(type) && !isRagged) throw new TypeError(`${name} must hold numbers or booleans`);
   if (type === FLOAT_CLASS && size !== 4 && size !== 8) {
     throw new TypeError(`${name} holds float${8 * size}. Save it as float32 or float64`);
   }
   const plugin = filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
   if (plugin) throw new TypeError(`${name} is compressed with ${plugin.name || plugin.id}. Save it with gzip`);
   const isScalar = shape?.length === 0;
+  const read: Column['read'] = (start, end) =>
+    callHdf5(`${name} is damaged in rows ${start} to ${end - 1}`, () =>
+      isScalar ? [dataset.value] : (dataset.slice([[start, end]]) as ArrayLike<unknown>),
+    );
   return {
     name,
     rows: isScalar ? 1 : (shape?.[0] ?? 0),
     shape: shape?.slice(1) ?? [],
-    read: (start, end) =>
-      callHdf5(`${name} is damaged in rows ${start} to ${end - 1}`, () =>
-        isScalar ? [dataset.value] : (dataset.slice([[start, end]]) as ArrayLike<unknown>),
-      ),
+    read,
+    bytes(row) {
+      const values = read(row, row + 1);
+      const bytes = isRagged ? values[0] : values;
+      return bytes instanceof Uint8Array ? bytes : undefined;
+    },
   };
 }
 

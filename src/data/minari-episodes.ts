@@ -48,7 +48,7 @@ export async function visitTableEpisodes(
   visit: EpisodeVisitor,
   signal?: AbortSignal,
 ): Promise<void> {
-  const reader = new TableReader(format, signal);
+  const reader = new TableReader(format, signal, true);
   try {
     for (let index = 0; index < count; index++) await visit(await readEpisode(index));
   } finally {

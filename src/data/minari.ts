@@ -4,11 +4,12 @@ import { parseOptions, z } from '../core/options.js';
 import { messageOf } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import { assertSameSpaces } from '../env/space-data.js';
-import { leavesOf, type Space } from '../env/spaces.js';
+import type { Space } from '../env/spaces.js';
 import { readRegularFile } from '../storage/files.js';
 import { TransitionBuilder } from './builder.js';
 import { assertRows, type Field, fieldOf, sliceField, widthOf } from './columns.js';
 import { HDF5_FILE, type StoredEpisode, visitHdf5Episodes, visitTableEpisodes } from './minari-episodes.js';
+import { type ImageDecoder, imageDecoderFor } from './minari-images.js';
 import { type MinariSpace, parsePythonJson, spaceFromMinari } from './minari-spaces.js';
 import type { StepTable } from './step-table.js';
 import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
@@ -41,18 +42,6 @@ async function readMetadata(folder: string): Promise<z.output<typeof metadataSch
   return parseOptions(METADATA_FILE, metadataSchema, metadata);
 }
 
-/** Whether a space has a part that Minari takes for an image, and so stores as JPEG. */
-function hasImages(space: Space): boolean {
-  return leavesOf(space).some(
-    (leaf) =>
-      leaf.kind === 'Box' &&
-      leaf.dtype === 'uint8' &&
-      [2, 3].includes(leaf.shape.length) &&
-      Math.min(leaf.shape[0], leaf.shape[1]) >= 32 &&
-      leaf.low.every((low, i) => low === 0 && leaf.high[i] === 255),
-  );
-}
-
 /** Subtracts each discrete space's `start` from its values, so that they count from 0. */
 function toZeroBased(field: Field, starts: readonly number[] = []): Field {
   if (starts.every((start) => start === 0)) return field;
@@ -69,11 +58,12 @@ function toZeroBased(field: Field, starts: readonly number[] = []): Field {
 function episodeTable(
   episode: StoredEpisode,
   spaces: KnownSpaces,
+  decodeImages: ImageDecoder,
   storedObservation?: MinariSpace,
   storedAction?: MinariSpace,
 ): StepTable {
   const field = (key: Parameters<StoredEpisode['get']>[0], space?: Space): Field =>
-    fieldOf(`${episode.name}/${key}`, episode.get(key), space);
+    fieldOf(`${episode.name}/${key}`, decodeImages(episode.get(key), space), space);
   const rewards = field('rewards');
   const [{ name, rows }] = rewards;
   const reason = `must have one more than the ${rows} of ${name}`;
@@ -101,11 +91,7 @@ export async function readMinari(folder: string, context: LoadContext): Promise<
   const metadata = await readMetadata(folder);
   const [storedObservation, storedAction] = (['observation_space', 'action_space'] as const).map((key) => {
     const text = metadata[key];
-    const stored = text === undefined ? undefined : spaceFromMinari(key, text);
-    if (stored && metadata.jpeg_encoding && hasImages(stored.space)) {
-      throw new TypeError('its images are stored as JPEG, which Finch does not read. Save it with jpeg_encoding=False');
-    }
-    return stored;
+    return text === undefined ? undefined : spaceFromMinari(key, text);
   });
   const declared = storedObservation &&
     storedAction && { observationSpace: storedObservation.space, actionSpace: storedAction.space };
@@ -115,10 +101,13 @@ export async function readMinari(folder: string, context: LoadContext): Promise<
   let hasMasks = false;
   const read = async (withMasks: boolean): Promise<OfflineData> => {
     const builder = new TransitionBuilder(context, declared, metadata.total_steps);
+    const { observationSpace, actionSpace } = builder.spaces;
+    const known = [observationSpace ?? [], actionSpace ?? []].flat();
+    const decodeImages = await imageDecoderFor(metadata.jpeg_encoding === false ? [] : known);
     const visit = (episode: StoredEpisode): Promise<void> => {
       hasMasks ||= episode.masks !== undefined;
       const used = withMasks ? episode : { ...episode, masks: undefined };
-      return builder.add(episodeTable(used, builder.spaces, storedObservation, storedAction));
+      return builder.add(episodeTable(used, builder.spaces, decodeImages, storedObservation, storedAction));
     };
     await (format === 'hdf5'
       ? visitHdf5Episodes(folder, count, visit)

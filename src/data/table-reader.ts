@@ -16,12 +16,17 @@ const SECONDS_PER_MEGABYTE = 10;
 export class TableReader {
   private readonly worker: Worker;
 
+  /** With `keepBytes`, a Parquet column of bytes that is not marked as text stays bytes. */
   constructor(
     format: TableFormat,
     private readonly signal?: AbortSignal,
+    keepBytes = false,
   ) {
     // Some of the parent's flags, such as --input-type, would keep the thread from starting.
-    this.worker = new Worker(new URL('./table-worker.js', import.meta.url), { workerData: format, execArgv: [] });
+    this.worker = new Worker(new URL('./table-worker.js', import.meta.url), {
+      workerData: { format, keepBytes },
+      execArgv: [],
+    });
     // A read in progress reports the worker's error. Between reads, an error with no listener would end the process.
     this.worker.on('error', () => undefined);
   }

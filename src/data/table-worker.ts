@@ -4,10 +4,10 @@ import { parentPort, workerData } from 'node:worker_threads';
 
 async function decode(path: string): Promise<unknown[]> {
   const bytes = await readFile(path);
-  if (workerData === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
+  if (workerData.format === 'arrow') return (await import('@uwdata/flechette')).tableFromIPC(bytes).toArray();
   const { parquetReadObjects } = await import('hyparquet');
   const { compressors } = await import('hyparquet-compressors');
-  return parquetReadObjects({ file: new Uint8Array(bytes).buffer, compressors });
+  return parquetReadObjects({ file: new Uint8Array(bytes).buffer, compressors, utf8: !workerData.keepBytes });
 }
 
 parentPort?.on('message', (path: string) => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -90,6 +90,29 @@ describe('files that Python has just written', () => {
       const id = `${format}/${name}-v0`;
       expect(plain(await loadTransitions(join(folder, id)))).toEqual(expected[id]);
     });
+
+    it.each(['image', 'camera', 'still'])('load equal from JPEG: %s', async (name) => {
+      const id = `${format}/${name}-v1`;
+      expect(plain(await loadTransitions(join(folder, id)))).toEqual(expected[id]);
+    });
+
+    it.each(['image-v0', 'image-v1'])('load equal without jpeg_encoding: %s', async (name) => {
+      const [id, copy] = [`${format}/${name}`, scratch()];
+      cpSync(join(folder, id), copy, { recursive: true });
+      const path = join(copy, 'data/metadata.json');
+      writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), jpeg_encoding: undefined }));
+      expect(plain(await loadTransitions(copy))).toEqual(expected[id]);
+    });
+  });
+
+  it('a damaged JPEG image is named', async () => {
+    const copy = scratch();
+    cpSync(join(folder, 'hdf5/image-v1'), copy, { recursive: true });
+    const path = join(copy, 'data/main_data.hdf5');
+    const bytes = readFileSync(path);
+    const start = bytes.indexOf('JFIF');
+    writeFileSync(path, bytes.fill(0, start, start + 300));
+    await expect(loadTransitions(copy)).rejects.toThrow(/observations, row \d: the JPEG image is cut short or damaged/);
   });
 
   it.each(['plain', 'gzip', 'big-endian'])('load equal: h5py, %s', async (name) => {
@@ -107,7 +130,6 @@ describe('files that Python has just written', () => {
   it.each([
     ['lzf.h5', 'is compressed with lzf. Save it with gzip'],
     ['float16.h5', 'observations holds float16'],
-    ['hdf5/image-v1', 'jpeg_encoding=False'],
   ])('are refused with advice: %s', (name, message) =>
     expect(loadTransitions(join(folder, name))).rejects.toThrow(message),
   );

@@ -36,6 +36,12 @@ CASES: dict[str, tuple[Space, Space]] = {
     "long": (LONG, spaces.MultiDiscrete([2, 3])),
     "discrete": (spaces.Discrete(7), spaces.Discrete(3, start=1)),
     "image": (IMAGE, spaces.MultiBinary(2)),
+    "camera": (
+        spaces.Dict(seen=spaces.Tuple([spaces.Box(0, 255, (33, 35, 3), np.uint8)]), speed=spaces.Box(0, 1, (2,))),
+        spaces.Discrete(2),
+    ),
+    # In HDF5, JPEG files of one length are stored as a plain array.
+    "still": (IMAGE, spaces.Discrete(2)),
 }
 
 
@@ -97,10 +103,13 @@ def write_minari(name: str, data_format: str, jpeg: bool = False) -> str:
         masks = random.integers(0, 2, (steps + 1, 4), np.int8)
         if name == "nested":
             masks[np.arange(steps + 1), [*actions, 0]] = 1
+        observations = sample(observation_space, steps + 1)
+        if name == "still":
+            observations[1:] = observations[0]
         last = [False] * (steps - 1)
         episodes.append(
             EpisodeBuffer(
-                observations=sample(observation_space, steps + 1),
+                observations=observations,
                 actions=actions,
                 rewards=random.normal(size=steps).tolist(),
                 terminations=[*last, index % 3 == 0],
@@ -169,8 +178,9 @@ def main() -> None:
     if command == "read":
         json.dump([read(dataset_id) for dataset_id in arguments], sys.stdout)
         return
-    ids = [write_minari(name, data_format) for name in CASES for data_format in ("hdf5", "parquet", "arrow")]
-    write_minari("image", "hdf5", jpeg=True)
+    formats = ("hdf5", "parquet", "arrow")
+    ids = [write_minari(name, form) for name in ("box", "nested", "long", "discrete", "image") for form in formats]
+    ids += [write_minari(name, form, jpeg=True) for name in ("image", "camera", "still") for form in formats]
     json.dump({"h5py": write_h5py(Path(arguments[0])), **{key: read(key)["data"] for key in ids}}, sys.stdout)
 
 
