@@ -43,6 +43,16 @@ function adviceOn(problem: string, { tls }: Address): string {
 }
 
 /**
+ * Whether an error comes from a failover: the server has become a replica or is loading its data, or the reconnection
+ * that follows has cut a transaction short.
+ */
+export function isFailover(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  if (error.name === 'AbortError') return error.message.includes('connection close');
+  return error.name === 'ReplyError' && /\b(READONLY|UNBLOCKED|MASTERDOWN|LOADING|NOREPLICAS)\b/.test(error.message);
+}
+
+/**
  * Connects to Redis, and fails within seconds if the server does not answer. Once connected, the client reconnects
  * without limit, and commands wait until it has.
  */
@@ -55,6 +65,8 @@ export async function connect(address: Address): Promise<Redis> {
     connectTimeout: CONNECT_TIMEOUT_MS,
     socketTimeout: SOCKET_TIMEOUT_MS,
     maxRetriesPerRequest: null,
+    // After a failover, the same address may lead to the new primary.
+    reconnectOnError: isFailover,
     retryStrategy: (attempts) => Math.min(100 * attempts, 1000),
   });
   const problem = await new Promise<string | undefined>((resolve) => {

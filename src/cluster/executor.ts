@@ -4,7 +4,7 @@ import { warn, warnOnce } from '../core/warn.js';
 import { type Executor, settlesWithin } from '../executors/executor.js';
 import { Address, type ClusterSettings } from './address.js';
 import { DataLostError } from './blob-store.js';
-import { connect, loadLibraries } from './connection.js';
+import { connect, isFailover, loadLibraries } from './connection.js';
 import { type CoordinatorConnections, CoordinatorRun } from './coordinator-run.js';
 import { type ClusterJob, type JobRef, PREFIX, queueName, TICK_MS, type WorkerMessage } from './protocol.js';
 import { explainNoWorkers, readRegistry, type WorkerRegistry } from './worker-registry.js';
@@ -61,6 +61,8 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
   private failure: Error | undefined;
   private checking = false;
   private reconnected = false;
+  /** Set from a failover's first error until Redis takes writes again. */
+  private failingOver = false;
   /**
    * The length of the current outage. It is counted in ticks, not by the clock, so that a busy calling thread is not
    * taken for an outage.
@@ -144,6 +146,8 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
   private handleErrors(run: CoordinatorRun, work: Promise<unknown>): void {
     work.catch((error: unknown) => {
       if (run !== this.current) return;
+      this.failingOver ||= isFailover(error);
+      if (this.failingOver) return;
       if (error instanceof DataLostError) this.resendAll();
       else this.fail(`the cluster at ${this.address} failed: ${this.address.explain(error)}`);
     });
@@ -155,11 +159,11 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
     this.pending.clear();
   }
 
-  private resendAll(): void {
+  private resendAll(event = "has restarted or lost the run's data"): void {
     if (++this.losses > MAX_LOSSES)
       this.fail(`Redis at ${this.address} keeps losing the run's data. Give it more memory, or turn eviction off`);
     if (this.failure) return;
-    warn(`Redis at ${this.address} has restarted or lost the run's data; sending the unfinished jobs again`);
+    warn(`Redis at ${this.address} ${event}; sending the unfinished jobs again`);
     this.current.end([...this.pending.keys()]).catch(() => undefined);
     this.current = this.startRun();
     for (const [jobNumber, pending] of this.pending) {
@@ -193,11 +197,8 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
 
   private tick(): void {
     if (this.failure) return;
-    const { address, registry } = this;
     const isRedisDown = this.checking || this.connections.redis.status !== 'ready';
-    const outage = isRedisDown
-      ? `Redis at ${address} does not answer`
-      : registry.threads === 0 && explainNoWorkers(registry, address);
+    const outage = this.describeOutage(isRedisDown);
     const { patience } = this.options.settings;
     this.outageTicks = outage ? this.outageTicks + 1 : 0;
     if (this.outageTicks > QUIET_TICKS && this.outageTicks * TICK_MS > 1000 * patience)
@@ -206,9 +207,26 @@ export class ClusterExecutor<Job extends ClusterJob, Result> implements Executor
     if (!isRedisDown) this.handleErrors(this.current, this.check(this.current));
   }
 
+  private describeOutage(isRedisDown: boolean): string | undefined {
+    const { address, registry } = this;
+    if (isRedisDown) return `Redis at ${address} does not answer`;
+    if (this.failingOver) return `Redis at ${address} takes no writes, as during a failover`;
+    return registry.threads === 0 ? explainNoWorkers(registry, address) : undefined;
+  }
+
+  /** Throws while Redis refuses writes. The new primary may lack the last ones, so everything is then sent again. */
+  private async recoverFromFailover(run: CoordinatorRun): Promise<void> {
+    await run.renew();
+    this.failingOver = false;
+    // A replica answers reads, so the reader may still be connected to the old primary.
+    this.connections.reader.disconnect(true);
+    this.resendAll('is back after a failover');
+  }
+
   private async check(run: CoordinatorRun): Promise<void> {
     this.checking = true;
     try {
+      if (this.failingOver) return await this.recoverFromFailover(run);
       const { reconnected } = this;
       this.reconnected = false;
       if ((reconnected && (await run.serverRestarted())) || !(await run.renew())) throw new DataLostError();

@@ -3,7 +3,7 @@ import type { Job, Worker } from 'bullmq';
 import { CLOSE_GRACE_MS, settlesWithin } from '../executors/executor.js';
 import type { Address } from './address.js';
 import { DataLostError } from './blob-store.js';
-import { connect, loadLibraries } from './connection.js';
+import { connect, isFailover, loadLibraries } from './connection.js';
 import { type JobRef, jobRefSchema, keysOf, PREFIX, queueName, TICK_MS, type WorkerMessage } from './protocol.js';
 import { registerWorker, unregisterWorker } from './worker-registry.js';
 import { type OpenRunPool, type WorkerConnections, WorkerRun } from './worker-run.js';
@@ -72,7 +72,11 @@ export class ClusterWorker {
       runRetryDelay: TICK_MS,
     });
     this.worker.on('error', (error) => this.logError(error));
-    connections.redis.on('ready', () => options.log(`connected to ${options.address} again`));
+    connections.redis.on('ready', () => {
+      options.log(`connected to ${options.address} again`);
+      // After a failover, `bulk` would go on reading from the old primary. A refused write makes it reconnect.
+      connections.bulk.del(`${PREFIX}:unused`).catch(() => undefined);
+    });
   }
 
   /** Stops the running jobs and returns them to the queue, for other workers to take at once. */
@@ -89,12 +93,21 @@ export class ClusterWorker {
   }
 
   private async process(job: Job, token: string | undefined): Promise<void> {
+    try {
+      await this.runAndReport(job, token);
+    } catch (error) {
+      // With this error BullMQ leaves the job as it is, and hands it out again once its lock has expired.
+      if (isFailover(error) || error instanceof this.bullmq.WaitingError) throw new this.bullmq.WaitingError();
+      throw new Error(this.describeFailure(error));
+    }
+  }
+
+  private async runAndReport(job: Job, token: string | undefined): Promise<void> {
     const jobRef = jobRefSchema.parse(job.data);
     if (!(await this.isAlive(jobRef.runId))) return;
     const run = this.closing ? undefined : this.runOf(jobRef);
     const message = run && (await this.attempt(run, jobRef, job.stalledCounter));
-    if (message)
-      return run.send(message).catch((error: unknown) => Promise.reject(new Error(this.describeFailure(error))));
+    if (message) return run.send(message);
     if (!this.closing) return;
     await job.moveToWait(token);
     throw new this.bullmq.WaitingError();
@@ -109,7 +122,7 @@ export class ClusterWorker {
       return { type: 'done', job, ...(await run.run(jobRef)) };
     } catch (error) {
       if (run.closed) return undefined;
-      if (error instanceof DataLostError) return { type: 'lost', job };
+      if (error instanceof DataLostError || isFailover(error)) return { type: 'lost', job };
       this.logError(error);
       return { type: 'failed', job, reason: this.describeFailure(error) };
     }
