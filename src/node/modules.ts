@@ -32,6 +32,9 @@ function locate(owner: string, module: string): string {
   return url;
 }
 
+/** Deno and Bun load TypeScript themselves. Under Deno, tsx's hooks also break every later `require` of a JSON file. */
+const NEEDS_LOADER = !process.versions.deno && !process.versions.bun;
+
 let typeScriptLoader: Promise<void> | undefined;
 
 async function registerTypeScript(): Promise<void> {
@@ -67,7 +70,7 @@ const importing = new Map<string, Promise<ModuleExports>>();
 async function load(url: string): Promise<ModuleExports> {
   const confinement = confinementOfThread();
   if (confinement) assertLoadable(confinement.root, url);
-  if (/\.[cm]?tsx?$/.test(url)) {
+  if (NEEDS_LOADER && /\.[cm]?tsx?$/.test(url)) {
     typeScriptLoader ??= registerTypeScript();
     await typeScriptLoader;
   }
