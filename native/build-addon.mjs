@@ -1,12 +1,17 @@
-// Builds native/build/finch.node, and on Linux cuda.node, with the C compiler in $CC, or `cc`. With --optional, a failure is only reported.
+// Builds finch.node, and on Linux cuda.node, with the C compiler in $CC, or `cc`.
+// Usage: node build-addon.mjs [--only finch|cuda] [--out FOLDER] [--optional]. With --optional, a failure is only reported.
 import { execFile } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { parseArgs, promisify } from 'node:util';
+import { withLock } from './lock.mjs';
 import { build, flags, folder } from './sources.mjs';
 
+const { only, out, optional } = parseArgs({
+  options: { only: { type: 'string' }, out: { type: 'string' }, optional: { type: 'boolean' } },
+}).values;
 const [compiler, ...compilerFlags] = (process.env.CC?.trim() || 'cc').split(/\s+/);
 
 /** @type {Record<string, string[]>} */
@@ -60,21 +65,31 @@ async function kernelInputs(scratch) {
 
 // To install from a git URL, npm first installs in a clone that it then packs, and the package leaves the addon out.
 const discarded = process.env._PACOTE_NO_PREPARE_ && process.env.npm_config_local_prefix === join(folder, '..');
-if (discarded) process.exit();
+if (discarded && !out) process.exit();
+
+/**
+ * @param {string} name
+ * @param {string[]} extraSettings What the result depends on, besides the sources in this folder and the compiler.
+ * @param {Parameters<typeof link>[0]} inputsIn
+ */
+async function buildAddon(name, extraSettings, inputsIn) {
+  if (only && only !== name) return;
+  const target = join(out ?? join(folder, 'build'), `${name}.node`);
+  const settings = [process.platform, process.arch, compiler, ...compilerFlags, ...extraSettings];
+  await withLock(`${target}.lock`, () => build(target, settings, () => link(inputsIn)));
+}
 
 try {
-  const settings = [process.platform, process.arch, compiler, ...compilerFlags];
-  await build(join(folder, 'build', 'finch.node'), settings, () => link(kernelInputs));
+  await buildAddon('finch', [], kernelInputs);
   if (process.platform === 'linux' && process.arch.endsWith('64')) {
     const source = readFileSync(join(folder, 'cuda', 'addon.c'), 'utf8');
     // The addon stays loaded when a thread ends, since other threads' matrices are registered in it.
-    const inputs = async () => ['cuda/addon.c', '-ldl', '-Wl,-z,nodelete'];
-    await build(join(folder, 'build', 'cuda.node'), [...settings, source], () => link(inputs));
+    await buildAddon('cuda', [source], async () => ['cuda/addon.c', '-ldl', '-Wl,-z,nodelete']);
   }
 } catch (error) {
   const { code, syscall, message } = /** @type {NodeJS.ErrnoException} */ (error);
   const missing = code === 'ENOENT' && syscall?.startsWith('spawn');
   console.error(`finch: the native kernels were not built: ${missing ? `no C compiler "${compiler}"` : message}`);
-  if (process.argv.includes('--optional')) console.error('finch: the slower WebAssembly kernels will be used.');
+  if (optional) console.error('finch: the slower WebAssembly kernels will be used.');
   else process.exitCode = 1;
 }

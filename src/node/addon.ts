@@ -1,7 +1,5 @@
-import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
 import type { Data, Kernels } from '../engine/instructions.js';
+import { requireAddon } from './addon-file.js';
 
 /** The exports of native/addon.c. */
 export interface Addon {
@@ -14,14 +12,8 @@ export interface Addon {
   setThreads(count: number): number;
 }
 
-/** Throws if the addon is absent or was built for another machine. */
-export function loadAddon(): Addon {
-  // This file runs from dist/src/node.
-  const path = fileURLToPath(new URL('../../../native/build/finch.node', import.meta.url));
-  if (!existsSync(path))
-    throw new Error('it was not built, for lack of a C compiler or because install scripts are off');
-  return createRequire(import.meta.url)(path);
-}
+/** Throws if the addon is absent and can't be built. */
+export const loadAddon = (): Addon => requireAddon('finch');
 
 export function nativeKernels(addon: Addon, wanted: string | undefined): Kernels {
   const available = addon.instructionSets();

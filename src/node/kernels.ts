@@ -6,8 +6,6 @@ import { kernelLoader } from '../engine/kernels.js';
 import { wasmBinary, wasmKernels } from '../engine/wasm.js';
 import { type Addon, loadAddon, nativeKernels } from './addon.js';
 
-const REMEDY = 'Install a C compiler and run `npm rebuild finch-rl --ignore-scripts=false`';
-
 function load(): Kernels {
   const wanted = process.env.FINCH_KERNELS;
   if (wanted === 'wasm') return wasmKernels();
@@ -17,12 +15,9 @@ function load(): Kernels {
     addon = loadAddon();
   } catch (cause) {
     const reason = (cause as Error).message.split('\n')[0];
-    if (wanted)
-      throw new Error(`FINCH_KERNELS is "native", but the addon can't be loaded: ${reason}. ${REMEDY}.`, { cause });
+    if (wanted) throw new Error(`FINCH_KERNELS is "native", but the addon can't be loaded: ${reason}.`, { cause });
     const fallback = wasmKernels();
-    warnOnce(
-      `using the slower WebAssembly kernels, as the native addon can't be loaded: ${reason}. ${REMEDY} to get it.`,
-    );
+    warnOnce(`using the slower WebAssembly kernels, as the native addon can't be loaded: ${reason}.`);
     return fallback;
   }
   return nativeKernels(addon, process.env.FINCH_INSTRUCTIONS);

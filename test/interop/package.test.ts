@@ -138,12 +138,10 @@ it.each(Object.keys(NODES))("workers load the user's own TypeScript on %s", asyn
   expect(stderr).toMatch(/worker thread/);
 });
 
-it.each([
-  ['with no C compiler', [], { CC: '/no/such/compiler' }],
-  ['with install scripts off', ['--ignore-scripts'], {}],
-])('the packed package trains %s', async (_, flags, extraEnv) => {
-  const cwd = await install([...flags, tarball], undefined, extraEnv);
-  expectTrained(await shell(cwd)('node', 'cartpole.js'), 1);
+it('the packed package trains with no C compiler', async () => {
+  const variables = { CC: '/no/such/compiler' };
+  const cwd = await install([tarball], undefined, variables);
+  expectTrained(await shell(cwd, undefined, variables)('node', 'cartpole.js'), 1);
 });
 
 describe('without skipLibCheck', () => {

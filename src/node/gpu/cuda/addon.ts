@@ -1,6 +1,6 @@
-import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { require } from '../peers.js';
+import { messageOf } from '../../../core/text.js';
+import { requireAddon } from '../../addon-file.js';
 
 /** A C function's argument: an integer, an address, or an array that stands for its own address. */
 export type Word = number | ArrayBufferView;
@@ -22,11 +22,11 @@ export const packageFile = (path: string): string => fileURLToPath(new URL(`../.
 
 export function cudaAddon(): CudaAddon {
   if (process.platform !== 'linux') throw new Error("it runs only on Linux, WSL included. Use device 'webgpu'");
-  const path = packageFile('native/build/cuda.node');
-  if (existsSync(path)) return require(path);
-  throw new Error(
-    "Finch's addon was not built. Install a C compiler, then run: npm rebuild finch-rl --ignore-scripts=false",
-  );
+  try {
+    return requireAddon('cuda');
+  } catch (cause) {
+    throw new Error(`Finch's addon can't be loaded: ${messageOf(cause)}`, { cause });
+  }
 }
 
 export const cString = (text: string): Uint8Array => new TextEncoder().encode(`${text}\0`);
