@@ -26,6 +26,14 @@ class BridgeError(Exception):
     """A request that cannot be met. Its message is complete, so it is reported without a traceback."""
 
 
+class WrongValue(BridgeError):
+    """A value from an environment that breaks its contract. The message names the field, and a caller adds whose."""
+
+
+def show(value: object) -> str:
+    return " ".join(f"{value!r:.120}".split())
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     return "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, list(known), 1))
 

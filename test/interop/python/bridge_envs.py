@@ -113,10 +113,33 @@ class Odd(gymnasium.Env[Any, Any]):
         return 0, 0, False, {}
 
 
+class Given(gymnasium.Env[Any, Any]):
+    """Its action space, the result of its step, and its `action_masks()` if any, are Python expressions."""
+
+    def __init__(self, actions: str = "spaces.Discrete(3)", masks: str = "", **result: str) -> None:
+        self.action_space = eval(actions)
+        self.observation_space = spaces.Dict(at=spaces.Box(-1, 1, (2,)), door=spaces.Discrete(2, start=1))
+        usual = {"observation": "{'at': [0, 0], 'door': 1}", "reward": "0", "terminated": "False", "truncated": "False"}
+        self.result = {**usual, "info": "{}", **result}
+        if masks:
+            self.action_masks = lambda: eval(masks, globals(), {"steps": self.steps})
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.steps = 0
+        return {"at": [0, 0], "door": 1}, {}
+
+    def step(self, action: Any) -> Any:
+        self.steps += 1
+        return tuple(eval(text, globals(), {"action": action}) for text in self.result.values())
+
+
 class Leaving:
     """Agents with their own spaces. The first leaves after one step, yet is reported on; the second vanishes."""
 
     possible_agents = ("masked", 7)
+
+    def __init__(self, reward: Any = 1) -> None:
+        self.reward = reward
 
     def observation_space(self, agent: Any) -> Any:
         count = spaces.Discrete(9)
@@ -136,7 +159,8 @@ class Leaving:
         assert set(actions) == set(self.agents)
         self.time += 1
         self.agents = [7] if self.time < 3 else []
-        return self.observe() if self.agents else {}, dict.fromkeys(actions, 1), {"masked": True}, {}, {"common": {}}
+        rewards = dict.fromkeys(actions, self.reward)
+        return self.observe() if self.agents else {}, rewards, {"masked": True}, {}, {"common": {}}
 
     def close(self) -> None:
         pass
@@ -144,5 +168,5 @@ class Leaving:
 
 parallel_env = Leaving
 
-for name in ("Faulty", "Echo", "Odd"):
+for name in ("Faulty", "Echo", "Odd", "Given"):
     gymnasium.register(f"{name}-v0", f"{__name__}:{name}")
