@@ -7,7 +7,7 @@ import { spaceToData } from '../env/space-data.js';
 import { placedAgentsOf } from '../env/team.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { CustomNetwork } from '../nn/custom.js';
-import { imagesIn, looksChannelsLast } from '../nn/images.js';
+import { hasBothOrders, imagesIn, looksChannelsLast } from '../nn/images.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AgentCode } from './agent.js';
 import type { Algorithm } from './algorithm/definition.js';
@@ -137,7 +137,8 @@ function isUntrained({ networks }: MemberState): boolean {
 
 /**
  * @internal Returns the agent with the channel order that a training function's `swapChannels` asks for. Throws if the
- * shape of an image suggests the other order, unless `createPopulation` was given the order explicitly.
+ * shape of an image suggests the other order, unless `createPopulation` was given the order explicitly, or the
+ * observation has images of both orders.
  */
 export function withChannelOrder(owner: string, agent: Agent, swapChannels: boolean | undefined): Agent {
   const { state, source } = agent;
@@ -155,7 +156,7 @@ export function withChannelOrder(owner: string, agent: Agent, swapChannels: bool
   const mismatched = imagesIn(agent.observationSpace, state.net).find(
     (image) => looksChannelsLast(image, state.net) === !wanted,
   );
-  if (mismatched) {
+  if (mismatched && !hasBothOrders(agent.observationSpace, state.net)) {
     throw new TypeError(
       `${owner}: an image has the shape [${mismatched.shape.join(', ')}], which looks like ${wanted ? '[C, H, W]' : '[H, W, C]'}. Set swapChannels: ${!wanted}. If it is not, give swapChannels: ${wanted} to createPopulation`,
     );

@@ -77,7 +77,7 @@ export function encoderFor(
     const start = features;
     features += featureCount(leaf);
     if (!cnn || !isImage(leaf, imageOptions)) continue;
-    const shape = imageShapeOf(leaf, imageOptions);
+    const shape = imageShapeOf(leaf, space, imageOptions);
     const defaults = DEFAULTS.find(
       ({ from }) => Math.min(shape.height, shape.width) >= from,
     ) as (typeof DEFAULTS)[number];

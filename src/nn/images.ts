@@ -45,9 +45,21 @@ export function looksChannelsLast(image: Box, stacking: Stacking): boolean | und
   return isSquare ? middle === first : last < first;
 }
 
-export function imageShapeOf(image: Box, settings: Stacking & { swapChannels?: boolean }): ImageShape {
+/** Whether a space has both an image that looks like [H, W, C] and one that looks like [C, H, W]. */
+export function hasBothOrders(space: Space, stacking: Stacking): boolean {
+  const guesses = imagesIn(space, stacking).map((image) => looksChannelsLast(image, stacking));
+  return guesses.includes(true) && guesses.includes(false);
+}
+
+/**
+ * How one of a space's images is read. `swapChannels` decides, unless the space has images of both orders: then it
+ * decides only for those whose shape gives no hint.
+ */
+export function imageShapeOf(image: Box, space: Space, settings: Stacking & { swapChannels?: boolean }): ImageShape {
   const frame = frameShapeOf(image, settings);
-  const channelsLast = frame.length > 2 && (settings.swapChannels ?? looksChannelsLast(image, settings) ?? false);
+  const [told, guessed] = [settings.swapChannels, looksChannelsLast(image, settings)];
+  const order = hasBothOrders(space, settings) ? (guessed ?? told) : (told ?? guessed);
+  const channelsLast = frame.length > 2 && (order ?? false);
   const [a, b, c] = [1, ...frame].slice(-3);
   const [channels, height, width] = channelsLast ? [c, a, b] : [a, b, c];
   return { frames: image.size / (a * b * c), channels, height, width, channelsLast };

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import * as finch from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { mutateEncoders } from '#src/evolution/encoder-mutators.js';
+import { encodedSize } from '#src/nn/encoder.js';
 import { offsetsOf } from '#src/nn/mlp.js';
 import { resizeChannels } from '#src/nn/resize-encoder.js';
 import sines from '../modules/network.js';
@@ -225,6 +226,32 @@ describe('images', () => {
       frameStack: 5,
     });
     expect(orderOf(await train(stacks, { swapChannels: true }))).toEqual([false, true]);
+  });
+
+  it('of both orders in one observation are each read in their own, and a stored agent keeps its order', async () => {
+    const env = await noise(new Dict({ camera: pixels(8, 8, 3), depth: pixels(1, 8, 8) }));
+    const channelsOf = ({ architecture }) => architecture.actor.encoder.images.map(({ channels }) => channels);
+    const train = (pop, options = {}) => trainOnPolicy({ env, pop, maxSteps: 8, ...QUIET, ...options });
+    for (const [own, options] of [
+      [],
+      [{}, { swapChannels: true }],
+      [{ swapChannels: true }],
+      [{ swapChannels: false }],
+    ])
+      expect(channelsOf((await train(createPopulation(PPO, { env, size: 1, ...own }), options)).elite)).toEqual([3, 1]);
+
+    // These weights read the depth map as [H, W, C], as every image was read under swapChannels: true.
+    const [agent] = createPopulation(PPO, { env, size: 1, swapChannels: true });
+    const misread = { channelsLast: true, height: 1, width: 8, channels: 8 };
+    for (const network of Object.values(agent.state.networks)) {
+      const { architecture } = network;
+      Object.assign(architecture.encoder.images[1], misread);
+      architecture.inputs = encodedSize(architecture.encoder);
+      for (const name of ['weights', 'm', 'v']) network[name] = new Float32Array(offsetsOf(architecture).size);
+    }
+    const path = join(scratch(), 'agent.safetensors');
+    await agent.save(path);
+    expect(channelsOf((await train([await loadAgent(path)], { swapChannels: true })).elite)).toEqual([3, 8]);
   });
 
   it('are kept as bytes in replay, and come back whole, also from a checkpoint', async () => {
