@@ -3,12 +3,23 @@ import { stream } from '../../core/random.js';
 import { toJson } from '../../core/text.js';
 import { warn } from '../../core/warn.js';
 import type { Row } from '../../data/text/dataset.js';
+import { isBlank } from './blank-cells.js';
 import type { GymSettings, PreparedGym } from './gym.js';
 
 function shuffled<T>(items: readonly T[], seed: number, ...labels: (string | number)[]): T[] {
   const copy = [...items];
   stream(seed, ...labels).shuffle(copy);
   return copy;
+}
+
+type Part = 'trainDataset' | 'testDataset';
+
+/** What a gym does about blank cells. */
+interface BlankRules {
+  /** Why a row is left out, in words that complete "3 rows are left out, since …". */
+  reasonToSkip?(row: Row): string | undefined;
+  /** Columns that only the user's code reads. A blank may mean something there, so its row stays, with a warning. */
+  watched?: readonly string[];
 }
 
 /** Turns each of a gym's rows into an item, and gives every member the items in the same order. */
@@ -32,13 +43,17 @@ export class DataLoader<Item> {
       shuffle?: boolean;
     },
     private readonly settings: GymSettings,
+    private readonly blanks: BlankRules,
     itemOf: (row: Row, label: string) => Item | string,
   ) {
-    this.train = settings.training ? this.itemsOf('trainDataset', itemOf) : [];
-    const test = this.itemsOf('testDataset', itemOf);
+    const training = settings.training ? this.itemsOf('trainDataset', itemOf) : { items: [], withBlanks: 0 };
+    const { items: test, withBlanks } = this.itemsOf('testDataset', itemOf);
+    this.train = training.items;
     const chosen = new Set(shuffled(test, settings.seed, 'held out').slice(0, settings.evalRows));
     this.test = test.filter((item) => chosen.has(item));
-    const hash = sha256.get()().update(`${gym.batchSize} ${this.train.length} ${this.test.length}`);
+    // Rows with blank cells count here, so that the checkpoint of a run that trained on them can still be resumed.
+    const counts = `${gym.batchSize} ${training.withBlanks} ${Math.min(withBlanks, settings.evalRows)}`;
+    const hash = sha256.get()().update(counts);
     for (const rows of [gym.trainDataset, gym.testDataset]) for (const row of rows) hash.update(toJson(row));
     this.fingerprint = hash.digest('hex');
   }
@@ -67,12 +82,33 @@ export class DataLoader<Item> {
     return this.order.items.slice(start, start + this.gym.batchSize);
   }
 
-  private itemsOf(name: 'trainDataset' | 'testDataset', itemOf: (row: Row, label: string) => Item | string): Item[] {
+  /** A column that is blank in every row is one that the task has no use for, and gets no warning. */
+  private warnOfBlanks(name: Part): void {
+    const rows = this.gym[name];
+    for (const column of this.blanks.watched ?? []) {
+      const blank = rows.flatMap((row, index) =>
+        isBlank(row[column]) && !this.blanks.reasonToSkip?.(row) ? index : [],
+      );
+      if (blank.length > 0 && !rows.every((row) => isBlank(row[column])))
+        warn(
+          `${blank.length} of the ${rows.length} rows of ${name} have a blank ${column}, and are used as they are. The first is row ${blank[0] + 1}`,
+        );
+    }
+  }
+
+  /** The usable items, and how many there would be if blank cells were allowed. */
+  private itemsOf(
+    name: Part,
+    itemOf: (row: Row, label: string) => Item | string,
+  ): { items: Item[]; withBlanks: number } {
     const rows = this.gym[name];
     const items: Item[] = [];
     const leftOut = new Map<string, number[]>();
+    let withBlanks = 0;
     for (const [index, row] of rows.entries()) {
-      const item = itemOf(row, `row ${index + 1} of ${name}`);
+      const made = itemOf(row, `row ${index + 1} of ${name}`);
+      if (typeof made !== 'string') withBlanks++;
+      const item = this.blanks.reasonToSkip?.(row) ?? made;
       if (typeof item !== 'string') items.push(item);
       else if (leftOut.get(item)?.push(index) === undefined) leftOut.set(item, [index]);
     }
@@ -82,7 +118,8 @@ export class DataLoader<Item> {
       warn(
         `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0] + 1}`,
       );
+    if (!this.settings.quiet) this.warnOfBlanks(name);
     Object.assign(this.rows, { [name]: items.length, [`${name}LeftOut`]: rows.length - items.length });
-    return items;
+    return { items, withBlanks };
   }
 }

@@ -91,13 +91,14 @@ export interface Gym {
   recipe(): GymRecipe;
 }
 
-/** @internal Scores an agent outside a run. There is no job, so the session's signal never fires. */
+/** @internal Scores an agent outside a run. There is no job, so only the caller's signal ends the session. */
 export async function evaluateOnGym(
   gym: PreparedGym,
   { learner, id, state }: LlmAgent<unknown>,
   device: Device,
+  stop?: AbortSignal,
 ): Promise<LlmEvaluation> {
-  const { signal } = new AbortController();
+  const signal = AbortSignal.any(stop ? [stop] : []);
   platform.get().allowManyListeners(signal);
   const { fitness, metrics, samples } = await learner.onDevice(device, (policy) =>
     gym.session({ policy, id, hp: state.hp, signal }).evaluate(),

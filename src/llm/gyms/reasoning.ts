@@ -8,6 +8,7 @@ import type { Generated } from '../decoder.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
 import { withTimeout } from '../timeout.js';
+import { blankPrompt } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
 import { FailureCounter, FailureLog } from './failures.js';
@@ -101,7 +102,11 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     const { model, seed, maxReward } = settings;
     const rewardFn = typeof given === 'function' ? given : await loadFunction<RewardFunction>(given);
     const context = contextLimit(model, maxContextLength);
-    const loader = new DataLoader<Question>(OWNER, this.options, settings, (row, label) => {
+    const blanks = {
+      reasonToSkip: (row: Row) => blankPrompt(row, 'question', conversationTemplate),
+      watched: ['answer'],
+    };
+    const loader = new DataLoader<Question>(OWNER, this.options, settings, blanks, (row, label) => {
       const prompt = promptTokens(model.tokenizer, conversationOf(OWNER, label, row, 'question', conversationTemplate));
       return prompt.length < context
         ? { row, label, prompt }

@@ -32,7 +32,7 @@ export interface RolloutGymOptions {
   concurrency: number;
   retries: number;
   maskOverlong: boolean;
-  validation: { samples: number; temperature: number; batchSize: number };
+  validation: { samples: number; temperature: number; topK: number; topP: number; batchSize: number };
   /**
    * Called at the start of each session, so once for each attempt at a member's job. Returns the function that receives
    * the session's rollouts; `iteration` is undefined for validation.
@@ -96,7 +96,8 @@ export class RolloutGym implements Gym {
 
   async open(settings: GymSettings): Promise<PreparedGym> {
     const { options } = this;
-    const loader = new DataLoader<Task>('AgentTrainer', options, settings, (row, label) => ({
+    const blanks = { watched: ['prompt', 'question', 'response', 'answer'] };
+    const loader = new DataLoader<Task>('AgentTrainer', options, settings, blanks, (row, label) => ({
       row,
       label: `${label.replace('testDataset', 'valDataset')} (${show(row)})`,
     }));
@@ -138,7 +139,7 @@ export class RolloutGym implements Gym {
     const groupSize = training ? (hp.groupSize as number) : validation.samples;
     const sampling = training
       ? samplingOf(hp, true)
-      : { ...samplingOf(hp, false), temperature: validation.temperature };
+      : { ...samplingOf(hp, false), temperature: validation.temperature, topK: validation.topK, topP: validation.topP };
     const inputs = tasks.flatMap(({ row }, group) => {
       const taskId = `${training ? iteration + 1 : 'validation'}/${group}`;
       const shared = {

@@ -7,6 +7,7 @@ import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import { blankPrompt, isBlank } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { type Excerpt, excerptOf, MAX_EXCERPTS } from './excerpts.js';
 import type { Gym, GymRecipe, GymSession, GymSettings, PreparedGym } from './gym.js';
@@ -62,7 +63,11 @@ class SupervisedRows {
     const { tokenizer, runtime } = settings.model;
     const context = contextLimit(settings.model, options.maxContextLength);
     const end = tokenizer.endToken ?? runtime.model.config.endTokens[0];
-    return new DataLoader<Turn[]>(owner, options, settings, (row: Row, label) => {
+    const reasonToSkip = (row: Row): string | undefined => {
+      const blank = this.answerColumns.find((column) => isBlank(row[column]));
+      return blankPrompt(row, 'prompt', options.conversationTemplate) ?? (blank && `their ${blank} is blank`);
+    };
+    return new DataLoader<Turn[]>(owner, options, settings, { reasonToSkip }, (row: Row, label) => {
       const texts = this.answerColumns.map((column) => {
         const value = row[column];
         // Where a cell is a list of messages, the last message is the answer.

@@ -39,8 +39,14 @@ export function conversationOf(
   }));
 }
 
+/** The columns that a template names. */
+export function columnsIn(template: readonly Message[]): string[] {
+  const names = template.flatMap(({ content }) => [...content.matchAll(PLACEHOLDER)].flatMap(([, name]) => name ?? []));
+  return [...new Set(names)];
+}
+
 /** Throws if a template names no column, since every row would then have the same prompt. */
 export function assertUsesRow(owner: string, template: readonly Message[] | undefined, example: string): void {
-  if (!template || template.some(({ content }) => [...content.matchAll(PLACEHOLDER)].some(([, name]) => name))) return;
+  if (!template || columnsIn(template).length > 0) return;
   throw new TypeError(`${owner}: conversationTemplate must name a column of the rows, such as {${example}}`);
 }
