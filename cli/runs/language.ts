@@ -57,7 +57,9 @@ export async function scoreLanguage(
 ): Promise<Scores> {
   const { env: name, episodes: rows, seed } = settings;
   if (!run && name === undefined)
-    throw new UsageError("an adapter's folder does not say what it learned. Name a task with --env");
+    throw new UsageError(
+      "an adapter's folder does not hold the rows that it learned from. Name a task with --env, or give your gym to evaluateLlm",
+    );
   const own = name === undefined ? run : undefined;
   const agent = await loadAdapter(path, settings);
   const gym = own?.gym ?? (await asUsage(() => gymOf(agent.algorithm.kind, { name })));

@@ -1,6 +1,7 @@
 import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import { evaluate } from '../../src/agent/collecting/episodes.js';
+import { show } from '../../src/core/text.js';
 import { assertSameSpaces } from '../../src/env/space-data.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { isModulePath } from '../config/entry.js';
@@ -21,34 +22,51 @@ function fits(agent: Agent, env: VectorEnv): boolean {
   }
 }
 
-/** The environment that `--env` names, or else the one built-in environment that has the agent's spaces. */
-async function envFor(agent: Agent, name: string | undefined): Promise<VectorEnv> {
+/** How an agent's own run scored it. A training function's folder has only the environment's name. */
+type OwnScoring = { maxSteps: number | undefined } & ({ env: VectorEnv } | { envName: string });
+
+/**
+ * The environment that `--env` names; or else the run's, if its name is an id; or else the one built-in environment
+ * that has the agent's spaces.
+ */
+async function envFor(agent: Agent, name: string | undefined, trainedOn: string | undefined): Promise<VectorEnv> {
   const settings = { numEnvs: NUM_ENVS, frameStack: agent.state.frames?.count };
   if (name !== undefined) {
     const isTeam = Boolean(agent.algorithm.definition.multiAgent);
     return openEnv('--env', { ...settings, [isModulePath(name) ? 'module' : 'name']: name }, isTeam);
   }
+  if (trainedOn !== undefined && (ENV_IDS.includes(trainedOn) || /^(gymnasium|pettingzoo):/.test(trainedOn))) {
+    printStatus(`scoring on the run's environment, ${trainedOn}, with its default options. For another, give --env`);
+    return makeEnv(trainedOn, settings);
+  }
   const builtIn = await Promise.allSettled(ENV_IDS.map((id) => makeEnv(id, settings)));
   const fitting = builtIn.flatMap((made) => (made.status === 'fulfilled' && fits(agent, made.value) ? made.value : []));
+  const unknown = trainedOn && `the run's environment, ${show(trainedOn)}, is not built in`;
   if (fitting.length !== 1)
-    throw new UsageError("an agent's file does not say where it was trained. Name an environment with --env");
+    throw new UsageError(
+      unknown
+        ? `${unknown}. Give its module with --env, such as --env ./my-env.ts`
+        : "an agent's file does not say where it was trained. Name an environment with --env",
+    );
+  if (unknown) printStatus(unknown);
   printStatus(`scoring on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
   return fitting[0];
 }
 
-/** Plays episodes with a saved agent. `run` is how its own run scored it. */
+/** Plays episodes with a saved agent. */
 export async function scoreEpisodes(
   path: string,
   { env: name, episodes, seed, algorithm, network }: EvalSettings,
-  run?: { env: VectorEnv; maxSteps: number | undefined },
+  run?: OwnScoring,
 ): Promise<Scores> {
   const agent = await loadWith(path, { algorithm, network });
   const own = name === undefined ? run : undefined;
-  const env = own?.env ?? (await asUsage(() => envFor(agent, name)));
+  const [open, trainedOn] = own && 'env' in own ? [own.env] : [undefined, own?.envName];
+  const env = open ?? (await asUsage(() => envFor(agent, name, trainedOn)));
   try {
     await asUsage(() => assertSameSpaces('the agent', agent, env.name, env));
     return await evaluate(agent, env, { episodes, seed, maxSteps: own?.maxSteps });
   } finally {
-    if (!own) await env.close();
+    if (!open) await env.close();
   }
 }

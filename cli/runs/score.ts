@@ -1,7 +1,8 @@
 // Finds the agent that `finch eval` is given, and what to score it on.
 
 import { statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
+import { ELITE_FILE, CONFIG_FILE as LIBRARY_CONFIG_FILE } from '../../src/storage/run-folder.js';
 import { type Entry, isAmong, isModulePath } from '../config/entry.js';
 import { readEntries } from '../config/read.js';
 import { UsageError } from '../exit.js';
@@ -9,6 +10,7 @@ import { type OwnCodeFlags, ownCodeOf } from '../own-code.js';
 import type { Scores } from './configured-run.js';
 import { agentAt, CONFIG_FILE, hasOwnConfig } from './folder.js';
 import { scoreLanguage } from './language.js';
+import { libraryRunIn } from './library-run.js';
 import { withRun } from './open.js';
 import { scoreEpisodes } from './score-episodes.js';
 
@@ -26,6 +28,13 @@ function namesCode({ path, value }: Entry): boolean {
   return isEnvironment && /[:.]/.test(String(value).replace(/^gymnasium:/, ''));
 }
 
+const importsPython = (name: string): boolean => /^(pettingzoo|gymnasium:.*):/.test(name);
+
+const asksForFolder = (config: string, path: string): UsageError =>
+  new UsageError(
+    `the ${config} beside ${path} names code. To run that, give the folder: finch eval ${dirname(path)}. Or give --env`,
+  );
+
 export async function score(path: string, flags: EvalFlags): Promise<Scores> {
   const settings = { env: flags.env, episodes: flags.episodes, seed: flags.seed, ...ownCodeOf(flags) };
   const agent = agentAt(path);
@@ -34,11 +43,12 @@ export async function score(path: string, flags: EvalFlags): Promise<Scores> {
   if (hasOwnConfig(folder) && agent !== path) return asInRun();
   if (hasOwnConfig(folder) && flags.env === undefined) {
     // Opening an agent never runs code that the user did not point to.
-    if ((await readEntries(join(folder, CONFIG_FILE))).some(namesCode))
-      throw new UsageError(
-        `the ${CONFIG_FILE} beside ${path} names code. To run that, give the folder: finch eval ${dirname(path)}. Or give --env`,
-      );
+    if ((await readEntries(join(folder, CONFIG_FILE))).some(namesCode)) throw asksForFolder(CONFIG_FILE, path);
     return asInRun();
   }
-  return statSync(agent).isDirectory() ? scoreLanguage(agent, settings) : scoreEpisodes(agent, settings);
+  if (statSync(agent).isDirectory()) return scoreLanguage(agent, settings);
+  const run = agent !== path || basename(agent) === ELITE_FILE ? await libraryRunIn(folder) : undefined;
+  if (run && agent === path && flags.env === undefined && importsPython(run.envName))
+    throw asksForFolder(LIBRARY_CONFIG_FILE, path);
+  return scoreEpisodes(agent, settings, run && { envName: run.envName, maxSteps: run.evalSteps });
 }
