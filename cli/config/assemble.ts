@@ -2,6 +2,7 @@
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../src/core/overrides.js';
+import { Problems } from '../../src/core/problems.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { UsageError } from '../exit.js';
 import { type Entry, findPath, refuse, snakeCase, type Warnings, whereOf } from './entry.js';
@@ -84,26 +85,42 @@ function put(tree: Tree, [name, ...rest]: string[], value: unknown): void {
 /** The entries that made a config, by its own dotted keys. */
 export type Origins = ReadonlyMap<string, Entry>;
 
+/** Whether an argument takes the place of what was set earlier at a dotted key. */
+function replaces({ entry, path }: { entry: Entry; path: string[] }, name: string): boolean {
+  if (entry.file !== undefined || isPlainObject(entry.value)) return false;
+  return entry.value === null ? `${name}.`.startsWith(`${path.join('.')}.`) : name === path.join('.');
+}
+
+/** An entry that is refused is noted in `problems`, and left out. One that an argument replaces is not checked. */
 export function assemble(
   root: z.ZodType,
   entries: readonly Entry[],
   algorithm: AlgorithmBase | undefined,
   warnings: Warnings,
+  problems: Problems,
 ): { tree: Tree; origins: Origins } {
   const tree: Tree = {};
   const origins = new Map<string, Entry>();
   const rank = ({ file, implied }: Entry): number => (file === undefined ? 2 : implied ? 0 : 1);
-  for (const entry of entries.toSorted((a, b) => rank(a) - rank(b))) {
-    const { path, schema, along } = locate(root, entry);
+  const located = entries
+    .toSorted((a, b) => rank(a) - rank(b))
+    .flatMap((entry) => {
+      const place = (entry.removes ? new Problems() : problems).attempt(() => locate(root, entry), entry.line);
+      return place ? { entry, ...place } : [];
+    });
+  const firstArgument = located.filter(({ entry }) => entry.file !== undefined).length;
+
+  const add = ({ entry, path, schema, along }: (typeof located)[number], index: number): void => {
+    const name = path.join('.');
+    if (located.slice(Math.max(index + 1, firstArgument)).some((later) => replaces(later, name))) return;
     if (algorithm && along.some(({ scope }) => scope && !scope(algorithm))) {
       // AgileRL's files give every kind of mutation a weight.
       if (entry.value !== 0) warnings.ignored(entry);
-      continue;
+      return;
     }
-    const name = path.join('.');
     const earlier = origins.get(name);
     if (earlier && rank(earlier) === 1 && rank(entry) === 1) {
-      if (entry.value === null) continue;
+      if (entry.value === null) return;
       if (earlier.value !== null && show(earlier.value) !== show(entry.value))
         refuse(entry, `sets what ${earlier.key} has set on line ${earlier.line}`);
     }
@@ -114,7 +131,8 @@ export function assemble(
     else if (fieldsOf(schema))
       refuse(entry, `must be a section, with keys such as ${snakeCase(Object.keys(fieldsOf(schema) ?? {})[0])}`);
     else put(tree, path, withFoundPath(entry, typed(entry, schema), along.at(-1)?.path));
-  }
+  };
+  for (const [index, each] of located.entries()) problems.attempt(() => add(each, index), each.entry.line);
   return { tree, origins };
 }
 

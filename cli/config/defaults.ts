@@ -11,6 +11,7 @@ import {
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import { DEFAULT_N_STEP } from '../../src/buffers/replay.js';
 import { setAt, valueAt } from '../../src/core/overrides.js';
+import { Problems } from '../../src/core/problems.js';
 import { freshSeed } from '../../src/core/random.js';
 import { DEFAULT_MODEL } from '../../src/training/spec/trainer-config.js';
 import { UsageError } from '../exit.js';
@@ -138,6 +139,7 @@ export class ConfigDefaults {
   private fillHyperparameters(): void {
     const { algorithm: hp, mutation } = this.config;
     const search: Record<string, SearchRange> = {};
+    const problems = new Problems();
     for (const [name, entry] of Object.entries(hyperparametersOf(this.algorithm))) {
       if (this.unused.has(name)) {
         this.drop(`algorithm.${name}`);
@@ -146,20 +148,22 @@ export class ConfigDefaults {
       }
       const usual = isTunable(entry) ? entry.search : undefined;
       const asked = mutation.rlHpSelection ? mutation.rlHpSelection[name] : hp[name] === undefined && usual;
-      if (asked) {
-        const listed = asked.choices && rangeOf(asked.choices);
-        const { min = usual?.min, max = usual?.max } = listed ?? asked;
-        const [origin] = this.under(`${RANGES}.${name}`);
-        if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
-        if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
-        const range = { ...asked, min, max, ...listed };
-        hp[name] ??= clampToRange(entry.default as number, range);
-        search[name] = this.widenedRange(name, hp[name] as number, range);
-      }
+      if (asked)
+        problems.attempt(() => {
+          const listed = asked.choices && rangeOf(asked.choices);
+          const { min = usual?.min, max = usual?.max } = listed ?? asked;
+          const [origin] = this.under(`${RANGES}.${name}`);
+          if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
+          if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
+          const range = { ...asked, min, max, ...listed };
+          hp[name] ??= clampToRange(entry.default as number, range);
+          search[name] = this.widenedRange(name, hp[name] as number, range);
+        });
       // Left unset, a micro-batch follows the card's memory.
       if (name !== 'microBatchTokens' || Reflect.get(this.config.training, 'device') !== 'cuda')
         hp[name] ??= entry.default;
     }
+    problems.throwIfAny();
     mutation.rlHpSelection = search as typeof mutation.rlHpSelection;
   }
 

@@ -19,6 +19,8 @@ export interface Entry {
   line?: number;
   /** True for an entry that follows from another key. One that the file sets itself wins over it. */
   implied?: boolean;
+  /** True for an argument that has removed an earlier entry, whose key need not be one that Finch knows. */
+  removes?: boolean;
 }
 
 export const snakeCase = (name: string): string =>

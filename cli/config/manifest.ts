@@ -3,10 +3,12 @@
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { type AlgorithmBase, expandLearningRate } from '../../src/agent/algorithm/definition.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
+import type { Problems } from '../../src/core/problems.js';
 import { show } from '../../src/core/text.js';
 import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, refuse, type Warnings } from './entry.js';
 import { isOlderForm } from './init-hp.js';
+import { checkMultiTurnKeys, withoutMultiTurnKeys } from './multi-turn.js';
 import { hyperparametersOf } from './schema.js';
 
 /** AgileRL's keys, and Finch's for them. They are applied in order, each to the result of those before. */
@@ -20,6 +22,7 @@ const ALIASES: Record<string, string> = {
   'algorithm.min_output_tokens': 'algorithm.min_new_tokens',
   'algorithm.nll_alpha': 'algorithm.nll_coef',
   'algorithm.loss_type': 'algorithm.objective',
+  'environment.env_name': 'environment.name',
   'environment.env_config': 'environment.options',
   'environment.config': 'environment.options',
   'environment.dataset_path': 'environment.dataset',
@@ -112,6 +115,24 @@ function joinTemplate(entries: Entry[]): Entry[] {
   return [...joined, ...entries.filter((entry) => !after(entry, 'environment.prompt_template'))];
 }
 
+/** AgileRL's `clip_coef: [low, high]` gives the bounds of the probability ratio, and Finch's their distance from 1. */
+function fromRatioBounds(entry: Entry, bounds: unknown[], algorithm: AlgorithmBase): Entry[] {
+  const [low, high] = bounds.map((bound) => (typeof bound === 'number' ? bound : Number.NaN));
+  if (bounds.length !== 2 || !(low >= 0 && low <= 1 && high >= 1))
+    refuse(entry, `is ${show(bounds)}, but a ratio's bounds are two numbers on either side of 1, such as [0.8, 1.2]`);
+  const [below, extra] = [1 - low, high + low - 2].map((distance) => Number(distance.toFixed(12)) + 0);
+  const hasUpper = 'clipHigher' in algorithm.hyperparameters;
+  if (extra < 0 || (extra > 0 && !hasUpper))
+    refuse(
+      entry,
+      `is ${show(bounds)}, but ${algorithm.name}'s upper bound must be ${hasUpper ? 'at least ' : ''}as far from 1 as its lower one`,
+    );
+  return [
+    moved(entry, 'algorithm.clip_coef', [], below),
+    ...(hasUpper ? [moved(entry, 'algorithm.clip_higher', [], extra)] : []),
+  ];
+}
+
 /** An entry that names a hyperparameter at the end of `section`. */
 function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
   const [name, ...rest] = after(entry, section) ?? [];
@@ -144,6 +165,8 @@ function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): 
   if (WRAPPERS.some((key) => isAt(entry, key)) && entry.text === undefined) return [];
   if (isAt(entry, 'replay_buffer.alpha') && isOlderForm(entry) && 'alpha' in algorithm.hyperparameters)
     return [moved(entry, 'algorithm.alpha')];
+  if (isAt(entry, 'algorithm.clip_coef') && Array.isArray(value) && 'clipCoef' in algorithm.hyperparameters)
+    return fromRatioBounds(entry, value, algorithm);
   if (after(entry, 'mutation.rl_hp_selection')?.length === 1 && Array.isArray(value))
     return translate({ ...entry, path: [...entry.path, 'choices'] }, algorithm, warnings);
   for (const section of ['algorithm', 'mutation.rl_hp_selection'])
@@ -172,6 +195,18 @@ function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): 
   return [entry];
 }
 
-export function fromManifest(entries: Entry[], algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
-  return joinTemplate(entries).flatMap((entry) => translate(entry, algorithm, warnings));
+/** An entry that is refused is noted in `problems`, and left out. */
+export function fromManifest(
+  given: Entry[],
+  algorithm: AlgorithmBase,
+  warnings: Warnings,
+  problems: Problems,
+): Entry[] {
+  const isLlm = isLlmKind(algorithm.kind);
+  if (isLlm) problems.attempt(() => checkMultiTurnKeys(given, warnings));
+  const entries = isLlm ? withoutMultiTurnKeys(given) : given;
+  const joined =
+    problems.attempt(() => joinTemplate(entries)) ??
+    entries.filter((entry) => !after(entry, 'environment.prompt_template'));
+  return joined.flatMap((entry) => problems.attempt(() => translate(entry, algorithm, warnings), entry.line) ?? []);
 }

@@ -4,7 +4,8 @@ import { ALGORITHMS } from '../../algorithms/built-in.js';
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
 import type { LoadedAlgorithm } from '../../src/agent/member/member.js';
-import { parseOptions, z } from '../../src/core/options.js';
+import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
+import { Problems } from '../../src/core/problems.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { asUsage, UsageError } from '../exit.js';
@@ -50,13 +51,26 @@ export function expandCode(entry: Entry, sections: readonly string[] = CODE): En
   ];
 }
 
-/** An argument that unsets a section also unsets what the file has in it, whatever that is translated to later. */
-function withoutUnset(entries: Entry[]): Entry[] {
+/** Keys under which names are the user's own, so that two spellings are two keys. */
+const OWN_DATA = 'options columns config';
+
+/**
+ * Removes the entries that a later argument replaces or unsets, before they are translated or checked. An argument that
+ * unsets a section unsets all that is in it.
+ */
+export function withoutReplaced(entries: Entry[]): Entry[] {
   return entries.reduce<Entry[]>((kept, entry) => {
-    const unsets = entry.file === undefined && entry.value === null;
-    const left = unsets ? kept.filter((earlier) => !after(earlier, entry.path.join('.'))) : kept;
-    // An unset hyperparameter leaves no entry, so the algorithm that an argument chose need not have it.
-    if (left.length === kept.length || !after(entry, 'algorithm')) left.push(entry);
+    const key = entry.path.join('.');
+    if (entry.file === undefined && entry.value === null) {
+      const left = kept.filter((earlier) => !after(earlier, key));
+      const removes = left.length < kept.length;
+      // An unset hyperparameter leaves no entry, so the algorithm that an argument chose need not have it.
+      return removes && after(entry, 'algorithm') ? left : [...left, { ...entry, removes }];
+    }
+    const replaces =
+      entry.file === undefined && !isPlainObject(entry.value) && !entry.path.some((part) => isAmong(part, OWN_DATA));
+    const left = replaces ? kept.filter((earlier) => earlier.value === null || !isAt(earlier, key)) : kept;
+    left.push(entry);
     return left;
   }, []);
 }
@@ -68,7 +82,9 @@ async function algorithmOf(
 ): Promise<LoadedAlgorithm<AlgorithmBase> & { implied: Entry[] }> {
   const own = entries.filter((entry) => isAmong(after(entry, 'algorithm')?.[0], 'name module export_name options'));
   const schema = z.strictObject({ algorithm: namedCodeSchema.prefault({}) });
-  const { tree, origins } = assemble(schema, own, undefined, warnings);
+  const problems = new Problems();
+  const { tree, origins } = assemble(schema, own, undefined, warnings, problems);
+  problems.throwIfAny();
   const code = schema.parse(tree).algorithm;
   const ref = moduleOf('algorithm', code);
   if (ref) return { ...(await resolveAlgorithm('algorithm.module', ref)), implied: [] };
@@ -82,7 +98,9 @@ async function algorithmOf(
       unknown.map((each) => moved(each, each.path[0], [], null)),
       undefined,
       warnings,
+      problems,
     );
+    problems.throwIfAny();
     throw new UsageError(`${file}: algorithm.name is required. Known: ${names.join(', ')}.`);
   }
   const given = code.name;
@@ -103,7 +121,7 @@ export interface Resolved extends LoadedAlgorithm<AlgorithmBase> {
 
 /** Entries under the names of Finch's sections, in whichever form they were written. */
 function inOwnSections(entries: readonly Entry[], warnings: Warnings): Entry[] {
-  return withoutUnset(
+  return withoutReplaced(
     fromOlderForm(entries, warnings)
       .map(renamed)
       .flatMap((entry) => expandCode(entry)),
@@ -131,8 +149,13 @@ export function resolveConfig(file: string, given: readonly Entry[], warnings: W
     const entries = inOwnSections(given, warnings);
     const { algorithm, ref, implied } = await algorithmOf(file, entries, warnings);
     const schema = schemaWith(hyperparametersOf(algorithm));
-    const own = fromEncoderAndHead(fromManifest([...implied, ...entries], algorithm, warnings), warnings);
-    const { tree, origins } = assemble(schema, own, algorithm, warnings);
+    const problems = new Problems();
+    const translated = fromManifest([...implied, ...entries], algorithm, warnings, problems);
+    const own =
+      problems.attempt(() => fromEncoderAndHead(translated, warnings)) ??
+      translated.filter((entry) => !after(entry, 'network'));
+    const { tree, origins } = assemble(schema, own, algorithm, warnings, problems);
+    problems.throwIfAny();
     const config = { ...parseOptions(file, schema, tree), version: CONFIG_VERSION } as const;
     for (const section of ['algorithm', 'environment'] as const) {
       const name = origins.get(`${section}.name`);

@@ -1,5 +1,8 @@
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
+import type { MaybePromise } from '../../src/core/promise.js';
+import { type KeyNames, withKeyNames } from '../../src/training/spec/key-names.js';
 import { type Entry, Warnings } from '../config/entry.js';
+import { fileKeyNames, trainerFileKeyNames } from '../config/key-names.js';
 import { readEntries } from '../config/read.js';
 import { resolveConfig } from '../config/resolve.js';
 import { isTrainerFile, resolveTrainerFile } from '../config/trainer-file.js';
@@ -9,14 +12,24 @@ import { episodeRun } from './episodes.js';
 import { languageRun } from './language.js';
 import { trainerRun } from './trainer.js';
 
-async function runOf(file: string, entries: Entry[], warnings: Warnings): Promise<ConfiguredRun> {
-  if (isTrainerFile(entries)) return trainerRun(resolveTrainerFile(file, entries, warnings));
+type OpenRun = ConfiguredRun & { keyNames: KeyNames };
+
+async function runOf(file: string, entries: Entry[], warnings: Warnings): Promise<OpenRun> {
+  const opened = async (keyNames: KeyNames, open: () => MaybePromise<ConfiguredRun>): Promise<OpenRun> => ({
+    ...(await withKeyNames(keyNames, open)),
+    keyNames,
+  });
+  if (isTrainerFile(entries)) {
+    const trainer = await asUsage(() => resolveTrainerFile(file, entries, warnings));
+    return opened(trainerFileKeyNames(trainer.algorithm), () => trainerRun(trainer));
+  }
   const resolved = await resolveConfig(file, entries, warnings);
-  return isLlmKind(resolved.algorithm.kind) ? languageRun(resolved) : episodeRun(resolved);
+  const { algorithm } = resolved;
+  return opened(fileKeyNames(algorithm), () => (isLlmKind(algorithm.kind) ? languageRun : episodeRun)(resolved));
 }
 
 /** Reads a config, lays the command's settings over it, and opens what it names. Every failure is bad usage. */
-export async function openRun(file: string, overrides: readonly Entry[] = []): Promise<ConfiguredRun> {
+export async function openRun(file: string, overrides: readonly Entry[] = []): Promise<OpenRun> {
   const warnings = new Warnings();
   const entries = [...(await readEntries(file)), ...overrides];
   const run = await asUsage(() => runOf(file, entries, warnings), file);
@@ -24,7 +37,7 @@ export async function openRun(file: string, overrides: readonly Entry[] = []): P
   return run;
 }
 
-/** Calls `use` with a config's run, and then closes its environments. */
+/** Calls `use` with a config's run, and then closes its environments. Errors and warnings name the config's keys. */
 export async function withRun<T>(
   file: string,
   overrides: readonly Entry[],
@@ -32,7 +45,7 @@ export async function withRun<T>(
 ): Promise<T> {
   const run = await openRun(file, overrides);
   try {
-    return await use(run);
+    return await withKeyNames(run.keyNames, () => use(run));
   } finally {
     await run.close?.();
   }

@@ -1,6 +1,6 @@
 // Settings given as a nested object, as dotted keys or as `key=value`, in any letter case.
 
-import { hasMethod, isPlainObject, z } from './options.js';
+import { hasMethod, isPlainObject, isRecord, z } from './options.js';
 import { parseYaml } from './packages.js';
 import { foldName, messageOf, show, suggest } from './text.js';
 
@@ -12,6 +12,8 @@ export class ArgumentText {
 export interface Override {
   path: string[];
   value: unknown;
+  /** Where the user wrote the setting, such as a file's line. Its errors start with this. */
+  where?: string;
 }
 
 export const FORBIDDEN = ['__proto__', 'constructor', 'prototype'];
@@ -164,7 +166,7 @@ export function nest(owner: string, root: z.ZodType, overrides: readonly Overrid
 
 /** What a config has at a dotted key. */
 export function valueAt(config: object, key: string): unknown {
-  return key.split('.').reduce<unknown>((section, name) => section && Reflect.get(section as object, name), config);
+  return key.split('.').reduce<unknown>((section, name) => (isRecord(section) ? section[name] : undefined), config);
 }
 
 /** Sets a dotted key of a config, if the section that holds it is there. */

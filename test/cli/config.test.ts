@@ -211,7 +211,7 @@ describe('resolving', () => {
   it("gives AgentTrainer's refusals their line", async () => {
     const text =
       'agent_trainer:\n  env_class: ToolEnv\n  task: sorting\ndata:\n  shuffle: false\n  train_batch_size: 0\nseed: 1';
-    await expect(resolved(text)).rejects.toThrow(/run.yaml, line 6: data.trainBatchSize must be at least 1/);
+    await expect(resolved(text)).rejects.toThrow(/run.yaml, line 6: data.train_batch_size must be at least 1/);
     await expect(resolved(text, ['data.train_batch_size=2', 'run_dir=a'])).rejects.toThrow('run_dir does not apply');
   });
 });

@@ -554,6 +554,62 @@ describe('a config', () => {
     expect({}.x).toBeUndefined();
   });
 
+  it("maps verl's keys that Finch has, and lists those without effect in one warning", () => {
+    const warnings = captureWarnings();
+    const actor = [
+      'clip_ratio_high=0.28',
+      'ppo_mini_batch_size=4',
+      'entropy_coeff=0',
+      'fsdp_config.param_offload=True',
+    ];
+    const config = configOf([
+      ...actor.map((setting) => `actor_rollout_ref.actor.${setting}`),
+      ...['n=3', 'val_kwargs.top_k=5', 'name=vllm'].map((setting) => `actor_rollout_ref.rollout.${setting}`),
+      ...["trainer.logger=['wandb']", 'trainer.project_name=lakes', 'trainer.val_before_train=True'],
+    ]);
+    expect(config).toMatchObject({
+      algorithm: { clipCoef: 0.2, clipHigher: 0.08, batchSize: 12 },
+      tracking: { verbose: false, wb: true, wandbProject: 'lakes' },
+      validation: { beforeTraining: true, topK: 5 },
+    });
+    expect(warnings).toEqual([expect.stringMatching(/param_offload, actor_rollout_ref.rollout.name have no meaning/)]);
+    expect(configOf(['actor_rollout_ref.actor.ppo_mini_batch_size=1']).algorithm.batchSize).toBe(
+      GRPO.defaults.groupSize,
+    );
+  });
+
+  it('lists all that it refuses, but for what a later setting replaces', () => {
+    const wrong = ['trainer.logger=[mlflow]', 'rllm.rejection_sample.enable=True', 'actor_rollout_ref.rollout.n=1'];
+    const more = ['a=1', 'b=1', 'seed=x', 'workers=-1', 'trainer.save_freq=5'];
+    expect(() => configOf([...wrong, ...more])).toThrow(/has 8 errors:.*mlflow.*set it to false.*rollout.n, for GRPO/s);
+    const repairs = ['trainer.logger=console', 'rllm.rejection_sample.enable=False', 'algorithm.group_size=2'];
+    expect(configOf([...wrong, ...repairs]).algorithm.groupSize).toBe(2);
+  });
+
+  it('validates before training without changing the run, and advises its own keys', async () => {
+    const warnings = captureWarnings();
+    const runDir = scratch();
+    const first = await trainerOf(HINT, { runDir, 'trainer.val_before_train': true }).train();
+    const { fitness } = await trainerOf().evaluate();
+    expect(warnings).toContain(
+      `finch: before training, the mean validation reward is ${Number(fitness.toPrecision(4))}`,
+    );
+    expect(bitsOf(first)).toEqual(bitsOf(await trainerOf().train()));
+    await expect(trainerOf(HINT, { runDir }).train()).rejects.toThrow(
+      /Pass it as checkpoint.resume, .* set checkpoint.overwrite/,
+    );
+    await expect(trainerOf(HINT, { 'tracking.logCsv': true }).train()).rejects.toThrow(
+      'AgentTrainer: tracking.logCsv: true needs runDir',
+    );
+  });
+
+  it('warns of blank cells in its rows', async () => {
+    const warnings = captureWarnings();
+    const valDataset = [...DATA.valDataset].slice(0, 2).map((row, i) => ({ ...row, question: i ? ' ' : 'a' }));
+    await trainerOf({ ...HINT, valDataset }).evaluate();
+    expect(warnings.join()).toMatch(/1 of the 2 rows of valDataset have a blank question/);
+  });
+
   it("lays arguments over the constructor's in their spelling, and leaves the data in them as it is", async () => {
     const envClass = vi.fn((task, args) => new HintEnv(task, args));
     const config = { envArgs: { maxSteps: 5, mode: null, extra_key: { a_b: {} } } };

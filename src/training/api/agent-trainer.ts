@@ -19,11 +19,13 @@ import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow }
 import type { TrainingResult } from '../loop/result.js';
 import { runTraining } from '../run.js';
 import { runHost } from '../setup.js';
+import { trainerKeyNames, withKeyNames } from '../spec/key-names.js';
 import { shapeOf } from '../spec/option.js';
 import { COMMON, TRACKING } from '../spec/options.js';
 import { optionsIn, parseSpec, type RunSpec } from '../spec/spec.js';
 import { strategyFrom } from '../spec/strategies.js';
 import { resolveTrainerConfig, type TrainerConfig, type TrainerSettings } from '../spec/trainer-config.js';
+import { firstValidation } from './first-validation.js';
 import type { RunOptions } from './training-functions.js';
 
 /** Give `envClass` and what goes with it, or else `workflowClass`. */
@@ -180,20 +182,28 @@ export class AgentTrainerBase {
   async train(
     options: Pick<RunOptions<Hyperparameters, LlmAgent>, 'signal' | 'onGeneration' | 'loggers'> = {},
   ): Promise<TrainingResult<Hyperparameters, LlmAgent>> {
-    const spec = await this.spec(parseOptions(`${OWNER}.train`, trainSchema, options));
-    return (await runTraining(spec)) as TrainingResult<Hyperparameters, LlmAgent>;
+    const overrides = parseOptions(`${OWNER}.train`, trainSchema, options);
+    const result = await withKeyNames(trainerKeyNames(this.algorithm), async () =>
+      runTraining(await this.spec(overrides)),
+    );
+    return result as TrainingResult<Hyperparameters, LlmAgent>;
   }
 
   /** @internal The run that the config describes, with some options laid over it. This loads the model. */
   async spec(overrides: object): Promise<RunSpec> {
     const path = this.config.tracking.trajectories;
     const trajectories = path === undefined ? undefined : { path, transcripts: new Transcripts() };
-    const env = await this.gym(await this.trainRows(), await this.valRows(), trajectories?.transcripts.observe);
+    const [trainRows, valRows] = [await this.trainRows(), await this.valRows()];
+    const env = await this.gym(trainRows, valRows, trajectories?.transcripts.observe);
     const options = { ...optionsIn(this.#config, 'trainer', this.algorithm), ...this.strategies, ...overrides, env };
     // Code that can't travel is refused before the model loads, which may take minutes.
     const { cluster } = options as Partial<RunSpec>;
     if (cluster) await runHost.get().assertPortable(OWNER, cluster, { code: [this.workflow.code] });
-    return { ...parseSpec(OWNER, this.algorithm, { ...options, pop: await this.members() }), trajectories };
+    const spec = parseSpec(OWNER, this.algorithm, { ...options, pop: await this.members() });
+    const first = this.config.validation.beforeTraining
+      ? [firstValidation(spec, await this.gym([], valRows, undefined))]
+      : [];
+    return { ...spec, loggers: [...spec.loggers, ...first], trajectories };
   }
 
   /** Validates an agent, or by default the untrained one, on all of `dataset` or else of `valDataset`. */
@@ -201,8 +211,16 @@ export class AgentTrainerBase {
     options: { agent?: LlmAgent<unknown>; dataset?: Iterable<object>; rows?: number } = {},
   ): Promise<Validation> {
     const { agent: given, dataset, rows = Infinity } = parseOptions(`${OWNER}.evaluate`, evaluateSchema, options);
-    const rollouts: RolloutReport[] = [];
     const tasks = dataset === undefined ? await this.valRows() : rowsOf(`${OWNER}.evaluate: dataset`, dataset, []);
+    return withKeyNames(trainerKeyNames(this.algorithm), () => this.validate(given, tasks, rows));
+  }
+
+  private async validate(
+    given: LlmAgent<unknown> | undefined,
+    tasks: readonly Row[],
+    rows: number,
+  ): Promise<Validation> {
+    const rollouts: RolloutReport[] = [];
     const gym = await this.gym([], tasks, () => (finished) => {
       for (const rollout of finished) rollouts.push(reportOf(rollout));
     });
@@ -261,6 +279,8 @@ export class AgentTrainerBase {
     const {
       samples,
       temperature = samples > 1 ? ((algorithm.temperature as number | undefined) ?? 1) : 0,
+      topK = 0,
+      topP = 1,
       passReward,
     } = validation;
     const { maxPromptLength = Infinity, maxResponseLength = Infinity, valBatchSize = Infinity } = data;
@@ -277,7 +297,7 @@ export class AgentTrainerBase {
         templateVariables: model.templateVariables,
         makeWorkflow: async () => build(),
       },
-      validation: { samples, temperature, batchSize: valBatchSize },
+      validation: { samples, temperature, topK, topP, batchSize: valBatchSize },
     });
   }
 }

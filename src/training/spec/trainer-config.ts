@@ -10,6 +10,7 @@ import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { assertWorkersOrCluster } from '../../cluster/address.js';
 import {
   count,
+  isPlainObject,
   isRecord,
   matching,
   parseOptions,
@@ -19,8 +20,10 @@ import {
   whole,
   z,
 } from '../../core/options.js';
-import { nest, type Override } from '../../core/overrides.js';
+import { nest, type Override, valueAt } from '../../core/overrides.js';
+import { Problems } from '../../core/problems.js';
 import { foldName, show, suggest } from '../../core/text.js';
+import { warn } from '../../core/warn.js';
 import type { MultiFrequencyOptions } from '../../evolution/multi-frequency.js';
 import type { MutationOptions } from '../../evolution/mutations.js';
 import type { PB2Options } from '../../evolution/pb2.js';
@@ -32,7 +35,8 @@ import { stopSchema } from '../../llm/prompts.js';
 import { argsSchema } from '../../llm/rollouts/workflows.js';
 import { type Inputs, type OptionGroup, option, shapeOf, type Values } from './option.js';
 import { COMMON, FILES, LENGTH, LLM, TRACKING } from './options.js';
-import { translateRllmKeys } from './rllm-keys.js';
+import { isUnder } from './rllm-keys.js';
+import { ownSettings } from './trainer-settings.js';
 
 /** @internal */
 export const DEFAULT_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
@@ -159,6 +163,12 @@ const SECTIONS = {
     samples: option(count.default(1)),
     /** The sampling temperature. Default: 0 for one sample, or else the algorithm's. */
     temperature: option(z.number().min(0).optional()),
+    /** Samples among this many likeliest tokens. Default: all. */
+    topK: option(whole.optional()),
+    /** Samples among the likeliest tokens whose probabilities add up to this. Default 1. */
+    topP: option(z.number().min(0).max(1).optional()),
+    /** Validates the untrained model at the start of a new run, and prints its reward. Default false. */
+    beforeTraining: option(z.boolean().optional()),
     /** The reward that counts as correct. Default 1. */
     passReward: option(z.number().default(1)),
   },
@@ -202,6 +212,9 @@ function schemaOf(algorithm: z.ZodType, replaced: Record<string, Record<string, 
   return z.strictObject({ model, algorithm, ...sections, ...shapeOf(TOP_LEVEL) });
 }
 
+const DEFAULT_ALGORITHM = 'GRPO';
+const SCHEMA = schemaOf(z.looseObject({ name: z.string().default(DEFAULT_ALGORITHM) }).prefault({}));
+
 /** @internal The schema with the hyperparameters' names spelled out, for matching keys and suggesting them. */
 export function trainerKeys(algorithms: readonly LlmAlgorithm[]): z.ZodType {
   const names = algorithms.flatMap(({ hyperparameters }) => Object.keys(hyperparameters));
@@ -212,33 +225,81 @@ export function trainerKeys(algorithms: readonly LlmAlgorithm[]): z.ZodType {
   });
 }
 
-function assertConsistent(owner: string, config: TrainerConfig): void {
-  const { evolution, model, checkpoint, runDir } = config;
-  assertWorkersOrCluster(owner, config);
-  if (!evolution.enabled && (evolution.tournament || evolution.mutation || evolution.evoSteps))
-    throw new TypeError(`${owner}: evolution.enabled is false, so its other keys do not apply`);
-  if (model.adapter && model.lora)
-    throw new TypeError(`${owner}: model.lora does not apply with model.adapter, which has its own shape`);
-  if ((checkpoint.steps !== undefined || checkpoint.overwrite) && !checkpoint.path && !runDir)
-    throw new TypeError(
-      `${owner}: checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go`,
-    );
+/** Checks the keys that depend on each other. */
+function checkConsistency(owner: string, nested: Record<string, unknown>, problems: Problems): void {
+  const has = (...keys: string[]): boolean => keys.some((key) => valueAt(nested, key));
+  problems.attempt(() => assertWorkersOrCluster(owner, nested));
+  const conflicts = {
+    'evolution.enabled is false, so its other keys do not apply':
+      valueAt(nested, 'evolution.enabled') === false &&
+      has('evolution.tournament', 'evolution.mutation', 'evolution.evoSteps'),
+    'model.lora does not apply with model.adapter, which has its own shape': has('model.adapter') && has('model.lora'),
+    'checkpoint.steps and .overwrite need checkpoint.path or runDir, to say where checkpoints go':
+      has('checkpoint.steps', 'checkpoint.overwrite') && !has('checkpoint.path', 'runDir'),
+  };
+  for (const [conflict, applies] of Object.entries(conflicts))
+    if (applies) problems.add(new TypeError(`${owner}: ${conflict}`));
 }
 
-/** @internal Lays settings in Finch's or rLLM's spelling over the defaults, and finds their algorithm among those given. */
+/** Checks each key by itself, so that every error is found, and starts with the place where its key was written. */
+function checkEachKey(
+  owner: string,
+  settings: Override[],
+  nested: Record<string, unknown>,
+  algorithms: readonly LlmAlgorithm[],
+  problems: Problems,
+): LlmAlgorithm | undefined {
+  const check = <T>(key: string, step: (where: string) => T): T | undefined => {
+    const source = settings.findLast(({ path }) => isUnder(path, key) || isUnder(key.split('.'), path.join('.')));
+    return problems.attempt(() => step(source?.where ?? owner));
+  };
+  for (const [name, part] of Object.entries(nested)) {
+    if (isPlainObject(part) && (name in SECTIONS || name === 'algorithm'))
+      for (const [key, value] of Object.entries(part))
+        check(`${name}.${key}`, (where) => parseOptions(where, SCHEMA, { [name]: { [key]: value } }));
+    else check(name, (where) => parseOptions(where, SCHEMA, { [name]: part }));
+  }
+
+  const { name = DEFAULT_ALGORITHM, ...hp } = isPlainObject(nested.algorithm) ? nested.algorithm : {};
+  if (typeof name !== 'string') return undefined;
+  const algorithm = check('algorithm.name', (where) => {
+    const found = algorithms.find((candidate) => foldName(candidate.name) === foldName(name));
+    if (found) return found;
+    const names = algorithms.map((known) => known.name);
+    throw new TypeError(`${where}: algorithm.name is ${show(name)}. ${suggest(name, names)}`);
+  });
+  if (!algorithm) return undefined;
+  const { hyperparameters } = algorithm;
+  for (const [key, value] of Object.entries(hp))
+    check(`algorithm.${key}`, (where) =>
+      parseHyperparameters(`${where}, for ${algorithm.name}`, 'algorithm', hyperparameters, { [key]: value }),
+    );
+  const search = valueAt(nested, 'population.search');
+  for (const [key, range] of Object.entries(isPlainObject(search) ? search : {}))
+    check(`population.search.${key}`, (where) =>
+      parseRanges(`${where}: in population`, hyperparameters, { [key]: range }),
+    );
+  return algorithm;
+}
+
+/**
+ * @internal Lays settings in Finch's or rLLM's spelling over the defaults, and finds their algorithm among those given.
+ * One error lists all that is refused, with what `problems` already holds.
+ */
 export function resolveTrainerConfig(
   owner: string,
   given: Override[],
   algorithms: readonly LlmAlgorithm[],
+  problems = new Problems(),
 ): { config: TrainerConfig; algorithm: LlmAlgorithm } {
-  const nested = nest(owner, trainerKeys(algorithms), translateRllmKeys(owner, given));
-  const schema = schemaOf(z.looseObject({ name: z.string().default('GRPO') }).prefault({}));
-  const parsed = parseOptions(owner, schema, nested) as TrainerConfig;
-  assertConsistent(owner, parsed);
-  const { name, ...rest } = parsed.algorithm;
-  const names = algorithms.map((known) => known.name);
-  const algorithm = algorithms.find((candidate) => foldName(candidate.name) === foldName(name));
-  if (!algorithm) throw new TypeError(`${owner}: algorithm.name is ${show(name)}. ${suggest(name, names)}`);
+  const keys = trainerKeys(algorithms);
+  const { settings, ignored } = ownSettings(owner, keys, given, problems);
+  const nested = nest(owner, keys, settings);
+  const algorithm = checkEachKey(owner, settings, nested, algorithms, problems) as LlmAlgorithm;
+  checkConsistency(owner, nested, problems);
+  problems.throwIfAny();
+  const parsed = parseOptions(owner, SCHEMA, nested) as TrainerConfig;
+  const { name: _, ...rest } = parsed.algorithm;
   const { hyperparameters, defaults } = algorithm;
   const hp = parseHyperparameters(`${owner}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
   const { size, search: ranges = {} } = parsed.population;
@@ -253,5 +314,9 @@ export function resolveTrainerConfig(
     algorithm: { name: algorithm.name, ...Object.fromEntries(fixed), ...hp },
     population: { size, search },
   };
+  if (ignored.length > 0) {
+    const verbs = ignored.length > 1 ? 'have no meaning in Finch, and are' : 'has no meaning in Finch, and is';
+    warn(`${owner}: ${ignored.join(', ')} ${verbs} passed over`);
+  }
   return { config: { ...parsed, ...complete }, algorithm };
 }
