@@ -28,8 +28,11 @@ const LANGUAGE_KEYS = {
   testDataset: 'the held-out data',
 };
 
+/** The options that the command sets itself, and that a file may not. */
+const OUTPUTS = { runDir: '--out', checkpointPath: '--out', elitePath: "the run's elite", logCsv: "the run's metrics" };
+
 function inFileForm(keys: Record<string, string>): KeyNames {
-  const all = Object.entries({ ...keys, runDir: '--out', checkpointPath: '--out' });
+  const all = Object.entries({ ...keys, ...OUTPUTS });
   return { keys: new Map(all.map(([name, key]) => [name, snakeCase(key)])), owner: '' };
 }
 

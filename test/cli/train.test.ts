@@ -158,7 +158,7 @@ describe('finch', () => {
       finch(['resume', 'runs/a', 'algorithm.lr=0.1'], { cwd }),
     ]);
     expect(again).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining('already holds a run') });
-    expect(broken).toMatchObject({ status: 2, stderr: expect.stringContaining('learningDelay') });
+    expect(broken).toMatchObject({ status: 2, stderr: expect.stringContaining('training.learning_delay') });
     expect(fixed).toMatchObject({ status: 2, stderr: expect.stringContaining('algorithm.lr cannot change') });
     expect(readFileSync(elitePath)).toEqual(before);
 
@@ -187,7 +187,7 @@ describe('finch', () => {
     const agent = ['train', 'agent', '--out', 'run', '--overwrite', `model.name=${join(FORMATS, 'tiny-model')}`];
     for (const [setting, problem] of [
       ['tracking.report=a.yaml/report.html', 'report: cannot write'],
-      ['tracking.trajectories=run/elite', 'trajectories is the same path as elitePath'],
+      ['tracking.trajectories=run/elite', "tracking.trajectories is the same path as the run's elite"],
     ])
       expect(await finch([...agent, setting], { cwd })).toMatchObject({
         status: 2,

@@ -73,6 +73,7 @@ export function trainerKeyNames(algorithm: AlgorithmBase): KeyNames {
     ...optionKeys('trainer', algorithm),
     batchSize: 'data.trainBatchSize',
     testDataset: 'valDataset',
+    trajectories: 'tracking.trajectories',
     search: 'population.search',
     size: 'population.size',
   };
