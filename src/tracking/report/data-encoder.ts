@@ -62,13 +62,20 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
   return generation;
 }
 
+/**
+ * Whether a generation made a new elite. A member can succeed its own earlier state, and then keeps its id, but only as
+ * the fittest of its generation. Any other change of fitness comes from scoring the same elite again.
+ */
+function hasNewElite({ eliteId, eliteFitness, members }: GenerationRecord, before: GenerationRecord): boolean {
+  if (eliteId !== before.eliteId) return true;
+  const member = members.find(({ id }) => id === eliteId);
+  if (!member || eliteFitness === before.eliteFitness) return false;
+  return !members.some(({ fitness }) => fitness > member.fitness);
+}
+
 /** The generation in which the current elite became the elite. 0 if no generation has finished. */
 export function bestGeneration(history: readonly GenerationRecord[]): number {
-  const { eliteId, eliteFitness } = history.at(-1) ?? {};
-  let index = history.length - 1;
-  while (history[index - 1]?.eliteId === eliteId && index > 0 && history[index - 1].eliteFitness === eliteFitness)
-    index--;
-  return index + 1;
+  return history.findLastIndex((record, index) => index === 0 || hasNewElite(record, history[index - 1])) + 1;
 }
 
 /** JSON that is safe inside a script element: nothing in it can close the element or open a comment. */
