@@ -1,75 +1,9 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { createPopulation, makeEnv, PPO, TournamentSelection, trainOnPolicy } from 'finch-rl';
-import { chromium } from 'playwright-core';
-import { afterAll, expect, it, onTestFinished } from 'vitest';
-import { SMALL, scratch } from '../support/helpers.js';
+import { expect, it } from 'vitest';
+import { SMALL } from '../support/helpers.js';
 import { dataOf, historyOf, longHistory, MARKUP, memberOf, writeReport } from '../support/report.js';
+import { drawn, newPath, open, overflows, painted, rowsOf } from '../support/report-browser.js';
 import './bridge-support.js';
-
-const executablePath = process.env.PATH.split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find(existsSync);
-if (!executablePath) throw new Error('These tests need chromium on the PATH');
-const browser = await chromium.launch({
-  executablePath,
-  args: [
-    '--disable-gpu',
-    '--disable-quic',
-    '--no-first-run',
-    '--disable-background-networking',
-    '--disable-component-update',
-    '--disable-sync',
-  ],
-});
-afterAll(() => browser.close());
-
-const newPath = () => join(scratch(), 'report.html');
-const drawn = (page) =>
-  page.waitForFunction(() => [...document.querySelectorAll('.plot')].every((plot) => plot.querySelector('canvas')));
-
-/** The test fails if the page throws, logs anything, or asks for anything but itself. */
-async function open(path, options = {}, before = undefined) {
-  const page = await browser.newPage({ viewport: { width: 1200, height: 800 }, reducedMotion: 'reduce', ...options });
-  const [url, faults] = [pathToFileURL(path).href, []];
-  page.on('pageerror', (error) => faults.push(error.stack));
-  page.on('console', (message) => faults.push(message.text()));
-  page.on(
-    'request',
-    (request) => request.url() === url || request.url().startsWith('data:') || faults.push(request.url()),
-  );
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await before?.(page);
-  await page.goto(url);
-  await drawn(page);
-  return page;
-}
-
-/** How many pixels of a canvas have a colour of the style sheet. */
-function painted(page, selector, name) {
-  return page.$eval(
-    selector,
-    (canvas, variable) => {
-      const wanted = Number.parseInt(getComputedStyle(document.body).getPropertyValue(variable).trim().slice(1), 16);
-      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
-      copy.drawImage(canvas, 0, 0);
-      const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-      let count = 0;
-      for (let i = 0; i < data.length; i += 4)
-        count += Number(((data[i] << 16) | (data[i + 1] << 8) | data[i + 2]) === wanted);
-      return count;
-    },
-    `--${name}`,
-  );
-}
-
-const rowsOf = (page, id) =>
-  page.$$eval(`#${id} tbody tr`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
-const overflows = (page) => page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
 
 async function train(env, options) {
   const report = newPath();
@@ -136,7 +70,7 @@ it('tells what evolution did', async () => {
     'Parameters4,500 → 5,600',
   ]);
 
-  await page.locator('.tree canvas').hover({ position: { x: 225, y: 126 } });
+  await page.locator('.tree canvas').hover({ position: { x: 225, y: 150 } });
   expect(await page.textContent('.tip')).toMatch(/^#4 in generation 2fitnessdiverged/);
   for (const key of ['ArrowUp', 'ArrowUp']) await page.locator('.tree').press(key);
   expect(await page.textContent('.tip')).toMatch(/^#3 in generation 2.*copy of#1, fitness 10/);

@@ -2,7 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { describeMutation, familyOf } from '#src/tracking/report/page/family.js';
+import { describeMutation, familyOf, mutationLabel } from '#src/tracking/report/page/family.js';
+import { rangeAround, rangeBetween } from '#src/tracking/report/page/range.js';
+import { swarmOffsets } from '#src/tracking/report/page/swarm.js';
 import { encodePng } from '#src/tracking/report/png.js';
 import { scratch } from '../support/helpers.js';
 import { dataOf, historyOf, longHistory, MARKUP, memberOf, writeReport } from '../support/report.js';
@@ -39,6 +41,42 @@ it('ends the line in the generation that made the elite, though its id lives on'
     [0, 'none'],
     [2, 'lr 0.001 → 8e-4'],
   ]);
+});
+
+it('keeps the elite in its own generation when it is scored again', async () => {
+  const history = historyOf([
+    [memberOf(0, null, 9), memberOf(1, null, 2)],
+    [memberOf(0, null, 3), memberOf(2, 0, 4)],
+    [memberOf(2, 0, 5), memberOf(3, 2, 4)],
+  ]);
+  [history[1].eliteFitness, history[2].eliteFitness] = [8, 7];
+  const { line, confirmedFitness } = await familyIn(history);
+  expect([line, confirmedFitness]).toMatchObject([[{ id: 0, generation: 1, fitness: 9 }], 7]);
+});
+
+it.each([
+  ['resample', { lr: 0.0011, gamma: 0.5 }, 'gamma ↓ +1', 'resample: lr 0.001 → 0.0011, gamma 0.99 → 0.5'],
+  ['restart', { lr: 0.01, gamma: 0.9 }, 'lr ↑ +1', 'restart: lr 0.001 → 0.01, gamma 0.99 → 0.9'],
+  ['pb2', { lr: 0.002, gamma: 0.99 }, 'lr ↑', 'pb2: lr 0.001 → 0.002'],
+  ['resample', { lr: 0.001, gamma: 0.99 }, 'no change', 'resample, which changed nothing'],
+])('says what a %s to %o changed', async (mutation, hp, label, description) => {
+  const { line } = await familyIn(historyOf([[memberOf(0, null, 1)], [memberOf(1, 0, 2, { mutation, hp })]]));
+  const [, copy] = line;
+  expect([copy.kind, mutationLabel(copy, 16), describeMutation(copy)]).toEqual(['hyperparameter', label, description]);
+});
+
+it('zooms to whole generations within the run', () => {
+  expect(rangeBetween(7.6, 2.2, 10)).toEqual([3, 7]);
+  expect(rangeBetween(4.1, 4.3, 10)).toEqual([4, 4]);
+  expect(rangeBetween(20, 30, 10)).toEqual([10, 10]);
+  expect(rangeAround(1, 0.5, 5, 10)).toEqual([1, 5]);
+  expect(rangeAround(6, 0.5, 0.2, 10)).toEqual([6, 6]);
+  expect(rangeAround(6, 0.5, 40, 10)).toEqual([1, 10]);
+});
+
+it('puts dots that would cover each other side by side, within the room there is', () => {
+  expect(swarmOffsets([50, 50, 52, 90], 10, 100)).toEqual([0, 10, -10, 0]);
+  expect(swarmOffsets([5, 5, 5, 5, 5], 10, 8)).toEqual([0, 2, -2, 4, -4]);
 });
 
 it("traces a copy of a diverged member's unrecorded stand-in to the best", async () => {

@@ -4,7 +4,7 @@ import { color, el, legendEntry, section } from './dom.js';
 import type { Family } from './family.js';
 import { duration, short } from './format.js';
 import { type Column, invisibleSeries, plot } from './plot.js';
-import { showTip } from './tooltip.js';
+import { zoomControls } from './zoom.js';
 
 const HEIGHT = 140;
 /** A hyperparameter or size gets a logarithmic scale if its values are positive and span more than this factor. */
@@ -21,13 +21,14 @@ function curve(title: string, stats: (MinMedianMax | undefined)[], line: Column,
   const isLog = isAttribute && min > 0 && max > LOG_SPAN * min;
   const scaled = (column: Column): Column => (isLog ? column.map((value) => value && Math.log10(value)) : column);
   const known = line.filter((value) => value !== null);
+  const lineEnd = line.findLastIndex((value) => value !== null) + 1;
   const seriesOf = (column: Column, colorName: string, width: number) => ({
     column: scaled(column),
     width,
     spanGaps: true,
     stroke: () => color(colorName),
     points: {
-      show: !isAttribute && width > 0 && column.filter((value) => value !== null).length === 1,
+      show: !isAttribute && width > 0 && column.length > 1 && column.filter((value) => value !== null).length === 1,
       fill: () => color(colorName),
     },
   });
@@ -43,16 +44,22 @@ function curve(title: string, stats: (MinMedianMax | undefined)[], line: Column,
       seriesOf(line, 'accent', 2),
     ],
     bands: [{ series: [1, 2], fill: () => color('band') }],
-    hover: ({ clientX, clientY }, index) =>
-      showTip(clientX, clientY, `${title} in generation ${index + 1}`, [
-        ['elite’s line', short(line[index])],
-        ['greatest', short(highs[index])],
-        ['median', short(medians[index])],
-        ['least', short(lows[index])],
-      ]),
+    inspect: ({ generation }) => ({
+      title: `${title} in generation ${generation}`,
+      rows: [
+        [
+          'elite’s line',
+          lineEnd > 0 && generation > lineEnd ? `ends in generation ${lineEnd}` : short(line[generation - 1]),
+        ],
+        ['greatest', short(highs[generation - 1])],
+        ['median', short(medians[generation - 1])],
+        ['least', short(lows[generation - 1])],
+      ],
+    }),
   });
-  const ends = new Set([known[0], known.at(-1)].map((value) => short(value)));
-  return figure(isLog ? `${title} (log)` : title, [...ends].join(' → '), chart);
+  const ends = [...new Set([known[0], known.at(-1)].map((value) => short(value)))].join(' → ');
+  const note = lineEnd > 0 && lineEnd < line.length ? `${ends}, up to generation ${lineEnd}` : ends;
+  return figure(isLog ? `${title} (log)` : title, note, chart);
 }
 
 const legend = (): HTMLElement =>
@@ -63,6 +70,13 @@ const legend = (): HTMLElement =>
     legendEntry('stroke none', 'Median'),
     legendEntry('area', 'All members'),
   );
+
+function describeCaptions({ line, generations }: PageData): string {
+  const end = line.at(-1)?.generation ?? generations.length;
+  const ending =
+    end < generations.length ? `, which ends with the elite in generation ${end} of ${generations.length}` : '';
+  return `Captions give the first and last value of the elite’s line${ending}.`;
+}
 
 function eliteLineColumn({ line, generations }: PageData, read: (step: number) => unknown): Column {
   const column: Column = generations.map(() => null);
@@ -86,9 +100,9 @@ export function scheduleSection(data: PageData, { nodes, line, varying }: Family
         )
       : [];
   });
-  const lead =
-    'What the elite and its ancestors trained with, by generation. The line ends where the elite took the title.';
-  return section('schedule', 'Hyperparameters and network size', lead, el('div', 'grid', ...charts), legend());
+  const lead = `What the elite and its ancestors trained with. ${describeCaptions(data)}`;
+  const title = 'Hyperparameters and network size';
+  return section('schedule', title, lead, zoomControls(nodes.length), el('div', 'grid', ...charts), legend());
 }
 
 export function metricsSection(data: PageData): HTMLElement | undefined {
@@ -115,7 +129,8 @@ export function metricsSection(data: PageData): HTMLElement | undefined {
   return section(
     'metrics',
     'Losses and other metrics',
-    'Each is a member’s mean over one generation.',
+    `Each is a member’s mean over one generation. ${describeCaptions(data)}`,
+    charts.length > 0 && zoomControls(generations.length),
     el('div', 'grid', ...charts),
     charts.length > 0 && legend(),
     constant.length > 0 && el('p', 'note', `Constant: ${constant.join(', ')}.`),
@@ -139,21 +154,23 @@ export function throughputSection({ generations }: PageData): HTMLElement {
         column: rates,
         stroke: accent,
         width: 2,
-        points: { show: rates.length === 1, fill: accent },
       },
     ],
-    hover: ({ clientX, clientY }, index) =>
-      showTip(clientX, clientY, `Generation ${index + 1}`, [
-        ['steps per second', short(rates[index])],
-        ['took', duration(spans[index].seconds)],
-        ['steps so far', short(generations[index].steps)],
-      ]),
+    inspect: ({ generation }) => ({
+      title: `Generation ${generation}`,
+      rows: [
+        ['steps per second', short(rates[generation - 1])],
+        ['took', duration(spans[generation - 1].seconds)],
+        ['steps so far', short(generations[generation - 1].steps)],
+      ],
+    }),
   });
   const lead = 'Training steps of all members together, over the time of a generation, scoring included.';
   return section(
     'throughput',
     'Throughput',
     lead,
+    zoomControls(generations.length),
     figure('Steps per second', `median ${short(minMedianMax(rates)?.[1])}`, chart),
   );
 }

@@ -16,10 +16,10 @@ export function section(id: string, title: string, lead: string | undefined, ...
   return Object.assign(el('section', '', el('h2', '', title), lead && el('p', 'lead', lead), ...children), { id });
 }
 
-/** A table whose columns from `firstNumber` on are right-aligned. */
-export function table(heads: readonly string[], rows: readonly Child[][], firstNumber = heads.length): HTMLElement {
+/** A table whose columns are right-aligned, except for `textColumns`. */
+export function table(heads: readonly string[], rows: readonly Child[][], textColumns: readonly number[]): HTMLElement {
   const line = (tag: 'th' | 'td', cells: readonly Child[]): HTMLElement =>
-    el('tr', '', ...cells.map((cell, column) => el(tag, column >= firstNumber ? 'number' : '', cell)));
+    el('tr', '', ...cells.map((cell, column) => el(tag, textColumns.includes(column) ? '' : 'number', cell)));
   const body = el('tbody');
   for (const row of rows) body.append(line('td', row));
   return el('div', 'table', el('table', '', el('thead', '', line('th', heads)), body));

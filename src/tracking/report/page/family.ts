@@ -14,6 +14,9 @@ export const KIND_NAMES: Record<MutationKind, string> = {
   none: 'No mutation',
 };
 
+/** The built-in mutations that may change any number of hyperparameters, including none. */
+const JOINT_MUTATIONS = ['resample', 'restart', 'pb2'];
+
 /** A node of the family tree: one member in one generation. */
 export interface TreeNode {
   generation: number;
@@ -41,6 +44,8 @@ export interface Family {
   nodes: TreeNode[][];
   /** The elite's line: the nodes from its first ancestor to the elite itself. */
   line: TreeNode[];
+  /** The elite's fitness from further episodes, if that differs from its fitness in its own generation. */
+  confirmedFitness: number | undefined;
   /** Whether any member was ever copied or mutated. */
   evolved: boolean;
   /** The names of the attributes that are not the same for all nodes. */
@@ -54,6 +59,7 @@ function kindOf(
 ): MutationKind {
   if (mutation === undefined) return 'none';
   if (mutation === 'parameters') return 'weights';
+  if (JOINT_MUTATIONS.includes(mutation)) return 'hyperparameter';
   if (mutation.startsWith('activation ')) return 'activation';
   if (changed.some((attribute) => !attribute.startsWith(HP))) return 'architecture';
   return changed.length > 0 || HP + mutation in attributes ? 'hyperparameter' : 'custom';
@@ -97,12 +103,25 @@ export function familyOf({ generations, line: steps }: PageData): Family {
   const differs = (attribute: string): boolean =>
     roots.some(({ attributes }) => attributes[attribute] !== roots[0].attributes[attribute]);
   const names = new Set(roots.flatMap((node) => Object.keys(node.attributes)));
+  const eliteFitness = generations.at(-1)?.eliteFitness ?? undefined;
   return {
     nodes,
     line,
+    confirmedFitness: line.length > 0 && eliteFitness !== line.at(-1)?.fitness ? eliteFitness : undefined,
     evolved,
     varying: [...names].filter((attribute) => varying.has(attribute) || differs(attribute)),
   };
+}
+
+/** Sorts the fittest member first, and among equals the one in the elite's line. */
+export function byFitness(a: TreeNode, b: TreeNode): number {
+  return (b.fitness ?? -Infinity) - (a.fitness ?? -Infinity) || Number(b.inEliteLine) - Number(a.inEliteLine);
+}
+
+/** The other members of a node's generation that have the same fitness. */
+export function tiedWith(node: TreeNode, { nodes }: Family): TreeNode[] {
+  const { generation, fitness } = node;
+  return fitness === null ? [] : nodes[generation - 1].filter((other) => other !== node && other.fitness === fitness);
 }
 
 /** The widths of a member's hidden layers, as text. Networks with equal widths are listed once. */
@@ -113,12 +132,29 @@ export function shapeOf({ attributes }: TreeNode): string {
   return [...new Set(shapes.map(([, widths]) => widths))].join(' and ');
 }
 
-/** Names a node's mutation in a word or two. */
-export function mutationLabel({ mutation = '', kind, origin, attributes }: TreeNode): string {
+/**
+ * Names a node's mutation in a word or two, cut to `maxLength`. A change of hyperparameters is named by the one that
+ * moved by the largest factor, its direction, and the number of others: "lr ↑ +2".
+ */
+export function mutationLabel(
+  { mutation = '', kind, origin, attributes, changed }: TreeNode,
+  maxLength: number,
+): string {
+  const cut = (name: string, suffix = ''): string =>
+    (name.length + suffix.length > maxLength ? `${name.slice(0, maxLength - suffix.length - 1)}…` : name) + suffix;
   if (kind === 'weights') return 'noise';
-  if (kind === 'activation') return mutation.slice('activation '.length);
-  const change = Number(attributes[HP + mutation]) - Number(origin?.attributes[HP + mutation]);
-  return change ? `${mutation} ${change > 0 ? '↑' : '↓'}` : mutation;
+  if (kind === 'activation') return cut(mutation.slice('activation '.length));
+  if (kind !== 'hyperparameter') return cut(mutation);
+  const moves = changed
+    .filter((attribute) => attribute.startsWith(HP))
+    .map((attribute) => {
+      const [before, after] = [Number(origin?.attributes[attribute]), Number(attributes[attribute])];
+      const size = Math.abs(after - before) / (Math.abs(after) + Math.abs(before)) || 0;
+      return { name: attribute.slice(HP.length), size, arrow: after > before ? ' ↑' : after < before ? ' ↓' : '' };
+    });
+  const [largest, ...others] = moves.toSorted((a, b) => b.size - a.size);
+  if (!largest) return 'no change';
+  return cut(largest.name, largest.arrow + (others.length > 0 ? ` +${others.length}` : ''));
 }
 
 /** Describes a node's mutation, with the values before and after. */
@@ -133,6 +169,7 @@ export function describeMutation(node: TreeNode): string {
     .map((attribute) => `${attribute.slice(HP.length)} ${move(attribute)}`);
   if (shapeOf(node) !== shapeOf(origin)) parts.push(`${shapeOf(origin)} → ${shapeOf(node)}`);
   else if (changed.includes(SIZE)) parts.push(`${move(SIZE)} parameters`);
+  if (parts.length === 0 && JOINT_MUTATIONS.includes(mutation)) return `${mutation}, which changed nothing`;
   if (parts.length === 0) return kind === 'hyperparameter' ? `${mutation}, already at its limit` : mutation;
   return changed.includes(HP + mutation) ? parts.join(', ') : `${mutation}: ${parts.join(', ')}`;
 }

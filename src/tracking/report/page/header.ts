@@ -3,6 +3,7 @@ import { type PageData, SIZE, type Status } from '../data.js';
 import { button, el } from './dom.js';
 import type { Family } from './family.js';
 import { compact, counted, duration, short } from './format.js';
+import { isTipShown } from './tooltip.js';
 import { refresh, view } from './view.js';
 
 const STATUS: Record<Status, string> = {
@@ -13,18 +14,22 @@ const STATUS: Record<Status, string> = {
 /** A run that has not rewritten its report for this long is taken for dead, and looked for less often. */
 const SILENCE_MS = 180_000;
 const [REFRESH_MS, SLOW_REFRESH_MS, IDLE_MS] = [4000, 60_000, 3000];
+/** How much longer a refresh waits for a tooltip that a key or a tap opened, since reading it takes no movement. */
+const READING_MS = 20_000;
 
 /** A page from a file can't ask whether that has changed, so it reloads, but not under the reader's hands. */
 function keepFresh(periodMs: number): HTMLElement {
   let due = performance.now() + periodMs;
-  for (const type of ['pointermove', 'pointerdown', 'keydown', 'wheel', 'touchmove']) {
-    const postpone = (): void => {
-      due = Math.max(due, performance.now() + IDLE_MS);
-    };
+  let isMouse = true;
+  const postpone = (event: Event): void => {
+    due = Math.max(due, performance.now() + IDLE_MS);
+    isMouse = event instanceof PointerEvent && event.pointerType === 'mouse';
+  };
+  for (const type of ['pointermove', 'pointerdown', 'keydown', 'wheel', 'touchmove'])
     addEventListener(type, postpone, { passive: true });
-  }
   const timer = setInterval(() => {
-    if (view.frozen || document.hidden || performance.now() < due || String(getSelection())) return;
+    const reading = isTipShown() && !isMouse ? READING_MS : 0;
+    if (view.frozen || document.hidden || performance.now() < due + reading || String(getSelection())) return;
     clearInterval(timer);
     refresh();
   }, 250);
@@ -36,7 +41,10 @@ function keepFresh(periodMs: number): HTMLElement {
   return toggle;
 }
 
-export function header({ settings, generations, status: heard, at, steps }: PageData, { line }: Family): HTMLElement {
+export function header(
+  { settings, generations, status: heard, at, steps }: PageData,
+  { line, confirmedFitness }: Family,
+): HTMLElement {
   const { algo = 'A run', envName = 'an environment', size, seed, maxSteps, target } = settings;
   const status = heard === 'running' && Date.now() - at > SILENCE_MS ? 'unfinished' : heard;
   const isOpen = status === 'running' || status === 'unfinished';
@@ -46,11 +54,13 @@ export function header({ settings, generations, status: heard, at, steps }: Page
   const title = `${algo} on ${String(envName).replace(/^(?:\/|[A-Z]:\\).*[/\\]/i, '')}`;
   document.title = `${title} · Finch`;
   const when = new Date(at).toLocaleString('en-GB', { dateStyle: 'medium', timeStyle: 'medium' });
-  const tile = (name: string, value: string, note?: string | false): HTMLElement =>
-    el('div', 'tile', el('span', '', name), el('b', '', value), note && el('small', '', note));
+  const tile = (name: string, value: string, ...notes: (string | false)[]): HTMLElement =>
+    el('div', 'tile', el('span', '', name), el('b', '', value), ...notes.map((note) => note && el('small', '', note)));
+  const elite = line.at(-1);
+  const isConfirmed = confirmedFitness !== undefined;
   // A page that is slow to load refreshes less often.
   const period = status === 'running' ? REFRESH_MS + generations.length * Number(size ?? 1) * 0.25 : SLOW_REFRESH_MS;
-  return el(
+  const element = el(
     'header',
     '',
     el(
@@ -68,12 +78,18 @@ export function header({ settings, generations, status: heard, at, steps }: Page
     el(
       'div',
       'tiles',
-      tile('Elite fitness', short(last?.eliteFitness), target !== undefined && `target ${short(target)}`),
+      tile(
+        isConfirmed ? 'Elite fitness, confirmed' : 'Elite fitness',
+        short(last?.eliteFitness),
+        target !== undefined && `target ${short(target)}`,
+        isConfirmed && `${short(elite?.fitness)} in generation ${elite?.generation}`,
+      ),
       tile('Generations', short(generations.length)),
       tile('Steps', compact(steps), total > 0 && `of ${compact(total)}`),
       tile('Time', last ? duration(last.seconds) : '–'),
       tile('Steps per second', last?.seconds ? compact(Number((last.steps / last.seconds).toPrecision(3))) : '–'),
-      tile('Elite’s parameters', short(line.at(-1)?.attributes[SIZE])),
+      tile('Elite’s parameters', short(elite?.attributes[SIZE])),
     ),
   );
+  return Object.assign(element, { id: 'header' });
 }

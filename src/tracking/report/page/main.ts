@@ -22,12 +22,7 @@ function body(data: PageData, family: Family): (HTMLElement | false | undefined)
   ];
   const hasLine = family.evolved && family.line.length > 0;
   return [
-    el(
-      'div',
-      'pair',
-      summarySection(data, family),
-      replays.length > 0 && replaySection(replays, eliteGeneration, remark),
-    ),
+    el('div', 'pair', summarySection(family), replays.length > 0 && replaySection(replays, eliteGeneration, remark)),
     fitnessSection(data, family),
     family.evolved && treeSection(family),
     scheduleSection(data, family),
@@ -43,7 +38,7 @@ function body(data: PageData, family: Family): (HTMLElement | false | undefined)
 const data: PageData = JSON.parse(document.getElementById('data')?.textContent ?? '');
 const family = familyOf(data);
 const settings = Object.entries(data.settings).map(([name, value]) => [name, String(value)]);
-const details = el('details', '', el('summary', '', 'Settings'), table(['Name', 'Value'], settings));
+const details = el('details', '', el('summary', '', 'Settings'), table(['Name', 'Value'], settings, [0, 1]));
 details.id = 'settings';
 document.body.append(
   el(

@@ -1,13 +1,32 @@
 // What evolution did, in sentences and in tables.
-import { HP, minMedianMax, type PageData, SIZE } from '../data.js';
+import { HP, minMedianMax, SIZE } from '../data.js';
 import { el, legendEntry, section, table } from './dom.js';
-import { describeMutation, type Family, KIND_NAMES, KINDS, shapeOf, type TreeNode } from './family.js';
+import {
+  byFitness,
+  describeMutation,
+  type Family,
+  KIND_NAMES,
+  KINDS,
+  shapeOf,
+  type TreeNode,
+  tiedWith,
+} from './family.js';
 import { counted, listed, short } from './format.js';
 
 const scoreOf = ({ fitness }: TreeNode): string => (fitness === null ? 'diverged' : short(fitness));
 const mutationOf = (node: TreeNode): HTMLElement => legendEntry(`dot ${node.kind}`, describeMutation(node));
 
-function describeAncestry({ nodes, line, evolved }: Family): string[] {
+function describeRank(node: TreeNode, family: Family): string {
+  const peers = family.nodes[node.generation - 1];
+  const rank = 1 + peers.filter(({ fitness }) => (fitness ?? -Infinity) > (node.fitness ?? -Infinity)).length;
+  const ties = tiedWith(node, family).length;
+  if (ties === 0) return `ranked ${rank} of ${peers.length}`;
+  if (ties === peers.length - 1) return `tied with ${ties === 1 ? 'the other member' : `all ${ties} others`}`;
+  return `shared rank ${rank} of ${peers.length} with ${counted(ties, 'other')}`;
+}
+
+function describeAncestry(family: Family): string[] {
+  const { nodes, line, evolved } = family;
   if (!evolved) return nodes.length > 1 ? ['No member was copied or mutated: each trained on its own.'] : [];
   const [root] = line;
   const mutated = line.filter(({ mutation }) => mutation);
@@ -16,13 +35,12 @@ function describeAncestry({ nodes, line, evolved }: Family): string[] {
     return count > 0 ? `${count} ${KIND_NAMES[kind].toLowerCase()}` : [];
   });
   const peers = nodes[root.generation - 1];
-  const rank = 1 + peers.filter(({ fitness }) => (fitness ?? -Infinity) > (root.fitness ?? -Infinity)).length;
   const start = root.id === line[line.length - 1].id ? 'It' : `It descends from #${root.id}, which`;
   const sentences =
     line.length === 1
       ? []
       : [
-          `${start} ranked ${rank} of ${peers.length} at first. Its line had ${mutated.length === 0 ? 'no mutation' : `${counted(mutated.length, 'mutation')}: ${listed(kinds)}`}.`,
+          `${start} ${describeRank(root, family)} at first. Its line had ${mutated.length === 0 ? 'no mutation' : `${counted(mutated.length, 'mutation')}: ${listed(kinds)}`}.`,
         ];
   const singleRootRow = nodes.find((row) => row.every((node) => node.rootSlot === row[0].rootSlot));
   const survivingRoots = new Set(nodes[nodes.length - 1].map((node) => node.rootSlot)).size;
@@ -49,8 +67,8 @@ function describeChanges({ line, varying }: Family): string[] {
   return moves.length > 0 ? [`Along its line, evolution took ${listed(moves)}.`] : [];
 }
 
-export function summarySection({ generations }: PageData, family: Family): HTMLElement | undefined {
-  const { nodes, line, varying } = family;
+export function summarySection(family: Family): HTMLElement | undefined {
+  const { nodes, line, varying, confirmedFitness } = family;
   const elite = line.at(-1);
   if (!elite) return undefined;
   const median = (row: TreeNode[]): string => short(minMedianMax(row.map(({ fitness }) => fitness))?.[1]);
@@ -58,9 +76,12 @@ export function summarySection({ generations }: PageData, family: Family): HTMLE
     .filter((attribute) => attribute.startsWith(HP))
     .map((attribute) => [attribute.slice(HP.length), short(elite.attributes[attribute])]);
   if (shapeOf(elite)) values.push(['layers', shapeOf(elite)]);
-  const fitness = generations.at(-1)?.eliteFitness;
+  const fitness =
+    confirmedFitness === undefined
+      ? `, with a fitness of ${scoreOf(elite)}`
+      : `. It scored ${scoreOf(elite)} in that generation, and its confirmed fitness, from further episodes, is ${short(confirmedFitness)}`;
   const sentences = [
-    `The elite is #${elite.id} as it was in generation ${elite.generation}, with a fitness of ${short(fitness)}${fitness === elite.fitness ? '' : ' on fresh episodes'}.`,
+    `The elite is #${elite.id} as it was in generation ${elite.generation}${fitness}.`,
     ...describeAncestry(family),
     ...describeChanges(family),
   ];
@@ -93,7 +114,7 @@ export function eliteLineSection({ line }: Family): HTMLElement {
     'line',
     'Mutations in the elite’s line',
     lead,
-    rows.length > 0 && table(['Generation', 'Mutation', 'Before', 'After'], rows, 2),
+    rows.length > 0 && table(['Generation', 'Mutation', 'Before', 'After'], rows, [0, 1]),
   );
 }
 
@@ -120,32 +141,33 @@ export function survivalSection({ nodes }: Family): HTMLElement {
     'outcomes',
     'How mutations fared',
     lead,
-    table(['Kind', 'Copies', 'Survived', 'In the elite’s line'], rows, 1),
+    table(['Kind', 'Copies', 'Survived', 'In the elite’s line'], rows, [0]),
   );
 }
 
 export function populationSection({ nodes, varying, evolved }: Family): HTMLElement {
   const tuned = varying.filter((attribute) => attribute.startsWith(HP));
-  const members = nodes[nodes.length - 1].toSorted((a, b) => (b.fitness ?? -Infinity) - (a.fitness ?? -Infinity) || 0);
+  const members = nodes[nodes.length - 1].toSorted(byFitness);
   const hasLayers = members.some(shapeOf);
   const heads = [
-    ...(evolved ? ['Member', 'Mutation'] : ['Member']),
+    'Member',
     'Fitness',
     ...tuned.map((attribute) => attribute.slice(HP.length)),
     ...(hasLayers ? ['Layers', 'Parameters'] : ['Parameters']),
+    ...(evolved ? ['Mutation'] : []),
   ];
   const rows = members.map((node) => [
     `#${node.id}`,
-    ...(evolved ? [mutationOf(node)] : []),
     scoreOf(node),
     ...tuned.map((attribute) => short(node.attributes[attribute])),
     ...(hasLayers ? [shapeOf(node)] : []),
     short(node.attributes[SIZE]),
+    ...(evolved ? [mutationOf(node)] : []),
   ]);
   return section(
     'population',
     `The members of generation ${nodes.length}`,
     undefined,
-    table(heads, rows, evolved ? 2 : 1),
+    table(heads, rows, evolved ? [0, heads.length - 1] : [0]),
   );
 }

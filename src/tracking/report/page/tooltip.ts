@@ -1,42 +1,63 @@
-import { HP, SIZE } from '../data.js';
+// The page's one tooltip. It closes as soon as what it describes moves, or the reader turns to something else.
 import { el } from './dom.js';
-import { describeMutation, type Family, shapeOf, type TreeNode } from './family.js';
-import { short } from './format.js';
 
 const GAP = 14;
 
-const tip = el('div', 'tip');
-tip.role = 'status';
-tip.hidden = true;
-
-export function hideTip(): void {
-  tip.hidden = true;
+export interface TipContent {
+  title: string;
+  rows: readonly (readonly [name: string, value: string])[];
 }
 
-/** Shows the tooltip next to the viewport coordinates `x` and `y`. */
-export function showTip(x: number, y: number, title: string, rows: readonly (readonly [string, string])[]): void {
+interface Anchor {
+  /** The element that the tooltip is about. */
+  owner: HTMLElement;
+  /** The viewport coordinates of the point that the tooltip is about. */
+  locate(): [x: number, y: number];
+  onHide(): void;
+}
+
+const tip = document.body.appendChild(el('div', 'tip'));
+tip.role = 'status';
+tip.hidden = true;
+let shown: (Anchor & { x: number; y: number }) | undefined;
+
+export const isTipShown = (): boolean => shown !== undefined;
+
+/** Hides the tooltip. With `within`, it does so only if the tooltip is about that element or a part of it. */
+export function hideTip(within?: HTMLElement): void {
+  if (!shown || (within && !within.contains(shown.owner))) return;
+  const { onHide } = shown;
+  shown = undefined;
+  tip.hidden = true;
+  onHide();
+}
+
+export function showTip(anchor: Anchor, { title, rows }: TipContent): void {
+  if (shown?.owner !== anchor.owner) hideTip();
+  const [x, y] = anchor.locate();
+  shown = { ...anchor, x, y };
+  tip.hidden = false;
+  // The tooltip is measured at the left edge, where the viewport does not narrow it.
+  tip.style.left = '0';
   tip.replaceChildren(
     el('b', '', title),
     el('dl', '', ...rows.flatMap(([name, value]) => [el('dt', '', name), el('dd', '', value)])),
   );
-  document.body.append(tip);
-  tip.hidden = false;
   const place = (at: number, size: number, room: number): string =>
     `${Math.max(4, at + GAP + size < room ? at + GAP : at - GAP - size)}px`;
-  tip.style.left = place(x, tip.offsetWidth, document.documentElement.clientWidth);
   tip.style.top = place(y, tip.offsetHeight, innerHeight);
+  tip.style.left = place(x, tip.offsetWidth, document.documentElement.clientWidth);
 }
 
-export function showNodeTip(x: number, y: number, node: TreeNode, { varying, line }: Family): void {
-  const { id, generation, origin, fitness, attributes } = node;
-  const rows: [string, string][] = [['fitness', fitness === null ? 'diverged' : short(fitness)]];
-  if (origin) rows.push([origin.id === id ? 'before' : 'copy of', `#${origin.id}, fitness ${short(origin.fitness)}`]);
-  if (node.mutation) rows.push(['mutation', describeMutation(node)]);
-  for (const attribute of varying)
-    if (attribute.startsWith(HP)) rows.push([attribute.slice(HP.length), short(attributes[attribute])]);
-  if (shapeOf(node)) rows.push(['layers', shapeOf(node)]);
-  rows.push(['parameters', short(attributes[SIZE])]);
-  showTip(x, y, `#${id} in generation ${generation}${node === line.at(-1) ? ': the elite' : ''}`, rows);
+/** A key can scroll to a point and then show it. That scroll's event comes later, and must leave the tooltip open. */
+function hideIfMoved(): void {
+  if (!shown) return;
+  const [x, y] = shown.locate();
+  if (Math.hypot(x - shown.x, y - shown.y) > 1) hideTip();
 }
 
-addEventListener('scroll', hideTip);
+addEventListener('scroll', hideIfMoved, { capture: true });
+addEventListener('resize', () => hideTip());
+addEventListener('pointerdown', () => hideTip(), { capture: true });
+addEventListener('keydown', ({ key }) => key === 'Escape' && hideTip());
+addEventListener('focusout', ({ target }) => target instanceof HTMLElement && hideTip(target));

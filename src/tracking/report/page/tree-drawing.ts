@@ -1,11 +1,13 @@
 import { color } from './dom.js';
 import { type Family, mutationLabel, type TreeNode } from './family.js';
-import { compact, short } from './format.js';
+import { compact } from './format.js';
 
 /** The height of the axis of generation numbers above the tree, in pixels. */
 export const AXIS_HEIGHT = 26;
-/** The smallest cell in which a member's mutation and fitness are written out. */
-export const LABELLED = { columnWidth: 70, rowHeight: 40 };
+/** The smallest cell in which a member's id, fitness and mutation are written out. */
+export const LABELLED = { columnWidth: 96, rowHeight: 50 };
+/** The mean width of a character in a label, in pixels. */
+const CHARACTER_WIDTH = 5.5;
 /** In columns narrower than this, branches that soon died out are not drawn. */
 const MIN_DETAILED = 6;
 
@@ -40,7 +42,7 @@ export function positionOf(node: TreeNode, { columnWidth, rowHeight, rowOf }: Tr
 
 function scoreOf(fitness: number | null): string {
   if (fitness === null) return '×';
-  return Math.abs(fitness) < 1000 ? short(fitness, 3) : compact(fitness);
+  return compact(fitness);
 }
 
 /** Draws the part of the tree that starts `left` pixels into it. */
@@ -72,12 +74,12 @@ export function drawTree(
     ctx.fillText(content, x, y, maxWidth);
   };
   const isLabelled = columnWidth >= LABELLED.columnWidth && rowHeight >= LABELLED.rowHeight;
-  /** Traces a node's shape: a dot, or a box for the fitness where there is room. */
+  /** Traces a node's shape: a dot, or a box for the id and the fitness where there is room. */
   const outline = (node: TreeNode, margin = 0): void => {
     const [x, y] = positionOf(node, layout);
-    const [halfWidth, halfHeight] = isLabelled ? [21 + margin, 8.5 + margin] : [radius + margin, radius + margin];
+    const [halfWidth, halfHeight] = isLabelled ? [26 + margin, 14 + margin] : [radius + margin, radius + margin];
     ctx.beginPath();
-    ctx.roundRect(x - halfWidth, y - halfHeight, 2 * halfWidth, 2 * halfHeight, halfHeight);
+    ctx.roundRect(x - halfWidth, y - halfHeight, 2 * halfWidth, 2 * halfHeight, isLabelled ? 7 + margin : halfHeight);
   };
   ctx.translate(-left, 0);
   Object.assign(ctx, {
@@ -113,7 +115,7 @@ export function drawTree(
 
   for (const node of shown) {
     if (!isDetailed && !(node.mutation && isAlive(node))) continue;
-    const { fitness, generation } = node;
+    const { fitness } = node;
     const [x, y] = positionOf(node, layout);
     const colorName = fitness === null ? 'bad' : node.kind;
     outline(node);
@@ -128,15 +130,9 @@ export function drawTree(
     ctx.globalAlpha = 1;
     if (!isLabelled) continue;
     ctx.fillStyle = color(isAlive(node) ? 'card' : 'ink');
-    ctx.fillText(scoreOf(fitness), x, y + 0.5, 38);
-    const label = generation === 1 ? `#${node.id}` : mutationLabel(node);
-    text(
-      label.length > 16 ? `${label.slice(0, 15)}…` : label,
-      x,
-      y - 18,
-      generation === 1 ? 'muted' : node.kind,
-      columnWidth - 2,
-    );
+    ctx.fillText(`#${node.id}`, x, y - 5.5, 48);
+    ctx.fillText(scoreOf(fitness), x, y + 7, 48);
+    text(mutationLabel(node, Math.floor(columnWidth / CHARACTER_WIDTH)), x, y - 23, node.kind, columnWidth - 4);
   }
 
   for (const [node, colorName] of [

@@ -1,7 +1,10 @@
 import { button, el, keepDrawn, legendEntry, section } from './dom.js';
 import type { Family, TreeNode } from './family.js';
 import { mutationLegend } from './fitness.js';
-import { hideTip, showNodeTip } from './tooltip.js';
+import { short } from './format.js';
+import { memberTip } from './member-tip.js';
+import { clamp } from './range.js';
+import { hideTip, showTip } from './tooltip.js';
 import { AXIS_HEIGHT, arrange, drawTree, LABELLED, positionOf, type TreeLayout } from './tree-drawing.js';
 import { view } from './view.js';
 
@@ -12,7 +15,16 @@ const MOVES: Record<string, [generations: number, rows: number]> = {
   ArrowRight: [1, 0],
   ArrowUp: [0, -1],
   ArrowDown: [0, 1],
+  PageUp: [-10, 0],
+  PageDown: [10, 0],
+  Home: [-Infinity, 0],
+  End: [Infinity, 0],
 };
+
+function describeElite({ id, fitness, generation }: TreeNode, { confirmedFitness }: Family): string {
+  const scores = `: ${short(fitness)} in generation ${generation}, confirmed at ${short(confirmedFitness)}`;
+  return `The elite, #${id}${confirmedFitness === undefined ? '' : scores}`;
+}
 
 /**
  * The family tree. Its canvas is only as wide as the page, and is redrawn as a spacer of the tree's full width scrolls
@@ -26,7 +38,10 @@ export function treeSection(family: Family): HTMLElement {
   const layout: TreeLayout = { ...arrange(family), rowHeight, columnWidth: minColumn };
   const height = AXIS_HEIGHT + rowHeight * size;
   const elite = family.line.at(-1);
+  /** The member that the tooltip describes. */
   let selected: TreeNode | undefined;
+  /** The member that was last selected, from which the keys move on. */
+  let current: TreeNode | undefined;
 
   const canvas = el('canvas');
   const spacer = el('div', '', canvas);
@@ -61,38 +76,49 @@ export function treeSection(family: Family): HTMLElement {
   const toggle = button('', () => {
     view.wholeTree = !view.wholeTree;
     view.treeLeft = undefined;
+    hideTip();
     fit();
   });
-  const select = (node: TreeNode | undefined): void => {
-    if (node !== selected) {
-      selected = node;
-      draw();
-    }
-    hideTip();
-    if (!node) return;
-    const [[x, y], { left, top }] = [positionOf(node, layout), scroller.getBoundingClientRect()];
-    showNodeTip(left + x - scroller.scrollLeft, top + y, node, family);
+  const highlight = (node: TreeNode | undefined): void => {
+    if (node === selected) return;
+    selected = node;
+    draw();
+  };
+  const select = (node: TreeNode): void => {
+    const locate = (): [number, number] => {
+      const [[x, y], { left, top }] = [positionOf(node, layout), scroller.getBoundingClientRect()];
+      return [left + x - scroller.scrollLeft, top + y];
+    };
+    showTip({ owner: scroller, locate, onHide: () => highlight(undefined) }, memberTip(node, family));
+    current = node;
+    highlight(node);
+  };
+  const selectAt = ({ offsetX, offsetY }: MouseEvent): void => {
+    const column = layout.columns[Math.floor((offsetX + scroller.scrollLeft) / layout.columnWidth)];
+    const node: TreeNode | undefined = column?.[Math.floor((offsetY - AXIS_HEIGHT) / rowHeight)];
+    if (node) select(node);
+    else hideTip(scroller);
+  };
+  const neighbourOf = (node: TreeNode, [dx, dy]: [number, number]): TreeNode => {
+    if (dx === -1 && node.origin) return node.origin;
+    const column = layout.columns[clamp(node.generation + dx, [1, generations]) - 1];
+    return column[clamp((layout.rowOf.get(node) ?? 0) + dy, [0, column.length - 1])];
   };
 
   scroller.onscroll = () => {
     if (scroller.scrollLeft !== autoScrollLeft) view.treeLeft = scroller.scrollLeft;
     draw();
   };
-  canvas.onmousemove = ({ offsetX, offsetY }) =>
-    select(
-      layout.columns[Math.floor((offsetX + scroller.scrollLeft) / layout.columnWidth)]?.[
-        Math.floor((offsetY - AXIS_HEIGHT) / rowHeight)
-      ],
-    );
-  canvas.onmouseleave = scroller.onblur = () => select(undefined);
+  canvas.onclick = selectAt;
+  canvas.onpointermove = (event) => event.pointerType === 'mouse' && selectAt(event);
+  canvas.onpointerleave = ({ pointerType }) => pointerType === 'mouse' && hideTip(scroller);
   scroller.onkeydown = (event) => {
-    if (!Object.hasOwn(MOVES, event.key)) return;
+    if (!Object.hasOwn(MOVES, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    const [dx, dy] = MOVES[event.key];
-    const next = selected
-      ? (dx < 0 && selected.origin) ||
-        (layout.columns[selected.generation - 1 + dx]?.[(layout.rowOf.get(selected) ?? 0) + dy] ?? selected)
-      : (elite ?? layout.columns[0][0]);
+    const start = current ?? elite ?? layout.columns[0][0];
+    // The first arrow key only selects the elite.
+    const next = !current && event.key.startsWith('Arrow') ? start : neighbourOf(start, MOVES[event.key]);
+    scroller.scrollIntoView({ block: 'nearest' });
     const [x] = positionOf(next, layout);
     scroller.scrollLeft = Math.min(
       x - layout.columnWidth,
@@ -102,12 +128,14 @@ export function treeSection(family: Family): HTMLElement {
   };
   keepDrawn(scroller, fit);
 
-  const lead =
-    'Between generations, fitter members are copied over weaker ones, and the copies are mutated. Pale ones have no descendant left. Point at one for its values.';
+  const labels = isLabelled
+    ? ' A box has a member’s id and its fitness in that generation. “lr ↑ +2” means that lr changed most, and two other hyperparameters changed too.'
+    : '';
+  const lead = `Between generations, fitter members are copied over weaker ones, and the copies are mutated. Pale ones have no descendant left.${labels} Point, tap or use the arrow keys for values.`;
   const legend = [
     ...mutationLegend(family),
     legendEntry('stroke ink', 'The elite’s line'),
-    legendEntry('ring', 'The elite'),
+    elite && legendEntry('ring', describeElite(elite, family)),
   ];
   return section('tree', 'Family tree', lead, scroller, el('div', 'legend', ...legend, toggle));
 }
