@@ -12,7 +12,8 @@ import {
   trainOnPolicy,
 } from 'finch-rl';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { SMALL } from '../support/helpers.js';
+import { readRunFolder } from '#src/node/report/from-folder.js';
+import { ROOT, SMALL } from '../support/helpers.js';
 import { letterGym, tinyModel } from '../support/llm.js';
 import { historyOf, longHistory, memberOf, writeReport } from '../support/report.js';
 import {
@@ -217,4 +218,11 @@ it("labels the elite's two scores, says where its line ends, and writes every id
   expect(await page.textContent('#metrics figcaption span')).toBe('1 → 0.3333, up to generation 2');
   expect(await page.evaluate('written')).toEqual(expect.arrayContaining(['#2', '#3', '−110.4', 'lr ↑ +1']));
   expect((await rowsOf(page, 'population'))[0].slice(0, 2)).toEqual(['#2', '−120']);
+});
+
+it('opens the report data of version 1', async () => {
+  const { history, ...rest } = await readRunFolder(join(ROOT, 'test/fixtures/formats/report-v1'));
+  const page = await openHistory(history, {}, rest);
+  await page.locator('#fitness .plot').press('End');
+  expect(await tipOf(page)).toContain('in generation 2');
 });
