@@ -23,6 +23,7 @@ export const GRPO = defineAlgorithm({
     groupSize: {
       default: 8,
       min: 2,
+      max: 65_536,
       integer: true,
       description: 'Rollouts for each row of the dataset. They are compared with each other.',
     },

@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
 import { createRequire } from 'node:module';
-import { availableParallelism, cpus, totalmem } from 'node:os';
+import { cpus, totalmem } from 'node:os';
 import { promisify } from 'node:util';
 import type { Command } from 'commander';
 import { messageOf } from '../src/core/text.js';
+import { usableCores } from '../src/node/cores.js';
 import { packageVersion } from '../src/storage/package.js';
 import { EXIT } from './exit.js';
 
@@ -62,7 +63,7 @@ function cluster(): string {
 const CHECKS: Record<string, () => string | Promise<string>> = {
   finch: packageVersion,
   node: () => `${process.version} on ${process.platform} ${process.arch}`,
-  cpu: () => `${cpus()[0]?.model.trim()}, ${availableParallelism()} cores, ${(totalmem() / 2 ** 30).toFixed(0)} GiB`,
+  cpu: () => `${cpus()[0]?.model.trim()}, ${usableCores()} cores, ${(totalmem() / 2 ** 30).toFixed(0)} GiB`,
   kernels,
   cuda: () => gpu('cuda'),
   webgpu: () => gpu('webgpu'),
@@ -82,9 +83,9 @@ async function examine({ json }: { json?: boolean }): Promise<void> {
   const lines = Object.entries(findings).map(
     ([name, { ok, detail }]) => `${name.padEnd(8)} ${ok ? '' : 'not available: '}${detail}`,
   );
-  // Only the kernels are required. The exit is explicit, since an open GPU would keep the process alive.
-  const exit = (): never => process.exit(findings.kernels.ok ? EXIT.done : EXIT.failed);
-  process.stdout.write(`${json ? JSON.stringify(findings) : lines.join('\n')}\n`, exit);
+  // Only the kernels are required.
+  if (!findings.kernels.ok) process.exitCode = EXIT.failed;
+  process.stdout.write(`${json ? JSON.stringify(findings) : lines.join('\n')}\n`);
 }
 
 export function addDoctor(program: Command): void {

@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { messageOf, printable, withoutPasswords } from '../src/core/text.js';
+import { tolerateClosedOutput } from '../src/storage/closed-output.js';
 import { packageVersion } from '../src/storage/package.js';
 import { addDoctor } from './doctor.js';
 import { addEval } from './eval.js';
-import { EXIT, UsageError } from './exit.js';
+import { EXIT, failOnEarlyExit, UsageError } from './exit.js';
 import { addExport } from './export.js';
 import { addReport } from './report.js';
 import { addSync } from './sync.js';
@@ -32,6 +33,8 @@ Exit status: 0 done, 1 failed, 2 bad usage or config, 130 interrupted.`,
   .configureOutput({ outputError: (text, write) => write(printable(withoutPasswords(text))) });
 for (const add of COMMANDS) add(program);
 
+tolerateClosedOutput();
+const finish = failOnEarlyExit();
 try {
   await program.parseAsync();
 } catch (error) {
@@ -41,3 +44,4 @@ try {
     process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
   }
 }
+finish();

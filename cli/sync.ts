@@ -15,7 +15,7 @@ function secondsOf(text: string): number {
 }
 
 async function prepare({ project, entity }: Flags) {
-  const [{ parseOptions, z }, { wandbNameSchema }, { KEY_ADVICE, keyOf, serverOf, readEnvVariable }, { WandbClient }] =
+  const [{ parseOptions, z }, { wandbNameSchema }, { KEY_ADVICE, keyOf, serverOf, readSetting }, { WandbClient }] =
     await Promise.all([
       import('../src/core/options.js'),
       import('../src/training/spec/wandb-options.js'),
@@ -30,7 +30,7 @@ async function prepare({ project, entity }: Flags) {
     if (!key) throw new Error(`sync: there is no W&B API key. ${KEY_ADVICE}`);
     return {
       client: new WandbClient(server, key),
-      usualEntity: readEnvVariable('sync', 'WANDB_ENTITY', wandbNameSchema),
+      usualEntity: readSetting('sync', 'entity', wandbNameSchema),
     };
   } catch (cause) {
     throw new UsageError(messageOf(cause), { cause });
@@ -68,6 +68,9 @@ export function addSync(program: Command): void {
     .option('--project <name>', "in place of the run's own")
     .option('--entity <name>', "in place of the run's own")
     .option('--timeout <seconds>', 'how long to keep trying a server that takes nothing', secondsOf, 60)
-    .addHelpText('after', '\nThe key comes from WANDB_API_KEY or ~/.netrc, and the server from WANDB_BASE_URL.')
+    .addHelpText(
+      'after',
+      "\nThe key comes from WANDB_API_KEY or ~/.netrc, and the server from WANDB_BASE_URL or wandb's settings files.",
+    )
     .action(sync);
 }

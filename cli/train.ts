@@ -3,10 +3,17 @@ import { join, parse } from 'node:path';
 import type { Command } from 'commander';
 import { foldName, suggest } from '../src/core/text.js';
 import { PACKAGE } from '../src/storage/package.js';
-import { CHECKPOINT_FOLDER } from '../src/storage/run-folder.js';
 import { asUsage, UsageError } from './exit.js';
 import { printStatus, reserveOutput } from './output.js';
-import { assertFree, CONFIG_FILE, isRunFolder, RunFolder } from './runs/folder.js';
+import {
+  assertFree,
+  CONFIG_FILE,
+  hasOwnConfig,
+  hasResults,
+  isRunFolder,
+  latestCheckpointIn,
+  RunFolder,
+} from './runs/folder.js';
 
 const SHIPPED = join(PACKAGE, '..', 'configs');
 
@@ -50,7 +57,7 @@ async function train(
   const file = findConfig(config);
   if (overwrite && out === undefined) throw new UsageError('--overwrite needs --out, to say which run to replace');
   if (out === '') throw new UsageError('--out must name a folder');
-  if (out !== undefined) assertFree(out, overwrite);
+  if (out !== undefined) await assertFree(out, overwrite);
   const { withRun, entriesOf, checkSpec, checkOverwrite, launch, yamlOf } = await load();
   await withRun(file, await entriesOf(settings), async (run) => {
     if (dryRun) {
@@ -74,12 +81,17 @@ async function train(
 async function resume(path: string, settings: string[], { json }: Flags): Promise<void> {
   const print = reserveOutput();
   const file = join(path, CONFIG_FILE);
-  if (!existsSync(file)) throw new UsageError(`${path} is no run of finch train: it has no ${CONFIG_FILE}`);
-  if (!existsSync(join(path, CHECKPOINT_FOLDER))) throw new UsageError(`${path} has no checkpoint to go on from`);
+  const anew = `To start anew there: finch train CONFIG --out ${path}${(await hasResults(path)) ? ' --overwrite' : ''}`;
+  if (!existsSync(file)) throw new UsageError(`${path} is no run of finch train: it has no ${CONFIG_FILE}. ${anew}`);
+  // A run that failed before its first checkpoint starts from the beginning.
+  const hasCheckpoint = existsSync(latestCheckpointIn(path));
+  if (!hasCheckpoint && (!hasOwnConfig(path) || (await hasResults(path))))
+    throw new UsageError(`${path} has no checkpoint to go on from. ${anew}`);
   const { withRun, entriesOf, launch } = await load();
   const overrides = await entriesOf(settings);
-  (await import('./config/resolve.js')).assertResumable(overrides);
-  const summary = await withRun(file, overrides, (run) => launch(run, RunFolder.claim(path).path, true));
+  const edits = await (await import('./runs/edits.js')).editsIn(path);
+  (await import('./config/resolve.js')).assertResumable([...edits, ...overrides]);
+  const summary = await withRun(file, overrides, (run) => launch(run, RunFolder.claim(path).path, hasCheckpoint));
   if (json) print(JSON.stringify(summary));
 }
 

@@ -1,8 +1,9 @@
 import { realpathSync, statSync } from 'node:fs';
-import { availableParallelism, hostname } from 'node:os';
+import { hostname } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withoutPasswords } from '../src/core/text.js';
-import { EXIT, stopSignal, UsageError } from './exit.js';
+import { usableCores } from '../src/node/cores.js';
+import { EXIT, exit, stopSignal, UsageError } from './exit.js';
 import { REDIS_VARIABLE, wholeNumber } from './flags.js';
 import { printStatus } from './output.js';
 
@@ -44,7 +45,7 @@ async function work({ redis, root: folder, workers: threads, allowPython = [] }:
   const signal = await stopped;
   await worker.close();
   // A connection to a server that is away may keep trying.
-  process.exit(signal === 'SIGINT' ? EXIT.interrupted : EXIT.done);
+  exit(signal === 'SIGINT' ? EXIT.interrupted : EXIT.done);
 }
 
 export function addWorker(program: Command): void {
@@ -58,7 +59,7 @@ export function addWorker(program: Command): void {
     .addOption(
       new Option('--workers <n>', 'how many members to train at once')
         .argParser(wholeNumber(1, 9999))
-        .default(availableParallelism(), 'one per core'),
+        .default(usableCores(), 'one per core'),
     )
     .option('--allow-python <package>', 'another installed Python package that jobs may name; repeatable', addPackage)
     .action(work);

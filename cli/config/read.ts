@@ -8,6 +8,7 @@ import { foldName, messageOf } from '../../src/core/text.js';
 import { decodeText, lineAt } from '../../src/data/text/encoding.js';
 import { UsageError } from '../exit.js';
 import type { Entry } from './entry.js';
+import { WRITTEN_BY_FINCH, withAbsolutePath } from './run-paths.js';
 
 const MAX_BYTES = 128 * 1024;
 /** Counted with every alias written out. */
@@ -146,7 +147,8 @@ export async function readEntries(file: string): Promise<Entry[]> {
     throw new UsageError(
       `${file} ${document.contents ? 'must hold sections' : 'is empty. It needs sections'} such as "algorithm:"`,
     );
-  return new Reader(file, lines, document).entries(document.contents, [], 1);
+  const entries = new Reader(file, lines, document).entries(document.contents, [], 1);
+  return WRITTEN_BY_FINCH.test(text) ? entries.map((entry) => withAbsolutePath(entry, file)) : entries;
 }
 
 /** The entries of `key=value` arguments. A value that is a section replaces that section. */

@@ -1,10 +1,10 @@
 // A run folder: which files are the run's, and who may write to it.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { hostname } from 'node:os';
-import { dirname, join, resolve, sep } from 'node:path';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join, resolve, sep } from 'node:path';
 import { messageOf } from '../../src/core/text.js';
-import { isRunning } from '../../src/storage/processes.js';
+import { isTemporary } from '../../src/storage/files.js';
+import { LOCK_FILE, Lock, Locked, makeFolder } from '../../src/storage/lock.js';
 import * as library from '../../src/storage/run-folder.js';
 import { UsageError } from '../exit.js';
 
@@ -13,8 +13,10 @@ export const SCHEDULE_FILE = 'elite-schedule.yaml';
 /** The start of a run folder's config.yaml, which tells it from a user's own file of that name. */
 export const HEADER_START = '# Written by finch train.';
 
-const LOCK = '.lock';
-const OWN_NAMES = [CONFIG_FILE, SCHEDULE_FILE, ...library.RUN_FILES];
+/** A copy of config.yaml as the run last had it, by which `finch resume` sees an edit. */
+export const USED_CONFIG_FILE = '.used-config.yaml';
+
+const OWN_NAMES = [CONFIG_FILE, USED_CONFIG_FILE, SCHEDULE_FILE, ...library.RUN_FILES];
 
 function namesIn(folder: string): string[] {
   return statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
@@ -36,11 +38,18 @@ export function hasOwnConfig(folder: string): boolean {
   );
 }
 
-/** Whether a folder holds a run, of the command or of a training function's `runDir`. */
+export const latestCheckpointIn = (folder: string): string =>
+  join(folder, library.CHECKPOINT_FOLDER, library.LATEST_CHECKPOINT_FILE);
+
+/** Whether a folder holds a run, or the start of one: of the command, or of a training function's `runDir`. */
 export function isRunFolder(folder: string): boolean {
-  const has = (...path: string[]): boolean => existsSync(join(folder, ...path));
-  if (has(CONFIG_FILE)) return hasOwnConfig(folder) && has(library.CONFIG_FILE);
-  return has(library.CHECKPOINT_FOLDER, library.LATEST_CHECKPOINT_FILE);
+  if (existsSync(join(folder, CONFIG_FILE))) return hasOwnConfig(folder);
+  if (existsSync(latestCheckpointIn(folder))) return true;
+  // A run that fails before its first checkpoint leaves only these.
+  const isLeftOver = (name: string): boolean => name === LOCK_FILE || name === 'parts' || isTemporary(name);
+  const checkpoints = join(folder, library.CHECKPOINT_FOLDER);
+  const isOnlyFolder = String(runFilesIn(folder)) === library.CHECKPOINT_FOLDER && statSync(checkpoints).isDirectory();
+  return isOnlyFolder && namesIn(checkpoints).every(isLeftOver);
 }
 
 /** The path of a run folder's elite, if it has one. */
@@ -58,52 +67,35 @@ export function agentAt(path: string): string {
   return elite;
 }
 
-export function assertFree(folder: string, overwrite: boolean): void {
+/** Whether a folder's run has finished a generation, so that replacing it would lose something. */
+export async function hasResults(folder: string): Promise<boolean> {
+  const latest = latestCheckpointIn(folder);
+  if (eliteIn(folder)) return true;
+  return existsSync(latest) && (await import('../../src/node/run/checkpoint.js')).hasProgress(latest);
+}
+
+export async function assertFree(folder: string, overwrite: boolean): Promise<void> {
   if (existsSync(folder) && !statSync(folder).isDirectory())
     throw new UsageError(`--out must name a folder, and ${folder} is a file`);
-  if (isRunFolder(folder)) {
-    if (overwrite) return;
-    throw new UsageError(
-      `${folder} already holds a run. Go on with it: finch resume ${folder}. Or choose another folder, or add --overwrite`,
-    );
+  if (!isRunFolder(folder)) {
+    const [taken] = runFilesIn(folder);
+    if (taken)
+      throw new UsageError(`${folder} holds no run, but has a ${taken} that one would replace. Choose another`);
+    return;
   }
-  const [taken] = runFilesIn(folder);
-  if (taken) throw new UsageError(`${folder} holds no run, but has a ${taken} that one would replace. Choose another`);
-}
-
-function lock(folder: string): void {
-  const path = join(folder, LOCK);
-  if (existsSync(path)) {
-    const [pid, host = hostname()] = readFileSync(path, 'utf8').trim().split(' ');
-    // In a container, a restarted run may get the id of the one that was killed.
-    const isOther = Number(pid) > 0 && Number(pid) !== process.pid;
-    if (host !== hostname() || (isOther && isRunning(Number(pid))))
-      throw new UsageError(`process ${pid} is training in ${folder}, on ${host}. If it is not, delete ${path}`);
-    rmSync(path, { force: true });
-  }
-  writeFileSync(path, `${process.pid} ${hostname()}`, { flag: 'wx' });
-}
-
-/**
- * Gives the first folder on the path that it had to make, if the last one is new. Node's `recursive` never returns
- * where a file system refuses new folders with ENOENT.
- */
-function makeFolder(path: string): string | undefined {
-  const above = existsSync(dirname(path)) ? undefined : makeFolder(dirname(path));
-  try {
-    mkdirSync(path);
-    return above ?? path;
-  } catch (error) {
-    if (existsSync(path)) return undefined;
-    throw error;
-  }
+  if (overwrite) return;
+  const isStarted = await hasResults(folder);
+  if (!isStarted && !hasOwnConfig(folder)) return;
+  const canResume = hasOwnConfig(folder) && (!isStarted || existsSync(latestCheckpointIn(folder)));
+  const advice = canResume ? `Go on with it: finch resume ${folder}. Or choose` : 'Choose';
+  throw new UsageError(`${folder} already holds a run. ${advice} another folder, or add --overwrite`);
 }
 
 function writing<T>(path: string, step: () => T): T {
   try {
     return step();
   } catch (cause) {
-    if (cause instanceof UsageError) throw cause;
+    if (cause instanceof Locked) throw new UsageError(cause.message, { cause });
     throw new UsageError(`cannot write to ${path}: ${messageOf(cause)}`, { cause });
   }
 }
@@ -115,13 +107,7 @@ export class RunFolder {
     readonly path: string,
     made: string | undefined,
   ) {
-    lock(path);
-    const whole = resolve(path);
-    process.once('exit', () => {
-      rmSync(join(whole, LOCK), { force: true });
-      for (let at = whole; made && at.startsWith(made) && namesIn(at).length === 0; at = dirname(at))
-        if (existsSync(at)) rmdirSync(at);
-    });
+    Lock.ofFolder(path, made).offer();
   }
 
   static claim(path: string): RunFolder {

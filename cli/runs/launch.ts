@@ -1,5 +1,6 @@
 // Checks and trains a configured run as the command does: in a folder, until it ends or is interrupted.
 import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { messageOf } from '../../src/core/text.js';
@@ -12,15 +13,16 @@ import { TrainingError } from '../../src/training/loop/result.js';
 import { isInterruption } from '../../src/training/loop/stopping.js';
 import { checkRun, runTraining } from '../../src/training/run.js';
 import type { RunSpec } from '../../src/training/spec/spec.js';
-import { asUsage, EXIT, stopSignal, UsageError } from '../exit.js';
+import { withRelativePaths } from '../config/run-paths.js';
+import { asUsage, EXIT, exit, stopSignal, UsageError } from '../exit.js';
 import { REDIS_VARIABLE } from '../flags.js';
 import { printStatus } from '../output.js';
 import type { ConfiguredRun } from './configured-run.js';
 import { SCHEDULE_HEADER, scheduleConfig } from './elite-schedule.js';
-import { CONFIG_FILE, eliteIn, HEADER_START, SCHEDULE_FILE } from './folder.js';
+import { CONFIG_FILE, eliteIn, HEADER_START, SCHEDULE_FILE, USED_CONFIG_FILE } from './folder.js';
 
-const HEADER = `${HEADER_START} finch resume takes the members, with their hyperparameters and
-# networks, from the checkpoint: to change those, train from a copy of this file.
+const HEADER = `${HEADER_START} Its paths are relative to this folder. finch resume refuses
+# an edit that it can't apply: for those, start a new run with finch train THIS_FILE key=value.
 `;
 
 export function yamlOf({ document }: Pick<ConfiguredRun, 'document'>): string {
@@ -41,7 +43,6 @@ export function specIn(run: ConfiguredRun, runDir: string, overrides: object = {
   return run.spec({
     cluster: run.cluster && { ...run.cluster, url },
     runDir,
-    saveElite: true,
     logCsv: true,
     ...overrides,
   });
@@ -66,22 +67,25 @@ export async function launch(run: ConfiguredRun, folder: string, resume: boolean
   const stop = new AbortController();
   let started = false;
   void stopSignal().then(() => {
-    if (!started) process.exit(EXIT.interrupted);
+    if (!started) exit(EXIT.interrupted);
     printStatus('stopping, and saving the last finished generation. Press Ctrl-C again to quit at once');
     stop.abort();
   });
   let settings: RunInfo['config'] = {};
   const history: GenerationRecord[] = [];
   const configWriter: Logger = {
-    start(info) {
+    async start(info) {
       started = true;
       settings = info.config;
       for (const record of info.history) history.push(record);
-      return writeAtomically(join(folder, CONFIG_FILE), [HEADER, yamlOf(run), '\n']);
+      const text = [HEADER, yamlOf({ document: withRelativePaths(run.document, folder) }), '\n'];
+      // A crash between these must not leave a difference that looks like an edit.
+      await rm(join(folder, USED_CONFIG_FILE), { force: true });
+      for (const name of [CONFIG_FILE, USED_CONFIG_FILE]) await writeAtomically(join(folder, name), text);
     },
     generation: (record) => void history.push(record),
     async end() {
-      const document = started && scheduleConfig(run.document, settings, history);
+      const document = started && scheduleConfig(withRelativePaths(run.document, folder), settings, history);
       if (document) await writeAtomically(join(folder, SCHEDULE_FILE), [SCHEDULE_HEADER, yamlOf({ document }), '\n']);
     },
   };

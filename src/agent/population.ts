@@ -20,6 +20,7 @@ import {
 } from './member/initial-members.js';
 import type { BaseState } from './member/member.js';
 import { resolveNetwork } from './member/network-source.js';
+import { assertPopulationFits } from './member/population-size.js';
 import { type LearnedState, type MemberState, networkSpecs, spacesOf, untrainedState } from './member/state.js';
 
 export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv, N = CustomNetwork>
@@ -111,6 +112,7 @@ function build(source: AgentCode, env: VectorEnv, options: z.output<typeof schem
     },
     frames: env.frames && { count: env.frames.count, space: spaceToData(env.frames.space) },
   };
+  assertPopulationFits(OWNER, definition, { ...baseStates[0], ...shared }, baseStates.length);
   return baseStates.map((baseState) => {
     const member = { ...baseState, ...structuredClone(shared) };
     return new Agent(source, { ...member, ...untrainedState(definition, member, source.network?.code) });

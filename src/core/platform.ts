@@ -10,6 +10,8 @@ export interface Platform {
   allowManyListeners(signal: AbortSignal): void;
   /** The bytes of memory that this process may use. Infinity where that is unknown. */
   memoryLimit(): number;
+  /** Calls back if the process is about to end, by itself or by `exit`. Returns a function that cancels that. */
+  beforeEnd(callback: (cause: 'idle' | 'exit') => void): () => void;
   /** The path that a `file:` URL names. Where there are no paths, the URL as text. */
   pathOf(fileUrl: string | URL): string;
   /** Copies between two long arrays of equal length, either of which may be on shared memory. */
@@ -23,6 +25,7 @@ export const platform = new Service<Platform>('The platform', {
   cores: () => 1,
   allowManyListeners() {},
   memoryLimit: () => Infinity,
+  beforeEnd: () => () => {},
   pathOf: String,
   copyBytes: (target, source) => target.set(source),
   sameBytes: (a, b) => a.length === b.length && a.every((byte, i) => byte === b[i]),

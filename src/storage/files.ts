@@ -1,12 +1,42 @@
 import { randomBytes } from 'node:crypto';
-import { access, constants, mkdir, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, constants, mkdir, open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../core/text.js';
 
 /** A unique hidden path in `folder`, for a file that is to become `name`. */
 export function temporaryName(folder: string, name: string): string {
   // TensorBoard would read any file with "tfevents" in its name.
   return join(folder, `.${name.slice(0, 100).replace('tfevents', 'events')}.${randomBytes(6).toString('hex')}.tmp`);
+}
+
+/** The name of a temporary file, which holds that of its target. */
+const TEMPORARY = /^\.(.+)\.[0-9a-f]{12}\.tmp$/;
+
+export const isTemporary = (name: string): boolean => TEMPORARY.test(name);
+
+/** Removes what a killed writer left in a folder: of one file, or else of all. The caller must be its only writer. */
+export async function removeTemporaries(folder: string, only?: string): Promise<void> {
+  for (const name of await readdir(folder).catch(() => [])) {
+    const target = name.match(TEMPORARY)?.[1];
+    if (target && target === (only ?? target)) await rm(join(folder, name), { recursive: true, force: true });
+  }
+}
+
+/** The waits between the attempts at a rename, which add up to about five seconds. */
+const RENAME_WAITS_MS = [10, 20, 50, 100, 200, 400, 800, 1500, 2000];
+
+/** A rename that is tried again while the file is busy, as it is for a moment under a virus scanner on Windows. */
+export async function renamePatiently(from: string, to: string): Promise<void> {
+  for (const wait of RENAME_WAITS_MS) {
+    try {
+      return await rename(from, to);
+    } catch (error) {
+      if (!['EPERM', 'EACCES', 'EBUSY'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+      await sleep(wait);
+    }
+  }
+  await rename(from, to);
 }
 
 /** Makes a rename durable. Not every platform can sync a folder, and the file is complete either way. */
@@ -31,7 +61,7 @@ export async function writeAtomically(path: string, parts: Iterable<Uint8Array |
     } finally {
       await file.close();
     }
-    await rename(temporary, target);
+    await renamePatiently(temporary, target);
   } catch (cause) {
     await rm(temporary, { force: true }).catch(() => undefined);
     throw new Error(`Cannot write ${path}: ${messageOf(cause)}`, { cause });

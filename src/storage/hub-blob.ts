@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { renamePatiently } from './files.js';
 import { HubError, type HubFile, type HubRevision, reasonOf } from './hub.js';
 import { download } from './hub-download.js';
 import { retryWhileBusy } from './hub-retry.js';
@@ -42,7 +43,7 @@ async function claim(blob: string, ownPath: string): Promise<string> {
   const partials = await partialFilesOf(blob);
   for (const partial of partials) if (await isInUse(partial)) return partial;
   // Two processes that start in the same instant both download the file, which does no harm.
-  if (partials[0]) await rename(partials[0], ownPath).catch(() => undefined);
+  if (partials[0]) await renamePatiently(partials[0], ownPath).catch(() => undefined);
   await writeFile(ownPath, '', { flag: 'a' });
   await utimes(ownPath, new Date(), new Date());
   return ownPath;
@@ -68,12 +69,12 @@ async function downloadBlob(
     }
     try {
       await download(source, entry, ownPath, signal, onProgress);
-      await rename(ownPath, blob);
+      await renamePatiently(ownPath, blob);
       for (const stale of await partialFilesOf(blob)) if (!(await isInUse(stale))) await rm(stale, { force: true });
       return;
     } catch (cause) {
       const kept = (await sizeOf(ownPath)) ?? 0;
-      await (kept > 0 ? rename(ownPath, `${blob}.${UNOWNED}`) : rm(ownPath, { force: true }));
+      await (kept > 0 ? renamePatiently(ownPath, `${blob}.${UNOWNED}`) : rm(ownPath, { force: true }));
       if (signal?.aborted || (cause instanceof HubError && (cause.refused || cause.busy))) throw cause;
       [failures, furthest] = [kept > furthest ? 1 : failures + 1, Math.max(kept, furthest)];
       if (failures === MAX_FAILURES) {

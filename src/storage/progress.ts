@@ -1,4 +1,10 @@
 import { printable, showBytes } from '../core/text.js';
+import { tolerateClosedOutput } from './closed-output.js';
+
+function write(text: string): void {
+  const end = tolerateClosedOutput();
+  process.stderr.write(text, end);
+}
 
 /** Shows a download's progress on standard error: one line that is redrawn on a terminal, or else a line every 10 s. */
 export class Progress {
@@ -17,10 +23,10 @@ export class Progress {
     const line = `${printable(this.label, { oneLine: true })}: ${Math.floor((100 * done) / this.total)}% of ${showBytes(this.total)}`;
     // The line is cut to the terminal's width, since one that wraps cannot be redrawn.
     const fitted = line.slice(1 - (process.stderr.columns || 80));
-    process.stderr.write(process.stderr.isTTY ? `\r${fitted}\x1b[K` : `${line}\n`);
+    write(process.stderr.isTTY ? `\r${fitted}\x1b[K` : `${line}\n`);
   }
 
   close(): void {
-    if (process.stderr.isTTY && this.shown >= 0) process.stderr.write('\n');
+    if (process.stderr.isTTY && this.shown >= 0) write('\n');
   }
 }

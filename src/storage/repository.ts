@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { copyFile, link, mkdir, readdir, readFile, rename, rm, statfs, symlink } from 'node:fs/promises';
+import { copyFile, link, mkdir, readdir, readFile, rm, statfs, symlink } from 'node:fs/promises';
 import { dirname, join, relative, sep } from 'node:path';
 import { showBytes } from '../core/text.js';
 import { warn } from '../core/warn.js';
-import { temporaryName, writeAtomically } from './files.js';
+import { renamePatiently, temporaryName, writeAtomically } from './files.js';
 import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, resolveCommit } from './hub.js';
 import { fetchBlob, sizeOf } from './hub-blob.js';
 import { retryWhileBusy } from './hub-retry.js';
@@ -67,7 +67,7 @@ async function linkBlob(blob: string, path: string): Promise<void> {
   await symlink(relative(dirname(path), blob), temporary)
     .catch(() => link(blob, temporary))
     .catch(() => copyFile(blob, temporary));
-  await rename(temporary, path).finally(() => rm(temporary, { force: true }));
+  await renamePatiently(temporary, path).finally(() => rm(temporary, { force: true }));
 }
 
 async function assertDiskSpace(folder: string, bytes: number): Promise<void> {

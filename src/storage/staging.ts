@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, realpath, rename, rm, rmdir } from 'node:fs/promises';
+import { mkdir, realpath, rm, rmdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { renamePatiently } from './files.js';
 
 /** Removes `folder` and its parents up to `last`, for as long as they are empty. */
 async function removeEmpty(folder: string, last: string): Promise<void> {
@@ -30,12 +31,12 @@ export async function writeFolderAtomically<T>(
   try {
     await mkdir(staged);
     result = await fill(staged);
-    if (replace && existsSync(target)) await rename(target, replaced);
+    if (replace && existsSync(target)) await renamePatiently(target, replaced);
     // Windows cannot rename onto an existing folder, even an empty one.
     await rmdir(target).catch(() => undefined);
-    await rename(staged, target);
+    await renamePatiently(staged, target);
   } catch (error) {
-    if (existsSync(replaced)) await rename(replaced, target);
+    if (existsSync(replaced)) await renamePatiently(replaced, target);
     await rm(staged, { recursive: true, force: true });
     if (firstMade) await removeEmpty(parent, firstMade);
     throw error;

@@ -7,16 +7,18 @@ import { nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
 import { withEpisodeSetup } from './episodes/setup.js';
-import { checkGpu } from './gpu-check.js';
+import { warnOfIdleOptions } from './idle-options.js';
 import { Control } from './jobs/control.js';
 import { Dispatcher } from './jobs/dispatcher.js';
 import type { Job, JobResult } from './jobs/job.js';
 import { MemberRunner } from './jobs/runner.js';
 import { withLlmSetup } from './llm/setup.js';
+import type { RunOutputs } from './loop/contracts.js';
 import type { RunInfo } from './loop/logger.js';
 import { type RunResult, runLoop } from './loop/loop.js';
 import type { RunState } from './loop/run-state.js';
 import { assertAlike, withUniqueIds } from './loop/selection.js';
+import { checkMemory } from './memory-check.js';
 import { type PreparedRun, type RunHost, type RunSetup, runHost } from './setup.js';
 import { type RunSpec, recordedOptions } from './spec/spec.js';
 import { forSharing, type Strategies, strategiesOf } from './spec/strategies.js';
@@ -50,7 +52,7 @@ async function withSetup<T>(
   host.assertCanTrain(owner);
   assertAlike(`${owner}: pop`, pop, pop[0]);
   const strategies = strategiesOf(spec);
-  await checkGpu(spec);
+  await checkMemory(spec);
   const shared = strategies && {
     tournament: forSharing(strategies.tournament),
     mutation: forSharing(strategies.mutation),
@@ -101,29 +103,42 @@ export function checkRun(spec: RunSpec, { withWorkers = false } = {}, host = run
   return withSetup(spec, host, async (setup, run) => {
     const prepared = await setup.prepare(run);
     if (withWorkers) await (await openExecutor(spec, prepared, host, Control.create(spec.pop.length))).close();
+    else warnOfIdleOptions(spec, run, prepared);
   });
+}
+
+interface Opened {
+  setup: RunSetup;
+  run: RunState;
+  strategies: Strategies | undefined;
+  outputs: RunOutputs;
+}
+
+async function train(spec: RunSpec, host: RunHost, { setup, run, strategies, outputs }: Opened): Promise<RunResult> {
+  const [template] = spec.pop;
+  const { algo = template.algorithm.name, envName = setup.envName } = spec;
+  const prepared = await setup.prepare(run);
+  warnOfIdleOptions(spec, run, prepared);
+  const control = Control.create(spec.pop.length);
+  const executor = await openExecutor(spec, prepared, host, control);
+  try {
+    prepared.start?.();
+    const { schedule, source, scorer } = prepared;
+    const { maxSteps, evoSteps } = schedule;
+    const jobs = new Dispatcher(executor, control, prepared.hooks);
+    const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
+    const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
+    const phases = { template, schedule, strategies, source, scorer, jobs };
+    return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
+  } finally {
+    await prepared.close(() => executor.close());
+  }
 }
 
 /** Checks everything, opens the outputs and an executor, and runs the loop. */
 export function runTraining(spec: RunSpec, host = runHost.get()): Promise<RunResult> {
   return withSetup(spec, host, async (setup, run, strategies) => {
-    const [template] = spec.pop;
-    const { algo = template.algorithm.name, envName = setup.envName } = spec;
-    const outputs = await host.openOutputs(spec, run, envName);
-    const prepared = await setup.prepare(run);
-    const control = Control.create(spec.pop.length);
-    const executor = await openExecutor(spec, prepared, host, control);
-    try {
-      prepared.start?.();
-      const { schedule, source, scorer } = prepared;
-      const { maxSteps, evoSteps } = schedule;
-      const jobs = new Dispatcher(executor, control, prepared.hooks);
-      const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
-      const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
-      const phases = { template, schedule, strategies, source, scorer, jobs };
-      return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
-    } finally {
-      await prepared.close(() => executor.close());
-    }
+    const outputs = await host.openOutputs(spec, run, spec.envName ?? setup.envName);
+    return train(spec, host, { setup, run, strategies, outputs }).finally(() => outputs.close());
   });
 }

@@ -124,7 +124,7 @@ describe('before training', () => {
 
   it('names a batch or a model that does not fit, with the sizes', async () => {
     const small = { STAND_IN_MEMORY: '60000000' };
-    expect(await failureOf(trainPpo('maxSteps: 1e6', 'learnStep: 1e6, batchSize: 1e6'), small)).toMatch(
+    expect(await failureOf(trainPpo('maxSteps: 1e6, evoSteps: 1e6', 'learnStep: 1e6, batchSize: 1e6'), small)).toMatch(
       /a batch of 1000000 rows needs at least 528 MB.*the GPU has 60 MB/,
     );
     const model = writeTinyModel(scratch(), { width: 1024, layers: 2 });

@@ -153,7 +153,7 @@ describe('a recurrent agent', () => {
   });
 
   it('remembers in each player apart, and across generations, with the same bits on workers and after a resume', async () => {
-    const warnings = captureWarnings();
+    const warnings = captureWarnings({ except: /no effect/ });
     const env = await makeEnv('Recall-v0', { numEnvs: 8 });
     const pop = createPopulation(PPO, { env, size: 2, seed: 1, hp: { recurrent: true } });
     const run = (options) =>

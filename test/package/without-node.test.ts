@@ -44,7 +44,7 @@ const RUN = `
   const generations = [];
   const nothing = async () => {};
   const generation = async (run) => generations.push(run.history.length);
-  const outputs = { start: nothing, progress: nothing, generation, finish: nothing, end: nothing };
+  const outputs = { start: nothing, progress: nothing, generation, finish: nothing, end: nothing, close: nothing };
   wasmBinary.provide(() => kernelBytes);
   runHost.provide({ assertCanTrain() {}, openOutputs: async () => outputs });
   globalThis.result = (async () => {

@@ -114,7 +114,9 @@ function read(path) {
   const text = readFileSync(path, 'utf8');
   if (path.endsWith('.csv')) return parseCsv(text, { columns: true }).map((row) => without(row, /second/i));
   if (path.endsWith('.jsonl')) return parseLines(text);
-  return path.endsWith('.yaml') ? parseYaml(text) : JSON.parse(text);
+  // The release wrote absolute paths into a run's config, where they are now relative to it.
+  const absolute = (_, value) => (/^\.\.\//.test(value) && !Array.isArray(value) ? join(path, '..', value) : value);
+  return path.endsWith('.yaml') ? parseYaml(text, absolute) : JSON.parse(text);
 }
 
 function readRun(folder) {
@@ -125,7 +127,7 @@ function readRun(folder) {
 }
 
 /** Fields of records and settings that the release did not have. */
-const ADDED_FIELDS = /^(totalSteps|share)$/;
+const ADDED_FIELDS = /^(totalSteps|share|witness)$/;
 
 /** Sorts the keys of objects, replaces each folder with its placeholder, and spells out numbers that JSON lacks. */
 function canonical(value, folders) {

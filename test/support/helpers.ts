@@ -48,9 +48,9 @@ export function runNode(args, { cwd = ROOT, env = {}, onOutput = undefined } = {
 }
 
 /** Collects Finch's warnings for the rest of the test. */
-export function captureWarnings() {
+export function captureWarnings({ except } = {}) {
   const lines = [];
-  const spy = vi.spyOn(console, 'warn').mockImplementation((line) => void lines.push(line));
+  const spy = vi.spyOn(console, 'warn').mockImplementation((line) => void (except?.test(line) || lines.push(line)));
   onTestFinished(() => spy.mockRestore());
   return lines;
 }

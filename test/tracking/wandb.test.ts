@@ -123,7 +123,10 @@ describe('a resumed run', () => {
     await train(4, { runDir, resume });
     expect(warnings).toEqual([]);
     await train(5, { runDir, resume, fitness: () => 0.25 });
-    expect(warnings).toEqual([expect.stringMatching(/keeps its rows up to step 128/)]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/task has changed/),
+      expect.stringMatching(/keeps its rows up to step 128/),
+    ]);
     expect([...server.runs.values()]).toMatchObject([{ received: 5 }]);
 
     await train(2, { runDir: scratch(), resume });

@@ -343,7 +343,7 @@ describe('a rollout', () => {
     ['gives a NaN reward', () => ({ reward: Number.NaN }), 'error', /finite number, got NaN/],
     ['gives a tuple', () => ['a', 1, true, {}], 'error', /step\(\) must return \{ observation, reward, done \}/],
   ])('whose environment %s costs only itself, is retried, and is closed', async (_, fault, termination, message) => {
-    const warnings = captureWarnings();
+    const warnings = captureWarnings({ except: /no effect/ });
     const { counts, options } = faulty(({ task }) => task.question === 'q0' && task.secret === 1, fault);
     const metrics = await metricsOf(
       trainerOf(options, { 'data.shuffle': false, 'rollout.stallTimeout': 0.2, 'rollout.retries': 2 }),

@@ -105,7 +105,7 @@ describe('the report option', () => {
     ['throws', () => JSON.parse('hunter2'), /cannot show the elite at work: .*hunter2/],
     ['gives no frame', () => ({ width: 2, height: 2, data: new Uint8Array(12) }), /four bytes for each pixel/],
   ])('goes on, with one warning, if render() %s', async (_, render, warning) => {
-    const [report, warnings] = [reportIn(scratch()), captureWarnings()];
+    const [report, warnings] = [reportIn(scratch()), captureWarnings({ except: /no effect/ })];
     const env = await makeEnv(() => Object.assign(new Counter(), { render }));
     expect((await train({ report, fitness: rising() }, env)).stopReason).toBe('maxSteps');
     expect(warnings).toEqual([expect.stringMatching(warning)]);
@@ -115,7 +115,11 @@ describe('the report option', () => {
 
   it('gives up on a recording that hangs, and stops for a signal', async () => {
     const hanging = (then) => makeEnv(() => Object.assign(new Counter(), { render: () => new Promise(then) }));
-    const [report, warnings, stop] = [reportIn(scratch()), captureWarnings(), new AbortController()];
+    const [report, warnings, stop] = [
+      reportIn(scratch()),
+      captureWarnings({ except: /no effect/ }),
+      new AbortController(),
+    ];
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     onTestFinished(() => void vi.useRealTimers());
     await train({ report }, await hanging(() => vi.advanceTimersByTime(60_000)));
@@ -125,7 +129,7 @@ describe('the report option', () => {
   });
 
   it('never fails a run for a write, and shows a run that failed', async () => {
-    const [report, warnings] = [reportIn(scratch()), captureWarnings()];
+    const [report, warnings] = [reportIn(scratch()), captureWarnings({ except: /no effect/ })];
     await expect(train({ report, onGeneration: () => JSON.parse('') })).rejects.toThrow('Training failed');
     expect(dataOf(report)).toMatchObject({ status: 'error', generations: [{ memberSteps: 20 }] });
     const block = () => {
@@ -245,7 +249,7 @@ describe('finch report', () => {
   });
 
   it('finds checkpoints that are elsewhere by its notes, or else by its flag', async () => {
-    const [runDir, checkpointPath, warnings] = [scratch(), scratch(), captureWarnings()];
+    const [runDir, checkpointPath, warnings] = [scratch(), scratch(), captureWarnings({ except: /no effect/ })];
     await train({ runDir, checkpointPath, report: true });
     expect((await readRunFolder(runDir)).history).toHaveLength(3);
     writeFileSync(join(runDir, 'report-data.safetensors'), 'damaged');

@@ -80,7 +80,7 @@ describe("a user's code", () => {
   });
 
   it('gives the same result by module on workers as by closure on the calling thread', async () => {
-    const warnings = captureWarnings();
+    const warnings = captureWarnings({ except: /no effect/ });
     const env = { module: moduleUrl('envs.js'), options: { length: 5 } };
     const byModule = await trainOnPolicy({
       env,

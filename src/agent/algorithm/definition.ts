@@ -1,4 +1,5 @@
 import { isRecord, type z } from '../../core/options.js';
+import { warnOnce } from '../../core/warn.js';
 import type { Tensor } from '../../engine/index.js';
 import type { Space } from '../../env/spaces.js';
 import type { Noise } from '../../nn/distributions.js';
@@ -232,5 +233,8 @@ export function expandLearningRate(
 ): unknown {
   if ('lr' in hyperparameters || !isRecord(given) || !('lr' in given)) return given;
   const { lr, ...rest } = given;
-  return { ...Object.fromEntries(Object.values(losses).map((loss) => [loss.lr, lr])), ...rest };
+  const rates = [...new Set(Object.values(losses).map((loss) => String(loss.lr)))];
+  if (lr !== undefined && rates.every((rate) => rest[rate] !== undefined))
+    warnOnce(`lr has no effect, since ${rates.join(' and ')} are given too`);
+  return { ...Object.fromEntries(rates.map((rate) => [rate, lr])), ...rest };
 }

@@ -22,7 +22,7 @@ const COMMON = {
 
 const REASONING = {
   ...COMMON,
-  groupSize: { default: 8, min: 1, integer: true, description: 'Rollouts for each row of the dataset.' },
+  groupSize: { default: 8, min: 1, max: 65_536, integer: true, description: 'Rollouts for each row of the dataset.' },
   minNewTokens: {
     default: 0,
     min: 0,

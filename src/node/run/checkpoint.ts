@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { Member } from '../../agent/member/member.js';
+import { baseStateSchema, type Member } from '../../agent/member/member.js';
 import type { Store } from '../../buffers/store.js';
 import { anyNumber, count, DAMAGED, parseOptions, z } from '../../core/options.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
@@ -44,10 +44,16 @@ export const historySchema = z.array(
     .transform(({ totalSteps, ...record }) => ({ ...record, totalSteps: totalSteps ?? record.steps })),
 );
 
+const witnessSchema = z.object({
+  seeds: z.array(z.int()).min(1),
+  random: baseStateSchema.shape.random,
+  scores: z.array(z.number()).min(1),
+});
+
 const checkpointSchema = z.object({
   seed: z.int(),
   population: z.array(z.unknown()).min(1),
-  elite: z.object({ state: z.unknown(), fitness: anyNumber }).optional(),
+  elite: z.object({ state: z.unknown(), fitness: anyNumber, witness: witnessSchema.optional() }).optional(),
   nextId: count,
   rows: z.string().optional(),
   historyParts: z.array(partNameSchema),
@@ -112,7 +118,7 @@ async function holdsOtherCheckpoints(folder: string): Promise<boolean> {
 }
 
 /** Whether a checkpoint has a finished generation. One that can't be read counts as having one, so that it is kept. */
-function hasProgress(file: string): Promise<boolean> {
+export function hasProgress(file: string): Promise<boolean> {
   return readDocument(CHECKPOINT, file, (data) => checkpointSchema.parse(data).elite !== undefined).catch(() => true);
 }
 

@@ -3,7 +3,9 @@ import { join, resolve } from 'node:path';
 import { isLlmKind } from '../../agent/algorithm/llm-definition.js';
 import type { Member } from '../../agent/member/member.js';
 import { STATE_FILE } from '../../llm/stored-state.js';
+import { tolerateClosedOutput } from '../../storage/closed-output.js';
 import { assertWritable, temporaryName, writeAtomically } from '../../storage/files.js';
+import { LOCK_FILE } from '../../storage/lock.js';
 import {
   CHECKPOINT_FOLDER,
   CONFIG_FILE,
@@ -22,6 +24,7 @@ import type { RunState } from '../../training/loop/run-state.js';
 import type { RunSpec } from '../../training/spec/spec.js';
 import type { Reporter } from '../report/reporter.js';
 import { CheckpointWriter } from './checkpoint.js';
+import { lockOutputs } from './locks.js';
 import { TrajectoryLog } from './trajectory-log.js';
 
 /** JSON would write an infinity as null, which reads as a value left unset. */
@@ -47,9 +50,9 @@ async function resolvePaths(spec: RunSpec, envName: string) {
   const label = `${isLlm ? envName.split(/[/\\]/).at(-1) : envName}-${algo}`;
   const defaultElite = inRunDir(eliteName) ?? `${label.replace(/[^\w.-]+/g, '_')}-${eliteName}`;
   const files = {
-    elitePath: (spec.saveElite ?? spec.elitePath) ? (spec.elitePath ?? defaultElite) : undefined,
-    logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
     runDir: inRunDir(CONFIG_FILE),
+    elitePath: (spec.saveElite ?? spec.elitePath ?? runDir) ? (spec.elitePath ?? defaultElite) : undefined,
+    logCsv: logCsv === true ? inRunDir(METRICS_FILE) : logCsv || undefined,
     trajectories: spec.trajectories?.path,
     "the report's data": report ? inRunDir(REPORT_DATA_FILE) : undefined,
     report: report === true ? inRunDir(REPORT_FILE) : report || undefined,
@@ -64,6 +67,7 @@ async function resolvePaths(spec: RunSpec, envName: string) {
     taken.set(resolve(path), option);
     await assertWritable(`${owner}: ${option}`, option === 'elitePath' && isLlm ? join(path, STATE_FILE) : path);
   }
+  if (checkpointPath) await assertWritable(`${owner}: checkpointPath`, join(checkpointPath, LOCK_FILE));
   return { folder, files };
 }
 
@@ -84,12 +88,32 @@ export class Outputs implements RunOutputs {
     private readonly elitePath: string | undefined,
     private readonly runDir: string | undefined,
     private readonly reporter: Reporter | undefined,
+    readonly close: () => void,
   ) {}
 
-  /** Refuses what can't work, and writes nothing yet. */
+  /** Refuses what can't work, and writes nothing yet but its locks. */
   static async open(spec: RunSpec, first: RunState, envName: string): Promise<Outputs> {
+    const paths = await resolvePaths(spec, envName);
+    const given = (all: (string | undefined)[]): string[] => all.flatMap((path) => path || []);
+    const unlock = await lockOutputs(spec.owner, given([spec.runDir, paths.folder]), given(Object.values(paths.files)));
+    const endTolerance = tolerateClosedOutput();
+    const close = (): void => {
+      unlock();
+      endTolerance();
+    };
+    return Outputs.openLocked(spec, first, paths, close).catch((error: unknown) => {
+      close();
+      throw error;
+    });
+  }
+
+  private static async openLocked(
+    spec: RunSpec,
+    first: RunState,
+    { folder, files }: Awaited<ReturnType<typeof resolvePaths>>,
+    close: () => void,
+  ): Promise<Outputs> {
     const { owner, pop, runDir, checkpointPath, overwriteCheckpoints: overwrite, resume, trajectories } = spec;
-    const { folder, files } = await resolvePaths(spec, envName);
     const every = spec.checkpoint ?? spec.checkpointSteps;
     const option = `${owner}: ${checkpointPath ? 'checkpointPath' : 'runDir'}`;
     const checkpoints = folder
@@ -106,7 +130,7 @@ export class Outputs implements RunOutputs {
       ...(trajectories ? [new TrajectoryLog(trajectories.path, trajectories.transcripts)] : []),
       ...spec.loggers,
     ];
-    return new Outputs(pop[0], loggers, checkpoints, files.elitePath, runDir, reporter);
+    return new Outputs(pop[0], loggers, checkpoints, files.elitePath, runDir, reporter, close);
   }
 
   async start(run: RunState, info: RunInfo, source: RecordingSource, signal: AbortSignal): Promise<void> {

@@ -6,7 +6,7 @@ import { mean, standardError, sum } from '../../core/statistics.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged } from '../jobs/job.js';
 import type { Entrant, Score, Scorer } from '../loop/contracts.js';
-import type { RunState } from '../loop/run-state.js';
+import type { Elite, RunState, Witness } from '../loop/run-state.js';
 import { BUDGET_TOLERANCE } from '../loop/stopping.js';
 import type { StepBudget } from './budget.js';
 import { boundOf, contenders, fitnessesOf, isClearlyWorse, type Rival } from './race-estimates.js';
@@ -111,6 +111,14 @@ export class RacingScorer implements Scorer<MemberState> {
       if (mean(scores) < this.target || isClear || episodes.length >= TARGET_TEST.most) break;
     }
     return fresh.scores.length > 0 ? mean(fresh.scores) : run.elite ? -Infinity : fitness;
+  }
+
+  witnessOf(state: MemberState): Witness | undefined {
+    return this.player.witnessOf(state);
+  }
+
+  recheck(jobs: Dispatcher, run: RunState, elite: Elite<MemberState>): Promise<Elite<MemberState> | undefined> {
+    return this.player.recheck(jobs, run, elite);
   }
 
   private trainingOf({ carried }: Entrant<MemberState>): number[] {

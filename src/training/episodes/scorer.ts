@@ -10,7 +10,7 @@ import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged, Finished } from '../jobs/job.js';
 import type { Entrant, Score, Scorer } from '../loop/contracts.js';
 import { TrainingError } from '../loop/result.js';
-import type { RunState } from '../loop/run-state.js';
+import { type Elite, memberStepsOf, type RunState, type Witness } from '../loop/run-state.js';
 import type { RunSpec } from '../spec/spec.js';
 import { type EpisodeJob, frozenPolicy, type Played } from './worker-context.js';
 
@@ -49,6 +49,8 @@ export class EpisodeScorer implements Scorer<MemberState> {
   readonly trainingScale: number;
 
   private readonly prefetched = new WeakMap<MemberState, Promise<Finished<Played>>>();
+  /** By a member's networks, which stay the same object when scoring moves its random stream on. */
+  private readonly witnesses = new WeakMap<MemberState['networks'], Witness>();
 
   private constructor(
     private readonly spec: RunSpec,
@@ -95,6 +97,7 @@ export class EpisodeScorer implements Scorer<MemberState> {
         const { episodes, random } = result;
         const metrics = this.metricsOf(episodes);
         const fitness = await this.fitnessOf(episodes, slot, step);
+        this.witnesses.set(state.networks, { seeds: this.usualSeeds(run), random: state.random, scores: [fitness] });
         scores.push({ outcome: 'done', state: { ...state, random }, fitness, metrics });
       }
     }
@@ -152,7 +155,29 @@ export class EpisodeScorer implements Scorer<MemberState> {
       else entrant.episodes = entrant.episodes.concat(result.episodes);
       for (let at = played; at < entrant.episodes.length; at += this.unit)
         entrant.scores.push(await this.fitnessOf(entrant.episodes.slice(at, at + this.unit), entrant.slot, step));
+      const { networks, random } = entrant.state;
+      const scores = entrant.scores.slice(0, Math.ceil(MIN_EPISODES / this.unit));
+      if (played === 0 && scores.length > 0)
+        this.witnesses.set(networks, { seeds: seeds.slice(0, scores.length * this.unit), random, scores });
     }
+  }
+
+  witnessOf({ networks }: MemberState): Witness | undefined {
+    return this.witnesses.get(networks);
+  }
+
+  /** Plays the elite's witnessed episodes again. They depend on nothing but the task, so any difference is the task's. */
+  async recheck(jobs: Dispatcher, run: RunState, elite: Elite<MemberState>): Promise<Elite<MemberState> | undefined> {
+    const { state, witness } = elite;
+    if (!witness) return undefined;
+    const step = memberStepsOf(run);
+    const result = await this.play(jobs, { slot: 0, state: { ...state, random: witness.random } }, witness.seeds, step);
+    if (result.outcome === 'diverged') return { state, fitness: -Infinity };
+    const size = witness.seeds.length / witness.scores.length;
+    const scores: number[] = [];
+    while (result.episodes.length > 0) scores.push(await this.fitnessOf(result.episodes.splice(0, size), 0, step));
+    if (scores.every((score, i) => score === witness.scores[i])) return undefined;
+    return { state, fitness: await this.confirm(jobs, run, { slot: 0, state }, step), witness: { ...witness, scores } };
   }
 
   /** With `sumScores: false`, each agent's own mean return. */
@@ -167,7 +192,11 @@ export class EpisodeScorer implements Scorer<MemberState> {
     entrant: Entrant<MemberState>,
     step: number,
   ): Promise<Finished<Played>> {
-    return this.play(jobs, entrant, episodeSeeds(this.episodes, run.seed, 'score', run.history.length + 1), step);
+    return this.play(jobs, entrant, this.usualSeeds(run), step);
+  }
+
+  private usualSeeds(run: RunState): number[] {
+    return episodeSeeds(this.episodes, run.seed, 'score', run.history.length + 1);
   }
 
   private async play(

@@ -151,10 +151,18 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     const env = await (isOffline
       ? this.copyOf(this.code.evalEnv, 'evaluation')
       : this.copyOf(this.code.env, `member ${index}`, job.numEnvs));
-    const { state, place } = group?.members[index] ?? { state: job.state, place: 0 };
+    const { state, slot, place } = group?.members[index] ?? { ...job, place: 0 };
     const agent = this.agentFor({ ...job, state }, env);
     const means = new Means();
-    const training = { agent, env, collector, steersLearningRate: adaptive, means };
+    const marked: Collector = async (...args) => {
+      this.control.setStepping(slot, true);
+      try {
+        return await collector(...args);
+      } finally {
+        this.control.setStepping(slot, false);
+      }
+    };
+    const training = { agent, env, collector: group ? marked : collector, steersLearningRate: adaptive, means };
     const interact = (): Promise<Experience | undefined> => {
       if (replay) return trainOnReplay(agent, env, budget, replay, means);
       return group && exchange

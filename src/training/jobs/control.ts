@@ -5,10 +5,14 @@ class Stopped extends Error {}
 
 /** How long a job may keep its thread's event loop waiting. */
 const YIELD_MS = 30;
+/** A slot's cells. A beat is any sign of life. Only a member of a group is marked as stepping. */
+const [STEPS, RUNNING, BEATS, STEPPING] = [0, 1, 2, 3];
 
 /** The memory that a run shares with its jobs: a stop flag, and for each slot its progress and whether its job runs. */
 export class Control {
   private readonly cells: Int32Array;
+  /** The slot of this thread's latest job. */
+  private slot = 0;
   private lastYield = performance.now();
 
   constructor(readonly buffer: SharedArrayBuffer) {
@@ -25,24 +29,43 @@ export class Control {
   }
 
   report(slot: number, steps: number): void {
-    this.cells[16 * (slot + 1)] = steps;
+    this.cells[16 * (slot + 1) + STEPS] = steps;
   }
 
   stepsOf(slot: number): number {
-    return this.cells[16 * (slot + 1)];
+    return this.cells[16 * (slot + 1) + STEPS];
   }
 
   setRunning(slot: number, running: boolean): void {
-    this.cells[16 * (slot + 1) + 1] = Number(running);
+    this.slot = slot;
+    this.cells[16 * (slot + 1) + RUNNING] = Number(running);
+    this.cells[16 * (slot + 1) + BEATS]++;
+  }
+
+  /** Marks whether a member of a group is collecting steps, and so not waiting for the others. */
+  setStepping(slot: number, stepping: boolean): void {
+    this.cells[16 * (slot + 1) + STEPPING] = Number(stepping);
+  }
+
+  runningSlots(): number[] {
+    return this.slotsWith(RUNNING);
+  }
+
+  steppingSlots(): number[] {
+    return this.slotsWith(STEPPING);
+  }
+
+  beatsOf(slot: number): number {
+    return this.cells[16 * (slot + 1) + BEATS];
   }
 
   /** The steps that all slots have reported since `clear`. */
   get steps(): number {
-    return this.total(0);
+    return this.total(STEPS);
   }
 
   get running(): number {
-    return this.total(1);
+    return this.total(RUNNING);
   }
 
   clear(): void {
@@ -55,7 +78,12 @@ export class Control {
     const now = performance.now();
     if (now - this.lastYield < YIELD_MS) return undefined;
     this.lastYield = now;
+    this.cells[16 * (this.slot + 1) + BEATS]++;
     return platform.get().nextTurn();
+  }
+
+  private slotsWith(cell: number): number[] {
+    return [...Array(this.cells.length / 16 - 1).keys()].filter((slot) => this.cells[16 * (slot + 1) + cell]);
   }
 
   private total(cell: number): number {

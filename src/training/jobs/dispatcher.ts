@@ -5,6 +5,7 @@ import type { Executor, Link } from '../../executors/executor.js';
 import { TrainingError } from '../loop/result.js';
 import type { Control } from './control.js';
 import type { Failed, Finished, Job, JobResult, Trained } from './job.js';
+import { StallWatch } from './stalls.js';
 
 const ATTEMPTS = 3;
 
@@ -24,12 +25,15 @@ export class Dispatcher {
   private stepsBefore = 0;
   private onTrained: ((slot: number, result: Trained) => void) | undefined;
   private stopped = false;
+  readonly stalls: StallWatch;
 
   constructor(
     private readonly executor: Executor<Job, JobResult>,
     private readonly control: Control,
     private readonly hooks: JobHooks = {},
-  ) {}
+  ) {
+    this.stalls = new StallWatch(control);
+  }
 
   get workers(): number {
     return this.executor.workers;

@@ -5,9 +5,12 @@ import { withoutMoments } from '../../nn/adam.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged, Finished } from '../jobs/job.js';
 import type { Entrant, Score, Scorer } from '../loop/contracts.js';
-import type { RunState } from '../loop/run-state.js';
+import { type Elite, memberStepsOf, type RunState } from '../loop/run-state.js';
 import type { Evaluated } from './gym-server.js';
 import type { LlmJob } from './worker-context.js';
+
+/** Two scores of one member that differ by less than this share are the same but for rounding, as between devices. */
+const ROUNDING = 1e-3;
 
 /** Scores language-model members on their gyms' held-out rows. */
 export class HeldOutScorer implements Scorer<LlmState> {
@@ -32,6 +35,17 @@ export class HeldOutScorer implements Scorer<LlmState> {
       return { ...result, state: entrant.state };
     });
     return Promise.all(scores);
+  }
+
+  /** Scoring has no noise, so a score that differs comes from another reward or another template. */
+  async recheck(
+    jobs: Dispatcher,
+    run: RunState,
+    { state, fitness: before }: Elite<LlmState>,
+  ): Promise<Elite<LlmState> | undefined> {
+    const result = await this.evaluate(jobs, { slot: 0, state }, memberStepsOf(run), undefined);
+    const fitness = result.outcome === 'done' ? result.fitness : -Infinity;
+    return Math.abs(fitness - before) <= ROUNDING * Math.abs(before) ? undefined : { state, fitness };
   }
 
   /** A few of a member's answers. It takes a job where scoring generated none, and after a resume. */

@@ -5,7 +5,7 @@ import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged, Job, Trained } from '../jobs/job.js';
 import type { RunInfo, RunSummary } from './logger.js';
-import type { RunState } from './run-state.js';
+import type { Elite, RunState, Witness } from './run-state.js';
 
 /** Says what members train on: rollouts, replay, a dataset or prompts. */
 export interface DataSource<State extends BaseState = BaseState> {
@@ -42,6 +42,10 @@ export interface Scorer<State extends BaseState = BaseState> {
   prefetch?(jobs: Dispatcher, run: RunState, entrant: Entrant<State>, step: number): void;
   /** A fresh score for a member that seems to beat the elite. Not needed where scoring has no noise. */
   confirm?(jobs: Dispatcher, run: RunState, best: Entrant<State>, step: number, fitness: number): Promise<number>;
+  /** Some of a member's scoring, by which a resumed run can tell whether the task is still the same. */
+  witnessOf?(state: State): Witness | undefined;
+  /** For a resumed run: the elite scored afresh, or undefined if it scores as it did before. */
+  recheck?(jobs: Dispatcher, run: RunState, elite: Elite<State>): Promise<Elite<State> | undefined>;
   /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
   rescoresElite?(run: RunState): boolean;
 }
@@ -58,6 +62,8 @@ export interface RunOutputs {
   generation(run: RunState): Promise<void>;
   /** Called when the last generation is done, while jobs can still run. */
   finish(run: RunState): Promise<void>;
-  /** Called last, however the run ended, to save its last finished generation. */
+  /** Called however the run ended, to save its last finished generation. */
   end(run: RunState, summary: RunSummary): Promise<void>;
+  /** Lets other runs write to the same places. Called once, whether or not the run started. */
+  close(): void;
 }

@@ -77,7 +77,11 @@ async function score(
   }
   const again = scores.at(active.length);
   const fitness = again && (again.outcome === 'done' ? again.fitness : -Infinity);
-  return fitness === undefined || fitness === run.elite?.fitness ? run.elite : { state: rescored[0].state, fitness };
+  if (!run.elite || fitness === undefined) return run.elite;
+  const witness = run.elite.witness ?? scorer.witnessOf?.(run.elite.state);
+  return fitness === run.elite.fitness && witness === run.elite.witness
+    ? run.elite
+    : { ...run.elite, fitness, witness };
 }
 
 function reportDivergence(all: readonly Candidate[], generation: number, step: number): void {
@@ -120,9 +124,11 @@ export async function nextGeneration(
   reportDivergence(all, generation, before);
 
   const best = all[argMax(all.map(({ fitness }) => fitness))];
-  if (!elite || best.fitness > elite.fitness) {
+  // Among equal scores the later agent wins, since it has learned more: in a zero-sum game, every score is 0.
+  if (!elite || best.fitness >= elite.fitness) {
     const fitness = (await scorer.confirm?.(jobs, run, best, memberSteps, best.fitness)) ?? best.fitness;
-    if (!elite || fitness > elite.fitness) elite = { state: best.state, fitness };
+    if (!elite || fitness >= elite.fitness)
+      elite = { state: best.state, fitness, witness: scorer.witnessOf?.(best.state) };
   }
   const record = {
     generation,

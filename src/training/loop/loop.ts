@@ -1,7 +1,9 @@
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import type { Member } from '../../agent/member/member.js';
 import { mergeExperience } from '../../buffers/sampler.js';
+import { platform } from '../../core/platform.js';
 import { untilAborted } from '../../core/promise.js';
+import { warn } from '../../core/warn.js';
 import { agentFitnessesOf } from '../../evolution/strategy.js';
 import type { RunSpec } from '../spec/spec.js';
 import type { RecordingSource, RunOutputs } from './contracts.js';
@@ -55,21 +57,47 @@ function resultOf({ template, spec }: LoopSetup, run: RunState, stopReason: Stop
   };
 }
 
-/** Waits for `work`, and meanwhile reports the jobs' progress. An error of a logger rejects. */
+/** Waits for `work`, and meanwhile reports the jobs' progress and their stalls. An error of a logger rejects. */
 function withProgress<T>(work: Promise<T>, { jobs, outputs }: LoopSetup): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setInterval(() => {
       try {
+        const stall = jobs.stalls.check();
+        if (stall) warn(stall);
         outputs.progress(jobs.steps);
       } catch (error) {
-        clearInterval(timer);
-        reject(error);
+        fail(error);
       }
     }, PROGRESS_MS);
+    const stopWatching = platform.get().beforeEnd((cause) => {
+      const members = jobs.stalls.membersBehind();
+      if (cause === 'idle') fail(new Error(`${members} stalled, on a promise that can never settle`));
+      else warn(`a call of exit() ended the run, and ${members} not finished. Any earlier checkpoint is whole`);
+    });
+    const end = (): void => {
+      clearInterval(timer);
+      stopWatching();
+    };
+    const fail = (error: unknown): void => {
+      end();
+      reject(error);
+    };
     // In Node, a job that can never finish is noticed only when nothing else keeps the process alive.
     (timer as { unref?(): void }).unref?.();
-    work.finally(() => clearInterval(timer)).then(resolve, reject);
+    work.finally(end).then(resolve, reject);
   });
+}
+
+/** A resumed run whose task has changed gets a new fitness for its elite, which would otherwise keep its place. */
+async function withCurrentElite(run: RunState, { scorer, jobs }: LoopSetup): Promise<RunState> {
+  const elite = run.elite && (await scorer.recheck?.(jobs, run, run.elite));
+  if (!elite) return run;
+  const [before, now] = [run.elite?.fitness, elite.fitness].map((fitness) => Number(fitness?.toPrecision(5)));
+  warn(
+    `the task has changed since the checkpoint, or does not repeat by its seeds. The elite now scores ${now}, not ${before}`,
+  );
+  const last = run.history[run.history.length - 1];
+  return { ...run, elite, history: run.history.with(-1, { ...last, eliteFitness: elite.fitness }) };
 }
 
 /** The one generation loop. However it ends, it stops the jobs and saves the last finished generation. */
@@ -93,6 +121,8 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<RunRes
   try {
     const info = { config, totalSteps: schedule.maxSteps * run.population.length, history: run.history };
     await outputs.start(run, info, setup.recordingSource, signal);
+    if (run.elite && !signal.aborted)
+      run = (await withProgress(untilAborted(withCurrentElite(run, setup), signal), setup)) ?? run;
     while (!stopReason()) {
       const next = await withProgress(untilAborted(nextGeneration(setup, run, clock), signal), setup);
       if (!next) break;

@@ -2,12 +2,25 @@ import type { BaseState } from '../../agent/member/member.js';
 import type { Store } from '../../buffers/store.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 
+/** Episodes that a member played, as their seeds and its random stream before them, with the scores that they gave. */
+export interface Witness {
+  seeds: number[];
+  random: BaseState['random'];
+  scores: number[];
+}
+
+export interface Elite<State extends BaseState = BaseState> {
+  state: State;
+  fitness: number;
+  witness?: Witness;
+}
+
 /** A run as it stands after a finished generation, before selection. A checkpoint holds exactly this. */
 export interface RunState<State extends BaseState = BaseState> {
   seed: number;
   population: State[];
   /** The best member of the whole run, and its fitness on the episodes that confirmed it. */
-  elite: { state: State; fitness: number } | undefined;
+  elite: Elite<State> | undefined;
   /** The lowest id that no member of the run has had. */
   nextId: number;
   history: GenerationRecord[];

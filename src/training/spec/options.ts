@@ -97,9 +97,9 @@ export const LENGTH = {
 };
 
 export const FILES = {
-  /** A folder for `config.json` and `checkpoints/`, and for whatever else is asked for without a path. */
+  /** A folder for `config.json`, `checkpoints/` and the elite, and for whatever else is asked for without a path. */
   runDir: option(path, { trainer: 'runDir' }),
-  /** Writes the elite whenever it changes. Default: whether `elitePath` is given. */
+  /** Writes the elite whenever it changes. Default: whether `elitePath` or `runDir` is given. */
   saveElite: option(flag, { trainer: 'saveElite' }),
   /** Where the elite is written. Default: `elite.safetensors` in `runDir`, or else `<envName>-<algo>-elite.safetensors`. A language model's is a folder, without that extension. */
   elitePath: option(path, { trainer: 'elitePath' }),

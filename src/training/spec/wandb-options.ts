@@ -1,7 +1,7 @@
 import { pathSchema, z } from '../../core/options.js';
 
 export interface WandbOptions {
-  /** Default: a fresh one, or that of the run that is resumed. */
+  /** Default: `WANDB_RUN_ID`, or that of the run that is resumed, or a fresh one. */
   id?: string;
   group?: string;
   jobType?: string;
@@ -9,7 +9,7 @@ export interface WandbOptions {
   notes?: string;
   /** Laid over the run's own settings. */
   config?: Record<string, unknown>;
-  /** Default: `WANDB_MODE`, or else `'online'`. */
+  /** Default: `WANDB_MODE`, or what `wandb offline` has set, or else `'online'`. */
   mode?: 'online' | 'offline' | 'disabled';
   /** The spool goes in `wandb/` under this folder. Default: `runDir`, or else `checkpointPath`. */
   dir?: string | URL;
