@@ -15,11 +15,12 @@ function secondsOf(text: string): number {
 }
 
 async function prepare({ project, entity }: Flags) {
-  const [{ parseOptions, z }, { wandbNameSchema }, { KEY_ADVICE, keyOf, serverOf, readSetting }, { WandbClient }] =
+  const [{ parseOptions, z }, { wandbNameSchema }, { KEY_ADVICE, keyOf, serverOf }, { readSetting }, { WandbClient }] =
     await Promise.all([
       import('../src/core/options.js'),
       import('../src/training/spec/wandb-options.js'),
       import('../src/tracking/wandb/account.js'),
+      import('../src/tracking/wandb/settings.js'),
       import('../src/tracking/wandb/client.js'),
     ]);
   try {
