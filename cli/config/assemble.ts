@@ -1,4 +1,5 @@
 // Entries become a nested config, with the schema's spelling and types; and back.
+import { isDatasetId } from '../../src/data/text/formats.js';
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../src/core/overrides.js';
@@ -67,7 +68,7 @@ export function typed(entry: Entry, schema: Schema): unknown {
 function withFoundPath(entry: Entry, value: unknown, kind: KeyInfo['path']): unknown {
   if (!kind || typeof value !== 'string') return value;
   const found = findPath(entry, value);
-  if (found || kind === 'maybe') return found ?? value;
+  if (found || kind === 'maybe' || (kind === 'dataset' && isDatasetId(value))) return found ?? value;
   const places = entry.file ? 'beside the config or in the working directory' : 'in the working directory';
   return refuse(entry, `is ${JSON.stringify(value)}, but there is no such file ${places}`);
 }

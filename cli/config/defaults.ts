@@ -110,8 +110,10 @@ export class ConfigDefaults {
         `the config names no data, so this trains on the ${DEFAULT_TASK} task. For your own, add environment.dataset=FILE`,
       );
     }
-    const idle = environment.dataset ? ['options'] : ['testDataset', 'columns', 'trainTestSplit'];
-    for (const name of environment.testDataset ? [...idle, 'trainTestSplit'] : idle) this.drop(`environment.${name}`);
+    const hubKeys = ['datasetConfig', 'datasetSplit', 'datasetRevision', 'testDatasetSplit'];
+    const idle = environment.dataset ? ['options'] : ['testDataset', 'columns', 'trainTestSplit', ...hubKeys];
+    if (environment.testDataset ?? environment.testDatasetSplit) idle.push('trainTestSplit');
+    for (const name of idle) this.drop(`environment.${name}`);
   }
 
   private fillReplayAndRecurrence(): void {

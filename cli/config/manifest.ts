@@ -5,6 +5,7 @@ import { type AlgorithmBase, expandLearningRate } from '../../src/agent/algorith
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
 import type { Problems } from '../../src/core/problems.js';
 import { show } from '../../src/core/text.js';
+import { isDatasetId } from '../../src/data/text/formats.js';
 import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, refuse, type Warnings } from './entry.js';
 import { isOlderForm } from './init-hp.js';
@@ -190,8 +191,9 @@ function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): 
       entry,
       'is Python. Give environment.reward: a JavaScript or TypeScript module, exact, gsm8k, or the name of a task',
     );
-  if (isAt(entry, 'environment.dataset') && /^[\w-]+\/[\w-]+$/.test(String(value)) && !findPath(entry, String(value)))
-    refuse(entry, `is ${show(value)}, which is no local file. Download a hub dataset's file, and give its path`);
+  const isHubId = isAt(entry, 'environment.dataset') && isDatasetId(String(value)) && !findPath(entry, String(value));
+  if (isHubId && !isLlmKind(algorithm.kind))
+    refuse(entry, `is ${show(value)}, which is no local file. Only a language model's dataset may be a hub id`);
   return [entry];
 }
 

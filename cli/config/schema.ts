@@ -20,8 +20,11 @@ export const CONFIG_VERSION = 1;
 
 export interface KeyInfo {
   scope?: Scope;
-  /** `input` is a file that must exist. `maybe` is a path if something exists there, and otherwise a name. */
-  path?: 'input' | 'maybe';
+  /**
+   * `input` is a file that must exist, and `dataset` is one or a hub id. `maybe` is a path if something exists there,
+   * and otherwise a name.
+   */
+  path?: 'input' | 'dataset' | 'maybe';
 }
 
 export const keyInfo = new WeakMap<z.core.$ZodType, KeyInfo>();
@@ -75,12 +78,16 @@ const environment = section({
   swapChannels: key(flag, 'Images are [H, W, C]. Default: as their shape suggests.', episodes),
   dataset: key(
     text,
-    'An HDF5 file or Minari folder; for a language model, JSON, CSV or Parquet.',
+    'An HDF5 file or Minari folder; for a language model, JSON, CSV, Parquet or a hub id.',
     withDataset,
-    'input',
+    'dataset',
   ),
+  datasetConfig: key(text, 'The subset of a hub dataset that has several.', llm),
+  datasetSplit: key(text, 'The split of a hub dataset that is trained on. Default train.', llm),
+  datasetRevision: key(text, "A hub dataset's branch, tag or commit. Default main.", llm),
   randomSteps: key(count, 'In place of a dataset: record this many steps of random play.', offline),
-  testDataset: key(text, 'The rows that score the members. Default: a part of dataset.', llm, 'input'),
+  testDataset: key(text, 'The rows that score the members. Default: a part of dataset.', llm, 'dataset'),
+  testDatasetSplit: key(text, 'The split that scores the members: of test_dataset, or else of dataset.', llm),
   trainTestSplit: key(z.number().gt(0).lt(1), 'The share of dataset that is trained on. Default 0.9.', llm),
   columns: key(z.record(z.string(), text), "From a column's name in the file to the name that is wanted.", llm),
   batchSize: key(count, 'Rows in an iteration. Default 8.', llm),

@@ -6,6 +6,7 @@ import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
 import type { ModuleRef } from '../../src/core/modules.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { Dataset, type Row } from '../../src/data/text/dataset.js';
+import { isDatasetId } from '../../src/data/text/formats.js';
 import { ReasoningGym, type RewardFunction } from '../../src/llm/gyms/reasoning.js';
 import { PreferenceGym, SftGym } from '../../src/llm/gyms/supervised.js';
 import { builtInOptions, moduleOf } from '../config/environments.js';
@@ -41,11 +42,16 @@ function rowsFor(rows: readonly TaskRow[], kind: LlmKind, { rewardFn }: Task): r
 }
 
 async function filesOf(dataset: string, section: Section): Promise<Record<'train' | 'test', Iterable<Row>>> {
-  const { testDataset } = section;
+  const { datasetConfig: config, datasetRevision: revision, testDatasetSplit } = section;
+  const testDataset = section.testDataset ?? (testDatasetSplit && dataset);
   // A config maps a file's column to the wanted name, as AgileRL's do, and `Dataset.load` takes the reverse.
   const columns = section.columns && Object.fromEntries(Object.entries(section.columns).map((pair) => pair.reverse()));
-  const rows = await Dataset.load(dataset, { columns });
-  if (testDataset) return { train: rows, test: await Dataset.load(testDataset, { columns }) };
+  const rows = await Dataset.load(dataset, { columns, config, revision, split: section.datasetSplit });
+  if (testDataset) {
+    const split = testDatasetSplit ?? (isDatasetId(testDataset) ? 'test' : undefined);
+    const subset = testDataset === dataset && { config, revision };
+    return { train: rows, test: await Dataset.load(testDataset, { columns, split, ...subset }) };
+  }
   section.trainTestSplit ??= TRAIN_SHARE;
   // The split has a fixed seed, so that runs with other seeds are scored on the same rows.
   return rows.split(1 - section.trainTestSplit);

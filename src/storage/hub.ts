@@ -104,18 +104,19 @@ export function hubFetch(
   };
 }
 
-/** The commit that a model's branch or tag points to. */
+/** The commit that a repository's branch or tag points to. */
 export async function resolveCommit({ repo, revision }: HubRevision, signal?: AbortSignal): Promise<string> {
-  const { modelInfo } = await import('@huggingface/hub');
+  const { datasetInfo, modelInfo } = await import('@huggingface/hub');
   const [hubUrl, fetch] = [hubEndpoint(), hubFetch('HF_HUB_ETAG_TIMEOUT', signal)];
-  const info = await modelInfo({ name: repo.name, revision, additionalFields: ['sha'], hubUrl, fetch }).catch(
+  const request = { name: repo.name, revision, additionalFields: ['sha' as const], hubUrl, fetch };
+  const info = await (repo.type === 'dataset' ? datasetInfo(request) : modelInfo(request)).catch(
     (error) => {
       if (!(error instanceof SyntaxError)) throw error;
     },
   );
   // The commit becomes the name of a folder in the cache.
   if (info && COMMIT_HASH.test(info.sha)) return info.sha;
-  throw new Error(`${hubUrl}/api/models/${repo.name}/revision/${revision} did not answer with a commit`);
+  throw new Error(`${hubUrl}/api/${repo.type}s/${repo.name}/revision/${revision} did not answer with a commit`);
 }
 
 /** Every file of a revision, or of the folder `path` in it. */

@@ -10,7 +10,7 @@ import { retryWhileBusy } from './hub-retry.js';
 import { hubCache, hubEndpoint, isEnabled } from './hub-settings.js';
 import { Progress } from './progress.js';
 
-/** A model's files, in a folder or still on the hub. */
+/** A model's or a dataset's files, in a folder or still on the hub. */
 export interface Repository {
   /** Where the files are, once fetched. */
   folder: string;
@@ -25,6 +25,8 @@ export interface Repository {
 }
 
 interface HubOptions {
+  /** Default `'model'`. */
+  type?: 'model' | 'dataset';
   revision?: string;
   verbose?: boolean;
   signal?: AbortSignal;
@@ -47,14 +49,14 @@ export async function openFolder(folder: string): Promise<Repository> {
 }
 
 /** Replaces the hub's refusal with an error that says what to do. Any other error is returned as it is. */
-function explainRefusal(error: unknown, id: string, revision: string): unknown {
+function explainRefusal(error: unknown, id: string, { type = 'model', revision = 'main' }: HubOptions): unknown {
   if (!(error instanceof HubError && error.refused)) return error;
-  const page = `${hubEndpoint()}/${id}`;
+  const page = `${hubEndpoint()}/${type === 'dataset' ? 'datasets/' : ''}${id}`;
   const reasons: Record<string, string> = {
     GatedRepo: `it is gated. Ask for access at ${page}, and set HF_TOKEN to a token of that account`,
     RevisionNotFound: `${page} has no revision "${revision}"`,
   };
-  const unknown = `${hubEndpoint()} has no such model, or refuses it (${error.status}). If it is private or gated, set HF_TOKEN to a token with access`;
+  const unknown = `${hubEndpoint()} has no such ${type}, or refuses it (${error.status}). If it is private or gated, set HF_TOKEN to a token with access`;
   return new Error(reasons[error.code ?? ''] ?? unknown, { cause: error });
 }
 
@@ -77,10 +79,25 @@ async function assertDiskSpace(folder: string, bytes: number): Promise<void> {
     throw new Error(`its files need ${showBytes(bytes)}, and ${folder} has ${showBytes(free)} free. Set HF_HUB_CACHE`);
 }
 
-/** `root` is the model's folder in the cache. */
+/** Where a dataset's list of files is kept. Without it, some cached shards of a split could pass for all of them. */
+const listingPath = (root: string, commit: string): string => join(root, 'finch', `${commit}.json`);
+
+/** A cached dataset. It lists every file that the hub had, and refuses to fetch those that are missing. */
+async function openCachedDataset(root: string, commit: string, reason: string): Promise<Repository> {
+  const folder = join(root, 'snapshots', commit);
+  const files = new Map<string, number>(JSON.parse(await readFile(listingPath(root, commit), 'utf8')));
+  const fetch = async (names: readonly string[]): Promise<void> => {
+    for (const name of names)
+      if ((await sizeOf(join(folder, name))) !== files.get(name))
+        throw new Error(`the cached copy lacks ${name}, and ${reason}`);
+  };
+  return { folder, files, fetch, finish: async () => {} };
+}
+
+/** `root` is the repository's folder in the cache. */
 async function openRemote(id: string, root: string, options: HubOptions): Promise<Repository> {
-  const { revision = 'main', verbose = true, signal } = options;
-  const repo = { type: 'model', name: id } as const;
+  const { type = 'model', revision = 'main', verbose = true, signal } = options;
+  const repo = { type, name: id };
   // A revision with a ref in the cache loads from there, which is better than waiting for a busy hub.
   const isCached = existsSync(join(root, 'refs', revision));
   const ask = <T>(request: () => Promise<T>): Promise<T> => (isCached ? request() : retryWhileBusy(request, signal));
@@ -95,7 +112,7 @@ async function openRemote(id: string, root: string, options: HubOptions): Promis
       const entry = entries.get(name);
       const hash = entry?.lfs?.oid ?? entry?.oid ?? '';
       if (entry?.size === undefined || !/^[0-9a-f]{40,64}$/.test(hash))
-        throw new Error(`the hub gives no size and checksum for ${name}. If the model is gated, set HF_TOKEN`);
+        throw new Error(`the hub gives no size and checksum for ${name}. If the ${type} is gated, set HF_TOKEN`);
       if ((await sizeOf(join(folder, name))) === entry.size) continue;
       const blob = join(root, 'blobs', hash);
       if ((await sizeOf(blob)) === entry.size) await linkBlob(blob, join(folder, name));
@@ -120,18 +137,21 @@ async function openRemote(id: string, root: string, options: HubOptions): Promis
       }
       progress?.update(total);
     } catch (error) {
-      throw explainRefusal(error, id, revision);
+      throw explainRefusal(error, id, options);
     } finally {
       progress?.close();
     }
   };
+  const files = new Map([...entries].map(([name, { size = 0 }]) => [name, size]));
   // The ref is written last, so that after an interrupted download it still names a commit that loads offline.
   const finish = async (): Promise<void> => {
+    if (type === 'dataset' && !existsSync(listingPath(root, commit)))
+      await writeAtomically(listingPath(root, commit), [JSON.stringify([...files])]).catch(() => undefined);
     if (revision === commit || (await cachedCommit(root, revision)) === commit) return;
     // The cache may be read-only, and the model loads all the same.
     await writeAtomically(join(root, 'refs', revision), [commit]).catch(() => undefined);
   };
-  return { folder, files: new Map([...entries].map(([name, { size = 0 }]) => [name, size])), fetch, finish };
+  return { folder, files, fetch, finish };
 }
 
 async function cachedCommit(root: string, revision: string): Promise<string | undefined> {
@@ -139,12 +159,12 @@ async function cachedCommit(root: string, revision: string): Promise<string | un
   return COMMIT_HASH.test(commit) ? commit : undefined;
 }
 
-/** Opens a model on the hub, through the cache that huggingface_hub uses. Without the hub, it opens what is cached. */
+/** Opens a hub repository, through the cache that huggingface_hub uses. Without the hub, it opens what is cached. */
 export async function openHub(id: string, options: HubOptions): Promise<Repository> {
-  const { revision = 'main', signal } = options;
+  const { type = 'model', revision = 'main', signal } = options;
   const cache = hubCache();
-  const root = `${cache}${sep}models--${id.replace('/', '--')}`;
-  const offline = ['HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE'].find(isEnabled);
+  const root = `${cache}${sep}${type}s--${id.replace('/', '--')}`;
+  const offline = ['HF_HUB_OFFLINE', type === 'model' ? 'TRANSFORMERS_OFFLINE' : 'HF_DATASETS_OFFLINE'].find(isEnabled);
   let reason = `${offline} forbids a download`;
   let cause: unknown;
   if (!offline) {
@@ -153,12 +173,14 @@ export async function openHub(id: string, options: HubOptions): Promise<Reposito
       return await openRemote(id, root, options);
     } catch (error) {
       signal?.throwIfAborted();
-      cause = explainRefusal(error, id, revision);
+      cause = explainRefusal(error, id, options);
       reason = cause === error ? `asking ${endpoint} failed: ${reasonOf(error)}` : reasonOf(cause);
     }
   }
   const commit = await cachedCommit(root, revision);
-  const cached = commit && (await openFolder(join(root, 'snapshots', commit)).catch(() => undefined));
+  const openCached = (commit: string): Promise<Repository> =>
+    type === 'dataset' ? openCachedDataset(root, commit, reason) : openFolder(join(root, 'snapshots', commit));
+  const cached = commit && (await openCached(commit).catch(() => undefined));
   if (!cached) {
     const refused = cause instanceof Error && cause.cause instanceof HubError;
     throw new Error(refused ? reason : `it is not in the cache ${cache}, and ${reason}`, { cause });

@@ -171,8 +171,6 @@ environment:
     const { environment } = await resolved(text, [], files);
     expect(environment.conversation_template.map(({ role }) => role)).toEqual(['system', 'user', 'assistant']);
     await expect(resolved(text, ['environment.rubric_file_path=a.py'], files)).rejects.toThrow('is Python');
-    await expect(resolved(text, ['environment.dataset=some/rows'], files)).rejects.toThrow(
-      "Download a hub dataset's file",
-    );
+    expect((await resolved(text, ['environment.dataset=some/rows'], files)).environment.dataset).toBe('some/rows');
   });
 });

@@ -39,7 +39,10 @@ export class Dataset<R = Row> implements Iterable<R> {
     this.rows = [...rows];
   }
 
-  /** Reads a JSON, JSON Lines, CSV, TSV or Parquet file. `R` states the rows' type, and is not checked. */
+  /**
+   * Reads a JSON, JSON Lines, CSV, TSV or Parquet file, or a dataset on the Hugging Face hub by its id. `R` states the
+   * rows' type, and is not checked.
+   */
   static async load<R = Row>(path: string | URL, options: DatasetLoadOptions = {}): Promise<Dataset<R>> {
     return new Dataset((await loadRows(path, options)) as R[]);
   }

@@ -3,9 +3,7 @@ import { messageOf } from '../../core/text.js';
 import { datasetFiles } from '../dataset-files.js';
 import type { RowFormat } from '../types.js';
 import { type Row, renameColumns } from './columns.js';
-
-/** @internal */
-export const FORMATS: readonly RowFormat[] = ['json', 'jsonl', 'csv', 'tsv', 'parquet'];
+import { FORMATS } from './formats.js';
 
 export interface DatasetLoadOptions {
   /**
@@ -14,19 +12,28 @@ export interface DatasetLoadOptions {
   columns?: Readonly<Record<string, string>>;
   /** The file's format. By default its extension decides. */
   format?: RowFormat;
+  /** For a hub id: the subset, where the dataset has several. */
+  config?: string;
+  /** For a hub id. Default `'train'`, or the only split. */
+  split?: string;
+  /** For a hub id: a branch, tag or commit. Default `'main'`. */
+  revision?: string;
 }
 
 const schema = z.strictObject({
   columns: z.record(z.string(), z.string()).optional(),
   format: z.enum(FORMATS).optional(),
+  config: z.string().min(1).optional(),
+  split: z.string().min(1).optional(),
+  revision: z.string().min(1).optional(),
 });
 
-/** The rows of a file. The readers' errors complete the sentence "cannot read FILE: ...". */
+/** The rows of a file or a hub dataset. The readers' errors complete the sentence "cannot read FILE: ...". */
 export async function loadRows(source: string | URL, options: DatasetLoadOptions): Promise<Row[]> {
   const { path } = parseOptions('Dataset.load', z.object({ path: pathSchema }), { path: source });
-  const { columns, format } = parseOptions('Dataset.load', schema, options);
+  const { columns, format, ...hub } = parseOptions('Dataset.load', schema, options);
   try {
-    const rows = await datasetFiles.get().readRows(path, format);
+    const rows = await datasetFiles.get().readRows(path, format, hub);
     if (rows.length === 0) throw new Error('it has no rows.');
     return columns ? renameColumns(rows, columns) : rows;
   } catch (cause) {

@@ -1,26 +1,21 @@
+import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
-import { extname } from 'node:path';
+import { messageOf } from '../../core/text.js';
+import type { HubSelection } from '../dataset-files.js';
 import type { RowFormat } from '../types.js';
 import type { Row } from './columns.js';
 import { readCsv } from './csv.js';
 import { decodeText, MAX_BYTES, TOO_LARGE } from './encoding.js';
 import { parseJsonLines, parseJsonRows } from './json.js';
-import { FORMATS } from './load.js';
+import { FORMATS, formatOf, isDatasetId } from './formats.js';
+import { fetchSplit } from './hub-files.js';
 import { readParquet } from './parquet.js';
-
-const EXTENSIONS = new Map<string, RowFormat>([
-  ...FORMATS.map((format) => [`.${format}`, format] as const),
-  ['.ndjson', 'jsonl'],
-  ['.jsonlines', 'jsonl'],
-  ['.tab', 'tsv'],
-  ['.pq', 'parquet'],
-]);
 
 async function checkFile(path: string): Promise<void> {
   const file = await stat(path).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT') throw error;
     throw new Error(
-      /^\w{2,}:\/\//.test(path) ? 'only local files are read. Download it first.' : 'there is no such file.',
+      /^\w{2,}:\/\//.test(path) ? 'only local files and hub ids, such as "owner/name", are read.' : 'there is no such file.',
     );
   });
   if (file.isDirectory()) throw new Error('it is a folder. Name one file in it.');
@@ -29,9 +24,9 @@ async function checkFile(path: string): Promise<void> {
 }
 
 /** The rows of a file. Without `given`, the file's extension names its format. */
-export async function readRows(path: string, given?: RowFormat): Promise<Row[]> {
+async function readFileRows(path: string, given?: RowFormat): Promise<Row[]> {
   await checkFile(path);
-  const format = given ?? EXTENSIONS.get(extname(path.trim().toLowerCase().replace(/\.gz$/, '')));
+  const format = given ?? formatOf(path);
   if (!format) throw new Error(`its extension names no known format. Set format to one of ${FORMATS.join(', ')}.`);
   if (format === 'parquet') return readParquet(path);
   const text = decodeText(await readFile(path));
@@ -39,4 +34,25 @@ export async function readRows(path: string, given?: RowFormat): Promise<Row[]> 
   if (format === 'json') return parseJsonRows(text);
   if (format === 'jsonl') return parseJsonLines(text);
   return readCsv(text, path, format === 'tsv' ? '\t' : ',');
+}
+
+/** The rows of a local file, or else of a split of the hub dataset with that id. */
+export async function readRows(source: string, format?: RowFormat, hub: HubSelection = {}): Promise<Row[]> {
+  if (!isDatasetId(source) || existsSync(source)) {
+    const [option] = Object.entries(hub).find(([, value]) => value !== undefined) ?? [];
+    if (option) throw new Error(`it is a local path, and only a hub id can have a ${option}.`);
+    return readFileRows(source, format);
+  }
+  const files = await fetchSplit(source, hub).catch((cause) => {
+    throw new Error(`no file has this path, and ${messageOf(cause)}`, { cause });
+  });
+  const parts: Row[][] = [];
+  for (const { name, path } of files) {
+    try {
+      parts.push(await readFileRows(path, format));
+    } catch (cause) {
+      throw new Error(`in ${name}, ${messageOf(cause)}`, { cause });
+    }
+  }
+  return parts.flat();
 }
