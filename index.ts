@@ -123,9 +123,9 @@ export type { RolloutReport } from './src/llm/gyms/transcripts.js';
 export { type LanguageModel, loadModel } from './src/llm/language-model.js';
 export type { LoraOptions } from './src/llm/lora.js';
 export type { LoadModelOptions } from './src/llm/model/files.js';
-export type { ChatOptions, Message, Tokenizer } from './src/llm/model/tokenizer.js';
+export type { ChatMessage, ChatOptions, Message, Tokenizer } from './src/llm/model/tokenizer.js';
 export type { LlmPopulationOptions } from './src/llm/population.js';
-export type { Completion, GenerateOptions, Prompt } from './src/llm/prompts.js';
+export type { ChatPrompt, Completion, GenerateOptions, Prompt } from './src/llm/prompts.js';
 export { ChatAgent, type ChatAgentArgs, TextEnv, type ToolAction, ToolAgent } from './src/llm/rollouts/agents.js';
 export type {
   ModelOutput,

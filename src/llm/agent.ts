@@ -14,7 +14,7 @@ import type { LlmBatch } from './examples.js';
 import { LanguageModel } from './language-model.js';
 import { LlmLearner, type LlmState } from './learner.js';
 import { loraOffsets } from './lora.js';
-import type { Completion, GenerateOptions, Prompt } from './prompts.js';
+import type { ChatPrompt, Completion, GenerateOptions } from './prompts.js';
 import { parseLlmState } from './stored-state.js';
 
 const folderSchema = z.object({ folder: pathSchema });
@@ -46,15 +46,20 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** The answer to a prompt, or the answers to a list of them. Greedy unless the options say otherwise. */
-  generate(prompt: Prompt, options?: GenerateOptions): Promise<string>;
-  generate(prompts: readonly Prompt[], options?: GenerateOptions): Promise<string[]>;
-  generate(given: Prompt | readonly Prompt[], options?: GenerateOptions): Promise<string | string[]> {
-    return this.modelWithAdapter().generate(given as Prompt, options);
+  generate(prompt: ChatPrompt, options?: GenerateOptions): Promise<string>;
+  generate(prompts: readonly ChatPrompt[], options?: GenerateOptions): Promise<string[]>;
+  generate(given: ChatPrompt | readonly ChatPrompt[], options?: GenerateOptions): Promise<string | string[]> {
+    return this.modelWithAdapter().generate(given as ChatPrompt, options);
   }
 
   /** Like `generate`, with each completion's token ids, their log-probabilities, and why it ended. */
-  complete(prompts: readonly Prompt[], options?: GenerateOptions): Promise<Completion[]> {
+  complete(prompts: readonly ChatPrompt[], options?: GenerateOptions): Promise<Completion[]> {
     return this.modelWithAdapter().complete(prompts, options);
+  }
+
+  /** The answer to a prompt, piece by piece as it is generated. Leaving the loop ends the generation. */
+  stream(prompt: ChatPrompt, options?: GenerateOptions): AsyncIterable<string> {
+    return this.modelWithAdapter().stream(prompt, options);
   }
 
   /** For each of the tokens, the logits of the token that follows it. */
@@ -115,7 +120,8 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
     return { hidden: {}, parameters: adapter.weights.length };
   }
 
-  private modelWithAdapter(): LanguageModel {
+  /** @internal */
+  modelWithAdapter(): LanguageModel {
     const { runtime, tokenizer } = this.model;
     return new LanguageModel(runtime, tokenizer, this.learner.adapter, this.state.hp.maxNewTokens as number);
   }

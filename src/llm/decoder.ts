@@ -32,9 +32,17 @@ export interface Generated {
   finish: 'end' | 'stop' | 'length' | 'context';
 }
 
+/** @internal How a caller on the decoder's own thread follows a request. */
+export interface GenerationWatch {
+  signal?: AbortSignal;
+  /** Called with the ids so far after each token but the last. */
+  onTokens?(completion: number[]): void;
+}
+
 /** A request that is being generated: one row of the decoder's batch. */
 interface BatchRow {
   request: GenerationRequest;
+  watch: GenerationWatch;
   tokens: number[];
   logProbs: number[];
   /** The first `cached` tokens are in the tree, and end at `node`. */
@@ -90,7 +98,7 @@ export class Decoder {
     Decoder.latest.delete(runtime);
   }
 
-  async generate(request: GenerationRequest): Promise<Generated> {
+  async generate(request: GenerationRequest, watch: GenerationWatch = {}): Promise<Generated> {
     const { prompt, stop, temperature, seed } = request;
     this.pendingRequests++;
     try {
@@ -107,6 +115,7 @@ export class Decoder {
         const random = temperature > 0 ? new Random(seed) : undefined;
         this.rows.push({
           request,
+          watch,
           tokens: [...prompt],
           logProbs: [],
           cached: 0,
@@ -128,6 +137,8 @@ export class Decoder {
     try {
       while (this.rows.length > 0) {
         await this.runtime.pause();
+        this.dropAborted();
+        if (this.rows.length === 0) break;
         this.evictIfFull();
         await this.sample(this.computePendingTokens());
       }
@@ -137,6 +148,11 @@ export class Decoder {
     }
     this.maxRows = this.limits.rows;
     this.running = false;
+  }
+
+  private dropAborted(): void {
+    for (const { watch, reject } of this.rows) if (watch.signal?.aborted) reject(watch.signal.reason);
+    this.rows = this.rows.filter(({ watch }) => !watch.signal?.aborted);
   }
 
   /**
@@ -200,6 +216,7 @@ export class Decoder {
       row.tokens.push(token);
       row.logProbs.push(Math.log(Math.max(probability, 1e-38)));
       const finish = this.finishReason(row);
+      if (!finish) row.watch.onTokens?.(row.tokens.slice(row.request.prompt.length));
       if (!finish) continue;
       this.rows = this.rows.filter((other) => other !== row);
       row.resolve({ completion: row.tokens.slice(row.request.prompt.length), logProbs: row.logProbs, finish });

@@ -1,11 +1,15 @@
 // Conversions between text and token ids, for `generate` and for gyms.
-import { count, isRecord, matching, seedSchema, whole, z } from '../core/options.js';
+import { count, matching, seedSchema, signalSchema, whole, z } from '../core/options.js';
 import { type Device, deviceSchema } from '../engine/index.js';
 import type { Generated } from './decoder.js';
-import type { Message, Tokenizer } from './model/tokenizer.js';
+import { type ChatMessage, isConversation, type Message, type TemplateInputs, toolsSchema } from './model/messages.js';
+import type { Tokenizer } from './model/tokenizer.js';
 
 /** A user's message, or a whole conversation. If its last message is the assistant's, the model continues that. */
 export type Prompt = string | readonly Message[];
+
+/** A `Prompt` whose messages may use all of OpenAI's format. */
+export type ChatPrompt = string | readonly ChatMessage[];
 
 export interface GenerateOptions {
   /** Default: the agent's `hp.maxNewTokens`, or 256. */
@@ -22,6 +26,12 @@ export interface GenerateOptions {
   seed?: number;
   /** If false, the model continues a string as it is, with no chat template. Default true. */
   template?: boolean;
+  /** JSON schemas of functions that the model may call. */
+  tools?: readonly object[];
+  /** Variables for the chat template, such as Qwen3's `enable_thinking`. */
+  templateVariables?: Record<string, unknown>;
+  /** Ends the generation, which then rejects with the signal's reason. */
+  signal?: AbortSignal;
   /** Default `'cpu'`. A GPU keeps the model's weights for later calls. */
   device?: Device;
 }
@@ -50,23 +60,23 @@ export const generateSchema = z.strictObject({
   stop: stopSchema,
   seed: seedSchema.optional(),
   template: z.boolean().default(true),
+  tools: toolsSchema.optional(),
+  templateVariables: z.record(z.string(), z.unknown()).optional(),
+  signal: signalSchema.optional(),
   device: deviceSchema,
 });
 
-export function isConversation(value: unknown): value is readonly Message[] {
-  const isMessage = (item: unknown): boolean =>
-    isRecord(item) && typeof item.role === 'string' && typeof item.content === 'string';
-  return Array.isArray(value) && value.length > 0 && value.every(isMessage);
-}
+/** @internal Messages whose content is text. */
+export const conversationSchema = matching<readonly Message[]>(
+  'a list of { role, content }',
+  (value) => isConversation(value) && value.every(({ content }) => typeof content === 'string'),
+);
 
-/** @internal */
-export const conversationSchema = matching<readonly Message[]>('a list of { role, content }', isConversation);
-
-export function isPrompt(value: unknown): value is Prompt {
+export function isPrompt(value: unknown): value is ChatPrompt {
   return typeof value === 'string' || isConversation(value);
 }
 
-export function messagesOf(prompt: Prompt): readonly Message[] {
+export function messagesOf<M extends ChatMessage>(prompt: string | readonly M[]): readonly (M | Message)[] {
   return typeof prompt === 'string' ? [{ role: 'user', content: prompt }] : prompt;
 }
 
@@ -75,8 +85,8 @@ export function encodeChat(tokenizer: Tokenizer, text: string): number[] {
   return tokenizer.encode(text, { addSpecialTokens: !tokenizer.hasChatTemplate });
 }
 
-export function promptTokens(tokenizer: Tokenizer, prompt: Prompt): number[] {
-  return encodeChat(tokenizer, tokenizer.chatPrompt(messagesOf(prompt)));
+export function promptTokens(tokenizer: Tokenizer, prompt: ChatPrompt, inputs: TemplateInputs = {}): number[] {
+  return encodeChat(tokenizer, tokenizer.chatPrompt(messagesOf(prompt), inputs));
 }
 
 /** A completion's text, without the end token, and without whatever the last token holds beyond a stop string. */

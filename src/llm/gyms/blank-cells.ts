@@ -1,7 +1,7 @@
 // Blank cells, which a CSV file gives as empty text where other formats have null.
 import type { Row } from '../../data/text/dataset.js';
+import { isConversation } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { isConversation } from '../prompts.js';
 import { columnsIn } from './template.js';
 
 /** A list of messages counts as blank if its last message is. */

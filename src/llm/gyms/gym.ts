@@ -14,6 +14,8 @@ import type { FailureCounts } from './failures.js';
 export interface GymSettings {
   model: LanguageModel;
   seed: number;
+  /** The date that the model's chat template has been given. */
+  date?: string;
   /** How many of the test rows score the members. */
   evalRows: number;
   /** The reward at which an answer counts as correct, in the accuracy metrics. */

@@ -5,8 +5,9 @@ import { mean, sum } from '../../core/statistics.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
 import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
+import { isConversation } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { completionText, conversationSchema, isConversation, promptTokens } from '../prompts.js';
+import { completionText, conversationSchema, promptTokens } from '../prompts.js';
 import { blankPrompt, isBlank } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { type Excerpt, excerptOf, MAX_EXCERPTS } from './excerpts.js';
@@ -71,7 +72,7 @@ class SupervisedRows {
       const texts = this.answerColumns.map((column) => {
         const value = row[column];
         // Where a cell is a list of messages, the last message is the answer.
-        return isConversation(value) ? value[value.length - 1].content : textOf(owner, label, row, column);
+        return isConversation(value) ? String(value[value.length - 1].content) : textOf(owner, label, row, column);
       });
       if (new Set(texts).size < texts.length) return `${this.answerColumns.join(' and ')} are the same`;
       const prompt = promptTokens(tokenizer, conversationOf(owner, label, row, 'prompt', options.conversationTemplate));

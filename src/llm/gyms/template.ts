@@ -1,8 +1,9 @@
 import { isRecord } from '../../core/options.js';
 import { show, suggest } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
+import { isConversation, normalizeMessages } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { isConversation, messagesOf } from '../prompts.js';
+import { messagesOf } from '../prompts.js';
 
 const PLACEHOLDER = /\{\{|\}\}|\{([A-Za-z_]\w*)\}/g;
 
@@ -28,7 +29,10 @@ export function conversationOf(
   template: readonly Message[] | undefined,
 ): readonly Message[] {
   const value = row[column];
-  if (!template) return isConversation(value) ? value : messagesOf(textOf(owner, label, row, column));
+  if (!template)
+    return isConversation(value)
+      ? normalizeMessages(`${owner}: ${label}`, value)
+      : messagesOf(textOf(owner, label, row, column));
   const cellOf = (name: string): string => {
     const cell = row[name];
     return Array.isArray(cell) && !cell.some(isRecord) ? cell.join(', ') : textOf(owner, label, row, name);

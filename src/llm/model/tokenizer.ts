@@ -1,10 +1,11 @@
 import { messageOf, show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
-import { type ChatOptions, ChatTemplates, type Message } from './chat.js';
+import { type ChatOptions, ChatTemplates } from './chat.js';
 import { modelFiles } from './files.js';
+import type { ChatMessage, Message } from './messages.js';
 import type { TokenizerFiles } from './tokenizer-config.js';
 
-export type { ChatOptions, Message };
+export type { ChatMessage, ChatOptions, Message };
 
 /** The part of `@huggingface/tokenizers` that Finch uses. The library's own types do not resolve under Node's rules. */
 interface Backend {
@@ -19,6 +20,7 @@ export class Tokenizer {
   /** The id of the tokenizer's `eos_token`. */
   readonly endToken: number | undefined;
   private readonly special: Set<number>;
+  private readonly date: string | undefined;
 
   /** @internal */
   constructor(
@@ -50,8 +52,13 @@ export class Tokenizer {
   }
 
   /** The text that the model is given for a conversation, with the template's special tokens already in it. */
-  chatPrompt(messages: readonly Message[], options: ChatOptions = {}): string {
-    return this.chat.prompt(messages, options);
+  chatPrompt(messages: readonly ChatMessage[], options: ChatOptions = {}): string {
+    return this.chat.prompt(messages, options, this.date);
+  }
+
+  /** @internal The same tokenizer, whose template takes `date` for the present. */
+  at(date: string | undefined): Tokenizer {
+    return Object.assign(Object.create(this), { date });
   }
 }
 

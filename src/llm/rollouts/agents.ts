@@ -3,10 +3,10 @@ import { markBuiltIn } from '../../core/built-in.js';
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import type { Row } from '../../data/text/dataset.js';
+import { isConversation, normalizeMessages } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { isConversation } from '../prompts.js';
+import { parseToolCalls, type ToolCall } from '../model/tool-calls.js';
 import type { RolloutAgent, RolloutEnv, TextStep } from './contracts.js';
-import { parseToolCalls, type ToolCall } from './tool-calls.js';
 
 export interface ChatAgentArgs {
   systemPrompt?: string;
@@ -60,7 +60,7 @@ export class ChatAgent<Action = string> implements RolloutAgent<unknown, Action>
   ): MaybePromise<void> {
     Object.assign(this.trajectory.steps.at(-1) ?? {}, { observation, reward, done });
     if (Array.isArray(info.tools)) Reflect.set(this, 'tools', info.tools);
-    if (isConversation(observation)) this.messages.push(...observation);
+    if (isConversation(observation)) this.messages.push(...normalizeMessages('the observation', observation));
     else if (observation !== undefined && observation !== null)
       this.messages.push({
         role: 'user',

@@ -8,6 +8,7 @@ import type { Row } from '../../data/text/dataset.js';
 import type { Sampling } from '../gyms/rewards.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
+import { normalizeMessages } from '../model/messages.js';
 import { completionText, messagesOf, stopSchema } from '../prompts.js';
 import { TimeoutError, withTimeout } from '../timeout.js';
 import type { ModelOutput, RolloutAgent, RolloutEnv, RolloutModel, Workflow } from './contracts.js';
@@ -160,7 +161,7 @@ export class RolloutRunner {
     const { model, policy, sampling, stream } = this.input;
     if (typeof given !== 'string' && !Array.isArray(given))
       throw new TypeError(`model.generate: expected a string or a list of { role, content }, got ${show(given)}`);
-    const messages = messagesOf(given);
+    const messages = normalizeMessages('model.generate', messagesOf(given));
     const encoded = this.conversations.prompt(messages, options.tools);
     const { turns, generatedTokens } = used ?? encoded;
     const prompt = encoded.ids;
@@ -183,7 +184,6 @@ export class RolloutRunner {
     this.promptCounts.set(hash, repeat + 1);
     const stop = [...this.rules.stop, ...options.stop];
     const maxNewTokens = Math.min(options.maxNewTokens ?? sampling.maxNewTokens, maxResponseLength - generatedTokens);
-    const messagesCopy = messages.map((message) => ({ ...message }));
     const generated = await this.timers.callModel(() =>
       policy
         .generate({ ...sampling, prompt, maxNewTokens, stop, seed: `${stream}/${hash}/${repeat}` })
@@ -195,7 +195,7 @@ export class RolloutRunner {
     );
     const output = Object.freeze({ text: completionText(model.tokenizer, generated, stop), finish: generated.finish });
     this.conversations.add(encoded, generated, output.text);
-    this.calls.set(output, { ...generated, ...output, prompt, messages: messagesCopy });
+    this.calls.set(output, { ...generated, ...output, prompt, messages });
     return output;
   }
 

@@ -56,6 +56,7 @@ const checkpointSchema = z.object({
   elite: z.object({ state: z.unknown(), fitness: anyNumber, witness: witnessSchema.optional() }).optional(),
   nextId: count,
   rows: z.string().optional(),
+  date: z.iso.datetime({ local: true, precision: -1 }).optional(),
   historyParts: z.array(partNameSchema),
   replay: savedReplaySchema.optional(),
   history: historySchema,

@@ -11,7 +11,9 @@ import type { LlmAgent } from '../../llm/agent.js';
 import { Decoder } from '../../llm/decoder.js';
 import type { Gym } from '../../llm/gyms/gym.js';
 import type { Transcript } from '../../llm/gyms/transcripts.js';
+import { LanguageModel } from '../../llm/language-model.js';
 import type { LlmState } from '../../llm/learner.js';
+import { currentDate } from '../../llm/model/template-date.js';
 import type { WorkerRecipe } from '../jobs/job.js';
 import type { RunState } from '../loop/run-state.js';
 import type { PreparedRun, RunHost, RunSetup } from '../setup.js';
@@ -55,7 +57,8 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
   const [{ model, algorithm, source }] = spec.pop as LlmAgent[];
   const distinct = [...new Set(gyms)];
   const slots = gyms.map((gym) => distinct.indexOf(gym));
-  const settings = { seed: run.seed, evalRows: spec.evalRows as number, maxReward, training: true };
+  run.date ??= currentDate();
+  const settings = { seed: run.seed, date: run.date, evalRows: spec.evalRows as number, maxReward, training: true };
   const recipes = cluster ? distinct.map((gym) => gym.recipe()) : [];
   const withTranscripts = trajectories !== undefined;
   const data: RemoteGyms | undefined = cluster && {
@@ -73,7 +76,8 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
   if (!isPlainData(data))
     throw new TypeError(`${owner}: on a cluster, rows and templates must be plain data, without functions or classes`);
 
-  const opened = await Promise.all(distinct.map((gym) => gym.open({ ...settings, model })));
+  const dated = new LanguageModel(model.runtime, model.tokenizer.at(run.date));
+  const opened = await Promise.all(distinct.map((gym) => gym.open({ ...settings, model: dated })));
   const rows = opened.map(({ fingerprint }) => fingerprint).join();
   // The elite's fitness would otherwise be compared with scores on other rows.
   if (run.elite && run.rows !== undefined && run.rows !== rows)

@@ -95,7 +95,7 @@ export class LlmContext implements WorkerContext<LlmJob> {
 
   private async openGyms({ gyms, slots, settings, withTranscripts }: RemoteGyms, code: object[]): Promise<void> {
     const runtime = new Runtime(this.runtime.model);
-    const model = new LanguageModel(runtime, await runtime.tokenizer());
+    const model = new LanguageModel(runtime, (await runtime.tokenizer()).at(settings.date));
     this.transcripts = withTranscripts ? new Transcripts() : undefined;
     const built = await Promise.all(
       gyms.map((gym, i) => gymFromRecipe({ ...gym, code: code[i] }, this.transcripts?.observe)),

@@ -28,6 +28,8 @@ export interface RunState<State extends BaseState = BaseState> {
   replay: Store | undefined;
   /** Identifies the rows that a language model learns from and is scored on. */
   rows?: string;
+  /** The date that a language model's chat template is given, from the run's start to its end. */
+  date?: string;
 }
 
 export function memberStepsOf(run: RunState): number {
