@@ -1,10 +1,11 @@
 // Entries become a nested config, with the schema's spelling and types; and back.
-import { isDatasetId } from '../../src/data/text/formats.js';
+
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../src/core/overrides.js';
 import { Problems } from '../../src/core/problems.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
+import { isDatasetId } from '../../src/data/text/formats.js';
 import { UsageError } from '../exit.js';
 import { type Entry, findPath, refuse, snakeCase, type Warnings, whereOf } from './entry.js';
 import { isOlderForm, olderAdviceOn } from './init-hp.js';

@@ -7,6 +7,7 @@ import { count, section, whole, z } from '../../src/core/options.js';
 import { unwrapped } from '../../src/core/overrides.js';
 import { pointsSchema } from '../../src/evolution/scheduled.js';
 import { loraSchema } from '../../src/llm/lora.js';
+import { toolsSchema } from '../../src/llm/model/messages.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
 import { netSchema } from '../../src/nn/network.js';
@@ -92,6 +93,8 @@ const environment = section({
   columns: key(z.record(z.string(), text), "From a column's name in the file to the name that is wanted.", llm),
   batchSize: key(count, 'Rows in an iteration. Default 8.', llm),
   conversationTemplate: key(conversationSchema, 'Messages in which {column} is filled in from the row.', llm),
+  tools: key(toolsSchema, 'JSON schemas of the functions that the model may call.', llm),
+  templateVariables: key(z.record(z.string(), z.unknown()), "Variables for the model's chat template.", llm),
   reward: key(namedCodeSchema, "exact, gsm8k, a task's name or a module. Default: the task's own.", reasoning),
   stop: key(z.union([text, z.array(text)], { error: 'must be text or a list' }), 'Ends a completion.', reasoning),
   rewardTimeout: key(z.number().gt(0), 'Seconds that one reward may take.', reasoning),

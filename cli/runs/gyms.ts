@@ -76,7 +76,9 @@ export async function gymOf(kind: LlmKind, section: Section, maxContextLength?: 
   const { train, test } = task
     ? { train: rowsFor(task.trainDataset.rows, kind, task), test: rowsFor(task.testDataset.rows, kind, task) }
     : await filesOf(dataset as string, section);
-  const options = { trainDataset: train, testDataset: test, batchSize, conversationTemplate, maxContextLength };
+  const { tools, templateVariables } = section;
+  const chat = { conversationTemplate, ...(tools && { tools }), ...(templateVariables && { templateVariables }) };
+  const options = { trainDataset: train, testDataset: test, batchSize, maxContextLength, ...chat };
   if (kind === 'llm-sft') return new SftGym(options);
   if (kind === 'llm-preference') return new PreferenceGym(options);
   return new ReasoningGym({ ...options, rewardFn: rewardOf(section, task), stop, rewardTimeout, rewardConcurrency });

@@ -18,6 +18,8 @@ export interface Turn {
   logProbs?: readonly number[];
   /** Like `logProbs`, under the model with the adapter off. */
   referenceLogProbs?: readonly number[];
+  /** @internal For SFT on a whole conversation: 0 for each token of the completion that is not the assistant's. */
+  lossMask?: readonly number[];
 }
 
 /** A rollout of one or more turns. Rollouts of the same task have the same `group`. */
@@ -82,6 +84,11 @@ function turnSchema(config: ModelConfig) {
     );
 }
 
+/** Of one value for each token of a completion, those of the tokens that carry loss. */
+function withLoss({ lossMask }: Turn, values: readonly number[]): readonly number[] {
+  return lossMask ? values.filter((_, i) => lossMask[i]) : values;
+}
+
 /**
  * @internal Joins turns into sequences. A turn whose prompt continues the previous turn joins that turn's sequence, and
  * any other turn starts a new one.
@@ -97,10 +104,15 @@ export function sequencesOf(turns: readonly Turn[]): TrainingSequence[] {
   return runs.map((run) => {
     const { prompt, completion } = run[run.length - 1];
     const joined = (name: 'logProbs' | 'referenceLogProbs') =>
-      run.every((turn) => turn[name]) ? run.flatMap((turn) => turn[name] ?? []) : undefined;
+      run.every((turn) => turn[name]) ? run.flatMap((turn) => withLoss(turn, turn[name] ?? [])) : undefined;
     return {
       tokens: [...prompt, ...completion],
-      completionPositions: run.flatMap((turn) => turn.completion.map((_, i) => turn.prompt.length + i)),
+      completionPositions: run.flatMap((turn) =>
+        withLoss(
+          turn,
+          turn.completion.map((_, i) => turn.prompt.length + i),
+        ),
+      ),
       columns: { oldLogProbs: joined('logProbs'), referenceLogProbs: joined('referenceLogProbs') },
     };
   });
@@ -186,7 +198,7 @@ export async function examplesOf(
   if (definition.kind !== 'llm-reasoning') {
     const units =
       definition.kind === 'llm-sft'
-        ? parse(turn).map((single) => [single])
+        ? parse(turn.safeExtend({ lossMask: z.array(z.number()).optional() })).map((single) => [single])
         : parse(z.object({ chosen: turn, rejected: turn })).map(({ chosen, rejected }) => [chosen, rejected]);
     const examples = units.map((turns, i) => ({
       group: String(i),

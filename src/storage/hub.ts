@@ -109,11 +109,9 @@ export async function resolveCommit({ repo, revision }: HubRevision, signal?: Ab
   const { datasetInfo, modelInfo } = await import('@huggingface/hub');
   const [hubUrl, fetch] = [hubEndpoint(), hubFetch('HF_HUB_ETAG_TIMEOUT', signal)];
   const request = { name: repo.name, revision, additionalFields: ['sha' as const], hubUrl, fetch };
-  const info = await (repo.type === 'dataset' ? datasetInfo(request) : modelInfo(request)).catch(
-    (error) => {
-      if (!(error instanceof SyntaxError)) throw error;
-    },
-  );
+  const info = await (repo.type === 'dataset' ? datasetInfo(request) : modelInfo(request)).catch((error) => {
+    if (!(error instanceof SyntaxError)) throw error;
+  });
   // The commit becomes the name of a folder in the cache.
   if (info && COMMIT_HASH.test(info.sha)) return info.sha;
   throw new Error(`${hubUrl}/api/${repo.type}s/${repo.name}/revision/${revision} did not answer with a commit`);

@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { ClusterExecutor } from '#src/cluster/executor.js';
 import { DATA } from '../modules/hint.js';
 import { bitsOf, captureWarnings, SMALL, scratch } from '../support/helpers.js';
-import { pairGym, responseGym } from '../support/llm.js';
+import { chatGym, pairGym, responseGym } from '../support/llm.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 import './bridge-support.js';
 import { LEAK, project, startRedis, startWorker, tempFolder } from './cluster-support.js';
@@ -91,6 +91,8 @@ describe('the cluster gives the bits of this machine', () => {
       'for DPO': (place) => finetune(finch.finetuneLlmPreference, finch.DPO, { env: pairGym(), ...place }),
       'for SFT, with a gym for each member': (place) =>
         finetune(finch.finetuneLlmSft, finch.SFT, { envFn: (i) => responseGym({ batchSize: 2 + i }), ...place }),
+      'for SFT on conversations with tools': (place) =>
+        finetune(finch.finetuneLlmSft, finch.SFT, { env: chatGym(), ...place }),
       'on a built-in task': (place) => reasoning(finch.makeTask('arithmetic', { trainSize: 4, testSize: 4 }), place),
       'on a task of reasoning-gym': async (place) =>
         reasoning(await finch.loadReasoningTask('chain_sum', { trainSize: 4, testSize: 2 }), place),

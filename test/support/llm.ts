@@ -104,3 +104,27 @@ export const pairGym = (options = {}) =>
 
 export const responseGym = (options = {}) =>
   new SftGym({ ...split(ROWS.map(({ question, answer }) => ({ prompt: question, response: answer }))), ...options });
+
+export const chatGym = () =>
+  new SftGym({
+    ...split(
+      ROWS.map(({ question, answer }) => ({
+        messages: [
+          { role: 'user', content: question },
+          { role: 'assistant', content: null, tool_calls: [{ function: { name: 'f', arguments: { question } } }] },
+          { role: 'tool', content: answer },
+          { role: 'assistant', content: answer },
+        ],
+      })),
+    ),
+    tools: [{ name: 'f' }],
+    batchSize: 2,
+  });
+
+/** The turns that a supervised gym makes of one row: one for SFT, or the chosen and the rejected. */
+export async function turnsOfRow(Gym, model, row, options = {}) {
+  const gym = new Gym({ trainDataset: [row], testDataset: [row], ...options });
+  const prepared = await gym.open({ model, seed: 1, evalRows: 1, maxReward: undefined, training: true });
+  const { batch } = await prepared.session({ policy: { logProbs: async () => [] } }).batch(0);
+  return batch.flatMap((item) => (item.chosen ? [item.chosen, item.rejected] : item));
+}

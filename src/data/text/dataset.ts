@@ -107,19 +107,24 @@ function listOf(owner: string, dataset: unknown): readonly unknown[] {
 /**
  * The rows of an array or a Dataset, each with a value in every required column. A column that differs from a required
  * one only in case or separators, such as `Question`, is also given under the required name.
- * `owner` starts the error messages.
+ * The required columns may depend on the row. `owner` starts the error messages.
  * @internal
  */
-export function rowsOf(owner: string, dataset: unknown, required: readonly string[]): readonly Row[] {
+export function rowsOf(
+  owner: string,
+  dataset: unknown,
+  required: readonly string[] | ((row: Row) => readonly string[]),
+): readonly Row[] {
+  const requiredOf = typeof required === 'function' ? required : () => required;
   const rows = listOf(owner, dataset);
   if (rows.length === 0) throw new TypeError(`${owner}: the dataset is empty.`);
   return Array.from(rows, (given, index) => {
     const where = `${owner}: row ${index + 1} of ${rows.length}`;
     if (!isRow(given) || given instanceof Promise) {
-      throw new TypeError(`${where} must be an object with ${required.join(', ')}, got ${show(given)}.`);
+      throw new TypeError(`${where} must be an object with ${requiredOf({}).join(', ')}, got ${show(given)}.`);
     }
     let row = given;
-    for (const name of required) {
+    for (const name of requiredOf(given)) {
       const column = findColumn(name, Object.keys(row));
       if (column === undefined) {
         const mapping = `Dataset.load(path, { columns: { ${name}: 'its name in the file' } })`;

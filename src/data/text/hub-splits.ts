@@ -24,7 +24,14 @@ const HARMLESS_KEYS = ['description', 'version', 'features', 'sep', 'delimiter']
 const METADATA = /(^|\/)(config|dataset_infos?|dataset_dict)\.json$/;
 const HIDDEN = /(^|\/)\.|(^|\/)__[^/]*\//;
 const SHARD = /^data\/(\w+)-\d{5}-of-\d{5}[^/]*$/;
-const SPLIT_WORDS = { train: 'train|training', validation: 'validation|valid|dev|val', test: 'test|testing|eval|evaluation' };
+const SPLIT_WORDS = {
+  train: ['train', 'training'],
+  validation: ['validation', 'valid', 'dev', 'val'],
+  test: ['test', 'testing', 'eval', 'evaluation'],
+};
+const GAP = '[-._ 0-9]';
+const IN_FOLDER_NAME = ['WORD', `WORD${GAP}*`, `*${GAP}WORD`, `*${GAP}WORD${GAP}*`].map((name) => `**/${name}/**`);
+const IN_FILE_NAME = [`**/WORD${GAP}*`, `**/*${GAP}WORD${GAP}*`];
 const GLOB_PARTS: Record<string, string> = { '**/': '(.*/)?', '**': '.*', '*': '[^/]*', '?': '[^/]' };
 
 /** The configs in the YAML header of a dataset's README. */
@@ -43,7 +50,7 @@ function chooseConfig(configs: Config[], wanted: string | undefined): Config {
   const isDefault = (config: Config) => configs.length === 1 || config.default || config.config_name === 'default';
   const config = wanted === undefined ? configs.find(isDefault) : configs[names.indexOf(wanted)];
   if (!config && wanted === undefined) throw new Error(`it has several configs. Choose one of ${names.join(', ')}.`);
-  if (!config) throw new Error(`it has no config ${show(wanted)}. ${suggest(wanted as string, names)}`);
+  if (!config) throw new Error(`it has no config "${wanted}". ${suggest(wanted as string, names)}`);
   const unread = Object.keys(config).find((key) => !(key in configSchema.shape || HARMLESS_KEYS.includes(key)));
   if (unread) throw new Error(`its config ${show(config.config_name)} sets ${show(unread)}, which is not supported.`);
   return config;
@@ -65,10 +72,11 @@ function inferSplits(paths: string[]): Splits {
     if (split) shards.set(split, [...(shards.get(split) ?? []), path]);
   }
   if (shards.size > 0) return shards;
-  for (const after of ['([-._ 0-9][^/]*)?/', '[-._ 0-9][^/]*$']) {
+  for (const places of [IN_FOLDER_NAME, IN_FILE_NAME]) {
     const found = Object.entries(SPLIT_WORDS).flatMap(([split, words]) => {
-      const matches = paths.filter((path) => new RegExp(`(^|[-._ 0-9/])(${words})${after}`).test(path));
-      return matches.length > 0 ? [[split, matches] as const] : [];
+      const patterns = words.flatMap((word) => places.map((place) => globPattern(place.replace('WORD', word))));
+      const matches = new Set(patterns.flatMap((pattern) => paths.filter((path) => pattern.test(path))));
+      return matches.size > 0 ? [[split, [...matches]] as [string, string[]]] : [];
     });
     if (found.length > 0) return new Map(found);
   }
@@ -98,8 +106,8 @@ export function filesOfSplit(
   const names = [...splits.keys()];
   const split = wanted.split ?? (names.length === 1 ? names[0] : 'train');
   const files = splits.get(split);
-  if (!files) throw new Error(`it has no split ${show(split)}. Its splits are ${names.join(', ')}.`);
-  if (files.length === 0) throw new Error(`its split ${show(split)} has no JSON, CSV or Parquet files.`);
+  if (!files) throw new Error(`it has no split "${split}". Its splits are ${names.join(', ')}.`);
+  if (files.length === 0) throw new Error(`its split "${split}" has no JSON, CSV or Parquet files.`);
   const unreadable = files.find((path) => !formatOf(path));
   if (unreadable) throw new Error(`its file ${show(unreadable)} is not JSON, CSV or Parquet.`);
   return files.map((path) => folder + path);

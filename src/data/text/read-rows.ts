@@ -6,16 +6,18 @@ import type { RowFormat } from '../types.js';
 import type { Row } from './columns.js';
 import { readCsv } from './csv.js';
 import { decodeText, MAX_BYTES, TOO_LARGE } from './encoding.js';
-import { parseJsonLines, parseJsonRows } from './json.js';
 import { FORMATS, formatOf, isDatasetId } from './formats.js';
 import { fetchSplit } from './hub-files.js';
+import { parseJsonLines, parseJsonRows } from './json.js';
 import { readParquet } from './parquet.js';
 
 async function checkFile(path: string): Promise<void> {
   const file = await stat(path).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'ENOENT') throw error;
     throw new Error(
-      /^\w{2,}:\/\//.test(path) ? 'only local files and hub ids, such as "owner/name", are read.' : 'there is no such file.',
+      /^\w{2,}:\/\//.test(path)
+        ? 'only local files and hub ids, such as "owner/name", are read.'
+        : 'there is no such file.',
     );
   });
   if (file.isDirectory()) throw new Error('it is a folder. Name one file in it.');

@@ -41,6 +41,8 @@ export class DataLoader<Item> {
       testDataset: readonly Row[];
       batchSize: number;
       shuffle?: boolean;
+      tools?: readonly object[];
+      templateVariables?: Record<string, unknown>;
     },
     private readonly settings: GymSettings,
     private readonly blanks: BlankRules,
@@ -55,6 +57,7 @@ export class DataLoader<Item> {
     const counts = `${gym.batchSize} ${training.withBlanks} ${Math.min(withBlanks, settings.evalRows)}`;
     const hash = sha256.get()().update(counts);
     for (const rows of [gym.trainDataset, gym.testDataset]) for (const row of rows) hash.update(toJson(row));
+    if (gym.tools ?? gym.templateVariables) hash.update(toJson([gym.tools, gym.templateVariables]));
     this.fingerprint = hash.digest('hex');
   }
 

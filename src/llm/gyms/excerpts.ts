@@ -29,8 +29,14 @@ function clipText(value: unknown): string {
   return `${text.slice(0, half)}\n[… ${text.length - MAX_CHARACTERS} characters left out …]\n${text.slice(-half)}`;
 }
 
+/** A message's text, followed by its tool calls. */
+export function shownText({ content, tool_calls: calls }: Message): string {
+  const shownCalls = Array.isArray(calls) ? calls.map((call) => toJson(call?.function ?? call)) : [];
+  return [content, ...shownCalls].filter(Boolean).join('\n');
+}
+
 function clipMessages(messages: readonly Message[]): ExcerptMessage[] {
-  const clipped = messages.map(({ role, content }) => ({ role: String(role), content: clipText(content ?? '') }));
+  const clipped = messages.map((message) => ({ role: String(message.role), content: clipText(shownText(message)) }));
   const extra = clipped.length - MAX_MESSAGES;
   if (extra > 0) clipped.splice(MAX_MESSAGES / 2, extra, { role: '…', content: `${extra} messages left out` });
   return clipped;

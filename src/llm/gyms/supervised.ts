@@ -1,48 +1,84 @@
 // The gyms whose answers are given: pairs for DPO, and responses for SFT.
 
-import { parseOptions } from '../../core/options.js';
+import { parseOptions, z } from '../../core/options.js';
 import { mean, sum } from '../../core/statistics.js';
-import { type Row, rowsOf } from '../../data/text/dataset.js';
+import { messageOf, toJson } from '../../core/text.js';
+import type { Row } from '../../data/text/dataset.js';
 import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
-import { isConversation } from '../model/messages.js';
+import { toolsSchema } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { completionText, conversationSchema, promptTokens } from '../prompts.js';
+import { completionText, conversationSchema } from '../prompts.js';
 import { blankPrompt, isBlank } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
-import { type Excerpt, excerptOf, MAX_EXCERPTS } from './excerpts.js';
+import { type Excerpt, excerptOf, MAX_EXCERPTS, shownText } from './excerpts.js';
 import type { Gym, GymRecipe, GymSession, GymSettings, PreparedGym } from './gym.js';
 import { contextLimit, type GymOptions, gymSchema } from './options.js';
-import { assertUsesRow, conversationOf, textOf } from './template.js';
+import {
+  columnsOfShape,
+  contentOf,
+  contextOf,
+  type RowContent,
+  type SupervisedOwner,
+  supervisedRows,
+} from './row-shapes.js';
+import { carriesLoss, turnsOf } from './row-tokens.js';
+import { assertUsesRow } from './template.js';
 
 export interface SupervisedGymOptions extends GymOptions<object> {
   /** Messages in which `{prompt}` or any other column is filled in. Default: the prompt as the user's message. */
   conversationTemplate?: readonly Message[];
+  /** JSON schemas of the functions that the assistant may call, for rows with no `tools` of their own. */
+  tools?: readonly object[];
+  /** Variables for the chat template, such as Qwen3's `enable_thinking`. A row's `chat_template_kwargs` come first. */
+  templateVariables?: Record<string, unknown>;
 }
 
-const schema = gymSchema.extend({ conversationTemplate: conversationSchema.optional() });
+const schema = gymSchema.extend({
+  conversationTemplate: conversationSchema.optional(),
+  tools: toolsSchema.optional(),
+  templateVariables: z.record(z.string(), z.unknown()).optional(),
+});
 
 /** The length limit of a sample answer. DPO and SFT have no `maxNewTokens` to take it from. */
 const SAMPLE_ANSWER_TOKENS = 48;
 
-/** What `PreferenceGym` and `SftGym` share: rows that have a prompt, and an answer in each of the given columns. */
+/** Why there is nothing to learn from a row, in words that complete "3 rows are left out, since …". */
+function reasonToLeaveOut(content: RowContent): string | undefined {
+  const { kind, prompt, answers } = content;
+  if (answers.length > 1 && toJson(answers[0]) === toJson(answers[1])) return 'chosen and rejected are the same';
+  if (answers.length > 1 && prompt.length === 0) return 'chosen and rejected start with no common prompt';
+  if (kind === 'chat' && !answers.every((answer) => answer.some(carriesLoss)))
+    return "they have no assistant's message to learn from";
+  return undefined;
+}
+
+/** The prompt and the expected text that a report shows for a row: those of its first answer. */
+function shownParts(content: RowContent): { prompt: Message[]; expected: unknown } {
+  if (content.kind === 'plain')
+    return { prompt: [{ role: 'text', content: content.prompt }], expected: content.answers[0] };
+  if (content.kind === 'reply') return { prompt: content.prompt, expected: content.answers[0] };
+  const [answer] = content.answers;
+  const first = answer.findIndex(carriesLoss);
+  return { prompt: [...content.prompt, ...answer.slice(0, first)], expected: shownText(answer[first]) };
+}
+
+/** What `PreferenceGym` and `SftGym` share: rows that become one turn for each of their answers. */
 class SupervisedRows {
   private readonly options;
-  /** The row that each item was made from. */
-  private readonly sources = new WeakMap<Turn[], { row: Row; label: string }>();
+  /** What each item was made from. */
+  private readonly sources = new WeakMap<Turn[], RowContent>();
 
   constructor(
-    private readonly owner: 'PreferenceGym' | 'SftGym',
-    private readonly answerColumns: readonly string[],
+    private readonly owner: SupervisedOwner,
     given: unknown,
   ) {
     const { trainDataset, testDataset, ...rest } = parseOptions(owner, schema, given);
     assertUsesRow(owner, rest.conversationTemplate, 'prompt');
-    const columns = rest.conversationTemplate ? answerColumns : ['prompt', ...answerColumns];
     this.options = {
       ...rest,
-      trainDataset: rowsOf(`${owner}: trainDataset`, trainDataset, columns),
-      testDataset: rowsOf(`${owner}: testDataset`, testDataset, columns),
+      trainDataset: supervisedRows(owner, 'trainDataset', trainDataset, rest.conversationTemplate),
+      testDataset: supervisedRows(owner, 'testDataset', testDataset, rest.conversationTemplate),
     };
   }
 
@@ -58,51 +94,57 @@ class SupervisedRows {
     }));
   }
 
-  /** Tokenises the rows. Each item has one turn for each answer column. */
   private createLoader(settings: GymSettings): DataLoader<Turn[]> {
     const { owner, options } = this;
-    const { tokenizer, runtime } = settings.model;
-    const context = contextLimit(settings.model, options.maxContextLength);
-    const end = tokenizer.endToken ?? runtime.model.config.endTokens[0];
+    const { conversationTemplate: template, tools, templateVariables: variables } = options;
+    const limit = contextLimit(settings.model, options.maxContextLength);
     const reasonToSkip = (row: Row): string | undefined => {
-      const blank = this.answerColumns.find((column) => isBlank(row[column]));
-      return blankPrompt(row, 'prompt', options.conversationTemplate) ?? (blank && `their ${blank} is blank`);
+      const columns = columnsOfShape(owner, row, template);
+      const blank = columns.find((name) => name !== 'prompt' && isBlank(row[name]));
+      const ofPrompt = template || columns.includes('prompt') ? blankPrompt(row, 'prompt', template) : undefined;
+      return ofPrompt ?? (blank === 'messages' ? 'their last message is blank' : blank && `their ${blank} is blank`);
     };
-    return new DataLoader<Turn[]>(owner, options, settings, { reasonToSkip }, (row: Row, label) => {
-      const texts = this.answerColumns.map((column) => {
-        const value = row[column];
-        // Where a cell is a list of messages, the last message is the answer.
-        return isConversation(value) ? String(value[value.length - 1].content) : textOf(owner, label, row, column);
-      });
-      if (new Set(texts).size < texts.length) return `${this.answerColumns.join(' and ')} are the same`;
-      const prompt = promptTokens(tokenizer, conversationOf(owner, label, row, 'prompt', options.conversationTemplate));
-      const turns = texts.map((text) => ({ prompt, completion: tokenizer.encode(text).concat(end ?? []) }));
-      const fits = turns.every(({ completion }) => prompt.length + completion.length <= context);
-      this.sources.set(turns, { row, label });
-      return fits ? turns : `they are longer than the context of ${context} tokens`;
+    const itemOf = (row: Row, label: string): Turn[] | string => {
+      const content = contentOf(owner, label, row, template);
+      const reason = reasonToLeaveOut(content);
+      if (reason) return reason;
+      const context = contextOf(`${owner}: in ${label}`, row, template, { tools, variables });
+      let turns: Turn[];
+      try {
+        turns = turnsOf(settings.model, content, context);
+      } catch (cause) {
+        throw new Error(`${owner}: ${label} cannot be trained on: ${messageOf(cause)}`, { cause });
+      }
+      this.sources.set(turns, content);
+      const fits = turns.every(({ prompt, completion }) => prompt.length + completion.length <= limit);
+      return fits ? turns : `they are longer than the context of ${limit} tokens`;
+    };
+    return new DataLoader<Turn[]>(owner, options, settings, { reasonToSkip }, (row, label) => {
+      try {
+        return itemOf(row, label);
+      } catch (error) {
+        // A row with a blank cell is left out, whatever else is wrong with it.
+        const reason = reasonToSkip(row);
+        if (reason) return reason;
+        throw error;
+      }
     });
   }
 
   /** For each of the first items, the start of the model's own answer, beside the answer that the row prefers. */
   private sampleAnswers(policy: Policy, items: readonly Turn[][], { model }: GymSettings): Promise<Excerpt[]> {
-    const { owner, options } = this;
     const greedy = { minNewTokens: 0, temperature: 0, topK: 0, topP: 1, stop: [], seed: 'shown' };
     return Promise.all(
       items.slice(0, MAX_EXCERPTS).map(async (turns) => {
-        const { row, label } = this.sources.get(turns) as { row: Row; label: string };
         const [{ prompt }] = turns;
         const maxNewTokens = Math.min(
           SAMPLE_ANSWER_TOKENS,
-          contextLimit(model, options.maxContextLength) - prompt.length,
+          contextLimit(model, this.options.maxContextLength) - prompt.length,
         );
         const generated = await policy.generate({ ...greedy, prompt, maxNewTokens });
         const text = completionText(model.tokenizer, generated, []) + (generated.finish === 'end' ? '' : ' […]');
-        const expected = row[this.answerColumns[0]];
-        return excerptOf(
-          conversationOf(owner, label, row, 'prompt', options.conversationTemplate),
-          text,
-          isConversation(expected) ? expected[expected.length - 1].content : expected,
-        );
+        const shown = shownParts(this.sources.get(turns) as RowContent);
+        return excerptOf(shown.prompt, text, shown.expected);
       }),
     );
   }
@@ -118,13 +160,13 @@ async function cacheReferenceLogProbs(policy: Policy, pairs: readonly Turn[][]):
   for (const [i, turn] of groups.flat().entries()) turn.referenceLogProbs = logProbs[i];
 }
 
-/** Rows of `{ prompt, chosen, rejected }`, for DPO. */
+/** Rows of `{ prompt, chosen, rejected }` for DPO. The prompt may be inside `chosen` and `rejected`. */
 export class PreferenceGym implements Gym {
   readonly kind = 'llm-preference';
   private readonly rows: SupervisedRows;
 
   constructor(options: SupervisedGymOptions) {
-    this.rows = new SupervisedRows('PreferenceGym', ['chosen', 'rejected'], options);
+    this.rows = new SupervisedRows('PreferenceGym', options);
   }
 
   /** @internal */
@@ -155,13 +197,13 @@ export class PreferenceGym implements Gym {
   }
 }
 
-/** Rows of `{ prompt, response }`, for SFT. */
+/** Rows of `{ prompt, response }`, `{ prompt, completion }`, `{ messages }` or `{ text }`, for SFT. */
 export class SftGym implements Gym {
   readonly kind = 'llm-sft';
   private readonly rows: SupervisedRows;
 
   constructor(options: SupervisedGymOptions) {
-    this.rows = new SupervisedRows('SftGym', ['response'], options);
+    this.rows = new SupervisedRows('SftGym', options);
   }
 
   /** @internal */

@@ -3,6 +3,7 @@ import type { Json } from '../../storage/json.js';
 import { type ChatOptions, ChatTemplates } from './chat.js';
 import { modelFiles } from './files.js';
 import type { ChatMessage, Message } from './messages.js';
+import { withPythonStrip } from './template-strip.js';
 import type { TokenizerFiles } from './tokenizer-config.js';
 
 export type { ChatMessage, ChatOptions, Message };
@@ -91,7 +92,11 @@ export async function loadTokenizer(folder: string): Promise<Tokenizer> {
     const pre_tokenizer = withUnicodeClasses((pipeline.pre_tokenizer ?? null) as Json | null);
     const steps = { normalizer: null, post_processor: null, decoder: null, ...pipeline, pre_tokenizer };
     const backend: Backend = new library.Tokenizer(steps, { clean_up_tokenization_spaces: false });
-    return new Tokenizer(backend, new ChatTemplates(templates, named, (source) => new Template(source)), files);
+    return new Tokenizer(
+      backend,
+      new ChatTemplates(templates, named, (source) => withPythonStrip(new Template(source))),
+      files,
+    );
   } catch (cause) {
     throw new Error(`Cannot load the tokenizer in ${folder}: ${messageOf(cause)}`, { cause });
   }
