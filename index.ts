@@ -136,6 +136,7 @@ export type {
   Trajectory,
   Workflow,
   WorkflowEpisode,
+  WorkflowReward,
 } from './src/llm/rollouts/contracts.js';
 export { MultiTurnWorkflow, SingleTurnWorkflow } from './src/llm/rollouts/workflows.js';
 export type { CustomNetwork } from './src/nn/custom.js';

@@ -230,6 +230,15 @@ export const ROWS: Row[] = [
     peer: python('trl_peer', 'decode', { ...DECODE_SETTINGS, steps: 1 }, 'Transformers with PEFT'),
   },
   {
+    id: 'serve',
+    work: '16 concurrent requests to `finch serve` on SmolLM2-135M: up to 64 tokens each',
+    unit: 'tokens/s',
+    cores: 2,
+    target: 0.9,
+    finch: node('serving', 'served', DECODE_SETTINGS),
+    peer: node('serving', 'generated', DECODE_SETTINGS, "Finch's `generate`"),
+  },
+  {
     id: 'rollouts',
     work: '16 concurrent rollouts on SmolLM2-135M with LoRA: 3 turns of 16 tokens',
     unit: 's',

@@ -3,17 +3,19 @@ import { Command, CommanderError } from 'commander';
 import { messageOf, printable, withoutPasswords } from '../src/core/text.js';
 import { tolerateClosedOutput } from '../src/storage/closed-output.js';
 import { packageVersion } from '../src/storage/package.js';
+import { addChat } from './chat.js';
 import { addDoctor } from './doctor.js';
 import { addEval } from './eval.js';
 import { EXIT, failOnEarlyExit, UsageError } from './exit.js';
 import { addExport } from './export.js';
 import { addReport } from './report.js';
+import { addServe } from './serve.js';
 import { addSync } from './sync.js';
 import { addResume, addTrain } from './train.js';
 import { addWorker } from './worker.js';
 
 /** Each adds one command, which sets `process.exitCode` unless it is done, and imports what it needs when it runs. */
-const COMMANDS = [addTrain, addResume, addEval, addReport, addExport, addSync, addWorker, addDoctor];
+const COMMANDS = [addTrain, addResume, addEval, addReport, addExport, addServe, addChat, addSync, addWorker, addDoctor];
 
 const program = new Command('finch')
   .description('Evolutionary, population-based reinforcement learning')

@@ -4,9 +4,13 @@ import { ROOT } from '../support/helpers.js';
 import { BITS_FILE, digestsOf, trainAll } from './bits.js';
 
 const released = JSON.parse(readFileSync(BITS_FILE, 'utf8'));
-/** Elites that tied with an earlier one. The release kept the earlier agent, and now the later one wins. */
-const TIED = { 'cli-agent': 'elite', dpo: 'returned-elite', 'ppo-multi-frequency': 'returned-elite' };
-for (const [run, part] of Object.entries(TIED)) delete released[run][part];
+/** What a tie with the elite changes. The release kept the earlier agent, and now the later one wins. */
+const TIED = {
+  'cli-agent': ['elite'],
+  dpo: ['returned-elite'],
+  'ppo-multi-frequency': ['history.json', 'metrics.csv'],
+};
+for (const [run, parts] of Object.entries(TIED)) for (const part of parts) delete released[run][part];
 const HINT = 'To see the values that differ, run test/release/record-bits.ts with a FILE on both builds';
 
 describe('on the WebAssembly kernels, a seeded run gives the bits that the release gave', () => {

@@ -115,7 +115,7 @@ function read(path) {
   if (path.endsWith('.csv')) return parseCsv(text, { columns: true }).map((row) => without(row, /second/i));
   if (path.endsWith('.jsonl')) return parseLines(text);
   // The release wrote absolute paths into a run's config, where they are now relative to it.
-  const absolute = (_, value) => (/^\.\.\//.test(value) && !Array.isArray(value) ? join(path, '..', value) : value);
+  const absolute = (_, value) => (/^\.\.?\//.test(value) && !Array.isArray(value) ? join(path, '..', value) : value);
   return path.endsWith('.yaml') ? parseYaml(text, absolute) : JSON.parse(text);
 }
 

@@ -42,6 +42,11 @@ export function writeReasoning(reasoning: string): string {
   return `${THINK_OPEN}\n${reasoning}\n${THINK_CLOSE}\n\n`;
 }
 
+/** The tag that an answer to this prompt lacks, if the template has opened the model's reasoning for it. */
+export function openReasoning(prompt: string): string {
+  return prompt.trimEnd().endsWith(THINK_OPEN) ? THINK_OPEN : '';
+}
+
 /** Separates the reasoning that a text opens with. Reasoning that was cut off takes the whole text. */
 export function splitReasoning(text: string): { reasoning: string; rest: string } {
   if (!text.trimStart().startsWith(THINK_OPEN)) return { reasoning: '', rest: text };

@@ -3,8 +3,8 @@ import type { ModuleRef } from '../../core/modules.js';
 import type { MaybePromise } from '../../core/promise.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { Generated } from '../decoder.js';
-import type { Message } from '../model/tokenizer.js';
-import type { Prompt } from '../prompts.js';
+import type { ChatMessage, Message } from '../model/messages.js';
+import type { ChatPrompt } from '../prompts.js';
 
 export const TERMINATIONS = ['done', 'maxTurns', 'maxTokens', 'maxContext', 'timeout', 'error'] as const;
 
@@ -53,13 +53,16 @@ export interface WorkflowEpisode {
   metrics?: Record<string, number>;
 }
 
-export interface RolloutAgent<Observation = unknown, Action = unknown> {
+/** What a workflow may return in place of trajectories. All of the model's answers are then one trajectory. */
+export type WorkflowReward = number | boolean | (Omit<WorkflowEpisode, 'trajectories'> & { reward: number | boolean });
+
+export interface RolloutAgent<Observation = unknown, Action = unknown, M extends ChatMessage = Message> {
   reset(): unknown;
   /** Called with the first observation, and after each step. */
   updateFromEnv(observation: Observation, reward: number, done: boolean, info: Info): unknown;
   updateFromModel(text: string): MaybePromise<Action>;
   /** The conversation that the model is to continue. */
-  readonly chatCompletions: MaybePromise<readonly Message[]> | (() => MaybePromise<readonly Message[]>);
+  readonly chatCompletions: MaybePromise<readonly M[]> | (() => MaybePromise<readonly M[]>);
   /** The trajectory's name groups the rollouts. If it has one step for each turn, the steps' fields are logged. */
   readonly trajectory?: { name?: string; steps: object[] };
   /** Function schemas for the chat template. */
@@ -93,7 +96,7 @@ export interface RolloutModel {
    * prompts get their random streams in the order of the calls; if that order can vary, give each call its own `key`.
    */
   generate(
-    prompt: Prompt,
+    prompt: ChatPrompt,
     options?: { tools?: readonly object[]; stop?: string | readonly string[]; maxNewTokens?: number; key?: string },
   ): Promise<ModelOutput>;
   /**
@@ -101,18 +104,23 @@ export interface RolloutModel {
    * the environment.
    */
   play(
-    agent: RolloutAgent<never>,
+    agent: RolloutAgent<never, unknown, ChatMessage>,
     env: RolloutEnv<unknown, never>,
     options?: { maxTurns?: number; key?: string },
   ): Promise<Trajectory>;
+  /** A `fetch` that speaks OpenAI's chat protocol, whatever the URL's host. Each answer is a step of this rollout. */
+  readonly fetch: typeof fetch;
+  /** The same protocol on loopback, for a client that sends `apiKey`. Both hold until the rollout is over. */
+  readonly baseURL: string;
+  readonly apiKey: string;
   /** A seed for the workflow's own randomness. All rollouts of one group have the same seed. */
   readonly seed: number;
   /** Fires when the rollout has finished or been abandoned. */
   readonly signal: AbortSignal;
 }
 
-export interface Workflow<Task = Row> {
-  run(task: Task, uid: string, model: RolloutModel): MaybePromise<WorkflowEpisode>;
+export interface Workflow<Task = Row, Result extends WorkflowEpisode | WorkflowReward = WorkflowEpisode> {
+  run(task: Task, uid: string, model: RolloutModel): MaybePromise<Result>;
   close?(): unknown;
 }
 

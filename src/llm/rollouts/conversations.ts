@@ -1,17 +1,19 @@
 import { deepEqual } from '../../core/equal.js';
 import { warnOnce } from '../../core/warn.js';
 import type { Generated } from '../decoder.js';
-import { callsOf, type Message } from '../model/messages.js';
+import { callsOf, type Message, type TemplateInputs } from '../model/messages.js';
 import type { Tokenizer } from '../model/tokenizer.js';
-import { splitCalls, splitReasoning } from '../model/tool-calls.js';
+import { openReasoning, splitCalls, splitReasoning } from '../model/tool-calls.js';
 import { encodeChat } from '../prompts.js';
 
 /** A prompt, or a prompt with its answer, as messages, as text and as the ids that the model saw or sampled. */
-export interface EncodedChat {
+interface EncodedChat {
   messages: readonly Message[];
   tools: readonly object[] | undefined;
   text: string;
   ids: number[];
+  /** The text of the conversation's first prompt. */
+  opening: string;
   /** How many turns the model has had in this text, and how many tokens it generated in them. */
   turns: number;
   generatedTokens: number;
@@ -48,7 +50,8 @@ export class Conversations {
     private readonly variables: Record<string, unknown> | undefined,
   ) {}
 
-  prompt(messages: readonly Message[], tools: readonly object[] | undefined, variables = this.variables): EncodedChat {
+  prompt(messages: readonly Message[], { tools, variables: own }: TemplateInputs): EncodedChat {
+    const variables = { ...this.variables, ...own };
     const render = (all: readonly Message[]): string =>
       this.tokenizer.chatPrompt(all, { tools: tools?.length ? tools : undefined, variables });
     const chat = { messages, tools, text: render(messages) };
@@ -63,7 +66,7 @@ export class Conversations {
       const ids = withLastToken[0] === last ? withLastToken.slice(1) : this.tokenizer.encode(rest);
       return { ...earlier, ...chat, ids: [...earlier.ids, ...ids] };
     }
-    return { ...chat, ids: encodeChat(this.tokenizer, chat.text), turns: 0, generatedTokens: 0 };
+    return { ...chat, ids: encodeChat(this.tokenizer, chat.text), opening: chat.text, turns: 0, generatedTokens: 0 };
   }
 
   /** Records an answer. `text` is the answer as the agent gets it, and so as it would come back in a later prompt. */
@@ -74,8 +77,9 @@ export class Conversations {
       messages:
         last.role === 'assistant'
           ? prompt.messages.with(-1, { ...last, content: last.content + text })
-          : [...prompt.messages, { role: 'assistant', content: text }],
+          : [...prompt.messages, { role: 'assistant', content: openReasoning(prompt.text) + text }],
       tools: prompt.tools,
+      opening: prompt.opening,
       text: prompt.text + text + (hasEndToken ? this.tokenText(completion[completion.length - 1]) : ''),
       ids: [...prompt.ids, ...completion],
       turns: prompt.turns + 1,

@@ -7,6 +7,8 @@ import { type ModelOutput, TERMINATIONS, type Termination } from './contracts.js
 /** What Finch keeps of each call of the model. */
 export interface ModelCall extends Turn, ModelOutput {
   messages: readonly Message[];
+  /** Sorts a rollout's calls by conversation and turn, whatever the order in which they arrived. */
+  order: string;
 }
 
 /** A finished rollout. */
@@ -49,9 +51,23 @@ const schema = z.object({
   }),
 });
 
+/** All of the model's answers as one trajectory. */
+export function trajectoryOf(calls: ReadonlyMap<object, ModelCall>): { steps: { output: object }[] } {
+  const sorted = [...calls].sort(([, a], [, b]) => (a.order < b.order ? -1 : 1));
+  return { steps: sorted.map(([output]) => ({ output })) };
+}
+
 /** Checks what a workflow returned, and joins each step to the ids that were sampled for it. */
-export function recordOf(given: unknown, calls: WeakMap<object, ModelCall>, passReward: number): RolloutRecord {
-  const { episode } = parseOptions("the workflow's run()", schema, { episode: given });
+export function recordOf(result: unknown, calls: ReadonlyMap<object, ModelCall>, passReward: number): RolloutRecord {
+  const given = typeof result === 'number' || typeof result === 'boolean' ? { reward: result } : result;
+  const isReward = isRecord(given) && 'reward' in given && !('trajectories' in given);
+  if (isReward && calls.size === 0)
+    throw new TypeError(
+      "the workflow's run() gave a reward, but never called the model. Give the agent model.fetch, or model.baseURL and model.apiKey",
+    );
+  const { episode } = parseOptions("the workflow's run()", schema, {
+    episode: isReward ? { ...given, trajectories: [trajectoryOf(calls)] } : given,
+  });
   const trajectories = episode.trajectories.map(({ name, steps: givenSteps, reward: own }) => {
     const total = own ?? (givenSteps.every((step) => step.reward === undefined) ? episode.reward : undefined);
     const steps = givenSteps.map(({ output, reward = 0, ...fields }) => {

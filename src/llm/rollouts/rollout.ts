@@ -8,14 +8,19 @@ import type { Row } from '../../data/text/dataset.js';
 import type { Sampling } from '../gyms/rewards.js';
 import type { LanguageModel } from '../language-model.js';
 import type { Policy } from '../learner.js';
-import { normalizeMessages } from '../model/messages.js';
+import { normalizeMessages, type TemplateInputs, toolsSchema } from '../model/messages.js';
+import { openReasoning } from '../model/tool-calls.js';
+import type { Sample } from '../openai/api.js';
+import type { ChatRequest } from '../openai/request.js';
 import { completionText, messagesOf, stopSchema } from '../prompts.js';
 import { TimeoutError, withTimeout } from '../timeout.js';
 import type { ModelOutput, RolloutAgent, RolloutEnv, RolloutModel, Workflow } from './contracts.js';
 import { Conversations } from './conversations.js';
-import { type ModelCall, type RolloutRecord, recordOf } from './episode.js';
+import { RolloutEndpoint } from './endpoint.js';
+import { type ModelCall, type RolloutRecord, recordOf, trajectoryOf } from './episode.js';
 import { assertMethods, playTurns } from './play.js';
 import { LimitReached, RolloutTimers } from './timers.js';
+import { MultiTurnWorkflow } from './workflows.js';
 
 /** The workflow and the limits, which are the same for all rollouts of a run. */
 export interface RolloutRules {
@@ -46,7 +51,7 @@ interface RolloutInput {
 }
 
 const generateSchema = z.strictObject({
-  tools: z.array(z.looseObject({})).optional(),
+  tools: toolsSchema.optional(),
   stop: stopSchema,
   maxNewTokens: count.optional(),
   key: z.string().optional(),
@@ -59,7 +64,7 @@ type Closable = { close?(): unknown };
 export class RolloutRunner {
   private readonly timers: RolloutTimers;
   private readonly conversations: Conversations;
-  private readonly calls = new WeakMap<object, ModelCall>();
+  private readonly calls = new Map<object, ModelCall>();
   /** How often the model has been given each prompt, by the prompt's hash. */
   private readonly promptCounts = new Map<string, number>();
   /** The workflow and the environments, each with the promise of its `close()` once that has been called. */
@@ -84,11 +89,21 @@ export class RolloutRunner {
   async run(): Promise<RolloutRecord> {
     const { rules, timers } = this;
     const { task, uid, seed, signal } = this.input;
+    const endpoint = new RolloutEndpoint(this.input.model.name, (request) => this.answer(request));
     const model: RolloutModel = {
+      fetch: endpoint.fetch,
+      get baseURL() {
+        return endpoint.address().baseURL;
+      },
+      get apiKey() {
+        return endpoint.address().apiKey;
+      },
       seed,
       signal: timers.signal,
       generate: (prompt, options = {}) =>
-        handled(async () => this.generate(prompt, parseOptions('model.generate', generateSchema, options))),
+        handled(
+          async () => (await this.generate(prompt, parseOptions('model.generate', generateSchema, options))).output,
+        ),
       play: (agent, env, options = {}) => handled(() => this.play(agent as RolloutAgent, env as RolloutEnv, options)),
     };
     try {
@@ -96,17 +111,26 @@ export class RolloutRunner {
         const workflow = (await rules.makeWorkflow()) as Workflow;
         assertMethods('the workflow', workflow, ['run']);
         this.closables.set(workflow, undefined);
-        if (timers.signal.aborted) return this.close(workflow);
+        if (workflow.run !== MultiTurnWorkflow.prototype.run) await endpoint.listen();
+        if (timers.signal.aborted) return Promise.all([endpoint.close(), this.close(workflow)]);
         // The workflow gets a copy, since other rollouts use the same row.
         return workflow.run(copyOf(task), uid, model);
       });
+      if (this.modelFailure) throw this.modelFailure;
       const record = recordOf(episode, this.calls, rules.passReward);
+      if (record.termination === 'done' && endpoint.limit) record.termination = endpoint.limit.termination;
       if (record.termination === 'timeout' && record.trajectories.every(({ steps }) => steps.length === 0))
         throw new TimeoutError(`it finished no step within ${rules.timeout} s (rollout.timeout)`);
       return record;
-    } catch (error) {
+    } catch (thrown) {
       if (this.modelFailure) throw this.modelFailure;
       signal.throwIfAborted();
+      const error = endpoint.limit ?? thrown;
+      // An agent that a limit has stopped gives no reward. Its steps earn none, as those of `play` would.
+      if (endpoint.limit && this.calls.size > 0) {
+        const trajectory = { ...trajectoryOf(this.calls), termination: endpoint.limit.termination };
+        return recordOf({ trajectories: [trajectory], isCorrect: false }, this.calls, rules.passReward);
+      }
       const empty = { reward: 0, isCorrect: false, metrics: {}, trajectories: [] };
       if (error instanceof LimitReached && error.termination !== 'timeout')
         return { ...empty, termination: error.termination };
@@ -117,6 +141,7 @@ export class RolloutRunner {
       };
     } finally {
       timers.end();
+      endpoint.close();
       await Promise.all([...this.closables.keys()].map((closable) => this.close(closable)));
     }
   }
@@ -129,17 +154,18 @@ export class RolloutRunner {
         agent,
         env,
         { timers: this.timers, seed: this.input.seed, maxTurns },
-        (messages, turns) => {
+        async (messages, turns) => {
           if (!Array.isArray(messages))
             throw new TypeError(
               `the agent's chatCompletions must be a list of { role, content }, got ${show(messages)}`,
             );
           const generatedTokens = sum(turns.map((output) => this.calls.get(output)?.completion.length ?? 0));
-          return this.generate(
+          const { output } = await this.generate(
             messages,
             { tools: agent.tools, stop: [], key },
             { turns: turns.length, generatedTokens },
           );
+          return output;
         },
       );
     } finally {
@@ -148,21 +174,40 @@ export class RolloutRunner {
     }
   }
 
+  private async answer({ messages, tools, variables, stop, maxTokens, seed }: ChatRequest): Promise<Sample> {
+    // A client's `max_tokens` is a bound, and is often far above the run's own.
+    const maxNewTokens = Math.min(maxTokens ?? Infinity, this.input.sampling.maxNewTokens);
+    const { output, call, promptText } = await this.generate(messages, {
+      tools,
+      variables,
+      stop,
+      maxNewTokens,
+      key: seed?.toString(),
+    });
+    return {
+      ...output,
+      text: openReasoning(promptText) + output.text,
+      name: call.order,
+      promptTokens: call.prompt.length,
+      completionTokens: call.completion.length,
+    };
+  }
+
   /**
    * Generates one answer within the limits. An agent may rewrite its history, so `play` counts the turns and tokens so
    * far and passes them as `used`. Without `used`, they are counted in the conversation.
    */
   private async generate(
     given: Parameters<RolloutModel['generate']>[0],
-    options: { tools?: readonly object[]; stop: readonly string[]; maxNewTokens?: number; key?: string },
+    options: TemplateInputs & { stop: readonly string[]; maxNewTokens?: number; key?: string },
     used?: { turns: number; generatedTokens: number },
-  ): Promise<ModelOutput> {
+  ): Promise<{ output: ModelOutput; call: ModelCall; promptText: string }> {
     const { maxTurns, maxPromptLength, maxResponseLength } = this.rules;
     const { model, policy, sampling, stream } = this.input;
     if (typeof given !== 'string' && !Array.isArray(given))
       throw new TypeError(`model.generate: expected a string or a list of { role, content }, got ${show(given)}`);
     const messages = normalizeMessages('model.generate', messagesOf(given));
-    const encoded = this.conversations.prompt(messages, options.tools);
+    const encoded = this.conversations.prompt(messages, options);
     const { turns, generatedTokens } = used ?? encoded;
     const prompt = encoded.ids;
     const promptLimit = Math.min(model.contextLength - 1, turns === 0 ? maxPromptLength : Infinity);
@@ -195,8 +240,12 @@ export class RolloutRunner {
     );
     const output = Object.freeze({ text: completionText(model.tokenizer, generated, stop), finish: generated.finish });
     this.conversations.add(encoded, generated, output.text);
-    this.calls.set(output, { ...generated, ...output, prompt, messages });
-    return output;
+    const { opening } = encoded;
+    const places = [opening.length, base64Hash(opening), prompt.length, hash, repeat];
+    const order = places.map((place) => String(place).padStart(9, '0')).join();
+    const call = { ...generated, ...output, prompt, messages, order };
+    this.calls.set(output, call);
+    return { output, call, promptText: encoded.text };
   }
 
   /** Closes a workflow or an environment only once, and waits no longer than `stallTimeout`. */

@@ -3,6 +3,7 @@ import { codeSchema, loadExport, type ModuleRef, resolveRef } from '../../core/m
 import { count, isRecord, parseOptions, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
+import type { ChatMessage } from '../model/messages.js';
 import { ChatAgent } from './agents.js';
 import type { ClassOrFactory, RolloutAgent, RolloutEnv, RolloutModel, Workflow, WorkflowEpisode } from './contracts.js';
 import { assertAgent } from './play.js';
@@ -10,7 +11,7 @@ import { assertAgent } from './play.js';
 /** The agent and the environment, as `AgentTrainer` and the built-in workflows take them. */
 export interface AgentSetup {
   /** Built with `agentArgs`. Default `ChatAgent`. */
-  agentClass?: ClassOrFactory<RolloutAgent<never>>;
+  agentClass?: ClassOrFactory<RolloutAgent<never, unknown, ChatMessage>>;
   agentArgs?: object;
   /** Built for each rollout, with its row and `envArgs`. */
   envClass: ClassOrFactory<RolloutEnv<unknown, never>>;

@@ -1,5 +1,6 @@
 import { adapterFiles } from '../../llm/adapter-files.js';
 import { modelFiles } from '../../llm/model/files.js';
+import { loopbackServer } from '../../llm/rollouts/endpoint.js';
 import { readAgentState, saveAgentFolder } from './agent-folder.js';
 import { loadModelData } from './load-model.js';
 import { holdsModel, writeMerged } from './merge.js';
@@ -8,3 +9,5 @@ import { readTokenizerFiles } from './tokenizer-files.js';
 
 modelFiles.provide({ loadModelData, readTokenizerFiles });
 adapterFiles.provide({ readAdapterBase, readAdapter, readAgentState, saveAgentFolder, holdsModel, writeMerged });
+
+loopbackServer.provide(async (handler) => (await import('./loopback.js')).openRoute(handler));

@@ -14,7 +14,7 @@ import { RolloutGym, type RolloutGymOptions } from '../../llm/gyms/rollouts.js';
 import { type RolloutReport, reportOf, Transcripts } from '../../llm/gyms/transcripts.js';
 import { loadModel } from '../../llm/language-model.js';
 import { adapterAgent, createLlmAgents } from '../../llm/population.js';
-import type { ClassOrFactory, Workflow } from '../../llm/rollouts/contracts.js';
+import type { ClassOrFactory, Workflow, WorkflowEpisode, WorkflowReward } from '../../llm/rollouts/contracts.js';
 import { type AgentSetup, argsSchema, builderOf, checkSetup, MultiTurnWorkflow } from '../../llm/rollouts/workflows.js';
 import type { TrainingResult } from '../loop/result.js';
 import { runTraining } from '../run.js';
@@ -31,7 +31,7 @@ import type { RunOptions } from './training-functions.js';
 /** Give `envClass` and what goes with it, or else `workflowClass`. */
 export interface TrainerOptions<Hp> extends Partial<AgentSetup> {
   /** The workflow, which is built for each rollout with `workflowArgs`. */
-  workflowClass?: ClassOrFactory<Workflow<never>>;
+  workflowClass?: ClassOrFactory<Workflow<never, WorkflowEpisode | WorkflowReward>>;
   workflowArgs?: object;
   /** A nested object, an object with dotted keys, or a list of `key=value`. */
   config?: TrainerSettings<Hp> | object | readonly string[];
