@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { serveDataset } from '../support/dataset-hub.js';
 import { captureWarnings } from '../support/helpers.js';
 import { resolved } from './support.js';
 
@@ -171,6 +172,7 @@ environment:
     const { environment } = await resolved(text, [], files);
     expect(environment.conversation_template.map(({ role }) => role)).toEqual(['system', 'user', 'assistant']);
     await expect(resolved(text, ['environment.rubric_file_path=a.py'], files)).rejects.toThrow('is Python');
-    expect((await resolved(text, ['environment.dataset=some/rows'], files)).environment.dataset).toBe('some/rows');
+    await serveDataset(files);
+    expect((await resolved(text, ['environment.hf_dataset_id=me/rows'], files)).environment.dataset).toBe('me/rows');
   });
 });

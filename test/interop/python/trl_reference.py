@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import pandas as pd
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+import pandas as pd  # type: ignore[import-untyped]
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerBase
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
 Json = dict[str, Any]
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 LLAMA_TOKENS = ["<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"]
 
 
-def prepare(case: Json, model: Any, tokenizer: Any, folder: Path) -> list[Json]:
+def prepare(case: Json, model: LlamaForCausalLM, tokenizer: PreTrainedTokenizerBase, folder: Path) -> list[Json]:
     """The ids and labels of one row: one sequence for SFT, and two for DPO."""
     rows = datasets.IterableDataset.from_generator(lambda: iter([case["row"]]))
     common: Json = {"output_dir": str(folder), "use_cpu": True, "bf16": False, "max_steps": 1, "max_length": None}
@@ -32,7 +32,7 @@ def prepare(case: Json, model: Any, tokenizer: Any, folder: Path) -> list[Json]:
     return [{"ids": row["input_ids"], "labels": [-100, *row["labels"][1:]]}]
 
 
-def build_model(tokenizer: Any) -> Any:
+def build_model(tokenizer: PreTrainedTokenizerBase) -> LlamaForCausalLM:
     sizes: Json = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
     return LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), tie_word_embeddings=True, **sizes))
 
