@@ -14,7 +14,7 @@ export const DPO = defineAlgorithm({
       min: 0,
       scale: 'log',
       search: { min: 0.03, max: 0.5 },
-      description: 'Scales the implicit reward. A higher value keeps the model closer to the base model.',
+      description: 'Scales the implicit reward. A higher value keeps the model closer to the reference policy.',
     },
     nllCoef: {
       default: 0,

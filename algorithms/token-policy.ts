@@ -12,7 +12,7 @@ export const KL_BETA = {
   default: 0,
   min: 0,
   scale: 'log',
-  description: 'The weight of the KL divergence from the model without its adapter. 0 saves a forward pass.',
+  description: 'The weight of the KL divergence from the reference policy. 0 saves a forward pass.',
 } as const;
 
 const mean = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0) / values.length;

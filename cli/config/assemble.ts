@@ -138,6 +138,8 @@ export function assemble(
 
 /** A config as it is written: the schema's keys in snake case and in order, and no empty section but the search. */
 export function toFileForm(schema: Schema | undefined, value: unknown): unknown {
+  const list = unwrapped(schema);
+  if (list instanceof z.ZodArray && Array.isArray(value)) return value.map((item) => toFileForm(list.element, item));
   const fields = fieldsOf(schema);
   if (!fields || !isPlainObject(value)) return value;
   const parts = Object.entries(fields).flatMap(([name, field]) => {

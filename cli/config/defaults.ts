@@ -97,6 +97,7 @@ export class ConfigDefaults {
     this.keepOne(['training.numEpochs', 'training.iterations', 'training.maxSteps']);
     this.keepOne(['environment.dataset', 'environment.name']);
     this.keepOne(['network.adapter', 'network.lora']);
+    this.keepOne(['environment.rewards', 'environment.reward']);
     environment.batchSize ??= 8;
     if (network.model === undefined && network.adapter === undefined) {
       network.model = DEFAULT_MODEL;

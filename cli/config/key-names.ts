@@ -19,7 +19,7 @@ const EPISODE_KEYS = {
 };
 
 const LANGUAGE_KEYS = {
-  ...inSection('environment', ['batchSize', 'conversationTemplate', 'rewardTimeout', 'rewardConcurrency']),
+  ...inSection('environment', ['batchSize', 'conversationTemplate', 'rewards', 'rewardTimeout', 'rewardConcurrency']),
   'hp.batchSize': `algorithm.${MINI_BATCH}`,
   maxContextLength: 'network.maxContextLength',
   maxSteps: 'training.iterations',

@@ -3,12 +3,14 @@
 import { ALGORITHMS } from '../../algorithms/built-in.js';
 import { type AlgorithmBase, expandLearningRate } from '../../src/agent/algorithm/definition.js';
 import { isLlmKind } from '../../src/agent/algorithm/llm-definition.js';
+import { isPlainObject } from '../../src/core/options.js';
 import type { Problems } from '../../src/core/problems.js';
 import { show } from '../../src/core/text.js';
 import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { after, type Entry, findPath, isAmong, isAt, moved, refuse, type Warnings } from './entry.js';
 import { isOlderForm } from './init-hp.js';
 import { checkMultiTurnKeys, withoutMultiTurnKeys } from './multi-turn.js';
+import { withRewardKeys } from './rewards.js';
 import { hyperparametersOf } from './schema.js';
 
 /** AgileRL's keys, and Finch's for them. They are applied in order, each to the result of those before. */
@@ -57,7 +59,7 @@ const IGNORED: Record<string, string> = {
     gradient_checkpointing use_liger_loss use_liger_kernel use_mamba_kernels cast_logprobs_to_fp32 quantization fsdp
     activation_offload moe_lora_recompute use_sequence_packing lora_target_scope chunk_rows attn_implementation
     micro_batch_size_per_gpu hf_generate_chunk_size thinking_token_budget constrain_answer_pattern answer_pattern
-    answer_continuation reduce_memory_peak use_memory_efficient_params cosine_lr_scheduler cosine_lr_schedule_config
+    answer_continuation reduce_memory_peak use_memory_efficient_params
     repetition_penalty min_p max_row_tokens use_kl_advantage_shaping importance_sampling_level advantage_granularity
     action_granularity whiten_advantages adv_norm adv_clip_range filter_zero_adv adv_filter_eps loss_norm kl_clamp
     turn_advantage_trajectory_fallback old_logprobs_source off_policy_token_mask_bounds use_bias_correction_kl
@@ -133,6 +135,32 @@ function fromRatioBounds(entry: Entry, bounds: unknown[], algorithm: AlgorithmBa
   ];
 }
 
+const COSINE_SECTIONS = 'cosine_lr_schedule_config cosine_lr_scheduler';
+const COSINE_KEYS = {
+  num_steps: 'decay_steps',
+  num_epochs: 'decay_steps',
+  warmup_proportion: 'warmup_steps',
+  min_lr_ratio: 'min_lr_ratio',
+};
+
+/** An entry of AgileRL's cosine schedule. `rest` is its path within that section. */
+function fromCosineSchedule(entry: Entry, rest: string[]): Entry[] {
+  const implied = (key: string, value: unknown): Entry => ({
+    ...moved(entry, 'algorithm', [key], value),
+    implied: true,
+  });
+  if (entry.value === null || (rest.length === 0 && entry.value === false)) return [];
+  const cosine = implied('lr_scheduler_type', 'cosine');
+  if (rest.length === 0)
+    return entry.value === true || isPlainObject(entry.value) ? [cosine] : refuse(entry, 'must be a section');
+  const [name, key] =
+    Object.entries(COSINE_KEYS).find(([known]) => isAmong(rest.join('.'), known)) ??
+    refuse(entry, `is unknown. A cosine schedule has ${Object.keys(COSINE_KEYS).join(', ')}`);
+  if (name === 'warmup_proportion' && Number(entry.value) >= 1) refuse(entry, 'must be below 1');
+  // The versions of AgileRL that have num_steps end their decay at a tenth of the rate by default.
+  return [cosine, ...(name === 'num_steps' ? [implied('min_lr_ratio', 0.1)] : []), moved(entry, 'algorithm', [key])];
+}
+
 /** An entry that names a hyperparameter at the end of `section`. */
 function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmBase, warnings: Warnings): Entry[] {
   const [name, ...rest] = after(entry, section) ?? [];
@@ -143,6 +171,7 @@ function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmB
   const rates = isAmong(name, 'lr') ? Object.keys(expandLearningRate(algorithm.definition, { lr: 0 }) as object) : [];
   if (rates.length > 0) return rates.map((rate) => ({ ...as(rate), implied: true }));
   if (isLlmKind(algorithm.kind)) {
+    if (isAmong(name, COSINE_SECTIONS) && section === 'algorithm') return fromCosineSchedule(entry, rest);
     if (isAmong(name, 'lr_actor')) return [as('lr')];
     if (isAmong(name, 'lr_critic')) return warnings.ignored(entry, 'the value head learns at the rate of the adapter');
     if (isAmong(name, 'batch_size'))
@@ -155,7 +184,8 @@ function fromHyperparameter(entry: Entry, section: string, algorithm: AlgorithmB
   // AgileRL's files give these keys to whole families of algorithms, even to those that lack them.
   const shared = isLlmKind(algorithm.kind) ? 'beta group_size' : 'learn_step';
   const isStray =
-    isAmong(name, `${IGNORED.algorithm} ${shared}`) || (isOlderForm(entry) && ALGORITHMS.some((other) => has(other)));
+    isAmong(name, `${IGNORED.algorithm} ${COSINE_SECTIONS} ${shared}`) ||
+    (isOlderForm(entry) && ALGORITHMS.some((other) => has(other)));
   return isStray ? warnings.ignored(entry) : [entry];
 }
 
@@ -185,6 +215,7 @@ function translate(entry: Entry, algorithm: AlgorithmBase, warnings: Warnings): 
       'is not supported. Register the finished environment with Gymnasium, and name it gymnasium:MODULE:ID',
     );
   }
+  if (isAt(entry, 'environment.rewards')) return [withRewardKeys(entry)];
   if (isAt(entry, 'environment.reward.module') && /\.py$/.test(String(value)))
     refuse(
       entry,

@@ -23,6 +23,17 @@ const mapTexts = (value: unknown, change: (text: string) => string): unknown =>
       ? change(value)
       : value;
 
+const isRewardList = (path: readonly string[]): boolean => path.join('.') === 'environment.rewards';
+
+/** The value at a key, with each of its paths changed. */
+export function mapPaths(path: readonly string[], value: unknown, change: (text: string) => string): unknown {
+  if (isPathKey(path)) return mapTexts(value, change);
+  if (!isRewardList(path) || !Array.isArray(value)) return value;
+  return value.map((reward: unknown) =>
+    isPlainObject(reward) && 'module' in reward ? { ...reward, module: mapTexts(reward.module, change) } : reward,
+  );
+}
+
 /** A config for a file in `folder`, with its absolute paths made relative. */
 export function withRelativePaths<T>(value: T, folder: string, path: string[] = []): T {
   if (isPlainObject(value))
@@ -35,14 +46,13 @@ export function withRelativePaths<T>(value: T, folder: string, path: string[] = 
     if (within === false || isAbsolute(within)) return text;
     return (/^\.\.([/\\]|$)/.test(within) ? within : `./${within}`).replaceAll(sep, '/');
   };
-  return isPathKey(path) ? (mapTexts(value, toRelative) as T) : value;
+  return mapPaths(path, value, toRelative) as T;
 }
 
 /** The entry of such a file, with its paths absolute again. An absolute path, as older runs have, stays as it is. */
 export function withAbsolutePath(entry: Entry, file: string): Entry {
-  if (!isPathKey(entry.path)) return entry;
-  const value = mapTexts(entry.value, (text) =>
+  const value = mapPaths(entry.path, entry.value, (text) =>
     /^\.\.?(\/|$)/.test(text) ? resolve(dirname(realpathSync(file)), text) : text,
   );
-  return { ...entry, value, text: typeof value === 'string' ? value : entry.text };
+  return value === entry.value ? entry : { ...entry, value, text: typeof value === 'string' ? value : entry.text };
 }

@@ -6,6 +6,7 @@ import { clusterSchema } from '../../src/cluster/address.js';
 import { count, section, whole, z } from '../../src/core/options.js';
 import { unwrapped } from '../../src/core/overrides.js';
 import { pointsSchema } from '../../src/evolution/scheduled.js';
+import { rewardNameSchema } from '../../src/llm/gyms/weighted-rewards.js';
 import { loraSchema } from '../../src/llm/lora.js';
 import { conversationSchema } from '../../src/llm/prompts.js';
 import { cnnSchema } from '../../src/nn/cnn-options.js';
@@ -86,6 +87,19 @@ const environment = section({
   batchSize: key(count, 'Rows in an iteration. Default 8.', llm),
   conversationTemplate: key(conversationSchema, 'Messages in which {column} is filled in from the row.', llm),
   reward: key(namedCodeSchema, "exact, gsm8k, a task's name or a module. Default: the task's own.", reasoning),
+  rewards: key(
+    z
+      .array(
+        codeSchema.extend({
+          name: rewardNameSchema.meta({ description: 'Its name in the logs. Without a module, a built-in reward.' }),
+          weight: key(z.number(), 'What its value is multiplied by. Default 1.'),
+          group: key(flag, "The module scores all of a row's completions at once."),
+        }),
+      )
+      .min(1),
+    'Several weighted rewards, in place of reward.',
+    reasoning,
+  ),
   stop: key(z.union([text, z.array(text)], { error: 'must be text or a list' }), 'Ends a completion.', reasoning),
   rewardTimeout: key(z.number().gt(0), 'Seconds that one reward may take.', reasoning),
   rewardConcurrency: key(count, 'Rewards that one member may wait for at once.', reasoning),

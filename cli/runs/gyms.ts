@@ -6,8 +6,9 @@ import type { LlmKind } from '../../src/agent/algorithm/llm-hyperparameters.js';
 import type { ModuleRef } from '../../src/core/modules.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
 import { Dataset, type Row } from '../../src/data/text/dataset.js';
-import { ReasoningGym, type RewardFunction } from '../../src/llm/gyms/reasoning.js';
+import { ReasoningGym } from '../../src/llm/gyms/reasoning.js';
 import { PreferenceGym, SftGym } from '../../src/llm/gyms/supervised.js';
+import type { Reward, RewardFunction } from '../../src/llm/gyms/weighted-rewards.js';
 import { builtInOptions, moduleOf } from '../config/environments.js';
 import type { Config } from '../config/schema.js';
 import { UsageError } from '../exit.js';
@@ -51,17 +52,33 @@ async function filesOf(dataset: string, section: Section): Promise<Record<'train
   return rows.split(1 - section.trainTestSplit);
 }
 
+const REWARD_NAMES = [...Object.keys(REWARDS), ...TASK_NAMES];
+
+function builtInReward(key: string, name: string): RewardFunction {
+  const task = taskNamed(name);
+  if (task) return makeTask(task, { trainSize: 1, testSize: 1 }).rewardFn;
+  if (Object.hasOwn(REWARDS, foldName(name))) return REWARDS[foldName(name)];
+  throw new UsageError(`${key} is ${show(name)}, which is no built-in reward. ${suggest(name, REWARD_NAMES)}`);
+}
+
 function rewardOf({ reward }: Section, task: Task | undefined): RewardFunction | ModuleRef {
   const own = moduleOf('environment.reward', reward) ?? (reward?.name === undefined ? task?.rewardFn : undefined);
   if (own) return own;
-  const names = [...Object.keys(REWARDS), ...TASK_NAMES];
-  const name = reward?.name;
-  if (name === undefined)
-    throw new UsageError(`environment.reward is required with a dataset: a module's path, or ${names.join(', ')}`);
-  const other = taskNamed(name);
-  if (other) return makeTask(other, { trainSize: 1, testSize: 1 }).rewardFn;
-  if (Object.hasOwn(REWARDS, foldName(name))) return REWARDS[foldName(name)];
-  throw new UsageError(`environment.reward is ${show(name)}, which is no built-in reward. ${suggest(name, names)}`);
+  if (reward?.name === undefined)
+    throw new UsageError(
+      `environment.reward is required with a dataset: a module's path, or ${REWARD_NAMES.join(', ')}`,
+    );
+  return builtInReward('environment.reward', reward.name);
+}
+
+function rewardsOf(rewards: NonNullable<Section['rewards']>): Reward[] {
+  return rewards.map(({ name, weight, group, ...code }, i) => {
+    const key = `environment.rewards[${i}]`;
+    const fn = moduleOf(key, code);
+    if (fn) return { name, weight, group, fn };
+    if (group) throw new UsageError(`${key}.group needs ${key}.module`);
+    return { name, weight, fn: builtInReward(`${key} has no module, and its name`, name) };
+  });
 }
 
 export async function gymOf(kind: LlmKind, section: Section, maxContextLength?: number): Promise<AnyGym> {
@@ -73,5 +90,6 @@ export async function gymOf(kind: LlmKind, section: Section, maxContextLength?: 
   const options = { trainDataset: train, testDataset: test, batchSize, conversationTemplate, maxContextLength };
   if (kind === 'llm-sft') return new SftGym(options);
   if (kind === 'llm-preference') return new PreferenceGym(options);
-  return new ReasoningGym({ ...options, rewardFn: rewardOf(section, task), stop, rewardTimeout, rewardConcurrency });
+  const rewards = section.rewards ? { rewards: rewardsOf(section.rewards) } : { rewardFn: rewardOf(section, task) };
+  return new ReasoningGym({ ...options, ...rewards, stop, rewardTimeout, rewardConcurrency });
 }

@@ -3,7 +3,7 @@ import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../src/
 import { callback, parseOptions, z } from '../../src/core/options.js';
 import { messageOf, suggest } from '../../src/core/text.js';
 import type { Row } from '../../src/data/text/dataset.js';
-import type { RewardFunction } from '../../src/llm/gyms/reasoning.js';
+import type { RewardFunction } from '../../src/llm/gyms/weighted-rewards.js';
 import { TextEnv, type ToolAction } from '../../src/llm/rollouts/agents.js';
 import type { TextStep } from '../../src/llm/rollouts/contracts.js';
 import { parseToolCalls, type ToolCall } from '../../src/llm/rollouts/tool-calls.js';

@@ -10,6 +10,7 @@ import { byGroup, type Example, examplesOf, type Scorer, sequencesOf, type Turn 
 import { gradientOf } from './gradient.js';
 import { microBatchTokens } from './limits.js';
 import type { Adapter, Lora } from './lora.js';
+import { isScheduled, learningRateAt } from './lr-schedule.js';
 import type { ModelData } from './model/data.js';
 import type { Runtime } from './runtime.js';
 import { scoreTokens } from './scoring.js';
@@ -23,6 +24,8 @@ export interface AdapterState {
   readonly m: Float32Array;
   readonly v: Float32Array;
   readonly updates: number;
+  /** The LoRA factors that training started from, where they are the reference policy. */
+  readonly reference?: Float32Array;
 }
 
 /** The whole state of a language-model member, as plain data. */
@@ -35,7 +38,9 @@ export interface LlmState extends BaseState {
 /** @internal What a gym can ask of a member, which may be on another thread. */
 export interface Policy {
   generate(request: GenerationRequest): Promise<Generated>;
-  /** The log-probabilities of each completion's tokens, at temperature 1. */
+  /** Like `generate`, by the reference policy. */
+  generateReference(request: GenerationRequest): Promise<Generated>;
+  /** The log-probabilities of each completion's tokens, at temperature 1. Without the adapter, the reference's. */
   logProbs(request: { groups: Turn[][]; withAdapter: boolean }): Promise<number[][]>;
 }
 
@@ -72,12 +77,22 @@ export class LlmLearner implements Policy {
     return { lora: this.state.lora, weights: this.state.adapter.weights };
   }
 
+  /** The reference policy's adapter. Undefined where that policy is the base model. */
+  private get reference(): Adapter | undefined {
+    const { lora, adapter } = this.state;
+    return adapter.reference && { lora, weights: adapter.reference };
+  }
+
   private get microBatchTokens(): number {
     return microBatchTokens(this.runtime.model, this.state, this.runtime.device.memoryBytes);
   }
 
   generate(request: GenerationRequest): Promise<Generated> {
     return Decoder.of(this.runtime, this.adapter).generate(request);
+  }
+
+  generateReference(request: GenerationRequest): Promise<Generated> {
+    return Decoder.of(this.runtime, this.reference).generate(request);
   }
 
   async logProbs({ groups, withAdapter }: Parameters<Policy['logProbs']>[0]): Promise<number[][]> {
@@ -87,9 +102,10 @@ export class LlmLearner implements Policy {
 
   /**
    * Runs one training iteration. If that fails, the state stays as it was. Overlapping calls run one after the other.
+   * `finalStep` is the member's count of steps at the end of its run.
    */
-  learn(batch: unknown, device: Device = 'cpu'): Promise<Record<string, number>> {
-    const result = this.learning.then(() => this.onDevice(device, (learner) => learner.iterate(batch)));
+  learn(batch: unknown, device: Device = 'cpu', finalStep?: number): Promise<Record<string, number>> {
+    const result = this.learning.then(() => this.onDevice(device, (learner) => learner.iterate(batch, finalStep)));
     this.learning = result.catch(() => undefined);
     return result;
   }
@@ -122,9 +138,10 @@ export class LlmLearner implements Policy {
     );
   }
 
-  private async iterate(batch: unknown): Promise<Record<string, number>> {
+  private async iterate(batch: unknown, finalStep: number | undefined): Promise<Record<string, number>> {
     const { runtime, definition, state } = this;
     const { hp, lora } = state;
+    const learningRate = learningRateAt(hp, state.steps, finalStep);
     const { examples, metrics } = await this.examples(batch);
     const random = new Random(state.random);
     const { device } = runtime;
@@ -147,7 +164,7 @@ export class LlmLearner implements Policy {
           minibatch,
           this.microBatchTokens,
         );
-        const norm = this.adamStep(adapter, gradient);
+        const norm = this.adamStep(adapter, gradient, learningRate);
         device.release([gradient]);
         runtime.onSync(() => {
           if (!Number.isFinite(logged.loss)) throw new DivergenceError(`its loss is ${logged.loss}`);
@@ -160,29 +177,27 @@ export class LlmLearner implements Policy {
     assertFinite(adapter);
     device.release(ADAPTER_ARRAYS.map((name) => state.adapter[name]));
     Object.assign(state, { adapter, random: random.getState(), steps: state.steps + 1 });
-    return { ...means.values, ...metrics };
+    return { ...means.values, ...metrics, ...(isScheduled(hp) && { learningRate }) };
   }
 
-  /** Takes one step of Adam, in place. Returns the array that receives the gradient's norm before clipping. */
-  private adamStep(adapter: AdapterState, gradient: Float32Array): ArrayLike<number> {
+  /** Takes one step of AdamW, in place. Returns the array that receives the gradient's norm before clipping. */
+  private adamStep(adapter: AdapterState, gradient: Float32Array, learningRate: number): ArrayLike<number> {
+    const weightDecay = this.state.hp.weightDecay as number;
     const { inputs, outputs, run } = this.runtime.bind(
-      `adam ${gradient.length}`,
+      `adam ${gradient.length} ${weightDecay > 0}`,
       (operands) => {
         const [lr, maxNorm] = ['lr', 'maxNorm'].map((name) => operands.input(name, []));
         return {
-          norm: traceAdam(
-            operands,
-            'adapter',
-            [operands.input('gradient', [gradient.length])],
-            lr,
-            maxNorm,
-            ADAM_EPSILON,
-          ),
+          norm: traceAdam(operands, 'adapter', [operands.input('gradient', [gradient.length])], lr, maxNorm, {
+            epsilon: ADAM_EPSILON,
+            weightDecay: weightDecay > 0 ? operands.input('weightDecay', []) : undefined,
+          }),
         };
       },
       { gradient, 'weights/adapter': adapter.weights, 'm/adapter': adapter.m, 'v/adapter': adapter.v },
     );
-    inputs.lr[0] = this.state.hp.lr as number;
+    inputs.lr[0] = learningRate;
+    inputs.weightDecay?.fill(weightDecay);
     inputs.maxNorm[0] = this.state.hp.maxGradNorm as number;
     advanceAdam(adapter, inputs['correction1/adapter'] as Float32Array, inputs['correction2/adapter'] as Float32Array);
     run();
@@ -191,6 +206,7 @@ export class LlmLearner implements Policy {
 
   private scorer(temperature: number): Scorer {
     const settings = { temperature, maxTokens: this.microBatchTokens };
-    return (groups, withAdapter) => scoreTokens(this.runtime, withAdapter ? this.adapter : undefined, groups, settings);
+    return (groups, withAdapter) =>
+      scoreTokens(this.runtime, withAdapter ? this.adapter : this.reference, groups, settings);
   }
 }

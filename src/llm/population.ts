@@ -9,6 +9,8 @@ import { LlmAgent, llmAgentSchema } from './agent.js';
 import { type LanguageModel, loadModel, modelSchema } from './language-model.js';
 import type { Adapter } from './lora.js';
 import { initialAdapter, type LoraOptions, loraSchema, resolveLora } from './lora.js';
+import { assertSchedule } from './lr-schedule.js';
+import { withReference } from './reference.js';
 import { freshAdapter } from './stored-state.js';
 
 export interface LlmPopulationOptions<Hp = Hyperparameters> extends InitialMemberOptions<Hp> {
@@ -35,10 +37,13 @@ function agentsOf(
 ): LlmAgent[] {
   const data = model.runtime.model;
   const members = initialMembers(source.algorithm, options);
+  assertSchedule(OWNER, members[0].hp);
   const start = adapterFor(members[0].seed);
   const adapter = freshAdapter(data, start, source.algorithm.definition);
   const shared = { model: { name: data.name, fingerprint: data.fingerprint }, lora: start.lora };
-  return members.map((lineage) => new LlmAgent(source, model, { ...lineage, ...structuredClone(shared), adapter }));
+  return members.map(
+    (lineage) => new LlmAgent(source, model, withReference(data, { ...lineage, ...structuredClone(shared), adapter })),
+  );
 }
 
 /** @internal The part of `createPopulation` that is for language models. */

@@ -26,7 +26,7 @@ export function splitParameters(model: ModelData, lora: Lora, flat: Tensor): Ten
 
 /**
  * Traces the log-probability of each token that a pack predicts, and its value if there is a value head. Without
- * `adapter`, they are the reference model's.
+ * `adapter`, they are the base model's.
  */
 export function tracePredictions(
   model: ModelData,

@@ -12,17 +12,17 @@ import type { ModelData } from './model/data.js';
 /** The file beside a PEFT adapter that holds the rest of a member. */
 export const STATE_FILE = 'finch.safetensors';
 
-const moments = { m: float32Schema, v: float32Schema, updates: whole };
+const learningState = { m: float32Schema, v: float32Schema, updates: whole, reference: float32Schema.optional() };
 const memberSchema = baseStateSchema.extend({ model: z.object({ name: z.string(), fingerprint: z.string() }) });
 const stateSchema = memberSchema.extend({
   lora: z.object({ rank: count, alpha: z.number(), modules: z.array(z.string()) }),
-  adapter: z.object({ weights: float32Schema, ...moments }),
+  adapter: z.object({ weights: float32Schema, ...learningState }),
 });
 /**
  * PEFT's files hold the LoRA factors. `sha256` tells whether they are still the factors that this state was saved with.
  */
 const stateFileSchema = memberSchema.extend({
-  adapter: z.object({ sha256: z.string(), valueHead: float32Schema, ...moments }),
+  adapter: z.object({ sha256: z.string(), valueHead: float32Schema, ...learningState }),
 });
 
 const hashOf = (factors: Float32Array): string => sha256.get()().update(factors).digest('hex');
@@ -46,12 +46,15 @@ export function freshAdapter(
 export function parseLlmState(data: unknown, algorithm: LlmAlgorithm, model: ModelData): LlmState {
   const hp = storedHyperparameters(parseOptions(DAMAGED, baseStateSchema, data), algorithm);
   const state = parseOptions(DAMAGED, stateSchema, data);
-  const { weights, m, v } = state.adapter;
+  const { weights, m, v, reference } = state.adapter;
   const modules = linearModules(model);
   const fits =
     state.lora.modules.every((name) => modules.includes(name)) &&
-    [weights, m, v].every(({ length }) => length === parameterCount(model, state.lora, algorithm.definition));
+    [weights, m, v].every(({ length }) => length === parameterCount(model, state.lora, algorithm.definition)) &&
+    (!reference || reference.length === loraOffsets(model, state.lora).size);
   if (!fits) throw new Error(`its adapter, made for ${state.model.name}, does not fit the model ${model.name}`);
+  if ((hp.referencePolicy === 'initial') !== (reference !== undefined))
+    throw new Error(`${DAMAGED}: its reference adapter does not agree with its referencePolicy`);
   return { ...state, hp };
 }
 
@@ -85,7 +88,11 @@ export function joinState(
     weights.set(adapter.weights);
     weights.set(stored.valueHead, adapter.weights.length);
     state = { ...stored, weights };
-  } else warn(`the adapter in ${folder} has changed since Finch saved it, so its optimiser starts afresh`);
+  } else {
+    const andReference = stored.reference ? ', and it becomes the reference policy' : '';
+    warn(`the adapter in ${folder} has changed since Finch saved it, so its optimiser starts afresh${andReference}`);
+    if (stored.reference) state = { ...state, reference: adapter.weights };
+  }
   return parseLlmState(
     { ...member, model: { name, fingerprint }, lora: adapter.lora, adapter: state },
     algorithm,

@@ -6,18 +6,22 @@ const BETA2 = 0.999;
 // steps.
 const EPSILON = 1e-5;
 
-/** Records one Adam step on the network `name`, clipping the gradient's norm first. Returns that norm. */
+/**
+ * Records one Adam step on the network `name`, clipping the gradient's norm first. Returns that norm. With
+ * `weightDecay` the step is AdamW's, which first shrinks the weights.
+ */
 export function traceAdam(
   operands: Operands,
   name: string,
   gradients: Tensor[],
   lr: Tensor,
   maxNorm: Tensor,
-  epsilon = EPSILON,
+  { epsilon = EPSILON, weightDecay }: { epsilon?: number; weightDecay?: Tensor } = {},
 ): Tensor {
   const grads = tf.concat(gradients.map((gradient) => tf.reshape(gradient, [-1])));
+  const weights = operands.state(`weights/${name}`, grads.shape);
   const next = adamUpdate({
-    params: operands.state(`weights/${name}`, grads.shape),
+    params: weightDecay ? tf.mul(weights, tf.sub(1, tf.mul(lr, weightDecay))) : weights,
     m: operands.state(`m/${name}`, grads.shape),
     v: operands.state(`v/${name}`, grads.shape),
     correction1: operands.input(`correction1/${name}`, []),

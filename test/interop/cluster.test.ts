@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { ClusterExecutor } from '#src/cluster/executor.js';
 import { DATA } from '../modules/hint.js';
 import { bitsOf, captureWarnings, SMALL, scratch } from '../support/helpers.js';
-import { pairGym, responseGym } from '../support/llm.js';
+import { pairGym, responseGym, trainedAgent } from '../support/llm.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 import './bridge-support.js';
 import { LEAK, project, startRedis, startWorker, tempFolder } from './cluster-support.js';
@@ -92,6 +92,20 @@ describe('the cluster gives the bits of this machine', () => {
       'for SFT, with a gym for each member': (place) =>
         finetune(finch.finetuneLlmSft, finch.SFT, { envFn: (i) => responseGym({ batchSize: 2 + i }), ...place }),
       'on a built-in task': (place) => reasoning(finch.makeTask('arithmetic', { trainSize: 4, testSize: 4 }), place),
+      'for weighted rewards, a judge, a schedule and a warm start as the reference': (place) => {
+        const module = writeBoth(
+          'judge.js',
+          'export default (texts, _a, _q, _row, _details, { scale }) => texts.map((text) => scale * (text > texts[0]));',
+        );
+        const rewards = [
+          { name: 'exact', fn: finch.exactReward, weight: 2 },
+          { name: 'judge', fn: { module, options: { scale: 3 } }, group: true },
+        ];
+        const env = new finch.ReasoningGym({ trainDataset: SUMS, testDataset: SUMS, batchSize: 2, rewards });
+        const hp = { groupSize: 4, maxNewTokens: 2, beta: 1, referencePolicy: 'initial', lrSchedulerType: 'cosine' };
+        const pop = createPopulation(finch.GRPO, { model, from: trainedAgent(finch.SFT, model), size: 2, seed: 1, hp });
+        return finch.finetuneLlmReasoning({ pop, env, maxSteps: 2, evoSteps: 1, verbose: false, ...place });
+      },
       'on a task of reasoning-gym': async (place) =>
         reasoning(await finch.loadReasoningTask('chain_sum', { trainSize: 4, testSize: 2 }), place),
       "for AgentTrainer's built-in agents, environments, tools and rewards": (place) => {

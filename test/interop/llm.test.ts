@@ -4,12 +4,24 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { createPopulation, DPO, GRPO, LLMPPO, LLMREINFORCE, loadAgent, loadModel, Random, SFT } from 'finch-rl';
+import {
+  createPopulation,
+  DPO,
+  finetuneLlmSft,
+  GRPO,
+  LLMPPO,
+  LLMREINFORCE,
+  loadAgent,
+  loadModel,
+  Random,
+  SFT,
+} from 'finch-rl';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { gradientOf } from '#src/llm/gradient.js';
 import { loraOffsets } from '#src/llm/lora.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
+import { responseGym } from '../support/llm.js';
 import { writeTinyModel } from '../support/tiny-model.js';
 
 const SMOL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
@@ -286,7 +298,11 @@ it.each([
   ['LLMPPO', 'qwen2', { ...BY_TURN, beta: 0.1, gaeLambda: 0.9 }],
   ['DPO', 'gpt2', { nllCoef: 0.2 }],
   ['SFT', 'llama', { maxGradNorm: 100 }],
-])("%s learns as PyTorch's Adam does on %s with %j", async (algorithm, name, changes) => {
+  ['SFT', 'gpt2', { maxGradNorm: 100, weightDecay: 2, warmupSteps: 2 }],
+  ['DPO', 'llama', { referencePolicy: 'initial', beta: 0.5, lrSchedulerType: 'linear', decaySteps: 4 }],
+  ['GRPO', 'qwen2', { referencePolicy: 'initial', beta: 2, weightDecay: 1, lrSchedulerType: 'cosine', decaySteps: 3 }],
+  ['LLMPPO', 'qwen3', { referencePolicy: 'initial', beta: 0.5, weightDecay: 1 }],
+])("%s learns as PyTorch's AdamW does on %s with %j", async (algorithm, name, changes) => {
   const { model, source } = await open(name);
   const hp = { lr: 3e-3, maxGradNorm: 0.1, updateEpochs: 2, microBatchTokens: 64, ...changes };
   const agent = trainedAgent(ALGORITHMS[algorithm], model, hp, { rank: 4 });
@@ -295,7 +311,7 @@ it.each([
   const start = agent.state.adapter.weights;
 
   for (const [i, batch] of batches.entries()) {
-    const { flatGroups, segments, ...metrics } = await agent.learn(batch);
+    const { flatGroups, segments, learningRate, ...metrics } = await agent.learn(batch);
     const [first, second] = expected.steps.slice(2 * i);
     const means = Object.keys(first).map((key) => [key, (first[key] + second[key]) / 2]);
     expectMetrics(metrics, Object.fromEntries(means), 1e-4);
@@ -306,4 +322,28 @@ it.each([
   const change = weights.map((value, i) => value - start[i]);
   for (const [label, flat] of Object.entries({ change, m, v }))
     expectTensors(label, agent, flat, expected[label], 1e-3);
+});
+
+it.each([
+  { warmupSteps: 3 },
+  { warmupSteps: 0.25 },
+  { lrSchedulerType: 'linear' },
+  { lrSchedulerType: 'linear', warmupSteps: 2, minLrRatio: 0.2 },
+  { lrSchedulerType: 'cosine', warmupSteps: 0.11 },
+  { lrSchedulerType: 'cosine', warmupSteps: 4, minLrRatio: 0.1 },
+])("a run has transformers' learning rates with %j", async (hp) => {
+  const pop = createPopulation(SFT, { model: (await open('llama')).model, size: 1, seed: 1, hp });
+  const rates = [];
+  const onGeneration = ({ members }) => void rates.push(members[0].metrics.learningRate);
+  await finetuneLlmSft({
+    pop,
+    env: responseGym(),
+    maxSteps: 10,
+    evoSteps: 1,
+    onGeneration,
+    workers: 0,
+    verbose: false,
+  });
+  const expected = await ask('learning_rates', { hp: { ...pop[0].hp, decaySteps: 10 } });
+  expect(rates).toBeAllClose(expected, { absolute: 1e-18, relative: 1e-12 });
 });

@@ -129,6 +129,18 @@ function readRun(folder) {
 /** Fields of records and settings that the release did not have. */
 const ADDED_FIELDS = /^(totalSteps|share|witness)$/;
 
+/** Hyperparameters that the release did not have, at the defaults that do what it did. */
+const ADDED_DEFAULTS = {
+  warmupsteps: '0',
+  lrschedulertype: 'constant',
+  decaysteps: '0',
+  minlrratio: '0',
+  weightdecay: '0',
+  referencepolicy: 'base',
+};
+const isAddedDefault = (key, value) =>
+  typeof value !== 'object' && ADDED_DEFAULTS[key.replace(/^hp\.|_/g, '').toLowerCase()] === String(value);
+
 /** Sorts the keys of objects, replaces each folder with its placeholder, and spells out numbers that JSON lacks. */
 function canonical(value, folders) {
   if (typeof value === 'string') {
@@ -140,7 +152,9 @@ function canonical(value, folders) {
   if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
   if (Array.isArray(value)) return value.map((item) => canonical(item, folders));
   if (value === null || typeof value !== 'object') return value;
-  const keys = Object.keys(without(value, ADDED_FIELDS)).sort();
+  const keys = Object.keys(without(value, ADDED_FIELDS))
+    .filter((key) => !isAddedDefault(key, value[key]))
+    .sort();
   return Object.fromEntries(keys.map((key) => [key, canonical(value[key], folders)]));
 }
 

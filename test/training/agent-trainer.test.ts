@@ -554,6 +554,21 @@ describe('a config', () => {
     expect({}.x).toBeUndefined();
   });
 
+  it("maps verl's schedule and weight decay", () => {
+    const of = (...settings) => configOf(settings.map((each) => `actor_rollout_ref.actor.optim.${each}`)).algorithm;
+    expect(of('warmup_style=cosine', 'min_lr_ratio=0.1', 'weight_decay=0.01', 'num_cycles=0.5')).toMatchObject({
+      lrSchedulerType: 'cosine',
+      minLrRatio: 0.1,
+      weightDecay: 0.01,
+    });
+    const warmups = [10, 0, -1].map(
+      (steps) => of(`lr_warmup_steps=${steps}`, 'lr_warmup_steps_ratio=0.05').warmupSteps,
+    );
+    expect(warmups).toEqual([10, 0, 0.05]);
+    expect(() => of('lr_warmup_steps_ratio=1')).toThrow(/ratio of 1, which must be below 1/);
+    expect(() => of('num_cycles=2')).toThrow(/half a cycle/);
+  });
+
   it("maps verl's keys that Finch has, and lists those without effect in one warning", () => {
     const warnings = captureWarnings();
     const actor = [

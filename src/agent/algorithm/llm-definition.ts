@@ -16,7 +16,7 @@ import { LLM_HYPERPARAMETERS, type LlmKind } from './llm-hyperparameters.js';
 export interface TokenBatch {
   /** Each token's log-probability under the model that is being trained. */
   readonly logProbs: Tensor;
-  /** The log-probabilities with the adapter off. Undefined unless the algorithm's `usesReference` returns true. */
+  /** The reference policy's log-probabilities. Undefined unless the algorithm's `usesReference` returns true. */
   readonly referenceLogProbs: Tensor | undefined;
   /** 1 for a token, 0 for padding. */
   readonly mask: Tensor;

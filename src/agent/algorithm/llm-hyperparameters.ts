@@ -2,6 +2,24 @@ import type { HyperparameterSchema } from './hyperparameters.js';
 
 const COMMON = {
   lr: { default: 2e-4, min: 0, scale: 'log', search: { min: 5e-5, max: 1e-3 }, description: "Adam's learning rate." },
+  warmupSteps: {
+    default: 0,
+    min: 0,
+    description: 'Iterations in which the learning rate rises from 0. Below 1, a share of the schedule.',
+  },
+  lrSchedulerType: {
+    default: 'constant',
+    choices: ['constant', 'linear', 'cosine'],
+    description: 'How the learning rate decays after the warm-up.',
+  },
+  decaySteps: {
+    default: 0,
+    min: 0,
+    integer: true,
+    description: 'The iteration at which the decay ends. 0 means the end of the run.',
+  },
+  minLrRatio: { default: 0, min: 0, max: 1, description: 'The share of the learning rate at which the decay ends.' },
+  weightDecay: { default: 0, min: 0, description: "AdamW's decoupled weight decay." },
   maxGradNorm: { default: 1, min: 0, max: Infinity, description: "The limit on the gradient's norm." },
   updateEpochs: { default: 1, min: 1, integer: true, description: "Passes over each iteration's batch." },
   batchSize: {
@@ -20,8 +38,17 @@ const COMMON = {
   maxNewTokens: { default: 256, min: 1, integer: true, description: 'The most tokens in a completion.' },
 } as const satisfies HyperparameterSchema;
 
-const REASONING = {
+const WITH_REFERENCE = {
   ...COMMON,
+  referencePolicy: {
+    default: 'base',
+    choices: ['base', 'initial'],
+    description: 'The reference policy: the model with no adapter, or with the adapter that training started from.',
+  },
+} as const satisfies HyperparameterSchema;
+
+const REASONING = {
+  ...WITH_REFERENCE,
   groupSize: { default: 8, min: 1, max: 65_536, integer: true, description: 'Rollouts for each row of the dataset.' },
   minNewTokens: {
     default: 0,
@@ -51,6 +78,6 @@ const REASONING = {
 } as const satisfies HyperparameterSchema;
 
 /** The hyperparameters that every language-model algorithm of a kind has. */
-export const LLM_HYPERPARAMETERS = { 'llm-reasoning': REASONING, 'llm-preference': COMMON, 'llm-sft': COMMON };
+export const LLM_HYPERPARAMETERS = { 'llm-reasoning': REASONING, 'llm-preference': WITH_REFERENCE, 'llm-sft': COMMON };
 
 export type LlmKind = keyof typeof LLM_HYPERPARAMETERS;

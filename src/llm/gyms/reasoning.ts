@@ -1,48 +1,52 @@
-import { codeSchema, loadFunction, type ModuleRef, resolveRef } from '../../core/modules.js';
+import { codeSchema, type ModuleRef } from '../../core/modules.js';
 import { count, parseOptions, secondsSchema } from '../../core/options.js';
-import { type MaybePromise, mapConcurrently } from '../../core/promise.js';
 import { mean } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
-import { type Row, rowsOf } from '../../data/text/dataset.js';
-import type { Generated } from '../decoder.js';
+import type { Row } from '../../data/text/dataset.js';
+import type { Generated, GenerationRequest } from '../decoder.js';
+import type { Policy } from '../learner.js';
 import type { Message } from '../model/tokenizer.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
-import { withTimeout } from '../timeout.js';
 import { blankPrompt } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
 import { FailureCounter, FailureLog } from './failures.js';
 import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
 import { contextLimit, type GymOptions, gymSchema } from './options.js';
-import { accuracyMetric, parseReward, samplingOf } from './rewards.js';
+import { promptColumnOf, questionRows, warnOfMissingAnswers } from './question-rows.js';
+import { accuracyMetric, type Sampling, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
-
-type Column<R, Name extends string> = R extends Record<Name, infer Value> ? Value : string;
-
-/** Scores one completion. `answer` and `question` are the row's own values. True and false count as 1 and 0. */
-export type RewardFunction<R = Row> = (
-  completion: string,
-  answer: Column<R, 'answer'>,
-  question: Column<R, 'question'>,
-  row: R,
-) => MaybePromise<number | boolean>;
+import {
+  hasBuiltInReward,
+  type Reward,
+  type Rewarded,
+  type RewardFunction,
+  type RewardInput,
+  resolveRewards,
+  rewardsSchema,
+  WeightedRewards,
+} from './weighted-rewards.js';
 
 export interface ReasoningGymOptions<R = Row> extends GymOptions<R> {
-  rewardFn: RewardFunction<NoInfer<R>> | ModuleRef;
+  /** The reward, where there is just one. */
+  rewardFn?: RewardFunction<NoInfer<R>> | ModuleRef;
+  /** Named and weighted rewards, in place of `rewardFn`. */
+  rewards?: readonly Reward<NoInfer<R>>[];
   /** Messages in which `{question}` or any other column is filled in. Default: the question as the user's message. */
   conversationTemplate?: readonly Message[];
   /** A completion ends with the first of these strings that appears. */
   stop?: string | readonly string[];
-  /** Seconds that `rewardFn` may take for one completion. Default 60. */
+  /** Seconds that one call of a reward may take. Default 60. */
   rewardTimeout?: number;
-  /** How many calls of `rewardFn` may be pending at once for one member. Default 64. */
+  /** How many calls of rewards may be pending at once for one member. Default 64. */
   rewardConcurrency?: number;
 }
 
 const OWNER = 'ReasoningGym';
 
 const schema = gymSchema.extend({
-  rewardFn: codeSchema<RewardFunction>(),
+  rewardFn: codeSchema<(...args: unknown[]) => unknown>().optional(),
+  rewards: rewardsSchema.optional(),
   conversationTemplate: conversationSchema.optional(),
   stop: stopSchema,
   rewardTimeout: secondsSchema.default(60),
@@ -55,8 +59,7 @@ interface Question {
   prompt: number[];
 }
 
-/** `reward` is undefined if the reward function failed. */
-type Answer = Generated & { text: string; reward: number | undefined; failure?: { error: unknown } };
+type Answer = Generated & RewardInput & Rewarded;
 
 function metricsOf(answers: readonly Answer[]): Record<string, number> {
   return {
@@ -72,47 +75,72 @@ export class ReasoningGym<R extends object = Row> implements Gym {
   private readonly options;
 
   constructor(options: ReasoningGymOptions<R>) {
-    const { trainDataset, testDataset, rewardFn, ...rest } = parseOptions(OWNER, schema, options);
+    const { trainDataset, testDataset, rewardFn, rewards, ...rest } = parseOptions(OWNER, schema, options);
     assertUsesRow(OWNER, rest.conversationTemplate, 'question');
-    const columns = rest.conversationTemplate ? ['answer'] : ['question', 'answer'];
+    const code = resolveRewards(OWNER, { rewardFn, rewards });
+    // Each built-in reward compares a completion with the row's answer.
+    const needs = { prompt: !rest.conversationTemplate, answer: hasBuiltInReward(code) };
     this.options = {
       ...rest,
-      rewardFn: typeof rewardFn === 'function' ? rewardFn : resolveRef(`${OWNER}: rewardFn`, rewardFn),
-      trainDataset: rowsOf(`${OWNER}: trainDataset`, trainDataset, columns),
-      testDataset: rowsOf(`${OWNER}: testDataset`, testDataset, columns),
+      code,
+      trainDataset: questionRows(`${OWNER}: trainDataset`, trainDataset, needs),
+      testDataset: questionRows(`${OWNER}: testDataset`, testDataset, needs),
     };
   }
 
   /** @internal */
   recipe(): GymRecipe {
-    const { rewardFn, ...data } = this.options;
-    return { type: OWNER, code: { rewardFn }, data };
+    const { code, ...data } = this.options;
+    return { type: OWNER, code, data };
   }
 
   /** @internal */
   async open(settings: GymSettings): Promise<PreparedGym> {
-    const {
-      rewardFn: given,
-      conversationTemplate,
-      stop,
-      rewardTimeout,
-      rewardConcurrency,
-      maxContextLength,
-    } = this.options;
+    const { code, conversationTemplate, stop, rewardTimeout, rewardConcurrency, maxContextLength } = this.options;
     const { model, seed, maxReward } = settings;
-    const rewardFn = typeof given === 'function' ? given : await loadFunction<RewardFunction>(given);
+    const scorer = await WeightedRewards.load(code, { timeout: rewardTimeout, concurrency: rewardConcurrency });
     const context = contextLimit(model, maxContextLength);
+    const messagesFor = (row: Row, label: string) =>
+      conversationOf(OWNER, label, row, promptColumnOf(row), conversationTemplate);
     const blanks = {
-      reasonToSkip: (row: Row) => blankPrompt(row, 'question', conversationTemplate),
+      reasonToSkip: (row: Row) => blankPrompt(row, promptColumnOf(row), conversationTemplate),
       watched: ['answer'],
     };
     const loader = new DataLoader<Question>(OWNER, this.options, settings, blanks, (row, label) => {
-      const prompt = promptTokens(model.tokenizer, conversationOf(OWNER, label, row, 'question', conversationTemplate));
+      const prompt = promptTokens(model.tokenizer, messagesFor(row, label));
       return prompt.length < context
         ? { row, label, prompt }
         : `their prompts leave no room in the context of ${context} tokens`;
     });
-    const log = new FailureLog('rewardFn');
+    if (!settings.quiet) warnOfMissingAnswers(this.options);
+    const log = new FailureLog(code.rewardFn ? 'rewardFn' : 'a reward');
+
+    const requestFor = ({ prompt }: Question, sampling: Sampling, streamName: string): GenerationRequest => ({
+      ...sampling,
+      prompt,
+      stop,
+      maxNewTokens: Math.min(sampling.maxNewTokens, context - prompt.length),
+      seed: streamName,
+    });
+    const withText = (answer: Generated): Generated & RewardInput => ({
+      ...answer,
+      text: completionText(model.tokenizer, answer, stop),
+      tokenCount: answer.completion.length,
+    });
+
+    const knownReferenceAnswers = new Map<string, RewardInput[]>();
+    /**
+     * The reference policy's greedy answers to the held-out questions. A judge that ranks a member's answers among
+     * themselves can't tell how good they are, so it compares them with these, which stay the same for a whole run.
+     */
+    async function referenceAnswers(policy: Policy, sampling: Sampling): Promise<RewardInput[]> {
+      const key = JSON.stringify(sampling);
+      const generate = async (question: Question) =>
+        withText(await policy.generateReference(requestFor(question, sampling, 'reference')));
+      const answers = knownReferenceAnswers.get(key) ?? (await Promise.all(loader.test.map(generate)));
+      knownReferenceAnswers.set(key, answers);
+      return answers;
+    }
 
     /**
      * Generates and rewards a group of answers for each question. Without an iteration this is evaluation, which
@@ -128,37 +156,30 @@ export class ReasoningGym<R extends object = Row> implements Gym {
       const sampling = samplingOf(hp, iteration !== undefined);
       const groupSize = iteration === undefined ? 1 : (hp.groupSize as number);
       const generated = await Promise.all(
-        questions.map(({ prompt }, group) => {
-          const request = {
-            ...sampling,
-            prompt,
-            stop,
-            maxNewTokens: Math.min(sampling.maxNewTokens, context - prompt.length),
-          };
-          return Promise.all(
+        questions.map((question, group) =>
+          Promise.all(
             Array.from({ length: groupSize }, (_, i) =>
-              policy.generate({ ...request, seed: `${seed}/rollout/${id}/${iteration}/${group}/${i}` }),
+              policy.generate(requestFor(question, sampling, `${seed}/rollout/${id}/${iteration}/${group}/${i}`)),
             ),
-          );
-        }),
+          ),
+        ),
       );
-      const reward = async (answer: Generated, { row }: Question): Promise<Answer> => {
-        const text = completionText(model.tokenizer, answer, stop);
-        try {
-          const value = await withTimeout(rewardTimeout, signal, () =>
-            rewardFn(text, row.answer as string, row.question as string, row),
-          );
-          return { ...answer, text, reward: parseReward(value) };
-        } catch (error) {
-          signal.throwIfAborted();
-          return { ...answer, text, reward: undefined, failure: { error } };
-        }
-      };
-      const all = generated.flatMap((group, i) => group.map((answer) => ({ answer, question: questions[i] })));
-      const answers = await mapConcurrently(all, rewardConcurrency, ({ answer, question }) => reward(answer, question));
-      const groups = questions.map(() => answers.splice(0, groupSize));
+      const completions = generated.map((group) => group.map(withText));
+      const baselines =
+        iteration === undefined && scorer.hasGroupReward ? await referenceAnswers(policy, sampling) : [];
+      const rewarded = await scorer.score(
+        questions.map(({ row }, i) => ({
+          row,
+          question: row[promptColumnOf(row)],
+          completions: completions[i],
+          // The order alternates, since a judge may favour one position.
+          baseline: baselines[i] && { completion: baselines[i], index: (i + 1) % 2 },
+        })),
+        signal,
+      );
+      const groups = completions.map((group, i) => group.map((answer, j) => ({ ...answer, ...rewarded[i][j] })));
       const rows = questions.map(({ label, row }, i) => ({
-        label: `${label} (${show(row.question ?? row)})`,
+        label: `${label} (${show(row[promptColumnOf(row)] ?? row)})`,
         rollouts: groups[i],
       }));
       counter.add(rows, iteration === undefined);
@@ -183,6 +204,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
           const rewardMetrics = rewards.length > 0 && {
             trainReturn: mean(rewards),
             ...accuracyMetric('trainAccuracy', rewards, maxReward),
+            ...scorer.metrics('reward', groups.flat()),
           };
           return { batch, metrics: { ...rewardMetrics, ...metricsOf(groups.flat()) } };
         },
@@ -195,6 +217,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
             fitness: mean(rewards),
             metrics: {
               ...accuracyMetric('accuracy', given, maxReward),
+              ...scorer.metrics('evalReward', answers),
               evalLength: length,
               evalTruncated: truncated,
               evalFailed: failed,
@@ -207,12 +230,7 @@ export class ReasoningGym<R extends object = Row> implements Gym {
             excerpts: loader.test
               .slice(0, MAX_EXCERPTS)
               .map(({ row, label }, i) =>
-                excerptOf(
-                  conversationOf(OWNER, label, row, 'question', conversationTemplate),
-                  answers[i].text,
-                  row.answer,
-                  rewards[i],
-                ),
+                excerptOf(messagesFor(row, label), answers[i].text, row.answer ?? undefined, rewards[i]),
               ),
           };
         },

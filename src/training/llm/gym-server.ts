@@ -51,6 +51,7 @@ export class GymServer {
     });
     const policy: Policy = {
       generate: (request) => ask('generate', request),
+      generateReference: (request) => ask('generateReference', request),
       logProbs: (request) => ask('logProbs', request),
     };
     const failures = carried as FailureCounts | undefined;

@@ -12,6 +12,8 @@ import { Decoder } from '../../llm/decoder.js';
 import type { Gym } from '../../llm/gyms/gym.js';
 import type { Transcript } from '../../llm/gyms/transcripts.js';
 import type { LlmState } from '../../llm/learner.js';
+import { assertSchedule } from '../../llm/lr-schedule.js';
+import { assertSameReference, withReference } from '../../llm/reference.js';
 import type { WorkerRecipe } from '../jobs/job.js';
 import type { RunState } from '../loop/run-state.js';
 import type { PreparedRun, RunHost, RunSetup } from '../setup.js';
@@ -47,12 +49,14 @@ function withInitHp({ owner, initHp }: RunSpec, agent: LlmAgent): LlmAgent {
   const { minNewTokens = 0, maxNewTokens } = state.hp;
   if (minNewTokens > maxNewTokens)
     throw new RangeError(`${owner}: hp.minNewTokens is ${minNewTokens}, above hp.maxNewTokens, ${maxNewTokens}`);
-  return agent.copy(state);
+  assertSchedule(owner, state.hp);
+  return agent.copy(withReference(agent.model.runtime.model, state));
 }
 
 async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<LlmState>): Promise<PreparedRun> {
   const { owner, cluster, numEpochs, maxReward, trajectories } = spec;
   const [{ model, algorithm, source }] = spec.pop as LlmAgent[];
+  assertSameReference(owner, run.population);
   const distinct = [...new Set(gyms)];
   const slots = gyms.map((gym) => distinct.indexOf(gym));
   const settings = { seed: run.seed, evalRows: spec.evalRows as number, maxReward, training: true };
@@ -89,7 +93,8 @@ async function prepare(spec: RunSpec, host: RunHost, gyms: Gym[], run: RunState<
     source: {
       // Batches follow the members' own count of steps, so that another run on the same population gets new ones.
       train(jobs, _, members, step, budget) {
-        const task = { budget, device: spec.device, firstBatch: Math.max(...members.map(({ steps }) => steps)) };
+        const firstBatch = Math.max(...members.map(({ steps }) => steps));
+        const task = { budget, device: spec.device, firstBatch, stepsLeft: maxSteps - step };
         return jobs.trainEach(members, step, task);
       },
     },

@@ -21,6 +21,8 @@ import { type Evaluated, type GymApi, GymServer } from './gym-server.js';
 export interface LlmJob extends Job<LlmState> {
   /** The number of a training job's first batch. */
   firstBatch?: number;
+  /** The iterations from a training job's start to the end of the run. */
+  stepsLeft?: number;
   /** Whether an evaluation returns a few of the member's answers: with its score, or in place of it. */
   excerpts?: 'withScore' | 'withoutScore';
 }
@@ -56,14 +58,14 @@ export class LlmContext implements WorkerContext<LlmJob> {
   }
 
   async train(job: LlmJob, advance: (steps: number) => unknown, port?: MessagePort): Promise<Trained> {
-    const { budget, firstBatch = 0, state } = job;
+    const { budget, firstBatch = 0, stepsLeft = budget, state } = job;
     const { output, learner } = await this.withGym(job, port, async (member, ask) => {
       const means = new Means();
       for (let step = 0; step < budget; step++) {
         const { batch, metrics } = await ask('batch', firstBatch + step);
         means.addAll(metrics);
         // A batch is empty when every rollout of its iteration failed.
-        if (batch.length > 0) means.addAll(await member.learn(batch));
+        if (batch.length > 0) means.addAll(await member.learn(batch, 'cpu', state.steps + stepsLeft));
         else member.state.steps++;
         await advance(1);
       }

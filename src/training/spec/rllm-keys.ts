@@ -76,6 +76,18 @@ const average: Rule = (mode) => {
   throw new TypeError(`must be token-mean, seq-mean-token-sum or seq-mean-token-mean, got ${show(mode)}`);
 };
 
+const OPTIM = `${ACTOR}.optim`;
+
+/** verl takes the number of warm-up steps, unless that is negative, and then their share of the run. */
+const warmup: Rule = (_, other) => {
+  const steps = other(`${OPTIM}.lr_warmup_steps`) ?? null;
+  if (ifPositive(steps) !== null || steps === 0) return { 'algorithm.warmupSteps': steps };
+  const share = other(`${OPTIM}.lr_warmup_steps_ratio`) ?? null;
+  if (typeof share === 'number' && share >= 1)
+    throw new TypeError(`gives a warm-up ratio of ${share}, which must be below 1`);
+  return { 'algorithm.warmupSteps': share };
+};
+
 const RULES: Record<string, Rule> = {
   'rllm.agent.max_steps': 'rollout.maxTurns',
   'rllm.agent.trajectory_timeout': 'rollout.timeout',
@@ -106,7 +118,14 @@ const RULES: Record<string, Rule> = {
   'actor_rollout_ref.model.path': 'model.name',
   'actor_rollout_ref.model.lora_rank': 'model.lora.rank',
   'actor_rollout_ref.model.lora_alpha': 'model.lora.alpha',
-  'actor_rollout_ref.actor.optim.lr': 'algorithm.lr',
+  [`${OPTIM}.lr`]: 'algorithm.lr',
+  [`${OPTIM}.lr_warmup_steps`]: warmup,
+  [`${OPTIM}.lr_warmup_steps_ratio`]: warmup,
+  [`${OPTIM}.warmup_style`]: 'algorithm.lrSchedulerType',
+  [`${OPTIM}.lr_scheduler_type`]: 'algorithm.lrSchedulerType',
+  [`${OPTIM}.min_lr_ratio`]: 'algorithm.minLrRatio',
+  [`${OPTIM}.num_cycles`]: only(0.5, "Finch's cosine decay is half a cycle"),
+  [`${OPTIM}.weight_decay`]: 'algorithm.weightDecay',
   'actor_rollout_ref.actor.kl_loss_coef': [
     'algorithm.beta',
     (beta, other) => (other('actor_rollout_ref.actor.use_kl_loss') === false ? 0 : beta),

@@ -34,6 +34,7 @@ class Policy:
     model: PeftModel
     value_head: torch.nn.Linear
     temperature: float
+    initial: PeftModel | None = None
 
     def score(self, episodes: list[list[Json]]) -> tuple[Tensor, Tensor]:
         """The log-probability of each completion token, and the value before it: [episodes, tokens]."""
@@ -49,6 +50,9 @@ class Policy:
         return padded(log_probs.split(lengths)), padded(values.split(lengths))
 
     def reference(self, episodes: list[list[Json]]) -> Tensor:
+        if self.initial is not None:
+            with torch.no_grad():
+                return Policy(self.initial, self.value_head, self.temperature).score(episodes)[0]
         with torch.no_grad(), self.model.disable_adapter():
             return self.score(episodes)[0]
 

@@ -8,13 +8,15 @@ import json
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import torch
 from llm_losses import OBJECTIVES, Json, Policy
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForCausalLM, TokenizersBackend
+from transformers import AutoConfig, AutoModelForCausalLM, TokenizersBackend, TrainingArguments
+from transformers.optimization import get_scheduler
 from transformers.utils import logging
 
 
@@ -75,6 +77,30 @@ def generate(source: str, prompts: list[str], length: int) -> Json:
     }
 
 
+def scheduler_of(optimizer: torch.optim.Optimizer, hp: Json) -> torch.optim.lr_scheduler.LRScheduler:
+    arguments = SimpleNamespace(warmup_steps=hp["warmupSteps"])
+    warmup = TrainingArguments.get_warmup_steps(cast(TrainingArguments, arguments), hp["decaySteps"])
+    name, options = {"constant": "constant_with_warmup"}.get(hp["lrSchedulerType"], hp["lrSchedulerType"]), None
+    if hp["minLrRatio"] and name == "cosine":
+        name, options = "cosine_with_min_lr", {"min_lr_rate": hp["minLrRatio"]}
+    elif hp["minLrRatio"]:
+        name, options = "polynomial", {"lr_end": hp["minLrRatio"] * hp["lr"], "power": 1}
+    scheduler: torch.optim.lr_scheduler.LRScheduler = get_scheduler(name, optimizer, warmup, hp["decaySteps"], options)
+    return scheduler
+
+
+def learning_rates(hp: Json) -> list[float]:
+    """The learning rate of each iteration of a schedule."""
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.zeros(1))], lr=hp["lr"])
+    scheduler = scheduler_of(optimizer, hp)
+    rates = []
+    for _ in range(hp["decaySteps"]):
+        rates.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        scheduler.step()
+    return rates
+
+
 def learn(source: str, adapter: str, head: list[float], algorithm: str, hp: Json, batches: list[list[Json]]) -> Json:
     """Trains on each batch in turn. Returns the first gradient, each step's logged values, and the final state."""
     model = load(source, adapter)
@@ -88,7 +114,9 @@ def learn(source: str, adapter: str, head: list[float], algorithm: str, hp: Json
         value_head.load_state_dict({"weight": torch.tensor([head[:-1]]), "bias": torch.tensor(head[-1:])})
         parameters |= dict(value_head.named_parameters("value"))
     start = {parameter: parameter.detach().clone() for parameter in parameters.values()}
-    adam = torch.optim.Adam(parameters.values(), lr=hp["lr"], eps=1e-8)
+    adam = torch.optim.AdamW(parameters.values(), lr=hp["lr"], eps=1e-8, weight_decay=hp["weightDecay"])
+    schedule = scheduler_of(adam, hp)
+    reference = load(source, adapter) if hp.get("referencePolicy") == "initial" else None
 
     def each(read: Callable[[Any], Tensor]) -> dict[str, Tensor]:
         # Finch holds the transposes.
@@ -96,7 +124,7 @@ def learn(source: str, adapter: str, head: list[float], algorithm: str, hp: Json
 
     gradient, steps = None, []
     for batch in batches:
-        objective = OBJECTIVES[algorithm](Policy(model, value_head, hp.get("temperature", 1)), batch, hp)
+        objective = OBJECTIVES[algorithm](Policy(model, value_head, hp.get("temperature", 1), reference), batch, hp)
         for _ in range(hp["updateEpochs"]):
             adam.zero_grad()
             metrics = objective()
@@ -105,6 +133,7 @@ def learn(source: str, adapter: str, head: list[float], algorithm: str, hp: Json
             metrics["gradNorm"] = torch.nn.utils.clip_grad_norm_(parameters.values(), hp["maxGradNorm"])
             adam.step()
             steps.append({name: value.item() for name, value in metrics.items()})
+        schedule.step()
     return {
         "gradient": gradient,
         "steps": steps,
