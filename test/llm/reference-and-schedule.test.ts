@@ -17,7 +17,7 @@ import {
   Mutations,
   SFT,
 } from 'finch-rl';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { bitsOf, captureWarnings, ROOT, scratch } from '../support/helpers.js';
 import { letterGym, pairGym, responseGym, tinyModel, trainedAgent } from '../support/llm.js';
 
@@ -59,8 +59,9 @@ describe('with the initial adapter as the reference', () => {
     };
     const rows = [{ secret: 1 }];
     const trainer = new AgentTrainer({ envClass: GuessNumberEnv, trainDataset: rows, valDataset: rows, config });
-    const { elite, history } = await trainer.train();
-    expect(history[0].members[0].metrics.kl).toBeCloseTo(0, 9);
+    const onGeneration = vi.fn();
+    const { elite } = await trainer.train({ onGeneration });
+    expect(onGeneration.mock.calls[0][0].members[0].metrics.kl).toBeCloseTo(0, 9);
     expect(elite.state.adapter.reference).toEqual(start);
   });
 

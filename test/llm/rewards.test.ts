@@ -4,6 +4,11 @@ import { captureWarnings } from '../support/helpers.js';
 import { batchesOf, letterGym, tinyModel, trainedAgent } from '../support/llm.js';
 
 const model = await tinyModel();
+const toolModel = await tinyModel({
+  chatTemplate:
+    '{{ mood }}{% for tool in tools or [] %}{{ tool.function.name }}{% endfor %}' +
+    '{% for message in messages %}{{ message.content }}{% endfor %}',
+});
 const HP = { groupSize: 4, maxNewTokens: 3 };
 const mean = (values) => values.reduce((total, value) => total + value, 0) / values.length;
 const gymOf = (rewards, options = {}) => letterGym({ rewardFn: undefined, rewards, ...options });
@@ -152,6 +157,26 @@ describe("a ReasoningGym's rows", () => {
       ['3', null],
     ]);
     expect(warnings[0]).toMatch(/1 of the 2 rows of trainDataset have no answer.*row 2/);
+  });
+
+  it("show the model their own tools or else the gym's, with the gym's template variables", async () => {
+    const warnings = captureWarnings();
+    const [a, b] = ['a', 'b'].map((name) => [{ type: 'function', function: { name } }]);
+    const rows = [a, JSON.stringify(a), null, 'hammer'].map((tools) => ({ prompt: '1', tools }));
+    const options = { batchSize: 4, rewardFn: lengthOf, tools: b, templateVariables: { mood: 'x' } };
+    const train = (trainDataset) =>
+      finetuneLlmReasoning({
+        pop: [agentOf({ groupSize: 2 }, { model: toolModel })],
+        env: new ReasoningGym({ trainDataset, testDataset: rows, ...options }),
+        ...{ maxSteps: 1, workers: 0, verbose: false },
+      });
+    const [batch] = await batchesOf(() => train(rows));
+    const prompts = batch.map(({ turns }) => toolModel.tokenizer.decode(turns[0].prompt)).sort();
+    expect(prompts).toEqual([...Array(4).fill('xa1'), ...Array(4).fill('xb1')]);
+    expect(warnings.join()).toMatch(/tools holds no function schemas/);
+    await expect(train([...rows, { prompt: '2', tools: '[{"name": ' }])).rejects.toThrow(
+      /row 5 of trainDataset, tools must be a list of function schemas/,
+    );
   });
 
   it('need an answer for a built-in reward', () => {

@@ -1,7 +1,11 @@
-// The rows of a ReasoningGym: a `question`, or a `prompt` as in TRL, and perhaps an `answer`.
-import { warn } from '../../core/warn.js';
+// The rows of a ReasoningGym: a `question`, or a `prompt` as in TRL, and perhaps an `answer` and `tools`.
+import { isRecord } from '../../core/options.js';
+import { parseJson, show } from '../../core/text.js';
+import { warn, warnOnce } from '../../core/warn.js';
 import { findColumn } from '../../data/text/columns.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
+import { type Message, toolsSchema } from '../model/messages.js';
+import { columnsIn } from './template.js';
 
 const isMissing = (cell: unknown): boolean => cell === undefined || cell === null;
 
@@ -24,6 +28,26 @@ export function questionRows(
     const column = findColumn('answer', Object.keys(row));
     return column === undefined || column === 'answer' ? row : { ...row, answer: row[column] };
   });
+}
+
+/**
+ * The function schemas in a row's `tools` column, which is a list or JSON text. A column that the template fills in is
+ * only text. `where` starts an error's message.
+ */
+export function toolsOf(
+  where: string,
+  row: Row,
+  template: readonly Message[] | undefined,
+): readonly object[] | undefined {
+  const { tools: cell } = row;
+  if (isMissing(cell) || cell === '' || (template && columnsIn(template).includes('tools'))) return undefined;
+  const tools = typeof cell === 'string' ? (parseJson(cell) ?? cell) : cell;
+  if (toolsSchema.safeParse(tools).success) return (tools as object[]).length > 0 ? (tools as object[]) : undefined;
+  const holdsObjects = typeof tools === 'string' ? /^[\s[]*\{/.test(tools) : [tools].flat().some(isRecord);
+  if (holdsObjects)
+    throw new TypeError(`${where}, tools must be a list of function schemas, or JSON of one, got ${show(cell)}`);
+  warnOnce('the column tools holds no function schemas, so the model is not shown it');
+  return undefined;
 }
 
 /** Warns of rows without an answer, unless no row has one. */

@@ -1,11 +1,11 @@
 import { codeSchema, type ModuleRef } from '../../core/modules.js';
-import { count, parseOptions, secondsSchema } from '../../core/options.js';
+import { count, parseOptions, secondsSchema, z } from '../../core/options.js';
 import { mean } from '../../core/statistics.js';
-import { show } from '../../core/text.js';
+import { messageOf, show } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { Generated, GenerationRequest } from '../decoder.js';
 import type { Policy } from '../learner.js';
-import type { Message } from '../model/tokenizer.js';
+import { type Message, toolsSchema } from '../model/messages.js';
 import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
 import { blankPrompt } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
@@ -13,7 +13,7 @@ import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
 import { FailureCounter, FailureLog } from './failures.js';
 import type { Gym, GymRecipe, GymSettings, PolicyHandle, PreparedGym } from './gym.js';
 import { contextLimit, type GymOptions, gymSchema } from './options.js';
-import { promptColumnOf, questionRows, warnOfMissingAnswers } from './question-rows.js';
+import { promptColumnOf, questionRows, toolsOf, warnOfMissingAnswers } from './question-rows.js';
 import { accuracyMetric, type Sampling, samplingOf } from './rewards.js';
 import { assertUsesRow, conversationOf } from './template.js';
 import {
@@ -34,6 +34,10 @@ export interface ReasoningGymOptions<R = Row> extends GymOptions<R> {
   rewards?: readonly Reward<NoInfer<R>>[];
   /** Messages in which `{question}` or any other column is filled in. Default: the question as the user's message. */
   conversationTemplate?: readonly Message[];
+  /** JSON schemas of the functions that the model may call, for rows with no `tools` of their own. */
+  tools?: readonly object[];
+  /** Variables for the chat template, such as Qwen3's `enable_thinking`. */
+  templateVariables?: Record<string, unknown>;
   /** A completion ends with the first of these strings that appears. */
   stop?: string | readonly string[];
   /** Seconds that one call of a reward may take. Default 60. */
@@ -48,6 +52,8 @@ const schema = gymSchema.extend({
   rewardFn: codeSchema<(...args: unknown[]) => unknown>().optional(),
   rewards: rewardsSchema.optional(),
   conversationTemplate: conversationSchema.optional(),
+  tools: toolsSchema.optional(),
+  templateVariables: z.record(z.string(), z.unknown()).optional(),
   stop: stopSchema,
   rewardTimeout: secondsSchema.default(60),
   rewardConcurrency: count.default(64),
@@ -102,12 +108,25 @@ export class ReasoningGym<R extends object = Row> implements Gym {
     const context = contextLimit(model, maxContextLength);
     const messagesFor = (row: Row, label: string) =>
       conversationOf(OWNER, label, row, promptColumnOf(row), conversationTemplate);
+    const promptOf = (row: Row, label: string): number[] => {
+      const where = `${OWNER}: in ${label}`;
+      const messages = messagesFor(row, label);
+      const tools = toolsOf(where, row, conversationTemplate) ?? this.options.tools;
+      try {
+        return promptTokens(model.tokenizer, messages, {
+          tools: tools?.length ? tools : undefined,
+          variables: this.options.templateVariables,
+        });
+      } catch (cause) {
+        throw new Error(`${where}, ${messageOf(cause)}`, { cause });
+      }
+    };
     const blanks = {
       reasonToSkip: (row: Row) => blankPrompt(row, promptColumnOf(row), conversationTemplate),
       watched: ['answer'],
     };
     const loader = new DataLoader<Question>(OWNER, this.options, settings, blanks, (row, label) => {
-      const prompt = promptTokens(model.tokenizer, messagesFor(row, label));
+      const prompt = promptOf(row, label);
       return prompt.length < context
         ? { row, label, prompt }
         : `their prompts leave no room in the context of ${context} tokens`;
