@@ -98,7 +98,7 @@ describe('the cluster gives the bits of this machine', () => {
           'export default (texts, _a, _q, _row, _details, { scale }) => texts.map((text) => scale * (text > texts[0]));',
         );
         const rewards = [
-          { name: 'exact', fn: finch.exactReward, weight: 2 },
+          { name: 'correct', fn: finch.gsm8kReward, weight: 2 },
           { name: 'judge', fn: { module, options: { scale: 3 } }, group: true },
         ];
         const env = new finch.ReasoningGym({ trainDataset: SUMS, testDataset: SUMS, batchSize: 2, rewards });

@@ -305,7 +305,8 @@ it.each([
 ])("%s learns as PyTorch's AdamW does on %s with %j", async (algorithm, name, changes) => {
   const { model, source } = await open(name);
   const hp = { lr: 3e-3, maxGradNorm: 0.1, updateEpochs: 2, microBatchTokens: 64, ...changes };
-  const agent = trainedAgent(ALGORITHMS[algorithm], model, hp, { rank: 4 });
+  const from = trainedAgent(ALGORITHMS[algorithm], model, hp, { rank: 4 });
+  const [agent] = hp.referencePolicy ? createPopulation(from.algorithm, { model, from, hp, size: 1, seed: 1 }) : [from];
   const batches = await Promise.all(list(3, (seed) => sampleBatch(agent, seed, { turns: 2, old: 'omitted' })));
   const expected = await askToLearn(agent, source, batches);
   const start = agent.state.adapter.weights;

@@ -138,6 +138,7 @@ const ADDED_DEFAULTS = {
   weightdecay: '0',
   referencepolicy: 'base',
 };
+const isAddedName = (item) => typeof item === 'string' && Object.hasOwn(ADDED_DEFAULTS, item.toLowerCase());
 const isAddedDefault = (key, value) =>
   typeof value !== 'object' && ADDED_DEFAULTS[key.replace(/^hp\.|_/g, '').toLowerCase()] === String(value);
 
@@ -150,7 +151,8 @@ function canonical(value, folders) {
     return text === value ? value : text.replaceAll('\\', '/');
   }
   if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
-  if (Array.isArray(value)) return value.map((item) => canonical(item, folders));
+  // A member from a config lists the names of all its hyperparameters as chosen.
+  if (Array.isArray(value)) return value.filter((item) => !isAddedName(item)).map((item) => canonical(item, folders));
   if (value === null || typeof value !== 'object') return value;
   const keys = Object.keys(without(value, ADDED_FIELDS))
     .filter((key) => !isAddedDefault(key, value[key]))

@@ -79,7 +79,7 @@ def dpo(policy: Policy, batch: list[Json], hp: Json) -> Objective:
             "loss": -logsigmoid(chosen - rejected).mean() + hp["nllCoef"] * nll.mean(),
             "chosenReward": chosen.mean(),
             "rejectedReward": rejected.mean(),
-            "trainAccuracy": (chosen > rejected).float().mean(),
+            "trainAccuracy": (((chosen - rejected).sign() + 1) / 2).mean(),
         }
 
     return objective
