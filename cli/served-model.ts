@@ -29,8 +29,10 @@ export function withModelFlags(command: Command): Command {
 }
 
 export async function openModel(source: string, flags: ModelFlags): Promise<LanguageModel> {
-  const [{ loadAgent, loadModel }, { eliteIn }] = await Promise.all([
-    import('../index.js'),
+  await import('../src/node/install.js');
+  const [{ loadAgent }, { loadModel }, { eliteIn }] = await Promise.all([
+    import('../algorithms/load-agent.js'),
+    import('../src/llm/language-model.js'),
     import('./runs/folder.js'),
   ]);
   const adapter = existsSync(join(source, 'adapter_config.json')) ? source : eliteIn(source);

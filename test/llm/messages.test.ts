@@ -42,6 +42,11 @@ it('results are one message of the user where roles must alternate', () => {
   );
 });
 
+it("the system message opens the user's where a template has no such role", () => {
+  const messages = ['system', 'user'].map((role) => ({ role, content: role }));
+  expect(chatWith(ALTERNATING).prompt(messages, {})).toBe('[user]system\n\nuser');
+});
+
 it('ids are shortened for a template that takes only nine characters', () => {
   const source = `{% for m in messages %}{% if m.role == "tool" and m.tool_call_id | length != 9 %}{{ raise_exception("no") }}{% endif %}
 {{- m.content }}{{ m.tool_call_id }}{% for call in m.tool_calls or [] %}{{ call.function.name }}{{ call.id }}{% endfor %}{% endfor %}`;

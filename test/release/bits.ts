@@ -129,6 +129,19 @@ function readRun(folder) {
 /** Fields of records and settings that the release did not have. */
 const ADDED_FIELDS = /^(totalSteps|share|witness)$/;
 
+/** Hyperparameters that the release did not have, at the defaults that do what it did. */
+const ADDED_DEFAULTS = {
+  warmupsteps: '0',
+  lrschedulertype: 'constant',
+  decaysteps: '0',
+  minlrratio: '0',
+  weightdecay: '0',
+  referencepolicy: 'base',
+};
+const isAddedName = (item) => typeof item === 'string' && Object.hasOwn(ADDED_DEFAULTS, item.toLowerCase());
+const isAddedDefault = (key, value) =>
+  typeof value !== 'object' && ADDED_DEFAULTS[key.replace(/^hp\.|_/g, '').toLowerCase()] === String(value);
+
 /** Sorts the keys of objects, replaces each folder with its placeholder, and spells out numbers that JSON lacks. */
 function canonical(value, folders) {
   if (typeof value === 'string') {
@@ -138,9 +151,12 @@ function canonical(value, folders) {
     return text === value ? value : text.replaceAll('\\', '/');
   }
   if (typeof value === 'number' && !Number.isFinite(value)) return String(value);
-  if (Array.isArray(value)) return value.map((item) => canonical(item, folders));
+  // A member from a config lists the names of all its hyperparameters as chosen.
+  if (Array.isArray(value)) return value.filter((item) => !isAddedName(item)).map((item) => canonical(item, folders));
   if (value === null || typeof value !== 'object') return value;
-  const keys = Object.keys(without(value, ADDED_FIELDS)).sort();
+  const keys = Object.keys(without(value, ADDED_FIELDS))
+    .filter((key) => !isAddedDefault(key, value[key]))
+    .sort();
   return Object.fromEntries(keys.map((key) => [key, canonical(value[key], folders)]));
 }
 

@@ -1,6 +1,8 @@
 // The shapes of row that SFT and DPO take, and how each is read from the cells of a file.
+
 import { isRecord, parseOptions, z } from '../../core/options.js';
 import { show, toJson } from '../../core/text.js';
+import { warnOnce } from '../../core/warn.js';
 import { findColumn, isRow, type Row } from '../../data/text/columns.js';
 import { rowsOf } from '../../data/text/dataset.js';
 import { parseNested, withoutNullFields } from '../../data/text/nested-cells.js';
@@ -71,7 +73,7 @@ function holdsPrompt(cell: unknown): boolean {
 }
 
 /** A row whose messages and tools are lists and objects again. A row that needs no change is returned itself. */
-function restoreCells(row: Row, columns: readonly string[], template: Template): Row {
+export function restoreCells(row: Row, columns: readonly string[], template: Template): Row {
   const cells = new Map(columns.map((name) => [name, row[name]]));
   const parsed = new Map(columns.map((name) => [name, parseNested(row[name])]));
   const spells = (name: string): boolean => isMessageList(parsed.get(name));
@@ -92,7 +94,16 @@ function restoreCells(row: Row, columns: readonly string[], template: Template):
 /** Those of a row's columns that are for the chat template. A column that `template` fills in is only text. */
 function contextColumns(row: Row, template: Template): string[] {
   const filledIn = template ? columnsIn(template) : [];
-  return CONTEXT_COLUMNS.filter((name) => (row[name] ?? '') !== '' && !filledIn.includes(name));
+  const given = CONTEXT_COLUMNS.filter((name) => (row[name] ?? '') !== '' && !filledIn.includes(name));
+  if (!given.includes('tools') || !isPlainWords(row.tools)) return given;
+  warnOnce('the column tools holds no function schemas, so the model is not shown it');
+  return given.filter((name) => name !== 'tools');
+}
+
+/** Whether a cell holds something like "hammer, saw", and no attempt at a list of objects. */
+function isPlainWords(cell: unknown): boolean {
+  if (typeof cell === 'string') return !/^[\s[]*(\{|\]|null$)/.test(cell);
+  return [cell].flat().length > 0 && ![cell].flat().some(isRecord);
 }
 
 /** A dataset's rows, each with the columns of one of the shapes. `part` names the dataset in errors. */

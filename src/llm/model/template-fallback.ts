@@ -5,6 +5,7 @@ import { CALL_FORMAT, writeReasoning, writeToolCall } from './tool-calls.js';
 
 /** What a template can render. */
 export interface TemplateSupport {
+  system: boolean;
   tools: boolean;
   calls: boolean;
   results: boolean;
@@ -21,10 +22,10 @@ const shortId = (index: number): string => `call${String(index).padStart(5, '0')
 /** Finds what a template supports, by whether a marker in each part of a conversation reaches the text. */
 export function probeTemplate(render: (messages: Message[], tools: object[]) => string): TemplateSupport {
   const parameters = { type: 'object', properties: { a: { type: 'number', description: 'a' } }, required: ['a'] };
-  const shows = (messages: Message[], name = 'f'): boolean => {
+  const shows = (messages: Message[], name = 'f', before: Message[] = []): boolean => {
     const tools = [{ type: 'function', function: { name, description: 'f', parameters } }];
     try {
-      return render([{ role: 'user', content: '?' }, ...messages], tools).includes(MARKER);
+      return render([...before, { role: 'user', content: '?' }, ...messages], tools).includes(MARKER);
     } catch {
       // Templates refuse what they don't support by raising an error.
       return false;
@@ -36,6 +37,7 @@ export function probeTemplate(render: (messages: Message[], tools: object[]) => 
   ];
   const results = shows(exchange('f', MARKER));
   return {
+    system: shows([], 'f', [{ role: 'system', content: MARKER }]),
     tools: shows([], MARKER),
     calls: shows(exchange(MARKER, '1').slice(0, 1)),
     results,
@@ -95,5 +97,7 @@ export function fitToTemplate(
     const system = messages[0].role === 'system' ? messages.splice(0, 1).map(({ content }) => content) : [];
     messages.unshift({ role: 'system', content: [...system, listing].join('\n\n') });
   }
+  if (!support.system && messages[0].role === 'system' && messages[1]?.role === 'user')
+    messages.splice(0, 2, { ...messages[1], content: `${messages[0].content}\n\n${messages[1].content}` });
   return { messages: support.anyIds ? messages : withShortIds(messages), tools: unlisted ? undefined : tools };
 }
