@@ -1,5 +1,5 @@
-// Attention over a tree of tokens. A token's ancestors are taken from the root down, in blocks counted from the root,
-// so its result does not depend on where they are stored.
+// Attention over a tree of tokens. A token's ancestors are taken from the oldest that it sees down, in blocks counted
+// from that one, so its result does not depend on where they are stored.
 #include "heads.h"
 #include "parallel.h"
 #include "softmax.h"
@@ -37,6 +37,8 @@ typedef struct {
   SoftmaxTotals *totals;
   const float *parents;
   Size tokens, count, heads, groups, size, past;
+  // How many nodes of its chain a token sees, itself included. 0 means all.
+  Size window;
   float scale;
   // How many key heads one item of the forward pass covers.
   Size span;
@@ -45,14 +47,15 @@ typedef struct {
   _Atomic int *failed;
 } Attention;
 
-// Returns the length of the chain from a token to its root, or 0 if a parent is invalid. After skipping `skip` nodes,
-// it writes the next MAX_PATH_NODES to `path`, from its end backwards.
+// Returns the length of the chain from a token to its root or the edge of its window, or 0 if a parent is invalid.
+// After skipping `skip` nodes, it writes the next MAX_PATH_NODES to `path`, from its end backwards.
 static Size walk_to_root(const Attention *a, Size token, Size skip, int32_t *path) {
   const Size past = a->past, longest = past + token + 1;
   Size depth = 0;
   for (Size node = past + token; node != -1; depth++) {
     if (depth == longest) return 0;
     if ((size_t)(depth - skip) < MAX_PATH_NODES) path[MAX_PATH_NODES - 1 - (depth - skip)] = (int32_t)node;
+    if (depth + 1 == a->window) return a->window;
     Size parent = read_index(a->parents, node);
     if (parent < -1 || parent >= (node < past ? past : node)) return 0;
     node = parent;
@@ -127,7 +130,7 @@ static void attend(const void *argument, Size item, float *workspace) {
 // `inputs` are q, k, v, parents and count.
 static Attention read_attention(float *const *inputs, const int32_t *p, _Atomic int *failed) {
   Attention a = {.q = inputs[0], .k = inputs[1], .v = inputs[2], .parents = inputs[3], .failed = failed};
-  a.tokens = p[0], a.heads = p[1], a.groups = p[2], a.size = p[3], a.past = p[4];
+  a.tokens = p[0], a.heads = p[1], a.groups = p[2], a.size = p[3], a.past = p[4], a.window = p[5];
   a.count = read_count(inputs[4], a.tokens);
   a.scale = 1 / __builtin_sqrtf((float)a.size);
   return a;

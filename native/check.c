@@ -112,7 +112,7 @@ static int check_rotate(const Instruction *in) {
 
 static int check_attention(const Instruction *in, int gradient) {
   const int32_t *p = in->params;
-  if (in->param_count != 5 || !has_form(in, gradient ? 11 : p[4] ? 10 : 8, 5, 5) || !has_sizes(in, 4) || p[1] % p[2]) return 0;
+  if (in->param_count != 6 || !has_form(in, gradient ? 11 : p[4] ? 10 : 8, 6, 6) || !has_sizes(in, 4) || p[1] % p[2]) return 0;
   double queries = (double)p[0] * p[1] * p[3], keys = (double)p[0] * p[2] * p[3], past = (double)p[4] * p[2] * p[3];
   double totals = 2.0 * p[0] * p[1];
   if (!fits(in, 0, queries) || !fits(in, 3, queries) || !fits(in, 4, keys) || !fits(in, 5, keys) ||

@@ -33,7 +33,8 @@ enum Op {
   OP_NORM_GRAD,      // out, x, weight, dy                        the same
   OP_ROTATE,         // out, x, cos, sin                          tokens, heads, half a head's size
   OP_ATTENTION,      // out, totals, scratch, q, k, v, parents, count, [past keys, past values]
-                     //                                           tokens, heads, key heads, a head's size, past slots
+                     //                                           tokens, heads, key heads, a head's size, past slots,
+                     //                                           the window or 0
   OP_ATTENTION_GRAD, // dq, dk and dv, scratch, q, k, v, parents, count, out, totals, dy        the same, with no past
 
   // A grid is three (length, stride) pairs. Those of images are (image, row, column) and (row, column, channel).

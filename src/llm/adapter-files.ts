@@ -1,5 +1,6 @@
 import type { LlmAlgorithm } from '../agent/algorithm/llm-definition.js';
 import { Service } from '../core/service.js';
+import type { Frozen } from '../engine/index.js';
 import type { LlmState } from './learner.js';
 import type { Adapter, Lora } from './lora.js';
 import type { ModelData } from './model/data.js';
@@ -19,8 +20,14 @@ export interface AdapterFiles {
   /** Writes a PEFT adapter, and beside it a file with the rest of the member. */
   saveAgentFolder(folder: string, model: ModelData, state: LlmState): Promise<void>;
   holdsModel(folder: string): boolean;
-  /** Writes the model with the adapter added in, as a plain float32 model folder. */
-  writeMerged(folder: string, model: ModelData, lora: Lora, weights: Float32Array): Promise<void>;
+  /** Writes the model with the adapter added in, as a plain model folder. */
+  writeMerged(
+    folder: string,
+    model: ModelData,
+    lora: Lora,
+    weights: Float32Array,
+    dtype: Frozen['precision'],
+  ): Promise<void>;
 }
 
 export const adapterFiles = new Service<AdapterFiles>('Reading or writing an adapter');

@@ -18,6 +18,10 @@ import type { Completion, GenerateOptions, Prompt } from './prompts.js';
 import { parseLlmState } from './stored-state.js';
 
 const folderSchema = z.object({ folder: pathSchema });
+const mergeSchema = z.strictObject({
+  overwrite: z.boolean().optional(),
+  dtype: z.enum(['float32', 'bfloat16']).default('float32'),
+});
 
 /** One member of a population that fine-tunes a language model: a LoRA adapter and its optimiser. */
 export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
@@ -77,16 +81,22 @@ export class LlmAgent<Hp = Hyperparameters> extends Member<Hp> {
     await adapterFiles.get().saveAgentFolder(target, this.model.runtime.model, { ...this.state });
   }
 
-  /** Writes a plain model folder, with the adapter added into the weights. `overwrite` allows replacing a model. */
-  async merge(folder: string | URL, options: { overwrite?: boolean } = {}): Promise<void> {
+  /**
+   * Writes a plain model folder, with the adapter added into the weights. `overwrite` allows replacing a model. `dtype`
+   * defaults to `'float32'`; `'bfloat16'` halves the size, and rounds each weight to 8 significant bits.
+   */
+  async merge(
+    folder: string | URL,
+    options: { overwrite?: boolean; dtype?: 'float32' | 'bfloat16' } = {},
+  ): Promise<void> {
     const target = parseOptions('merge', folderSchema, { folder }).folder;
-    const { overwrite } = parseOptions('merge', z.strictObject({ overwrite: z.boolean().optional() }), options);
+    const { overwrite, dtype } = parseOptions('merge', mergeSchema, options);
     if (!overwrite && adapterFiles.get().holdsModel(target))
       throw new Error(`merge: ${target} already holds a model. Choose another folder, or pass { overwrite: true }`);
     const { lora, weights } = this.learner.adapter;
     const { model } = this.model.runtime;
     const factors = weights.subarray(0, loraOffsets(model, lora).size);
-    await adapterFiles.get().writeMerged(target, model, lora, factors);
+    await adapterFiles.get().writeMerged(target, model, lora, factors, dtype);
   }
 
   /** @internal */

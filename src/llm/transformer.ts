@@ -15,8 +15,11 @@ import {
   visibility,
 } from '../engine/index.js';
 import { type Lora, loraOffsets } from './lora.js';
-import type { ModelData } from './model/data.js';
+import type { ModelData, Rotary } from './model/data.js';
+import { normalisesHeads } from './model/tensors.js';
 import type { TokenTree } from './tree.js';
+
+type Input = Float32Array | Int32Array;
 
 /** An adapter inside a trace. */
 interface TracedAdapter {
@@ -50,7 +53,8 @@ export class Transformer {
   readonly values: Tensor[] = [];
   private readonly count: Tensor;
   private readonly parents: Tensor;
-  private readonly visible: Tensor | undefined;
+  /** Eager attention's mask, for each window that a layer has. */
+  private readonly visible: Map<number, Tensor | undefined>;
 
   constructor(
     private readonly model: ModelData,
@@ -61,35 +65,69 @@ export class Transformer {
   ) {
     this.count = operands.input('count', [], 'int32');
     this.parents = operands.input('parents', [capacity + size], 'int32');
-    this.visible = visibility(this.parents, size);
+    const windows = new Set(model.config.attention.map(({ window }) => window));
+    this.visible = new Map([...windows].map((window) => [window, visibility(this.parents, size, window)]));
   }
 
   /** The last hidden states, normalised: [size, width]. */
   forward(): Tensor {
     const { family, layers, width } = this.model.config;
     let x = this.operands.input('embedded', [this.size, width]);
+    const layerOf = family === 'gpt2' ? this.gpt2Layer : family === 'gemma3_text' ? this.gemmaLayer : this.llamaLayer;
     for (let layer = 0; layer < layers; layer++) {
       const input = x;
-      x = recomputable(() => (family === 'gpt2' ? this.gpt2Layer(input, layer) : this.llamaLayer(input, layer)));
+      x = recomputable(() => layerOf.call(this, input, layer));
     }
     return this.norm(family === 'gpt2' ? 'transformer.ln_f' : 'model.norm', x);
   }
 
-  /** A layer of Llama or Qwen. Qwen2 differs only by its biases, and Qwen3 by normalising each head's query and key. */
+  /** A layer of Llama, or of a family that differs from it only inside the attention or the MLP. */
   private llamaLayer(input: Tensor, layer: number): Tensor {
-    const { family, headSize } = this.model.config;
     const prefix = `model.layers.${layer}`;
-    const normed = this.norm(`${prefix}.input_layernorm`, input);
-    const [cos, sin] = ['cos', 'sin'].map((name) => this.operands.input(name, [this.size, headSize / 2]));
-    const [q, k, v] = ['q', 'k', 'v'].map((part) => {
-      const heads = this.heads(this.project(`${prefix}.self_attn.${part}_proj`, normed));
-      if (part === 'v') return heads;
-      return rotate(family === 'qwen3' ? this.norm(`${prefix}.self_attn.${part}_norm`, heads) : heads, cos, sin);
+    const x = tf.add(input, this.selfAttention(layer, this.norm(`${prefix}.input_layernorm`, input)));
+    return tf.add(x, this.gatedMlp(`${prefix}.mlp`, this.norm(`${prefix}.post_attention_layernorm`, x)));
+  }
+
+  /** Gemma normalises the result of each half of a layer, as well as its input. */
+  private gemmaLayer(input: Tensor, layer: number): Tensor {
+    const prefix = `model.layers.${layer}`;
+    const attended = this.selfAttention(layer, this.norm(`${prefix}.input_layernorm`, input));
+    const x = tf.add(input, this.norm(`${prefix}.post_attention_layernorm`, attended));
+    const inner = this.gatedMlp(`${prefix}.mlp`, this.norm(`${prefix}.pre_feedforward_layernorm`, x));
+    return tf.add(x, this.norm(`${prefix}.post_feedforward_layernorm`, inner));
+  }
+
+  private selfAttention(layer: number, x: Tensor): Tensor {
+    const { family, heads, keyHeads, headSize, queryScale } = this.model.config;
+    const prefix = `model.layers.${layer}.self_attn`;
+    const widths = [heads, keyHeads, keyHeads].map((count) => count * headSize);
+    const fused = family === 'phi3' ? tf.split(this.project(`${prefix}.qkv_proj`, x), widths, 1) : undefined;
+    const [q, k, v] = ['q', 'k', 'v'].map((part, i) => {
+      const split = this.heads(fused?.[i] ?? this.project(`${prefix}.${part}_proj`, x));
+      if (part === 'v') return split;
+      return this.rotated(layer, normalisesHeads(family) ? this.norm(`${prefix}.${part}_norm`, split) : split);
     });
-    const x = tf.add(input, this.project(`${prefix}.self_attn.o_proj`, this.attend(layer, q, k, v)));
-    const inner = this.norm(`${prefix}.post_attention_layernorm`, x);
-    const gated = swiglu(this.project(`${prefix}.mlp.gate_proj`, inner), this.project(`${prefix}.mlp.up_proj`, inner));
-    return tf.add(x, this.project(`${prefix}.mlp.down_proj`, gated));
+    return this.project(`${prefix}.o_proj`, this.attend(layer, queryScale === 1 ? q : tf.mul(q, queryScale), k, v));
+  }
+
+  private rotated(layer: number, x: Tensor): Tensor {
+    const { headSize, rotaries, attention: layers } = this.model.config;
+    const { rotary } = layers[layer];
+    if (rotary === undefined) return x;
+    const pairs = rotaries[rotary].frequencies.length;
+    const [cos, sin] = ['cos', 'sin'].map((name) => this.operands.input(`${name}/${rotary}`, [this.size, pairs]));
+    if (2 * pairs === headSize) return rotate(x, cos, sin);
+    const [first, rest] = tf.split(x, [2 * pairs, headSize - 2 * pairs], 2);
+    return tf.concat([rotate(first, cos, sin), rest], 2);
+  }
+
+  private gatedMlp(prefix: string, x: Tensor): Tensor {
+    const { family } = this.model.config;
+    const [gate, up] =
+      family === 'phi3'
+        ? tf.split(this.project(`${prefix}.gate_up_proj`, x), 2, 1)
+        : ['gate', 'up'].map((name) => this.project(`${prefix}.${name}_proj`, x));
+    return this.project(`${prefix}.down_proj`, family === 'gemma3_text' ? tf.mul(gelu(gate), up) : swiglu(gate, up));
   }
 
   private gpt2Layer(input: Tensor, layer: number): Tensor {
@@ -102,12 +140,14 @@ export class Transformer {
   }
 
   private attend(layer: number, q: Tensor, k: Tensor, v: Tensor): Tensor {
-    const { operands, capacity, size, count, parents, visible } = this;
+    const { operands, capacity, size, count, parents } = this;
+    const { window } = this.model.config.attention[layer];
+    const visible = this.visible.get(window);
     this.keys.push(k);
     this.values.push(v);
     const cached = (name: string): Tensor => operands.weights(`${name}/${layer}`, [capacity, ...k.shape.slice(1)]);
     const past = capacity > 0 ? { keys: cached('keys'), values: cached('values') } : undefined;
-    return tf.reshape(attention(q, k, v, { parents, count, past, visible }), [size, -1]);
+    return tf.reshape(attention(q, k, v, { parents, count, past, window, visible }), [size, -1]);
   }
 
   private project(name: string, x: Tensor): Tensor {
@@ -122,7 +162,9 @@ export class Transformer {
   private norm(name: string, x: Tensor): Tensor {
     const { family, epsilon } = this.model.config;
     const weight = this.vector(`${name}.weight`);
-    return family === 'gpt2' ? layerNorm(x, weight, this.vector(`${name}.bias`), epsilon) : rmsNorm(x, weight, epsilon);
+    if (family === 'gpt2') return layerNorm(x, weight, this.vector(`${name}.bias`), epsilon);
+    // Gemma stores how far each weight is from 1.
+    return rmsNorm(x, family === 'gemma3_text' ? tf.add(weight, 1) : weight, epsilon);
   }
 
   private heads(x: Tensor): Tensor {
@@ -135,14 +177,9 @@ export class Transformer {
 }
 
 /** Writes a `Transformer`'s inputs for the nodes of a tree from `first` on. Earlier nodes are in the cache. */
-export function writeTokens(
-  model: ModelData,
-  tree: TokenTree,
-  first: number,
-  inputs: Record<string, Float32Array | Int32Array>,
-): void {
-  const { family, width, frequencies } = model.config;
-  const { cos, sin, parents, count } = inputs;
+export function writeTokens(model: ModelData, tree: TokenTree, first: number, inputs: Record<string, Input>): void {
+  const { family, width, rotaries } = model.config;
+  const { parents, count } = inputs;
   const embedded = inputs.embedded as Float32Array;
   const capacity = parents.length - embedded.length / width;
   const table = model.matrices[family === 'gpt2' ? 'transformer.wte' : 'model.embed_tokens'];
@@ -161,11 +198,23 @@ export function writeTokens(
       readRow(model.matrices['transformer.wpe'], position, positionEmbedding, 0);
       for (let i = 0; i < width; i++) embedded[row * width + i] += positionEmbedding[i];
     }
+    if (family === 'gemma3_text')
+      for (let i = 0; i < width; i++) embedded[row * width + i] *= Math.fround(Math.sqrt(width));
+  }
+  for (const [index, rotary] of rotaries.entries()) {
+    // An embedding that no layer uses has no inputs.
+    if (inputs[`cos/${index}`])
+      writeAngles(rotary, tree.positions.slice(first), inputs[`cos/${index}`], inputs[`sin/${index}`]);
+  }
+}
+
+function writeAngles({ frequencies, scale }: Rotary, positions: readonly number[], cos: Input, sin: Input): void {
+  for (const [row, position] of positions.entries()) {
     for (let i = 0; i < frequencies.length; i++) {
       // The angle is rounded as transformers rounds it, which matters at late positions.
       const angle = Math.fround(position * frequencies[i]);
-      cos[row * frequencies.length + i] = Math.cos(angle);
-      sin[row * frequencies.length + i] = Math.sin(angle);
+      cos[row * frequencies.length + i] = scale * Math.cos(angle);
+      sin[row * frequencies.length + i] = scale * Math.sin(angle);
     }
   }
 }

@@ -30,13 +30,13 @@ type Entry = z.output<typeof entrySchema>;
 
 /** The header of a safetensors file. The tensors' bytes must follow it in this order. */
 export function encodeHeader(
-  tensors: readonly { name: string; dtype: Dtype; shape: readonly number[] }[],
+  tensors: readonly { name: string; dtype: Dtype | 'BF16'; shape: readonly number[] }[],
   metadata: Record<string, string>,
 ): Uint8Array {
   let end = 0;
   const entries = tensors.map(({ name, dtype, shape }) => {
     const start = end;
-    end += lengthOf(shape) * ARRAY_TYPES[dtype].BYTES_PER_ELEMENT;
+    end += lengthOf(shape) * ARRAY_TYPES[dtype === 'BF16' ? 'U16' : dtype].BYTES_PER_ELEMENT;
     return [name, { dtype, shape, data_offsets: [start, end] }];
   });
   const json = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });

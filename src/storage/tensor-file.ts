@@ -136,12 +136,26 @@ export interface TensorSource {
   pieces(): Iterable<Float32Array>;
 }
 
-/** Writes float32 tensors as PyTorch would, atomically, holding only one piece at a time. */
-export function writeTensors(path: string, tensors: readonly TensorSource[]): Promise<void> {
+/** The bits of the nearest bfloat16 values. A tie goes to the even one, as in PyTorch. */
+function toBfloat16(values: Float32Array): Uint16Array {
+  const bits = new Uint32Array(values.buffer, values.byteOffset, values.length);
+  const rounded = new Uint16Array(values.length);
+  for (let i = 0; i < bits.length; i++)
+    rounded[i] = Number.isNaN(values[i]) ? 0x7fc0 : (bits[i] + 0x7fff + ((bits[i] >>> 16) & 1)) >>> 16;
+  return rounded;
+}
+
+/** Writes tensors as PyTorch would, atomically, holding only one piece at a time. */
+export function writeTensors(
+  path: string,
+  tensors: readonly TensorSource[],
+  dtype: 'F32' | 'BF16' = 'F32',
+): Promise<void> {
   function* parts(): Iterable<Uint8Array> {
-    const described = tensors.map(({ name, shape }) => ({ name, shape, dtype: 'F32' as const }));
+    const described = tensors.map(({ name, shape }) => ({ name, shape, dtype }));
     yield encodeHeader(described, { format: 'pt' });
-    for (const tensor of tensors) for (const piece of tensor.pieces()) yield bytesOf(piece);
+    for (const tensor of tensors)
+      for (const piece of tensor.pieces()) yield bytesOf(dtype === 'BF16' ? toBfloat16(piece) : piece);
   }
   return writeAtomically(path, parts());
 }

@@ -103,12 +103,12 @@ function frozenCase(precision) {
 const forest = (nodes) =>
   new Int32Array(nodes).map((_, i) => (random.uniform() < 0.01 ? random.integer(i + 1) : i) - 1);
 
-function attentionCase(tokens, past, heads, groups, size) {
+function attentionCase(tokens, past, heads, groups, size, window = 0) {
   const attend = (operands, q, k, v) => {
     const [keys, values] =
       past > 0 ? ['keys', 'values'].map((name) => operands.weights(name, [past, groups, size])) : [];
     const parents = operands.input('parents', [past + tokens], 'int32');
-    return engine.attention(q, k, v, { parents, count: countOf(operands), past: keys && { keys, values } });
+    return engine.attention(q, k, v, { parents, count: countOf(operands), past: keys && { keys, values }, window });
   };
   const shapes = [heads, groups, groups].map((count) => [tokens, count, size]);
   const forward = (operands) => ({ y: attend(operands, ...shapes.map((shape, i) => operands.input(`x${i}`, shape))) });
@@ -273,6 +273,8 @@ const CASES = {
   'a frozen bfloat16 matrix': () => frozenCase('bfloat16'),
   'attention with its gradient': () =>
     Math.max(attentionCase(sized(90, 2200), 0, 14, 2, sized(8, 64)), attentionCase(20, 0, 9, 1, 70)),
+  'attention in a sliding window': () =>
+    Math.max(attentionCase(sized(40, 2200), 0, 4, 1, sized(8, 256), sized(9, 512)), attentionCase(4, 300, 4, 2, 8, 70)),
   'attention over a cache': () => attentionCase(sized(4, 64), sized(2100, 9000), 12, 2, sized(4, 128)),
 
   'copies of rows'() {

@@ -199,3 +199,22 @@ it('caches the compiled kernels, and compiles them again if the file is damaged'
   writeFileSync(file, readFileSync(file).subarray(0, 1000));
   expect((await runScript(trainPpo(), { XDG_CACHE_HOME })).stdout).toBe('maxSteps\n');
 });
+
+it.each(['gemma3_text', 'phi3', 'mistral', 'smollm3'])('%s generates and learns as on the CPU', async (family) => {
+  const script = `
+    const model = await finch.loadModel(${JSON.stringify(writeTinyModel(scratch(), { family }))});
+    const results = [];
+    for (const device of ['cpu', 'cuda']) {
+      const [agent] = finch.createPopulation(finch.SFT, { model, size: 1, seed: 1, lora: { targetModules: 'all-linear' } });
+      const turns = await agent.complete(['what is 1 + 2?', 'what is 3?'], { device, minNewTokens: 8, maxNewTokens: 8 });
+      const batch = turns.map(({ prompt, completion }) => ({ prompt, completion }));
+      const { loss, gradNorm } = await agent.learn(batch, { device });
+      results.push([loss, gradNorm, ...turns.flatMap(({ logProbs }) => [...logProbs])]);
+    }
+    console.log(JSON.stringify(results));`;
+  const { stdout, stderr } = await runScript(script);
+  expect(stdout, stderr).not.toBe('');
+  const [expected, actual] = JSON.parse(stdout);
+  expect(expected).toHaveLength(18);
+  expect(actual).toBeAllClose(expected, { absolute: 1e-4, relative: 1e-4 });
+});

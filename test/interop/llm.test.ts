@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -10,7 +10,7 @@ import { gradientOf } from '#src/llm/gradient.js';
 import { loraOffsets } from '#src/llm/lora.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
-import { writeTinyModel } from '../support/tiny-model.js';
+import { writeJson, writeTinyModel } from '../support/tiny-model.js';
 
 const SMOL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const DISTIL = 'distilbert/distilgpt2';
@@ -19,7 +19,15 @@ const SIZES = { hidden_size: 48, num_hidden_layers: 2, num_attention_heads: 4, m
 const GROUPED = { ...SIZES, intermediate_size: 72, num_key_value_heads: 2 };
 /** With an original context of 64, some of a head's frequencies are kept, some blended and some divided. */
 const LLAMA3 = { rope_type: 'llama3', rope_theta: 500, factor: 8, low_freq_factor: 1, high_freq_factor: 4 };
-/** Random models, which transformers makes and saves. */
+/** Shorter than most sequences here, so that every test goes past it. */
+const WINDOW = { sliding_window: 7 };
+const GEMMA = { ...GROUPED, ...WINDOW, num_hidden_layers: 3, head_dim: 16, query_pre_attn_scalar: 12 };
+const VISION = { ...SIZES, num_hidden_layers: 1, intermediate_size: 8, image_size: 8, patch_size: 4 };
+const LONGROPE = { short_factor: [1, 1.1, 1.5, 2, 2.5, 3], long_factor: [1, 2, 4, 8, 16, 32] };
+/**
+ * Random models, which transformers makes and saves. `older` is then laid over config.json, to give it the keys that
+ * published models have.
+ */
 const TINY = {
   llama: {
     dtype: 'float32',
@@ -34,6 +42,54 @@ const TINY = {
   qwen2: { dtype: 'bfloat16', config: { ...GROUPED, num_key_value_heads: 1, tie_word_embeddings: true } },
   qwen3: { dtype: 'float16', shard: '40KB', config: { ...GROUPED, head_dim: 20 } },
   gpt2: { dtype: 'float32', config: { ...SIZES, n_inner: 100, tie_word_embeddings: false } },
+  'sliding qwen3': {
+    dtype: 'float32',
+    config: { ...GROUPED, ...WINDOW, model_type: 'qwen3', head_dim: 8, use_sliding_window: true, max_window_layers: 1 },
+    older: { layer_types: undefined },
+  },
+  // The window is longer than one of the attention kernel's blocks.
+  mistral: { dtype: 'bfloat16', config: { ...GROUPED, head_dim: 16, sliding_window: 150 } },
+  smollm3: {
+    dtype: 'float32',
+    config: { ...GROUPED, ...WINDOW, num_hidden_layers: 3, no_rope_layer_interval: 2, use_sliding_window: true },
+    older: { layer_types: undefined, no_rope_layers: undefined, rope_parameters: undefined },
+  },
+  phi3: {
+    dtype: 'bfloat16',
+    config: { ...GROUPED, ...WINDOW, hidden_size: 64, max_position_embeddings: 4096 },
+    older: {
+      rope_parameters: undefined,
+      rope_scaling: { type: 'longrope', ...LONGROPE },
+      partial_rotary_factor: 0.75,
+      original_max_position_embeddings: 512,
+    },
+  },
+  gemma3_text: {
+    dtype: 'bfloat16',
+    config: GEMMA,
+    older: {
+      layer_types: undefined,
+      rope_parameters: undefined,
+      sliding_window_pattern: 2,
+      rope_local_base_freq: 100,
+      rope_scaling: { rope_type: 'linear', factor: 8 },
+    },
+  },
+  gemma3: {
+    dtype: 'float32',
+    config: {
+      text_config: {
+        ...GEMMA,
+        layer_types: ['full_attention', 'sliding_attention', 'sliding_attention'],
+        rope_parameters: {
+          full_attention: { rope_type: 'linear', factor: 4, rope_theta: 5000 },
+          sliding_attention: { rope_type: 'default', rope_theta: 50 },
+        },
+      },
+      vision_config: VISION,
+      mm_tokens_per_image: 4,
+    },
+  },
 };
 
 let python: ChildProcess;
@@ -62,10 +118,11 @@ beforeAll(async () => {
   answers = createInterface(python.stdout)[Symbol.asyncIterator]();
   root = mkdtempSync(join(tmpdir(), 'finch-'));
   const tokenizer = writeTinyModel(join(root, 'tokenizer'));
-  for (const [family, { config, ...options }] of Object.entries(TINY)) {
+  for (const [family, { config, older, ...options }] of Object.entries(TINY)) {
     const folder = join(root, family);
     await ask('make_model', { folder, tokenizer, config: { model_type: family, ...config }, ...options });
     expect(existsSync(join(folder, 'model.safetensors.index.json'))).toBe('shard' in options);
+    writeJson(folder, 'config.json', { ...JSON.parse(readFileSync(join(folder, 'config.json'))), ...older });
   }
 });
 
@@ -137,11 +194,21 @@ describe.each([...Object.keys(TINY), SMOL, DISTIL])('%s', (name) => {
   });
 });
 
+it.each(['phi3', 'gemma3', 'gpt2'])('merges %s in bfloat16, rounded as PyTorch rounds', async (name) => {
+  const agent = trainedAgent(GRPO, (await open(name)).model);
+  const [source, rounded] = [scratch(), scratch()];
+  await agent.merge(source);
+  await agent.merge(rounded, { dtype: 'bfloat16' });
+  expect(await ask('is_rounded', { source, rounded })).toBe(true);
+});
+
 it.each([
   [SMOL, { r: 4, lora_alpha: 32 }],
   [DISTIL, { r: 2, lora_alpha: 8, target_modules: 'all-linear', fan_in_fan_out: true }],
   ['qwen2', { r: 5, lora_alpha: 16, target_modules: 'all-linear', use_rslora: true, lora_dropout: 0.1 }],
   ['qwen3', { r: 1, lora_alpha: 16, target_modules: ['k_proj', 'down_proj'], layers_to_transform: [1] }],
+  ['phi3', { r: 4, lora_alpha: 32, target_modules: ['qkv_proj', 'gate_up_proj'] }],
+  ['gemma3', { r: 4, lora_alpha: 32, target_modules: ['q_proj', 'v_proj'] }],
 ])('loads an adapter that PEFT made for %s with %j', async (name, config) => {
   const { model, source } = await open(name);
   const [folder, ids] = [scratch(), tokensOf(model, 24)];
@@ -250,6 +317,11 @@ it.each([
   ['DPO', 'gpt2', { nllCoef: 1, microBatchTokens: 1 }, {}],
   ['SFT', 'qwen3', {}, {}],
   ['SFT', 'gpt2', { microBatchTokens: 1 }, {}],
+  ['GRPO', 'gemma3_text', { beta: 0.1 }, { turns: 3, old: 'sampled' }],
+  ['GRPO', 'phi3', { beta: 0.1 }, { turns: 3, old: 'sampled' }],
+  ['DPO', 'smollm3', {}, {}],
+  ['SFT', 'mistral', {}, {}],
+  ['SFT', 'sliding qwen3', {}, {}],
 ])("%s has PyTorch's loss and gradients on %s with %j and %j", async (algorithm, name, changes, shape) => {
   const { model, source } = await open(name);
   const agent = trainedAgent(ALGORITHMS[algorithm], model, { microBatchTokens: 32, ...changes });

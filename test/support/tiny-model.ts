@@ -42,13 +42,22 @@ function writeTokenizer(folder, chatTemplate) {
   });
 }
 
+const CLASS_NAMES = { smollm3: 'SmolLM3', gemma3_text: 'Gemma3' };
+/** What sets each family apart, at sizes that a short text goes past. */
+const FEATURES = {
+  mistral: { sliding_window: 5 },
+  smollm3: { no_rope_layer_interval: 2, pad_token_id: null },
+  phi3: { sliding_window: 5, partial_rotary_factor: 0.75, pad_token_id: null },
+  gemma3_text: { sliding_window: 5, sliding_window_pattern: 2, head_dim: 16, query_pre_attn_scalar: 12 },
+};
+
 function configOf({ family, width, layers, context }) {
   if (family === 'gpt2') {
     const sizes = { n_embd: width, n_layer: layers, n_head: 4, n_positions: context };
     return { architectures: ['GPT2LMHeadModel'], ...sizes, attn_pdrop: 0, embd_pdrop: 0, resid_pdrop: 0 };
   }
   return {
-    architectures: [`${family[0].toUpperCase()}${family.slice(1)}ForCausalLM`],
+    architectures: [`${CLASS_NAMES[family] ?? family[0].toUpperCase() + family.slice(1)}ForCausalLM`],
     hidden_size: width,
     intermediate_size: 2 * width,
     num_hidden_layers: layers,
@@ -59,11 +68,13 @@ function configOf({ family, width, layers, context }) {
     max_position_embeddings: context,
     rms_norm_eps: 1e-5,
     rope_theta: 10000,
+    ...FEATURES[family],
   };
 }
 
 function tensorsOf(config, random) {
   const gpt2 = config.model_type === 'gpt2';
+  const [phi, gemma] = ['phi3', 'gemma3_text'].map((type) => config.model_type === type);
   const width = config.n_embd ?? config.hidden_size;
   const tensors = new Map();
   const add = (name, shape, deviation, mean = 0) => {
@@ -71,7 +82,7 @@ function tensorsOf(config, random) {
     tensors.set(name, { shape, values: Float32Array.from({ length }, () => mean + deviation * random.normal()) });
   };
   const norm = (name, size = width) => {
-    add(`${name}.weight`, [size], 0.1, 1);
+    add(`${name}.weight`, [size], 0.1, gemma ? 0 : 1);
     if (gpt2) add(`${name}.bias`, [size], 0.02);
   };
   const linear = (name, inputs, outputs, bias) => {
@@ -94,18 +105,23 @@ function tensorsOf(config, random) {
     }
     const { num_attention_heads: heads, num_key_value_heads: keyHeads, head_dim: size = width / heads } = config;
     const bias = config.attention_bias || config.model_type === 'qwen2';
-    linear(`${at}.self_attn.q_proj`, width, heads * size, bias);
-    for (const name of 'kv') linear(`${at}.self_attn.${name}_proj`, width, keyHeads * size, bias);
+    const projections = phi ? { qkv: heads + 2 * keyHeads } : { q: heads, k: keyHeads, v: keyHeads };
+    for (const [name, count] of Object.entries(projections))
+      linear(`${at}.self_attn.${name}_proj`, width, count * size, bias);
     linear(`${at}.self_attn.o_proj`, heads * size, width, config.attention_bias);
-    if (config.model_type === 'qwen3') for (const name of 'qk') norm(`${at}.self_attn.${name}_norm`, size);
-    for (const name of ['gate', 'up']) linear(`${at}.mlp.${name}_proj`, width, inner, config.mlp_bias);
+    if (gemma || config.model_type === 'qwen3') for (const name of 'qk') norm(`${at}.self_attn.${name}_norm`, size);
+    if (gemma) for (const name of ['pre', 'post']) norm(`${at}.${name}_feedforward_layernorm`);
+    for (const name of phi ? ['gate_up'] : ['gate', 'up'])
+      linear(`${at}.mlp.${name}_proj`, width, phi ? 2 * inner : inner, config.mlp_bias);
     linear(`${at}.mlp.down_proj`, inner, width, config.mlp_bias);
   }
   const last = gpt2 ? 'transformer.ln_f' : 'model.norm';
   norm(last);
   // The signs alternate so that a tied model does not just repeat its last token.
   const { values } = tensors.get(`${last}.weight`);
-  for (let i = 0; i < width; i++) values[i] *= ((-1) ** i * LOGIT_DEVIATION) / Math.sqrt(width);
+  const offset = gemma ? 1 : 0;
+  for (let i = 0; i < width; i++)
+    values[i] = (values[i] + offset) * (((-1) ** i * LOGIT_DEVIATION) / Math.sqrt(width)) - offset;
   if (!config.tie_word_embeddings) add('lm_head.weight', [config.vocab_size, width], 1);
   return tensors;
 }

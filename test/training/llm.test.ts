@@ -294,6 +294,7 @@ describe('a saved agent', () => {
     expect([loaded.state, await loaded.logits(TOKENS)]).toEqual([elite.state, logits]);
     await loaded.merge(merged);
     await expect(loaded.merge(merged)).rejects.toThrow(/already holds a model/);
+    await expect(loaded.merge(merged, { dtype: 'float16' })).rejects.toThrow(/dtype.*bfloat16/);
     expect((await (await loadModel(merged)).logits(TOKENS))[4]).toBeAllClose(logits[4], { absolute: 1e-4 });
     expect(await createPopulation(DPO, { model, from: loaded })[3].logits(TOKENS)).toEqual(logits);
     expect(await model.logits(TOKENS)).not.toEqual(logits);

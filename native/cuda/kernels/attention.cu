@@ -1,8 +1,8 @@
 // Attention over a tree of tokens, in float32 and with no matrix of scores. One bit for each token and node says who
 // sees whom. A block keeps a tile of rows (query heads, or keys) and streams the rows that they see, a batch at a time.
 
-// Sets the bits of a token's ancestors and its own. A block takes a token.
-// refs: mask, parents, count. p: tokens, past slots, words in a row of the mask.
+// Sets the bits of a token's ancestors within its window, and its own. A block takes a token.
+// refs: mask, parents, count. p: tokens, past slots, words in a row of the mask, the window or 0.
 KERNEL(mark_ancestors, THREADS) {
   const int token = blockIdx.x, past = launch.p[1], words = launch.p[2];
   unsigned *mask = (unsigned *)launch.refs[0] + (Size)token * words;
@@ -11,6 +11,7 @@ KERNEL(mark_ancestors, THREADS) {
   if (threadIdx.x > 0 || token >= read_count(launch.refs[2], launch.p[0])) return;
   for (int node = past + token, depth = 0; node != -1; depth++) {
     mask[node / 32] |= 1u << node % 32;
+    if (depth + 1 == launch.p[3]) return;
     const int parent = ((const int *)launch.refs[1])[node];
     // A chain that is longer than the nodes before it is a cycle.
     if (parent < -1 || parent >= max(past, node) || depth > past + token) {

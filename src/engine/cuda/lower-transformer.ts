@@ -75,18 +75,18 @@ export function lowerLogProbs(to: Commands, step: Step): void {
   to.add(step, finish, [out, ...gradient], [states, whole, ...settings], { refs });
 }
 
-/** The mask of ancestors, which all the layers share, and what attention's kernels are launched with. */
+/** The mask of ancestors, which the layers with the same window share, and what attention's kernels are launched with. */
 function attentionOf(to: Commands, step: Step) {
-  const [tokens, heads, groups, , past] = step.params;
+  const [tokens, heads, groups, size, past, window] = step.params;
   const [q, k, v, ...rest] = step.inputs;
   const tree = rest.splice(0, 2);
   const words = Math.ceil((past + tokens) / 32);
-  const mask = to.once(`ancestors ${tokens} ${past}`, tree, tokens * words, (scratch) =>
-    to.add(step, launchOf('mark_ancestors', { blocks: tokens }, [tokens, past, words]), [scratch], tree),
+  const mask = to.once(`ancestors ${tokens} ${past} ${window}`, tree, tokens * words, (scratch) =>
+    to.add(step, launchOf('mark_ancestors', { blocks: tokens }, [tokens, past, words, window]), [scratch], tree),
   );
   const byQuery = { blocks: tokens * groups * Math.ceil(heads / groups / TILE) };
   const byKey = { blocks: Math.ceil(tokens / TILE) * groups };
-  return { common: [q, k, v, mask], rest, params: [...step.params, words], byQuery, byKey };
+  return { common: [q, k, v, mask], rest, params: [tokens, heads, groups, size, past, words], byQuery, byKey };
 }
 
 export function lowerAttention(to: Commands, step: Step): void {

@@ -30,9 +30,9 @@ function norm(graph: Graph, op: 'norm' | 'normGrad', views: View[], { kind, epsi
   );
 }
 
-function attentionParams(q: View, k: View, slots = 0): number[] {
+function attentionParams(q: View, k: View, slots: number, window: number): number[] {
   const [tokens, heads, size] = q.shape;
-  return [tokens, heads, k.shape[1], size, slots];
+  return [tokens, heads, k.shape[1], size, slots, window];
 }
 
 export const transformerRules: Rules = {
@@ -78,7 +78,7 @@ export const transformerRules: Rules = {
     return [value, gradient];
   },
 
-  FinchAttention(graph, { q, k, v, parents, count, keys, values }) {
+  FinchAttention(graph, { q, k, v, parents, count, keys, values }, { window }: { window: number }) {
     const slots = keys?.shape[0] ?? 0;
     const inputs = dense(graph, q, k, v, parents, count, ...(slots > 0 ? [keys, values] : []));
     const staging = slots * lengthOf(k.shape.slice(1)) + Math.ceil(slots / CACHE_PAGE);
@@ -88,17 +88,17 @@ export const transformerRules: Rules = {
       kind: 0,
       outputs,
       inputs,
-      params: attentionParams(q, k, slots),
+      params: attentionParams(q, k, slots, window),
       streamedInputs: [5, 6],
     });
     return outputs.slice(0, 2);
   },
 
-  FinchAttentionGrad(graph, { q, k, v, parents, count, value, totals, dy }) {
+  FinchAttentionGrad(graph, { q, k, v, parents, count, value, totals, dy }, { window }: { window: number }) {
     const inputs = dense(graph, q, k, v, parents, count, value, totals, dy);
     const shapes = [q.shape, [2, ...k.shape], [ATTENTION_PARTIALS, 2, ...k.shape]];
     const outputs = shapes.map((shape) => newOutput(graph, shape));
-    graph.push({ op: 'attentionGrad', kind: 0, outputs, inputs, params: attentionParams(q, k) });
+    graph.push({ op: 'attentionGrad', kind: 0, outputs, inputs, params: attentionParams(q, k, 0, window) });
     const [dq, { buffer }] = outputs;
     return [dq, ...[0, lengthOf(k.shape)].map((offset) => denseView(buffer, k.shape, 'float32', offset))];
   },

@@ -10,7 +10,9 @@ export interface AttentionOptions {
   count: Tensor;
   /** A cache of earlier tokens, each [slots, key heads, size]. Slots that are no token's ancestor may hold anything. */
   past?: { keys: Tensor; values: Tensor };
-  /** The result of `visibility` for these parents, so that layers need not each compute it. */
+  /** A sliding window: a token sees only this many nodes, itself and its nearest ancestors. Default 0, for all. */
+  window?: number;
+  /** The result of `visibility` for these parents and this window, so that layers need not each compute it. */
   visible?: Tensor;
 }
 
@@ -19,7 +21,7 @@ export interface AttentionOptions {
  * [tokens, key heads, size]. Differentiable in all three, unless there is a past.
  */
 export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
-  const { parents, count, past } = options;
+  const { parents, count, past, window = 0 } = options;
   const [tokens, heads, size] = expectShape("attention's q", q, ['tokens', 'heads', 'size']);
   const [, keyHeads] = expectShape("attention's k", k, [tokens, 'key heads', size]);
   expectShape("attention's v", v, k.shape);
@@ -33,12 +35,12 @@ export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOpt
   return withGradient(
     [q, k, v],
     () => {
-      const saved = traceKernel<Tensor[]>('FinchAttention', { q, k, v, parents, count, ...past });
+      const saved = traceKernel<Tensor[]>('FinchAttention', { q, k, v, parents, count, ...past }, { window });
       return { value: saved[0], saved };
     },
     (dy, [value, totals]) => {
       if (slots > 0) throw new Error('Attention has no gradient when it has a past.');
-      return traceKernel<Tensor[]>('FinchAttentionGrad', { q, k, v, parents, count, value, totals, dy });
+      return traceKernel<Tensor[]>('FinchAttentionGrad', { q, k, v, parents, count, value, totals, dy }, { window });
     },
   );
 }
@@ -46,7 +48,7 @@ export function attention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOpt
 /**
  * A [tokens, nodes] mask of each token and its ancestors, found by pointer jumping. A parent out of range ends a chain.
  */
-function ancestorMask(parents: Tensor, tokens: number): Tensor {
+function ancestorMask(parents: Tensor, tokens: number, window: number): Tensor {
   const nodes = parents.size;
   const int = (value: number) => tf.scalar(value, 'int32');
   // Every chain ends in an extra node, which is its own parent.
@@ -61,20 +63,21 @@ function ancestorMask(parents: Tensor, tokens: number): Tensor {
   }
   // An ancestor is as far up a token's chain as their depths differ.
   const gap = tf.sub(tf.expandDims(tf.slice(depth, nodes - tokens, tokens), 1), tf.slice(depth, 0, nodes));
-  return tf.equal(tf.gather(chains, tf.maximum(gap, int(0)), 1, 1), tf.range(0, nodes, 1, 'int32'));
+  const isAncestor = tf.equal(tf.gather(chains, tf.maximum(gap, int(0)), 1, 1), tf.range(0, nodes, 1, 'int32'));
+  return window > 0 ? tf.logicalAnd(isAncestor, tf.less(gap, int(window))) : isAncestor;
 }
 
 /**
  * The mask of ancestors that eager attention needs. Under a trace it is undefined, as the kernel follows the parents.
  */
-export function visibility(parents: Tensor, tokens: number): Tensor | undefined {
-  return isTracing() ? undefined : tf.tidy(() => ancestorMask(parents, tokens));
+export function visibility(parents: Tensor, tokens: number, window: number): Tensor | undefined {
+  return isTracing() ? undefined : tf.tidy(() => ancestorMask(parents, tokens, window));
 }
 
 function eagerAttention(q: Tensor, k: Tensor, v: Tensor, options: AttentionOptions): Tensor {
   const [tokens, heads, size] = q.shape as number[];
   const keyHeads = k.shape[1] as number;
-  const { parents, count, past, visible = ancestorMask(parents, tokens) } = options;
+  const { parents, count, past, window = 0, visible = ancestorMask(parents, tokens, window) } = options;
   const active = firstRowsMask(tokens, count);
   // Nodes that no token attends to are zeroed, since a weight of zero would not hide a NaN in them.
   const seen = tf.any(tf.logicalAnd(visible, tf.expandDims(active, 1)), 0);

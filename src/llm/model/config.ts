@@ -1,7 +1,10 @@
-import { count, parseOptions, z } from '../../core/options.js';
+import { count, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
+import { assertSupported, parse, positive, settings } from './config-keys.js';
 import type { Family, ModelConfig } from './data.js';
+import { layerAttentionOf } from './layer-attention.js';
+import { rotariesOf } from './rotary.js';
 
 /** A parsed `config.json`: what the transformer needs, and what else decides which tensors the model has. */
 export interface ModelSpec extends Omit<ModelConfig, 'endTokens'> {
@@ -13,34 +16,31 @@ export interface ModelSpec extends Omit<ModelConfig, 'endTokens'> {
   dtype: unknown;
 }
 
+/** The `model_type` of a Gemma 3 that has a vision tower. */
+const MULTIMODAL = 'gemma3';
+
 /**
  * Each family's class names in transformers. The first is the causal language model. A base model without a head is
  * accepted too, since tied embeddings supply the head.
  */
-const CLASSES: Record<Family, string[]> = {
+const CLASSES: Record<Family | typeof MULTIMODAL, string[]> = {
   llama: ['LlamaForCausalLM', 'LlamaModel', 'LLaMAForCausalLM'],
   qwen2: ['Qwen2ForCausalLM', 'Qwen2Model'],
   qwen3: ['Qwen3ForCausalLM', 'Qwen3Model'],
+  mistral: ['MistralForCausalLM', 'MistralModel'],
+  smollm3: ['SmolLM3ForCausalLM', 'SmolLM3Model'],
+  phi3: ['Phi3ForCausalLM', 'Phi3Model'],
+  gemma3_text: ['Gemma3ForCausalLM', 'Gemma3TextModel'],
+  [MULTIMODAL]: ['Gemma3ForConditionalGeneration', 'Gemma3Model'],
   gpt2: ['GPT2LMHeadModel', 'GPT2Model', 'GPT2DoubleHeadsModel'],
 };
 
 export const classOf = (family: Family): string => CLASSES[family][0];
 
-const parse = <Shape extends z.ZodRawShape>(shape: Shape, json: Json): z.output<z.ZodObject<Shape>> =>
-  parseOptions('config.json', z.object(shape), json);
-
-const positive = z.number().gt(0);
 const layerCount = count.max(10_000);
-const settings = z.record(z.string(), z.unknown());
-
-/** Throws if the setting `key` is given and is not one of `supported`. */
-function assertSupported(json: Json, key: string, ...supported: unknown[]): void {
-  if (json[key] == null || supported.includes(json[key])) return;
-  throw new Error(`its ${key} is ${show(json[key])}. Supported: ${supported.map(show).join(', ')}`);
-}
 
 function familyOf(json: Json): Family {
-  const family = json.model_type as Family;
+  const family = json.model_type as keyof typeof CLASSES;
   const named = Array.isArray(json.architectures) ? json.architectures[0] : undefined;
   if (!Object.hasOwn(CLASSES, family) || (named !== undefined && !CLASSES[family].includes(named))) {
     const known = Object.entries(CLASSES).map(([type, [name]]) => `${name} (${type})`);
@@ -54,62 +54,50 @@ function familyOf(json: Json): Family {
     const method = quantisation.quant_method ? ` with ${show(quantisation.quant_method)}` : '';
     throw new Error(`it is quantised${method}. Supported: F32, F16 and BF16 weights, without quantisation`);
   }
-  return family;
+  return family === MULTIMODAL ? 'gemma3_text' : family;
 }
 
-/** The rotary (RoPE) frequency of each pair of a head's values, after any scaling. */
-function frequenciesOf(json: Json, headSize: number): number[] {
-  const given = parse({ rope_scaling: settings.nullish(), rope_parameters: settings.nullish() }, json);
-  const nested = given.rope_scaling ?? given.rope_parameters ?? {};
-  const rope: Json = { original_max_position_embeddings: json.max_position_embeddings, ...json, ...nested };
-  rope.rope_type = nested.rope_type ?? nested.type;
-  if (nested.full_attention) throw new Error('its rope_parameters differ by layer type, which is not supported');
-  assertSupported(rope, 'rope_type', 'default', 'linear', 'llama3');
-  assertSupported(rope, 'partial_rotary_factor', 1);
-  assertSupported(rope, 'rope_interleaved', false);
-  if (headSize % 2 !== 0) throw new Error(`its heads have the odd size ${headSize}, and rotary positions need pairs`);
+/** The values that transformers gives the keys that a config omits. Real Gemma 3 configs omit many. */
+const DEFAULTS: Record<Family, Json> = {
+  llama: { max_position_embeddings: 2048 },
+  qwen2: { max_position_embeddings: 32_768, sliding_window: 4096 },
+  qwen3: { max_position_embeddings: 32_768, sliding_window: 4096 },
+  mistral: { max_position_embeddings: 131_072, num_key_value_heads: 8, sliding_window: 4096 },
+  smollm3: { max_position_embeddings: 32_768, num_key_value_heads: 4, rope_theta: 2e6, tie_word_embeddings: true },
+  phi3: { max_position_embeddings: 4096, original_max_position_embeddings: 4096, rms_norm_eps: 1e-5 },
+  gemma3_text: {
+    vocab_size: 262_208,
+    hidden_size: 2304,
+    intermediate_size: 9216,
+    num_hidden_layers: 26,
+    num_attention_heads: 8,
+    num_key_value_heads: 4,
+    head_dim: 256,
+    max_position_embeddings: 131_072,
+    query_pre_attn_scalar: 256,
+    sliding_window: 4096,
+    rope_theta: 1e6,
+    rope_local_base_freq: 10_000,
+    tie_word_embeddings: true,
+  },
+  gpt2: { tie_word_embeddings: true },
+};
 
-  // Values are rounded wherever PyTorch rounds them, since a token's position multiplies any difference.
-  const { fround } = Math;
-  const theta = parse({ rope_theta: positive.default(10_000) }, rope).rope_theta;
-  const unscaled = Array.from({ length: headSize / 2 }, (_, i) =>
-    fround(1 / fround(theta ** fround((2 * i) / headSize))),
-  );
-  if ((rope.rope_type ?? 'default') === 'default') return unscaled;
-  const { factor } = parse({ factor: positive }, rope);
-  if (rope.rope_type === 'linear') return unscaled.map((frequency) => fround(frequency / factor));
-  const bands = { low_freq_factor: positive, high_freq_factor: positive, original_max_position_embeddings: count };
-  const {
-    low_freq_factor: low,
-    high_freq_factor: high,
-    original_max_position_embeddings: originalContext,
-  } = parse(bands, rope);
-  return unscaled.map((frequency) => {
-    const rotations = (originalContext * frequency) / (2 * Math.PI);
-    const unscaledShare = rotations <= low ? 0 : Math.min(1, (rotations - low) / (high - low));
-    return fround(frequency * (unscaledShare + (1 - unscaledShare) / factor));
-  });
+type Sizes = Omit<ModelSpec, 'family' | 'vocabulary' | 'tied' | 'dtype' | 'multimodal'>;
+
+/** Checks the settings that only Gemma 3 has, and returns its `queryScale`. */
+function gemmaQueryScale(json: Json, headSize: number): number {
+  assertSupported(json, 'hidden_activation', 'gelu_pytorch_tanh', 'gelu_new');
+  assertSupported(json, 'use_bidirectional_attention', false);
+  assertSupported(json, 'attn_logit_softcapping', null);
+  assertSupported(json, 'final_logit_softcapping', null);
+  return Math.sqrt(headSize / parse({ query_pre_attn_scalar: positive }, json).query_pre_attn_scalar);
 }
 
-function assertNoSlidingWindow(json: Json, layers: number, context: number): void {
-  const { use_sliding_window, sliding_window, max_window_layers, layer_types } = parse(
-    {
-      use_sliding_window: z.boolean().nullish(),
-      sliding_window: z.int().nullable().default(4096),
-      max_window_layers: z.int().default(28),
-      layer_types: z.array(z.enum(['full_attention', 'sliding_attention'])).nullish(),
-    },
-    json,
-  );
-  const slides = layer_types?.includes('sliding_attention') ?? max_window_layers < layers;
-  if (use_sliding_window && slides && (sliding_window ?? context) < context)
-    throw new Error(`it has a sliding_window of ${sliding_window} tokens. Supported: attention over the whole context`);
-}
-
-type Sizes = Omit<ModelSpec, 'family' | 'vocabulary' | 'tied' | 'dtype'>;
-
+/** The sizes of Llama, and of the families that share its keys: all but GPT-2. */
 function llamaSizes(json: Json, family: Family): Sizes {
-  assertSupported(json, 'hidden_act', 'silu', 'swish');
+  const gemma = family === 'gemma3_text';
+  if (!gemma) assertSupported(json, 'hidden_act', 'silu', 'swish');
   const given = parse(
     {
       num_hidden_layers: layerCount,
@@ -118,21 +106,21 @@ function llamaSizes(json: Json, family: Family): Sizes {
       num_attention_heads: count,
       num_key_value_heads: count.nullish(),
       head_dim: count.max(65_536).nullish(),
-      max_position_embeddings: count.default(family === 'llama' ? 2048 : 32_768),
+      max_position_embeddings: count,
       rms_norm_eps: positive.default(1e-6),
     },
     json,
   );
   const { num_hidden_layers: layers, hidden_size: width, num_attention_heads: heads } = given;
-  const { max_position_embeddings: context, intermediate_size: mlpWidth, rms_norm_eps: epsilon } = given;
+  const { intermediate_size: mlpWidth, rms_norm_eps: epsilon } = given;
   const keyHeads = given.num_key_value_heads ?? heads;
   const headSize = given.head_dim ?? (family === 'qwen3' ? 128 : Math.floor(width / heads));
   if (heads % keyHeads !== 0)
     throw new Error(`its num_attention_heads, ${heads}, is no multiple of its num_key_value_heads, ${keyHeads}`);
-  // transformers ignores the sliding-window settings for Llama.
-  if (family !== 'llama') assertNoSlidingWindow(json, layers, context);
-  const frequencies = frequenciesOf(json, headSize);
-  return { layers, width, heads, keyHeads, headSize, context, epsilon, frequencies, mlpWidth };
+  const queryScale = gemma ? gemmaQueryScale(json, headSize) : 1;
+  const { rotaries, context } = rotariesOf(json, family, headSize, given.max_position_embeddings);
+  const attention = layerAttentionOf(json, family, layers, context);
+  return { layers, width, heads, keyHeads, headSize, context, epsilon, rotaries, attention, queryScale, mlpWidth };
 }
 
 function gpt2Sizes(json: Json): Sizes {
@@ -162,16 +150,37 @@ function gpt2Sizes(json: Json): Sizes {
     headSize: width / heads,
     context,
     epsilon,
-    frequencies: [],
+    rotaries: [],
+    attention: Array.from({ length: layers }, () => ({ window: 0 })),
+    queryScale: 1,
     mlpWidth,
   };
 }
 
+const isMultimodal = (json: Json): boolean => json.model_type === MULTIMODAL;
+
+/** The config of the language model alone. Only a Gemma 3 with a vision tower nests it. */
+export function textConfigOf(json: Json): Json {
+  if (!isMultimodal(json)) return json;
+  const { text_config: text } = parse({ text_config: settings }, json);
+  assertSupported({ 'text_config.model_type': text.model_type }, 'text_config.model_type', 'gemma3_text');
+  const outer = ['eos_token_id', 'tie_word_embeddings', 'dtype', 'torch_dtype'].filter((key) => json[key] != null);
+  return {
+    // Other readers of a merged model's config do not know the defaults of transformers.
+    ...DEFAULTS.gemma3_text,
+    ...text,
+    ...Object.fromEntries(outer.map((key) => [key, json[key]])),
+    model_type: 'gemma3_text',
+  };
+}
+
 /** Parses a `config.json`. Throws on any setting that Finch's transformer does not implement. */
-export function parseModelSpec(json: Json): ModelSpec {
-  const family = familyOf(json);
+export function parseModelSpec(whole: Json): ModelSpec {
+  const family = familyOf(whole);
+  const json = { ...DEFAULTS[family], ...textConfigOf(whole) };
   const sizes = family === 'gpt2' ? gpt2Sizes(json) : llamaSizes(json, family);
-  const given = parse({ vocab_size: count, tie_word_embeddings: z.boolean().default(family === 'gpt2') }, json);
+  const given = parse({ vocab_size: count, tie_word_embeddings: z.boolean().default(false) }, json);
+  const { vocab_size: vocabulary, tie_word_embeddings: tied } = given;
   const dtype = json.dtype ?? json.torch_dtype;
-  return { family, ...sizes, vocabulary: given.vocab_size, tied: given.tie_word_embeddings, dtype };
+  return { family, ...sizes, vocabulary, tied, dtype, multimodal: isMultimodal(whole) };
 }

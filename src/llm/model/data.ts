@@ -1,6 +1,22 @@
 import type { Frozen } from '../../engine/index.js';
 
-export type Family = 'llama' | 'qwen2' | 'qwen3' | 'gpt2';
+export type Family = 'llama' | 'qwen2' | 'qwen3' | 'mistral' | 'smollm3' | 'phi3' | 'gemma3_text' | 'gpt2';
+
+/** A rotary position embedding (RoPE). */
+export interface Rotary {
+  /** The angle per position for each rotated pair, rounded to float32. The rest of a head is not rotated. */
+  frequencies: number[];
+  /** Multiplies the cosines and sines. */
+  scale: number;
+}
+
+/** What may differ between the attention of two layers. */
+export interface LayerAttention {
+  /** How many tokens a token sees, itself included. 0 means all. */
+  window: number;
+  /** An index into the model's `rotaries`. Absent for a layer without rotary positions. */
+  rotary?: number;
+}
 
 /** What the transformer needs from a model's `config.json`. */
 export interface ModelConfig {
@@ -17,8 +33,14 @@ export interface ModelConfig {
   context: number;
   /** Added to the variance in each normalisation. */
   epsilon: number;
-  /** Rotary angle per position, for each pair of a head's values, rounded to float32. Empty for GPT-2. */
-  frequencies: number[];
+  /** Gemma 3 has one for its full layers and one for its sliding layers, and GPT-2 has none. */
+  rotaries: Rotary[];
+  /** One for each layer. */
+  attention: LayerAttention[];
+  /** Multiplies the attention scores, beyond the usual 1 / √headSize. */
+  queryScale: number;
+  /** Whether the model is the text part of a checkpoint that also has a vision tower. */
+  multimodal: boolean;
   /** The tokens that end a completion. */
   endTokens: number[];
 }

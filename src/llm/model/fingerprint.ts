@@ -11,12 +11,24 @@ export function sampledRows(rows: number): number[] {
   return Array.from({ length: SAMPLED_ROWS }, (_, i) => Math.floor((i * (rows - 1)) / (SAMPLED_ROWS - 1)));
 }
 
+/** The settings of attention, or none if they are Llama's or GPT-2's, whose stored fingerprints do not cover them. */
+function unusualAttention({ rotaries, attention, queryScale }: ModelSpec): unknown[] {
+  const usualRotary = rotaries.length > 0 ? 0 : undefined;
+  const isUsual =
+    queryScale === 1 &&
+    rotaries.every(({ scale }) => scale === 1) &&
+    attention.every(({ window, rotary }) => window === 0 && rotary === usualRotary);
+  return isUsual ? [] : [rotaries, attention, queryScale];
+}
+
 /** Hashes the settings, every vector and a few rows of every matrix. That suffices, as training changes all rows. */
 export function fingerprintOf(spec: ModelSpec, { matrices, vectors }: Weights): string {
-  const { family, heads, keyHeads, epsilon, frequencies } = spec;
+  const { family, heads, keyHeads, epsilon, rotaries } = spec;
   const hash = sha256
     .get()()
-    .update(JSON.stringify([family, heads, keyHeads, epsilon, frequencies]));
+    .update(
+      JSON.stringify([family, heads, keyHeads, epsilon, rotaries[0]?.frequencies ?? [], ...unusualAttention(spec)]),
+    );
   for (const name of Object.keys(vectors).sort()) hash.update(name).update(bytesOf(vectors[name]));
   for (const name of Object.keys(matrices).sort()) {
     const matrix = matrices[name];

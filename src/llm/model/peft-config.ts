@@ -4,6 +4,7 @@ import { show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
 import { type Lora, linearModules } from '../lora.js';
 import type { ModelData } from './data.js';
+import { peftNameOf } from './tensors.js';
 
 export const ADAPTER_CONFIG = 'adapter_config.json';
 
@@ -60,6 +61,8 @@ export function parsePeftConfig(json: Json): PeftConfig {
 
 /** PEFT's `target_modules`: short names such as `q_proj`, or the full names if the short ones would match too many. */
 function targetModulesOf(model: ModelData, { modules }: Lora): string[] {
+  // A vision tower has projections with the same short names.
+  if (model.config.multimodal) return modules.map((module) => peftNameOf(model.config, module));
   const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
   const shortNames = new Set(modules.map(shortName));
   return linearModules(model).filter((name) => shortNames.has(shortName(name))).length === modules.length

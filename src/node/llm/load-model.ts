@@ -2,7 +2,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { matching, parseOptions, pathSchema, signalSchema, z } from '../../core/options.js';
 import { messageOf, show, suggest } from '../../core/text.js';
-import { parseModelSpec } from '../../llm/model/config.js';
+import { parseModelSpec, textConfigOf } from '../../llm/model/config.js';
 import type { ModelData } from '../../llm/model/data.js';
 import type { LoadModelOptions } from '../../llm/model/files.js';
 import { fingerprintOf } from '../../llm/model/fingerprint.js';
@@ -123,7 +123,9 @@ async function load(source: string, options: LoadModelOptions): Promise<ModelDat
   const { mlpWidth, tied, dtype, ...config } = spec;
   const isToken = (id: unknown): id is number =>
     typeof id === 'number' && Number.isInteger(id) && id >= 0 && id < config.vocabulary;
-  const endTokens = [...new Set([endToken, generation?.eos_token_id, json.eos_token_id].flat().filter(isToken))];
+  const endTokens = [
+    ...new Set([endToken, generation?.eos_token_id, textConfigOf(json).eos_token_id].flat().filter(isToken)),
+  ];
   const paths = shards.map((shard) => join(folder, shard));
   const weights = await readWeights(paths, spec, options.signal);
   const fingerprint = fingerprintOf(spec, weights);

@@ -3,7 +3,7 @@ import { readdir, readFile, realpath, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Frozen, readRow } from '../../engine/index.js';
 import { checkedOffsets, type Lora } from '../../llm/lora.js';
-import { classOf } from '../../llm/model/config.js';
+import { classOf, textConfigOf } from '../../llm/model/config.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { ADAPTER_CONFIG } from '../../llm/model/peft-config.js';
 import { embeddingOf, HEAD, isConv1d } from '../../llm/model/tensors.js';
@@ -58,7 +58,7 @@ async function assertSafeToWrite(folder: string, model: ModelData): Promise<void
   if ((await realpath(folder)) === (await realpath(model.folder))) throw refuse("it is the base model's own folder");
   // Writing follows symbolic links, and the links in a copied snapshot lead into the hub's cache.
   const link = present.find(
-    (name) => /\.(safetensors|json|jinja)$/.test(name) && lstatSync(join(folder, name)).isSymbolicLink(),
+    (name) => /\.(safetensors|json|jinja|model)$/.test(name) && lstatSync(join(folder, name)).isSymbolicLink(),
   );
   if (link) throw refuse(`its ${link} is a link to a file elsewhere`);
   if (present.includes(ADAPTER_CONFIG))
@@ -66,8 +66,14 @@ async function assertSafeToWrite(folder: string, model: ModelData): Promise<void
   if (present.includes('model.safetensors.index.json')) throw refuse('it holds another model, in shards');
 }
 
-/** Writes the model with the adapter added in, as a plain float32 model folder. */
-export async function writeMerged(folder: string, model: ModelData, lora: Lora, weights: Float32Array): Promise<void> {
+/** Writes the model with the adapter added in, as a plain model folder. Of a multimodal model it writes the text part. */
+export async function writeMerged(
+  folder: string,
+  model: ModelData,
+  lora: Lora,
+  weights: Float32Array,
+  dtype: Frozen['precision'] = 'float32',
+): Promise<void> {
   const { matrices, vectors, config } = model;
   const updates = new Map<string, RowUpdate>();
   for (const [module, { a, b, outputs }] of checkedOffsets(model, lora, weights))
@@ -77,12 +83,13 @@ export async function writeMerged(folder: string, model: ModelData, lora: Lora, 
   await assertSafeToWrite(folder, model);
 
   const tied = matrices[HEAD] === matrices[embeddingOf(config.family)];
-  await writeTensors(join(folder, 'model.safetensors'), [
+  const tensors = [
     ...Object.entries(matrices)
       .filter(([module]) => !(tied && module === HEAD))
       .map(([module, matrix]) => tensorSourceOf(module, matrix, updates.get(module))),
     ...Object.entries(vectors).map(([name, values]) => ({ name, shape: [values.length], pieces: () => [values] })),
-  ]);
+  ];
+  await writeTensors(join(folder, 'model.safetensors'), tensors, dtype === 'bfloat16' ? 'BF16' : 'F32');
   const textFilesIn = async (from: string): Promise<string[]> =>
     [...(await openFolder(from)).files.keys()].filter(
       (name) => name === 'generation_config.json' || isTokenizerFile(name),
@@ -92,11 +99,11 @@ export async function writeMerged(folder: string, model: ModelData, lora: Lora, 
   for (const name of await textFilesIn(folder)) if (!copied.includes(name)) await rm(join(folder, name));
   for (const name of copied) await writeAtomically(join(folder, name), [await readFile(join(model.folder, name))]);
   await writeJson(join(folder, 'config.json'), {
-    ...json,
+    ...textConfigOf(json),
     architectures: [classOf(config.family)],
     tie_word_embeddings: tied,
-    dtype: 'float32',
-    torch_dtype: json.torch_dtype ? 'float32' : undefined,
+    dtype,
+    torch_dtype: json.torch_dtype ? dtype : undefined,
     auto_map: undefined,
   });
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../core/text.js';
+import { warn } from '../../core/warn.js';
 import {
   type Adapter,
   checkedOffsets,
@@ -11,7 +12,7 @@ import {
 } from '../../llm/lora.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { ADAPTER_CONFIG, type PeftConfig, parsePeftConfig, peftConfigOf } from '../../llm/model/peft-config.js';
-import { prefixOf } from '../../llm/model/tensors.js';
+import { fullNamesOf, isVisionTensor, peftNameOf } from '../../llm/model/tensors.js';
 import { readJson, writeJson } from '../../storage/json.js';
 import { listTensors, readFloats, type StoredTensor, transposed, writeTensors } from '../../storage/tensor-file.js';
 
@@ -31,7 +32,11 @@ export async function writeAdapter(folder: string, model: ModelData, lora: Lora,
     factorTensors(factors, lora.rank).map(({ factor, shape, start, end }) => {
       // The values are copied now, since training may go on while the file is written.
       const values = transposed(weights.subarray(start, end), shape[1]);
-      return { name: `base_model.model.${module}.${factor}.weight`, shape, pieces: () => [values] };
+      return {
+        name: `base_model.model.${peftNameOf(model.config, module)}.${factor}.weight`,
+        shape,
+        pieces: () => [values],
+      };
     }),
   );
   await writeTensors(join(folder, ADAPTER_WEIGHTS), tensors);
@@ -65,9 +70,14 @@ export function readAdapter(folder: string, model: ModelData): Promise<Adapter> 
       throw new Error('it has only adapter_model.bin. Only safetensors files are read: save it again with PEFT');
     const all = linearModules(model);
     const found = new Map<string, StoredTensor>();
-    for (const tensor of await listTensors(path)) {
-      const [, name, factor] = /^base_model\.model\.(.+)\.(lora_[AB])\.weight$/.exec(tensor.name) ?? [];
-      const module = [name, prefixOf(model.config.family) + name].find((candidate) => all.includes(candidate));
+    const tensors = await listTensors(path);
+    if (tensors.some(({ name }) => isVisionTensor(name)))
+      warn(
+        `${path}: ignoring the adapter of the vision tower, which has no effect on text and will not be saved again`,
+      );
+    for (const tensor of tensors.filter(({ name }) => !isVisionTensor(name))) {
+      const [, name = '', factor] = /^base_model\.model\.(.+)\.(lora_[AB])\.weight$/.exec(tensor.name) ?? [];
+      const module = fullNamesOf(name, model.config.family).find((candidate) => all.includes(candidate));
       if (!module) {
         const supported = `Supported: LoRA on the projections inside the layers of ${model.name}`;
         throw new Error(`it has the tensor "${tensor.name}". ${supported}, without biases, embeddings or the head`);
@@ -75,7 +85,7 @@ export function readAdapter(folder: string, model: ModelData): Promise<Adapter> 
       found.set(`${module}.${factor}`, tensor);
     }
     const modules = all.filter((name) => found.has(`${name}.lora_A`) || found.has(`${name}.lora_B`));
-    if (modules.length === 0) throw new Error('it has no tensors');
+    if (modules.length === 0) throw new Error('it has no tensors for the language model');
     // rsLoRA divides alpha by √rank, where LoRA divides it by the rank.
     const lora = { rank, alpha: use_rslora ? lora_alpha * Math.sqrt(rank) : lora_alpha, modules };
     const { size, factors } = loraOffsets(model, lora);

@@ -6,11 +6,14 @@ import { readJson } from '../../storage/json.js';
 
 const TEMPLATES = 'additional_chat_templates';
 const FILES = ['tokenizer.json', 'tokenizer_config.json', 'special_tokens_map.json', 'chat_template.jinja'];
+/** Finch does not read these, but converters to GGUF look for them beside a merged model. */
+const SENTENCEPIECE_FILES = ['tokenizer.model', 'added_tokens.json'];
 
 export const NO_TOKENIZER = ". A tokenizer's save_pretrained in transformers writes it";
 
 export function isTokenizerFile(name: string): boolean {
-  return FILES.includes(name) || (name.startsWith(`${TEMPLATES}/`) && name.endsWith('.jinja') && staysInside(name));
+  if (FILES.includes(name) || SENTENCEPIECE_FILES.includes(name)) return true;
+  return name.startsWith(`${TEMPLATES}/`) && name.endsWith('.jinja') && staysInside(name);
 }
 
 async function readTemplates(folder: string): Promise<Map<string, string>> {

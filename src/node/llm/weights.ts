@@ -6,7 +6,7 @@ import { createFrozen, type Frozen, frozenBytes, writeRows } from '../../engine/
 import type { ModelSpec } from '../../llm/model/config.js';
 import type { Weights } from '../../llm/model/data.js';
 import { sampledRows } from '../../llm/model/fingerprint.js';
-import { embeddingOf, expectedTensors, HEAD, isConv1d, prefixOf } from '../../llm/model/tensors.js';
+import { embeddingOf, expectedTensors, fullNamesOf, HEAD, isConv1d, isVisionTensor } from '../../llm/model/tensors.js';
 import {
   assertFloats,
   listTensors,
@@ -45,9 +45,9 @@ async function findTensors(paths: readonly string[], spec: ModelSpec): Promise<M
   const unused: string[] = [];
   for (const path of paths) {
     for (const tensor of await listTensors(path)) {
-      const name = [tensor.name, prefixOf(family) + tensor.name].find((candidate) => expected.has(candidate));
+      const name = fullNamesOf(tensor.name, family).find((candidate) => expected.has(candidate));
       if (name) found.set(name, tensor);
-      else if (!BUFFERS.test(tensor.name)) unused.push(tensor.name);
+      else if (!BUFFERS.test(tensor.name) && !isVisionTensor(tensor.name)) unused.push(tensor.name);
     }
   }
   const [embedding, head] = [`${embeddingOf(family)}.weight`, `${HEAD}.weight`];

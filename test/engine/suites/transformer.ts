@@ -100,14 +100,20 @@ interface Heads {
   heads: number;
   groups: number;
   size: number;
+  window?: number;
 }
 
 const attentionOf =
-  (tokens: number, slots: number, { heads, groups, size }: Heads, gradient = slots === 0): Build =>
+  (tokens: number, slots: number, { heads, groups, size, window }: Heads, gradient = slots === 0): Build =>
   (operands) => {
     const cache = (name: string) => operands.weights(name, [slots, groups, size]);
     const past = slots > 0 ? { keys: cache('keys'), values: cache('values') } : undefined;
-    const options = { parents: operands.input('parents', [slots + tokens], 'int32'), count: countOf(operands), past };
+    const options = {
+      parents: operands.input('parents', [slots + tokens], 'int32'),
+      count: countOf(operands),
+      past,
+      window,
+    };
     const [q, k, v] = ['q', 'k', 'v'].map((name, i) => operands.input(name, [tokens, i ? groups : heads, size]));
     const f = (...inputs: Tensor[]) => attention(inputs[0], inputs[1], inputs[2], options);
     return gradient ? differentiate(f, [q, k, v]) : { y: f(q, k, v) };
@@ -238,6 +244,20 @@ export function transformerSuite(rowsKeepBits: boolean): void {
       agreeOn(attentionOf(140, 0, form), attentionArrays(forest(140, 1, 0), 140, form, 1));
     });
 
+    it('attention in a sliding window agrees with TF.js, and with full attention over the window alone', () => {
+      forAll(fc.tuple(fc.integer({ min: 1, max: 6 }), headShapes), 6, ([window, shape], seed) => {
+        const form = { ...shape, window };
+        const arrays = attentionArrays(forest(16, seed, 0.15), 15, form, seed);
+        agreeOn(attentionOf(16, 0, form), arrays);
+        agreeOn(attentionOf(8, 16, form), withPast(arrays, 8, form));
+      });
+      const form = { heads: 1, groups: 1, size: 1 };
+      const arrays = attentionArrays(forest(140, 1, 0), 140, form, 1);
+      const { y } = run(compile(attentionOf(140, 0, { ...form, window: 130 }, false)), arrays);
+      const cut = run(compile(attentionOf(140, 0, form, false)), { ...arrays, parents: arrays.parents.with(10, -1) });
+      expect([y[139]]).toBeAllClose([cut.y[139]], { absolute: 1e-6, relative: 1e-6 });
+    });
+
     it('attention follows a chain that is longer than its workspace', () => {
       const [slots, form] = [70_000, { heads: 1, groups: 1, size: 1 }];
       const { q, k, v, parents } = attentionArrays(forest(slots + 1, 1, 0), slots + 1, form, 1);
@@ -295,8 +315,8 @@ export function transformerSuite(rowsKeepBits: boolean): void {
         ['norm', 1, [2, 3, 0], [6, 6, 3, 3]],
         ['normGrad', 0, [2, 3, 0], [6, 6, 3, 6]],
         ['rotate', 0, [2, 3, 5], [60, 60, 10, 10]],
-        ['attention', 0, [2, 6, 3, 5, 17], [60, 24, 514, 60, 30, 30, 19, 1, 255, 255]],
-        ['attentionGrad', 0, [2, 6, 3, 5, 0], [60, 60, 240, 60, 30, 30, 2, 1, 60, 24, 60]],
+        ['attention', 0, [2, 6, 3, 5, 17, 0], [60, 24, 514, 60, 30, 30, 19, 1, 255, 255]],
+        ['attentionGrad', 0, [2, 6, 3, 5, 0, 4], [60, 60, 240, 60, 30, 30, 2, 1, 60, 24, 60]],
       ];
       for (const instruction of instructions) expectTightBounds(instruction, [1]);
     });

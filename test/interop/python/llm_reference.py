@@ -29,10 +29,18 @@ def make_model(folder: str, tokenizer: str, config: Json, dtype: str, shard: str
     torch.manual_seed(0)
     words = TokenizersBackend.from_pretrained(tokenizer)
     tokens = {"vocab_size": len(words), "bos_token_id": None, "eos_token_id": words.eos_token_id}
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**config, **tokens))  # type: ignore[no-untyped-call]
+    tokens["pad_token_id"] = None
+    if "text_config" in config:
+        settings = config | {"text_config": config["text_config"] | tokens}
+    else:
+        settings = config | tokens
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings))  # type: ignore[no-untyped-call]
     # As made, biases are 0, norms are 1 and attention is nearly uniform, all of which would hide mistakes.
     for parameter in model.parameters():
         parameter.data += 0.15 * torch.randn_like(parameter)
+    if config["model_type"].startswith("gemma3"):
+        # Gemma's scaled and tied embeddings would make it repeat its last token, unless half of the signs are flipped.
+        model.get_decoder().norm.weight.data[::2] -= 2
     model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard)
     words.save_pretrained(folder)
 
@@ -58,11 +66,17 @@ def logits(source: str, ids: list[int], adapter: str | None = None) -> Tensor:
     return logits_of(load(source, adapter), ids)
 
 
+def is_rounded(source: str, rounded: str) -> bool:
+    """Whether the second folder holds the weights of the first, as PyTorch rounds them to bfloat16."""
+    exact, stored = (AutoModelForCausalLM.from_pretrained(folder).state_dict() for folder in (source, rounded))
+    return all(tensor.dtype == torch.bfloat16 and tensor.equal(exact[key].bfloat16()) for key, tensor in stored.items())
+
+
 def generate(source: str, prompts: list[str], length: int) -> Json:
     """Greedy texts, and the log-probability of each of their tokens."""
     tokenizer = TokenizersBackend.from_pretrained(source, padding_side="left")
     model = load(source)
-    tokenizer.pad_token_id = model.config.eos_token_id
+    tokenizer.pad_token_id = model.config.get_text_config().eos_token_id
     if tokenizer.chat_template:
         chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
         prompts = list(map(str, tokenizer.apply_chat_template(chats, add_generation_prompt=True, tokenize=False)))
@@ -78,7 +92,7 @@ def generate(source: str, prompts: list[str], length: int) -> Json:
 def learn(source: str, adapter: str, head: list[float], algorithm: str, hp: Json, batches: list[list[Json]]) -> Json:
     """Trains on each batch in turn. Returns the first gradient, each step's logged values, and the final state."""
     model = load(source, adapter)
-    value_head = torch.nn.Linear(model.config.hidden_size, 1)
+    value_head = torch.nn.Linear(model.config.get_text_config().hidden_size, 1)
     parameters = {
         name.removeprefix("base_model.model.").removesuffix(".default.weight"): parameter
         for name, parameter in model.named_parameters()

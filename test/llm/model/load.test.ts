@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync, renameSync, rmSync, truncateSync, writeFi
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, it } from 'vitest';
+import { parseModelSpec } from '#src/llm/model/config.js';
 import { loadModelData } from '#src/node/llm/load-model.js';
 import { encodeHeader } from '#src/storage/safetensors.js';
 import { listTensors, readFloats } from '#src/storage/tensor-file.js';
@@ -20,6 +21,8 @@ it.each([
   ['llama', 'F32', 1, 0, { attention_bias: true, mlp_bias: true }],
   ['qwen2', 'F16', 2, 2e-3, {}],
   ['qwen3', 'BF16', 3, 3e-2, {}],
+  ['phi3', 'F32', 1, 0, {}],
+  ['gemma3_text', 'F32', 2, 0, {}],
   ['gpt2', 'F32', 1, 0, { n_inner: 40 }],
   ['gpt2', 'BF16', 2, 3e-2, {}],
 ])('reads every value of %s in %s from %i files', async (family, dtype, shards, tolerance, config) => {
@@ -95,7 +98,7 @@ it.each([
   [{ rope_theta: 16, rope_scaling: { type: 'linear', factor: 2 } }, [0.5, 0.25, 0.125, 0.0625]],
   [{ rope_scaling: { ...LLAMA3, original_max_position_embeddings: 128 } }, [1, 0.04275118, 0.00125, 0.000125]],
 ])('computes the frequencies of %j', async (config, expected) => {
-  expect(largestGap((await load({ config })).config.frequencies, expected)).toBeLessThan(1e-7);
+  expect(largestGap((await load({ config })).config.rotaries[0].frequencies, expected)).toBeLessThan(1e-7);
 });
 
 it('gathers the end tokens, and takes a file URL', async () => {
@@ -106,13 +109,68 @@ it('gathers the end tokens, and takes a file URL', async () => {
 
 const SLIDING = { use_sliding_window: true, sliding_window: 16, max_window_layers: 0 };
 
-it.each([{ use_sliding_window: false }, { sliding_window: 256 }, { max_window_layers: 1 }])(
-  'accepts a sliding window that never applies: %j',
-  (change) => load({ family: 'qwen2', config: { ...SLIDING, ...change } }),
-);
+it.each([
+  ['qwen2', { ...SLIDING, use_sliding_window: false }, [0, 0]],
+  ['qwen2', { ...SLIDING, sliding_window: 256 }, [0, 0]],
+  ['qwen2', { ...SLIDING, max_window_layers: 1 }, [0, 16]],
+  ['qwen3', { ...SLIDING, layer_types: ['sliding_attention', 'full_attention'] }, [16, 0]],
+  ['llama', SLIDING, [0, 0]],
+  ['mistral', { sliding_window: null }, [0, 0]],
+  ['mistral', { sliding_window: undefined, max_position_embeddings: 8192 }, [4096, 4096]],
+  ['smollm3', { sliding_window: 16 }, [0, 0]],
+])('finds the windows of %s with %j', async (family, config, windows) => {
+  expect((await load({ family, config, layers: 2 })).config.attention.map(({ window }) => window)).toEqual(windows);
+});
+
+it('tells apart models that differ only in their attention', async () => {
+  const changes = [{}, { sliding_window: 6 }, { query_pre_attn_scalar: 16 }, { rope_local_base_freq: 5 }];
+  const models = await Promise.all(changes.map((config) => load({ family: 'gemma3_text', config })));
+  expect(new Set(models.map(({ fingerprint }) => fingerprint)).size).toBe(changes.length);
+});
+
+const LONGROPE = { type: 'longrope', short_factor: [1, 2, 4], long_factor: [8, 8, 8] };
+
+it("ends LongRoPE's context where the long factors would take over", async () => {
+  const config = { rope_scaling: LONGROPE, original_max_position_embeddings: 16 };
+  expect((await load({ family: 'phi3', config })).config).toMatchObject({
+    context: 16,
+    rotaries: [{ scale: Math.fround(Math.SQRT2) }],
+  });
+});
+
+it("fills in what a published Gemma 3's config leaves out", () => {
+  const sizes = { hidden_size: 2560, intermediate_size: 10_240, num_hidden_layers: 34, sliding_window: 1024 };
+  const text_config = { model_type: 'gemma3_text', ...sizes, rope_scaling: { factor: 8, rope_type: 'linear' } };
+  const spec = parseModelSpec({ model_type: 'gemma3', text_config, torch_dtype: 'bfloat16' });
+  expect(spec).toMatchObject({
+    heads: 8,
+    keyHeads: 4,
+    headSize: 256,
+    vocabulary: 262_208,
+    tied: true,
+    dtype: 'bfloat16',
+  });
+  expect(spec.attention.flatMap(({ window }, layer) => (window ? [] : [layer]))).toEqual([5, 11, 17, 23, 29]);
+  expect(spec.rotaries.map(({ frequencies }) => frequencies[64])).toBeAllClose([1e-3 / 8, 1e-2], { absolute: 1e-8 });
+});
+
+it.each(['language_model.model.', 'model.language_model.'])('reads a text model under %s', async (prefix) => {
+  const warnings = captureWarnings();
+  const options = { family: 'gemma3_text', layers: 1, tied: true };
+  const edit = (tensors) => {
+    rename((name) => name.replace('model.', prefix))(tensors);
+    tensors.set('vision_tower.head.weight', tensors.get(`${prefix}norm.weight`));
+  };
+  const folder = writeTinyModel(scratch(), { ...options, edit });
+  const text_config = JSON.parse(readFileSync(join(folder, 'config.json')));
+  writeJson(folder, 'config.json', { model_type: 'gemma3', text_config, eos_token_id: [1, 4] });
+  const { fingerprint } = await load(options);
+  expect(await loadModelData(folder)).toMatchObject({ fingerprint, config: { endTokens: [1, 4] } });
+  expect(warnings).toEqual([]);
+});
 
 it.each([
-  ['llama', { model_type: 'mistral' }, /model_type 'mistral'.*Supported: LlamaForCausalLM.*GPT2LMHeadModel/],
+  ['llama', { model_type: 'mixtral' }, /model_type 'mixtral'.*Supported: LlamaForCausalLM.*GPT2LMHeadModel/],
   ['llama', { architectures: ['MyLlama'], auto_map: {} }, /'MyLlama'.*never run/],
   ['llama', { quantization_config: { quant_method: 'awq' } }, "quantised with 'awq'. Supported: F32, F16 and BF16"],
   ['llama', { hidden_act: 'gelu' }, "hidden_act is 'gelu'. Supported: 'silu'"],
@@ -120,7 +178,15 @@ it.each([
   ['llama', { rope_scaling: { rope_type: 'llama3' } }, 'config.json: factor is required'],
   ['llama', { num_key_value_heads: 3 }, 'no multiple of its num_key_value_heads'],
   ['qwen3', { rope_parameters: { rope_type: 'yarn' } }, "rope_type is 'yarn'"],
-  ['qwen2', SLIDING, 'sliding_window of 16'],
+  ['mistral', { sliding_window: 0 }, 'sliding_window is 0'],
+  ['mistral', { layer_types: ['chunked_attention'] }, 'layer_types'],
+  ['smollm3', { no_rope_layers: [] }, 'no_rope_layers has only 0 entries'],
+  ['phi3', { rope_scaling: { ...LONGROPE, short_factor: [1] } }, 'short_factor has 1 numbers'],
+  ['phi3', { partial_rotary_factor: 0.4 }, "rotates 3 of each head's 8 values"],
+  ['gemma3_text', { final_logit_softcapping: 30 }, 'final_logit_softcapping is 30'],
+  ['gemma3_text', { attn_logit_softcapping: 50 }, 'attn_logit_softcapping is 50'],
+  ['gemma3_text', { use_bidirectional_attention: true }, 'use_bidirectional_attention is true'],
+  ['gemma3_text', { rope_parameters: { rope_theta: 5 } }, 'rope_theta'],
   ['gpt2', { activation_function: 'relu' }, "activation_function is 'relu'"],
   ['gpt2', { scale_attn_by_inverse_layer_idx: true }, 'scale_attn_by_inverse_layer_idx is true'],
 ])('refuses %s with %j', async (family, config, message) => {
