@@ -119,13 +119,14 @@ export class KeyValueCache {
 
   /** Drops all but the given nodes and their ancestors. Returns their new numbers. */
   keepOnly(nodes: readonly number[]): number[] {
-    const { tokens, parents } = this.tree;
+    const { tokens, parents, long } = this.tree;
     const kept = new Set<number>();
     for (let node of nodes) for (; node !== ROOT && !kept.has(node); node = parents[node]) kept.add(node);
     const moved = new Map([[ROOT, ROOT]]);
     this.tree = new TokenTree();
     const order = [...kept].sort((a, b) => a - b);
-    for (const node of order) moved.set(node, this.tree.add(moved.get(parents[node]) as number, tokens[node]));
+    for (const node of order)
+      moved.set(node, this.tree.add(moved.get(parents[node]) as number, tokens[node], long[node]));
     this.runtime.device.copyRows(this.pairsFrom(this.tables), order, 0);
     this.computed = this.tree.size;
     return nodes.map((node) => moved.get(node) as number);

@@ -167,10 +167,15 @@ export class Decoder {
     const { tree, computed } = this.cache;
     const active = this.rows.slice(0, this.maxRows);
     for (const row of active) {
+      const long = row.tokens.length > this.runtime.model.config.shortContext;
+      // As in transformers, a row that outgrows LongRoPE's short context is computed again from its start.
+      if (long && !tree.long[row.node]) Object.assign(row, { cached: 0, node: ROOT });
       for (; row.cached < row.tokens.length; row.cached++) {
         const token = row.tokens[row.cached];
         const node =
-          tree.size - computed < this.limits.stepTokens ? tree.add(row.node, token) : tree.find(row.node, token);
+          tree.size - computed < this.limits.stepTokens
+            ? tree.add(row.node, token, long)
+            : tree.find(row.node, token, long);
         if (node === undefined) break;
         row.node = node;
       }

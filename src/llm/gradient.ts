@@ -65,7 +65,7 @@ export async function gradientOf(
   const gradient = runtime.device.allocate(weights.length);
   const metrics: Record<string, number> = { loss: 0 };
 
-  for (const pack of packGroups<TrainingSequence>(groups, maxTokens)) {
+  for (const pack of packGroups<TrainingSequence>(groups, maxTokens, model.config.shortContext)) {
     await runtime.pause();
     const size = tracedSize(pack);
     const given = pack.sequences[0].columns;

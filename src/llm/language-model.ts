@@ -106,7 +106,9 @@ export class LanguageModel {
       await this.runtime.pause();
       const nodes = tokens
         .slice(start, start + LOGIT_BATCH_TOKENS)
-        .map((token) => cache.tree.add(ROOT + cache.tree.size, token));
+        .map((token) =>
+          cache.tree.add(ROOT + cache.tree.size, token, tokens.length > this.runtime.model.config.shortContext),
+        );
       cache.compute();
       for (const row of await cache.logits(nodes)) logits.push(row.slice());
     }

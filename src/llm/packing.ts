@@ -14,6 +14,8 @@ export class Pack<S extends Sequence = Sequence> {
   readonly tree = new TokenTree();
   readonly sequences: S[] = [];
 
+  constructor(private readonly shortContext: number) {}
+
   /** Adds all of the sequences, or none if the pack would then pass `maxTokens`. */
   tryAdd(sequences: readonly S[], maxTokens: number): boolean {
     const { tree } = this;
@@ -56,7 +58,7 @@ export class Pack<S extends Sequence = Sequence> {
   private path({ tokens }: Sequence): number[] {
     let node = ROOT;
     return tokens.slice(0, -1).map((token) => {
-      node = this.tree.add(node, token);
+      node = this.tree.add(node, token, tokens.length > this.shortContext);
       return node;
     });
   }
@@ -65,12 +67,17 @@ export class Pack<S extends Sequence = Sequence> {
 /**
  * Cuts a batch into micro-batches, in order. A group shares a prompt, and stays whole if a micro-batch can hold it. A
  * group is a list of units, each a single sequence or a pair. A unit always stays whole, even past `maxTokens`.
+ * `shortContext` is the model's.
  */
-export function packGroups<S extends Sequence>(groups: readonly (readonly S[])[][], maxTokens: number): Pack<S>[] {
+export function packGroups<S extends Sequence>(
+  groups: readonly (readonly S[])[][],
+  maxTokens: number,
+  shortContext = Infinity,
+): Pack<S>[] {
   const packs: Pack<S>[] = [];
   const tryPack = (sequences: readonly S[], newPackLimit: number): boolean => {
     if (packs.at(-1)?.tryAdd(sequences, maxTokens)) return true;
-    const pack = new Pack<S>();
+    const pack = new Pack<S>(shortContext);
     return pack.tryAdd(sequences, newPackLimit) && packs.push(pack) > 0;
   };
   for (const units of groups) {

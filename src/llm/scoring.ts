@@ -84,6 +84,7 @@ export async function scoreTokens(
   for (const pack of packGroups(
     groups.map((group) => group.map((sequence) => [sequence])),
     maxTokens,
+    model.config.shortContext,
   )) {
     await runtime.pause();
     const size = tracedSize(pack);

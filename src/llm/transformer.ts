@@ -203,13 +203,14 @@ export function writeTokens(model: ModelData, tree: TokenTree, first: number, in
   }
   for (const [index, rotary] of rotaries.entries()) {
     // An embedding that no layer uses has no inputs.
-    if (inputs[`cos/${index}`])
-      writeAngles(rotary, tree.positions.slice(first), inputs[`cos/${index}`], inputs[`sin/${index}`]);
+    if (inputs[`cos/${index}`]) writeAngles(rotary, tree, first, inputs[`cos/${index}`], inputs[`sin/${index}`]);
   }
 }
 
-function writeAngles({ frequencies, scale }: Rotary, positions: readonly number[], cos: Input, sin: Input): void {
-  for (const [row, position] of positions.entries()) {
+function writeAngles(rotary: Rotary, tree: TokenTree, first: number, cos: Input, sin: Input): void {
+  const { scale, frequencies: short, longFrequencies = short } = rotary;
+  for (const [row, position] of tree.positions.slice(first).entries()) {
+    const frequencies = tree.long[first + row] ? longFrequencies : short;
     for (let i = 0; i < frequencies.length; i++) {
       // The angle is rounded as transformers rounds it, which matters at late positions.
       const angle = Math.fround(position * frequencies[i]);

@@ -292,6 +292,42 @@ function expectMetrics(actual, expected, tolerance) {
     expect([value], name).toBeAllClose([expected[name]], { absolute: tolerance, relative: tolerance });
 }
 
+describe("past LongRoPE's original context", () => {
+  const ORIGINAL = TINY.phi3.older.original_max_position_embeddings;
+
+  it('gives the logits of transformers on either side, and generates across it', async () => {
+    const { model, source } = await open('phi3');
+    for (const ids of [ORIGINAL, ORIGINAL + 1].map((length) => tokensOf(model, length)))
+      expect(gap(await model.logits(ids), await ask('logits', { source, ids }))).toBeLessThan(1e-3);
+
+    // The rows begin alike. One stays short, one becomes long, and one is long from the start.
+    const prompts = [30, ORIGINAL - 2, ORIGINAL + 9].map((length) => model.tokenizer.decode(tokensOf(model, length)));
+    const turns = await model.complete(prompts, { template: false, minNewTokens: 5, maxNewTokens: 5 });
+    for (const { prompt, completion, logProbs } of turns) {
+      for (const [i, token] of completion.entries()) {
+        const ids = [...prompt, ...completion.slice(0, i)];
+        const all = await ask('logits', { source, ids });
+        const last = all.subarray(-all.length / ids.length);
+        const total = last.reduce((sum, logit) => sum + Math.exp(logit), 0);
+        expect(logProbs[i]).toBeCloseTo(last[token] - Math.log(total), 3);
+      }
+    }
+  });
+
+  it("has PyTorch's loss and gradients for a short and a long sequence in one micro-batch", async () => {
+    const { model, source } = await open('phi3');
+    const agent = trainedAgent(DPO, model, { microBatchTokens: 2048 });
+    const [prompt, ids] = [tokensOf(model, ORIGINAL - 5), tokensOf(model, 12)];
+    const batch = [{ chosen: { prompt, completion: ids }, rejected: { prompt, completion: ids.slice(7) } }];
+    const expected = await askToLearn(agent, source, [batch]);
+    const { examples } = await agent.learner.examples(batch);
+    const { adapter } = agent.learner;
+    const { gradient, metrics } = await gradientOf(model.runtime, DPO.definition, agent.state.hp, adapter, examples);
+    expectMetrics(metrics, expected.steps[0], 2e-5);
+    expectTensors('gradient', agent, gradient, expected.gradient, 1e-4);
+  });
+});
+
 const ALGORITHMS = { GRPO, LLMREINFORCE, LLMPPO, DPO, SFT };
 const BY_TURN = { credit: 'turn', gamma: 0.8 };
 

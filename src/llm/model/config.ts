@@ -112,15 +112,15 @@ function llamaSizes(json: Json, family: Family): Sizes {
     json,
   );
   const { num_hidden_layers: layers, hidden_size: width, num_attention_heads: heads } = given;
-  const { intermediate_size: mlpWidth, rms_norm_eps: epsilon } = given;
+  const { max_position_embeddings: context, intermediate_size: mlpWidth, rms_norm_eps: epsilon } = given;
   const keyHeads = given.num_key_value_heads ?? heads;
   const headSize = given.head_dim ?? (family === 'qwen3' ? 128 : Math.floor(width / heads));
   if (heads % keyHeads !== 0)
     throw new Error(`its num_attention_heads, ${heads}, is no multiple of its num_key_value_heads, ${keyHeads}`);
   const queryScale = gemma ? gemmaQueryScale(json, headSize) : 1;
-  const { rotaries, context } = rotariesOf(json, family, headSize, given.max_position_embeddings);
+  const rotary = rotariesOf(json, family, headSize, context);
   const attention = layerAttentionOf(json, family, layers, context);
-  return { layers, width, heads, keyHeads, headSize, context, epsilon, rotaries, attention, queryScale, mlpWidth };
+  return { layers, width, heads, keyHeads, headSize, context, epsilon, ...rotary, attention, queryScale, mlpWidth };
 }
 
 function gpt2Sizes(json: Json): Sizes {
@@ -151,6 +151,7 @@ function gpt2Sizes(json: Json): Sizes {
     context,
     epsilon,
     rotaries: [],
+    shortContext: Infinity,
     attention: Array.from({ length: layers }, () => ({ window: 0 })),
     queryScale: 1,
     mlpWidth,

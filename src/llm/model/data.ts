@@ -6,6 +6,8 @@ export type Family = 'llama' | 'qwen2' | 'qwen3' | 'mistral' | 'smollm3' | 'phi3
 export interface Rotary {
   /** The angle per position for each rotated pair, rounded to float32. The rest of a head is not rotated. */
   frequencies: number[];
+  /** LongRoPE's frequencies for every token of a sequence that is longer than the model's `shortContext`. */
+  longFrequencies?: number[];
   /** Multiplies the cosines and sines. */
   scale: number;
 }
@@ -31,6 +33,8 @@ export interface ModelConfig {
   vocabulary: number;
   /** The most tokens that a sequence may have. */
   context: number;
+  /** The most tokens that a sequence may have before LongRoPE's long frequencies apply. Infinity without LongRoPE. */
+  shortContext: number;
   /** Added to the variance in each normalisation. */
   epsilon: number;
   /** Gemma 3 has one for its full layers and one for its sliding layers, and GPT-2 has none. */

@@ -12,13 +12,13 @@ export function sampledRows(rows: number): number[] {
 }
 
 /** The settings of attention, or none if they are Llama's or GPT-2's, whose stored fingerprints do not cover them. */
-function unusualAttention({ rotaries, attention, queryScale }: ModelSpec): unknown[] {
+function unusualAttention({ rotaries, attention, queryScale, shortContext }: ModelSpec): unknown[] {
   const usualRotary = rotaries.length > 0 ? 0 : undefined;
   const isUsual =
     queryScale === 1 &&
-    rotaries.every(({ scale }) => scale === 1) &&
+    shortContext === Infinity &&
     attention.every(({ window, rotary }) => window === 0 && rotary === usualRotary);
-  return isUsual ? [] : [rotaries, attention, queryScale];
+  return isUsual ? [] : [rotaries, attention, queryScale, shortContext];
 }
 
 /** Hashes the settings, every vector and a few rows of every matrix. That suffices, as training changes all rows. */

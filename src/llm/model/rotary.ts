@@ -2,13 +2,12 @@
 import { count, z } from '../../core/options.js';
 import type { Json } from '../../storage/json.js';
 import { assertSupported, parse, positive, settings } from './config-keys.js';
-import type { Family, Rotary } from './data.js';
+import type { Family, ModelConfig, Rotary } from './data.js';
 
 // Values are rounded wherever PyTorch rounds them, since a token's position multiplies any difference.
 const { fround } = Math;
 
-/** `maxContext` is the length up to which the frequencies hold, where longer sequences have others. */
-type LimitedRotary = Rotary & { maxContext?: number };
+type ParsedRotary = Rotary & { shortContext?: number };
 
 function llama3Frequencies(rope: Json, unscaled: number[], factor: number): number[] {
   const bands = { low_freq_factor: positive, high_freq_factor: positive, original_max_position_embeddings: count };
@@ -24,38 +23,36 @@ function llama3Frequencies(rope: Json, unscaled: number[], factor: number): numb
   });
 }
 
-/**
- * LongRoPE with its short factors. Once a sequence passes the original context, transformers computes all of its
- * tokens again with the long factors. A shared prefix has only one result, so the context ends there instead.
- */
-function longRope(rope: Json, periods: number[], context: number): LimitedRotary {
+/** LongRoPE divides each frequency by a factor of its own: a short one, or a long one past the original context. */
+function longRope(rope: Json, periods: number[], context: number): ParsedRotary {
   const given = parse(
     {
       short_factor: z.array(positive),
-      original_max_position_embeddings: count,
+      long_factor: z.array(positive),
+      original_max_position_embeddings: count.min(2),
       factor: positive.nullish(),
       attention_factor: positive.nullish(),
     },
     rope,
   );
-  const { short_factor: factors, original_max_position_embeddings: maxContext } = given;
-  if (factors.length !== periods.length)
-    throw new Error(`its short_factor has ${factors.length} numbers, and its heads rotate ${periods.length} pairs`);
-  const extension = Math.max(1, given.factor ?? context / maxContext);
-  return {
-    frequencies: periods.map((period, i) => fround(1 / fround(fround(factors[i]) * period))),
-    scale: fround(given.attention_factor ?? Math.sqrt(1 + Math.log(extension) / Math.log(maxContext))),
-    maxContext,
-  };
+  const [frequencies, longFrequencies] = (['short_factor', 'long_factor'] as const).map((key) => {
+    if (given[key].length !== periods.length)
+      throw new Error(`its ${key} has ${given[key].length} numbers, and its heads rotate ${periods.length} pairs`);
+    return periods.map((period, i) => fround(1 / fround(fround(given[key][i]) * period)));
+  });
+  const shortContext = given.original_max_position_embeddings;
+  const extension = Math.max(1, given.factor ?? context / shortContext);
+  const scale = fround(given.attention_factor ?? Math.sqrt(1 + Math.log(extension) / Math.log(shortContext)));
+  return { frequencies, longFrequencies, scale, shortContext };
 }
 
 /** One embedding, from the config's own keys and the `nested` settings that override them. */
-function rotaryOf(json: Json, nested: Json, family: Family, headSize: number, context: number): LimitedRotary {
+function rotaryOf(json: Json, nested: Json, family: Family, headSize: number, context: number): ParsedRotary {
   const rope: Json = { original_max_position_embeddings: context, ...json, ...nested };
   rope.rope_type = nested.rope_type ?? nested.type ?? 'default';
   // Early Phi-3 configs have two other names for LongRoPE.
   if (family === 'phi3' && (rope.rope_type === 'su' || rope.rope_type === 'yarn')) rope.rope_type = 'longrope';
-  assertSupported(rope, 'rope_type', 'default', 'linear', 'llama3', 'longrope');
+  assertSupported(rope, 'rope_type', 'default', 'linear', 'llama3', ...(family === 'gemma3_text' ? [] : ['longrope']));
   assertSupported(rope, 'rope_interleaved', false);
   if (family !== 'phi3') assertSupported(rope, 'partial_rotary_factor', 1);
   const given = parse({ rope_theta: positive.default(10_000), partial_rotary_factor: positive.max(1).nullish() }, rope);
@@ -95,16 +92,12 @@ function nestedSettings(json: Json, family: Family): Json[] {
   ];
 }
 
-/** A model's rotary embeddings, and how much of its `context` they cover. */
 export function rotariesOf(
   json: Json,
   family: Family,
   headSize: number,
   context: number,
-): { rotaries: Rotary[]; context: number } {
+): Pick<ModelConfig, 'rotaries' | 'shortContext'> {
   const all = nestedSettings(json, family).map((nested) => rotaryOf(json, nested, family, headSize, context));
-  return {
-    rotaries: all.map(({ frequencies, scale }) => ({ frequencies, scale })),
-    context: Math.min(context, ...all.map(({ maxContext = context }) => maxContext)),
-  };
+  return { rotaries: all.map(({ shortContext, ...rotary }) => rotary), shortContext: all[0].shortContext ?? Infinity };
 }

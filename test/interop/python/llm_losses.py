@@ -37,16 +37,19 @@ class Policy:
 
     def score(self, episodes: list[list[Json]]) -> tuple[Tensor, Tensor]:
         """The log-probability of each completion token, and the value before it: [episodes, tokens]."""
-        turns = [turn for episode in episodes for turn in episode]
-        ids = padded([turn["prompt"] + turn["completion"] for turn in turns])
-        own = padded([[False] * len(turn["prompt"]) + [True] * len(turn["completion"]) for turn in turns])[:, 1:]
-        seen = padded([[1] * len(turn["prompt"] + turn["completion"]) for turn in turns])
-        output = self.model(input_ids=ids, attention_mask=seen, output_hidden_states=True)
-        logits = output.logits[:, :-1][own] / self.temperature
-        log_probs = logits.log_softmax(1).gather(1, ids[:, 1:][own][:, None])[:, 0]
-        values = self.value_head(output.hidden_states[-1][:, :-1][own])[:, 0]
+        # Each turn goes through alone, since transformers picks LongRoPE's factors by a batch's longest sequence.
+        scores = [self.score_turn(turn) for episode in episodes for turn in episode]
+        log_probs, values = (torch.cat(parts) for parts in zip(*scores, strict=True))
         lengths = mask_of(episodes).sum(1).tolist()
         return padded(log_probs.split(lengths)), padded(values.split(lengths))
+
+    def score_turn(self, turn: Json) -> tuple[Tensor, Tensor]:
+        ids = torch.tensor(turn["prompt"] + turn["completion"])
+        start = len(turn["prompt"])
+        output = self.model(input_ids=ids[None], output_hidden_states=True)
+        logits = output.logits[0, start - 1 : -1] / self.temperature
+        log_probs = logits.log_softmax(1).gather(1, ids[start:, None])[:, 0]
+        return log_probs, self.value_head(output.hidden_states[-1][0, start - 1 : -1])[:, 0]
 
     def reference(self, episodes: list[list[Json]]) -> Tensor:
         with torch.no_grad(), self.model.disable_adapter():

@@ -30,10 +30,7 @@ def make_model(folder: str, tokenizer: str, config: Json, dtype: str, shard: str
     words = TokenizersBackend.from_pretrained(tokenizer)
     tokens = {"vocab_size": len(words), "bos_token_id": None, "eos_token_id": words.eos_token_id}
     tokens["pad_token_id"] = None
-    if "text_config" in config:
-        settings = config | {"text_config": config["text_config"] | tokens}
-    else:
-        settings = config | tokens
+    settings = config | ({"text_config": config["text_config"] | tokens} if "text_config" in config else tokens)
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings))  # type: ignore[no-untyped-call]
     # As made, biases are 0, norms are 1 and attention is nearly uniform, all of which would hide mistakes.
     for parameter in model.parameters():

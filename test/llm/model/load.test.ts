@@ -130,10 +130,11 @@ it('tells apart models that differ only in their attention', async () => {
 
 const LONGROPE = { type: 'longrope', short_factor: [1, 2, 4], long_factor: [8, 8, 8] };
 
-it("ends LongRoPE's context where the long factors would take over", async () => {
-  const config = { rope_scaling: LONGROPE, original_max_position_embeddings: 16 };
+it.each(['longrope', 'su', 'yarn'])("reads Phi-3's LongRoPE under the name %s", async (type) => {
+  const config = { rope_scaling: { ...LONGROPE, type }, original_max_position_embeddings: 16 };
   expect((await load({ family: 'phi3', config })).config).toMatchObject({
-    context: 16,
+    context: 256,
+    shortContext: 16,
     rotaries: [{ scale: Math.fround(Math.SQRT2) }],
   });
 });
