@@ -1,6 +1,10 @@
 import { Template } from '@huggingface/jinja';
+import { createPopulation, finetuneLlmSft, loadModel, SFT } from 'finch-rl';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ChatTemplates } from '#src/llm/model/chat.js';
+import { scratch } from '../support/helpers.js';
+import { batchesOf, responseGym } from '../support/llm.js';
+import { TINY_END, TINY_TOKENS, writeJson, writeTinyModel } from '../support/tiny-model.js';
 
 const chatWith = (source) => new ChatTemplates(new Map([['default', source]]), {}, (text) => new Template(text));
 const PLAIN = '{% for m in messages %}[{{ m.role }}]{{ m.content + "" }}{% endfor %}';
@@ -69,4 +73,15 @@ it("a template is given today's date, or the one that was fixed", () => {
   const messages = [{ role: 'user', content: '' }];
   expect(chat.prompt(messages, {})).toBe('04 Mar 2031, Tuesday 23:59');
   expect(chat.prompt(messages, {}, '2030-12-31T00:05')).toBe('31 Dec 2030, Tuesday 00:05');
+});
+
+it("a response ends with the template's end of a turn, where that differs from the end of a text", async () => {
+  const chatTemplate = '{% for m in messages %}{{ m.content }}<tool>\n{% endfor %}';
+  const folder = writeTinyModel(scratch(), { chatTemplate });
+  const turnEnd = TINY_TOKENS.indexOf('<tool>');
+  writeJson(folder, 'generation_config.json', { eos_token_id: [TINY_END, turnEnd] });
+  const pop = createPopulation(SFT, { model: await loadModel(folder), size: 1 });
+  const options = { pop, env: responseGym(), maxSteps: 1, workers: 0, verbose: false };
+  const [batch] = await batchesOf(() => finetuneLlmSft(options));
+  expect(batch[0].completion.at(-1)).toBe(turnEnd);
 });

@@ -1,6 +1,8 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { ROOT, runNode, scratch } from '../support/helpers.js';
 
 const data = (name) => join(ROOT, '../shared/data', name);
@@ -28,6 +30,19 @@ it('the arithmetic example gains 20 points on unseen questions, within 30 minute
   expect(after - before).toBeGreaterThanOrEqual(0.2);
   expect(minutes).toBeLessThan(30);
   expect(gigabytes).toBeLessThan(2);
+});
+
+it('the tool agent gains 15 points by GRPO within 30 minutes, and scores the same when served', async () => {
+  const { stdout, minutes } = await example('tool-agent/train');
+  const [sft, grpo] = [...stdout.matchAll(/after \w+: (\S+)/g)].map(([, score]) => Number(score));
+  expect(grpo - sft).toBeGreaterThanOrEqual(0.15);
+  expect(minutes).toBeLessThan(30);
+  const server = spawn(process.execPath, ['dist/cli/main.js', 'serve', 'runs/tool-agent/elite', '--port', '0'], {
+    cwd: ROOT,
+  });
+  onTestFinished(() => void server.kill());
+  const [baseURL] = /http:\S+/.exec(String(await once(server.stderr, 'data')));
+  expect((await example('tool-agent/score', baseURL)).stdout).toContain(`served: ${grpo.toFixed(3)}`);
 });
 
 it('the preferences example ranks 75% of unseen pairs rightly', async () => {

@@ -64,7 +64,9 @@ export function turnsOf({ tokenizer, runtime }: LanguageModel, content: RowConte
   if (content.kind === 'reply') {
     if (content.prompt.length > 1) renderer.assertKeepsMessages(content.prompt);
     const prompt = promptTokens(tokenizer, content.prompt, context);
-    return content.answers.map((answer) => ({ prompt, completion: tokenizer.encode(answer).concat(end) }));
+    // Gemma and Phi-3 end a turn with another token than the one that ends a text.
+    const turnEnd = runtime.model.config.endTokens.find((token) => token === tokenizer.turnEndToken()) ?? end;
+    return content.answers.map((answer) => ({ prompt, completion: tokenizer.encode(answer).concat(turnEnd) }));
   }
   const conversations = content.answers.map((answer) => [...content.prompt, ...answer]);
   for (const conversation of conversations) renderer.assertKeepsMessages(conversation);

@@ -37,6 +37,7 @@ interface Template {
 /** @internal A model's chat templates, each compiled on first use. */
 export class ChatTemplates {
   private readonly compiled = new Map<string, Template>();
+  private answerEnding: string | undefined;
   private readonly supports = new Map<string, TemplateSupport>();
 
   constructor(
@@ -76,6 +77,18 @@ export class ChatTemplates {
     if (end < 0)
       throw new Error("chatPrompt: the last message cannot be continued: the model's template leaves it out");
     return text.startsWith(END_MARKER, end) ? text.slice(0, end) : text.slice(0, end).trimEnd();
+  }
+
+  /** The text that follows the content of the assistant's message. Empty if the template can't render one. */
+  afterAnswer(): string {
+    const marker = END_MARKER.trim();
+    const messages = ['user', 'assistant'].map((role) => ({ role, content: marker }));
+    try {
+      this.answerEnding ??= this.prompt(messages, { addGenerationPrompt: false }).split(marker)[2]?.trim();
+    } catch {
+      // A template may insist on messages or variables that only the user's rows have.
+    }
+    return this.answerEnding ?? '';
   }
 
   private supportOf(name: string): TemplateSupport {

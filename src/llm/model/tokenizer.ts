@@ -57,6 +57,11 @@ export class Tokenizer {
     return this.chat.prompt(messages, options, this.date);
   }
 
+  /** @internal The token that the template writes after the assistant's message, if it writes one. */
+  turnEndToken(): number | undefined {
+    return this.encode(this.chat.afterAnswer())[0];
+  }
+
   /** @internal The same tokenizer, whose template takes `date` for the present. */
   at(date: string | undefined): Tokenizer {
     return Object.assign(Object.create(this), { date });
