@@ -10,8 +10,8 @@ const model = await loadModel('HuggingFaceTB/SmolLM2-135M-Instruct');
 
 const { elite: warm } = await finetuneLlmSft({
   pop: createPopulation(SFT, { model, size: 1, seed, hp: { lr: 1e-3 }, lora: { targetModules: 'all-linear' } }),
-  env: new SftGym({ trainDataset: demonstrations(120, 1), testDataset: demonstrations(8, 2), batchSize: 4 }),
-  maxSteps: 30,
+  env: new SftGym({ trainDataset: demonstrations(240, 1), testDataset: demonstrations(8, 2), batchSize: 4 }),
+  maxSteps: 60,
   evoSteps: 30,
   elitePath: 'runs/tool-agent/sft',
 });

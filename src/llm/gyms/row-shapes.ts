@@ -95,7 +95,7 @@ export function restoreCells(row: Row, columns: readonly string[], template: Tem
 function contextColumns(row: Row, template: Template): string[] {
   const filledIn = template ? columnsIn(template) : [];
   const given = CONTEXT_COLUMNS.filter((name) => (row[name] ?? '') !== '' && !filledIn.includes(name));
-  if (!given.includes('tools') || !isPlainWords(row.tools)) return given;
+  if (!given.includes('tools') || row.messages !== undefined || !isPlainWords(row.tools)) return given;
   warnOnce('the column tools holds no function schemas, so the model is not shown it');
   return given.filter((name) => name !== 'tools');
 }
