@@ -30,7 +30,7 @@ export { calculator } from './envs/text/calculator.js';
 export { FrozenLakeEnv } from './envs/text/frozen-lake.js';
 export { GuessNumberEnv } from './envs/text/guess-number.js';
 export { type Tool, ToolEnv } from './envs/text/tool-env.js';
-export type { Action, ActOptions, Player, TeamAction } from './src/agent/acting/player.js';
+export type { Action, ActOptions, AgentPlayer, Player, TeamAction } from './src/agent/acting/player.js';
 export type { ActBatchOptions, Agent } from './src/agent/agent.js';
 export { defineAlgorithm } from './src/agent/algorithm/define.js';
 export type {
@@ -100,6 +100,7 @@ export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, St
 export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, maskSize, type Space, Tuple } from './src/env/spaces.js';
 export type { AgentSpec } from './src/env/team.js';
+export type { TurnEnv, TurnResult, TurnStart } from './src/env/turn-env.js';
 export type { VectorBatch, VectorEnv } from './src/env/vector-env.js';
 export { type MultiFrequencyOptions, MultiFrequencySelection } from './src/evolution/multi-frequency.js';
 export { type MutationOptions, Mutations } from './src/evolution/mutations.js';
@@ -107,12 +108,16 @@ export { PB2Mutations, type PB2Options } from './src/evolution/pb2.js';
 export type {
   EvolutionContext,
   GenerationRecord,
+  LeagueRecord,
   MemberRecord,
   MutationStrategy,
   SelectionStrategy,
 } from './src/evolution/strategy.js';
 export { type TournamentOptions, TournamentSelection } from './src/evolution/tournament.js';
 export { type ExportOptions, exportPolicy } from './src/export/export-policy.js';
+export { type Bot, type MatchOptions, type MatchResult, playMatch } from './src/games/match.js';
+export type { BotFunction } from './src/games/movers.js';
+export { searchPlayer } from './src/games/search.js';
 export type { LlmAgent } from './src/llm/agent.js';
 export type { LlmBatch } from './src/llm/examples.js';
 export { type EvaluateLlmOptions, evaluateLlm } from './src/llm/gyms/evaluate.js';
@@ -166,14 +171,17 @@ export {
   type OffPolicyOptions,
   type OnPolicyOptions,
   type ReasoningOptions,
+  type SelfPlayOptions,
   type TrainingOptions,
   trainMultiAgentOffPolicy,
   trainMultiAgentOnPolicy,
   trainOffline,
   trainOffPolicy,
   trainOnPolicy,
+  trainSelfPlay,
 } from './src/training/api/training-functions.js';
 export type { Logger, RunInfo, RunSummary } from './src/training/loop/logger.js';
+export type { SelfPlayResult } from './src/training/loop/result.js';
 export {
   type GenerationEvent,
   type MultiAgentResult,

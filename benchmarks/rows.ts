@@ -203,6 +203,15 @@ export const ROWS: Row[] = [
     peer: python('agilerl_peer', 'maddpg', { ...MADDPG_SETTINGS, steps: 10_000 }, 'AgileRL'),
   },
   {
+    id: 'self-play',
+    work: "PPO on Connect Four with a game's defaults, counting both players' moves",
+    unit: 'steps/s',
+    cores: 1,
+    target: 0.6,
+    finch: node('self-play', 'selfPlay', { steps: 262_144 }, 'Finch, by self-play'),
+    peer: node('self-play', 'randomOpponent', { steps: 262_144 }, 'Finch, against a random opponent'),
+  },
+  {
     id: 'grpo',
     work: 'A GRPO iteration on SmolLM2-135M with LoRA: 4 prompts × 8 completions of 32 tokens',
     unit: 's',

@@ -8,6 +8,8 @@ import { addDoctor } from './doctor.js';
 import { addEval } from './eval.js';
 import { EXIT, failOnEarlyExit, UsageError } from './exit.js';
 import { addExport } from './export.js';
+import { addMatch } from './match.js';
+import { addPlay } from './play.js';
 import { addReport } from './report.js';
 import { addServe } from './serve.js';
 import { addSync } from './sync.js';
@@ -15,7 +17,20 @@ import { addResume, addTrain } from './train.js';
 import { addWorker } from './worker.js';
 
 /** Each adds one command, which sets `process.exitCode` unless it is done, and imports what it needs when it runs. */
-const COMMANDS = [addTrain, addResume, addEval, addReport, addExport, addServe, addChat, addSync, addWorker, addDoctor];
+const COMMANDS = [
+  addTrain,
+  addResume,
+  addEval,
+  addMatch,
+  addPlay,
+  addReport,
+  addExport,
+  addServe,
+  addChat,
+  addSync,
+  addWorker,
+  addDoctor,
+];
 
 const program = new Command('finch')
   .description('Evolutionary, population-based reinforcement learning')
@@ -27,6 +42,7 @@ To start:
   finch train ppo                          evolve PPO agents on CartPole, into runs/ppo
   finch train ppo --dry-run > mine.yaml    a config of your own, to edit
   finch eval runs/ppo                      score the best agent
+  finch train self-play                    learn Connect Four, and then: finch play runs/self-play
 
 Exit status: 0 done, 1 failed, 2 bad usage or config, 130 interrupted.`,
   )

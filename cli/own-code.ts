@@ -26,7 +26,7 @@ export function withOwnCodeFlags(command: Command): Command {
     .option('--network-options <json>', 'the options, if that export is a function');
 }
 
-function moduleRef(flag: string, given: string | undefined, json: string | undefined): ModuleRef | undefined {
+export function moduleRef(flag: string, given: string | undefined, json: string | undefined): ModuleRef | undefined {
   if (given === undefined) {
     if (json !== undefined) throw new UsageError(`${flag}-options needs ${flag}`);
     return undefined;
@@ -54,4 +54,15 @@ export async function loadWith(path: string, code: OwnCode): Promise<Agent> {
     const advice = messageOf(error).replace(/loadAgent\(path, \{ (\w+) \}\)/, '--$1 MODULE');
     throw advice === messageOf(error) ? error : new UsageError(advice);
   });
+}
+
+/** Loads an agent with `code`, or else with `fallback`'s, since agents that meet in a game may need different code. */
+export async function loadEither(path: string, code: OwnCode, fallback: () => Promise<OwnCode>): Promise<Agent> {
+  try {
+    return await loadWith(path, code);
+  } catch (error) {
+    return loadWith(path, await fallback()).catch((later: unknown) => {
+      throw code.algorithm || code.network ? error : later;
+    });
+  }
 }

@@ -8,6 +8,7 @@ const urlOf = (folder: string): URL => new URL(`./${folder}/index.js`, import.me
 
 const classic = registerModule(urlOf('classic'), () => import('./classic/index.js'));
 const games = registerModule(urlOf('games'), () => import('./games/index.js'));
+const board = registerModule(urlOf('board'), () => import('./board/index.js'));
 const mpe = registerModule(urlOf('mpe'), () => import('./mpe/index.js'));
 // The bridge starts a process, so it is left to the platform's module loader and stays out of a browser's bundle.
 const python = urlOf('python').href;
@@ -22,6 +23,10 @@ const BUILT_IN = new Map<string, { module: string; exportName: string; limit?: n
   ['Recall-v0', { module: games, exportName: 'Recall' }],
   ['Breakout-v0', { module: games, exportName: 'Breakout', limit: 1000 }],
   ['Snake-v0', { module: games, exportName: 'Snake', limit: 500 }],
+  ['TicTacToe-v0', { module: board, exportName: 'TicTacToe' }],
+  ['ConnectFour-v0', { module: board, exportName: 'ConnectFour' }],
+  ['KuhnPoker-v0', { module: board, exportName: 'KuhnPoker' }],
+  ['LeducPoker-v0', { module: board, exportName: 'LeducPoker' }],
   ['simple_speaker_listener', { module: mpe, exportName: 'SimpleSpeakerListener' }],
   ['simple_spread', { module: mpe, exportName: 'SimpleSpread' }],
 ]);

@@ -15,8 +15,18 @@ process.chdir(root);
  * TensorFlow.js must stay the user's own instance.
  */
 const INLINED = ['zod', 'csv-stringify'];
-/** Modules kept out of the bundle, as the command line and new threads need them first. They import only each other. */
-const SEPARATE = ['src/core/service.ts', 'src/core/text.ts', 'src/core/warn.ts', 'src/storage/package.ts'];
+/**
+ * Modules kept out of the bundle, which import only each other. The command line and new threads need the first four
+ * early, and the text of the last two is copied into exported modules.
+ */
+const SEPARATE = [
+  'src/core/service.ts',
+  'src/core/text.ts',
+  'src/core/warn.ts',
+  'src/storage/package.ts',
+  'src/agent/acting/sampling.ts',
+  'src/games/search-tree.ts',
+];
 /** Portable files that import packages, each with the file that exports the same names and loads faster in Node. */
 const NODE_VERSIONS = new Map([
   ['src/core/packages.ts', 'src/node/packages/core.ts'],

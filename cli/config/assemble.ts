@@ -6,6 +6,8 @@ import { ArgumentText, adviceOn, fieldsOf, readValue, unwrapped } from '../../sr
 import { Problems } from '../../src/core/problems.js';
 import { foldName, messageOf, show } from '../../src/core/text.js';
 import { isDatasetId } from '../../src/data/text/formats.js';
+import type { Scope } from '../../src/training/spec/option.js';
+import { SCOPES } from '../../src/training/spec/options.js';
 import { UsageError } from '../exit.js';
 import { type Entry, findPath, refuse, snakeCase, type Warnings, whereOf } from './entry.js';
 import { isOlderForm, olderAdviceOn } from './init-hp.js';
@@ -84,6 +86,18 @@ function put(tree: Tree, [name, ...rest]: string[], value: unknown): void {
   else if (!present || !isPlainObject(value)) tree[name] = value;
 }
 
+/** Refuses the keys that a run has no use for because its environment is a game, or because it is not. */
+export function assertKeysFit(root: z.ZodType, origins: Origins, run: Parameters<Scope>[0], envName: string): void {
+  const problems = new Problems();
+  const reason = run.selfPlay
+    ? `does not apply to self-play, which ${envName} needs`
+    : `applies only to self-play, and ${envName} is no game of rivals for this algorithm`;
+  for (const entry of origins.values())
+    if (entry.value !== null && locate(root, entry).along.some(({ scope }) => scope && !scope(run)))
+      problems.attempt(() => refuse(entry, reason), entry.line);
+  problems.throwIfAny();
+}
+
 /** The entries that made a config, by its own dotted keys. */
 export type Origins = ReadonlyMap<string, Entry>;
 
@@ -115,7 +129,13 @@ export function assemble(
   const add = ({ entry, path, schema, along }: (typeof located)[number], index: number): void => {
     const name = path.join('.');
     if (located.slice(Math.max(index + 1, firstArgument)).some((later) => replaces(later, name))) return;
-    if (algorithm && along.some(({ scope }) => scope && !scope(algorithm))) {
+    // Whether the run is one of self-play is known only once its environment is open.
+    if (
+      algorithm &&
+      along.some(
+        ({ scope }) => scope && !scope(algorithm) && !scope({ ...algorithm, selfPlay: SCOPES.online(algorithm) }),
+      )
+    ) {
       // AgileRL's files give every kind of mutation a weight.
       if (entry.value !== 0) warnings.ignored(entry);
       return;

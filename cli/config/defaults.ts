@@ -29,7 +29,7 @@ export class ConfigDefaults {
 
   constructor(
     private readonly config: Config,
-    private readonly algorithm: AlgorithmBase,
+    private readonly algorithm: AlgorithmBase & { selfPlay?: boolean },
     private readonly origins: Origins,
     private readonly warnings: Warnings,
   ) {}
@@ -162,12 +162,16 @@ export class ConfigDefaults {
           hp[name] ??= clampToRange(entry.default as number, range);
           search[name] = this.widenedRange(name, hp[name] as number, range);
         });
-      // Left unset, a micro-batch follows the card's memory.
-      if (name !== 'microBatchTokens' || Reflect.get(this.config.training, 'device') !== 'cuda')
-        hp[name] ??= entry.default;
+      if (!this.staysUnset(name)) hp[name] ??= entry.default;
     }
     problems.throwIfAny();
     mutation.rlHpSelection = search as typeof mutation.rlHpSelection;
+  }
+
+  /** Left unset, a micro-batch follows the card's memory, and in self-play the entropy bonus is annealed. */
+  private staysUnset(name: string): boolean {
+    if (name === 'microBatchTokens') return Reflect.get(this.config.training, 'device') === 'cuda';
+    return name === 'entCoef' && Boolean(this.algorithm.selfPlay);
   }
 
   /** A range that holds the starting value, since several of AgileRL's files start outside their own ranges. */

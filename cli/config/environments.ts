@@ -21,7 +21,8 @@ export function idOf(name: string, isTeam: boolean): string {
   const builtIn = ENV_IDS.find((id) => foldName(id) === foldName(particles?.[1] ?? name));
   if (builtIn) return builtIn;
   // The particle environments have moved out of PettingZoo.
-  if (isTeam) return `pettingzoo:${particles ? `mpe2.${particles[1]}${particles[2] ?? ''}` : name}`;
+  if (isTeam || name.startsWith('pettingzoo.'))
+    return `pettingzoo:${particles ? `mpe2.${particles[1]}${particles[2] ?? ''}` : name}`;
   const [, module] = REGISTERED_BY.find(([id]) => id.test(name)) ?? [];
   return `gymnasium:${module ? `${module}:` : ''}${name}`;
 }

@@ -39,6 +39,7 @@ function inFileForm(keys: Record<string, string>): KeyNames {
 export function fileKeyNames(algorithm: AlgorithmBase): KeyNames {
   return inFileForm({
     ...optionKeys('file', algorithm),
+    ...optionKeys('file', { ...algorithm, selfPlay: true } as AlgorithmBase),
     ...(isLlmKind(algorithm.kind) ? LANGUAGE_KEYS : EPISODE_KEYS),
     search: 'mutation.rlHpSelection',
     size: 'training.popSize',

@@ -1,21 +1,24 @@
 // From the entries of a file and of the command line to a checked, complete config.
 
 import { ALGORITHMS } from '../../algorithms/built-in.js';
-import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
+import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
+import { forGames } from '../../src/agent/member/game-defaults.js';
 import type { LoadedAlgorithm } from '../../src/agent/member/member.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { Problems } from '../../src/core/problems.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
+import type { Space } from '../../src/env/spaces.js';
 import { ALL_OPTIONS } from '../../src/training/spec/options.js';
 import { asUsage, UsageError } from '../exit.js';
-import { assemble } from './assemble.js';
+import { assemble, assertKeysFit } from './assemble.js';
 import { ConfigDefaults } from './defaults.js';
 import { fromEncoderAndHead } from './encoder-head.js';
 import { after, type Entry, isAmong, isAt, isModulePath, moved, refuse, Warnings } from './entry.js';
 import { moduleOf } from './environments.js';
 import { fromOlderForm } from './init-hp.js';
 import { fromManifest, renamed } from './manifest.js';
+import { withFoundOpponents } from './opponents.js';
 import { CONFIG_VERSION, type Config, hyperparametersOf, namedCodeSchema, schemaWith } from './schema.js';
 
 /** Other names for an algorithm, and the hyperparameters that each implies. */
@@ -117,6 +120,9 @@ async function algorithmOf(
 export interface Resolved extends LoadedAlgorithm<AlgorithmBase> {
   config: Config;
   schema: z.ZodType<Config>;
+  selfPlay?: boolean;
+  /** The config once its environment is open. A `game`, given as one player's observation space, has other defaults. */
+  forEnvironment(name: string, game: Space | undefined): Resolved;
 }
 
 /** Entries under the names of Finch's sections, in whichever form they were written. */
@@ -154,7 +160,8 @@ export function resolveConfig(file: string, given: readonly Entry[], warnings: W
     const own =
       problems.attempt(() => fromEncoderAndHead(translated, warnings)) ??
       translated.filter((entry) => !after(entry, 'network'));
-    const { tree, origins } = assemble(schema, own, algorithm, warnings, problems);
+    const found = own.flatMap((entry) => problems.attempt(() => withFoundOpponents(entry), entry.line) ?? []);
+    const { tree, origins } = assemble(schema, found, algorithm, warnings, problems);
     problems.throwIfAny();
     const config = { ...parseOptions(file, schema, tree), version: CONFIG_VERSION } as const;
     for (const section of ['algorithm', 'environment'] as const) {
@@ -163,7 +170,23 @@ export function resolveConfig(file: string, given: readonly Entry[], warnings: W
         refuse(name, `and ${section}.module are alternatives. Give one`);
     }
     if (config.algorithm.name) config.algorithm.name = algorithm.name;
+    const unfilled = structuredClone(config);
     new ConfigDefaults(config, algorithm, origins, warnings).apply();
-    return { config, algorithm, ref, schema };
+    const resolved: Resolved = {
+      ...{ config, algorithm, ref, schema },
+      forEnvironment(name, game) {
+        assertKeysFit(schema, origins, { ...algorithm, selfPlay: Boolean(game) }, name);
+        if (!game) return resolved;
+        const own = { ...unfilled, environment: config.environment };
+        new ConfigDefaults(
+          own,
+          { ...forGames(algorithm as Algorithm, game), selfPlay: true },
+          origins,
+          warnings,
+        ).apply();
+        return { ...resolved, config: own, selfPlay: true };
+      },
+    };
+    return resolved;
   });
 }

@@ -23,15 +23,18 @@ const mapTexts = (value: unknown, change: (text: string) => string): unknown =>
       ? change(value)
       : value;
 
-const isRewardList = (path: readonly string[]): boolean => path.join('.') === 'environment.rewards';
+/** Lists whose items may have a module. An opponent may also be just a path. */
+const [REWARDS, OPPONENTS] = ['environment.rewards', 'training.opponents'];
 
 /** The value at a key, with each of its paths changed. */
 export function mapPaths(path: readonly string[], value: unknown, change: (text: string) => string): unknown {
   if (isPathKey(path)) return mapTexts(value, change);
-  if (!isRewardList(path) || !Array.isArray(value)) return value;
-  return value.map((reward: unknown) =>
-    isPlainObject(reward) && 'module' in reward ? { ...reward, module: mapTexts(reward.module, change) } : reward,
-  );
+  const key = path.join('.');
+  if (![REWARDS, OPPONENTS].includes(key) || !Array.isArray(value)) return value;
+  return value.map((item: unknown) => {
+    if (isPlainObject(item) && 'module' in item) return { ...item, module: mapTexts(item.module, change) };
+    return key === OPPONENTS ? mapTexts(item, change) : item;
+  });
 }
 
 /** A config for a file in `folder`, with its absolute paths made relative. */

@@ -37,7 +37,7 @@ function key<T extends z.ZodType>(schema: T, description?: string, scope?: Scope
   return field;
 }
 
-const { llm, episodes, offline, offPolicy, soloOffPolicy, soloOnPolicy, reasoning } = SCOPES;
+const { llm, episodes, scoredAlone, selfPlay, offline, offPolicy, soloOffPolicy, soloOnPolicy, reasoning } = SCOPES;
 const withDataset: Scope = (algorithm) => offline(algorithm) || llm(algorithm);
 
 /** The keys that the run's options have in a section. `Names` are those that the command itself reads. */
@@ -125,13 +125,31 @@ const cluster = key(
 const training = section({
   popSize: key(count.max(4096), 'Members. Default 4.'),
   ...runOptionsIn<
-    'maxSteps' | 'totalSteps' | 'share' | 'evoSteps' | 'seed' | 'evalSteps' | 'epsStart' | 'epsEnd' | 'epsDecay'
+    | 'maxSteps'
+    | 'totalSteps'
+    | 'share'
+    | 'evoSteps'
+    | 'seed'
+    | 'evalSteps'
+    | 'epsStart'
+    | 'epsEnd'
+    | 'epsDecay'
+    | 'maxSeconds'
+    | 'opponentShare'
+    | 'archiveSize'
   >('training'),
   iterations: key(count, 'Iterations per member, in place of max_steps.', llm),
   hpo: key(flag, 'False trains the members side by side, with no selection or mutation.'),
   // A file gives these options in forms of its own.
   cluster,
-  fitness: key(codeSchema, undefined, episodes),
+  fitness: key(codeSchema, undefined, scoredAlone),
+  opponents: key(
+    z.array(
+      z.union([text, codeSchema.extend({ module: text })], { error: 'must be a path, or a section with module' }),
+    ),
+    "Your own players, to train against and to be rated beside: agents' files, run folders, or bots' modules.",
+    selfPlay,
+  ),
   collectRollouts: key(codeSchema, undefined, soloOnPolicy),
 });
 
@@ -215,7 +233,7 @@ const fileSchema = z.strictObject({
   ),
   algorithm: namedCodeSchema.loose(),
   environment,
-  evalEnvironment: key(z.strictObject(envKeys), 'Scores the members, in place of environment.', episodes),
+  evalEnvironment: key(z.strictObject(envKeys), 'Scores the members, in place of environment.', scoredAlone),
   training,
   mutation: mutation.prefault({}),
   selectionStrategy,

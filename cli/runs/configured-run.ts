@@ -2,6 +2,7 @@
 import { resolve } from 'node:path';
 import { Address } from '../../src/cluster/address.js';
 import { withoutApiKeys } from '../../src/core/secrets.js';
+import type { VectorEnv } from '../../src/env/vector-env.js';
 import { optionsIn, parseSpec, type RunSpec, trainingFunctionOf } from '../../src/training/spec/spec.js';
 import { toFileForm } from '../config/assemble.js';
 import type { Resolved } from '../config/resolve.js';
@@ -37,6 +38,8 @@ export interface ConfiguredRun {
   spec(overrides: object): Promise<RunSpec>;
   /** Scores the agent at `path` as the run scores its members. */
   evaluate(path: string, settings: EvalSettings): Promise<Scores>;
+  /** In self-play: the game, and the code that the run's agents need. */
+  game?: { env: VectorEnv; code: OwnCode };
   close?(): Promise<void>;
 }
 
@@ -59,7 +62,7 @@ export function recordedTracking(tracking: Partial<Pick<RunSpec, 'tensorboard' |
 
 /** The part of a `ConfiguredRun` that needs no environment or model. `moreOptions` gives what the config lacks. */
 export function fromConfig(
-  { config, algorithm, schema }: Resolved,
+  { config, algorithm, schema, selfPlay }: Resolved,
   moreOptions: () => Promise<object>,
 ): Pick<ConfiguredRun, 'document' | 'cluster' | 'spec'> {
   // This first call writes the strategies' defaults into the config, and the run's own are built from those.
@@ -73,13 +76,14 @@ export function fromConfig(
     >,
     cluster,
     async spec(overrides) {
+      const kind = { ...algorithm, selfPlay };
       const own = {
-        ...optionsIn(config, 'file', algorithm),
+        ...optionsIn(config, 'file', kind),
         report: config.tracking.report ?? true,
         cluster: undefined,
       };
       const options = { ...own, ...strategiesOf(config, algorithm), ...(await moreOptions()), ...overrides };
-      return parseSpec(trainingFunctionOf(algorithm), algorithm, options);
+      return parseSpec(trainingFunctionOf(kind), kind, options);
     },
   };
 }

@@ -13,9 +13,11 @@ export function scheduleConfig(
   config: RunInfo['config'],
   history: readonly GenerationRecord[],
 ): Record<string, unknown> | undefined {
-  const { totalSteps, size, search, tournament, groupSize = 1 } = config as Record<string, number>;
+  const { totalSteps, size, search, tournament, players, groupSize = 1 } = config as Record<string, number>;
   const names = Object.keys(search);
   if (!totalSteps || !tournament || size === 1 || names.length === 0 || history.length === 0) return undefined;
+  // A member's opponents are the rest of the population, so its schedule does not carry over to one agent.
+  if (players) return undefined;
   const [first, ...points] = eliteSchedule(history, names, groupSize).map(({ steps, values }) => ({
     steps,
     values: Object.fromEntries(Object.entries(values).map(([name, value]) => [snakeCase(name), value])),

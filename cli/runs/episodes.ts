@@ -6,16 +6,23 @@ import type { Algorithm } from '../../src/agent/algorithm/definition.js';
 import { collectTransitions } from '../../src/agent/collecting/transitions.js';
 import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
+import type { ModuleRef } from '../../src/core/modules.js';
+import { rivalSpacesOf } from '../../src/env/rivals.js';
+import type { Space } from '../../src/env/spaces.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { imagesIn, looksChannelsLast } from '../../src/nn/images.js';
 import { defaultCapacity, epsilonOf } from '../../src/training/episodes/replay-options.js';
 import { defaultSchedule } from '../../src/training/episodes/setup.js';
+import { SCOPES, SELF_PLAY } from '../../src/training/spec/options.js';
+import { SELF_PLAY_STEPS } from '../../src/training/spec/spec.js';
+import { isModulePath } from '../config/entry.js';
 import { idOf, moduleOf, openEnv } from '../config/environments.js';
 import type { Resolved } from '../config/resolve.js';
 import type { Config, EnvConfig } from '../config/schema.js';
-import { UsageError } from '../exit.js';
+import { asUsage, UsageError } from '../exit.js';
+import { loadEither, type OwnCode } from '../own-code.js';
 import { type ConfiguredRun, fromConfig } from './configured-run.js';
-import { scoreEpisodes } from './score-episodes.js';
+import { isGameFor, scoreEpisodes } from './score-episodes.js';
 
 function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Promise<Agent[]> | Agent[] {
   const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
@@ -42,11 +49,16 @@ function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Pro
 }
 
 /** Writes into the config the defaults that take a population to work out. */
-function complete(config: Config, pop: Agent[]): void {
+function complete({ config, selfPlay }: Resolved, pop: Agent[]): void {
   const { training, network, replayBuffer, environment } = config;
   const { kind, definition } = pop[0].algorithm;
   const steps = defaultSchedule(pop[0].algorithm);
-  if (training.totalSteps === undefined) {
+  if (selfPlay) {
+    if ((training.maxSteps ?? training.maxSeconds) === undefined) training.totalSteps ??= SELF_PLAY_STEPS;
+    training.share ??= training.maxSteps === undefined;
+    training.opponentShare ??= SELF_PLAY.opponentShare.schema.parse(undefined) as number;
+    training.archiveSize ??= SELF_PLAY.archiveSize.schema.parse(undefined) as number;
+  } else if (training.totalSteps === undefined) {
     training.maxSteps ??= steps.maxSteps;
     training.evoSteps ??= steps.evoSteps;
   } else training.share ??= true;
@@ -77,15 +89,39 @@ async function randomPlay(agent: Agent, env: VectorEnv, steps: number): Promise<
   return memory;
 }
 
+const codeOf = ({ algorithm, network }: Config): OwnCode => ({
+  algorithm: moduleOf('algorithm', algorithm),
+  network: moduleOf('network', network),
+});
+
+/** An opponent's file is of a built-in algorithm and network, or of the run's own. */
+function opponentsOf(config: Config): Promise<(Agent | ModuleRef)[]> {
+  const opponents = config.training.opponents?.map((opponent) => {
+    if (typeof opponent !== 'string') return opponent;
+    return isModulePath(opponent) ? { module: opponent } : loadEither(opponent, {}, async () => codeOf(config));
+  });
+  return Promise.all(opponents ?? []);
+}
+
+/** One player's observation space, if the members are to play the environment against each other. */
+function gameIn(env: VectorEnv, { algorithm }: Resolved): Space | undefined {
+  const isTeam = Boolean(algorithm.definition.multiAgent);
+  if (!isGameFor(env, isTeam)) return undefined;
+  if (isTeam || !SCOPES.online(algorithm))
+    throw new UsageError(
+      `${env.name} is a game, and ${algorithm.name} can't play against itself. Use PPO, DQN or RainbowDQN`,
+    );
+  return (rivalSpacesOf(env) ?? env).observationSpace;
+}
+
 /** The options that a config describes, but that have to be built: the buffer, and the user's functions. */
-async function builtOptions(
-  { training, environment, replayBuffer }: Config,
-  agent: Agent,
-  env: VectorEnv,
-): Promise<object> {
+async function builtOptions({ config, selfPlay }: Resolved, agent: Agent, env: VectorEnv): Promise<object> {
+  const { training, environment, replayBuffer } = config;
   const { maxSize: capacity, perBuffer, alpha } = replayBuffer;
   const options = {
-    fitness: moduleOf('training.fitness', training.fitness),
+    ...(selfPlay
+      ? { opponents: await opponentsOf(config) }
+      : { fitness: moduleOf('training.fitness', training.fitness) }),
     ...(training.collectRollouts && {
       collectRolloutsFn: moduleOf('training.collect_rollouts', training.collectRollouts),
     }),
@@ -98,9 +134,8 @@ async function builtOptions(
   };
 }
 
-export async function episodeRun(resolved: Resolved): Promise<ConfiguredRun> {
-  const { config, algorithm } = resolved;
-  const isTeam = Boolean(algorithm.definition.multiAgent);
+export async function episodeRun(given: Resolved): Promise<ConfiguredRun> {
+  const isTeam = Boolean(given.algorithm.definition.multiAgent);
   const opened: VectorEnv[] = [];
   const close = async (): Promise<void> => void (await Promise.all(opened.splice(0).map((each) => each.close())));
   const open = async (key: string, section: EnvConfig): Promise<VectorEnv> => {
@@ -110,18 +145,26 @@ export async function episodeRun(resolved: Resolved): Promise<ConfiguredRun> {
     return opened[opened.length - 1];
   };
   try {
+    const env = await open('environment', given.config.environment);
+    const resolved = await asUsage(() => given.forEnvironment(env.name, gameIn(env, given)));
+    const { config } = resolved;
     const { environment, evalEnvironment } = config;
-    const env = await open('environment', environment);
     if (evalEnvironment) {
       evalEnvironment.numEnvs ??= environment.numEnvs;
       evalEnvironment.frameStack ??= environment.frameStack;
     }
     const evalEnv = evalEnvironment && (await open('eval_environment', evalEnvironment));
     const pop = await populationOf(resolved, env);
-    complete(config, pop);
+    complete(resolved, pop);
     return {
-      ...fromConfig(resolved, async () => ({ pop, env, evalEnv, ...(await builtOptions(config, pop[0], env)) })),
+      ...fromConfig(resolved, async () => ({
+        pop,
+        env,
+        ...(evalEnv && { evalEnv }),
+        ...(await builtOptions(resolved, pop[0], env)),
+      })),
       loadsModel: false,
+      game: resolved.selfPlay ? { env, code: codeOf(config) } : undefined,
       evaluate(
         path,
         { algorithm = moduleOf('algorithm', config.algorithm), network = moduleOf('network', config.network), ...rest },

@@ -1,9 +1,12 @@
+import { basename, dirname } from 'node:path';
 import { ENV_IDS, makeEnv } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import { evaluate } from '../../src/agent/collecting/episodes.js';
 import { show } from '../../src/core/text.js';
+import { rivalSpacesOf } from '../../src/env/rivals.js';
 import { assertSameSpaces } from '../../src/env/space-data.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
+import { ELITE_FILE } from '../../src/storage/run-folder.js';
 import { isModulePath } from '../config/entry.js';
 import { openEnv } from '../config/environments.js';
 import { asUsage, UsageError } from '../exit.js';
@@ -11,7 +14,12 @@ import { printStatus } from '../output.js';
 import { loadWith } from '../own-code.js';
 import type { EvalSettings, Scores } from './configured-run.js';
 
-const NUM_ENVS = 8;
+export const NUM_ENVS = 8;
+
+/** Whether an environment needs opponents: a `TurnEnv`, or rivals with the same spaces unless a team controls them. */
+export function isGameFor(env: VectorEnv, isTeam: boolean): boolean {
+  return env.players !== undefined || (!isTeam && rivalSpacesOf(env) !== undefined);
+}
 
 function fits(agent: Agent, env: VectorEnv): boolean {
   try {
@@ -29,14 +37,19 @@ type OwnScoring = { maxSteps: number | undefined } & ({ env: VectorEnv } | { env
  * The environment that `--env` names; or else the run's, if its name is an id; or else the one built-in environment
  * that has the agent's spaces.
  */
-async function envFor(agent: Agent, name: string | undefined, trainedOn: string | undefined): Promise<VectorEnv> {
+export async function envFor(
+  agent: Agent,
+  name: string | undefined,
+  trainedOn: string | undefined,
+  doing = 'scoring',
+): Promise<VectorEnv> {
   const settings = { numEnvs: NUM_ENVS, frameStack: agent.state.frames?.count };
   if (name !== undefined) {
     const isTeam = Boolean(agent.algorithm.definition.multiAgent);
     return openEnv('--env', { ...settings, [isModulePath(name) ? 'module' : 'name']: name }, isTeam);
   }
   if (trainedOn !== undefined && (ENV_IDS.includes(trainedOn) || /^(gymnasium|pettingzoo):/.test(trainedOn))) {
-    printStatus(`scoring on the run's environment, ${trainedOn}, with its default options. For another, give --env`);
+    printStatus(`${doing} on the run's environment, ${trainedOn}, with its default options. For another, give --env`);
     return makeEnv(trainedOn, settings);
   }
   const builtIn = await Promise.allSettled(ENV_IDS.map((id) => makeEnv(id, settings)));
@@ -49,7 +62,7 @@ async function envFor(agent: Agent, name: string | undefined, trainedOn: string 
         : "an agent's file does not say where it was trained. Name an environment with --env",
     );
   if (unknown) printStatus(unknown);
-  printStatus(`scoring on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
+  printStatus(`${doing} on ${fitting[0].name}, which has the agent's spaces. For another, give --env`);
   return fitting[0];
 }
 
@@ -64,6 +77,10 @@ export async function scoreEpisodes(
   const [open, trainedOn] = own && 'env' in own ? [own.env] : [undefined, own?.envName];
   const env = open ?? (await asUsage(() => envFor(agent, name, trainedOn)));
   try {
+    if (isGameFor(env, Boolean(agent.algorithm.definition.multiAgent)))
+      throw new UsageError(
+        `${env.name} is a game, in which a score depends on the opponent. Try: finch match ${basename(path) === ELITE_FILE ? dirname(path) : path} random${name === undefined ? '' : ` --env ${name}`}`,
+      );
     await asUsage(() => assertSameSpaces('the agent', agent, env.name, env));
     return await evaluate(agent, env, { episodes, seed, maxSteps: own?.maxSteps });
   } finally {

@@ -21,14 +21,14 @@ export interface EvalFlags extends OwnCodeFlags {
 }
 
 /** Whether an entry names a module, or a Python environment whose name says what to import. */
-function namesCode({ path, value }: Entry): boolean {
+export function namesCode({ path, value }: Entry): boolean {
   const key = path.at(-1);
   if (isAmong(key, 'module') || isModulePath(value)) return true;
   const isEnvironment = isAmong(path[0], 'environment eval_environment') && (path.length === 1 || isAmong(key, 'name'));
   return isEnvironment && /[:.]/.test(String(value).replace(/^gymnasium:/, ''));
 }
 
-const importsPython = (name: string): boolean => /^(pettingzoo|gymnasium:.*):/.test(name);
+export const importsPython = (name: string): boolean => /^(pettingzoo|gymnasium:.*):/.test(name);
 
 const asksForFolder = (config: string, path: string): UsageError =>
   new UsageError(

@@ -3,6 +3,7 @@ import { confinementOfThread } from '../../src/cluster/confinement.js';
 import { count, parseOptions, z } from '../../src/core/options.js';
 import type { Env, Frame, Info, ParallelEnv, ParallelStepResult, StepResult } from '../../src/env/env.js';
 import { type SpaceData, spaceFromData } from '../../src/env/space-data.js';
+import type { TurnEnv, TurnResult } from '../../src/env/turn-env.js';
 import { Method, PythonChild } from './child.js';
 
 const schema = z.strictObject({
@@ -16,6 +17,16 @@ type BridgeSettings = z.input<typeof schema>;
 type Spaces = Record<'observationSpace' | 'actionSpace', SpaceData>;
 /** Python's answer to a step. Its answer to a reset has only the first two fields. */
 type StepTuple = [observation: unknown, info: Info | null, reward: number, terminated: boolean, truncated: boolean];
+/** Python's answer to a move in a turn-based game. Its answer to a reset has only the first three fields. */
+type TurnTuple = [
+  observation: unknown,
+  info: Info | null,
+  player: number,
+  rewards: number[],
+  terminated: boolean,
+  truncated: boolean,
+];
+type GameDescription = Spaces & { players: number; hiddenInformation: boolean };
 
 /** How long `close` waits: if a call is pending, as a stopped run may leave one stuck; and otherwise. */
 const [ABANDONED_SECONDS, CLOSE_SECONDS] = [2, 30];
@@ -37,12 +48,14 @@ function moduleCheckOf(module: string | undefined): object {
   return { check: { name: module, root: confinement.root, packages: confinement.pythonPackages } };
 }
 
-/** Opens an environment. `spacesOf` reads Python's description of it, and `read` its answers to reset and step. */
-async function open<Description, Fields, Answer, Result>(
+/** The proxy's methods, given the function that reads Python's answers to reset and step. */
+type Connect = <Answer, Result>(read: (answer: Answer) => Result) => RemoteEnv<Result>;
+
+/** Opens an environment. `build` makes its proxy from Python's description of it. */
+async function open<Description, Built>(
   request: { options: Record<string, unknown>; [field: string]: unknown },
-  spacesOf: (description: Description) => Fields,
-  read: (answer: Answer) => Result,
-): Promise<Fields & RemoteEnv<Result>> {
+  build: (description: Description, connect: Connect) => Built,
+): Promise<Built> {
   const child = PythonChild.get();
   const [objectId, description] = await child.open<Description>(request);
   let waiting = 0;
@@ -61,14 +74,14 @@ async function open<Description, Fields, Answer, Result>(
   };
   const close = (): Promise<void> =>
     (closed ??= child.withTimeout(waiting > 0 ? ABANDONED_SECONDS : CLOSE_SECONDS, 'closing', child.close(objectId)));
+  const connect: Connect = <Answer, Result>(read: (answer: Answer) => Result): RemoteEnv<Result> => ({
+    reset: (options) => call<Answer>(Method.reset, options?.seed).then(read),
+    step: (action) => call<Answer>(Method.step, action).then(read),
+    ...(FRAME_MODES.includes(request.options.render_mode) && { render: () => call<Frame>(Method.render, undefined) }),
+    close,
+  });
   try {
-    return {
-      ...spacesOf(description),
-      reset: (options) => call<Answer>(Method.reset, options?.seed).then(read),
-      step: (action) => call<Answer>(Method.step, action).then(read),
-      ...(FRAME_MODES.includes(request.options.render_mode) && { render: () => call<Frame>(Method.render, undefined) }),
-      close,
-    };
+    return build(description, connect);
   } catch (error) {
     await close().catch(() => undefined);
     throw error;
@@ -85,16 +98,18 @@ export async function gymnasium(settings: BridgeSettings): Promise<Env> {
       limit: maxEpisodeSteps,
       ...moduleCheckOf(id.match(/^([^:]*):/)?.[1]),
     },
-    (spaces: Spaces) => ({
+    (spaces: Spaces, connect) => ({
       observationSpace: spaceFromData(spaces.observationSpace),
       actionSpace: spaceFromData(spaces.actionSpace),
-    }),
-    ([observation, info, reward, terminated, truncated]: StepTuple): StepResult<unknown> => ({
-      observation,
-      reward,
-      terminated,
-      truncated,
-      info: info ?? undefined,
+      ...connect(
+        ([observation, info, reward, terminated, truncated]: StepTuple): StepResult<unknown> => ({
+          observation,
+          reward,
+          terminated,
+          truncated,
+          info: info ?? undefined,
+        }),
+      ),
     }),
   );
 }
@@ -103,19 +118,14 @@ function byAgent<T, R>(entries: [agent: string, T][], pick: (value: T) => R): Re
   return Object.fromEntries(entries.map(([agent, value]) => [agent, pick(value)]));
 }
 
-/** PettingZoo has no common time limit, so `maxEpisodeSteps` is left to the vectorised environment. */
-export async function pettingzoo(settings: BridgeSettings): Promise<ParallelEnv> {
-  const { id, options } = parseOptions('makeEnv', schema, settings);
-  return open(
-    { kind: 'pettingzoo', name: id, options: options ?? {}, ...moduleCheckOf(id) },
-    (agents: [string, Spaces][]) => ({
-      possibleAgents: agents.map(([agent]) => agent),
-      // Python marks as ended, or leaves out, each agent that is not in the episode, so any other may act.
-      agents: agents.map(([agent]) => agent),
-      observationSpace: byAgent(agents, (spaces) => spaceFromData(spaces.observationSpace)),
-      actionSpace: byAgent(agents, (spaces) => spaceFromData(spaces.actionSpace)),
-    }),
-    (answer: Record<string, StepTuple>): ParallelStepResult<unknown> => {
+function parallelEnvOf(agents: [string, Spaces][], connect: Connect): ParallelEnv {
+  return {
+    possibleAgents: agents.map(([agent]) => agent),
+    // Python marks as ended, or leaves out, each agent that is not in the episode, so any other may act.
+    agents: agents.map(([agent]) => agent),
+    observationSpace: byAgent(agents, (spaces) => spaceFromData(spaces.observationSpace)),
+    actionSpace: byAgent(agents, (spaces) => spaceFromData(spaces.actionSpace)),
+    ...connect((answer: Record<string, StepTuple>): ParallelStepResult<unknown> => {
       const tuples = Object.entries(answer);
       return {
         observation: byAgent(tuples, (tuple) => tuple[0]),
@@ -124,6 +134,35 @@ export async function pettingzoo(settings: BridgeSettings): Promise<ParallelEnv>
         terminated: byAgent(tuples, (tuple) => tuple[3]),
         truncated: byAgent(tuples, (tuple) => tuple[4]),
       };
-    },
+    }),
+  };
+}
+
+function turnEnvOf(game: GameDescription, connect: Connect): TurnEnv {
+  return {
+    players: game.players,
+    hiddenInformation: game.hiddenInformation,
+    observationSpace: spaceFromData(game.observationSpace),
+    actionSpace: spaceFromData(game.actionSpace),
+    ...connect(
+      ([observation, info, player, rewards, terminated, truncated]: TurnTuple): TurnResult<unknown> => ({
+        player,
+        observation,
+        rewards,
+        terminated,
+        truncated,
+        info: info ?? undefined,
+      }),
+    ),
+  };
+}
+
+/** PettingZoo has no common time limit, so `maxEpisodeSteps` is left to the vectorised environment. */
+export async function pettingzoo(settings: BridgeSettings): Promise<ParallelEnv | TurnEnv> {
+  const { id, options } = parseOptions('makeEnv', schema, settings);
+  return open(
+    { kind: 'pettingzoo', name: id, options: options ?? {}, ...moduleCheckOf(id) },
+    (description: [string, Spaces][] | GameDescription, connect) =>
+      Array.isArray(description) ? parallelEnvOf(description, connect) : turnEnvOf(description, connect),
   );
 }

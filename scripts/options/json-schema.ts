@@ -40,6 +40,7 @@ function forFiles(node: Node, pointer: string): Node {
   const isNumber = node.type === 'number' || node.type === 'integer';
   if (isNumber) result.pattern = NUMERAL;
   if (node.type && !node.enum) result.type = [node.type, ...(isNumber || properties?.module ? ['string'] : []), 'null'];
+  if (node.items) result.items = itemsForFiles(node.items as Node, `${pointer}/items`);
   if (!properties) return result;
   const at = (name: string): string => `${pointer}/properties/${snakeCase(name)}`;
   const fields = Object.entries(properties as Record<string, Node>);
@@ -51,6 +52,13 @@ function forFiles(node: Node, pointer: string): Node {
     properties: Object.fromEntries(fields.map(([name, field]) => [snakeCase(name), forFiles(field, at(name))])),
     ...(aliases.length > 0 && { patternProperties: Object.fromEntries(aliases) }),
   };
+}
+
+/** A list's items, of which those that name code have a section's keys. */
+function itemsForFiles(node: Node, pointer: string): Node {
+  if (node.anyOf)
+    return { ...node, anyOf: node.anyOf.map((each, at) => itemsForFiles(each, `${pointer}/anyOf/${at}`)) };
+  return node.properties?.module ? { ...forFiles(node, pointer), type: 'object' } : node;
 }
 
 function convert(schema: z.ZodType): Node {

@@ -2,7 +2,7 @@ import { assertColumn } from '../buffers/columns.js';
 import type { Rollout } from '../buffers/rollout.js';
 import type { ReplayBatch } from '../buffers/sampler.js';
 import { matching, parseOptions, pathSchema, z } from '../core/options.js';
-import type { Random } from '../core/random.js';
+import { type Random, stream } from '../core/random.js';
 import { show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
 import { BoundedCache } from '../engine/index.js';
@@ -15,10 +15,10 @@ import {
   type Action,
   type ActionMask,
   type ActOptions,
+  type AgentPlayer,
   actionFor,
   actOptions,
   observationWriter,
-  type Player,
   playerOf,
   type TeamAction,
 } from './acting/player.js';
@@ -51,6 +51,9 @@ export interface ActBatchOptions {
 /** @internal The code that an agent runs: its algorithm, and its custom network if it has one. */
 export type AgentCode<Hp = Hyperparameters> = LoadedAlgorithm<Algorithm<Hp>> & { network?: NetworkSource };
 
+const NO_MEMORY =
+  'this agent has an LSTM, but act() and actBatch() remember nothing. To play an episode, use agent.player()';
+
 const deterministic = z.boolean().default(true);
 const masksSchema = matching<ActBatchOptions['actionMasks']>(
   'an array',
@@ -68,6 +71,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   private readonly actors = new BoundedCache<Actor>(8);
   private readonly writeObservation: Writer;
   private readonly writeMask: MaskWriter;
+  private firstStepPlayer: AgentPlayer | undefined;
 
   /** @internal Takes ownership of `state`. */
   constructor(source: AgentCode<Hp>, state: MemberState) {
@@ -114,9 +118,18 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
    * frame stack must be passed whole. To play an episode with either, use `player`.
    */
   act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A {
-    const { deterministic, actionMask } = actOptions(options);
+    const { deterministic, actionMask, seed } = actOptions(options);
+    if (seed !== undefined) return this.atFirstStep().act<A>(observation, options);
     const { actions } = this.run([observation], [actionMask as ActionMask], deterministic);
     return actionFor(this.learner, observation, actions, 0) as A;
+  }
+
+  /**
+   * How likely each discrete choice is with `deterministic: false`, laid out as an action mask is. As in `act`, nothing
+   * is kept between calls.
+   */
+  probabilities(observation: SpaceValue, options?: Pick<ActOptions, 'actionMask'>): number[] {
+    return this.atFirstStep().probabilities(observation, options);
   }
 
   /**
@@ -165,8 +178,8 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
   }
 
   /** Returns an object that plays episodes step by step, keeping the LSTM state and the frame stack. */
-  player(): Player {
-    return playerOf(this.learner);
+  player(): AgentPlayer {
+    return playerOf(this.learner, (seed) => this.seededLearner(seed));
   }
 
   /**
@@ -245,6 +258,18 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     return this.actors.get(`${rows} ${deterministic}`, () => new Actor(this.learner, rows, deterministic));
   }
 
+  private seededLearner(seed: number): Learner {
+    return this.withStream(stream(seed, 'act')).learner;
+  }
+
+  /** A player at the start of an episode, which takes a frame stack whole. */
+  private atFirstStep(): AgentPlayer {
+    if (this.learner.isRecurrent) warnOnce(NO_MEMORY);
+    this.firstStepPlayer ??= playerOf(this.learner, (seed) => this.seededLearner(seed), true);
+    this.firstStepPlayer.reset();
+    return this.firstStepPlayer;
+  }
+
   /** Checks observations, and returns them as one flat array. */
   private flatten(observations: Float32Array | readonly SpaceValue[]): Float32Array {
     const { size } = this.observationSpace;
@@ -284,10 +309,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
       this.writeMask(isFlat ? masks.subarray(row * size, (row + 1) * size) : masks?.[row], flatMasks, row * size);
     }
     const { isRecurrent } = this.learner;
-    if (isRecurrent)
-      warnOnce(
-        'this agent has an LSTM, but act() and actBatch() remember nothing. To play an episode, use agent.player()',
-      );
+    if (isRecurrent) warnOnce(NO_MEMORY);
     const actor = isRecurrent ? new Actor(this.learner, rows, deterministic) : this.actorFor(rows, deterministic);
     return { actions: actor.act(flat, flatMasks), outputs: actor.outputs };
   }

@@ -3,8 +3,10 @@ import { matching, parseOptions, z } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
 import type { Env, ParallelEnv } from '../env/env.js';
-import { spaceToData } from '../env/space-data.js';
+import { rivalSpacesOf } from '../env/rivals.js';
+import { type HasSpaces, spaceToData } from '../env/space-data.js';
 import { placedAgentsOf } from '../env/team.js';
+import type { TurnEnv } from '../env/turn-env.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { CustomNetwork } from '../nn/custom.js';
 import { hasBothOrders, imagesIn, looksChannelsLast } from '../nn/images.js';
@@ -12,6 +14,7 @@ import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
 import { Agent, type AgentCode } from './agent.js';
 import type { Algorithm } from './algorithm/definition.js';
 import { fixedValues, type Hyperparameters } from './algorithm/hyperparameters.js';
+import { forGames } from './member/game-defaults.js';
 import {
   applyDefaults,
   type InitialMemberOptions,
@@ -23,7 +26,7 @@ import { resolveNetwork } from './member/network-source.js';
 import { assertPopulationFits } from './member/population-size.js';
 import { type LearnedState, type MemberState, networkSpecs, spacesOf, untrainedState } from './member/state.js';
 
-export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv, N = CustomNetwork>
+export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv | TurnEnv, N = CustomNetwork>
   extends InitialMemberOptions<Hp> {
   /** The environment whose observation and action spaces the members are built for. */
   env: E;
@@ -55,8 +58,8 @@ const SUGGESTED_ALGORITHMS = {
   MultiBinary: 'PPO',
 };
 
-function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv): void {
-  const team = placedAgentsOf(env);
+function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv, spaces: HasSpaces): void {
+  const team = placedAgentsOf(spaces);
   if (Boolean(definition.multiAgent) !== (team !== undefined)) {
     const [kind, advice] = team
       ? ['has several agents', 'MADDPG, MATD3 or IPPO']
@@ -65,7 +68,7 @@ function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv): voi
       `${OWNER}: ${name} is a ${team ? 'single' : 'multi'}-agent algorithm, but ${env.name} ${kind}. Use ${advice}`,
     );
   }
-  const mismatched = (team ?? [env]).find(
+  const mismatched = (team ?? [spaces]).find(
     ({ actionSpace }) => !definition.actionSpaces.includes(actionSpace.kind),
   )?.actionSpace;
   if (!mismatched) return;
@@ -98,13 +101,17 @@ function assertOptionsApply(
 }
 
 function build(source: AgentCode, env: VectorEnv, options: z.output<typeof schema>): Agent[] {
-  const { definition } = source.algorithm;
-  assertSupportsEnv(source.algorithm, env);
-  const baseStates = initialMembers(source.algorithm, options);
+  // A single-agent algorithm is made for one of a ParallelEnv's rivals, and can then train by self-play.
+  const rival = source.algorithm.definition.multiAgent ? undefined : rivalSpacesOf(env);
+  const spaces = rival ?? env;
+  const algorithm = rival || env.players ? forGames(source.algorithm, spaces.observationSpace) : source.algorithm;
+  const { definition } = algorithm;
+  assertSupportsEnv(algorithm, env, spaces);
+  const baseStates = initialMembers(algorithm, options);
   assertOptionsApply(options, env, baseStates[0]);
   const shared = {
-    observationSpace: spaceToData(env.observationSpace),
-    actionSpace: spaceToData(env.actionSpace),
+    observationSpace: spaceToData(spaces.observationSpace),
+    actionSpace: spaceToData(spaces.actionSpace),
     net: {
       ...resolveNet(options.net ?? {}, definition.net),
       swapChannels: options.swapChannels,

@@ -8,20 +8,24 @@ import {
   resolveRef,
 } from '../core/modules.js';
 import { hasMethod } from '../core/options.js';
-import type { MaybePromise } from '../core/promise.js';
+import { isPromise, type MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
 import type { Env, ParallelEnv } from './env.js';
 import { asSingleEnv } from './joint-env.js';
 import { LocalVectorEnv } from './local-vector-env.js';
 import { assertSameSpaces } from './space-data.js';
+import { type TurnEnv, takesTurns } from './turn-env.js';
 import { type EnvRecipe, isVectorEnv, type VectorEnv } from './vector-env.js';
 
 /** A class or function that makes one environment from its options. */
 export type EnvFactory =
-  ((options: never) => MaybePromise<Env | ParallelEnv>) | (new (options: never) => Env | ParallelEnv);
+  | ((options: never) => MaybePromise<Env | ParallelEnv | TurnEnv>)
+  | (new (
+      options: never,
+    ) => Env | ParallelEnv | TurnEnv);
 
 /** What the training functions and `evaluate` take as an environment. */
-export type EnvLike = VectorEnv | Env | ParallelEnv | ModuleRef | EnvFactory;
+export type EnvLike = VectorEnv | Env | ParallelEnv | TurnEnv | ModuleRef | EnvFactory;
 
 type EnvSettings = Omit<EnvRecipe, 'source'>;
 
@@ -33,7 +37,7 @@ async function instantiate(factory: EnvFactory, options: unknown, name: string):
   const env: unknown = await (isClass
     ? Reflect.construct(factory, [options])
     : Reflect.apply(factory, undefined, [options]));
-  const single = asSingleEnv(env, name);
+  const single = asSingleEnv(env, name, await takesTurns(env));
   if (inUse.has(env as object)) {
     throw new TypeError(
       `${name}: the factory returned the same object twice. Make a new one each time, or pass that object as env`,
@@ -108,7 +112,10 @@ export function asVectorEnv(owner: string, env: unknown): VectorEnv {
   if (env instanceof Promise) throw new TypeError(`${owner}: env is a promise. Write: await makeEnv(...)`);
   let vector = wrapped.get(env as object);
   if (!vector) {
-    const single = asSingleEnv(env, `${owner}: env`);
+    // The answer of an asynchronous environment can't be awaited here. Its own next reset reports any failure.
+    const answer = takesTurns(env);
+    if (isPromise(answer)) answer.catch(() => undefined);
+    const single = asSingleEnv(env, `${owner}: env`, answer !== false);
     const className = (env as object).constructor?.name;
     vector = new LocalVectorEnv([single], { name: className && className !== 'Object' ? className : 'env' });
     wrapped.set(env as object, vector);

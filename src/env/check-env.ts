@@ -4,6 +4,7 @@ import { sha256 } from '../core/platform.js';
 import { stream } from '../core/random.js';
 import { messageOf } from '../core/text.js';
 import { type EnvLike, usingEnv } from './build-env.js';
+import { checkGame } from './check-game.js';
 import { randomAction } from './random-action.js';
 import { leavesOf, type Space } from './spaces.js';
 import { placedAgentsOf, STATUS } from './team.js';
@@ -12,7 +13,7 @@ import type { VectorBatch, VectorEnv } from './vector-env.js';
 export interface EnvReport {
   /** True when there are no errors. */
   ok: boolean;
-  /** Violations of the `Env` contract, which would stop or spoil training. */
+  /** Violations of the environment's contract, which would stop or spoil training. */
   errors: string[];
   /** Behaviour that is allowed, but probably not intended. */
   warnings: string[];
@@ -100,6 +101,10 @@ async function restoresState(env: VectorEnv, seed: number): Promise<boolean> {
   return deepEqual(expected.slice(0, length), actual.slice(0, length));
 }
 
+const MISNAMED_MASK = 'info has action_mask, which Finch does not read; call it actionMask';
+const UNREPEATABLE =
+  'the same seed and actions gave other results, so runs will not be repeatable; draw all randomness from the seed of reset()';
+
 /** Plays an environment with random actions and reports where it breaks the contract. */
 export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: number } = {}): Promise<EnvReport> {
   const { steps, seed } = parseOptions('checkEnv', schema, options);
@@ -107,13 +112,24 @@ export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: n
   const warnings: string[] = [];
   try {
     await usingEnv('checkEnv', env, async (vector) => {
+      const [game] = (vector.players !== undefined && vector.games?.()) || [];
+      if (game) {
+        const inspect = (observation: Float32Array, info: unknown): void => {
+          const bad = errors.length === 0 && describeBadElement(game.observationSpace, observation, 0, 'an');
+          if (bad) errors.push(bad);
+          if (hasPythonMask(info) && !warnings.includes(MISNAMED_MASK)) warnings.push(MISNAMED_MASK);
+        };
+        const check = { name: vector.name, limit: vector.maxEpisodeSteps, steps, seed, inspect };
+        if (!(await checkGame(game, check, warnings))) warnings.push(UNREPEATABLE);
+        return;
+      }
       let problem: string | undefined;
       let hasMisnamedMask = false;
       const history = await playRandomly(vector, await vector.reset({ seed }), steps, seed, (batch) => {
         problem ??= describeBadObservation(vector, batch);
         hasMisnamedMask ||= hasPythonMask(batch.infos[0]);
       });
-      if (hasMisnamedMask) warnings.push('info has action_mask, which Finch does not read; call it actionMask');
+      if (hasMisnamedMask) warnings.push(MISNAMED_MASK);
       if (problem) errors.push(problem);
       if (!history.some((step) => step.ended))
         warnings.push(`no episode ended in ${steps} steps; if none ever does, set maxEpisodeSteps`);
@@ -122,9 +138,7 @@ export async function checkEnv(env: EnvLike, options: { steps?: number; seed?: n
 
       const replayed = await playRandomly(vector, await vector.reset({ seed }), steps, seed);
       if (!deepEqual(history, replayed)) {
-        warnings.push(
-          'the same seed and actions gave other results, so runs will not be repeatable; draw all randomness from the seed of reset()',
-        );
+        warnings.push(UNREPEATABLE);
       } else if (!(await restoresState(vector, seed))) {
         errors.push(
           'after setState(getState()) the episode went on differently; the state must hold all that it depends on',

@@ -107,7 +107,8 @@ export function assertStepResult(result: unknown): asserts result is StepResult<
     );
   }
   if (typeof result.reward !== 'number' || !Number.isFinite(Math.fround(result.reward))) {
-    throw new RangeError(`step() gave the reward ${show(result.reward)}, which is not a finite float32 number`);
+    const hint = 'rewards' in result ? '. A TurnEnv needs a number `players`, and a `player` from reset()' : '';
+    throw new RangeError(`step() gave the reward ${show(result.reward)}, which is not a finite float32 number${hint}`);
   }
   if (!isFlag(result.terminated) || !isFlag(result.truncated)) {
     const hint =

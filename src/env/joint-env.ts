@@ -15,6 +15,7 @@ import {
 import { readValue } from './flat.js';
 import { isSpace, type Space } from './spaces.js';
 import { assertByAgent, jointSpaces, statusOf } from './team.js';
+import { EveryMoveEnv, type TurnEnv } from './turn-env.js';
 
 /** The `info` of a team's step. */
 export interface TeamInfo extends Info {
@@ -26,13 +27,13 @@ export interface TeamInfo extends Info {
 type ByAgent = Record<string, unknown>;
 
 /** A `ParallelEnv` as one environment with joint spaces. Its reward is the sum of the agents'. */
-class JointEnv implements Env<ByAgent, ByAgent> {
+export class JointEnv implements Env<ByAgent, ByAgent> {
   readonly observationSpace: Space;
   readonly actionSpace: Space;
   readonly getState: Env['getState'];
   readonly setState: Env['setState'];
   readonly render: Env['render'];
-  private readonly ids: readonly string[];
+  readonly ids: readonly string[];
   /** For each agent, the observation of zeros that stands in while it is absent. */
   private readonly zeroObservations: ByAgent;
   /** `lingering` lists the agents that have left, but have been given an observation in every step since. */
@@ -210,11 +211,12 @@ class JointEnv implements Env<ByAgent, ByAgent> {
   }
 }
 
-/** Checks an `Env` or a `ParallelEnv`, and returns it as an `Env`. */
-export function asSingleEnv(env: unknown, name: string): Env {
+/** Checks an `Env`, a `ParallelEnv` or a `TurnEnv`, and returns it as an `Env`. */
+export function asSingleEnv(env: unknown, name: string, isTurnEnv: boolean): Env {
   if (isRecord(env) && 'possibleAgents' in env) return new JointEnv(env as unknown as ParallelEnv, name) as Env;
   if (isRecord(env) && isRecord(env.actionSpace) && Object.values(env.actionSpace).some(isSpace))
     throw new TypeError(`${name} has a record of action spaces, but no possibleAgents. A ParallelEnv needs that list`);
+  if (isTurnEnv) return new EveryMoveEnv(env as TurnEnv, name);
   assertEnv(env, name);
   return env;
 }

@@ -5,8 +5,12 @@ import { messageOf, show } from '../core/text.js';
 import { assertResetResult, assertStepResult, type Env, type Info } from './env.js';
 import { copyRow, type MaskWriter, maskWriterFor, readValue, writerFor } from './flat.js';
 import { FrameStack } from './frame-stack.js';
+import { JointEnv } from './joint-env.js';
+import { RivalTurns, rivalSpacesOf } from './rivals.js';
+import type { HasSpaces } from './space-data.js';
 import { maskSize, type Space } from './spaces.js';
 import { placedAgentsOf } from './team.js';
+import { EveryMoveEnv, type TurnEnv } from './turn-env.js';
 import type { EnvRecipe, VectorBatch, VectorEnv } from './vector-env.js';
 
 interface VectorSettings {
@@ -36,6 +40,7 @@ export class LocalVectorEnv implements VectorEnv {
   readonly actionSpace: Space;
   readonly maxEpisodeSteps: number | undefined;
   readonly possibleAgents: readonly string[] | undefined;
+  readonly players: number | undefined;
   readonly frames: VectorEnv['frames'];
   readonly recipe: EnvRecipe | undefined;
   readonly duplicate: VectorEnv['duplicate'];
@@ -76,6 +81,7 @@ export class LocalVectorEnv implements VectorEnv {
     this.frames = stack && { count: frameStack, space: single };
     this.observationSpace = stack?.space ?? single;
     this.possibleAgents = placedAgentsOf(envs[0])?.map(({ id }) => id);
+    this.players = envs[0] instanceof EveryMoveEnv ? envs[0].game.players : undefined;
     this.actionSpace = envs[0].actionSpace;
     this.writeObservation = stack ? stack.push.bind(stack) : write;
     this.writeMask = maskWriterFor(this.actionSpace, 'info.actionMask');
@@ -136,6 +142,18 @@ export class LocalVectorEnv implements VectorEnv {
     this.actions = actions;
     const stepped = this.eachRow(this.stepRow);
     return isPromise(stepped) ? stepped.then(() => this.afterStep()) : this.afterStep();
+  }
+
+  games(): TurnEnv[] | undefined {
+    if (this.mode === 'closed') throw new Error(`${this.name} is closed`);
+    const { envs } = this;
+    const spaces = rivalSpacesOf(envs[0]);
+    if (this.players === undefined && !(spaces && envs[0] instanceof JointEnv)) return undefined;
+    // Whoever asks plays on the rows, so the batch no longer describes them.
+    this.mode = 'unset';
+    return envs.map((env) =>
+      env instanceof EveryMoveEnv ? env.game : new RivalTurns(env, (env as JointEnv).ids, spaces as HasSpaces),
+    );
   }
 
   suspend(): SuspendedEpisodes | undefined {

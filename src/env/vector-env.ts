@@ -2,7 +2,10 @@ import type { ResolvedRef } from '../core/modules.js';
 import { isRecord } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import type { Frame, Info } from './env.js';
+import type { HasSpaces } from './space-data.js';
 import type { Space } from './spaces.js';
+import { placedAgentsOf } from './team.js';
+import type { TurnEnv } from './turn-env.js';
 
 /** Flat arrays with one row per sub-environment. The next call reuses the arrays: copy what you keep. */
 export interface VectorBatch {
@@ -33,13 +36,6 @@ export interface EnvRecipe {
   frameStack?: number;
 }
 
-/** @internal A policy that acts on one row for each sub-environment. */
-export interface BatchPolicy {
-  act(observations: Float32Array, actionMasks: Float32Array): Float32Array;
-  /** Forgets what a row carried through its last episode. */
-  startEpisode(row: number): void;
-}
-
 /** Copies of one environment, stepped together. `makeEnv` makes one. */
 export interface VectorEnv {
   readonly name: string;
@@ -50,6 +46,8 @@ export interface VectorEnv {
   readonly maxEpisodeSteps: number | undefined;
   /** The ids of a `ParallelEnv`'s agents. Undefined for any other environment. */
   readonly possibleAgents: readonly string[] | undefined;
+  /** The number of a `TurnEnv`'s players. Each step is then one move, and `infos` have `player` and `rewards`. */
+  readonly players?: number;
   /** Starts an episode in every row. The seed also decides the seeds of all later episodes. */
   reset(options?: { seed?: number }): MaybePromise<VectorBatch>;
   /** Takes `numEnvs × actionSpace.size` numbers. Rows whose episode ends are reset at once. */
@@ -65,8 +63,8 @@ export interface VectorEnv {
    * environment object, which can't be copied.
    */
   readonly duplicate: ((numEnvs?: number, options?: unknown) => Promise<VectorEnv>) | undefined;
-  /** @internal Hands the policies of a job's opponents to an environment in which they play. */
-  setOpponents?(opponents: readonly BatchPolicy[]): void;
+  /** @internal Each row as a game of turns, if it is a `TurnEnv` or a `ParallelEnv` whose agents have the same spaces. */
+  games?(): TurnEnv[] | undefined;
   /** @internal Renders the first row. Undefined if the environment can't render. */
   readonly render: (() => MaybePromise<Frame>) | undefined;
   /** @internal The latest batch, or undefined unless every row has an open episode. */
@@ -83,4 +81,13 @@ export interface VectorEnv {
 
 export function isVectorEnv(value: unknown): value is VectorEnv {
   return isRecord(value) && typeof value.playOnce === 'function' && typeof value.numEnvs === 'number';
+}
+
+/** @internal Throws if a function for one learner in its own environment is given a game that needs opponents. */
+export function assertNeedsNoOpponents(owner: string, env: VectorEnv, agent: HasSpaces, instead: string): void {
+  if (env.players !== undefined) throw new TypeError(`${owner}: ${env.name} is a TurnEnv. Use ${instead}`);
+  if (env.possibleAgents && !placedAgentsOf(agent))
+    throw new TypeError(
+      `${owner}: ${env.name} has several agents. If they are rivals, use ${instead}. For a team, use MADDPG, MATD3 or IPPO`,
+    );
 }

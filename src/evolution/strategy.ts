@@ -29,6 +29,17 @@ export function agentFitnessesOf({ metrics }: MemberRecord): Record<string, numb
   return Object.fromEntries(own.map(([name, score]) => [name.slice(AGENT_FITNESS.length), score]));
 }
 
+/**
+ * A generation's matches in self-play. The players are named `member SLOT`, `generation N` for the elite that took the
+ * title then, `opponent INDEX` and `random`.
+ */
+export interface LeagueRecord {
+  /** On Elo's scale, with `random` at 0. */
+  ratings: Record<string, number>;
+  /** The mean score of `a` against `b`, from 0 to 1. */
+  results: { a: string; b: string; score: number; games: number }[];
+}
+
 export interface GenerationRecord {
   /** The generation's number, counting from 1. */
   generation: number;
@@ -43,6 +54,7 @@ export interface GenerationRecord {
   members: MemberRecord[];
   eliteId: number;
   eliteFitness: number;
+  league?: LeagueRecord;
 }
 
 /** What a training function passes to a selection or mutation strategy. */

@@ -6,6 +6,7 @@ import { isMember } from '../agent/member/member.js';
 import { parseOptions, pathSchema, z } from '../core/options.js';
 import { show } from '../core/text.js';
 import { assertWritable, writeAtomically } from '../storage/files.js';
+import type { Policy } from './policy.js';
 
 export interface ExportOptions {
   /** ONNX, or an ES module with no dependencies. Default: the one that `path` ends with. */
@@ -57,7 +58,14 @@ export async function checkExportPath(option: string, path: string, requested: E
   return { format, files };
 }
 
-/** Writes an agent's deterministic policy, with its normaliser and action scaling, in a form that runs without Finch. */
+/** The code of a module, and its types. */
+async function moduleFiles(agent: Agent<unknown>, policy: Policy): Promise<string[]> {
+  const estimates = (await import('./js/estimates.js')).estimatesOf(agent, policy);
+  const code = await (await import('./js/module.js')).moduleOf(policy, estimates);
+  return [code, (await import('./js/types.js')).typesOf(policy, estimates)];
+}
+
+/** Writes an agent's policy, with its normaliser and action scaling, in a form that runs without Finch. */
 export async function exportPolicy(agent: Agent<unknown>, options: ExportOptions): Promise<{ files: string[] }> {
   if (!isMember(agent)) throw new TypeError(`${OWNER}: expected an agent, such as loadAgent gives, got ${show(agent)}`);
   if (isLlmKind(agent.algorithm.kind)) throw new TypeError(`${OWNER}: ${NO_LLM_EXPORT}`);
@@ -65,9 +73,7 @@ export async function exportPolicy(agent: Agent<unknown>, options: ExportOptions
   const { format, files } = await checkExportPath(`${OWNER}: path`, path, requested);
   const policy = (await import('./policy.js')).policyOf(agent);
   const contents =
-    format === 'onnx'
-      ? [(await import('./onnx/model.js')).onnxOf(policy)]
-      : [await (await import('./js/module.js')).moduleOf(policy), (await import('./js/types.js')).typesOf(policy)];
+    format === 'onnx' ? [(await import('./onnx/model.js')).onnxOf(policy)] : await moduleFiles(agent, policy);
   for (const [i, file] of files.entries()) await writeAtomically(file, [contents[i]]);
   return { files };
 }

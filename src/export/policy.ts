@@ -49,6 +49,8 @@ export interface Policy {
   memory: { before: Input; after: Node } | undefined;
   /** All nodes, each after its inputs. */
   nodes: Node[];
+  /** The node for an operand of another trace of the same agent, such as its observation or its recurrent state. */
+  operandNode(name: string, tensor: Recorded): Node;
 }
 
 /** The name of an input or output. In a team, each agent has its own. */
@@ -138,12 +140,13 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
   const states = statesNeeded(trace, operandNode);
   const sizes = states.map((name) => lengthOf((trace.operands.get(name) as Recorded).shape));
   const before = input('memory', [sum(sizes)]);
-  const nodeOf = lower(trace, (name, tensor) => {
+  const operandOrState = (name: string, tensor: Recorded): Node => {
     const i = states.indexOf(name);
     return i < 0
       ? operandNode(name, tensor)
       : reshape(slice(before, 0, sum(sizes.slice(0, i)), sizes[i]), tensor.shape);
-  });
+  };
+  const nodeOf = lower(trace, operandOrState);
   const next = states.map((name) => nodeOf(trace.updates.get(name) as Recorded));
   const memory = next.length > 0 ? { before, after: reshape(concatAsRow(next), before.shape) } : undefined;
   const actions = [...trace.outputs.values()].map(nodeOf);
@@ -159,5 +162,6 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
     })),
     memory,
     nodes,
+    operandNode: operandOrState,
   };
 }

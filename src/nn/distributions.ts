@@ -46,12 +46,19 @@ export function addGumbelNoise(logits: Tensor, noise: Noise): Tensor {
   return tf.sub(logits, tf.log(tf.neg(tf.log(noise.uniform(logits.shape)))));
 }
 
+/** For each result of a categorical distribution's `logProb`: its argument, and the log-probabilities of all choices. */
+export const categoricalSources = new WeakMap<Tensor, { action: Tensor; logProbs: Tensor }>();
+
 function categorical(logits: Tensor): Distribution {
   const logProbs = tf.logSoftmax(logits);
   return {
     sample: (noise) => bestAction(addGumbelNoise(logits, noise)),
     mode: () => bestAction(logits),
-    logProb: (action) => pick(logProbs, tf.reshape(action, [-1])),
+    logProb(action) {
+      const picked = pick(logProbs, tf.reshape(action, [-1]));
+      categoricalSources.set(picked, { action, logProbs });
+      return picked;
+    },
     entropy: () => tf.neg(tf.sum(tf.mul(tf.exp(logProbs), logProbs), 1)),
   };
 }

@@ -35,6 +35,9 @@ function duration(seconds: number): string {
 /** On a terminal, a progress bar and a table per generation. Anywhere else, one plain line per generation. */
 export class ConsoleLogger implements Logger {
   private totalSteps = 0;
+  private maxSeconds = Infinity;
+  /** What a member's fitness is called. */
+  private measure = 'fitness';
   private firstSteps = 0;
   private started = 0;
   private lastLine = 0;
@@ -47,6 +50,8 @@ export class ConsoleLogger implements Logger {
 
   start({ config, totalSteps, history }: RunInfo): void {
     this.totalSteps = totalSteps;
+    this.maxSeconds = Number(config.maxSeconds ?? Infinity);
+    this.measure = config.players ? 'rating' : 'fitness';
     this.firstSteps = history.at(-1)?.steps ?? 0;
     this.started = performance.now();
     const where =
@@ -60,7 +65,7 @@ export class ConsoleLogger implements Logger {
       if (performance.now() - this.lastLine > PLAIN_PROGRESS_MS) this.print([this.progressText(steps)]);
       return;
     }
-    const share = Math.min(1, steps / this.totalSteps);
+    const share = Math.min(1, Math.max(steps / this.totalSteps, this.seconds / this.maxSeconds));
     const bar = '█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
     const line = `${bar} ${String(Math.floor(share * 100)).padStart(3)}%  ${this.progressText(steps)}`;
     this.output.write(CLEAR_LINE + line.slice(0, (this.output.columns || 80) - 1));
@@ -70,7 +75,7 @@ export class ConsoleLogger implements Logger {
     const { generation, members, eliteFitness, steps } = record;
     if (!this.output.isTTY) {
       this.print([
-        `generation ${generation}: fitness ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.progressText(steps)}`,
+        `generation ${generation}: ${this.measure} ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.progressText(steps)}`,
       ]);
       return;
     }
@@ -83,19 +88,23 @@ export class ConsoleLogger implements Logger {
   }
 
   end({ stopReason, eliteFitness, steps }: RunSummary): void {
-    const seconds = ((performance.now() - this.started) / 1000).toFixed(1);
-    const elite = eliteFitness === -Infinity ? '' : ` Elite fitness: ${short(eliteFitness)}.`;
-    this.print([`${STOP_LABELS[stopReason]} after ${grouped(steps)} steps and ${seconds} s.${elite}`]);
+    const elite = eliteFitness === -Infinity ? '' : ` Elite ${this.measure}: ${short(eliteFitness)}.`;
+    this.print([`${STOP_LABELS[stopReason]} after ${grouped(steps)} steps and ${this.seconds.toFixed(1)} s.${elite}`]);
+  }
+
+  private get seconds(): number {
+    return (performance.now() - this.started) / 1000;
   }
 
   private progressText(steps: number): string {
-    const rate = (steps - this.firstSteps) / ((performance.now() - this.started) / 1000);
-    return `${grouped(steps)} steps, ${rate < 10 ? rate.toPrecision(2) : grouped(rate)} steps/s, ${duration(Math.max(0, this.totalSteps - steps) / rate)} left`;
+    const rate = (steps - this.firstSteps) / this.seconds;
+    const left = Math.min((this.totalSteps - steps) / rate, this.maxSeconds - this.seconds);
+    return `${grouped(steps)} steps, ${rate < 10 ? rate.toPrecision(2) : grouped(rate)} steps/s, ${duration(Math.max(0, left))} left`;
   }
 
   private table(members: readonly MemberRecord[]): string[] {
     const rows = [
-      ['id', 'parent', 'fitness', 'train', 'mutation', 'hidden', ...this.searched],
+      ['id', 'parent', this.measure, 'train', 'mutation', 'hidden', ...this.searched],
       ...members.map((member) => [
         String(member.id),
         String(member.parent ?? '-'),

@@ -18,6 +18,9 @@ export function seriesOf(record: GenerationRecord): Record<string, number | stri
     'fitness/best': Math.max(...scores),
     'fitness/mean': mean(scores),
   };
+  // In self-play, the user's own opponents are rated on the scale of the fitnesses.
+  for (const [name, rating] of Object.entries(record.league?.ratings ?? {}))
+    if (name.startsWith('opponent ')) series[`fitness/${name.replace(' ', '_')}`] = rating;
   for (const [slot, { fitness, id, parent, mutation, parameters, hp, metrics }] of members.entries()) {
     const fields = { fitness, id, parent, mutation, parameters };
     const add = (name: string, value: number | string | boolean | null): void => {

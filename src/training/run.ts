@@ -19,6 +19,7 @@ import { type RunResult, runLoop } from './loop/loop.js';
 import type { RunState } from './loop/run-state.js';
 import { assertAlike, withUniqueIds } from './loop/selection.js';
 import { checkMemory } from './memory-check.js';
+import { withSelfPlaySetup } from './self-play/setup.js';
 import { type PreparedRun, type RunHost, type RunSetup, runHost } from './setup.js';
 import { type RunSpec, recordedOptions } from './spec/spec.js';
 import { forSharing, type Strategies, strategiesOf } from './spec/strategies.js';
@@ -59,6 +60,7 @@ async function withSetup<T>(
   };
   const proceed = async (setup: RunSetup): Promise<T> =>
     use(setup, await firstState(spec, setup, host), setup.shares ? shared : strategies);
+  if (spec.selfPlay) return withSelfPlaySetup(spec, proceed);
   return isLlmKind(pop[0].algorithm.kind) ? withLlmSetup(spec, host, proceed) : withEpisodeSetup(spec, proceed);
 }
 

@@ -1,4 +1,7 @@
 // Agents whose exports are compared with them, in Node, in onnxruntime and in Chromium.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runInThisContext } from 'node:vm';
 import {
   Box,
   CQN,
@@ -8,6 +11,7 @@ import {
   Discrete,
   DQN,
   defineAlgorithm,
+  exportPolicy,
   IPPO,
   MADDPG,
   MATD3,
@@ -28,7 +32,7 @@ import { expect } from 'vitest';
 import { spaceFromData } from '#src/env/space-data.js';
 import { maskSize } from '#src/env/spaces.js';
 import { placedAgentsOf } from '#src/env/team.js';
-import { moduleUrl } from '../support/helpers.js';
+import { moduleUrl, scratch } from '../support/helpers.js';
 import { OPERATIONS } from './operations.js';
 
 export const AWKWARD = `"'\`\${name}\\ */ </script>\n\u2028é🐦`;
@@ -169,6 +173,15 @@ export const KERNELS = Object.fromEntries(
     ];
   }),
 );
+
+/** Everything that the agent's module exports. */
+export async function exported(agent) {
+  const path = join(scratch(), 'policy.js');
+  await exportPolicy(agent, { path });
+  const code = readFileSync(path, 'utf8');
+  const names = [...code.matchAll(/^export const \{?([\w, ]+)/gm)].map(([, declared]) => declared);
+  return runInThisContext(`(() => { 'use strict';${code.replace(/^export /gm, '')} return { ${names} }; })()`);
+}
 
 function maskOf(space, random) {
   if (maskSize(space) === 0 || random.uniform() < 0.3) return undefined;

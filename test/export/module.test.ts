@@ -16,8 +16,8 @@ async function codeOf(agent) {
 
 /** Runs it with nothing but the language's own globals. */
 async function exported(agent) {
-  const code = (await codeOf(agent)).replace('export const { act, player } =', '');
-  return runInNewContext(`'use strict';${code}`);
+  const code = (await codeOf(agent)).replace(/^export /gm, '');
+  return runInNewContext(`'use strict';${code};({ act, player })`);
 }
 
 it.each(Object.entries({ ...AGENTS, ...KERNELS }))("gives the agent's own actions: %s", async (_, make) => {
@@ -57,7 +57,7 @@ it('takes nested and typed arrays, booleans and nested masks', async () => {
   expectSameActions(actionsOf(policy), actionsOf(agent));
 });
 
-it('refuses what the agent refuses, and to sample', async () => {
+it('refuses what the agent refuses, and to sample without probabilities', async () => {
   const agents = { single: await AGENTS.PPO(), team: await AGENTS.MADDPG() };
   const policies = { single: await exported(agents.single), team: await exported(agents.team) };
   const fine = [1, 2, 3, 4];
@@ -77,7 +77,7 @@ it('refuses what the agent refuses, and to sample', async () => {
     expect(() => agents[kind].act(observation, options)).toThrow();
     expect(() => policies[kind].act(observation, options)).toThrow(message);
   }
-  expect(() => policies.single.act(fine, { deterministic: false })).toThrow('does not sample');
+  expect(() => policies.team.act({ b: [1, 2, 3] }, { deterministic: false })).toThrow('does not sample');
 });
 
 it('holds only what acting needs, and names only as text', async () => {
@@ -99,13 +99,16 @@ it('has types that strict TypeScript holds its users to', async () => {
   writeFileSync(
     join(folder, 'game.ts'),
     `import * as parts from './parts.mjs';
-    import { act, player } from './single.js';
+    import { act, type Game, player, probabilities, searchPlayer, value } from './single.js';
     import * as team from './team.mjs';
     const choice: number = act(new Float32Array(4), { actionMask: [true, false, true] }) + player().act([1, 2, 3, 4]);
     // @ts-expect-error
     act(choice);
+    act([1], { deterministic: false, seed: value([1]) + probabilities([1])[0] + player().probabilities([1])[0] });
+    declare const game: Game;
+    searchPlayer({ simulations: 9 })([1], undefined, undefined, { game, player: 0 }).toFixed();
     // @ts-expect-error
-    act([1], { deterministic: false });
+    team.act({ b: [[1]] }, { deterministic: false });
     const some = team.player().act({ a: { x: [1, 2], y: [0, 1] }, b: [1, 2, 3] }, { actionMask: { a: [1] } });
     const both: [number, number[]] = [some.a, some.b];
     // @ts-expect-error

@@ -167,8 +167,8 @@ describe('bad input', () => {
     ['pettingzoo:mpe2.simple_spread_v9', {}, /Did you mean "simple_spread_v\d"/],
   ])('%s with %j', (source, options, message) => expect(makeEnv(source, { options })).rejects.toThrow(message));
 
-  it('a module with only the AEC API', async () => {
-    await expect(makeEnv('pettingzoo:bridge_turns')).rejects.toThrow(/only PettingZoo's turn-based AEC API/);
+  it('a module that makes no environment', async () => {
+    await expect(makeEnv('pettingzoo:json')).rejects.toThrow(/has no parallel_env\(\), env\(\) or raw_env\(\)/);
   });
 
   it('an observation of another shape, and the old Gym API', async () => {

@@ -74,6 +74,16 @@ describe('the cluster gives the bits of this machine', () => {
       'for members that share rollouts': (place) => onPolicy(cartPole, { ...SHARED, ...place }),
       'for members that share replay': (place) =>
         finch.trainOffPolicy({ env: cartPole, pop: popOf(finch.DQN, cartPole), ...SHORT, ...SHARED, ...place }),
+      ...Object.fromEntries(
+        [finch.PPO, finch.DQN].map((algorithm) => [
+          `for self-play of ${algorithm.name}, with a bot and an agent as opponents`,
+          async (place) => {
+            const env = await finch.makeEnv('KuhnPoker-v0', { numEnvs: 4 });
+            const opponents = [{ module: writeBoth('bets.js', 'export default () => 1;') }, popOf(finch.PPO, env)[0]];
+            return finch.trainSelfPlay({ env, pop: popOf(algorithm, env), opponents, ...SHORT, ...place });
+          },
+        ]),
+      ),
       'for teams, on-policy': (place) =>
         finch.trainMultiAgentOnPolicy({ env: team, pop: popOf(finch.IPPO, team), ...SHORT, ...place }),
       'for teams, off-policy': (place) =>

@@ -10,7 +10,7 @@ const executablePath = process.env.PATH.split(delimiter)
   .map((folder) => join(folder, 'chromium'))
   .find(existsSync);
 if (!executablePath) throw new Error('These tests need chromium on the PATH');
-const browser = await chromium.launch({
+export const browser = await chromium.launch({
   executablePath,
   args: [
     '--disable-gpu',

@@ -113,7 +113,7 @@ describe('a generation', () => {
 });
 
 describe('a job', () => {
-  const [agent, rival] = populationOf(2);
+  const [agent] = populationOf(1);
   const evaluation = { seeds: [1, 2], withInfo: false };
   const job = { phase: 'evaluation', slot: 0, state: frozenPolicy(agent.state), budget: 0, device: 'cpu', evaluation };
   const control = Control.create(1);
@@ -144,18 +144,6 @@ describe('a job', () => {
     jobs.stop();
     await expect(jobs.run(job, 0)).rejects.toThrow('the run was stopped');
     expect(given).toEqual([]);
-  });
-
-  it("hands other members' frozen policies to an environment in which they play", async () => {
-    const game = await env.duplicate();
-    const given = [];
-    game.setOpponents = (opponents) => given.push(opponents);
-    // An actor whose last bias is this large always takes its second action.
-    const { actor } = rival.weights();
-    const biased = rival.clone({ weights: { actor: actor.fill(0).fill(50, -1) } });
-    await inline({ duplicate: async () => game }).run({ ...job, opponents: [frozenPolicy(biased.state)] });
-    expect(given.map((opponents) => opponents.length)).toEqual([1]);
-    expect([...given[0][0].act(Float32Array.of(-1, 1), Float32Array.of(1, 1, 1, 1))]).toEqual([1, 1]);
   });
 });
 

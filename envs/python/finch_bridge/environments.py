@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 from typing import Any
 
 import gymnasium
@@ -120,26 +119,12 @@ class GymnasiumEnv(NamedEnv):
 class PettingZooEnv(NamedEnv):
     """A PettingZoo ParallelEnv. Its results hold, for each agent, the tuple that `GymnasiumEnv` returns."""
 
-    def __init__(self, name: str, options: dict[str, Any]) -> None:
-        self.name = f"pettingzoo:{name}"
-        module = importlib.import_module(name)
-        if not hasattr(module, "parallel_env"):
-            turns = hasattr(module, "env") or hasattr(module, "raw_env")
-            raise BridgeError(
-                f"pettingzoo:{name} has no parallel_env()"
-                + (", only PettingZoo's turn-based AEC API" if turns else "")
-                + ". Finch needs the parallel API: name a module whose parallel_env() makes a ParallelEnv"
-            )
-        self.env = env = module.parallel_env(**options)
-        self.close = env.close
-        try:
-            self.spaces = {
-                agent: AgentSpaces(env.observation_space(agent), env.action_space(agent), f"pettingzoo:{name}, {agent}")
-                for agent in env.possible_agents
-            }
-        except Exception:
-            self.close()
-            raise
+    def __init__(self, name: str, env: Any) -> None:
+        self.name, self.env, self.close = name, env, env.close
+        self.spaces = {
+            agent: AgentSpaces(env.observation_space(agent), env.action_space(agent), f"{name}, {agent}")
+            for agent in env.possible_agents
+        }
         self.agents = {str(agent): agent for agent in self.spaces}
         self.description = [(str(agent), spaces.description) for agent, spaces in self.spaces.items()]
         self.last: dict[Any, Any] = {}

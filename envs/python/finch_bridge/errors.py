@@ -12,6 +12,7 @@ from collections.abc import Iterable
 PACKAGES = {
     "ale_py": "ale-py",
     "Box2D": "Box2D pygame-ce",
+    "chess": "chess",
     "gymnasium": "gymnasium",
     "mpe2": "mpe2",
     "mujoco": '"gymnasium[mujoco]"',
@@ -19,6 +20,7 @@ PACKAGES = {
     "pettingzoo": "pettingzoo",
     "pygame": "pygame-ce",
     "reasoning_gym": "reasoning-gym",
+    "rlcard": "rlcard",
 }
 
 

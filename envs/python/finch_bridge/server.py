@@ -16,10 +16,10 @@ from .lifetime import exit_with_parent
 
 # The methods that Node may call, numbered as `Method` in child.ts.
 STEP, RESET, OPEN, CLOSE, ROWS, SCORE, RENDER = range(7)
-# For each kind: the package to import first, so that an error names it if it is missing; then our module and class.
+# For each kind: the package to import first, so that an error names it if it is missing; then our module and factory.
 KINDS = {
     "gymnasium": ("gymnasium", ".environments", "GymnasiumEnv"),
-    "pettingzoo": ("pettingzoo", ".environments", "PettingZooEnv"),
+    "pettingzoo": ("pettingzoo", ".turns", "open_pettingzoo"),
     "reasoning": ("reasoning_gym", ".reasoning", "Task"),
 }
 

@@ -1,5 +1,5 @@
 // Acting on one observation at a time, for `agent.act` and `agent.player`.
-import { isRecord, parseOptions, z } from '../../core/options.js';
+import { isRecord, parseOptions, seedSchema, z } from '../../core/options.js';
 import type { Info } from '../../env/env.js';
 import { maskWriterFor, readValue, type Writer, writerFor } from '../../env/flat.js';
 import { FrameStack } from '../../env/frame-stack.js';
@@ -8,6 +8,8 @@ import { maskSize, type SpaceValue } from '../../env/spaces.js';
 import { placedAgentsOf, teamWriter } from '../../env/team.js';
 import type { Learner } from '../learning/learner.js';
 import { Actor } from './actor.js';
+import { groupsOf, Probabilities } from './probabilities.js';
+import { sampleChoices } from './sampling.js';
 
 /** A number for a Discrete space, otherwise a flat array. */
 export type Action = number | number[];
@@ -20,6 +22,8 @@ export interface ActOptions {
   deterministic?: boolean;
   /** Which actions are legal. In a team, a mask for each agent id. Default: all. */
   actionMask?: ActionMask;
+  /** With `deterministic: false`: decides the sample, and leaves the agent's own random stream as it is. */
+  seed?: number;
 }
 
 /**
@@ -30,11 +34,21 @@ export interface Player {
   reset(): void;
 }
 
-const actSchema = z.strictObject({ deterministic: z.boolean().default(true), actionMask: z.unknown().optional() });
+/** The player that an agent gives. */
+export interface AgentPlayer extends Player {
+  /** The probabilities with which `act` would sample for this observation. The episode does not advance. */
+  probabilities(observation: SpaceValue, options?: Pick<ActOptions, 'actionMask'>): number[];
+}
+
+const maskSchema = z.strictObject({ actionMask: z.unknown().optional() });
+const actSchema = maskSchema.extend({ deterministic: z.boolean().default(true), seed: seedSchema.optional() });
 
 /** @internal */
-export function actOptions(options: ActOptions | undefined): { deterministic: boolean; actionMask?: unknown } {
-  return options ? parseOptions('act', actSchema, options) : { deterministic: true };
+export function actOptions(options: ActOptions | undefined): z.output<typeof actSchema> {
+  const parsed = options ? parseOptions('act', actSchema, options) : { deterministic: true };
+  if (parsed.deterministic && parsed.seed !== undefined)
+    throw new TypeError('act: seed applies only with deterministic: false');
+  return parsed;
 }
 
 /** @internal */
@@ -55,29 +69,55 @@ export function actionFor(
   return Object.fromEntries(Object.entries(action).filter(([id]) => observation[id] !== undefined));
 }
 
-/** @internal */
-export function playerOf(learner: Learner): Player {
+/**
+ * @internal `seeded` gives a learner with the same weights and the stream of a seed. With `takesStacks`, a frame stack
+ * is passed whole.
+ */
+export function playerOf(learner: Learner, seeded: (seed: number) => Learner, takesStacks = false): AgentPlayer {
   const { observationSpace, actionSpace } = learner;
-  const { frames } = learner.state;
+  const frames = takesStacks ? undefined : learner.state.frames;
   const single = { observationSpace: frames ? spaceFromData(frames.space) : observationSpace, actionSpace };
   const write = observationWriter(single);
   const stack = frames && new FrameStack(single, frames.count, write);
   const writeMask = maskWriterFor(actionSpace, 'actionMask');
   const [flatObservation, mask] = [new Float32Array(observationSpace.size), new Float32Array(maskSize(actionSpace))];
   const actors = new Map<boolean, Actor>();
+  const probabilities = new Probabilities(learner);
   /** The actor that acted last in this episode. */
   let latest: Actor | undefined;
+  const read = (observation: SpaceValue, actionMask: unknown, out: Float32Array): Float32Array => {
+    writeMask(actionMask, mask, 0);
+    if (stack) stack.push(observation, out, 0, latest === undefined);
+    else write(observation, out, 0);
+    return out;
+  };
+  const advance = (actor: Actor): Float32Array => {
+    if (latest && latest !== actor) actor.resume(latest.episodeState);
+    latest = actor;
+    return actor.act(flatObservation, mask);
+  };
+  const actorFor = (deterministic: boolean): Actor => {
+    const actor = actors.get(deterministic) ?? new Actor(learner, 1, deterministic);
+    actors.set(deterministic, actor);
+    return actor;
+  };
+  const sample = (seed: number): Float32Array => {
+    if (!probabilities.areKnown) return advance(new Actor(seeded(seed), 1, false));
+    const chances = probabilities.of(flatObservation, mask, latest?.episodeState);
+    if (learner.isRecurrent || stack) advance(actorFor(true));
+    return Float32Array.from(sampleChoices(chances, groupsOf(actionSpace), seed));
+  };
   return {
     act<A>(observation: SpaceValue, options?: ActOptions): A {
-      const { deterministic, actionMask } = actOptions(options);
-      writeMask(actionMask, mask, 0);
-      if (stack) stack.push(observation, flatObservation, 0, latest === undefined);
-      else write(observation, flatObservation, 0);
-      const actor = actors.get(deterministic) ?? new Actor(learner, 1, deterministic);
-      actors.set(deterministic, actor);
-      if (latest && latest !== actor) actor.resume(latest.episodeState);
-      latest = actor;
-      return actionFor(learner, observation, actor.act(flatObservation, mask), 0) as A;
+      const { deterministic, actionMask, seed } = actOptions(options);
+      read(observation, actionMask, flatObservation);
+      const action = seed === undefined ? advance(actorFor(deterministic)) : sample(seed);
+      return actionFor(learner, observation, action, 0) as A;
+    },
+    probabilities(observation, options) {
+      const actionMask = options && parseOptions('probabilities', maskSchema, options).actionMask;
+      const flat = read(observation, actionMask, flatObservation.slice());
+      return Array.from(probabilities.of(flat, mask, latest?.episodeState));
     },
     reset() {
       latest = undefined;

@@ -7,7 +7,7 @@ import { type EnvLike, usingEnv } from '../../env/build-env.js';
 import type { Info } from '../../env/env.js';
 import type { TeamInfo } from '../../env/joint-env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
-import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
+import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import { Actor } from '../acting/actor.js';
 import { type Agent, agentSchema } from '../agent.js';
 import { Means } from '../learning/updates.js';
@@ -131,6 +131,7 @@ export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: Eval
   const { episodes, seed = freshSeed(), ...settings } = parseOptions('evaluate', schema, options);
   const player = agent.withStream(stream(seed, 'evaluate'));
   const played = await usingEnv('evaluate', env, (vector) => {
+    assertNeedsNoOpponents('evaluate', vector, agent, 'playMatch');
     assertSameSpaces('the agent', agent, vector.name, vector);
     return playEpisodes(player, vector, episodeSeeds(episodes, seed), settings);
   });

@@ -5,7 +5,7 @@ import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
-import type { VectorEnv } from '../../env/vector-env.js';
+import { assertNeedsNoOpponents, type VectorEnv } from '../../env/vector-env.js';
 import { type Agent, agentSchema } from '../agent.js';
 
 /** Gathers a rollout of about `steps` steps, summed over the sub-environments. */
@@ -77,6 +77,7 @@ export async function collectRollouts<Hp>(
   if (agent.algorithm.kind !== 'on-policy')
     throw new TypeError(`collectRollouts: ${agent.algorithm.name} learns from replay. Use collectTransitions`);
   const vector = asVectorEnv('collectRollouts', env);
+  assertNeedsNoOpponents('collectRollouts', vector, agent, 'trainSelfPlay');
   assertSameSpaces('the agent', agent, vector.name, vector);
   return collect(agent, vector, steps);
 }

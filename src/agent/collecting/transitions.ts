@@ -8,7 +8,7 @@ import type { Env, ParallelEnv } from '../../env/env.js';
 import { copyRow } from '../../env/flat.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { maskSize } from '../../env/spaces.js';
-import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
+import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import type { Actor } from '../acting/actor.js';
 import { type Agent, agentSchema } from '../agent.js';
 
@@ -85,6 +85,7 @@ export async function collectTransitions<Hp>(
   const { name, kind } = agent.algorithm;
   if (kind === 'on-policy') throw new TypeError(`${OWNER}: ${name} is an on-policy algorithm. Use collectRollouts`);
   const vector = asVectorEnv(OWNER, env);
+  assertNeedsNoOpponents(OWNER, vector, agent, 'trainSelfPlay');
   assertSameSpaces('the agent', agent, vector.name, vector);
   if (!vector.current) await vector.reset({ seed: agent.learner.random.integer(SEED_LIMIT) });
   const collector = new TransitionCollector(agent.actorFor(vector.numEnvs, false), vector);

@@ -26,7 +26,7 @@ export interface ReplayTask {
 const MAX_BACKLOG = 256;
 
 /** One member's view of the buffer for one generation: the shared transitions, and room for `rows` of its own. */
-function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
+export function memberReplay({ learner }: Agent, task: ReplayTask, rows: number, means: Means) {
   const { stepsBefore, maxSteps } = task;
   const store = repairClonedStore(task.store);
   const own = createStore({ ...store, capacity: Math.min(rows, store.capacity) }, false);

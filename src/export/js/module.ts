@@ -2,15 +2,22 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { LeafSpace, Space } from '../../env/spaces.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
+import { type Node, topologicalOrder } from '../node.js';
 import type { Policy, PolicyAgent } from '../policy.js';
+import type { Estimates } from './estimates.js';
 import { ForwardPass } from './forward.js';
 
-const RUNTIME = ['kernels.js', 'acting.js'].map((name) => join(PACKAGE, 'src', 'export', 'js', 'runtime', name));
+const RUNTIME = [
+  'export/js/runtime/kernels',
+  'export/js/runtime/acting',
+  'agent/acting/sampling',
+  'games/search-tree',
+].map((name) => join(PACKAGE, 'src', `${name}.js`));
 
-/** The source of the functions in runtime/ that `code` calls, directly or not, without their comments. */
+/** The source of the functions in `RUNTIME` that `code` calls, directly or not, without their comments. */
 async function runtimeFor(code: string): Promise<string[]> {
   const texts = await Promise.all(RUNTIME.map((path) => readFile(path, 'utf8')));
-  const functions = [...texts.join('\n').matchAll(/^(?:export )?(function (\w+)\(.*?^\})/gms)];
+  const functions = [...texts.join('\n').matchAll(/^(?:export )?(function\*? (\w+)\(.*?^\})/gms)];
   const needed = new Set<string>();
   const visit = (caller: string): void => {
     for (const [, text, name] of functions) {
@@ -70,20 +77,47 @@ function agentSpecCode(agent: PolicyAgent, forward: ForwardPass): string {
   return `  {\n${lines.join('')}  },\n`;
 }
 
-export async function moduleOf({ agents, memory, nodes }: Policy): Promise<string> {
+export async function moduleOf({ agents, memory, nodes }: Policy, estimates: Estimates): Promise<string> {
+  const { probabilities, value, gamma } = estimates;
   const forward = new ForwardPass();
-  for (const node of nodes) forward.add(node);
+  const bodyOf = (own: readonly Node[]): string => {
+    for (const node of own) forward.add(node);
+    const statements = forward.statements.splice(0);
+    return statements.map((statement) => `  ${statement}\n`).join('');
+  };
+  const estimator = (name: string, node: Node | undefined): string[] =>
+    node ? [`function ${name}() {\n${bodyOf(topologicalOrder([node]))}  return ${forward.arrayOf(node)};\n}`] : [];
+  const passes = [
+    `function forward() {\n${bodyOf(nodes)}}`,
+    ...estimator('forwardProbabilities', probabilities),
+    ...estimator('forwardValue', value),
+  ];
   const agentSpecs = `[\n${agents.map((agent) => agentSpecCode(agent, forward)).join('')}]`;
-  const memoryArrays = memory ? [memory.before, memory.after].map((node) => forward.arrayOf(node)) : [];
+  const extras = [
+    memory && `before: ${forward.arrayOf(memory.before)}, after: ${forward.arrayOf(memory.after)}`,
+    probabilities && 'sampler: createSampler(agents[0], forwardProbabilities)',
+  ].filter(Boolean);
+  const members = {
+    value: value && 'createCritic(agents, forwardValue)',
+    searchPlayer:
+      gamma !== undefined &&
+      `(options) => createSearch(createEvaluator(agents[0], forwardProbabilities, forwardValue, ${gamma}), options)`,
+  };
+  const code = [
+    ...passes,
+    `const agents = ${agentSpecs};`,
+    [
+      `export const { act, player${probabilities ? ', probabilities' : ''} } = createPolicy(forward, agents, { ${extras.join(', ')} });`,
+      ...Object.entries(members).flatMap(([name, own]) => (own ? `export const ${name} = ${own};` : [])),
+    ].join('\n'),
+  ];
   const weights = Buffer.concat(forward.weights);
-  const body = forward.statements.map((statement) => `  ${statement}\n`).join('');
   const parts = [
     `// A policy exported by Finch ${packageVersion()}. It has no dependencies, and its types are in the file beside it.`,
-    ...(await runtimeFor(`decode() createPolicy() ${body}`)),
+    ...(await runtimeFor(`decode() ${code.join(' ')}`)),
     `const weights = decode("${weights.toString('base64')}", ${weights.length / 4});`,
     forward.declarations.join('\n'),
-    `function forward() {\n${body}}`,
-    `export const { act, player } = createPolicy(${['forward', agentSpecs, ...memoryArrays].join(', ')});`,
+    ...code,
   ];
   return `${parts.join('\n\n')}\n`;
 }

@@ -3,9 +3,46 @@
 import type { Space } from '../../env/spaces.js';
 import { packageVersion } from '../../storage/package.js';
 import type { Policy, PolicyAgent } from '../policy.js';
+import type { Estimates } from './estimates.js';
 import { literal } from './module.js';
 
 const FLAGS = 'ArrayLike<number | boolean>';
+
+const SAMPLING = `/** Default true: the likeliest action. Otherwise it is sampled. */
+  deterministic?: boolean | undefined;
+  /** With \`deterministic: false\`: a whole number that decides the sample. */
+  seed?: number | undefined;`;
+const NO_SAMPLING = `/** This policy does not sample. */
+  deterministic?: true | undefined;`;
+
+const SEARCH = `
+/** What a move leads to. The observation and the mask are those of \`player\`, who moves next. */
+export interface Turn {
+  player: number;
+  observation: Observation;
+  rewards: ArrayLike<number>;
+  terminated: boolean;
+  truncated?: boolean | undefined;
+  info?: { actionMask?: ActionMask | undefined } | undefined;
+}
+
+export interface Game<Result = Turn> {
+  players: number;
+  step(action: number): Result;
+  getState(): unknown;
+  setState(state: unknown): void;
+  /** For a game whose state decides its chance: draws all that is still to come from \`seed\`. */
+  reseed?(seed: number): void;
+}
+
+/** A bot that chooses moves by tree search, and leaves the game as it was. \`simulations\` defaults to 200. */
+export function searchPlayer(options?: { simulations?: number }): <Result extends Turn | Promise<Turn>>(
+  observation: Observation,
+  info: Turn['info'],
+  random: { integer(count: number): number } | undefined,
+  turn: { game: Game<Result>; player: number },
+) => Result extends Turn ? number : number | Promise<number>;
+`;
 
 function recordType(entries: readonly (readonly [string, string])[], modifier = ''): string {
   return `{ ${entries.map(([key, type]) => `${literal(key)}${modifier}: ${type}`).join('; ')} }`;
@@ -33,7 +70,7 @@ function maskType({ actionSpace: { kind } }: PolicyAgent): string {
   return kind === 'MultiDiscrete' ? `${FLAGS} | readonly ${FLAGS}[]` : FLAGS;
 }
 
-export function typesOf({ agents, frames, memory }: Policy): string {
+export function typesOf({ agents, frames, memory }: Policy, { probabilities, value, gamma }: Estimates): string {
   const isTeam = agents[0].id !== undefined;
   const each = (type: (agent: PolicyAgent) => string, modifier?: string): string => {
     const entries = agents.map((agent) => [agent.id as string, type(agent)] as const);
@@ -52,6 +89,16 @@ export function typesOf({ agents, frames, memory }: Policy): string {
     ...(frames > 1 ? [`It takes a whole stack of ${frames} frames: see \`player\`.`] : []),
     ...(memory ? ["Each call is an episode's first step: to play one, use `player`."] : []),
   ];
+  const whole = frames > 1 ? 'Stack' : 'Observation';
+  const probabilitiesOf = (given: string): string =>
+    `probabilities(observation: ${given}, options?: Pick<ActOptions, 'actionMask'>): number[];`;
+  const extras = [
+    probabilities &&
+      `/** How likely each choice is, laid out as a mask is. */\nexport function ${probabilitiesOf(whole)}\n`,
+    value &&
+      `/** The critic's estimate of the discounted return. */\nexport function value(observation: ${whole}): number;\n`,
+    gamma !== undefined && SEARCH,
+  ];
   return `// The types of a policy exported by Finch ${packageVersion()}.
 
 /** As the environment gives it in each step. */
@@ -62,20 +109,19 @@ export type ActionMask = ${each(maskType, '?')};
 
 export interface ActOptions {
   actionMask?: ActionMask | undefined;
-  /** An exported policy does not sample. */
-  deterministic?: true | undefined;
+  ${probabilities ? SAMPLING : NO_SAMPLING}
 }
 
 /** Plays episodes one observation at a time, and keeps any memory and frame stack. Call \`reset\` between them. */
 export interface Player {
-  ${signatures('Observation').join('\n  ')}
+  ${[...signatures('Observation'), ...(probabilities ? [probabilitiesOf('Observation')] : [])].join('\n  ')}
   reset(): void;
 }
 
 /** ${notes.join(' ')} */
-${signatures(frames > 1 ? 'Stack' : 'Observation')
+${signatures(whole)
   .map((signature) => `export function ${signature}`)
   .join('\n')}
 export function player(): Player;
-`;
+${extras.filter(Boolean).join('')}`;
 }

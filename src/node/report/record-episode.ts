@@ -4,9 +4,12 @@ import { Actor } from '../../agent/acting/actor.js';
 import type { Agent } from '../../agent/agent.js';
 import { episodeSeeds } from '../../agent/collecting/episodes.js';
 import { isRecord } from '../../core/options.js';
-import { stream } from '../../core/random.js';
+import type { MaybePromise } from '../../core/promise.js';
+import { SEED_LIMIT, stream } from '../../core/random.js';
 import { show } from '../../core/text.js';
-import type { VectorEnv } from '../../env/vector-env.js';
+import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
+import { AgentMover } from '../../games/movers.js';
+import { tablesOf } from '../../games/table.js';
 import type { Replay } from '../../tracking/report/data.js';
 import { encodePng, type Pixels } from '../../tracking/report/png.js';
 
@@ -20,6 +23,7 @@ const MAX_SIDE = 640;
 export interface RecordingSettings {
   seed: number;
   evalSteps: number | undefined;
+  selfPlay: boolean | undefined;
   signal: AbortSignal;
   /** How long the recording may take. */
   milliseconds: number;
@@ -53,28 +57,69 @@ function encode(frame: unknown, name: string): Pick<Replay['frames'][number], 'k
   );
 }
 
+/** An episode or a game in the first row, as the recorder steps through it. */
+interface Playback {
+  reset(): MaybePromise<void>;
+  /** Chooses the next action, and gives the call of the environment that takes it. */
+  choose(): () => MaybePromise<void>;
+  /** Whether the episode is over, and its return so far. */
+  status(): { isOver: boolean; earned: number };
+}
+
+function episodeOf(agent: Agent, env: VectorEnv, seed: number): Playback {
+  const actor = new Actor(agent.learner, env.numEnvs, true);
+  let batch: VectorBatch;
+  return {
+    async reset() {
+      batch = await env.playOnce(episodeSeeds(1, seed, 'replay'));
+      actor.startEpisode(0);
+    },
+    choose() {
+      const actions = actor.act(batch.observations, batch.actionMasks);
+      return async () => {
+        batch = await env.step(actions);
+      };
+    },
+    status: () => ({ isOver: Boolean(batch.terminated[0] || batch.truncated[0]), earned: batch.episodeReturns[0] }),
+  };
+}
+
+/** The agent takes every seat. */
+function gameOf(agent: Agent, env: VectorEnv, seed: number): Playback {
+  const [table] = tablesOf('the report', env);
+  const mover = new AgentMover(agent, !table.game.hiddenInformation);
+  return {
+    reset: () => table.reset(stream(seed, 'replayed game').integer(SEED_LIMIT)),
+    choose() {
+      mover.choose([table]);
+      return () => table.move();
+    },
+    status: () => ({ isOver: table.isOver, earned: table.returns[0] }),
+  };
+}
+
 /** Plays and renders the first row. All the recordings of a run have the same seed, so that they can be compared. */
 export async function recordEpisode(agent: Agent, env: VectorEnv, settings: RecordingSettings): Promise<Replay> {
-  const { seed, evalSteps, signal, milliseconds } = settings;
+  const { seed, evalSteps, selfPlay, signal, milliseconds } = settings;
   const deadline = performance.now() + milliseconds;
-  const limit = Math.min(evalSteps ?? Infinity, env.maxEpisodeSteps ?? Infinity);
+  // A game's table applies the time limit itself, and no move is skipped.
+  const limit = selfPlay ? Infinity : Math.min(evalSteps ?? Infinity, env.maxEpisodeSteps ?? Infinity);
   const stride = limit === Infinity ? 1 : Math.ceil(Math.min(limit, MAX_STEPS) / FRAMES);
-  const actor = new Actor(agent.withStream(stream(seed, 'replay')).learner, env.numEnvs, true);
-  let batch = await withinLimit('reset', () => env.playOnce(episodeSeeds(1, seed, 'replay')));
-  actor.startEpisode(0);
+  const playback = (selfPlay ? gameOf : episodeOf)(agent.withStream(stream(seed, 'replay')), env, seed);
+  await withinLimit('reset', playback.reset);
   const frames: Replay['frames'] = [];
   for (let step = 0, characters = 0; ; step++) {
-    const whole = Boolean(batch.terminated[0] || batch.truncated[0]) || step === limit;
+    const { isOver, earned } = playback.status();
+    const whole = isOver || step === limit;
     const isCut = step === MAX_STEPS || characters > MAX_CHARACTERS || performance.now() > deadline || signal.aborted;
     if (whole || isCut || step % stride === 0) {
       const frame = encode(await withinLimit('render', () => env.render?.()), env.name);
-      frames.push({ ...frame, step, earned: batch.episodeReturns[0] });
+      frames.push({ ...frame, step, earned });
       characters += frame.content.length;
     }
     if (whole || isCut) return { frames, whole };
     // A signal can only fire while the event loop has its turn.
     if (step % 32 === 31) await setImmediate();
-    const actions = actor.act(batch.observations, batch.actionMasks);
-    batch = await withinLimit('step', () => env.step(actions));
+    await withinLimit('step', playback.choose());
   }
 }

@@ -32,7 +32,7 @@ export class Recordings {
   constructor(
     private readonly spec: RunSpec,
     source: RecordingSource,
-    private readonly signal: AbortSignal,
+    private signal: AbortSignal,
     public list: readonly EliteRecording[],
   ) {
     this.onlyAtEnd = 'env' in source && !source.env.duplicate;
@@ -47,6 +47,12 @@ export class Recordings {
     if (this.firstElite && this.firstElite !== elite.state) await this.record(this.firstElite, 1, seed, isLast);
     this.firstElite = undefined;
     await this.record(elite.state, bestGeneration(history), seed, isLast);
+  }
+
+  /** Records the elite of a run whose time is up, and whose signal has therefore fired. */
+  updateAfterTimeLimit(run: RunState): Promise<void> {
+    this.signal = new AbortController().signal;
+    return this.update(run, true);
   }
 
   private async record(state: BaseState, generation: number, seed: number, isLast: boolean): Promise<void> {
@@ -78,8 +84,8 @@ export class Recordings {
   }
 
   private async playEpisode(env: VectorEnv, state: MemberState, seed: number, isLast: boolean): Promise<RecordedPlay> {
-    const { pop, evalSteps } = this.spec;
-    const settings = { seed, evalSteps, signal: this.signal, milliseconds: isLast ? FINAL_MS : BETWEEN_MS };
+    const { pop, evalSteps, selfPlay } = this.spec;
+    const settings = { seed, evalSteps, selfPlay, signal: this.signal, milliseconds: isLast ? FINAL_MS : BETWEEN_MS };
     const copy = await env.duplicate?.(1);
     try {
       return { replay: await recordEpisode((pop[0] as Agent).copy(state), copy ?? env, settings) };

@@ -80,9 +80,11 @@ export class Reporter {
     await this.run?.recordings.update(run, true);
   }
 
-  async end({ history }: RunState, { stopReason, steps }: RunSummary): Promise<void> {
+  async end(run: RunState, { stopReason, steps }: RunSummary): Promise<void> {
+    // A time limit is a usual end of self-play, and one game takes little time.
+    if (this.spec.selfPlay && stopReason === 'maxSeconds') await this.run?.recordings.updateAfterTimeLimit(run);
     await this.writing;
-    if (this.run) this.run.history = history;
+    if (this.run) this.run.history = run.history;
     this.steps = steps;
     await this.write(stopReason);
   }

@@ -2,6 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { baseStateSchema, type Member } from '../../agent/member/member.js';
+import type { MemberState } from '../../agent/member/state.js';
 import type { Store } from '../../buffers/store.js';
 import { anyNumber, count, DAMAGED, parseOptions, z } from '../../core/options.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
@@ -9,6 +10,7 @@ import { type DocumentFormat, encodeDocument, hasFormat, readDocument } from '..
 import { assertWritable, writeAtomically } from '../../storage/files.js';
 import { PartStore, partNameSchema } from '../../storage/part-store.js';
 import { CHECKPOINT_FOLDER, LATEST_CHECKPOINT_FILE } from '../../storage/run-folder.js';
+import { frozenPolicy } from '../../training/episodes/worker-context.js';
 import { memberStepsOf, type RunState } from '../../training/loop/run-state.js';
 import { loadReplay, type Segment, savedReplaySchema, saveReplay } from './saved-replay.js';
 
@@ -16,6 +18,8 @@ export const CHECKPOINT: DocumentFormat = { name: 'checkpoint', version: 1 };
 
 /** Older generations' records go into parts of this many, which are written once and not with every checkpoint. */
 const GENERATIONS_PER_PART = 32;
+
+const pairSchema = z.object({ a: z.string(), b: z.string(), games: count });
 
 export const historySchema = z.array(
   z
@@ -39,6 +43,12 @@ export const historySchema = z.array(
       ),
       eliteId: z.int(),
       eliteFitness: anyNumber,
+      league: z
+        .object({
+          ratings: z.record(z.string(), z.number()),
+          results: z.array(pairSchema.extend({ score: z.number() })),
+        })
+        .optional(),
     })
     // Records from before scoring steps were counted have only those of training.
     .transform(({ totalSteps, ...record }) => ({ ...record, totalSteps: totalSteps ?? record.steps })),
@@ -50,10 +60,19 @@ const witnessSchema = z.object({
   scores: z.array(z.number()).min(1),
 });
 
+const frozenSchema = z.looseObject({ networks: z.record(z.string(), z.looseObject({ weights: z.unknown() })) });
+
 const checkpointSchema = z.object({
   seed: z.int(),
   population: z.array(z.unknown()).min(1),
   elite: z.object({ state: z.unknown(), fitness: anyNumber, witness: witnessSchema.optional() }).optional(),
+  league: z
+    .object({
+      archive: z.array(z.object({ generation: count, state: frozenSchema })).min(1),
+      tallies: z.array(pairSchema.extend({ margin: z.number() })),
+      scale: z.number().min(0),
+    })
+    .optional(),
   nextId: count,
   rows: z.string().optional(),
   date: z.iso.datetime({ local: true, precision: -1 }).optional(),
@@ -90,12 +109,26 @@ export async function readCheckpoint(
 ): Promise<RunState> {
   const file = locate(path);
   const member = (data: unknown) => pop[0].parseState(data);
+  // An archived policy is stored without Adam's moments, and is checked with its weights in their place.
+  const frozen = (data: z.output<typeof frozenSchema>): MemberState => {
+    const networks = Object.entries(data.networks).map(([name, each]) => [
+      name,
+      { ...each, m: each.weights, v: each.weights },
+    ]);
+    return frozenPolicy(member({ ...data, networks: Object.fromEntries(networks) }) as MemberState);
+  };
   const { historyParts, replay, ...rest } = await readDocument(CHECKPOINT, file, (data) => {
-    const { population, elite, ...fields } = parseOptions(DAMAGED, checkpointSchema, data);
+    const { population, elite, league, ...fields } = parseOptions(DAMAGED, checkpointSchema, data);
     if (population.length !== pop.length)
       throw new Error(`it has ${population.length} members, but pop has ${pop.length}`);
     inOrder(fields.history, fields.historyParts.length * GENERATIONS_PER_PART, pop.length);
-    return { ...fields, population: population.map(member), elite: elite && { ...elite, state: member(elite.state) } };
+    const archive = league?.archive.map((entry) => ({ ...entry, state: frozen(entry.state) })) ?? [];
+    return {
+      ...fields,
+      ...(league && { league: { ...league, archive } }),
+      population: population.map(member),
+      elite: elite && { ...elite, state: member(elite.state) },
+    };
   });
   const archived: GenerationRecord[] = [];
   const parts = new PartStore(dirname(file));

@@ -1,5 +1,6 @@
 import { argMax } from '../../core/statistics.js';
 import type { GenerationRecord, MemberRecord } from '../../evolution/strategy.js';
+import { archivedName } from '../../training/self-play/league.js';
 import {
   type GenerationData,
   HIDDEN,
@@ -64,9 +65,12 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
 
 /**
  * Whether a generation made a new elite. A member can succeed its own earlier state, and then keeps its id, but only as
- * the fittest of its generation. Any other change of fitness comes from scoring the same elite again.
+ * the fittest of its generation. Any other change of fitness comes from scoring the same elite again. In self-play, the
+ * ratings name a new elite after its generation.
  */
-function hasNewElite({ eliteId, eliteFitness, members }: GenerationRecord, before: GenerationRecord): boolean {
+function hasNewElite(record: GenerationRecord, before: GenerationRecord): boolean {
+  const { generation, eliteId, eliteFitness, members, league } = record;
+  if (league) return archivedName({ generation }) in league.ratings;
   if (eliteId !== before.eliteId) return true;
   const member = members.find(({ id }) => id === eliteId);
   if (!member || eliteFitness === before.eliteFitness) return false;
@@ -90,13 +94,13 @@ export class PageDataEncoder {
   private readonly origins: number[][] = [];
 
   /** The page's data as JSON. `history` must extend the history of the previous call. */
-  json(history: readonly GenerationRecord[], rest: Omit<PageData, 'generations' | 'line'>): string {
+  json(history: readonly GenerationRecord[], rest: Omit<PageData, 'generations' | 'line' | 'league'>): string {
     for (let index = this.encodedGenerations.length; index < history.length; index++) {
       const generation = generationOf(history[index], history[index - 1]?.members ?? []);
       this.encodedGenerations.push(scriptSafeJson(generation));
       this.origins.push(generation.from);
     }
-    return `${scriptSafeJson({ ...rest, line: this.eliteLineOf(history) }).slice(0, -1)},"generations":[${this.encodedGenerations.join()}]}`;
+    return `${scriptSafeJson({ ...rest, line: this.eliteLineOf(history), league: history.at(-1)?.league }).slice(0, -1)},"generations":[${this.encodedGenerations.join()}]}`;
   }
 
   private eliteLineOf(history: readonly GenerationRecord[]): PageData['line'] {

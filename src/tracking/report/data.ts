@@ -1,5 +1,6 @@
 // The data that a report's page is drawn from. It is stored as JSON, so a number that is not finite is null.
 
+import type { LeagueRecord } from '../../evolution/strategy.js';
 import type { StopReason } from '../../training/loop/stopping.js';
 
 export type Scalar = number | boolean | string;
@@ -28,7 +29,7 @@ export interface GenerationData {
 export const [HP, HIDDEN, SIZE] = ['hp.', 'hidden.', 'parameters'];
 
 export interface Replay {
-  /** `content` is text, or a PNG file in base 64. `earned` is the return so far. */
+  /** `content` is text, or a PNG file in base 64. `earned` is the return so far: in a game, player 0's. */
   frames: { kind: 'text' | 'png'; content: string; step: number; earned: number }[];
   /** False if the recording stopped before the episode ended. */
   whole: boolean;
@@ -75,6 +76,8 @@ export interface PageData extends RunProgress {
   takes: EliteRecording[];
   /** Explains why there are no recordings, or why they are out of date. */
   remark?: string;
+  /** In self-play, the ratings and matches of the last generation. */
+  league?: LeagueRecord;
   generations: GenerationData[];
 }
 

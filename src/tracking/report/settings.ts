@@ -1,12 +1,14 @@
 import { isRecord } from '../../core/options.js';
 import { withoutPasswords } from '../../core/text.js';
 import type { RunInfo } from '../../training/loop/logger.js';
+import { UNLIMITED_STEPS } from '../../training/loop/stopping.js';
 import type { Scalar } from './data.js';
 
 // Reports get shared, so only these settings are shown. `initHp` and `mutP` may hold anything, API keys included.
 const SHOWN = [
   ...['algo', 'envName', 'size', 'seed', 'device', 'workers', 'numEnvs', 'maxSteps', 'evoSteps', 'target'],
   ...['evaluationInterval', 'evalEpisodes', 'evalSteps', 'evalRows', 'maxReward', 'sumScores'],
+  ...['maxSeconds', 'players', 'opponents', 'opponentShare', 'archiveSize'],
   ...['hp', 'search', 'tournament', 'mutation', 'net', 'lora', 'replay', 'rows'],
 ];
 /** The options of a user's own strategy or network may hold secrets, so their strings are left out. */
@@ -26,5 +28,6 @@ function flatten(name: string, value: unknown, depth: number): [string, Scalar][
 
 /** The part of a run's settings that its report shows, by dotted name. */
 export function settingsOf(config: RunInfo['config']): Record<string, Scalar> {
-  return Object.fromEntries(SHOWN.flatMap((name) => flatten(name, config[name], 0)));
+  const shown = SHOWN.filter((name) => name !== 'maxSteps' || config.totalSteps !== UNLIMITED_STEPS);
+  return Object.fromEntries(shown.flatMap((name) => flatten(name, config[name], 0)));
 }

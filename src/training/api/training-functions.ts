@@ -4,13 +4,15 @@ import type { AlgorithmBase } from '../../agent/algorithm/definition.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import type { LlmKind } from '../../agent/algorithm/llm-hyperparameters.js';
 import type { CollectRollouts } from '../../agent/collecting/rollouts.js';
+import { populationSchema } from '../../agent/member/member.js';
 import type { ModuleRef } from '../../core/modules.js';
+import { parseOptions, z } from '../../core/options.js';
 import type { MaybePromise } from '../../core/promise.js';
 import type { EnvLike } from '../../env/build-env.js';
 import type { MutationStrategy, SelectionStrategy } from '../../evolution/strategy.js';
 import type { LlmAgent } from '../../llm/agent.js';
 import type { Gym } from '../../llm/gyms/gym.js';
-import type { GenerationEvent, MultiAgentResult, TrainingResult } from '../loop/result.js';
+import type { GenerationEvent, MultiAgentResult, SelfPlayResult, TrainingResult } from '../loop/result.js';
 import { runTraining } from '../run.js';
 import type { Inputs } from '../spec/option.js';
 import type {
@@ -26,6 +28,8 @@ import type {
   ON_POLICY,
   REASONING,
   REPLAY,
+  SCORING,
+  SELF_PLAY,
   TEAM,
   TEAM_OFF_POLICY,
   TRACKING,
@@ -43,7 +47,7 @@ export interface RunOptions<Hp, A> extends Inputs<typeof COMMON & typeof FILES &
 /** What the functions that train in an environment take. */
 export interface TrainingOptions<Hp = Hyperparameters>
   extends RunOptions<Hp, Agent<Hp>>,
-    Inputs<typeof LENGTH & typeof EPISODES> {}
+    Inputs<typeof LENGTH & typeof EPISODES & typeof SCORING> {}
 
 interface EnvOptions<Hp> extends TrainingOptions<Hp>, Inputs<typeof ENVIRONMENT> {
   env: EnvLike;
@@ -68,6 +72,13 @@ export interface MultiAgentOptions<Hp = Hyperparameters> extends EnvOptions<Hp>,
 export interface MultiAgentOffPolicyOptions<Hp = Hyperparameters>
   extends MultiAgentOptions<Hp>,
     Inputs<typeof REPLAY & typeof TEAM_OFF_POLICY> {}
+
+/** A step is one move, of any player. The options of replay apply to an off-policy algorithm. */
+export interface SelfPlayOptions<Hp = Hyperparameters>
+  extends RunOptions<Hp, Agent<Hp>>,
+    Inputs<typeof LENGTH & typeof EPISODES & typeof BUDGET & typeof SELF_PLAY & typeof REPLAY & typeof OFF_POLICY> {
+  env: EnvLike;
+}
 
 /** Step counts are iterations per member: one batch of rows, and the updates on it. */
 export interface FinetuneOptions<Hp = Hyperparameters, K extends LlmKind = LlmKind>
@@ -119,6 +130,17 @@ export function trainMultiAgentOnPolicy<Hp>(options: MultiAgentOptions<Hp>): Pro
 /** Trains and evolves a population of teams with an off-policy algorithm, such as MADDPG or MATD3. */
 export function trainMultiAgentOffPolicy<Hp>(options: MultiAgentOffPolicyOptions<Hp>): Promise<MultiAgentResult<Hp>> {
   return train('off-policy', options, true);
+}
+
+/** Trains and evolves a population whose members play each other, at a `TurnEnv` or a `ParallelEnv` of rivals. */
+export async function trainSelfPlay<Hp>(options: SelfPlayOptions<Hp>): Promise<SelfPlayResult<Hp>> {
+  const owner = 'trainSelfPlay';
+  const [{ algorithm }] = parseOptions(owner, z.object({ pop: populationSchema }), options).pop;
+  if (algorithm.definition.multiAgent || !['on-policy', 'off-policy'].includes(algorithm.kind))
+    throw new TypeError(`${owner}: ${algorithm.name} can't play against itself. Use PPO, DQN or RainbowDQN`);
+  return (await runTraining(
+    parseSpec(owner, { ...algorithm, selfPlay: true }, options),
+  )) as unknown as SelfPlayResult<Hp>;
 }
 
 /** Trains and evolves a population of GRPO, LLMPPO or LLMREINFORCE on a `ReasoningGym`. */

@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/agent.js';
+import type { ReplayTask } from '../../agent/learning/replay-training.js';
 import { type MemberState, replayStateOf } from '../../agent/member/state.js';
 import { DEFAULT_N_STEP, type ReplayBuffer } from '../../buffers/replay.js';
 import { actionsOf, rowShapeOf, type Store, updatePrioritySums, widthOf } from '../../buffers/store.js';
@@ -19,6 +20,8 @@ export interface ReplaySource extends DataSource<MemberState> {
   config: object;
   /** Starts the members' schedules in a new run, or checks those of a resumed one. */
   prepare(run: RunState<MemberState>): void;
+  /** What the jobs of the generation that starts at `step` need. */
+  taskFor(run: RunState, step: number, budget: number): ReplayTask;
   /** Makes the run's store that of the user's buffer, and adds the dataset to it. */
   start(run: RunState): void;
   /** Tells the user's buffer what the run has added. */
@@ -100,7 +103,13 @@ export async function openReplay(
   const dataset = data && fingerprintOf(data);
   const epsilon = isOffline ? undefined : epsilonOf(spec, agent);
   const settings = { learningDelay, epsEnd: epsilon?.end ?? 0, epsDecay: epsilon?.decay ?? 1 };
+  const taskFor: ReplaySource['taskFor'] = (run, stepsBefore, budget) => {
+    updatePrioritySums(run.replay as Store);
+    const maxSteps = spec.totalSteps ? Math.max(stepsBefore + budget, endOf(run, stepsBefore)) : schedule.maxSteps;
+    return { ...settings, store: run.replay as Store, stepsBefore, maxSteps, rate };
+  };
   return {
+    taskFor,
     // A checkpoint is refused unless it has this run's dataset.
     store: resume === undefined ? store : { ...store, dataset },
     config: { capacity: store.capacity, alpha: store.alpha, ...settings },
@@ -123,10 +132,8 @@ export async function openReplay(
       data = undefined;
     },
     train(jobs, run, members, stepsBefore, budget) {
-      updatePrioritySums(run.replay as Store);
-      const maxSteps = spec.totalSteps ? Math.max(stepsBefore + budget, endOf(run, stepsBefore)) : schedule.maxSteps;
       // The jobs of a generation share this object, by which a cluster knows to publish the buffer once.
-      const replay = { ...settings, store: run.replay as Store, stepsBefore, maxSteps, rate };
+      const replay = taskFor(run, stepsBefore, budget);
       const task = {
         budget,
         device: spec.device,

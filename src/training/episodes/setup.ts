@@ -1,14 +1,13 @@
 // The setup of a run whose members act in an environment.
 
 import type { Agent } from '../../agent/agent.js';
-import { algorithmNotPortable, portableRef } from '../../agent/algorithm/source.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { isPlainData, loadFunction, type ModuleRef, type ResolvedRef, resolveRef } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
 import { usingEnv } from '../../env/build-env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
-import type { VectorEnv } from '../../env/vector-env.js';
+import { assertNeedsNoOpponents, type VectorEnv } from '../../env/vector-env.js';
 import type { WorkerRecipe } from '../jobs/job.js';
 import type { DataSource } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
@@ -16,6 +15,7 @@ import type { Schedule } from '../loop/schedule.js';
 import type { PreparedRun, RunSetup } from '../setup.js';
 import { SCOPES } from '../spec/options.js';
 import type { RunSpec } from '../spec/spec.js';
+import { AS_MODULE, agentRefOf, type BotRef } from './agent-code.js';
 import { StepBudget } from './budget.js';
 import { RacingScorer } from './racing-scorer.js';
 import { openReplay, type ReplaySource } from './replay-setup.js';
@@ -36,25 +36,22 @@ export function defaultSchedule(algorithm: Agent['algorithm']): Schedule {
 }
 
 /** The recipe for workers, or else what stands in the way and how to change that. */
-async function recipeOf(
-  { source }: Agent,
+export async function recipeOf(
+  template: Agent,
   { env, evalEnv }: Environments,
   collector: Collector | ResolvedRef | undefined,
+  bots?: (BotRef | NotPortable)[],
 ): Promise<WorkerRecipe | NotPortable> {
   const envClass = 'its class from a module and give makeEnv that file, with plain data as options';
-  const asModule = 'it from a module and pass { module }, with plain data as options';
   if (!env.recipe) return new NotPortable('rebuild the environment', envClass);
   if (!evalEnv.recipe) return new NotPortable('rebuild evalEnv', envClass);
-  const algorithm = await portableRef(source);
-  if (!algorithm) return algorithmNotPortable(source.algorithm);
+  const agent = await agentRefOf(template);
+  if (agent instanceof NotPortable) return agent;
   if (typeof collector === 'function' || !isPlainData(collector?.options))
-    return new NotPortable('load collectRolloutsFn', asModule);
-  const { network } = source;
-  if (network && !(network.ref && isPlainData(network.ref.options)))
-    return new NotPortable('load the network', asModule);
+    return new NotPortable('load collectRolloutsFn', AS_MODULE);
   const ownEvalEnv = evalEnv === env ? undefined : evalEnv.recipe;
-  const code: EpisodeCode = { algorithm, network: network?.ref, env: env.recipe, evalEnv: ownEvalEnv, collector };
-  return { code: [code] };
+  const code: EpisodeCode = { ...agent, env: env.recipe, evalEnv: ownEvalEnv, collector, bots: bots as BotRef[] };
+  return bots?.find((bot) => bot instanceof NotPortable) ?? { code: [code] };
 }
 
 /** How a run's steps are divided, and who learns from them. */
@@ -122,6 +119,7 @@ async function prepare(
   const [template] = spec.pop as Agent[];
   // Episodes left open by an earlier run may be those of an environment with other options.
   if (spec.resume === undefined) for (const state of run.population) state.episodes = undefined;
+  if (run.league) throw new TypeError(`${spec.owner}: the run to resume is one of trainSelfPlay`);
   replay?.prepare(run);
   const scorer = await EpisodeScorer.open(spec, envs.evalEnv);
   const given = spec.collectRolloutsFn as Collector | ModuleRef | undefined;
@@ -155,8 +153,10 @@ async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
   const { owner, initHp, swapChannels } = spec;
   const pop = spec.pop as Agent[];
   const { algorithm } = pop[0];
-  for (const [key, env] of Object.entries(envs))
+  for (const [key, env] of Object.entries(envs)) {
+    assertNeedsNoOpponents(owner, env, pop[0], 'trainSelfPlay');
     assertSameSpaces('the population', pop[0], `${key} (${env.name})`, env);
+  }
   const division = divideSteps(spec, envs);
   const { schedule, budget, sharing } = division;
   const endOf = (run: RunState, step: number): number => budget?.expectedSteps(run, step) ?? schedule.maxSteps;

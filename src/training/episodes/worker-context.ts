@@ -1,17 +1,13 @@
 // How a worker trains and evaluates members that act in an environment.
 
-import { Actor } from '../../agent/acting/actor.js';
-import { Agent, type AgentCode } from '../../agent/agent.js';
-import type { Algorithm } from '../../agent/algorithm/definition.js';
+import { Agent } from '../../agent/agent.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
-import { loadAlgorithm } from '../../agent/algorithm/source.js';
 import { type Episode, playEpisodes } from '../../agent/collecting/episodes.js';
 import { withMemberEpisodes } from '../../agent/collecting/open-episodes.js';
 import { type CollectRollouts, collect } from '../../agent/collecting/rollouts.js';
 import { type ReplayTask, trainOnDataset, trainOnReplay } from '../../agent/learning/replay-training.js';
 import { type Exchange, trainInGroup, trainOnRollouts } from '../../agent/learning/rollout-training.js';
 import { Means } from '../../agent/learning/updates.js';
-import { loadNetwork } from '../../agent/member/network-source.js';
 import { assertFiniteWeights, type MemberState } from '../../agent/member/state.js';
 import type { Experience } from '../../buffers/sampler.js';
 import { loadFunction, type ResolvedRef } from '../../core/modules.js';
@@ -19,24 +15,29 @@ import { allInOrder } from '../../core/promise.js';
 import type { RandomState } from '../../core/random.js';
 import { envFromRecipe } from '../../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
+import type { BotFunction } from '../../games/movers.js';
+import { type Table, tablesOf } from '../../games/table.js';
 import { withoutMoments } from '../../nn/adam.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
+import { type GameCode, type GameTask, playMatches, trainOnGames } from '../self-play/jobs.js';
+import { type AgentRef, type BotRef, loadAgentCode } from './agent-code.js';
 import { type GroupTask, trainGroup } from './group-job.js';
 
 export type Collector = CollectRollouts<Hyperparameters>;
 
 /** A run's code, named by module. Without `evalEnv`, members are scored on a second copy of `env`. */
-export interface EpisodeCode {
-  algorithm: ResolvedRef;
-  network: ResolvedRef | undefined;
+export interface EpisodeCode extends AgentRef {
   env: EnvRecipe;
   evalEnv: EnvRecipe | undefined;
   collector: ResolvedRef | undefined;
+  bots?: BotRef[];
 }
 
 export interface EpisodeJob extends Job<MemberState> {
   replay?: ReplayTask;
+  /** In self-play. */
+  game?: GameTask;
   /** On-policy members that share. The job's own `state` is the first of them. */
   group?: GroupTask;
   /** The copies of the environment that a member steps. Default: as many as the user's has. */
@@ -57,9 +58,8 @@ export interface Played {
 /** What the context builds a copy of, with other options if it is given any. A live environment has no copy. */
 type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate'>;
 
-interface LoadedCode {
-  source: AgentCode;
-  collector: Collector | undefined;
+interface LoadedCode extends GameCode {
+  collector?: Collector;
   env: EnvSource;
   evalEnv: EnvSource;
 }
@@ -92,29 +92,33 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
       duplicate: (numEnvs = recipe.numEnvs, options = recipe.source.options) =>
         envFromRecipe({ ...recipe, numEnvs, source: { ...recipe.source, options } }),
     });
-    const source = {
-      algorithm: (await loadAlgorithm(code.algorithm)) as Algorithm,
-      ref: code.algorithm,
-      network: code.network && (await loadNetwork('network', code.network)),
-    };
+    const source = await loadAgentCode(code);
+    const bots = await Promise.all(
+      (code.bots ?? []).map((bot) =>
+        'function' in bot ? loadFunction<BotFunction>(bot.function) : loadAgentCode(bot),
+      ),
+    );
     const collector = code.collector && (await loadFunction<Collector>(code.collector));
     const env = sourceOf(code.env);
     const evalEnv = code.evalEnv ? sourceOf(code.evalEnv) : env;
-    return EpisodeContext.open({ source, collector, env, evalEnv }, control, envOptions);
+    return EpisodeContext.open({ source, bots, collector, env, evalEnv }, control, envOptions);
   }
 
   async train(job: EpisodeJob, advance: Advance, port?: MessagePort): Promise<object> {
-    const { group } = job;
+    const { group, game } = job;
+    if (game) return trainOnGames({ ...job, game }, this.code, await this.tables(), advance);
     if (!group) return this.trainMember(job, advance);
     return {
       members: await trainGroup(group, port, (index, exchange) => this.trainMember(job, advance, index, exchange)),
     };
   }
 
-  async evaluate(job: EpisodeJob): Promise<Played> {
+  async evaluate(job: EpisodeJob): Promise<object> {
+    const { game } = job;
+    if (game) return playMatches({ ...job, game }, this.code, await this.tables(), () => this.control.yieldOrStop());
     const { seeds, maxSteps, withInfo } = job.evaluation as NonNullable<EpisodeJob['evaluation']>;
     const evalEnv = await this.copyOf(this.code.evalEnv, 'evaluation');
-    const agent = this.agentFor(job, evalEnv);
+    const agent = this.agentFor(job.state);
     evalEnv.onStep = () => this.control.yieldOrStop();
     try {
       const played = await playEpisodes(agent, evalEnv, seeds, { maxSteps });
@@ -152,7 +156,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
       ? this.copyOf(this.code.evalEnv, 'evaluation')
       : this.copyOf(this.code.env, `member ${index}`, job.numEnvs));
     const { state, slot, place } = group?.members[index] ?? { ...job, place: 0 };
-    const agent = this.agentFor({ ...job, state }, env);
+    const agent = this.agentFor(state);
     const means = new Means();
     const marked: Collector = async (...args) => {
       this.control.setStepping(slot, true);
@@ -178,11 +182,13 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     return { state: agent.state, metrics: means.values, experience, carried: adaptive ? episodes : undefined };
   }
 
-  /** The job's member. The job's opponents take their places in `env`. */
-  private agentFor({ state, opponents = [] }: EpisodeJob, env: VectorEnv): Agent {
-    const { source } = this.code;
+  /** A member both trains and is scored at the same tables. */
+  private async tables(): Promise<Table[]> {
+    return tablesOf('trainSelfPlay', await this.copyOf(this.code.evalEnv, 'evaluation'));
+  }
+
+  private agentFor(state: MemberState): Agent {
     assertFiniteWeights(state);
-    env.setOpponents?.(opponents.map((policy) => new Actor(new Agent(source, policy).learner, env.numEnvs, false)));
-    return new Agent(source, state);
+    return new Agent(this.code.source, state);
   }
 }

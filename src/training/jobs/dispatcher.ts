@@ -9,6 +9,8 @@ import { StallWatch } from './stalls.js';
 
 const ATTEMPTS = 3;
 
+type Task = Pick<Job, 'budget' | 'device'>;
+
 /** What the calling thread does for the jobs of a run. */
 export interface JobHooks {
   /** Serves a job's calls while it runs. */
@@ -56,9 +58,11 @@ export class Dispatcher {
   async trainEach(
     states: readonly BaseState[],
     step: number,
-    task: Pick<Job, 'budget' | 'device'>,
+    task: Task | ((slot: number) => Task),
   ): Promise<Finished<Trained>[]> {
-    const jobs = states.map((state, slot): Job => ({ phase: 'training', slot, state, ...task }));
+    const jobs = states.map(
+      (state, slot): Job => ({ phase: 'training', slot, state, ...(typeof task === 'function' ? task(slot) : task) }),
+    );
     // The slowest go first, so that no worker is left alone with a long job at the end.
     const expected = jobs.map(({ state }) => this.durations.get(state.id) ?? this.durations.get(state.parent) ?? 0);
     const order = [...jobs.keys()];

@@ -15,8 +15,6 @@ export interface Job<State extends BaseState = BaseState> {
   device: Device;
   /** In an evaluation: what the member's training of this generation handed on. */
   carried?: unknown;
-  /** Other members' frozen policies, for an environment in which they play. */
-  opponents?: readonly State[];
   /** The environment's options, in place of those that it was made with. */
   envOptions?: unknown;
 }

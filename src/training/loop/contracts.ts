@@ -1,6 +1,7 @@
 // What the loop is handed: where members' data comes from, how they are scored, and where the run's output goes.
 import type { BaseState } from '../../agent/member/member.js';
 import type { VectorEnv } from '../../env/vector-env.js';
+import type { LeagueRecord } from '../../evolution/strategy.js';
 import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Diverged, Job, Trained } from '../jobs/job.js';
@@ -48,6 +49,12 @@ export interface Scorer<State extends BaseState = BaseState> {
   recheck?(jobs: Dispatcher, run: RunState, elite: Elite<State>): Promise<Elite<State> | undefined>;
   /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
   rescoresElite?(run: RunState): boolean;
+  /** In self-play: the league after the generation that was just scored, and what its record says of the matches. */
+  conclude?(
+    run: RunState,
+    elite: State,
+    population: readonly State[],
+  ): { league: RunState['league']; record: LeagueRecord };
 }
 
 /** What a report can show of a member: an episode of an environment, or its answers to a few rows. */

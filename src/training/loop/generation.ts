@@ -130,6 +130,8 @@ export async function nextGeneration(
     if (!elite || fitness >= elite.fitness)
       elite = { state: best.state, fitness, witness: scorer.witnessOf?.(best.state) };
   }
+  const population = all.map(({ state }) => state);
+  const concluded = scorer.conclude?.(run, elite.state, population);
   const record = {
     generation,
     memberSteps,
@@ -139,11 +141,12 @@ export async function nextGeneration(
     members: all.map((candidate) => recordOf(template, candidate)),
     eliteId: elite.state.id,
     eliteFitness: elite.fitness,
+    ...(concluded && { league: concluded.record }),
   };
-  const population = all.map(({ state }) => state);
   return {
     run: {
       ...run,
+      ...(concluded && { league: concluded.league }),
       population,
       elite,
       nextId: Math.max(run.nextId, nextId(population)),

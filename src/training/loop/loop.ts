@@ -53,6 +53,9 @@ function resultOf({ template, spec }: LoopSetup, run: RunState, stopReason: Stop
     steps: history.at(-1)?.steps ?? 0,
     totalSteps: history.at(-1)?.totalSteps ?? 0,
     stopReason,
+    ...(spec.selfPlay && {
+      ratings: { ...history.at(-1)?.league?.ratings, ...(run.elite && { elite: run.elite.fitness }) },
+    }),
     ...(spec.sumScores === false && { agentFitnesses: history.map(({ members }) => members.map(agentFitnessesOf)) }),
   };
 }

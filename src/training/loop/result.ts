@@ -34,6 +34,11 @@ export interface MultiAgentResult<Hp = Hyperparameters> extends TrainingResult<H
   agentFitnesses?: Record<string, number>[][];
 }
 
+export interface SelfPlayResult<Hp = Hyperparameters> extends TrainingResult<Hp> {
+  /** The last generation's ratings, named as in a `LeagueRecord`, and the `elite`'s. */
+  ratings: Record<string, number>;
+}
+
 /** A run that had started could not go on. `cause` is the original error, and `result` the run so far. */
 export class TrainingError<A extends Member<unknown> = Agent> extends Error {
   override readonly name = 'TrainingError';

@@ -1,6 +1,7 @@
 import type { BaseState } from '../../agent/member/member.js';
 import type { Store } from '../../buffers/store.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
+import type { League } from '../self-play/league.js';
 
 /** Episodes that a member played, as their seeds and its random stream before them, with the scores that they gave. */
 export interface Witness {
@@ -28,6 +29,7 @@ export interface RunState<State extends BaseState = BaseState> {
   replay: Store | undefined;
   /** Identifies the rows that a language model learns from and is scored on. */
   rows?: string;
+  league?: League<BaseState>;
   /** The date that a language model's chat template is given, from the run's start to its end. */
   date?: string;
 }

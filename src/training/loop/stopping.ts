@@ -22,6 +22,9 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 /** @internal A run has spent its `totalSteps` once less than this share of them is left. */
 export const BUDGET_TOLERANCE = 0.02;
 
+/** @internal The `totalSteps` of a run that only its `maxSeconds` ends. */
+export const UNLIMITED_STEPS = 1e12;
+
 interface Limits {
   totalSteps?: unknown;
   maxSteps?: unknown;

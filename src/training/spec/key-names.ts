@@ -15,7 +15,7 @@ export interface KeyNames {
 
 /** The start of Finch's own errors about options. Any other error may be the user's, and is left as it is. */
 const OWNER =
-  /^(?:train(?:MultiAgent)?O[nf]\w+|finetuneLlm\w+|createPopulation|makeEnv|AgentTrainer|(?:Reasoning|Preference|Sft)Gym|\w*Mutations|\w+Selection): |^(?=resume: )/;
+  /^(?:train(?:MultiAgent)?O[nf]\w+|trainSelfPlay|finetuneLlm\w+|createPopulation|makeEnv|AgentTrainer|(?:Reasoning|Preference|Sft)Gym|\w*Mutations|\w+Selection): |^(?=resume: )/;
 
 /** Text in quotes, which is passed over, or a name that is no part of a path or of a longer key. */
 const TOKEN = /"[^"\n]*"|(?<!\w)'[^'\n]*'|(?<![\w./\\-])(?:(?:hp|net|data)\.)?[a-zA-Z]\w*(?![\w/\\(-]|\.\w)/g;

@@ -41,6 +41,8 @@ export type Values<Group extends OptionGroup, All = AllValues<Group>> = Partial<
 export type Scope = (
   algorithm: Pick<AlgorithmBase, 'kind'> & {
     definition: Partial<Pick<AlgorithmBase['definition'], 'module' | 'multiAgent'>>;
+    /** Whether the members play a game against each other. */
+    selfPlay?: boolean;
   },
 ) => boolean;
 

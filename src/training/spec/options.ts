@@ -23,6 +23,8 @@ import {
 import type { DatasetSource } from '../../data/types.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
 import type { EnvLike } from '../../env/build-env.js';
+import { botSchema } from '../../games/match.js';
+import type { BotFunction } from '../../games/movers.js';
 import type { Logger } from '../loop/logger.js';
 import { type OptionGroup, option, type Scope } from './option.js';
 import { apiKeySchema, type WandbOptions, wandbNameSchema, wandbOptionsSchema } from './wandb-options.js';
@@ -152,6 +154,15 @@ export const ENVIRONMENT = {
 export const EPISODES = {
   /** Says that images are [H, W, C], and not [C, H, W]. Default: false, or what the members were told before. */
   swapChannels: option(flag),
+  /** Steps per member between checkpoints, each of which is kept. Default: every generation, keeping only the latest. */
+  checkpoint: option(count.optional(), { file: 'training.checkpointSteps', resumable: true }),
+  /** The environment's name in logs. Default: its own. */
+  envName: option(label),
+  /** The algorithm's name in logs. Default: its own. */
+  algo: option(label),
+};
+
+export const SCORING = {
   /** Another environment with the same spaces, which scores the members. Default: copies of `env`. */
   evalEnv: option(z.custom<EnvLike>().optional()),
   /** A fitness rests on `evalLoop × numEnvs` episodes. Default: enough for 8. */
@@ -160,12 +171,21 @@ export const EPISODES = {
   evalSteps: option(count.optional(), { file: 'training.evalSteps', recorded: true }),
   /** A function from one generation's evaluation episodes to a score, higher being better. Default: their mean return. */
   fitness: option(codeSchema<FitnessFunction>().optional(), { file: 'training.fitness' }),
-  /** Steps per member between checkpoints, each of which is kept. Default: every generation, keeping only the latest. */
-  checkpoint: option(count.optional(), { file: 'training.checkpointSteps', resumable: true }),
-  /** The environment's name in logs. Default: its own. */
-  envName: option(label),
-  /** The algorithm's name in logs. Default: its own. */
-  algo: option(label),
+};
+
+export const SELF_PLAY = {
+  /** Your own players, to train against and to be rated beside: agents, functions `(observation, info, random)`, or `{ module }`. */
+  opponents: option(
+    z
+      .array(z.union([botSchema, codeSchema<BotFunction>()], { error: 'must be an agent, a function or { module }' }))
+      .max(16)
+      .optional(),
+    { file: 'training.opponents' },
+  ),
+  /** The share of a member's training games that are against the other members, past elites and `opponents`. The rest are against itself. Default 0.25. */
+  opponentShare: option(z.number().min(0).max(1).default(0.25), { file: 'training.opponentShare' }),
+  /** How many past elites are kept, as opponents and to anchor the ratings. Default 16. */
+  archiveSize: option(count.max(256).default(16), { file: 'training.archiveSize' }),
 };
 
 export const BUDGET = {
@@ -258,8 +278,10 @@ export const SCOPES = {
   llm,
   team,
   episodes: (algorithm) => !llm(algorithm),
+  scoredAlone: (run) => !llm(run) && !run.selfPlay,
+  selfPlay: (run) => Boolean(run.selfPlay),
   online: ({ kind }) => kind === 'on-policy' || kind === 'off-policy',
-  soloOnPolicy: (algorithm) => algorithm.kind === 'on-policy' && !team(algorithm),
+  soloOnPolicy: (algorithm) => algorithm.kind === 'on-policy' && !team(algorithm) && !algorithm.selfPlay,
   offPolicy: ({ kind }) => kind === 'off-policy',
   soloOffPolicy: (algorithm) => algorithm.kind === 'off-policy' && !team(algorithm),
   teamOffPolicy: (algorithm) => algorithm.kind === 'off-policy' && team(algorithm),
@@ -273,6 +295,7 @@ export const GROUPS: { title: string; scope: Scope; options: OptionGroup }[] = [
   { title: 'Files', scope: SCOPES.all, options: FILES },
   { title: 'Tracking', scope: SCOPES.all, options: TRACKING },
   { title: 'Runs in an environment', scope: SCOPES.episodes, options: { ...ENVIRONMENT, ...EPISODES } },
+  { title: 'Scoring by episodes', scope: SCOPES.scoredAlone, options: SCORING },
   { title: 'Budget and sharing', scope: SCOPES.online, options: BUDGET },
   { title: 'trainOnPolicy', scope: SCOPES.soloOnPolicy, options: ON_POLICY },
   { title: 'Off-policy runs', scope: SCOPES.offPolicy, options: REPLAY },
@@ -280,6 +303,7 @@ export const GROUPS: { title: string; scope: Scope; options: OptionGroup }[] = [
   { title: 'trainOffline', scope: SCOPES.offline, options: OFFLINE },
   { title: 'Multi-agent runs', scope: SCOPES.team, options: TEAM },
   { title: 'trainMultiAgentOffPolicy', scope: SCOPES.teamOffPolicy, options: TEAM_OFF_POLICY },
+  { title: 'trainSelfPlay', scope: SCOPES.selfPlay, options: SELF_PLAY },
   { title: 'Language models', scope: SCOPES.llm, options: LLM },
   { title: 'finetuneLlmReasoning', scope: SCOPES.reasoning, options: REASONING },
 ];

@@ -5,6 +5,7 @@ import { parseOptions, z } from '../../core/options.js';
 import { valueAt } from '../../core/overrides.js';
 import { withoutApiKeys } from '../../core/secrets.js';
 import type { Transcripts } from '../../llm/gyms/transcripts.js';
+import { UNLIMITED_STEPS } from '../loop/stopping.js';
 import { type OptionGroup, type Scope, shapeOf, type Values } from './option.js';
 import type {
   BUDGET,
@@ -18,13 +19,20 @@ import type {
   ON_POLICY,
   REASONING,
   REPLAY,
+  SCORING,
+  SELF_PLAY,
   TEAM,
   TRACKING,
 } from './options.js';
 import { GROUPS } from './options.js';
 
 type CommonOptions = typeof COMMON & typeof LENGTH & typeof FILES & typeof TRACKING;
-type EpisodeOptions = typeof EPISODES & typeof BUDGET & typeof ON_POLICY & typeof TEAM;
+type EpisodeOptions = typeof EPISODES &
+  typeof SCORING &
+  typeof SELF_PLAY &
+  typeof BUDGET &
+  typeof ON_POLICY &
+  typeof TEAM;
 type ReplayOptions = typeof REPLAY & typeof OFF_POLICY & typeof OFFLINE;
 type LlmOptions = typeof LLM & typeof REASONING;
 
@@ -33,6 +41,7 @@ export type RunSpec = Values<CommonOptions> &
   Partial<Values<EpisodeOptions & ReplayOptions & LlmOptions>> & {
     /** The name that errors start with: that of the function or class that the user called. */
     owner: string;
+    selfPlay?: boolean;
     /** The file for AgentTrainer's rollouts, and what collects them for it. */
     trajectories?: { path: string; transcripts: Transcripts };
   };
@@ -44,17 +53,30 @@ export function optionsFor(algorithm: Kind): OptionGroup {
   return Object.assign({}, ...GROUPS.filter(({ scope }) => scope(algorithm)).map(({ options }) => options));
 }
 
+export const SELF_PLAY_STEPS = 20_000_000;
+
+/** A self-play run that names no length has one, unless a limit on its time ends it. */
+function withLength(spec: RunSpec): RunSpec {
+  if (spec.totalSteps !== undefined || spec.maxSteps !== undefined) return spec;
+  return { ...spec, totalSteps: spec.maxSeconds === undefined ? SELF_PLAY_STEPS : UNLIMITED_STEPS };
+}
+
 /** Checks the options of a run of one kind of algorithm, and fills in their defaults. */
 export function parseSpec(owner: string, kind: Kind, given: unknown): RunSpec {
-  const spec = { ...parseOptions(owner, z.strictObject(shapeOf(optionsFor(kind))), given), owner } as RunSpec;
+  const spec = {
+    ...parseOptions(owner, z.strictObject(shapeOf(optionsFor(kind))), given),
+    owner,
+    selfPlay: kind.selfPlay,
+  } as RunSpec;
   assertWorkersOrCluster(owner, spec);
   if (spec.totalSteps !== undefined && spec.maxSteps !== undefined)
     throw new TypeError(`${owner}: give totalSteps, for the whole run, or maxSteps, for each member, but not both`);
-  return spec;
+  return spec.selfPlay ? withLength(spec) : spec;
 }
 
 /** The name of the training function for an algorithm. */
-export function trainingFunctionOf({ kind, definition }: Kind): string {
+export function trainingFunctionOf({ kind, definition, selfPlay }: Kind): string {
+  if (selfPlay) return 'trainSelfPlay';
   const prefix = definition.multiAgent ? 'trainMultiAgent' : 'train';
   return {
     'on-policy': `${prefix}OnPolicy`,
@@ -74,6 +96,8 @@ export function optionsIn(config: object, form: 'file' | 'trainer', algorithm: A
 
 /** The options that loggers and `config.json` are told as they were given. */
 export function recordedOptions(spec: RunSpec): Record<string, unknown> {
-  const recorded = Object.entries(optionsFor(spec.pop[0].algorithm)).filter(([, { keys }]) => keys.recorded);
+  const recorded = Object.entries(optionsFor({ ...spec.pop[0].algorithm, selfPlay: spec.selfPlay })).filter(
+    ([, { keys }]) => keys.recorded,
+  );
   return withoutApiKeys(Object.fromEntries(recorded.map(([name]) => [name, Reflect.get(spec, name)])));
 }

@@ -1,5 +1,7 @@
 // Functions of this file are copied one by one into exported modules, so it holds only functions and imports only
-// types. It accepts and refuses the same inputs as `Agent.act` and a player do.
+// others that are copied. It accepts and refuses the same inputs as `Agent.act` and a player do.
+import { sampleChoices } from '../../../agent/acting/sampling.js';
+import type { Evaluator } from '../../../games/search-tree.js';
 
 /**
  * A space that is not a Dict or Tuple, with the array that its values are written to. `choices` has a count for each
@@ -115,11 +117,22 @@ function writeMask({ mask }: AgentSpec, given: unknown, name: string): void {
   }
 }
 
-/** Validates the arguments of `act` and writes them to the input arrays. Returns, for each agent, whether it acts. */
-function writeInputs(agents: AgentSpec[], observation: unknown, options: unknown, asFrames: boolean): boolean[] {
-  const { actionMask, deterministic = true } = recordOf(options ?? {}, 'options', ['actionMask', 'deterministic']);
-  if (deterministic !== true)
-    throw invalid('deterministic', 'true, since an exported policy does not sample', deterministic);
+/** Validates the options of `act`. The result has a seed if, and only if, the action is to be sampled. */
+function readOptions(options: unknown, canSample: boolean): { actionMask: unknown; seed?: number } {
+  const known = ['actionMask', 'deterministic', 'seed'];
+  const { actionMask, deterministic = true, seed } = recordOf(options ?? {}, 'options', known);
+  if (deterministic === true) {
+    if (seed !== undefined) throw new TypeError('seed applies only with deterministic: false');
+    return { actionMask };
+  }
+  if (deterministic !== false || !canSample)
+    throw invalid('deterministic', canSample ? 'a boolean' : 'true, since this policy does not sample', deterministic);
+  if (seed !== undefined && !Number.isSafeInteger(seed)) throw invalid('seed', 'a whole number', seed);
+  return { actionMask, seed: (seed as number | undefined) ?? Math.floor(Math.random() * 2 ** 53) };
+}
+
+/** Validates an observation and a mask, and writes them to the input arrays. Returns, for each agent, whether it acts. */
+function writeInputs(agents: AgentSpec[], observation: unknown, actionMask: unknown, asFrames: boolean): boolean[] {
   const ids = agents.map(({ id }) => id);
   return agents.map((agent) => {
     const { id } = agent;
@@ -152,16 +165,77 @@ function readActions(agents: AgentSpec[], acting: boolean[]): unknown {
   return Object.fromEntries(agents.filter((_, i) => acting[i]).map((agent) => [agent.id, readAction(agent)]));
 }
 
+/** `forward` reads the agent's input arrays, and returns the probabilities. */
+export function createSampler({ mask, isNumber }: AgentSpec, forward: () => Float32Array) {
+  function probabilities(): number[] {
+    const values = Array.from(forward());
+    if (!values.every(Number.isFinite)) throw new RangeError('The policy gave probabilities that are not finite');
+    return values;
+  }
+
+  function sample(seed: number): number | number[] {
+    const choices = sampleChoices(probabilities(), mask?.groups ?? [], seed);
+    return isNumber ? choices[0] : choices;
+  }
+
+  return { probabilities, sample };
+}
+
+export function createCritic(agents: AgentSpec[], forward: () => Float32Array): (observation: unknown) => number {
+  return (observation) => {
+    writeInputs(agents, observation, undefined, false);
+    return forward()[0];
+  };
+}
+
+export function createEvaluator(
+  agent: AgentSpec,
+  probabilities: () => Float32Array,
+  value: () => Float32Array,
+  gamma: number,
+): Evaluator {
+  return {
+    gamma,
+    priors(observation, actionMask) {
+      writeMask(agent, actionMask, 'searchPlayer: info.actionMask');
+      writeValue(agent.observation, observation, 'searchPlayer: observation');
+      return probabilities();
+    },
+    value(observation) {
+      writeValue(agent.observation, observation, 'searchPlayer: observation');
+      return value()[0];
+    },
+  };
+}
+
+interface Extras {
+  before?: Float32Array;
+  after?: Float32Array;
+  sampler?: ReturnType<typeof createSampler>;
+}
+
 /**
  * `forward` reads the agents' input arrays and the memory `before`, and writes their actions and the memory `after`.
  * All players share these arrays.
  */
-export function createPolicy(forward: () => void, agents: AgentSpec[], before?: Float32Array, after?: Float32Array) {
-  function act(observation: unknown, options?: unknown): unknown {
-    const acting = writeInputs(agents, observation, options, false);
-    before?.fill(0);
-    forward();
-    return readActions(agents, acting);
+export function createPolicy(forward: () => void, agents: AgentSpec[], { before, after, sampler }: Extras) {
+  // `load` writes the inputs and returns who acts. `keep` is called once an action has been chosen from them.
+  function methods(load: (observation: unknown, mask: unknown) => boolean[], keep?: (acting: boolean[]) => void) {
+    function act(observation: unknown, options?: unknown): unknown {
+      const { actionMask, seed } = readOptions(options, Boolean(sampler));
+      const acting = load(observation, actionMask);
+      if (seed === undefined || (keep && after)) forward();
+      const action = seed === undefined ? readActions(agents, acting) : sampler?.sample(seed);
+      keep?.(acting);
+      return action;
+    }
+
+    function probabilities(observation: unknown, options?: unknown): number[] | undefined {
+      load(observation, recordOf(options ?? {}, 'options', ['actionMask']).actionMask);
+      return sampler?.probabilities();
+    }
+
+    return sampler ? { act, probabilities } : { act };
   }
 
   function player() {
@@ -176,29 +250,38 @@ export function createPolicy(forward: () => void, agents: AgentSpec[], before?: 
       }));
     });
     let acted: boolean[] | undefined;
-    return {
-      act(observation: unknown, options?: unknown): unknown {
-        const acting = writeInputs(agents, observation, options, true);
-        for (const { index, newest, input, stack } of stacks) {
-          // An episode's first observation fills the stack, as does that of an agent that joins.
-          const isFirst = !acted || (acting[index] && !acted[index]);
-          stack.copyWithin(0, newest.length);
-          for (let at = isFirst ? 0 : stack.length - newest.length; at < stack.length; at += newest.length)
-            stack.set(newest, at);
-          input.set(stack);
-        }
-        acted = acting;
-        before?.set(memory);
-        forward();
-        if (after) memory.set(after);
-        return readActions(agents, acting);
-      },
-      reset(): void {
-        acted = undefined;
-        memory.fill(0);
-      },
-    };
+
+    function load(observation: unknown, actionMask: unknown): boolean[] {
+      const acting = writeInputs(agents, observation, actionMask, true);
+      for (const { index, newest, input, stack } of stacks) {
+        // An episode's first observation fills the stack, as does that of an agent that joins.
+        const isFirst = !acted || (acting[index] && !acted[index]);
+        input.set(stack.subarray(newest.length));
+        for (let at = isFirst ? 0 : stack.length - newest.length; at < stack.length; at += newest.length)
+          input.set(newest, at);
+      }
+      before?.set(memory);
+      return acting;
+    }
+
+    function keep(acting: boolean[]): void {
+      for (const { input, stack } of stacks) stack.set(input);
+      if (after) memory.set(after);
+      acted = acting;
+    }
+
+    function reset(): void {
+      acted = undefined;
+      memory.fill(0);
+    }
+
+    return { ...methods(load, keep), reset };
   }
 
-  return { act, player };
+  function loadFirstStep(observation: unknown, actionMask: unknown): boolean[] {
+    before?.fill(0);
+    return writeInputs(agents, observation, actionMask, false);
+  }
+
+  return { ...methods(loadFirstStep), player };
 }

@@ -31,7 +31,7 @@ export interface TreeNode {
   mutation: string | undefined;
   kind: MutationKind;
   attributes: Readonly<Record<string, Scalar>>;
-  /** The names of the attributes that differ from those of `origin`. */
+  /** The names of the attributes that differ from those of `origin`, but for an annealed one. */
   changed: readonly string[];
   /** The last generation in which the node has a descendant, or else its own generation. */
   survivesUntil: number;
@@ -46,6 +46,12 @@ export interface Family {
   line: TreeNode[];
   /** The elite's fitness from further episodes, if that differs from its fitness in its own generation. */
   confirmedFitness: number | undefined;
+  /** Whether fitness is a self-play rating. Each generation refits it, and `confirmedFitness` is then the latest. */
+  isRated: boolean;
+  /** The attribute that self-play lowers as the steps go by, whose changes are not those of evolution. */
+  annealed: string | undefined;
+  /** What the page calls a fitness. */
+  measure: 'fitness' | 'rating';
   /** Whether any member was ever copied or mutated. */
   evolved: boolean;
   /** The names of the attributes that are not the same for all nodes. */
@@ -65,18 +71,21 @@ function kindOf(
   return changed.length > 0 || HP + mutation in attributes ? 'hyperparameter' : 'custom';
 }
 
-export function familyOf({ generations, line: steps }: PageData): Family {
+export function familyOf({ generations, line: steps, settings }: PageData): Family {
   const nodes: TreeNode[][] = [];
   const varying = new Set<string>();
+  const isRated = 'players' in settings;
+  const annealed = isRated && !('search.entCoef.min' in settings) ? `${HP}entCoef` : undefined;
   let evolved = false;
   for (const [index, { ids, from, fitness, mutations, changes }] of generations.entries()) {
     const row = ids.map((id, slot): TreeNode => {
       const origin: TreeNode | undefined = nodes[index - 1]?.[from[slot]];
       const attributes = changes[slot] ? { ...origin?.attributes, ...changes[slot] } : (origin?.attributes ?? {});
-      const changed = origin && changes[slot] ? Object.keys(changes[slot]) : [];
+      const differing = origin && changes[slot] ? Object.keys(changes[slot]) : [];
+      const changed = differing.filter((attribute) => attribute !== annealed);
       // A member of the first generation may carry the name of a mutation from an earlier run.
       const mutation = index > 0 ? mutations[slot] : undefined;
-      for (const attribute of changed) varying.add(attribute);
+      for (const attribute of differing) varying.add(attribute);
       evolved ||= index > 0 && (mutation !== undefined || id !== origin?.id);
       return {
         generation: index + 1,
@@ -108,6 +117,9 @@ export function familyOf({ generations, line: steps }: PageData): Family {
     nodes,
     line,
     confirmedFitness: line.length > 0 && eliteFitness !== line.at(-1)?.fitness ? eliteFitness : undefined,
+    isRated,
+    annealed,
+    measure: isRated ? 'rating' : 'fitness',
     evolved,
     varying: [...names].filter((attribute) => varying.has(attribute) || differs(attribute)),
   };

@@ -11,13 +11,16 @@ import { zoomControls } from './zoom.js';
 /** A pointer within this many pixels of the elite's dot selects the elite. */
 const ELITE_REACH = 4;
 
+const RATINGS =
+  'Ratings are on Elo’s scale, with random play at 0. Each generation fits them anew, so even the elite’s can fall. ';
+
 export function mutationLegend({ nodes }: Family): HTMLElement[] {
   const present = KINDS.filter((kind) => nodes.some((row) => row.some((node) => node.kind === kind)));
   return present.map((kind) => legendEntry(`dot ${kind}`, KIND_NAMES[kind]));
 }
 
 export function fitnessSection({ generations, settings: { target } }: PageData, family: Family): HTMLElement {
-  const { nodes, evolved } = family;
+  const { nodes, evolved, isRated, measure } = family;
   const stats = nodes.map((row) => minMedianMax(row.map(({ fitness }) => fitness)));
   const diverged = nodes.flat().filter(({ fitness }) => fitness === null).length;
   const hasTarget = typeof target === 'number';
@@ -41,7 +44,7 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
     return { ...memberTip(ranked[place], family), point: layout.positionOf(ranked[place]) };
   };
   const chart = plot({
-    label: 'The fitness of each member, by generation',
+    label: `The ${measure} of each member, by generation`,
     height: 300,
     isStepped: true,
     series: [
@@ -70,8 +73,8 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
     nodes[0].length > MEMBER_COLORS ? [] : nodes[0].map(({ id, slot }) => legendEntry(`dot member${slot}`, `#${id}`));
   return section(
     'fitness',
-    'Fitness by member',
-    `Each dot is a member in one generation${evolved ? ', joined to the one that it came from' : ''}. Point, tap or use the arrow keys for values.${nodes.length > 1 ? ' Drag or pinch to zoom.' : ''}`,
+    isRated ? 'Rating by member' : 'Fitness by member',
+    `${isRated ? RATINGS : ''}Each dot is a member in one generation${evolved ? ', joined to the one that it came from' : ''}. Point, tap or use the arrow keys for values.${nodes.length > 1 ? ' Drag or pinch to zoom.' : ''}`,
     zoomControls(nodes.length),
     chart,
     el(
@@ -80,7 +83,7 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
       ...(evolved ? mutationLegend(family) : members),
       evolved && legendEntry('stroke ink', 'The elite’s line'),
       family.line.length > 0 && legendEntry('ring', 'The elite'),
-      legendEntry('stroke elite', 'Best confirmed so far'),
+      legendEntry('stroke elite', isRated ? 'The elite of the time' : 'Best confirmed so far'),
       hasTarget && legendEntry('stroke dashed', 'Target'),
       diverged > 0 && legendEntry('cross', `Diverged: ${counted(diverged, 'member')}`),
     ),

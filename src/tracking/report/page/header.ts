@@ -43,7 +43,7 @@ function keepFresh(periodMs: number): HTMLElement {
 
 export function header(
   { settings, generations, status: heard, at, steps }: PageData,
-  { line, confirmedFitness }: Family,
+  { line, confirmedFitness, isRated }: Family,
 ): HTMLElement {
   const { algo = 'A run', envName = 'an environment', size, seed, maxSteps, target } = settings;
   const status = heard === 'running' && Date.now() - at > SILENCE_MS ? 'unfinished' : heard;
@@ -79,7 +79,7 @@ export function header(
       'div',
       'tiles',
       tile(
-        isConfirmed ? 'Elite fitness, confirmed' : 'Elite fitness',
+        isRated ? 'Elite rating' : isConfirmed ? 'Elite fitness, confirmed' : 'Elite fitness',
         short(last?.eliteFitness),
         target !== undefined && `target ${short(target)}`,
         isConfirmed && `${short(elite?.fitness)} in generation ${elite?.generation}`,

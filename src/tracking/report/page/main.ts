@@ -5,6 +5,7 @@ import { el, section, table } from './dom.js';
 import { type Family, familyOf } from './family.js';
 import { fitnessSection } from './fitness.js';
 import { header } from './header.js';
+import { matrixSection, pastElitesSection } from './league.js';
 import { replaySection } from './replay.js';
 import { samplesSection } from './samples.js';
 import { eliteLineSection, populationSection, summarySection, survivalSection } from './summary.js';
@@ -14,7 +15,7 @@ import { restoreView } from './view.js';
 function body(data: PageData, family: Family): (HTMLElement | false | undefined)[] {
   if (family.nodes.length === 0)
     return [section('empty', 'No generation has finished', 'The charts start with the first one.')];
-  const { takes: recordings, remark } = data;
+  const { takes: recordings, remark, league } = data;
   const eliteGeneration = family.line.at(-1)?.generation;
   const [replays, samples] = [
     recordings.filter((recording) => 'replay' in recording),
@@ -22,8 +23,15 @@ function body(data: PageData, family: Family): (HTMLElement | false | undefined)
   ];
   const hasLine = family.evolved && family.line.length > 0;
   return [
-    el('div', 'pair', summarySection(family), replays.length > 0 && replaySection(replays, eliteGeneration, remark)),
+    el(
+      'div',
+      'pair',
+      summarySection(family),
+      replays.length > 0 && replaySection(replays, eliteGeneration, family.isRated, remark),
+    ),
     fitnessSection(data, family),
+    league && pastElitesSection(data, league),
+    league && matrixSection(league, family),
     family.evolved && treeSection(family),
     scheduleSection(data, family),
     hasLine && el('div', 'pair', eliteLineSection(family), survivalSection(family)),

@@ -8,6 +8,8 @@ import { view } from './view.js';
  * after a delay.
  */
 const [TARGET_SECONDS, MIN_RATE, MAX_RATE, RESTART_DELAY_MS] = [8, 4, 50, 1500];
+/** A game of turns plays at this many moves per second, or faster if it would otherwise outlast `GAME_SECONDS`. */
+const [MOVE_RATE, GAME_SECONDS] = [1.5, 30];
 
 type ReplayRecording = EliteRecording & { replay: Replay };
 
@@ -18,6 +20,7 @@ export function recordingTitle({ generation, id }: EliteRecording, eliteGenerati
 function replayView(
   recording: ReplayRecording,
   eliteGeneration: number | undefined,
+  isGame: boolean,
 ): { element: HTMLElement; show(step: number): void } {
   const { frames, whole } = recording.replay;
   const [image, text, note] = [el('img'), el('pre'), el('span')];
@@ -41,7 +44,9 @@ function replayView(
       if (frame.kind === 'png') image.src = `data:image/png;base64,${frame.content}`;
       else text.textContent = frame.content;
       const ending = frame !== frames.at(-1) ? '' : whole ? ', the end' : ', the recording stops';
-      note.textContent = `return ${short(frame.earned)} at step ${frame.step}${ending}`;
+      note.textContent = isGame
+        ? `move ${frame.step}${ending}: player 0 has ${short(frame.earned)}`
+        : `return ${short(frame.earned)} at step ${frame.step}${ending}`;
     },
   };
 }
@@ -49,11 +54,13 @@ function replayView(
 export function replaySection(
   recordings: readonly ReplayRecording[],
   eliteGeneration: number | undefined,
+  isGame: boolean,
   remark?: string,
 ): HTMLElement {
-  const views = recordings.map((recording) => replayView(recording, eliteGeneration));
+  const views = recordings.map((recording) => replayView(recording, eliteGeneration, isGame));
   const steps = Math.max(...recordings.map(({ replay }) => replay.frames[replay.frames.length - 1].step));
-  const stepsPerMs = Math.min(MAX_RATE, Math.max(MIN_RATE, steps / TARGET_SECONDS)) / 1000;
+  const rate = isGame ? Math.max(MOVE_RATE, steps / GAME_SECONDS) : Math.max(MIN_RATE, steps / TARGET_SECONDS);
+  const stepsPerMs = Math.min(MAX_RATE, rate) / 1000;
   const slider = Object.assign(el('input'), { type: 'range', min: '0', max: String(steps), ariaLabel: 'Step' });
   const seek = (step: number): void => {
     view.frame = step;
@@ -84,7 +91,7 @@ export function replaySection(
   pause(view.paused ?? matchMedia('(prefers-reduced-motion: reduce)').matches);
   return section(
     'replay',
-    'Replay',
+    isGame ? 'The elite against itself' : 'Replay',
     remark,
     el('div', 'screens', ...views.map(({ element }) => element)),
     el('div', 'controls', toggle, slider),

@@ -53,9 +53,10 @@ function describeAncestry(family: Family): string[] {
   ];
 }
 
-function describeChanges({ line, varying }: Family): string[] {
+function describeChanges({ line, varying, annealed }: Family): string[] {
   const [first, elite] = [line[0], line[line.length - 1]];
   const moves = varying
+    .filter((attribute) => attribute !== annealed)
     .filter((attribute) => attribute.startsWith(HP) && first.attributes[attribute] !== elite.attributes[attribute])
     .map(
       (attribute) =>
@@ -68,7 +69,7 @@ function describeChanges({ line, varying }: Family): string[] {
 }
 
 export function summarySection(family: Family): HTMLElement | undefined {
-  const { nodes, line, varying, confirmedFitness } = family;
+  const { nodes, line, varying, confirmedFitness, isRated, measure } = family;
   const elite = line.at(-1);
   if (!elite) return undefined;
   const median = (row: TreeNode[]): string => short(minMedianMax(row.map(({ fitness }) => fitness))?.[1]);
@@ -78,15 +79,17 @@ export function summarySection(family: Family): HTMLElement | undefined {
   if (shapeOf(elite)) values.push(['layers', shapeOf(elite)]);
   const fitness =
     confirmedFitness === undefined
-      ? `, with a fitness of ${scoreOf(elite)}`
-      : `. It scored ${scoreOf(elite)} in that generation, and its confirmed fitness, from further episodes, is ${short(confirmedFitness)}`;
+      ? `, with a ${measure} of ${scoreOf(elite)}`
+      : isRated
+        ? `. It was rated ${scoreOf(elite)} then, and is rated ${short(confirmedFitness)} now`
+        : `. It scored ${scoreOf(elite)} in that generation, and its confirmed fitness, from further episodes, is ${short(confirmedFitness)}`;
   const sentences = [
     `The elite is #${elite.id} as it was in generation ${elite.generation}${fitness}.`,
     ...describeAncestry(family),
     ...describeChanges(family),
   ];
   if (nodes.length > 1)
-    sentences.push(`The median fitness went from ${median(nodes[0])} to ${median(nodes[nodes.length - 1])}.`);
+    sentences.push(`The median ${measure} went from ${median(nodes[0])} to ${median(nodes[nodes.length - 1])}.`);
   return section(
     'story',
     'What evolution did',
@@ -102,13 +105,13 @@ export function summarySection(family: Family): HTMLElement | undefined {
   );
 }
 
-export function eliteLineSection({ line }: Family): HTMLElement {
+export function eliteLineSection({ line, isRated }: Family): HTMLElement {
   const rows = line
     .filter(({ mutation }) => mutation)
     .map((node) => [String(node.generation), mutationOf(node), node.origin && scoreOf(node.origin), scoreOf(node)]);
   const lead =
     rows.length > 0
-      ? 'Fitness is that of the generation before and after, so it includes training.'
+      ? `${isRated ? 'The rating' : 'Fitness'} is that of the generation before and after, so it includes training.`
       : 'There were none.';
   return section(
     'line',
@@ -145,13 +148,13 @@ export function survivalSection({ nodes }: Family): HTMLElement {
   );
 }
 
-export function populationSection({ nodes, varying, evolved }: Family): HTMLElement {
+export function populationSection({ nodes, varying, evolved, isRated }: Family): HTMLElement {
   const tuned = varying.filter((attribute) => attribute.startsWith(HP));
   const members = nodes[nodes.length - 1].toSorted(byFitness);
   const hasLayers = members.some(shapeOf);
   const heads = [
     'Member',
-    'Fitness',
+    isRated ? 'Rating' : 'Fitness',
     ...tuned.map((attribute) => attribute.slice(HP.length)),
     ...(hasLayers ? ['Layers', 'Parameters'] : ['Parameters']),
     ...(evolved ? ['Mutation'] : []),

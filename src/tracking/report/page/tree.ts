@@ -21,8 +21,8 @@ const MOVES: Record<string, [generations: number, rows: number]> = {
   End: [Infinity, 0],
 };
 
-function describeElite({ id, fitness, generation }: TreeNode, { confirmedFitness }: Family): string {
-  const scores = `: ${short(fitness)} in generation ${generation}, confirmed at ${short(confirmedFitness)}`;
+function describeElite({ id, fitness, generation }: TreeNode, { confirmedFitness, isRated }: Family): string {
+  const scores = `: ${short(fitness)} in generation ${generation}, ${isRated ? 'now' : 'confirmed at'} ${short(confirmedFitness)}`;
   return `The elite, #${id}${confirmedFitness === undefined ? '' : scores}`;
 }
 
@@ -129,7 +129,7 @@ export function treeSection(family: Family): HTMLElement {
   keepDrawn(scroller, fit);
 
   const labels = isLabelled
-    ? ' A box has a member’s id and its fitness in that generation. “lr ↑ +2” means that lr changed most, and two other hyperparameters changed too.'
+    ? ` A box has a member’s id and its ${family.measure} in that generation. “lr ↑ +2” means that lr changed most, and two other hyperparameters changed too.`
     : '';
   const lead = `Between generations, fitter members are copied over weaker ones, and the copies are mutated. Pale ones have no descendant left.${labels} Point, tap or use the arrow keys for values.`;
   const legend = [

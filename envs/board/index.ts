@@ -1,0 +1,2 @@
+export { ConnectFour, TicTacToe } from './in-a-row.js';
+export { KuhnPoker, LeducPoker } from './poker.js';
