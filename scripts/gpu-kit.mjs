@@ -1,7 +1,7 @@
 // Packs all that `npm run gpu:check` needs, this Node included, for a Linux host with a card and no network.
 // Usage: node scripts/gpu-kit.mjs [FILE]. On the host: tar xf FILE && finch-gpu-kit/check
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -29,12 +29,12 @@ cd "$kit" && exec ./node --import tsx test/gpu/check.ts "$@"
 
 /** The run-time dependencies, without the optional peers. */
 function dependencies() {
-  const selector = '.prod:not(.dev):not(:root)';
-  /** @type {{ location: string }[]} */
-  const found = JSON.parse(
-    execFileSync('npm', ['query', selector], { cwd: root, encoding: 'utf8', maxBuffer: 2 ** 26 }),
-  );
-  return found.map(({ location }) => location);
+  /** @type {{ packages: Record<string, { dev?: boolean, devOptional?: boolean }> }} */
+  const { packages } = JSON.parse(readFileSync(join(root, 'package-lock.json'), 'utf8'));
+  // The empty location is the project itself, and a package for another platform is not installed.
+  return Object.entries(packages)
+    .filter(([location, { dev, devOptional }]) => location && !dev && !devOptional && existsSync(join(root, location)))
+    .map(([location]) => location);
 }
 
 const scratch = mkdtempSync(join(tmpdir(), 'finch-kit-'));
