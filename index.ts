@@ -37,6 +37,7 @@ export type {
   ActContext,
   Algorithm,
   AlgorithmContext,
+  CloningBatch,
   OnPolicyBatch,
   ReplayContext,
   TransitionBatch,
@@ -64,8 +65,10 @@ export {
   evaluate,
   type FitnessFunction,
 } from './src/agent/collecting/episodes.js';
+export { type RecordDatasetOptions, recordDataset } from './src/agent/collecting/record-dataset.js';
 export { type CollectRollouts, collectRollouts } from './src/agent/collecting/rollouts.js';
 export { collectTransitions } from './src/agent/collecting/transitions.js';
+export { type CloneBehaviorOptions, cloneBehavior } from './src/agent/learning/cloning.js';
 export type { LearnOptions, Member } from './src/agent/member/member.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
@@ -80,6 +83,7 @@ export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';
 export { loadTransitions } from './src/data/load.js';
+export type { Recording } from './src/data/recorded.js';
 export { Dataset, type DatasetLoadOptions, type Row, type SplitOptions } from './src/data/text/dataset.js';
 export type { DatasetArrays, DatasetSource, OfflineData } from './src/data/types.js';
 export {
@@ -157,7 +161,6 @@ export {
 } from './src/nn/distributions.js';
 export { featureCount } from './src/nn/features.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
-export { type RecordDatasetOptions, type Recording, recordDataset } from './src/node/record-dataset.js';
 export type { Validation } from './src/training/api/agent-trainer.js';
 export { createPopulation } from './src/training/api/create-population.js';
 export {

@@ -1,13 +1,14 @@
 // What the algorithms with a squashed actor and Q critics share: DDPG, TD3, SAC and TD3BC.
 
-import type { ActContext, AlgorithmContext, TransitionBatch } from '../src/agent/algorithm/definition.js';
+import type { ActContext, AlgorithmContext, CloningBatch, TransitionBatch } from '../src/agent/algorithm/definition.js';
 import { assertBoundedActions } from '../src/agent/algorithm/helpers.js';
 import type { HyperparameterSchema, TracedHyperparameters } from '../src/agent/algorithm/hyperparameters.js';
 import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
-import { type Tensor, tf } from '../src/engine/index.js';
+import { stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
 import type { Noise } from '../src/nn/distributions.js';
 import type { Network, NetworkSpec } from '../src/nn/network.js';
+import { cloneActorCritic } from './cloning.js';
 
 const LEARNING_RATE = { default: 1e-3, min: 0, scale: 'log', search: { min: 3e-4, max: 3e-3 } } as const;
 
@@ -78,6 +79,37 @@ export function actorValue({
   observation,
 }: Pick<AlgorithmContext<unknown, 'actor' | 'critic'>, 'nets'> & { observation: Tensor }): Tensor {
   return qOf(nets.critic, observation, actionOf(nets.actor, observation));
+}
+
+/** The cloning loss of a deterministic actor, and of one critic or two. */
+export function cloningLoss({ nets, batch }: Pick<AlgorithmContext, 'nets'> & { batch: CloningBatch }) {
+  const critics = nets.critic2 ? [nets.critic, nets.critic2] : [nets.critic];
+  const values = critics.map((critic) => qOf(critic, batch.observation, batch.action));
+  return cloneActorCritic(actionOf(nets.actor, batch.observation), values, batch);
+}
+
+/**
+ * Adds to an actor's `loss` the squared distance from the action of the actor that the member was given, if it was given
+ * one. As in TD3+BC, the distance is scaled by the size of `q`, so the balance holds for rewards of any size.
+ */
+export function withAnchor(
+  loss: Tensor,
+  q: Tensor,
+  { nets, anchor }: Pick<AlgorithmContext<unknown, 'actor'>, 'nets' | 'anchor'>,
+  choose: (actor: Network) => Tensor,
+): Tensor {
+  if (!anchor) return loss;
+  const distance = tf.mean(tf.square(tf.sub(choose(nets.actor), choose(anchor.nets.actor))));
+  return tf.add(loss, tf.mul(distance, tf.mul(anchor.weight, stopGradient(tf.mean(tf.abs(q))))));
+}
+
+/** The deterministic policy gradient's loss: minus the critic's value of the actor's action. */
+export function actorLoss(
+  context: Pick<AlgorithmContext<unknown, 'actor' | 'critic'>, 'nets' | 'anchor'> & { batch: TransitionBatch },
+): Tensor {
+  const { observation } = context.batch;
+  const q = actorValue({ nets: context.nets, observation });
+  return withAnchor(tf.neg(tf.mean(q)), q, context, (actor) => actionOf(actor, observation));
 }
 
 /** The sum of the critics' squared errors against one target. */

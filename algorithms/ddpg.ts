@@ -1,11 +1,12 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
-import { tf } from '../src/engine/index.js';
 import {
   ACTOR_CRITIC_HYPERPARAMETERS,
+  actorLoss,
   actorSpec,
   actorValue,
   actWithNoise,
   CONTINUOUS,
+  cloningLoss,
   criticLoss,
   criticSpec,
   EXPLORATION_HYPERPARAMETERS,
@@ -30,6 +31,7 @@ export const DDPG = defineAlgorithm({
   networks: ({ actionSpace }) => ({ actor: actorSpec(actionSpace), critic: criticSpec('DDPG', actionSpace) }),
   act: actWithNoise,
   value: actorValue,
+  warmStart: { anchored: true, cloningLoss },
 
   losses: {
     critic: {
@@ -44,7 +46,7 @@ export const DDPG = defineAlgorithm({
       moves: ['actor', 'critic'],
       lr: 'lrActor',
       every: 'policyFreq',
-      loss: ({ nets, batch }) => tf.neg(tf.mean(actorValue({ nets, observation: batch.observation }))),
+      loss: actorLoss,
     },
   },
 });

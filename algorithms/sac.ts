@@ -2,7 +2,19 @@ import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { clip, stopGradient, type Tensor, tf } from '../src/engine/index.js';
 import type { Noise } from '../src/nn/distributions.js';
 import type { Network } from '../src/nn/network.js';
-import { ACTOR_CRITIC_HYPERPARAMETERS, CONTINUOUS, criticLoss, criticSpec, LEARN_STEP, qOf } from './actor-critic.js';
+import {
+  ACTOR_CRITIC_HYPERPARAMETERS,
+  CONTINUOUS,
+  criticLoss,
+  criticSpec,
+  LEARN_STEP,
+  qOf,
+  withAnchor,
+} from './actor-critic.js';
+import { cloneActorCritic } from './cloning.js';
+
+/** The logarithm of the standard deviation with which a policy that SAC was given starts to explore. */
+const WARM_LOG_STD = -1.5;
 
 type Critics = Readonly<Record<'critic' | 'critic2', Network>>;
 
@@ -68,6 +80,19 @@ export const SAC = defineAlgorithm({
 
   value: ({ nets, observation }) => minQ(nets, observation, modeOf(nets.actor, observation)),
 
+  warmStart: {
+    // At the usual temperature, entropy would outweigh the rewards and pull a good policy towards random actions.
+    hp: { alpha: 0.02 },
+    anchored: true,
+    addedOutputs: WARM_LOG_STD,
+    cloningLoss({ nets, batch }) {
+      const [mean, logStd] = tf.split(nets.actor(batch.observation), 2, 1);
+      const values = [nets.critic, nets.critic2].map((critic) => qOf(critic, batch.observation, batch.action));
+      const { loss, ...parts } = cloneActorCritic(tf.tanh(mean), values, batch);
+      return { loss: tf.add(loss, tf.mul(tf.mean(tf.square(tf.sub(logStd, WARM_LOG_STD))), 0.1)), ...parts };
+    },
+  },
+
   losses: {
     critic: {
       trains: ['critic', 'critic2'],
@@ -86,11 +111,13 @@ export const SAC = defineAlgorithm({
     actor: {
       trains: ['actor', 'logAlpha'],
       lr: 'lrActor',
-      loss({ nets, batch, actionSpace, noise, hp }) {
+      loss({ nets, anchor, batch, actionSpace, noise, hp }) {
         const { action, logProb } = sample(nets.actor, batch.observation, noise);
         const logAlpha = tf.reshape(nets.logAlpha.free, []);
         const alpha = stopGradient(tf.exp(logAlpha));
-        const policyLoss = tf.mean(tf.sub(tf.mul(alpha, logProb), minQ(nets, batch.observation, action)));
+        const [penalty, q] = [tf.mul(alpha, logProb), minQ(nets, batch.observation, action)];
+        const softLoss = tf.mean(tf.sub(penalty, q));
+        const policyLoss = withAnchor(softLoss, q, { nets, anchor }, (actor) => modeOf(actor, batch.observation));
         const entropy = stopGradient(tf.neg(tf.mean(logProb)));
         const alphaLoss = tf.mul(logAlpha, tf.sub(entropy, tf.mul(hp.targetEntropy, actionSpace.size)));
         return { loss: hp.tuneAlpha ? tf.add(policyLoss, alphaLoss) : policyLoss, alpha, entropy };

@@ -7,10 +7,12 @@ import type { Noise } from '../src/nn/distributions.js';
 import {
   ACTOR_CRITIC_HYPERPARAMETERS,
   actionOf,
+  actorLoss,
   actorSpec,
   actorValue,
   actWithNoise,
   CONTINUOUS,
+  cloningLoss,
   criticLoss,
   criticSpec,
   EXPLORATION_HYPERPARAMETERS,
@@ -81,11 +83,12 @@ export const TD3 = defineAlgorithm({
   networks: ({ actionSpace }) => twinNetworks('TD3', actionSpace),
   act: actWithNoise,
   value: actorValue,
+  warmStart: { anchored: true, cloningLoss },
   losses: {
     critic: TWIN_CRITIC_LOSS,
     actor: {
       ...DELAYED_ACTOR,
-      loss: ({ nets, batch }) => tf.neg(tf.mean(actorValue({ nets, observation: batch.observation }))),
+      loss: actorLoss,
     },
   },
 });

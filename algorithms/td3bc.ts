@@ -1,6 +1,6 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
 import { stopGradient, tf } from '../src/engine/index.js';
-import { actionOf, actorValue, CONTINUOUS, qOf } from './actor-critic.js';
+import { actionOf, actorValue, CONTINUOUS, cloningLoss, qOf } from './actor-critic.js';
 import { DELAYED_ACTOR, TD3_HYPERPARAMETERS, TWIN_CRITIC_LOSS, twinNetworks } from './td3.js';
 
 /** TD3 with behaviour cloning, for continuous actions offline (Fujimoto and Gu, 2021). */
@@ -24,6 +24,7 @@ export const TD3BC = defineAlgorithm({
   networks: ({ actionSpace }) => twinNetworks('TD3BC', actionSpace),
   act: ({ nets, observation }) => ({ action: actionOf(nets.actor, observation) }),
   value: actorValue,
+  warmStart: { cloningLoss },
 
   losses: {
     critic: TWIN_CRITIC_LOSS,
@@ -34,8 +35,8 @@ export const TD3BC = defineAlgorithm({
         const q = qOf(nets.critic, batch.observation, action);
         // Dividing by the size of Q keeps the balance whatever the scale of the rewards.
         const weight = tf.div(hp.alpha, tf.add(stopGradient(tf.mean(tf.abs(q))), 1e-8));
-        const cloningLoss = tf.mean(tf.square(tf.sub(action, batch.action)));
-        return { loss: tf.sub(cloningLoss, tf.mul(weight, tf.mean(q))), cloningLoss };
+        const distance = tf.mean(tf.square(tf.sub(action, batch.action)));
+        return { loss: tf.sub(distance, tf.mul(weight, tf.mean(q))), cloningLoss: distance };
       },
     },
   },

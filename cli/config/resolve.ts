@@ -1,10 +1,12 @@
 // From the entries of a file and of the command line to a checked, complete config.
 
 import { ALGORITHMS } from '../../algorithms/built-in.js';
+import type { Agent } from '../../src/agent/agent.js';
 import type { Algorithm, AlgorithmBase } from '../../src/agent/algorithm/definition.js';
 import { resolveAlgorithm } from '../../src/agent/algorithm/source.js';
 import { forGames } from '../../src/agent/member/game-defaults.js';
 import type { LoadedAlgorithm } from '../../src/agent/member/member.js';
+import { forWarmStart } from '../../src/agent/member/transfer.js';
 import { isPlainObject, parseOptions, z } from '../../src/core/options.js';
 import { Problems } from '../../src/core/problems.js';
 import { foldName, show, suggest } from '../../src/core/text.js';
@@ -121,8 +123,8 @@ export interface Resolved extends LoadedAlgorithm<AlgorithmBase> {
   config: Config;
   schema: z.ZodType<Config>;
   selfPlay?: boolean;
-  /** The config once its environment is open. A `game`, given as one player's observation space, has other defaults. */
-  forEnvironment(name: string, game: Space | undefined): Resolved;
+  /** The config once its environment is open. A `game`, given as one player's observation space, has other defaults, as has a start `from` an agent. */
+  forEnvironment(name: string, game: Space | undefined, from?: Agent): Resolved;
 }
 
 /** Entries under the names of Finch's sections, in whichever form they were written. */
@@ -174,17 +176,14 @@ export function resolveConfig(file: string, given: readonly Entry[], warnings: W
     new ConfigDefaults(config, algorithm, origins, warnings).apply();
     const resolved: Resolved = {
       ...{ config, algorithm, ref, schema },
-      forEnvironment(name, game) {
+      forEnvironment(name, game, from) {
         assertKeysFit(schema, origins, { ...algorithm, selfPlay: Boolean(game) }, name);
-        if (!game) return resolved;
+        if (!game && !from) return resolved;
+        const usual = game ? forGames(algorithm as Algorithm, game) : (algorithm as Algorithm);
+        const selfPlay = Boolean(game);
         const own = { ...unfilled, environment: config.environment };
-        new ConfigDefaults(
-          own,
-          { ...forGames(algorithm as Algorithm, game), selfPlay: true },
-          origins,
-          warnings,
-        ).apply();
-        return { ...resolved, config: own, selfPlay: true };
+        new ConfigDefaults(own, { ...(from ? forWarmStart(usual, from) : usual), selfPlay }, origins, warnings).apply();
+        return { ...resolved, config: own, selfPlay };
       },
     };
     return resolved;

@@ -219,6 +219,13 @@ const network = section({
   flattenImages: key(flag, 'Use no convolutions.', episodes),
   lstm: key(net.lstm, 'The width of the LSTM, if the algorithm is recurrent.', episodes),
   ...moduleKeys(episodes),
+  from: key(
+    text,
+    "An agent's file or a run folder, whose networks and normalisers every member starts from.",
+    episodes,
+    'input',
+  ),
+  warmUp: key(whole, 'With from: the updates after which the policy learns at its full rate.', episodes),
   model: key(text, "A language model's hub id or folder.", llm, 'maybe'),
   revision: key(text, "The model's branch or commit on the hub.", llm),
   maxContextLength: key(count, 'A limit on a prompt and its answer together.', llm),

@@ -1,5 +1,7 @@
 // The run that a config describes for a population that acts in an environment.
 
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { ENV_IDS } from '../../envs/make-env.js';
 import type { Agent } from '../../src/agent/agent.js';
 import type { Algorithm } from '../../src/agent/algorithm/definition.js';
@@ -7,10 +9,13 @@ import { collectTransitions } from '../../src/agent/collecting/transitions.js';
 import { createAgents } from '../../src/agent/population.js';
 import { PrioritizedReplayBuffer, ReplayBuffer } from '../../src/buffers/replay.js';
 import type { ModuleRef } from '../../src/core/modules.js';
+import { loadTransitions } from '../../src/data/load.js';
+import type { OfflineData } from '../../src/data/types.js';
 import { rivalSpacesOf } from '../../src/env/rivals.js';
 import type { Space } from '../../src/env/spaces.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { imagesIn, looksChannelsLast } from '../../src/nn/images.js';
+import { ELITE_FILE } from '../../src/storage/run-folder.js';
 import { defaultCapacity, epsilonOf } from '../../src/training/episodes/replay-options.js';
 import { defaultSchedule } from '../../src/training/episodes/setup.js';
 import { SCOPES, SELF_PLAY } from '../../src/training/spec/options.js';
@@ -24,19 +29,25 @@ import { loadEither, type OwnCode } from '../own-code.js';
 import { type ConfiguredRun, fromConfig } from './configured-run.js';
 import { isGameFor, scoreEpisodes } from './score-episodes.js';
 
-function populationOf({ config, algorithm, ref }: Resolved, env: VectorEnv): Promise<Agent[]> | Agent[] {
+function populationOf(
+  { config, algorithm, ref }: Resolved,
+  env: VectorEnv | OfflineData,
+  from: Agent | undefined,
+): Promise<Agent[]> | Agent[] {
   const { name: _name, module: _module, exportName: _exportName, options: _options, ...hp } = config.algorithm;
-  const { module, exportName, options, flattenImages, ...shape } = config.network;
+  const { module, exportName, options, flattenImages, from: _from, warmUp, ...shape } = config.network;
   if (flattenImages && shape.cnn) throw new UsageError('network.cnn does not apply with network.flatten_images');
   const network = moduleOf('network', config.network);
   const net = flattenImages ? { ...shape, cnn: false as const } : shape;
-  const stacking = { stacked: env.frames !== undefined };
-  const images = network || flattenImages ? [] : imagesIn(env.observationSpace, stacking);
+  const stacking = { stacked: 'frames' in env && env.frames !== undefined };
+  const images = network || flattenImages || from ? [] : imagesIn(env.observationSpace as Space, stacking);
   if (images.length > 0) config.environment.swapChannels ??= images.some((image) => looksChannelsLast(image, stacking));
   return createAgents(
     { algorithm: algorithm as Algorithm, ref },
     {
       env,
+      from,
+      warmUp,
       network,
       size: config.training.popSize,
       seed: config.training.seed,
@@ -103,6 +114,15 @@ function opponentsOf(config: Config): Promise<(Agent | ModuleRef)[]> {
   return Promise.all(opponents ?? []);
 }
 
+/** The agent that `network.from` names: a file, or the elite of a run folder. */
+async function startingAgent(config: Config): Promise<Agent | undefined> {
+  const { from } = config.network;
+  if (from === undefined) return undefined;
+  const path = statSync(from).isDirectory() ? join(from, ELITE_FILE) : from;
+  const { network } = codeOf(config);
+  return asUsage(() => loadEither(path, { network }, async () => codeOf(config)));
+}
+
 /** One player's observation space, if the members are to play the environment against each other. */
 function gameIn(env: VectorEnv, { algorithm }: Resolved): Space | undefined {
   const isTeam = Boolean(algorithm.definition.multiAgent);
@@ -134,7 +154,33 @@ async function builtOptions({ config, selfPlay }: Resolved, agent: Agent, env: V
   };
 }
 
+/** An offline run whose config names no environment. The dataset gives the spaces, and scores the members. */
+async function datasetRun(given: Resolved): Promise<ConfiguredRun> {
+  const { environment, evalEnvironment } = given.config;
+  const { dataset, minariDatasetId, options, exportName, maxEpisodeSteps, frameStack } = environment;
+  if ((evalEnvironment ?? options ?? exportName ?? maxEpisodeSteps ?? frameStack) !== undefined)
+    throw new UsageError('the config has settings for an environment, so environment.name is required');
+  const source = dataset ?? { minariDatasetId: minariDatasetId as string, remote: Reflect.get(environment, 'remote') };
+  const data = await loadTransitions(source);
+  if (!data.observationSpace || !data.actionSpace)
+    throw new UsageError("environment.name is required, since the dataset does not name its spaces as Minari's do");
+  const from = await startingAgent(given.config);
+  const resolved = await asUsage(() => given.forEnvironment('the dataset', undefined, from));
+  const pop = await populationOf(resolved, data, from);
+  complete(resolved, pop);
+  const fitness = moduleOf('training.fitness', resolved.config.training.fitness);
+  const own = codeOf(resolved.config);
+  return {
+    ...fromConfig(resolved, async () => ({ pop, fitness, dataset: data, minariDatasetId: undefined, remote: false })),
+    loadsModel: false,
+    evaluate: (path, { algorithm = own.algorithm, network = own.network, ...rest }) =>
+      scoreEpisodes(path, { ...rest, algorithm, network }),
+  };
+}
+
 export async function episodeRun(given: Resolved): Promise<ConfiguredRun> {
+  const { name, module, dataset, minariDatasetId } = given.config.environment;
+  if ((name ?? module) === undefined && (dataset ?? minariDatasetId) !== undefined) return datasetRun(given);
   const isTeam = Boolean(given.algorithm.definition.multiAgent);
   const opened: VectorEnv[] = [];
   const close = async (): Promise<void> => void (await Promise.all(opened.splice(0).map((each) => each.close())));
@@ -146,7 +192,8 @@ export async function episodeRun(given: Resolved): Promise<ConfiguredRun> {
   };
   try {
     const env = await open('environment', given.config.environment);
-    const resolved = await asUsage(() => given.forEnvironment(env.name, gameIn(env, given)));
+    const from = await startingAgent(given.config);
+    const resolved = await asUsage(() => given.forEnvironment(env.name, gameIn(env, given), from));
     const { config } = resolved;
     const { environment, evalEnvironment } = config;
     if (evalEnvironment) {
@@ -154,7 +201,7 @@ export async function episodeRun(given: Resolved): Promise<ConfiguredRun> {
       evalEnvironment.frameStack ??= environment.frameStack;
     }
     const evalEnv = evalEnvironment && (await open('eval_environment', evalEnvironment));
-    const pop = await populationOf(resolved, env);
+    const pop = await populationOf(resolved, env, from);
     complete(resolved, pop);
     return {
       ...fromConfig(resolved, async () => ({

@@ -1,17 +1,19 @@
 import { deepEqual } from '../core/equal.js';
-import { matching, parseOptions, z } from '../core/options.js';
+import { isRecord, matching, parseOptions, whole, z } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
+import type { OfflineData } from '../data/types.js';
 import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
 import type { Env, ParallelEnv } from '../env/env.js';
 import { rivalSpacesOf } from '../env/rivals.js';
-import { type HasSpaces, spaceToData } from '../env/space-data.js';
+import { assertSameSpaces, type HasSpaces, spaceToData } from '../env/space-data.js';
+import { isSpace } from '../env/spaces.js';
 import { placedAgentsOf } from '../env/team.js';
 import type { TurnEnv } from '../env/turn-env.js';
 import type { VectorEnv } from '../env/vector-env.js';
 import type { CustomNetwork } from '../nn/custom.js';
 import { hasBothOrders, imagesIn, looksChannelsLast } from '../nn/images.js';
 import { type NetOptions, netSchema, resolveNet } from '../nn/network.js';
-import { Agent, type AgentCode } from './agent.js';
+import { Agent, type AgentCode, agentSchema } from './agent.js';
 import type { Algorithm } from './algorithm/definition.js';
 import { fixedValues, type Hyperparameters } from './algorithm/hyperparameters.js';
 import { forGames } from './member/game-defaults.js';
@@ -24,12 +26,27 @@ import {
 import type { BaseState } from './member/member.js';
 import { resolveNetwork } from './member/network-source.js';
 import { assertPopulationFits } from './member/population-size.js';
-import { type LearnedState, type MemberState, networkSpecs, spacesOf, untrainedState } from './member/state.js';
+import {
+  isUntrained,
+  type LearnedState,
+  type MemberState,
+  networkSpecs,
+  spacesOf,
+  untrainedState,
+} from './member/state.js';
+import { forWarmStart, inheritedNet, startFrom } from './member/transfer.js';
 
-export interface PopulationOptions<Hp = Hyperparameters, E = VectorEnv | Env | ParallelEnv | TurnEnv, N = CustomNetwork>
-  extends InitialMemberOptions<Hp> {
-  /** The environment whose observation and action spaces the members are built for. */
+export interface PopulationOptions<
+  Hp = Hyperparameters,
+  E = VectorEnv | Env | ParallelEnv | TurnEnv | HasSpaces | OfflineData,
+  N = CustomNetwork,
+> extends InitialMemberOptions<Hp> {
+  /** The environment whose observation and action spaces the members are built for, or a dataset that names them. */
   env: E;
+  /** An agent of the same or a related algorithm, whose networks and normalisers every member starts from. */
+  from?: Agent<unknown>;
+  /** With `from`: the updates after which the policy learns at its full rate. Default 320 on-policy, or else 10,000. */
+  warmUp?: number;
   /** The networks' layers, and the limits within which they mutate. */
   net?: NetOptions;
   /** Your own network, in place of `net`. */
@@ -45,6 +62,8 @@ const OWNER = 'createPopulation';
 
 const schema = initialMembersSchema.extend({
   env: matching('an environment', (value) => value !== undefined),
+  from: agentSchema.optional(),
+  warmUp: whole.optional(),
   net: netSchema.optional(),
   network: z.unknown().optional(),
   swapChannels: z.boolean().optional(),
@@ -83,13 +102,15 @@ function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv, spac
 
 /** Throws for an option that would have no effect on this population. */
 function assertOptionsApply(
-  { net, network, swapChannels }: z.output<typeof schema>,
+  { net, network, swapChannels, from, warmUp }: z.output<typeof schema>,
   env: VectorEnv,
   { hp, chosen }: BaseState,
 ): void {
   const hasImages = imagesIn(env.observationSpace, { stacked: env.frames !== undefined }).length > 0;
   const unused = {
-    'net does not apply beside network': net && network,
+    'warmUp needs from': warmUp !== undefined && !from,
+    'net does not apply beside network': net && (network || from?.source.network),
+    'network is given, but from has no custom network': network && from && !from.source.network,
     [`net.cnn applies to images, and ${env.observationSpace} has none`]: net?.cnn && !hasImages,
     'swapChannels applies only to images that go through a CNN of net':
       swapChannels && (network || net?.cnn === null || !hasImages),
@@ -104,26 +125,43 @@ function build(source: AgentCode, env: VectorEnv, options: z.output<typeof schem
   // A single-agent algorithm is made for one of a ParallelEnv's rivals, and can then train by self-play.
   const rival = source.algorithm.definition.multiAgent ? undefined : rivalSpacesOf(env);
   const spaces = rival ?? env;
-  const algorithm = rival || env.players ? forGames(source.algorithm, spaces.observationSpace) : source.algorithm;
+  const { from, warmUp } = options;
+  const usual = rival || env.players ? forGames(source.algorithm, spaces.observationSpace) : source.algorithm;
+  const algorithm = from ? forWarmStart(usual, from) : usual;
   const { definition } = algorithm;
   assertSupportsEnv(algorithm, env, spaces);
+  if (from) assertSameSpaces('the agent in from', from, env.name, spaces);
   const baseStates = initialMembers(algorithm, options);
   assertOptionsApply(options, env, baseStates[0]);
   const shared = {
     observationSpace: spaceToData(spaces.observationSpace),
     actionSpace: spaceToData(spaces.actionSpace),
-    net: {
-      ...resolveNet(options.net ?? {}, definition.net),
-      swapChannels: options.swapChannels,
-      stacked: env.frames && true,
-    },
-    frames: env.frames && { count: env.frames.count, space: spaceToData(env.frames.space) },
+    net: from
+      ? inheritedNet(from, options.net, options.swapChannels)
+      : {
+          ...resolveNet(options.net ?? {}, definition.net),
+          swapChannels: options.swapChannels,
+          stacked: env.frames && true,
+        },
+    frames: env.frames ? { count: env.frames.count, space: spaceToData(env.frames.space) } : from?.state.frames,
   };
   assertPopulationFits(OWNER, definition, { ...baseStates[0], ...shared }, baseStates.length);
   return baseStates.map((baseState) => {
     const member = { ...baseState, ...structuredClone(shared) };
-    return new Agent(source, { ...member, ...untrainedState(definition, member, source.network?.code) });
+    const state: MemberState = { ...member, ...untrainedState(definition, member, source.network?.code) };
+    if (from) startFrom(source, state, from, warmUp);
+    return new Agent(source, state);
   });
+}
+
+/** A dataset, or anything else that has spaces but can't be played, with the fields that `build` reads. */
+function spacesAlone(env: unknown): VectorEnv | undefined {
+  if (!isRecord(env) || 'step' in env || 'reset' in env) return undefined;
+  const { observationSpace, actionSpace } = env;
+  if (isSpace(observationSpace) && isSpace(actionSpace))
+    return { name: 'env', observationSpace, actionSpace } as VectorEnv;
+  if (!('observations' in env)) return undefined;
+  throw new TypeError(`${OWNER}: the dataset does not name its spaces. Give env: { observationSpace, actionSpace }`);
 }
 
 /**
@@ -132,16 +170,15 @@ function build(source: AgentCode, env: VectorEnv, options: z.output<typeof schem
  */
 export function createAgents(source: AgentCode, given: unknown): MaybePromise<Agent[]> {
   const options = parseOptions(OWNER, schema, given);
-  const network = resolveNetwork(OWNER, options.network);
+  const network = resolveNetwork(OWNER, options.network) ?? options.from?.source.network;
+  const spaces = spacesAlone(options.env);
   if (!isPromise(network) && !needsBuilding(options.env))
-    return build({ ...source, network }, asVectorEnv(OWNER, options.env), options);
+    return build({ ...source, network }, spaces ?? asVectorEnv(OWNER, options.env), options);
   return Promise.resolve(network).then((loaded) =>
-    usingEnv(OWNER, options.env, (env) => build({ ...source, network: loaded }, env, options)),
+    spaces
+      ? build({ ...source, network: loaded }, spaces, options)
+      : usingEnv(OWNER, options.env, (env) => build({ ...source, network: loaded }, env, options)),
   );
-}
-
-function isUntrained({ networks }: MemberState): boolean {
-  return Object.values(networks).every((network) => network.updates === 0);
 }
 
 /**
@@ -183,7 +220,7 @@ export function withDefaults(owner: string, agent: Agent, initHp: Record<string,
   const { definition, hyperparameters } = agent.algorithm;
   const state = structuredClone(agent.state);
   const isNew = isUntrained(state);
-  applyDefaults(owner, state, agent.algorithm, initHp, isNew);
+  applyDefaults(owner, state, agent.algorithm, initHp, isNew || (state.warmUp !== undefined && state.steps === 0));
 
   const shape = (hp: Hyperparameters): unknown => [
     networkSpecs(definition, spacesOf(state), hp),

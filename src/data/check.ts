@@ -11,7 +11,13 @@ function round(value: number): number {
 }
 
 /** Throws at the first value that is not in `space`. A Box's bounds are checked only with `checkBounds`. */
-export function assertInSpace(name: string, values: Float32Array, space: Space, checkBounds: boolean): void {
+export function assertInSpace(
+  name: string,
+  values: Float32Array,
+  space: Space,
+  checkBounds: boolean,
+  advice = CLIP_ADVICE,
+): void {
   const rows = values.length / space.size;
   let element = 0;
   for (const leaf of leavesOf(space)) {
@@ -27,7 +33,7 @@ export function assertInSpace(name: string, values: Float32Array, space: Space, 
         const place = `${name}, row ${row}${space.size > 1 ? `, element ${element}` : ''}`;
         throw new RangeError(
           isBox
-            ? `${place}: ${round(value)} lies outside ${leaf}. ${CLIP_ADVICE}`
+            ? `${place}: ${round(value)} lies outside ${leaf}. ${advice}`
             : `${place}: must be a whole number from 0 to ${high} for ${leaf}, got ${round(value)}`,
         );
       }
@@ -55,19 +61,35 @@ export function assertMaskWidth(name: string, width: number, space: Space | unde
   throw new RangeError(`${name}, row 0: ${width} values, but a mask for ${space} has ${maskSize(space)}`);
 }
 
-/** A mask has a group of entries for each discrete choice, and each group must allow an action. Returns their sizes. */
-function maskGroupSizes(space: Space | undefined): readonly number[] {
-  return space?.kind === 'Discrete' ? [space.n] : space?.kind === 'MultiDiscrete' ? space.nvec : [];
+/** One discrete element of an action, and its entries in a mask. A binary element has one entry, which allows a 1. */
+interface MaskGroup {
+  element: number;
+  start: number;
+  size: number;
+  isBinary: boolean;
+}
+
+function maskGroups(space: Space): MaskGroup[] {
+  const groups: MaskGroup[] = [];
+  let [element, start] = [0, 0];
+  for (const leaf of leavesOf(space)) {
+    for (let i = 0; i < leaf.size; i++, element++) {
+      if (leaf.kind === 'Box') continue;
+      const size = leaf.kind === 'Discrete' ? leaf.n : leaf.kind === 'MultiDiscrete' ? leaf.nvec[i] : 1;
+      groups.push({ element, start, size, isBinary: leaf.kind === 'MultiBinary' });
+      start += size;
+    }
+  }
+  return groups;
 }
 
 /** Throws at the first action that its own mask forbids. The actions must already be known to be in `space`. */
 export function assertLegal(name: string, actions: Float32Array, masks: Float32Array, space: Space): void {
-  const groups = maskGroupSizes(space);
-  const width = maskSize(space);
-  for (let row = 0; row * space.size < actions.length; row++) {
-    for (let i = 0, start = row * width; i < space.size; start += groups[i++] ?? 1) {
-      const action = actions[row * space.size + i];
-      const legal = space.kind === 'MultiBinary' ? action <= masks[start] : masks[start + action] === 1;
+  const [groups, width] = [maskGroups(space), maskSize(space)];
+  for (let row = 0; width > 0 && row * space.size < actions.length; row++) {
+    for (const { element, start, isBinary } of groups) {
+      const [action, at] = [actions[row * space.size + element], row * width + start];
+      const legal = isBinary ? action <= masks[at] : masks[at + action] === 1;
       if (!legal) throw new RangeError(`${name}, row ${row}: the row's action mask forbids the action ${action}`);
     }
   }
@@ -79,13 +101,14 @@ export function forEachEmptyMask(
   space: Space | undefined,
   onEmpty: (row: number, group: Float32Array) => void,
 ): void {
-  const groups = maskGroupSizes(space);
-  for (let row = 0, start = 0; groups.length > 0 && start < masks.length; row++) {
-    for (const size of groups) {
+  if (!space) return;
+  const [groups, width] = [maskGroups(space).filter(({ isBinary }) => !isBinary), maskSize(space)];
+  for (let row = 0; width > 0 && row * width < masks.length; row++) {
+    for (const { start, size } of groups) {
+      const at = row * width + start;
       let legal = 0;
-      for (let i = 0; i < size; i++) legal += masks[start + i];
-      if (legal === 0) onEmpty(row, masks.subarray(start, start + size));
-      start += size;
+      for (let i = 0; i < size; i++) legal += masks[at + i];
+      if (legal === 0) onEmpty(row, masks.subarray(at, at + size));
     }
   }
 }

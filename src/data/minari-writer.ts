@@ -8,19 +8,10 @@ import { callHdf5, withHdf5 } from './hdf5.js';
 import { METADATA_FILE } from './minari.js';
 import { HDF5_FILE, MASK_KEY } from './minari-episodes.js';
 import { spaceToMinari } from './minari-spaces.js';
+import type { RecordedEpisode } from './recorded.js';
 
 /** The Minari release whose format is written. Minari opens only datasets from releases that it knows. */
 const MINARI_VERSION = '0.5.4';
-
-/** One episode, as flat rows. There is one observation, and one mask, more than there are steps. */
-export interface RecordedEpisode {
-  seed: number;
-  observations: Float32Array[];
-  actions: Float32Array[];
-  rewards: number[];
-  masks?: Float32Array[];
-  terminated: boolean;
-}
 
 interface DatasetDescription extends HasSpaces {
   id: string;
@@ -75,7 +66,7 @@ function writeEpisode(file: Group, index: number, episode: RecordedEpisode, spac
   }
   const infos = group.create_group('infos');
   const width = maskSize(spaces.actionSpace);
-  if (masks) {
+  if (episode.masked) {
     infos.create_dataset({
       name: MASK_KEY,
       data: new Int8Array(gather(masks, 0, width)),

@@ -1,6 +1,7 @@
 // Provides every service of the portable code with its Node implementation. Each entry point imports this first.
 import './platform.js';
 import './dataset-files.js';
+import './record-dataset.js';
 import './llm/files.js';
 import './modules.js';
 import './kernels.js';

@@ -2,8 +2,8 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createPopulation, Discrete, evaluate, makeEnv, PPO } from 'finch-rl';
 import { afterEach, expect, it, vi } from 'vitest';
+import { recordDataset } from '#src/agent/collecting/record-dataset.js';
 import { loadTransitions } from '#src/data/load.js';
-import { recordDataset } from '#src/node/record-dataset.js';
 import { scratch } from '../support/helpers.js';
 import { probe } from '../support/probes.js';
 import { plain } from './support.js';
@@ -88,7 +88,7 @@ it('refuses bad arguments before it writes', async () => {
   const folder = scratch();
   const path = join(folder, 'file');
   writeFileSync(path, '');
-  await expect(recordDataset(agent, env, {})).rejects.toThrow('give either path or minariDatasetId');
+  await expect(recordDataset(agent, env, { overwrite: true })).rejects.toThrow('overwrite needs path');
   await expect(recordDataset(agent, env, { path, minariDatasetId: 'a-v0' })).rejects.toThrow('give either');
   await expect(recordDataset(agent, env, { minariDatasetId: 'a' })).rejects.toThrow('a Minari id with its version');
   await expect(recordDataset(agent, env, { path, overwrite: true })).rejects.toThrow('a file is in the way');

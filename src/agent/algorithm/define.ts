@@ -79,6 +79,14 @@ const definitionSchema = commonSchema.extend({
   act: callback<Definition['act']>(),
   value: callback<Definition['value']>().optional(),
   logProb: callback<Definition['logProb']>().optional(),
+  warmStart: z
+    .strictObject({
+      hp: z.record(z.string(), z.unknown()).optional(),
+      addedOutputs: z.number().optional(),
+      anchored: z.boolean().optional(),
+      cloningLoss: callback<NonNullable<Definition['warmStart']>['cloningLoss']>().optional(),
+    })
+    .optional(),
   losses: z
     .record(
       z.string(),
@@ -96,7 +104,7 @@ const definitionSchema = commonSchema.extend({
 
 /** For each kind, the fields of a definition or of a loss that only other kinds may have. */
 const INAPPLICABLE_FIELDS = {
-  'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves'],
+  'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves', 'anchored'],
   'off-policy': ['stopEarly', 'logProb'],
   offline: ['stopEarly', 'logProb', 'epsilonGreedy'],
 };
@@ -153,6 +161,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   const { hyperparameters } = algorithm;
   const kind = parsed.kind as Kind;
   const owner = `defineAlgorithm(${parsed.name})`;
+  parseHyperparameters(owner, 'warmStart.hp', hyperparameters, parsed.warmStart?.hp ?? {});
   for (const [loss, { lr = 'lr', every }] of Object.entries(parsed.losses)) {
     if (!hyperparameters[lr] || !isTunable(hyperparameters[lr])) {
       throw new TypeError(`${owner}: losses.${loss}.lr must name a numeric hyperparameter, got "${lr}"`);
@@ -164,7 +173,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
       );
     }
   }
-  const misplaced = [parsed, ...Object.values(parsed.losses)]
+  const misplaced = [parsed, parsed.warmStart ?? {}, ...Object.values(parsed.losses)]
     .flatMap((part) => Object.keys(part))
     .find((key) => INAPPLICABLE_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);

@@ -27,6 +27,11 @@ export interface AlgorithmContext<Schema = HyperparameterSchema, Name extends st
   hp: TracedHyperparameters<Schema>;
   actionSpace: Space;
   noise: Noise;
+  /**
+   * Only with `warmStart.anchored`, in a member that was given its policy: the policy's networks as they were given, and a
+   * weight that is 1 during the warm-up and then fades to 0.
+   */
+  anchor?: { nets: Readonly<Record<Name, Network>>; weight: Tensor };
 }
 
 /** What `act` is given. */
@@ -78,6 +83,12 @@ export interface TransitionBatch {
   readonly weight: Tensor;
 }
 
+/** A minibatch of recorded play, for `cloneBehavior`. */
+export interface CloningBatch extends Pick<TransitionBatch, 'observation' | 'actionMask' | 'action'> {
+  /** [rows]: the discounted return that followed each action. */
+  readonly return: Tensor;
+}
+
 /**
  * A scalar to minimise. Other scalars beside it are logged, and `priority`, one per row, goes to prioritised replay.
  */
@@ -120,6 +131,17 @@ export interface CommonDefinition<Own, Schema, Name extends string, Output exten
    * Anything else returned, one row per observation, is stored and comes back in the batch.
    */
   act(context: ActContext<Schema, NoInfer<Name>>): { action: Tensor } & Record<Output, Tensor>;
+  /** How the algorithm starts from another's networks, or from recorded play. */
+  warmStart?: {
+    /** Defaults that replace the usual ones for a member that starts with a policy. */
+    hp?: Hyperparameters;
+    /** The value of the outputs that a network has beyond those of the one that it is copied from. Default 0. */
+    addedOutputs?: number;
+    /** Whether the losses get an `anchor`. Only for algorithms that learn from replay. */
+    anchored?: boolean;
+    /** The loss of `cloneBehavior`, which trains all networks. An on-policy algorithm with `logProb` needs none. */
+    cloningLoss?(context: AlgorithmContext<Schema, NoInfer<Name>> & { batch: CloningBatch }): Tensor | LossResult;
+  };
   /** Called with the means of the logged values. A returned message is printed once, as a warning. */
   diagnose?(metrics: Readonly<Record<string, number>>, hp: HyperparameterValues<Schema>): string | undefined;
 }
@@ -188,6 +210,12 @@ export interface Definition {
   diagnose?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): string | undefined;
   value?(context: object): unknown;
   logProb?(context: object): unknown;
+  readonly warmStart?: {
+    hp?: Hyperparameters;
+    addedOutputs?: number;
+    anchored?: boolean;
+    cloningLoss?(context: AlgorithmContext & { batch: CloningBatch }): Tensor | LossResult;
+  };
   readonly losses: Readonly<Record<string, ReplayLoss<AlgorithmContext & { batch: unknown }>>>;
   stopEarly?(metrics: Readonly<Record<string, number>>, hp: Hyperparameters): boolean;
 }

@@ -47,23 +47,23 @@ interface PlaySettings {
 
 /** @internal Plays one episode per seed. An episode's result depends on its seed alone, not on the row that it is played in. */
 export async function playEpisodes<Hp>(
-  agent: Agent<Hp>,
+  player: Agent<Hp> | ((batch: VectorBatch) => MaybePromise<Float32Array>),
   env: VectorEnv,
   seeds: readonly number[],
   { maxSteps, deterministic = true, onRow }: PlaySettings,
 ): Promise<Episode[]> {
-  const actor = new Actor(agent.learner, env.numEnvs, deterministic);
+  const actor = typeof player === 'function' ? player : new Actor(player.learner, env.numEnvs, deterministic);
   const cap = maxSteps ?? env.maxEpisodeSteps ?? EPISODE_CAP;
   const episodes = new Array<Episode | undefined>(seeds.length).fill(undefined);
   for (let first = 0; first < seeds.length; first += env.numEnvs) {
     const rows = Math.min(env.numEnvs, seeds.length - first);
     let batch = await env.playOnce(seeds.slice(first, first + rows));
     for (let row = 0; row < rows; row++) {
-      actor.startEpisode(row);
+      if (actor instanceof Actor) actor.startEpisode(row);
       onRow?.(row, batch);
     }
     for (let length = 1, open = rows; open > 0; length++) {
-      const actions = actor.act(batch.observations, batch.actionMasks);
+      const actions = actor instanceof Actor ? actor.act(batch.observations, batch.actionMasks) : await actor(batch);
       const stepped = env.step(actions);
       batch = isPromise(stepped) ? await stepped : stepped;
       for (let row = 0; row < rows; row++) {

@@ -20,10 +20,11 @@ import { type PlacedAgent, placedAgentsOf, STATUS } from '../../env/team.js';
 import { advanceAdam } from '../../nn/adam.js';
 import type { CustomNetwork } from '../../nn/custom.js';
 import { isImage, type Stacking } from '../../nn/images.js';
+import type { Architecture } from '../../nn/mlp.js';
 import type { Definition } from '../algorithm/definition.js';
 import { fixedValues } from '../algorithm/hyperparameters.js';
 import { addObservations, type TrackedElements, writeScaling } from '../member/normalizers.js';
-import { type MemberState, spacesOf } from '../member/state.js';
+import { anchorWeight, type MemberState, spacesOf, warmUpFactor, warmUpProgress } from '../member/state.js';
 import { type MemberStructure, Tracer } from '../tracing/tracer.js';
 
 /** A compiled function, bound to one member. Write `data`, call `run`, read `outputs`. */
@@ -61,6 +62,10 @@ function programCacheOf(definition: Definition): BoundedCache<ProgramShapes> {
   const cache = programCaches.get(definition) ?? new BoundedCache(PROGRAMS_PER_ALGORITHM);
   programCaches.set(definition, cache);
   return cache;
+}
+
+function architecturesOf(networks: Record<string, { architecture: Architecture }>): Record<string, Architecture> {
+  return Object.fromEntries(Object.entries(networks).map(([name, { architecture }]) => [name, architecture]));
 }
 
 export function splitOperand(operand: string): [source: string, name: string] {
@@ -109,16 +114,35 @@ export class Learner {
     this.observationSpace = spaces.observationSpace;
     this.actionSpace = spaces.actionSpace;
     this.random = new Random(member.random);
-    const architectures = Object.fromEntries(
-      Object.entries(member.networks).map(([name, { architecture }]) => [name, architecture]),
-    );
+    const architectures = architecturesOf(member.networks);
     const fixed = fixedValues(definition.hyperparameters, member.hp);
     const images = member.net.cnn && { stacked: member.net.stacked };
     this.team = definition.multiAgent ? placedAgentsOf(spaces) : undefined;
     this.isRecurrent = Object.values(architectures).some(({ encoder }) => encoder?.lstm);
-    this.structure = { definition, ...spaces, architectures, fixed, images, custom, team: this.team };
+    const { networks: warmingUp, anchors: given } = member.warmUp ?? {};
+    const anchors = given && architecturesOf(given);
+    this.structure = {
+      definition,
+      ...spaces,
+      architectures,
+      fixed,
+      images,
+      custom,
+      team: this.team,
+      warmingUp,
+      anchors,
+    };
     const code = custom && identify(custom);
-    this.signature = JSON.stringify([member.observationSpace, member.actionSpace, architectures, fixed, images, code]);
+    this.signature = JSON.stringify([
+      member.observationSpace,
+      member.actionSpace,
+      architectures,
+      fixed,
+      images,
+      code,
+      warmingUp,
+      anchors,
+    ]);
     this.tracked = this.team?.map(({ observationSpace, at }, index) => ({
       elements: trackedElements(observationSpace, at.observation, images),
       agent: { index, actingAt: at.status + STATUS.acting },
@@ -160,10 +184,10 @@ export class Learner {
     if (warning) warnOnce(warning);
   }
 
-  /** Adds observations to the normaliser, if there is one. */
+  /** Adds observations to the normaliser, if there is one. It stays as it is while a warm-up holds the policy. */
   observe(observations: Float32Array): void {
     const stats = this.member.observationStats;
-    if (!stats) return;
+    if (!stats || warmUpProgress(this.member) === 0) return;
     for (const part of this.tracked) addObservations(stats, observations, part);
     this.rescale();
   }
@@ -237,6 +261,7 @@ export class Learner {
   private memberArray(operand: string): Float32Array | undefined {
     const [source, name] = splitOperand(operand);
     if (source === 'scaling') return this.scaling[name];
+    if (source === 'anchor') return this.member.warmUp?.anchors?.[name].weights;
     if (source === 'hp') {
       this.hpInputs[name] ??= new Float32Array(1);
       return this.hpInputs[name];
@@ -276,6 +301,10 @@ export class Learner {
       else if (source === 'correction1') {
         const correction2 = inputs[`correction2/${name}`] as Float32Array;
         beforeRun.push(() => advanceAdam(member.networks[name], array, correction2));
+      } else if (source === 'warmUp') {
+        beforeRun.push(() => array.fill(warmUpFactor(member, name)));
+      } else if (source === 'anchorWeight') {
+        beforeRun.push(() => array.fill(anchorWeight(member)));
       } else if (source === 'normal') {
         beforeRun.push(() => {
           for (let i = 0; i < array.length; i++) array[i] = random.normal();

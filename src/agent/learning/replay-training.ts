@@ -93,7 +93,8 @@ export async function trainOnReplay(
   for (let steps = numEnvs; steps <= budget; steps += numEnvs) {
     const after = rate * (stepsBefore + steps);
     // An untrained policy would do much the same thing all through the delay, so it gives way to random actions.
-    const stepping = collector.step(after <= learningDelay && schedule.updates === 0 ? 1 : undefined);
+    const isUntrained = schedule.updates === 0 && !agent.state.warmUp;
+    const stepping = collector.step(after <= learningDelay && isUntrained ? 1 : undefined);
     if (stepping) await stepping;
     append(replay.own, collector.transitions, numEnvs);
     if (collector.ended > 0)

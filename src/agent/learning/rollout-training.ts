@@ -6,6 +6,7 @@ import type { VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
 import { clampToRange, type Hyperparameters, type NumberHyperparameter } from '../algorithm/hyperparameters.js';
 import type { CollectRollouts } from '../collecting/rollouts.js';
+import { warmUpProgress } from '../member/state.js';
 import { ImportanceSampler, withUnitWeights } from './importance.js';
 import type { Learner } from './learner.js';
 import { learnOnPolicy } from './rollout-update.js';
@@ -35,6 +36,8 @@ const MAX_RAISE = 4;
 function steerLearningRate(learner: Learner, kl: number | undefined): void {
   const range = learner.state.search.lr;
   if (!range || kl === undefined) return;
+  // During a warm-up the policy's steps are small on purpose.
+  if (kl < KL_STEERING.low && warmUpProgress(learner.state) < 1) return;
   const factor = kl > KL_STEERING.high ? KL_STEERING.down : kl < KL_STEERING.low ? KL_STEERING.up : 1;
   const lr = learner.numericHp('lr');
   const ceiling = Math.max(lr, MAX_RAISE * (learner.definition.hyperparameters.lr as NumberHyperparameter).default);

@@ -60,7 +60,7 @@ export function traceBatch(tracer: Tracer, rows: number, shapes: Readonly<Record
  * inside a minibatch, the next pass fills the rest. So all minibatches have one size: none is left with a row or two,
  * and none needs its own program.
  */
-function minibatchSampler(rows: number, random: Random): (minibatch: Int32Array) => void {
+export function minibatchSampler(rows: number, random: Random): (minibatch: Int32Array) => void {
   const order = new Int32Array(rows);
   for (let row = 0; row < rows; row++) order[row] = row;
   let next = rows;

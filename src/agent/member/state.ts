@@ -25,6 +25,15 @@ export interface ReplayState {
   annealed: number;
 }
 
+/** How a member that was given its policy starts to learn. */
+export interface WarmUp {
+  /** The networks that reach their full learning rate only after `updates`. */
+  networks: string[];
+  updates: number;
+  /** Those networks as they were given, if the algorithm's losses read them. */
+  anchors?: Record<string, Pick<NetworkState, 'architecture' | 'weights'>>;
+}
+
 /** The whole state of an `Agent`, as plain data. Cloning, mutating, saving and sending to a thread all work on this. */
 export interface MemberState extends BaseState {
   observationSpace: SpaceData;
@@ -34,6 +43,8 @@ export interface MemberState extends BaseState {
   observationStats?: ObservationStats;
   rewardStats?: RewardStats;
   replay?: ReplayState;
+  /** Set if the member was given its policy. */
+  warmUp?: WarmUp;
   /** The episodes that were unfinished at the end of the last generation, if the environment can save them. */
   episodes?: unknown;
   /** The LSTM states that belong to `episodes`. */
@@ -50,6 +61,33 @@ export const EPSILON = { start: 1, end: 0.1, decay: 0.995 };
 export function replayStateOf({ replay, algorithm }: MemberState): ReplayState {
   if (!replay) throw new TypeError(`${algorithm} does not learn from replay`);
   return replay;
+}
+
+export function isUntrained({ networks, warmUp }: MemberState): boolean {
+  return !warmUp && Object.values(networks).every((network) => network.updates === 0);
+}
+
+/** The share of a warm-up for which the policy stays as it is, while the critic and Adam's moments settle. */
+const HELD_SHARE = 0.2;
+
+/** What the learning rate of a network that warms up is multiplied by: 0 at first, and then rising linearly to 1. */
+export function warmUpFactor({ warmUp, networks }: MemberState, name: string): number {
+  if (!warmUp?.updates) return 1;
+  return Math.min(1, Math.max(0, (networks[name].updates / warmUp.updates - HELD_SHARE) / (1 - HELD_SHARE)));
+}
+
+/** How many lengths of the warm-up it takes, after the warm-up, for the pull towards the given policy to fade. */
+const ANCHOR_FADE = 2;
+
+/** The weight of the pull towards the given policy: 1 during the warm-up, and then falling linearly to 0. */
+export function anchorWeight({ warmUp, replay }: MemberState): number {
+  if (!warmUp?.updates) return 0;
+  return Math.min(1, Math.max(0, 1 - ((replay?.updates ?? 0) / warmUp.updates - 1) / ANCHOR_FADE));
+}
+
+/** The least factor among a member's networks. It is 1 unless the member is warming up. */
+export function warmUpProgress(state: MemberState): number {
+  return state.warmUp?.networks.reduce((least, name) => Math.min(least, warmUpFactor(state, name)), 1) ?? 1;
 }
 
 export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSpace'>): HasSpaces {

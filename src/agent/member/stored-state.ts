@@ -23,20 +23,28 @@ const episodesSchema = z.looseObject({
   ...{ observations: float32Schema, actionMasks: float32Schema, returns: doubles, lengths: doubles },
 });
 
+const architectureSchema = z.object({
+  kind: z.literal('mlp'),
+  inputs: count,
+  hidden: z.array(z.object({ width: count, residual: z.boolean() })),
+  outputs: whole,
+  activation,
+  layerNorm: z.boolean(),
+  noisy: z.boolean(),
+  free: whole,
+  encoder: encoderSchema.optional(),
+  custom: z.record(z.string(), z.array(count)).optional(),
+});
+
+const anchorSchema = z
+  .object({ architecture: architectureSchema, weights: float32Schema })
+  .refine(({ architecture, weights }) => weights.length === offsetsOf(architecture).size, {
+    error: 'has weights that do not fit its architecture',
+  });
+
 const networkSchema = z
   .object({
-    architecture: z.object({
-      kind: z.literal('mlp'),
-      inputs: count,
-      hidden: z.array(z.object({ width: count, residual: z.boolean() })),
-      outputs: whole,
-      activation,
-      layerNorm: z.boolean(),
-      noisy: z.boolean(),
-      free: whole,
-      encoder: encoderSchema.optional(),
-      custom: z.record(z.string(), z.array(count)).optional(),
-    }),
+    architecture: architectureSchema,
     weights: float32Schema,
     m: float32Schema,
     v: float32Schema,
@@ -72,6 +80,9 @@ const memberSchema = baseStateSchema.extend({
     .optional(),
   rewardStats: z.object({ count: whole, meanSquare: z.number(), open: doubles }).optional(),
   replay: z.object({ updates: whole, epsilon: z.number(), annealed: z.number() }).optional(),
+  warmUp: z
+    .object({ networks: z.array(z.string()), updates: whole, anchors: z.record(z.string(), anchorSchema).optional() })
+    .optional(),
   episodes: episodesSchema.optional(),
   memory: z.record(z.string(), float32Schema).optional(),
   frames: z.object({ count, space: spaceSchema }).optional(),
@@ -83,6 +94,8 @@ export function parseMember(data: unknown): MemberState {
   const spaces = spacesOf(state);
   if (state.frames && !framesFit(state.frames, spaces))
     throw new Error('its frame stack does not fit its observation space');
+  if (state.warmUp?.networks.some((name) => !Object.hasOwn(state.networks, name)))
+    throw new Error('its warm-up names a network that it lacks');
   const { size } = spaces.observationSpace;
   const stats = state.observationStats;
   if (state.hp.normalizeObservations && (stats?.mean.length !== size || stats.variance.length !== size)) {

@@ -25,6 +25,10 @@ export interface MemberStructure extends HasSpaces {
   images: Stacking | undefined;
   custom: CustomNetwork | undefined;
   team: PlacedAgent[] | undefined;
+  /** The networks whose learning rate is multiplied by the input `warmUp/<name>`. */
+  warmingUp?: readonly string[];
+  /** The shapes of the networks that the member was given, whose weights are the inputs `anchor/<name>`. */
+  anchors?: Record<string, Architecture>;
 }
 
 function isTensor(value: unknown): value is Tensor {
@@ -66,7 +70,7 @@ export function tracedHyperparameters(
 /**
  * Builds the tensors that an algorithm's functions get in one trace. Operands are named `<source>/<name>`, and
  * `Learner` supplies each from its source: `hp`, `weights`, `target`, `m`, `v`, `scaling`, `uniform`, `normal`,
- * `episode`, or `data` for what the caller writes.
+ * `episode`, `warmUp`, `anchor`, `anchorWeight`, or `data` for what the caller writes.
  */
 export class Tracer {
   readonly lstmStates: LstmStates;
@@ -119,16 +123,17 @@ export class Tracer {
     trained?: Record<string, Tensor[]>;
     noisy?: boolean;
   } = {}): AlgorithmContext {
-    const { definition, architectures, fixed, actionSpace, custom } = this.structure;
+    const { definition, architectures, fixed, actionSpace, custom, anchors } = this.structure;
+    const { operands } = this;
     const noise = this.noise();
-    const networks = (parameters: (name: string) => Tensor[]): Record<string, Network> =>
+    const networks = (parameters: (name: string) => Tensor[], shapes = architectures): Record<string, Network> =>
       Object.fromEntries(
-        Object.keys(architectures).map((name) => [
+        Object.keys(shapes).map((name) => [
           name,
           callableNetwork({
             algorithm: definition.name,
             name,
-            architecture: architectures[name],
+            architecture: shapes[name],
             parameters: () => parameters(name),
             normal: noisy ? noise.normal : undefined,
             custom,
@@ -142,6 +147,12 @@ export class Tracer {
       hp: tracedHyperparameters(definition.hyperparameters, fixed, this.operands),
       actionSpace,
       noise,
+      anchor: anchors && {
+        nets: networks((name) => this.parameters('anchor', name, anchors[name]), anchors),
+        get weight() {
+          return operands.input('anchorWeight/', []);
+        },
+      },
     };
   }
 
@@ -187,8 +198,12 @@ export class Tracer {
   update(lossName: string, batch: unknown): Record<string, Tensor> {
     const { gradients, metrics } = this.gradients(lossName, batch);
     const lr = this.hp(this.structure.definition.losses[lossName].lr ?? 'lr');
-    for (const [name, gradient] of Object.entries(gradients))
-      traceAdam(this.operands, name, gradient, lr, this.hp('maxGradNorm'));
+    for (const [name, gradient] of Object.entries(gradients)) {
+      const rate = this.structure.warmingUp?.includes(name)
+        ? tf.mul(lr, this.operands.input(`warmUp/${name}`, []))
+        : lr;
+      traceAdam(this.operands, name, gradient, rate, this.hp('maxGradNorm'));
+    }
     return Object.fromEntries(Object.entries(metrics).map(([key, value]) => [key, tf.cast(value, 'float32')]));
   }
 
@@ -220,8 +235,7 @@ export class Tracer {
     };
   }
 
-  private parameters(source: string, name: string): Tensor[] {
-    const architecture = this.structure.architectures[name];
+  private parameters(source: string, name: string, architecture = this.structure.architectures[name]): Tensor[] {
     return splitParameters(architecture, this.operands.weights(`${source}/${name}`, [offsetsOf(architecture).size]));
   }
 }

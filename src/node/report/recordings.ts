@@ -23,7 +23,7 @@ const TIMEOUT_MS = 60_000;
 export class Recordings {
   /** What the page says about why recordings are missing or old. */
   remark: string | undefined;
-  private source: RecordingSource | undefined;
+  private source: Exclude<RecordingSource, { none: string }> | undefined;
   /** A live environment has no copy to record on, so it is recorded only when no training follows. */
   private readonly onlyAtEnd: boolean;
   private firstElite: BaseState | undefined;
@@ -36,8 +36,10 @@ export class Recordings {
     public list: readonly EliteRecording[],
   ) {
     this.onlyAtEnd = 'env' in source && !source.env.duplicate;
-    this.source = 'env' in source && !source.env.render ? undefined : source;
-    if (!this.source) this.remark = 'There is no replay, as the environment has no render() method or render_mode.';
+    this.source = 'none' in source || ('env' in source && !source.env.render) ? undefined : source;
+    if ('none' in source) this.remark = `There is no replay, as ${source.none}.`;
+    else if (!this.source)
+      this.remark = 'There is no replay, as the environment has no render() method or render_mode.';
     else if (this.onlyAtEnd) this.remark = 'A live environment is recorded only when the run finishes.';
   }
 

@@ -35,11 +35,13 @@ export function createPopulation<A extends LlmAlgorithm<unknown>>(
 ): LlmAgent<HpOf<A>>[];
 export function createPopulation<A extends Algorithm<unknown>>(
   algorithm: A,
-  options: PopulationOptions<HpOf<A>, ModuleRef | EnvFactory> | PopulationOptions<HpOf<A>, EnvLike, ModuleRef>,
+  options:
+    | PopulationOptions<HpOf<A>, ModuleRef | EnvFactory>
+    | PopulationOptions<HpOf<A>, EnvLike | PopulationOptions['env'], ModuleRef>,
 ): Promise<Agent<HpOf<A>>[]>;
 export function createPopulation(
   algorithm: ModuleRef,
-  options: PopulationOptions<Hyperparameters, EnvLike, CustomNetwork | ModuleRef>,
+  options: PopulationOptions<Hyperparameters, EnvLike | PopulationOptions['env'], CustomNetwork | ModuleRef>,
 ): Promise<Agent[]>;
 export function createPopulation(algorithm: ModuleRef, options: LlmPopulationOptions): Promise<LlmAgent[]>;
 export function createPopulation(algorithm: unknown, options: unknown): MaybePromise<Member<unknown>[]> {

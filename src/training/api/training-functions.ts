@@ -64,7 +64,7 @@ export interface OffPolicyOptions<Hp = Hyperparameters>
     Inputs<typeof BUDGET & typeof REPLAY & typeof OFF_POLICY> {}
 
 /** Step counts are gradient updates. */
-export interface OfflineOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof OFFLINE> {}
+export interface OfflineOptions<Hp = Hyperparameters> extends TrainingOptions<Hp>, Inputs<typeof OFFLINE> {}
 
 /** A step is one step of the whole team. */
 export interface MultiAgentOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof BUDGET & typeof TEAM> {}

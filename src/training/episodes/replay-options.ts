@@ -40,21 +40,27 @@ export function offPolicyMemory({ owner, memory, nStepMemory, per }: RunSpec, ag
   return chosen;
 }
 
-/** An offline run's buffer, and the dataset that is still to be added to it. */
-export async function offlineMemory(
-  spec: RunSpec,
-  agent: Agent,
-): Promise<{ memory: ReplayBuffer; data?: OfflineData }> {
+/** The dataset that an offline run's options name, if they name one. */
+export async function offlineDataset(spec: RunSpec, agent: Agent): Promise<OfflineData | undefined> {
   const { owner, dataset, minariDatasetId, remote, signal } = spec;
   if (dataset !== undefined && minariDatasetId !== undefined)
     throw new TypeError(`${owner}: give dataset or minariDatasetId, not both`);
   if (remote && minariDatasetId === undefined) throw new TypeError(`${owner}: remote needs minariDatasetId`);
   const source = minariDatasetId === undefined ? dataset : { minariDatasetId, remote };
-  if (source === undefined) {
+  return source === undefined ? undefined : loadTransitions(source, { env: agent, signal });
+}
+
+/** An offline run's buffer, and the dataset that is still to be added to it. */
+export async function offlineMemory(
+  spec: RunSpec,
+  agent: Agent,
+): Promise<{ memory: ReplayBuffer; data?: OfflineData }> {
+  const { owner } = spec;
+  const data = await offlineDataset(spec, agent);
+  if (!data) {
     if (spec.memory?.size) return { memory: spec.memory };
     throw new TypeError(`${owner}: give dataset, minariDatasetId, or a memory that is already filled`);
   }
-  const data = await loadTransitions(source, { env: agent, signal });
   const Memory = agent.algorithm.definition.prioritized ? PrioritizedReplayBuffer : ReplayBuffer;
   const { memory = new Memory({ capacity: data.size }) } = spec;
   if (spec.resume === undefined && memory.size + data.size > memory.capacity) {
@@ -78,11 +84,12 @@ export function nStepOf({ owner, nStep, memory, nStepMemory }: RunSpec): number 
 /** The schedule of random actions. An algorithm that is not ε-greedy has none, unless an option asks for one. */
 export function epsilonOf(
   { owner, epsStart, epsEnd, epsDecay }: Pick<RunSpec, 'owner' | 'epsStart' | 'epsEnd' | 'epsDecay'>,
-  { algorithm }: Agent,
+  { algorithm, state }: Agent,
 ): typeof EPSILON {
   if (!algorithm.definition.epsilonGreedy && (epsStart ?? epsEnd ?? epsDecay) === undefined)
     return { start: 0, end: 0, decay: 1 };
-  const start = epsStart ?? EPSILON.start;
+  // A member that was given a policy explores around that from the start.
+  const start = epsStart ?? (state.warmUp ? (epsEnd ?? EPSILON.end) : EPSILON.start);
   const end = epsEnd ?? Math.min(start, EPSILON.end);
   if (end > start) throw new RangeError(`${owner}: epsEnd, ${end}, is above epsStart, ${start}`);
   return { start, end, decay: epsDecay ?? EPSILON.decay };

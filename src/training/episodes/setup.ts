@@ -17,6 +17,7 @@ import { SCOPES } from '../spec/options.js';
 import type { RunSpec } from '../spec/spec.js';
 import { AS_MODULE, agentRefOf, type BotRef } from './agent-code.js';
 import { StepBudget } from './budget.js';
+import { datasetSetup } from './dataset-setup.js';
 import { RacingScorer } from './racing-scorer.js';
 import { openReplay, type ReplaySource } from './replay-setup.js';
 import { EpisodeScorer, episodesPerFitness } from './scorer.js';
@@ -174,7 +175,9 @@ async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
 
 /** Calls `use` with the run's environments open. Those that had to be built for that are closed afterwards. */
 export function withEpisodeSetup<T>(spec: RunSpec, use: (setup: RunSetup) => Promise<T>): Promise<T> {
-  return usingEnv(spec.owner, spec.env, (env) =>
+  if ((spec.env ?? spec.evalEnv) === undefined)
+    return datasetSetup(spec, defaultSchedule((spec.pop[0] as Agent).algorithm)).then(use);
+  return usingEnv(spec.owner, spec.env ?? spec.evalEnv, (env) =>
     usingEnv(`${spec.owner}: evalEnv`, spec.evalEnv ?? env, async (evalEnv) =>
       use(await setupOf(spec, { env, evalEnv })),
     ),

@@ -28,7 +28,8 @@ export type Collector = CollectRollouts<Hyperparameters>;
 
 /** A run's code, named by module. Without `evalEnv`, members are scored on a second copy of `env`. */
 export interface EpisodeCode extends AgentRef {
-  env: EnvRecipe;
+  /** Undefined in an offline run that has no environment. */
+  env: EnvRecipe | undefined;
   evalEnv: EnvRecipe | undefined;
   collector: ResolvedRef | undefined;
   bots?: BotRef[];
@@ -57,6 +58,9 @@ export interface Played {
 
 /** What the context builds a copy of, with other options if it is given any. A live environment has no copy. */
 type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate'>;
+
+/** Stands for the environment of an offline run that has none. No job of such a run steps it. */
+export const NO_ENV: EnvSource = { duplicate: undefined };
 
 interface LoadedCode extends GameCode {
   collector?: Collector;
@@ -99,7 +103,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
       ),
     );
     const collector = code.collector && (await loadFunction<Collector>(code.collector));
-    const env = sourceOf(code.env);
+    const env = code.env ? sourceOf(code.env) : NO_ENV;
     const evalEnv = code.evalEnv ? sourceOf(code.evalEnv) : env;
     return EpisodeContext.open({ source, bots, collector, env, evalEnv }, control, envOptions);
   }

@@ -57,8 +57,9 @@ export interface Scorer<State extends BaseState = BaseState> {
   ): { league: RunState['league']; record: LeagueRecord };
 }
 
-/** What a report can show of a member: an episode of an environment, or its answers to a few rows. */
-export type RecordingSource = { env: VectorEnv } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> };
+/** What a report can show of a member: an episode of an environment, or its answers to a few rows. `none` says why it has neither. */
+export type RecordingSource =
+  { env: VectorEnv } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> } | { none: string };
 
 /** Everything that a run writes or prints. */
 export interface RunOutputs {

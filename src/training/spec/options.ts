@@ -225,6 +225,8 @@ export const OFF_POLICY = {
 };
 
 export const OFFLINE = {
+  /** Scores the members. Without it, fitness is minus the error of their actions on held-out episodes. */
+  env: option(z.custom<EnvLike>().optional()),
   /** Arrays of transitions, or the path of an HDF5 file or a Minari folder. */
   dataset: option(z.custom<DatasetSource>().optional(), { file: 'environment.dataset' }),
   /** A dataset in the local Minari store, in place of `dataset`. */

@@ -33,7 +33,7 @@ type EpisodeOptions = typeof EPISODES &
   typeof BUDGET &
   typeof ON_POLICY &
   typeof TEAM;
-type ReplayOptions = typeof REPLAY & typeof OFF_POLICY & typeof OFFLINE;
+type ReplayOptions = typeof REPLAY & typeof OFF_POLICY & Omit<typeof OFFLINE, 'env'>;
 type LlmOptions = typeof LLM & typeof REASONING;
 
 /** An option is undefined in the runs that it does not apply to, even where it has a default. */

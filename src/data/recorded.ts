@@ -1,0 +1,60 @@
+// Recorded episodes, and the two places that they go: a dataset in memory, or a folder.
+import { Service } from '../core/service.js';
+import type { HasSpaces } from '../env/space-data.js';
+import type { OfflineData } from './types.js';
+
+/** One episode, as flat rows. There is one observation, and one mask, more than there are steps. */
+export interface RecordedEpisode {
+  seed: number;
+  observations: Float32Array[];
+  actions: Float32Array[];
+  rewards: number[];
+  masks: Float32Array[];
+  /** Whether the environment gave a mask at any step. */
+  masked: boolean;
+  terminated: boolean;
+}
+
+export interface Recording {
+  /** The dataset's folder. */
+  path: string;
+  episodes: number;
+  steps: number;
+}
+
+/** Writes episodes as they are played. */
+export type WriteEpisodes = (
+  about: HasSpaces & { algorithm: string; description: string },
+  episodes: AsyncIterable<RecordedEpisode>,
+) => Promise<Recording>;
+
+/** Checks that a dataset can be written to a place, and returns the function that writes it. */
+export const datasetWriter = new Service<
+  (place: { path?: string; minariDatasetId?: string; overwrite: boolean }) => Promise<WriteEpisodes>
+>('Writing a dataset to a folder');
+
+export function transitionsOf(episodes: RecordedEpisode[], { observationSpace, actionSpace }: HasSpaces): OfflineData {
+  const join = (rowsOf: (episode: RecordedEpisode) => Float32Array[]): Float32Array => {
+    const rows = episodes.flatMap(rowsOf);
+    const flat = new Float32Array(rows.length * rows[0].length);
+    for (const [i, row] of rows.entries()) flat.set(row, i * row.length);
+    return flat;
+  };
+  const endsOf = (terminated: boolean): Uint8Array =>
+    Uint8Array.from(
+      episodes.flatMap((each) => each.rewards.map(() => 0).fill(Number(each.terminated === terminated), -1)),
+    );
+  const rewards = Float32Array.from(episodes.flatMap((episode) => episode.rewards));
+  return {
+    ...{ size: rewards.length, episodes: episodes.length, observationSpace, actionSpace, rewards },
+    observations: join(({ observations }) => observations.slice(0, -1)),
+    nextObservations: join(({ observations }) => observations.slice(1)),
+    actions: join(({ actions }) => actions),
+    terminated: endsOf(true),
+    truncated: endsOf(false),
+    ...(episodes.some(({ masked }) => masked) && {
+      actionMasks: join(({ masks }) => masks.slice(0, -1)),
+      nextActionMasks: join(({ masks }) => masks.slice(1)),
+    }),
+  };
+}
