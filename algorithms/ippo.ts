@@ -1,4 +1,5 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
+import { ACTION_KINDS } from '../src/agent/algorithm/definition.js';
 import { isSameSpace } from '../src/agent/algorithm/helpers.js';
 import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { tf } from '../src/engine/index.js';
@@ -32,6 +33,7 @@ export const IPPO = defineAlgorithm({
   kind: 'on-policy',
   multiAgent: true,
   module: import.meta.url,
+  actionSpaces: ACTION_KINDS,
 
   hyperparameters: {
     ...PPO_HYPERPARAMETERS,

@@ -6,7 +6,7 @@ import { type Random, stream } from '../core/random.js';
 import { show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
 import { BoundedCache } from '../engine/index.js';
-import { type MaskWriter, maskWriterFor, type Writer } from '../env/flat.js';
+import { type MaskWriter, maskWriterFor, readMask, type Writer } from '../env/flat.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import { maskSize, type Space, type SpaceValue } from '../env/spaces.js';
 import type { Architecture } from '../nn/mlp.js';
@@ -20,7 +20,6 @@ import {
   actOptions,
   observationWriter,
   playerOf,
-  type TeamAction,
 } from './acting/player.js';
 import { valuesOf } from './acting/values.js';
 import type { Algorithm } from './algorithm/definition.js';
@@ -115,9 +114,10 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
 
   /**
    * Chooses the action for one observation. Nothing is kept between calls: an LSTM starts from zeros each time, and a
-   * frame stack must be passed whole. To play an episode with either, use `player`.
+   * frame stack must be passed whole. To play an episode with either, use `player`. For a Dict or Tuple, `A` is the
+   * type of the record or list that comes back.
    */
-  act<A extends Action | TeamAction = Action>(observation: SpaceValue, options?: ActOptions): A {
+  act<A extends Action | object = Action>(observation: SpaceValue, options?: ActOptions): A {
     const { deterministic, actionMask, seed } = actOptions(options);
     if (seed !== undefined) return this.atFirstStep().act<A>(observation, options);
     const { actions } = this.run([observation], [actionMask as ActionMask], deterministic);
@@ -137,7 +137,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
    * form.
    */
   actBatch(observations: Float32Array, options?: ActBatchOptions): Float32Array;
-  actBatch<A extends Action | TeamAction = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
+  actBatch<A extends Action | object = Action>(observations: readonly SpaceValue[], options?: ActBatchOptions): A[];
   actBatch(
     observations: Float32Array | readonly SpaceValue[],
     options: ActBatchOptions = {},
@@ -306,7 +306,7 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
     }
     const flatMasks = new Float32Array(rows * size);
     for (let row = 0; row < rows && !(isFlat && size === 0); row++) {
-      this.writeMask(isFlat ? masks.subarray(row * size, (row + 1) * size) : masks?.[row], flatMasks, row * size);
+      this.writeMask(isFlat ? readMask(this.actionSpace, masks, row * size) : masks?.[row], flatMasks, row * size);
     }
     const { isRecurrent } = this.learner;
     if (isRecurrent) warnOnce(NO_MEMORY);

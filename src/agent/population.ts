@@ -5,6 +5,7 @@ import { asVectorEnv, needsBuilding, usingEnv } from '../env/build-env.js';
 import type { Env, ParallelEnv } from '../env/env.js';
 import { rivalSpacesOf } from '../env/rivals.js';
 import { type HasSpaces, spaceToData } from '../env/space-data.js';
+import { leavesOf } from '../env/spaces.js';
 import { placedAgentsOf } from '../env/team.js';
 import type { TurnEnv } from '../env/turn-env.js';
 import type { VectorEnv } from '../env/vector-env.js';
@@ -56,6 +57,8 @@ const SUGGESTED_ALGORITHMS = {
   Box: 'PPO, SAC, TD3, DDPG or, offline, TD3BC',
   MultiDiscrete: 'PPO',
   MultiBinary: 'PPO',
+  Dict: 'PPO',
+  Tuple: 'PPO',
 };
 
 function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv, spaces: HasSpaces): void {
@@ -68,14 +71,11 @@ function assertSupportsEnv({ name, definition }: Algorithm, env: VectorEnv, spac
       `${OWNER}: ${name} is a ${team ? 'single' : 'multi'}-agent algorithm, but ${env.name} ${kind}. Use ${advice}`,
     );
   }
-  const mismatched = (team ?? [spaces]).find(
-    ({ actionSpace }) => !definition.actionSpaces.includes(actionSpace.kind),
+  const mismatched = (team ?? [spaces]).find(({ actionSpace }) =>
+    [actionSpace, ...leavesOf(actionSpace)].some(({ kind }) => !definition.actionSpaces.includes(kind)),
   )?.actionSpace;
   if (!mismatched) return;
-  const advice =
-    mismatched.kind === 'Dict' || mismatched.kind === 'Tuple'
-      ? 'Join its parts into one Box or MultiDiscrete space'
-      : `Use ${team ? 'IPPO' : SUGGESTED_ALGORITHMS[mismatched.kind]}`;
+  const advice = `Use ${team ? 'IPPO' : SUGGESTED_ALGORITHMS[mismatched.kind]}`;
   throw new TypeError(
     `${OWNER}: ${name} handles ${definition.actionSpaces.join(', ')} actions, but the environment has ${mismatched}. ${advice}`,
   );

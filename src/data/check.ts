@@ -55,19 +55,29 @@ export function assertMaskWidth(name: string, width: number, space: Space | unde
   throw new RangeError(`${name}, row 0: ${width} values, but a mask for ${space} has ${maskSize(space)}`);
 }
 
-/** A mask has a group of entries for each discrete choice, and each group must allow an action. Returns their sizes. */
-function maskGroupSizes(space: Space | undefined): readonly number[] {
-  return space?.kind === 'Discrete' ? [space.n] : space?.kind === 'MultiDiscrete' ? space.nvec : [];
+/** For each discrete element of an action: its column, and the entries that it has in a mask. */
+function maskGroupsOf(space: Space): { element: number; start: number; size: number; isFlag: boolean }[] {
+  let [element, start] = [0, 0];
+  return leavesOf(space).flatMap((leaf) => {
+    const first = element;
+    element += leaf.size;
+    if (leaf.kind === 'Box') return [];
+    return Array.from({ length: leaf.size }, (_, i) => {
+      const size = leaf.kind === 'Discrete' ? leaf.n : leaf.kind === 'MultiDiscrete' ? leaf.nvec[i] : 1;
+      start += size;
+      return { element: first + i, start: start - size, size, isFlag: leaf.kind === 'MultiBinary' };
+    });
+  });
 }
 
 /** Throws at the first action that its own mask forbids. The actions must already be known to be in `space`. */
 export function assertLegal(name: string, actions: Float32Array, masks: Float32Array, space: Space): void {
-  const groups = maskGroupSizes(space);
+  const groups = maskGroupsOf(space);
   const width = maskSize(space);
   for (let row = 0; row * space.size < actions.length; row++) {
-    for (let i = 0, start = row * width; i < space.size; start += groups[i++] ?? 1) {
-      const action = actions[row * space.size + i];
-      const legal = space.kind === 'MultiBinary' ? action <= masks[start] : masks[start + action] === 1;
+    for (const { element, start, isFlag } of groups) {
+      const [action, at] = [actions[row * space.size + element], row * width + start];
+      const legal = isFlag ? action <= masks[at] : masks[at + action] === 1;
       if (!legal) throw new RangeError(`${name}, row ${row}: the row's action mask forbids the action ${action}`);
     }
   }
@@ -79,13 +89,15 @@ export function forEachEmptyMask(
   space: Space | undefined,
   onEmpty: (row: number, group: Float32Array) => void,
 ): void {
-  const groups = maskGroupSizes(space);
-  for (let row = 0, start = 0; groups.length > 0 && start < masks.length; row++) {
-    for (const size of groups) {
+  if (!space) return;
+  const groups = maskGroupsOf(space).filter(({ isFlag }) => !isFlag);
+  const width = maskSize(space);
+  for (let row = 0; groups.length > 0 && row * width < masks.length; row++) {
+    for (const { start, size } of groups) {
+      const at = row * width + start;
       let legal = 0;
-      for (let i = 0; i < size; i++) legal += masks[start + i];
-      if (legal === 0) onEmpty(row, masks.subarray(start, start + size));
-      start += size;
+      for (let i = 0; i < size; i++) legal += masks[at + i];
+      if (legal === 0) onEmpty(row, masks.subarray(at, at + size));
     }
   }
 }

@@ -1,12 +1,20 @@
 import { isRecord } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
+import type { HasSpaces } from './space-data.js';
 import { isSpace, type Space } from './spaces.js';
+import { placedAgentsOf } from './team.js';
+
+// biome-ignore lint/suspicious/noExplicitAny: with any narrower type, code that reads a plain mask's length would not compile.
+type MaskByPart = { readonly [part: string]: any };
 
 /** Extra information about a step or a reset. */
 export interface Info {
-  /** Which actions are legal next: 1 or true for each that is. */
-  actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>>;
+  /**
+   * Which actions are legal next: 1 or true for each that is. A Dict takes a record of its parts' masks, and a Tuple a
+   * list of them.
+   */
+  actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>> | MaskByPart;
   [key: string]: unknown;
 }
 
@@ -83,6 +91,11 @@ export function assertEnv(value: unknown, name: string): asserts value is Env {
         `${name}.${key} must be a space, such as new Discrete(n) or new Box({ low, high, shape }), got ${show(value[key])}`,
       );
     }
+  }
+  if (placedAgentsOf(value as unknown as HasSpaces)) {
+    throw new TypeError(
+      `${name} has the joint spaces that Finch gives a team. For a team, write a ParallelEnv. For one agent, rename the observation's "status" parts`,
+    );
   }
   if ((typeof value.getState === 'function') !== (typeof value.setState === 'function')) {
     throw new TypeError(`${name} must have both getState() and setState(), or neither`);

@@ -1,7 +1,7 @@
 import { isList } from '../core/arrays.js';
 import { isRecord } from '../core/options.js';
 import { show, suggest } from '../core/text.js';
-import { type Box, maskSize, type Space, type SpaceValue } from './spaces.js';
+import { type Box, type Dict, maskSize, type Space, type SpaceValue, type Tuple } from './spaces.js';
 
 /** Checks a value and copies it into a flat batch. Throws an error that says what is wrong with it. */
 export type Writer = (value: unknown, out: Float32Array, offset: number) => void;
@@ -100,25 +100,50 @@ export function readValue(space: Space, flat: ArrayLike<number>, offset: number)
  */
 export type MaskWriter = (mask: unknown, out: Float32Array, offset: number, ended?: boolean) => void;
 
-export function maskWriterFor(space: Space, name: string): MaskWriter {
-  if (space.kind === 'Dict') {
-    const parts = Object.entries(space.spaces).map(([key, part]) => ({
-      key,
-      size: maskSize(part),
-      write: maskWriterFor(part, `${name}.${key}`),
-    }));
-    return (mask, out, offset, ended) => {
-      if (isList(mask)) throw new TypeError(`${name} must be a record of masks for ${space}, got ${show(mask)}`);
-      const unknown = isRecord(mask) && Object.keys(mask).find((key) => !Object.hasOwn(space.spaces, key));
-      if (unknown)
-        throw new TypeError(`${name} has the unknown key "${unknown}". ${suggest(unknown, Object.keys(space.spaces))}`);
-      let at = offset;
-      for (const { key, size, write } of parts) {
-        write(isRecord(mask) ? mask[key] : undefined, out, at, ended);
-        at += size;
-      }
-    };
+/** Throws unless `mask` is a record for a Dict, or a list with an entry for each part of a Tuple. */
+function assertMaskByPart(mask: unknown, space: Dict | Tuple, name: string): void {
+  if (space.kind === 'Tuple') {
+    if (Array.isArray(mask) && mask.length === space.spaces.length) return;
+    throw new TypeError(`${name} must be a list with a mask or null for each part of ${space}, got ${show(mask)}`);
   }
+  if (!isRecord(mask) || isList(mask))
+    throw new TypeError(`${name} must be a record of masks for ${space}, got ${show(mask)}`);
+  for (const key in mask)
+    if (!Object.hasOwn(space.spaces, key))
+      throw new TypeError(`${name} has the unknown key "${key}". ${suggest(key, Object.keys(space.spaces))}`);
+}
+
+function partsMaskWriter(space: Dict | Tuple, name: string): MaskWriter {
+  const parts = Object.entries(space.spaces).map(([key, part]) => ({
+    key,
+    size: maskSize(part),
+    write: maskWriterFor(part, space.kind === 'Dict' ? `${name}.${key}` : `${name}[${key}]`),
+  }));
+  return (mask, out, offset, ended) => {
+    if (mask !== undefined && mask !== null) assertMaskByPart(mask, space, name);
+    let at = offset;
+    for (const { key, size, write } of parts) {
+      write(isRecord(mask) ? mask[key] : undefined, out, at, ended);
+      at += size;
+    }
+  };
+}
+
+/** The mask at `offset` of a flat batch, in the form that an environment gives. It shares memory with `flat`. */
+export function readMask(space: Space, flat: Float32Array, offset: number): unknown {
+  if (space.kind === 'Box') return undefined;
+  if (space.kind !== 'Dict' && space.kind !== 'Tuple') return flat.subarray(offset, offset + maskSize(space));
+  let at = offset;
+  const entries = Object.entries(space.spaces).map(([key, part]) => {
+    const mask = readMask(part, flat, at);
+    at += maskSize(part);
+    return [key, mask] as const;
+  });
+  return space.kind === 'Dict' ? Object.fromEntries(entries) : entries.map(([, mask]) => mask);
+}
+
+export function maskWriterFor(space: Space, name: string): MaskWriter {
+  if (space.kind === 'Dict' || space.kind === 'Tuple') return partsMaskWriter(space, name);
   const size = maskSize(space);
   const groups = space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : [];
   return (mask, out, offset, ended = false) => {

@@ -195,7 +195,7 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
         this.env.actionSpace[id].kind === 'Discrete' && Array.prototype.some.call(mask ?? [], Boolean);
       if (this.episode.acting.includes(id) || hasLegalAction()) masks[id] = mask;
     }
-    return { agents, returns: this.episode.returns, actionMask: masks as unknown as Info['actionMask'] };
+    return { agents, returns: this.episode.returns, actionMask: masks };
   }
 
   /**

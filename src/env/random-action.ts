@@ -27,7 +27,7 @@ function writeRandom(
       out[at + i] = legalChoice(masks, start, space.nvec[i], random);
   } else if (space.kind === 'MultiBinary') {
     for (let i = 0; i < space.size; i++) out[at + i] = masks[start + i] * random.integer(2);
-  } else if (space.kind === 'Dict') {
+  } else if (space.kind === 'Dict' || space.kind === 'Tuple') {
     let next = at;
     for (const part of Object.values(space.spaces)) {
       writeRandom(part, masks, start, out, next, random);

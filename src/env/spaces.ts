@@ -227,10 +227,10 @@ export function leavesOf(parent: Space): LeafSpace[] {
 
 /**
  * How many entries an action mask has: one per discrete choice or binary value, and none for a Box. For a Discrete
- * space, this is the number of actions.
+ * space, this is the number of actions. A Dict or Tuple has those of its parts.
  */
 export function maskSize(space: Space): number {
   if (space.kind === 'Discrete' || space.kind === 'MultiBinary') return space.n;
-  if (space.kind === 'Dict') return sum(Object.values(space.spaces).map(maskSize));
+  if (space.kind === 'Dict' || space.kind === 'Tuple') return sum(Object.values(space.spaces).map(maskSize));
   return space.kind === 'MultiDiscrete' ? sum(space.nvec) : 0;
 }

@@ -36,15 +36,22 @@ export function jointSpaces(agents: readonly AgentSpec[]): HasSpaces {
   };
 }
 
+function isStatus(space: Space): boolean {
+  const { low, high } = STATUS_SPACE;
+  return space.kind === 'Box' && String([space.shape, space.low, space.high]) === String([low.length, low, high]);
+}
+
 /** The agents of a team's joint spaces, in the order of their sorted ids. Undefined for any other spaces. */
 export function placedAgentsOf({ observationSpace, actionSpace }: HasSpaces): PlacedAgent[] | undefined {
   if (observationSpace.kind !== 'Dict' || actionSpace.kind !== 'Dict') return undefined;
+  if (Object.keys(observationSpace.spaces).length !== Object.keys(actionSpace.spaces).length) return undefined;
   const agents: PlacedAgent[] = [];
   let [observation, action, mask] = [0, 0, 0];
   for (const [id, agentActions] of Object.entries(actionSpace.spaces)) {
     const agentObservations = observationSpace.spaces[id];
     if (agentObservations?.kind !== 'Dict' || String(Object.keys(agentObservations.spaces)) !== 'observation,status')
       return undefined;
+    if (!isStatus(agentObservations.spaces.status)) return undefined;
     const at = { observation, status: observation + agentObservations.spaces.observation.size, action, mask };
     agents.push({ id, observationSpace: agentObservations.spaces.observation, actionSpace: agentActions, at });
     observation += agentObservations.size;

@@ -1,5 +1,6 @@
+import { sum } from '../core/statistics.js';
 import { pick, select, type Tensor, tf } from '../engine/index.js';
-import { maskSize, type Space } from '../env/spaces.js';
+import { type LeafSpace, leavesOf, maskSize, type Space } from '../env/spaces.js';
 import type { Network, NetworkSpec } from './network.js';
 
 /** Random tensors that are drawn afresh on every call, from the member's own stream. */
@@ -63,8 +64,12 @@ function categorical(logits: Tensor): Distribution {
   };
 }
 
-function independent(parts: Distribution[]): Distribution {
-  const total = (terms: Tensor[]): Tensor => terms.reduce((sum, term) => tf.add(sum, term));
+const columns = (tensor: Tensor, start: number, width: number): Tensor => tf.slice(tensor, [0, start], [-1, width]);
+
+/** The product of independent distributions. `widths` has the number of an action's columns that each one covers. */
+function independent(parts: Distribution[], widths: readonly number[]): Distribution {
+  const actionOf = (action: Tensor, i: number): Tensor => columns(action, sum(widths.slice(0, i)), widths[i]);
+  const total = (terms: Tensor[]): Tensor => terms.reduce((soFar, term) => tf.add(soFar, term));
   return {
     sample: (noise) =>
       tf.concat(
@@ -76,7 +81,7 @@ function independent(parts: Distribution[]): Distribution {
         parts.map((part) => part.mode()),
         1,
       ),
-    logProb: (action) => total(parts.map((part, i) => part.logProb(tf.slice(action, [0, i], [-1, 1])))),
+    logProb: (action) => total(parts.map((part, i) => part.logProb(actionOf(action, i)))),
     entropy: () => total(parts.map((part) => part.entropy())),
   };
 }
@@ -108,30 +113,55 @@ function gaussian(mean: Tensor, logStd: Tensor): Distribution {
   };
 }
 
+/** A policy's network has an output for each mean of a Box, and for each choice of any other space. */
+const outputCount = (leaf: LeafSpace): number => (leaf.kind === 'Box' ? leaf.size : maskSize(leaf));
+
 /** The network that `policyDistribution` needs for an action space. Its initial outputs are close to zero. */
 export function policyNetwork(actionSpace: Space, { logStd = 0 }: { logStd?: number } = {}): NetworkSpec {
-  if (actionSpace.kind !== 'Box') return { outputs: maskSize(actionSpace), outputGain: 0.01 };
-  return { outputs: actionSpace.size, outputGain: 0.01, free: new Array<number>(actionSpace.size).fill(logStd) };
+  const outputs = sum(leavesOf(actionSpace).map(outputCount));
+  const means = outputs - maskSize(actionSpace);
+  return { outputs, outputGain: 0.01, ...(means > 0 && { free: new Array<number>(means).fill(logStd) }) };
 }
 
-/** The distribution that a `policyNetwork` gives: categorical, Bernoulli or Gaussian, as the action space asks. */
+function discrete(space: Exclude<LeafSpace, { kind: 'Box' }>, logits: Tensor): Distribution {
+  if (space.kind === 'Discrete') return categorical(logits);
+  if (space.kind === 'MultiBinary') return bernoulli(logits);
+  const parts = tf.split(logits, [...space.nvec], 1).map(categorical);
+  return independent(parts, new Array<number>(space.size).fill(1));
+}
+
+/** The distribution for a Dict or Tuple, whose parts are independent given the observation. */
+function mixed(leaves: LeafSpace[], output: Tensor, network: Network, actionMask: Tensor | undefined): Distribution {
+  const outputs = tf.split(output, leaves.map(outputCount), 1);
+  let [means, choices] = [0, 0];
+  const parts = leaves.map((leaf, i) => {
+    const count = outputCount(leaf);
+    if (leaf.kind === 'Box') {
+      means += count;
+      return gaussian(outputs[i], tf.slice(network.free, [means - count], [count]));
+    }
+    choices += count;
+    return discrete(leaf, maskScores(outputs[i], actionMask && columns(actionMask, choices - count, count)));
+  });
+  return independent(
+    parts,
+    leaves.map(({ size }) => size),
+  );
+}
+
+/**
+ * The distribution that a `policyNetwork` gives: categorical, Bernoulli or Gaussian, as the action space asks. For a
+ * Dict or Tuple, it is the product of its parts' distributions.
+ */
 export function policyDistribution(
   actionSpace: Space,
   network: Network,
   observation: Tensor,
   actionMask?: Tensor,
 ): Distribution {
-  const output = maskScores(network(observation), actionMask);
-  switch (actionSpace.kind) {
-    case 'Box':
-      return gaussian(output, network.free);
-    case 'Discrete':
-      return categorical(output);
-    case 'MultiDiscrete':
-      return independent(tf.split(output, [...actionSpace.nvec], 1).map(categorical));
-    case 'MultiBinary':
-      return bernoulli(output);
-    default:
-      throw new TypeError(`There is no policy distribution for ${actionSpace}`);
-  }
+  const output = network(observation);
+  if (actionSpace.kind === 'Dict' || actionSpace.kind === 'Tuple')
+    return mixed(leavesOf(actionSpace), output, network, actionMask);
+  if (actionSpace.kind === 'Box') return gaussian(output, network.free);
+  return discrete(actionSpace, maskScores(output, actionMask));
 }

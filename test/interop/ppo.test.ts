@@ -2,6 +2,7 @@ import {
   Box,
   collectRollouts,
   createPopulation,
+  Dict,
   Discrete,
   MultiBinary,
   MultiDiscrete,
@@ -9,6 +10,7 @@ import {
   makeEnv,
   PPO,
   Random,
+  Tuple,
 } from 'finch-rl';
 import { expect, it } from 'vitest';
 import { traceBatch } from '#src/agent/learning/rollout-update.js';
@@ -24,13 +26,24 @@ it.each([
   [new MultiBinary(3), { activation: 'gelu', layerNorm: true }, [1, 0, 1]],
   [new Box({ low: [-1, 0], high: [3, 1] }), { activation: 'elu' }, undefined],
   [new Discrete(2), { activation: 'silu' }, undefined],
+  [
+    new Dict({
+      steer: new Box({ low: [-1, 0], high: [3, 1] }),
+      gear: new Discrete(3),
+      arm: new Tuple([new MultiBinary(2), new Box({ low: [0], high: [5] }), new MultiDiscrete([2, 3])]),
+    }),
+    { activation: 'tanh' },
+    { gear: [1, 0, 1], arm: [[0, 1], null, [1, 1, 0, 1, 1]] },
+  ],
+  [new Tuple([new Box({ low: [-1], high: [1] }), new Box({ low: [0, 0], high: [1, 2] })]), {}, undefined],
 ])("PPO's loss, gradients and Adam steps agree with PyTorch for %s and %o", async (actionSpace, net, mask) => {
   const observationSpace = new Box({ low: -3, high: 9, shape: [5] });
   const look = ({ random }) => ({
     observation: observationSpace.sample(random),
     info: { actionMask: random.integer(2) ? mask : undefined },
   });
-  const step = (action, episode) => ({ ...look(episode), reward: [action].flat()[0], terminated: episode.time === 7 });
+  const firstNumber = (value) => (typeof value === 'number' ? value : firstNumber(Object.values(value)[0]));
+  const step = (action, episode) => ({ ...look(episode), reward: firstNumber(action), terminated: episode.time === 7 });
   const env = await makeEnv(probe({ observationSpace, actionSpace, start: look, step }), { numEnvs: 5 });
 
   // A trained agent with a residual layer, so that no weight, moment or statistic has its starting value.
@@ -59,6 +72,7 @@ it.each([
   };
   const expected = await askPyTorch('ppo_reference.py', agent, { batch, steps: STEPS });
   expect(expected.metrics.clipFraction[0]).toBeGreaterThan(0.2);
+  expect(outputs.logProb).toBeAllClose(expected.policy.logProb, { absolute: 1e-5 });
 
   const trace = (tracer) => traceBatch(tracer, ROWS, { action: [ROWS, actionSpace.size], logProb: [ROWS] });
   const actual = lossAndGradients(agent, 'clipped', trace, batch);

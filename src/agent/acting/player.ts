@@ -20,7 +20,7 @@ export type ActionMask = NonNullable<Info['actionMask']> | Record<string, Info['
 export interface ActOptions {
   /** Take the most likely action instead of sampling one. Default true. */
   deterministic?: boolean;
-  /** Which actions are legal. In a team, a mask for each agent id. Default: all. */
+  /** Which actions are legal, as in `info.actionMask`. In a team, a mask for each agent id. Default: all. */
   actionMask?: ActionMask;
   /** With `deterministic: false`: decides the sample, and leaves the agent's own random stream as it is. */
   seed?: number;
@@ -36,6 +36,8 @@ export interface Player {
 
 /** The player that an agent gives. */
 export interface AgentPlayer extends Player {
+  /** For a Dict or Tuple, `A` is the type of the record or list that comes back. */
+  act<A extends Action | object = Action>(observation: SpaceValue, options?: ActOptions): A;
   /** The probabilities with which `act` would sample for this observation. The episode does not advance. */
   probabilities(observation: SpaceValue, options?: Pick<ActOptions, 'actionMask'>): number[];
 }

@@ -5,6 +5,7 @@ import {
   type Algorithm,
   type AlgorithmBase,
   type Definition,
+  LEAF_KINDS,
   type OnPolicyDefinition,
   type ReplayDefinition,
   type SchemaOf,
@@ -73,7 +74,7 @@ const definitionSchema = commonSchema.extend({
   actionSpaces: z
     .array(z.enum(ACTION_KINDS))
     .min(1)
-    .default([...ACTION_KINDS]),
+    .default([...LEAF_KINDS]),
   net: netSchema.optional(),
   networks: callback<Definition['networks']>(),
   act: callback<Definition['act']>(),

@@ -13,7 +13,8 @@ import type {
 import type { LlmKind } from './llm-hyperparameters.js';
 import type { Kind, SHARED_HYPERPARAMETERS } from './shared-hyperparameters.js';
 
-export const ACTION_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
+export const LEAF_KINDS = ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box'] as const;
+export const ACTION_KINDS = [...LEAF_KINDS, 'Dict', 'Tuple'] as const;
 
 /**
  * What every traced function of an algorithm is given: `act`, `value` and the losses. `Schema` is the type of the
@@ -103,7 +104,7 @@ export interface CommonDefinition<Own, Schema, Name extends string, Output exten
   multiAgent?: false;
   /** Pass `import.meta.url`, so that worker threads can load the algorithm from that module's exports. */
   module?: string | URL;
-  /** The kinds of action space that the algorithm can handle. Default: all four. */
+  /** The kinds of action space that the algorithm can handle. Default: all but `Dict` and `Tuple`. */
   actionSpaces?: readonly (typeof ACTION_KINDS)[number][];
   /** The algorithm's own hyperparameters. They add to or replace the `SHARED_HYPERPARAMETERS` of its kind. */
   hyperparameters?: Own;
