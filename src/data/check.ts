@@ -61,35 +61,29 @@ export function assertMaskWidth(name: string, width: number, space: Space | unde
   throw new RangeError(`${name}, row 0: ${width} values, but a mask for ${space} has ${maskSize(space)}`);
 }
 
-/** One discrete element of an action, and its entries in a mask. A binary element has one entry, which allows a 1. */
-interface MaskGroup {
-  element: number;
-  start: number;
-  size: number;
-  isBinary: boolean;
-}
-
-function maskGroups(space: Space): MaskGroup[] {
-  const groups: MaskGroup[] = [];
+/** For each discrete element of an action: its column, and the entries that it has in a mask. */
+function maskGroupsOf(space: Space): { element: number; start: number; size: number; isFlag: boolean }[] {
   let [element, start] = [0, 0];
-  for (const leaf of leavesOf(space)) {
-    for (let i = 0; i < leaf.size; i++, element++) {
-      if (leaf.kind === 'Box') continue;
+  return leavesOf(space).flatMap((leaf) => {
+    const first = element;
+    element += leaf.size;
+    if (leaf.kind === 'Box') return [];
+    return Array.from({ length: leaf.size }, (_, i) => {
       const size = leaf.kind === 'Discrete' ? leaf.n : leaf.kind === 'MultiDiscrete' ? leaf.nvec[i] : 1;
-      groups.push({ element, start, size, isBinary: leaf.kind === 'MultiBinary' });
       start += size;
-    }
-  }
-  return groups;
+      return { element: first + i, start: start - size, size, isFlag: leaf.kind === 'MultiBinary' };
+    });
+  });
 }
 
 /** Throws at the first action that its own mask forbids. The actions must already be known to be in `space`. */
 export function assertLegal(name: string, actions: Float32Array, masks: Float32Array, space: Space): void {
-  const [groups, width] = [maskGroups(space), maskSize(space)];
-  for (let row = 0; width > 0 && row * space.size < actions.length; row++) {
-    for (const { element, start, isBinary } of groups) {
+  const groups = maskGroupsOf(space);
+  const width = maskSize(space);
+  for (let row = 0; row * space.size < actions.length; row++) {
+    for (const { element, start, isFlag } of groups) {
       const [action, at] = [actions[row * space.size + element], row * width + start];
-      const legal = isBinary ? action <= masks[at] : masks[at + action] === 1;
+      const legal = isFlag ? action <= masks[at] : masks[at + action] === 1;
       if (!legal) throw new RangeError(`${name}, row ${row}: the row's action mask forbids the action ${action}`);
     }
   }
@@ -102,8 +96,9 @@ export function forEachEmptyMask(
   onEmpty: (row: number, group: Float32Array) => void,
 ): void {
   if (!space) return;
-  const [groups, width] = [maskGroups(space).filter(({ isBinary }) => !isBinary), maskSize(space)];
-  for (let row = 0; width > 0 && row * width < masks.length; row++) {
+  const groups = maskGroupsOf(space).filter(({ isFlag }) => !isFlag);
+  const width = maskSize(space);
+  for (let row = 0; groups.length > 0 && row * width < masks.length; row++) {
     for (const { start, size } of groups) {
       const at = row * width + start;
       let legal = 0;

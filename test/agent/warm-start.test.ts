@@ -123,7 +123,7 @@ describe('from', () => {
   it('takes no random actions through learningDelay, and starts epsilon low', async () => {
     const { agent: from } = await cloneBehavior(one(DQN, cartPole), balanced, { updates: 500 });
     const metricsOf = async (options) => {
-      let metrics;
+      let metrics = {};
       const onGeneration = ({ members }) => {
         metrics = members[0].metrics;
       };
