@@ -87,7 +87,8 @@ export async function makeEnv(
   }
   if (bridge) {
     const ref = { module: python, exportName: bridge, options: { id, options, maxEpisodeSteps } };
-    return envFromRecipe({ source: ref, name: String(source), numEnvs, maxEpisodeSteps, frameStack });
+    const name = String(source);
+    return envFromRecipe({ source: ref, name, numEnvs, maxEpisodeSteps, frameStack, nestsOptions: true });
   }
   if (typeof source === 'string' && !looksLikePath(source)) {
     throw new Error(`makeEnv: "${source}" is no built-in environment and no file. ${suggest(source, ENV_IDS)}`);

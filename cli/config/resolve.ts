@@ -38,6 +38,7 @@ const CODE = [
   'environment.reward',
   'network',
   'training.fitness',
+  'training.curriculum',
   'training.collect_rollouts',
 ];
 

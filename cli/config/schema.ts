@@ -143,6 +143,7 @@ const training = section({
   // A file gives these options in forms of its own.
   cluster,
   fitness: key(codeSchema, undefined, scoredAlone),
+  curriculum: key(codeSchema, undefined, episodes),
   opponents: key(
     z.array(
       z.union([text, codeSchema.extend({ module: text })], { error: 'must be a path, or a section with module' }),

@@ -122,6 +122,7 @@ async function builtOptions({ config, selfPlay }: Resolved, agent: Agent, env: V
     ...(selfPlay
       ? { opponents: await opponentsOf(config) }
       : { fitness: moduleOf('training.fitness', training.fitness) }),
+    curriculum: moduleOf('training.curriculum', training.curriculum),
     ...(training.collectRollouts && {
       collectRolloutsFn: moduleOf('training.collect_rollouts', training.collectRollouts),
     }),

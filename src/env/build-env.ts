@@ -47,6 +47,12 @@ async function instantiate(factory: EnvFactory, options: unknown, name: string):
   return single;
 }
 
+/** What a factory is given, with the user's options replaced by a copy of `other` if there are any. */
+function replaceOptions({ nestsOptions }: EnvSettings, options: unknown, other: unknown): unknown {
+  if (other === undefined) return options;
+  return nestsOptions ? { ...(options as object), options: structuredClone(other) } : structuredClone(other);
+}
+
 /** Builds `numEnvs` copies and vectorises them. `recipe` is given if workers can build the same. */
 export async function envFromFactory(
   factory: EnvFactory,
@@ -67,14 +73,21 @@ export async function envFromFactory(
   return new LocalVectorEnv(envs, {
     ...settings,
     recipe,
-    duplicate: (numEnvs = settings.numEnvs, other = options) =>
-      envFromFactory(
-        factory,
-        other,
-        { ...settings, numEnvs },
-        recipe && { ...recipe, numEnvs, source: { ...recipe.source, options: other } },
-      ),
+    options: settings.nestsOptions ? (options as { options: unknown }).options : options,
+    duplicate(numEnvs = settings.numEnvs, other) {
+      const own = replaceOptions(settings, options, other);
+      const ownRecipe = recipe && { ...recipe, numEnvs, source: { ...recipe.source, options: own } };
+      return envFromFactory(factory, own, { ...settings, numEnvs }, ownRecipe);
+    },
   });
+}
+
+/** The `duplicate` of the environment that a recipe describes. */
+export function copiesOf(recipe: EnvRecipe): NonNullable<VectorEnv['duplicate']> {
+  return (numEnvs = recipe.numEnvs, other) => {
+    const options = replaceOptions(recipe, recipe.source.options, other);
+    return envFromRecipe({ ...recipe, numEnvs, source: { ...recipe.source, options } });
+  };
 }
 
 export async function envFromRecipe(recipe: EnvRecipe): Promise<VectorEnv> {

@@ -119,7 +119,10 @@ export function assertStepResult(result: unknown): asserts result is StepResult<
   }
 }
 
-/** The process that runs an environment has died. A job that fails with this error is retried on new environments. */
+/**
+ * Throw this from an environment whose process or connection is gone. Training then closes that thread's copies, opens
+ * new ones and runs the job again. The run fails only if one job does so three times.
+ */
 export class EnvironmentDied extends Error {
   override readonly name = 'EnvironmentDied';
 }

@@ -17,6 +17,7 @@ interface VectorSettings {
   name: string;
   maxEpisodeSteps?: number;
   frameStack?: number;
+  options?: unknown;
   recipe?: EnvRecipe;
   duplicate?: VectorEnv['duplicate'];
 }
@@ -42,6 +43,7 @@ export class LocalVectorEnv implements VectorEnv {
   readonly possibleAgents: readonly string[] | undefined;
   readonly players: number | undefined;
   readonly frames: VectorEnv['frames'];
+  readonly options: unknown;
   readonly recipe: EnvRecipe | undefined;
   readonly duplicate: VectorEnv['duplicate'];
   readonly render: VectorEnv['render'];
@@ -70,6 +72,7 @@ export class LocalVectorEnv implements VectorEnv {
     const rows = envs.length;
     this.name = settings.name;
     this.maxEpisodeSteps = settings.maxEpisodeSteps;
+    this.options = settings.options;
     this.recipe = settings.recipe;
     this.duplicate = settings.duplicate;
     this.render = typeof envs[0].render === 'function' ? envs[0].render.bind(envs[0]) : undefined;

@@ -34,6 +34,8 @@ export interface EnvRecipe {
   numEnvs: number;
   maxEpisodeSteps: number | undefined;
   frameStack?: number;
+  /** Whether the user's options are the field `options` of those in `source`, as for the Python bridge. */
+  nestsOptions?: boolean;
 }
 
 /** Copies of one environment, stepped together. `makeEnv` makes one. */
@@ -56,6 +58,8 @@ export interface VectorEnv {
 
   /** @internal If observations are stacked: the number of frames, and the space of one frame. */
   readonly frames: { count: number; space: Space } | undefined;
+  /** @internal The options that the user gave. */
+  readonly options?: unknown;
   /** @internal How a worker builds this environment. Undefined if only the calling thread can build it. */
   readonly recipe: EnvRecipe | undefined;
   /**

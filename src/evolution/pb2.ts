@@ -1,4 +1,5 @@
 import { type Member, populationSchema } from '../agent/member/member.js';
+import { deepEqual } from '../core/equal.js';
 import { count, parseOptions, z } from '../core/options.js';
 import type { Random } from '../core/random.js';
 import { mean, standardDeviation } from '../core/statistics.js';
@@ -33,8 +34,9 @@ function latestChanges(history: readonly GenerationRecord[], limit: number): Fit
   const changes: FitnessChange[] = [];
   for (let time = history.length - 1; time >= 0 && changes.length < limit; time--) {
     const finite = history[time].members.filter(({ fitness }) => Number.isFinite(fitness));
-    const earlier = new Map(history[time - 1]?.members.map(({ id, fitness }) => [id, fitness]));
-    // An untrained member has no earlier fitness, so the first generation's gains are measured from its mean fitness.
+    const previous = deepEqual(history[time - 1]?.envOptions, history[time].envOptions) ? history[time - 1] : undefined;
+    const earlier = new Map(previous?.members.map(({ id, fitness }) => [id, fitness]));
+    // The first generation on a task has no earlier fitnesses, so its gains are measured from its mean fitness.
     const average = mean(finite.map(({ fitness }) => fitness));
     const worst = Math.min(...finite.map(({ fitness }) => fitness));
     for (const { id, parent, hp, fitness } of history[time].members) {

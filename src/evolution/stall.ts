@@ -1,5 +1,6 @@
 // When fitness stops rising, it says little about hyperparameters: members tie, or the one that learns least wins.
 // Mutation then restarts the search, and selection pauses so that the new values have time to take effect.
+import { deepEqual } from '../core/equal.js';
 import type { GenerationRecord } from './strategy.js';
 
 /** The name of the mutation that draws every searched hyperparameter afresh. */
@@ -10,10 +11,18 @@ export const RESTART = 'restart';
  */
 const MIN_PROGRESS = 0.02;
 
+/** The generations since the curriculum last changed the environment. Earlier fitnesses do not compare with theirs. */
+export function sinceTaskChange(history: readonly GenerationRecord[]): readonly GenerationRecord[] {
+  const current = history.at(-1)?.envOptions;
+  return current
+    ? history.slice(history.findLastIndex(({ envOptions }) => !deepEqual(envOptions, current)) + 1)
+    : history;
+}
+
 /** How many generations have passed since the last one that made progress. */
 export function stalledFor(history: readonly GenerationRecord[]): number {
   let [record, worst, stalled] = [-Infinity, Infinity, 0];
-  for (const { members } of history) {
+  for (const { members } of sinceTaskChange(history)) {
     let best = -Infinity;
     for (const { fitness } of members) {
       best = Math.max(best, fitness);
@@ -43,7 +52,8 @@ function levelFor(generations: readonly number[][]): number {
  * their scores noisy, a missed record is common, and only this is a sign that the search is stuck. An estimated fitness
  * can repeat the last measured one, so after a generation without scoring episodes the training returns must be flat too.
  */
-export function flatFor(history: readonly GenerationRecord[]): number {
+export function flatFor(all: readonly GenerationRecord[]): number {
+  const history = sinceTaskChange(all);
   const flat = levelFor(history.map(({ members }) => members.map(({ fitness }) => fitness)));
   const isEstimated = history.at(-1)?.members.every(({ metrics }) => metrics.evalEpisodes === 0);
   if (!isEstimated) return flat;

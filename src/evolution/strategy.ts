@@ -55,6 +55,8 @@ export interface GenerationRecord {
   eliteId: number;
   eliteFitness: number;
   league?: LeagueRecord;
+  /** The environment's options in this generation, from the curriculum's first change on. */
+  envOptions?: Record<string, unknown>;
 }
 
 /** What a training function passes to a selection or mutation strategy. */

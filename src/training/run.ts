@@ -125,12 +125,12 @@ async function train(spec: RunSpec, host: RunHost, { setup, run, strategies, out
   const executor = await openExecutor(spec, prepared, host, control);
   try {
     prepared.start?.();
-    const { schedule, source, scorer } = prepared;
+    const { schedule, source, scorer, curriculum } = prepared;
     const { maxSteps, evoSteps } = schedule;
     const jobs = new Dispatcher(executor, control, prepared.hooks);
     const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
     const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
-    const phases = { template, schedule, strategies, source, scorer, jobs };
+    const phases = { template, schedule, strategies, source, scorer, curriculum, jobs };
     return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
   } finally {
     await prepared.close(() => executor.close());

@@ -8,7 +8,7 @@ import type { Executor } from '../executors/executor.js';
 import type { Control } from './jobs/control.js';
 import type { Dispatcher, JobHooks } from './jobs/dispatcher.js';
 import type { Job, JobResult, WorkerContext, WorkerRecipe } from './jobs/job.js';
-import type { DataSource, RecordingSource, RunOutputs, Scorer } from './loop/contracts.js';
+import type { Curriculum, DataSource, RecordingSource, RunOutputs, Scorer } from './loop/contracts.js';
 import type { RunState } from './loop/run-state.js';
 import type { Schedule } from './loop/schedule.js';
 import type { RunSpec } from './spec/spec.js';
@@ -31,6 +31,7 @@ export interface PreparedRun {
   schedule: Schedule;
   source: DataSource;
   scorer: Scorer;
+  curriculum?: Curriculum;
   /** The settings that loggers are told for this kind of run alone. */
   config: Record<string, unknown>;
   /** How many worker threads to use where the spec does not say. Default: one per core. */

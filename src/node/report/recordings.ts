@@ -46,7 +46,7 @@ export class Recordings {
     if (!elite || !(isLast || (this.throttle.isDue && !this.onlyAtEnd))) return;
     if (this.firstElite && this.firstElite !== elite.state) await this.record(this.firstElite, 1, seed, isLast);
     this.firstElite = undefined;
-    await this.record(elite.state, bestGeneration(history), seed, isLast);
+    await this.record(elite.state, bestGeneration(history), seed, isLast, history.at(-1)?.envOptions);
   }
 
   /** Records the elite of a run whose time is up, and whose signal has therefore fired. */
@@ -55,17 +55,24 @@ export class Recordings {
     return this.update(run, true);
   }
 
-  private async record(state: BaseState, generation: number, seed: number, isLast: boolean): Promise<void> {
+  private async record(
+    state: BaseState,
+    generation: number,
+    seed: number,
+    isLast: boolean,
+    envOptions?: object,
+  ): Promise<void> {
     const { source, signal } = this;
+    const options = source && 'env' in source && source.followsCurriculum ? envOptions : undefined;
     const known = this.list.find((recording) => recording.generation === generation);
-    // At the end there is time for more of an episode than there was between two generations.
-    const mayGrow = isLast && known && 'replay' in known && !known.replay.whole;
+    // At the end there is time for more of an episode than there was between two generations, and the task may be a later one.
+    const mayGrow = isLast && known && 'replay' in known && (!known.replay.whole || options);
     if (!source || signal.aborted || (known && !mayGrow)) return;
     const started = performance.now();
     try {
       const work =
         'env' in source
-          ? this.playEpisode(source.env, state as MemberState, seed, isLast)
+          ? this.playEpisode(source.env, state as MemberState, seed, isLast, options)
           : source.sampleAnswers(state).then((samples) => ({ samples }));
       const waiting = untilAborted<RecordedPlay>(work, signal);
       if ('env' in source && !(await settlesWithin(TIMEOUT_MS, waiting)))
@@ -83,10 +90,16 @@ export class Recordings {
     }
   }
 
-  private async playEpisode(env: VectorEnv, state: MemberState, seed: number, isLast: boolean): Promise<RecordedPlay> {
+  private async playEpisode(
+    env: VectorEnv,
+    state: MemberState,
+    seed: number,
+    isLast: boolean,
+    options: unknown,
+  ): Promise<RecordedPlay> {
     const { pop, evalSteps, selfPlay } = this.spec;
     const settings = { seed, evalSteps, selfPlay, signal: this.signal, milliseconds: isLast ? FINAL_MS : BETWEEN_MS };
-    const copy = await env.duplicate?.(1);
+    const copy = await env.duplicate?.(1, options);
     try {
       return { replay: await recordEpisode((pop[0] as Agent).copy(state), copy ?? env, settings) };
     } finally {

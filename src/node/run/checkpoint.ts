@@ -20,6 +20,7 @@ export const CHECKPOINT: DocumentFormat = { name: 'checkpoint', version: 1 };
 const GENERATIONS_PER_PART = 32;
 
 const pairSchema = z.object({ a: z.string(), b: z.string(), games: count });
+const envOptionsSchema = z.record(z.string(), z.unknown()).optional();
 
 export const historySchema = z.array(
   z
@@ -49,6 +50,7 @@ export const historySchema = z.array(
           results: z.array(pairSchema.extend({ score: z.number() })),
         })
         .optional(),
+      envOptions: envOptionsSchema,
     })
     // Records from before scoring steps were counted have only those of training.
     .transform(({ totalSteps, ...record }) => ({ ...record, totalSteps: totalSteps ?? record.steps })),
@@ -65,7 +67,14 @@ const frozenSchema = z.looseObject({ networks: z.record(z.string(), z.looseObjec
 const checkpointSchema = z.object({
   seed: z.int(),
   population: z.array(z.unknown()).min(1),
-  elite: z.object({ state: z.unknown(), fitness: anyNumber, witness: witnessSchema.optional() }).optional(),
+  elite: z
+    .object({
+      state: z.unknown(),
+      fitness: anyNumber,
+      witness: witnessSchema.optional(),
+      isStale: z.boolean().optional(),
+    })
+    .optional(),
   league: z
     .object({
       archive: z.array(z.object({ generation: count, state: frozenSchema })).min(1),
@@ -76,6 +85,8 @@ const checkpointSchema = z.object({
   nextId: count,
   rows: z.string().optional(),
   date: z.iso.datetime({ local: true, precision: -1 }).optional(),
+  envOptions: envOptionsSchema,
+  curriculumAt: count.optional(),
   historyParts: z.array(partNameSchema),
   replay: savedReplaySchema.optional(),
   history: historySchema,

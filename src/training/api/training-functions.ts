@@ -44,10 +44,15 @@ export interface RunOptions<Hp, A> extends Inputs<typeof COMMON & typeof FILES &
   onGeneration?(event: GenerationEvent<NoInfer<Hp>, NoInfer<A>>): unknown;
 }
 
+/** Gives the environment's options for the coming generations, or nothing to keep them. */
+type Curriculum<Hp> = ((event: GenerationEvent<NoInfer<Hp>>) => MaybePromise<object | undefined>) | ModuleRef;
+
 /** What the functions that train in an environment take. */
 export interface TrainingOptions<Hp = Hyperparameters>
   extends RunOptions<Hp, Agent<Hp>>,
-    Inputs<typeof LENGTH & typeof EPISODES & typeof SCORING> {}
+    Inputs<typeof LENGTH & typeof EPISODES & typeof SCORING> {
+  curriculum?: Curriculum<Hp>;
+}
 
 interface EnvOptions<Hp> extends TrainingOptions<Hp>, Inputs<typeof ENVIRONMENT> {
   env: EnvLike;
@@ -78,6 +83,7 @@ export interface SelfPlayOptions<Hp = Hyperparameters>
   extends RunOptions<Hp, Agent<Hp>>,
     Inputs<typeof LENGTH & typeof EPISODES & typeof BUDGET & typeof SELF_PLAY & typeof REPLAY & typeof OFF_POLICY> {
   env: EnvLike;
+  curriculum?: Curriculum<Hp>;
 }
 
 /** Step counts are iterations per member: one batch of rows, and the updates on it. */

@@ -1,6 +1,7 @@
 // What the episodes of a race, and those of training, say about each entrant's fitness.
 import type { MemberState } from '../../agent/member/state.js';
 import { argMax, mean, standardError } from '../../core/statistics.js';
+import { sinceTaskChange } from '../../evolution/stall.js';
 import type { Entrant } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
 import type { Samples } from './scorer.js';
@@ -46,7 +47,9 @@ export function isClearlyWorse({ training }: Rival, members: readonly Rival[]): 
  * exploration fades, so it never lifts a member above the best fitness of that scoring.
  */
 function trainingOffset({ history }: RunState, members: readonly Rival[], scale: number): number {
-  const scored = history.findLast((record) => record.members.some(({ metrics }) => metrics.evalEpisodes > 0));
+  const scored = sinceTaskChange(history).findLast((record) =>
+    record.members.some(({ metrics }) => metrics.evalEpisodes > 0),
+  );
   const gaps = scored?.members
     .map(({ fitness, metrics }) => fitness - scale * metrics.trainReturn)
     .filter(Number.isFinite);

@@ -57,15 +57,16 @@ export class RacingScorer implements Scorer<MemberState> {
       Math.max(run.history.length > 0 ? this.budget.episodeLength(run) : 0, ...lengths) ||
       this.budget.episodeLength(run);
     const rivals = members.filter((member) => isLast || !isClearlyWorse(member, members));
-    const mustPlay = members.some(({ training }) => training.length === 0);
-    const isEliteDue = isLast || isUnconfirmed(run) || run.history.length % ELITE_INTERVAL === 0;
+    const isStale = Boolean(run.elite?.isStale);
+    const mustPlay = isStale || members.some(({ training }) => training.length === 0);
+    const isEliteDue = isLast || isStale || isUnconfirmed(run) || run.history.length % ELITE_INTERVAL === 0;
     await this.race(jobs, run, elite && isEliteDue ? [...rivals, elite] : rivals, step, mustPlay);
 
     this.samples = Math.max(0, ...all.map(({ scores, divergence }) => (divergence ? 0 : scores.length)));
     const fitnesses = fitnessesOf(run, all, this.player.trainingScale, !isLast);
     if (run.elite && elite) {
       // An elite must not come to meet the target by a lucky race.
-      const raced = Math.min(fitnesses[members.length], isLast ? Infinity : run.elite.fitness);
+      const raced = Math.min(fitnesses[members.length], isLast || isStale ? Infinity : run.elite.fitness);
       fitnesses[members.length] = elite.scores.length > 0 ? raced : run.elite.fitness;
     }
     return all.map(({ state, episodes, divergence }, i) => {
@@ -89,7 +90,7 @@ export class RacingScorer implements Scorer<MemberState> {
   ): Promise<number> {
     if (this.budget.isLast(run, step)) return fitness;
     const meetsTarget = fitness >= this.target;
-    if (!meetsTarget && (!run.elite || (this.samples > 0 && isUnconfirmed(run)))) return fitness;
+    if (!meetsTarget && (!run.elite || run.elite.isStale || (this.samples > 0 && isUnconfirmed(run)))) return fitness;
     if (!meetsTarget && this.samples === 0) return Math.min(fitness, boundOf(this.trainingOf(best), -1, 2));
     const { unit } = this.player;
     const fresh: Samples = { scores: [], episodes: [] };

@@ -5,7 +5,7 @@ import type { MemberState } from '../../agent/member/state.js';
 import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { isPlainData, loadFunction, type ModuleRef, type ResolvedRef, resolveRef } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
-import { usingEnv } from '../../env/build-env.js';
+import { usingFixedEnv } from '../../env/fixed-options.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { assertNeedsNoOpponents, type VectorEnv } from '../../env/vector-env.js';
 import type { WorkerRecipe } from '../jobs/job.js';
@@ -17,6 +17,7 @@ import { SCOPES } from '../spec/options.js';
 import type { RunSpec } from '../spec/spec.js';
 import { AS_MODULE, agentRefOf, type BotRef } from './agent-code.js';
 import { StepBudget } from './budget.js';
+import { openCurriculum } from './curriculum.js';
 import { RacingScorer } from './racing-scorer.js';
 import { openReplay, type ReplaySource } from './replay-setup.js';
 import { EpisodeScorer, episodesPerFitness } from './scorer.js';
@@ -130,6 +131,7 @@ async function prepare(
     schedule,
     source: replay ?? rolloutSource(spec, sharing, budget),
     scorer: budget ? new RacingScorer(scorer, budget, spec.target) : scorer,
+    curriculum: await openCurriculum(spec, envs, run),
     config: {
       numEnvs: envs.env.numEnvs,
       ...(sharing && { groupSize: sharing.groupSize }),
@@ -140,7 +142,7 @@ async function prepare(
     recipe: () => recipeOf(template, envs, named),
     openContext: (control, envOptions) =>
       EpisodeContext.open({ ...envs, source: template.source, collector }, control, envOptions),
-    recordingSource: () => ({ env: envs.evalEnv }),
+    recordingSource: () => ({ env: envs.evalEnv, followsCurriculum: envs.evalEnv === envs.env }),
     start: () => replay?.start(run),
     async close(closeJobs) {
       await closeJobs();
@@ -174,9 +176,9 @@ async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
 
 /** Calls `use` with the run's environments open. Those that had to be built for that are closed afterwards. */
 export function withEpisodeSetup<T>(spec: RunSpec, use: (setup: RunSetup) => Promise<T>): Promise<T> {
-  return usingEnv(spec.owner, spec.env, (env) =>
-    usingEnv(`${spec.owner}: evalEnv`, spec.evalEnv ?? env, async (evalEnv) =>
-      use(await setupOf(spec, { env, evalEnv })),
-    ),
-  );
+  return usingFixedEnv(spec.owner, spec.env, (env) => {
+    const proceed = async (evalEnv: VectorEnv): Promise<T> => use(await setupOf(spec, { env, evalEnv }));
+    const isOwn = spec.evalEnv && spec.evalEnv !== spec.env;
+    return isOwn ? usingFixedEnv(`${spec.owner}: evalEnv`, spec.evalEnv, proceed) : proceed(env);
+  });
 }

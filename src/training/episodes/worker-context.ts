@@ -13,7 +13,7 @@ import type { Experience } from '../../buffers/sampler.js';
 import { loadFunction, type ResolvedRef } from '../../core/modules.js';
 import { allInOrder } from '../../core/promise.js';
 import type { RandomState } from '../../core/random.js';
-import { envFromRecipe } from '../../env/build-env.js';
+import { copiesOf } from '../../env/build-env.js';
 import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
 import type { BotFunction } from '../../games/movers.js';
 import { type Table, tablesOf } from '../../games/table.js';
@@ -26,7 +26,7 @@ import { type GroupTask, trainGroup } from './group-job.js';
 
 export type Collector = CollectRollouts<Hyperparameters>;
 
-/** A run's code, named by module. Without `evalEnv`, members are scored on a second copy of `env`. */
+/** A run's code, named by module. Without `evalEnv`, members are scored on `env`. */
 export interface EpisodeCode extends AgentRef {
   env: EnvRecipe;
   evalEnv: EnvRecipe | undefined;
@@ -56,7 +56,7 @@ export interface Played {
 }
 
 /** What the context builds a copy of, with other options if it is given any. A live environment has no copy. */
-type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate'>;
+type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate' | 'numEnvs'>;
 
 interface LoadedCode extends GameCode {
   collector?: Collector;
@@ -71,7 +71,7 @@ export function frozenPolicy(state: MemberState): MemberState {
 }
 
 export class EpisodeContext implements WorkerContext<EpisodeJob> {
-  /** The copies that have been built, by what they are for. */
+  /** The copies that have been built, by their source, their rows and the member of a group that steps them. */
   private readonly copies = new Map<string, Promise<VectorEnv>>();
 
   private constructor(
@@ -83,15 +83,12 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
   static async open(code: LoadedCode, control: Control, envOptions: unknown): Promise<EpisodeContext> {
     const context = new EpisodeContext(code, control, envOptions);
     // An environment that can't be built is then reported as a failure to set up.
-    await context.copyOf(code.evalEnv, 'evaluation');
+    await context.copyOf(code.evalEnv);
     return context;
   }
 
   static async fromRecipe(code: EpisodeCode, control: Control, envOptions: unknown): Promise<EpisodeContext> {
-    const sourceOf = (recipe: EnvRecipe): EnvSource => ({
-      duplicate: (numEnvs = recipe.numEnvs, options = recipe.source.options) =>
-        envFromRecipe({ ...recipe, numEnvs, source: { ...recipe.source, options } }),
-    });
+    const sourceOf = (recipe: EnvRecipe): EnvSource => ({ numEnvs: recipe.numEnvs, duplicate: copiesOf(recipe) });
     const source = await loadAgentCode(code);
     const bots = await Promise.all(
       (code.bots ?? []).map((bot) =>
@@ -117,7 +114,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     const { game } = job;
     if (game) return playMatches({ ...job, game }, this.code, await this.tables(), () => this.control.yieldOrStop());
     const { seeds, maxSteps, withInfo } = job.evaluation as NonNullable<EpisodeJob['evaluation']>;
-    const evalEnv = await this.copyOf(this.code.evalEnv, 'evaluation');
+    const evalEnv = await this.copyOf(this.code.evalEnv);
     const agent = this.agentFor(job.state);
     evalEnv.onStep = () => this.control.yieldOrStop();
     try {
@@ -138,13 +135,16 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     await allInOrder(built.map((env) => env.close()));
   }
 
-  /** A live environment is used as it is, and stays open. Any other is copied once for each `purpose`. */
-  private async copyOf(env: EnvSource, purpose: string, numEnvs?: number): Promise<VectorEnv> {
-    const options = env === this.code.env ? this.envOptions : undefined;
-    if (!env.duplicate && options !== undefined) throw new TypeError("a live environment's options can't change");
+  /**
+   * A live environment is used as it is, and stays open. Every job starts with a reset, so training and scoring use one
+   * copy of any other. Only the members of a group step at the same time, and each `index` has its own.
+   */
+  private async copyOf(env: EnvSource, numEnvs = env.numEnvs, index = 0): Promise<VectorEnv> {
     if (!env.duplicate) return env as VectorEnv;
-    if (!this.copies.has(purpose)) this.copies.set(purpose, env.duplicate(numEnvs, options));
-    return this.copies.get(purpose) as Promise<VectorEnv>;
+    const isTraining = env === this.code.env;
+    const key = String([isTraining, numEnvs, index]);
+    if (!this.copies.has(key)) this.copies.set(key, env.duplicate(numEnvs, isTraining ? this.envOptions : undefined));
+    return this.copies.get(key) as Promise<VectorEnv>;
   }
 
   /** Trains the job's member, or the one at `index` in its group. */
@@ -152,9 +152,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
     const { budget, replay, group, adaptive = false } = job;
     const { source, collector = collect } = this.code;
     const isOffline = source.algorithm.kind === 'offline';
-    const env = await (isOffline
-      ? this.copyOf(this.code.evalEnv, 'evaluation')
-      : this.copyOf(this.code.env, `member ${index}`, job.numEnvs));
+    const env = await (isOffline ? this.copyOf(this.code.evalEnv) : this.copyOf(this.code.env, job.numEnvs, index));
     const { state, slot, place } = group?.members[index] ?? { ...job, place: 0 };
     const agent = this.agentFor(state);
     const means = new Means();
@@ -184,7 +182,7 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
 
   /** A member both trains and is scored at the same tables. */
   private async tables(): Promise<Table[]> {
-    return tablesOf('trainSelfPlay', await this.copyOf(this.code.evalEnv, 'evaluation'));
+    return tablesOf('trainSelfPlay', await this.copyOf(this.code.evalEnv));
   }
 
   private agentFor(state: MemberState): Agent {

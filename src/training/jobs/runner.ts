@@ -1,3 +1,4 @@
+import { deepEqual } from '../../core/equal.js';
 import { messageOf } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { JobRunner } from '../../executors/executor.js';
@@ -7,7 +8,7 @@ import { type Failed, type Job, type JobResult, MemberFailure, type WorkerContex
 /** Runs one thread's jobs. It opens its context for the first job, and again after the environment changed or died. */
 export class MemberRunner implements JobRunner<Job, JobResult> {
   private opening: Promise<WorkerContext> | undefined;
-  private envOptions: string | undefined;
+  private envOptions: unknown;
 
   constructor(
     private readonly open: (envOptions: unknown) => Promise<WorkerContext>,
@@ -50,9 +51,8 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
   }
 
   private async contextFor({ envOptions }: Job): Promise<WorkerContext> {
-    const wanted = JSON.stringify(envOptions);
-    if (this.opening && wanted !== this.envOptions) await this.close();
-    this.envOptions = wanted;
+    if (this.opening && !deepEqual(envOptions, this.envOptions)) await this.close();
+    this.envOptions = envOptions;
     this.opening ??= this.open(envOptions);
     return this.opening;
   }

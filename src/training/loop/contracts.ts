@@ -57,8 +57,12 @@ export interface Scorer<State extends BaseState = BaseState> {
   ): { league: RunState['league']; record: LeagueRecord };
 }
 
+/** Asks the user's function about the generation that `event` describes, and returns the run with its answer. */
+export type Curriculum = (run: RunState, event: unknown) => Promise<RunState>;
+
 /** What a report can show of a member: an episode of an environment, or its answers to a few rows. */
-export type RecordingSource = { env: VectorEnv } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> };
+export type RecordingSource =
+  { env: VectorEnv; followsCurriculum: boolean } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> };
 
 /** Everything that a run writes or prints. */
 export interface RunOutputs {

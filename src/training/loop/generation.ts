@@ -2,6 +2,7 @@
 
 import type { BaseState, Member } from '../../agent/member/member.js';
 import type { Experience } from '../../buffers/sampler.js';
+import { deepEqual } from '../../core/equal.js';
 import { stream } from '../../core/random.js';
 import { argMax } from '../../core/statistics.js';
 import { warn } from '../../core/warn.js';
@@ -34,6 +35,13 @@ interface Candidate extends Entrant, Trained {
 
 const isActive = (candidate: Candidate): boolean => candidate.divergence === undefined;
 
+/** A member without what belongs to the environment's earlier options: its open episodes, and perhaps its fitnesses. */
+function forCurrentTask(state: BaseState, { envOptions, history, elite }: RunState): BaseState {
+  if (deepEqual(envOptions, history.at(-1)?.envOptions)) return state;
+  const closed = { ...state, episodes: undefined, memory: undefined };
+  return elite?.isStale ? { ...closed, fitnesses: [] } : closed;
+}
+
 async function train(
   { source, scorer, jobs }: Phases,
   run: RunState,
@@ -41,11 +49,12 @@ async function train(
   step: number,
   budget: number,
 ): Promise<Candidate[]> {
+  jobs.envOptions = run.envOptions;
   jobs.startGeneration(step * states.length, (slot, trained) =>
     scorer.prefetch?.(jobs, run, { ...trained, slot }, step + budget),
   );
   const seeded = states.map((state) => ({
-    ...state,
+    ...forCurrentTask(state, run),
     random: stream(run.seed, 'train', state.id, state.steps).getState(),
   }));
   return (await source.train(jobs, run, seeded, step, budget)).map((result, slot) =>
@@ -63,7 +72,8 @@ async function score(
   step: number,
 ): Promise<RunState['elite']> {
   const active = all.filter(isActive);
-  const rescored = run.elite && scorer.rescoresElite?.(run) ? [{ slot: 0, state: run.elite.state }] : [];
+  const isDue = run.elite?.isStale || scorer.rescoresElite?.(run);
+  const rescored = run.elite && isDue ? [{ slot: 0, state: run.elite.state }] : [];
   const scores = await scorer.score(jobs, run, [...active, ...rescored], step);
   for (const [i, candidate] of active.entries()) {
     const result = scores[i];
@@ -78,6 +88,12 @@ async function score(
   const again = scores.at(active.length);
   const fitness = again && (again.outcome === 'done' ? again.fitness : -Infinity);
   if (!run.elite || fitness === undefined) return run.elite;
+  if (run.elite.isStale) {
+    const { state } = run.elite;
+    if (fitness === -Infinity) return undefined;
+    const witness = scorer.witnessOf?.(state);
+    return { state, witness, fitness: (await scorer.confirm?.(jobs, run, rescored[0], step, fitness)) ?? fitness };
+  }
   const witness = run.elite.witness ?? scorer.witnessOf?.(run.elite.state);
   return fitness === run.elite.fitness && witness === run.elite.witness
     ? run.elite
@@ -142,6 +158,7 @@ export async function nextGeneration(
     eliteId: elite.state.id,
     eliteFitness: elite.fitness,
     ...(concluded && { league: concluded.record }),
+    ...(run.envOptions && { envOptions: run.envOptions }),
   };
   return {
     run: {

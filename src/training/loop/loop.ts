@@ -6,7 +6,7 @@ import { untilAborted } from '../../core/promise.js';
 import { warn } from '../../core/warn.js';
 import { agentFitnessesOf } from '../../evolution/strategy.js';
 import type { RunSpec } from '../spec/spec.js';
-import type { RecordingSource, RunOutputs } from './contracts.js';
+import type { Curriculum, RecordingSource, RunOutputs } from './contracts.js';
 import { nextGeneration, type Phases } from './generation.js';
 import type { RunInfo } from './logger.js';
 import { type GenerationEvent, TrainingError, type TrainingResult } from './result.js';
@@ -19,6 +19,7 @@ export type RunResult = TrainingResult<Hyperparameters, Member>;
 
 export interface LoopSetup extends Phases {
   spec: RunSpec;
+  curriculum: Curriculum | undefined;
   outputs: RunOutputs;
   config: RunInfo['config'];
   recordingSource: RecordingSource;
@@ -93,7 +94,8 @@ function withProgress<T>(work: Promise<T>, { jobs, outputs }: LoopSetup): Promis
 
 /** A resumed run whose task has changed gets a new fitness for its elite, which would otherwise keep its place. */
 async function withCurrentElite(run: RunState, { scorer, jobs }: LoopSetup): Promise<RunState> {
-  const elite = run.elite && (await scorer.recheck?.(jobs, run, run.elite));
+  jobs.envOptions = run.envOptions;
+  const elite = run.elite && !run.elite.isStale && (await scorer.recheck?.(jobs, run, run.elite));
   if (!elite) return run;
   const [before, now] = [run.elite?.fitness, elite.fitness].map((fitness) => Number(fitness?.toPrecision(5)));
   warn(
@@ -101,6 +103,13 @@ async function withCurrentElite(run: RunState, { scorer, jobs }: LoopSetup): Pro
   );
   const last = run.history[run.history.length - 1];
   return { ...run, elite, history: run.history.with(-1, { ...last, eliteFitness: elite.fitness }) };
+}
+
+/** The run with the curriculum's answer to its last generation. A checkpoint may or may not hold that already. */
+async function withCurriculum(run: RunState, { curriculum, template }: LoopSetup): Promise<RunState> {
+  const generation = run.history.length;
+  if (!curriculum || generation === (run.curriculumAt ?? 0)) return run;
+  return { ...(await curriculum(run, eventOf(template, run))), curriculumAt: generation };
 }
 
 /** The one generation loop. However it ends, it stops the jobs and saves the last finished generation. */
@@ -113,7 +122,9 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<RunRes
   const { signal } = interruption;
   const onGeneration = spec.onGeneration as ((event: ReturnType<typeof eventOf>) => unknown) | undefined;
   let run = first;
-  const stopReason = (): StopReason | undefined => limitReached(limits, run.history.at(-1)) ?? signal.reason;
+  // A fitness from a task that the curriculum has just left does not meet the target.
+  const stopReason = (): StopReason | undefined =>
+    limitReached(run.elite?.isStale ? { ...limits, target: undefined } : limits, run.history.at(-1)) ?? signal.reason;
 
   let failure: TrainingError | undefined;
   const fail = (cause: unknown): void => {
@@ -126,6 +137,7 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<RunRes
     await outputs.start(run, info, setup.recordingSource, signal);
     if (run.elite && !signal.aborted)
       run = (await withProgress(untilAborted(withCurrentElite(run, setup), signal), setup)) ?? run;
+    run = await withCurriculum(run, setup);
     while (!stopReason()) {
       const next = await withProgress(untilAborted(nextGeneration(setup, run, clock), signal), setup);
       if (!next) break;
@@ -134,6 +146,7 @@ export async function runLoop(first: RunState, setup: LoopSetup): Promise<RunRes
       run = next.run;
       await outputs.generation(run);
       await onGeneration?.(eventOf(setup.template, run));
+      run = await withCurriculum(run, setup);
     }
     await outputs.finish(run);
   } catch (cause) {

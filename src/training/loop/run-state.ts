@@ -14,6 +14,8 @@ export interface Elite<State extends BaseState = BaseState> {
   state: State;
   fitness: number;
   witness?: Witness;
+  /** The curriculum has changed the task since `fitness` was measured. */
+  isStale?: boolean;
 }
 
 /** A run as it stands after a finished generation, before selection. A checkpoint holds exactly this. */
@@ -32,6 +34,10 @@ export interface RunState<State extends BaseState = BaseState> {
   league?: League<BaseState>;
   /** The date that a language model's chat template is given, from the run's start to its end. */
   date?: string;
+  /** The environment's options for the coming generation, once the curriculum has changed them. */
+  envOptions?: GenerationRecord['envOptions'];
+  /** The last generation that the curriculum has answered for. */
+  curriculumAt?: number;
 }
 
 export function memberStepsOf(run: RunState): number {

@@ -4,13 +4,14 @@ import type { MemberState } from '../../agent/member/state.js';
 import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { isModuleRef, isPlainData, loadFunction, resolveRef } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
-import { usingEnv } from '../../env/build-env.js';
+import { usingFixedEnv } from '../../env/fixed-options.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import type { TurnEnv } from '../../env/turn-env.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import { AgentMover, type BotFunction } from '../../games/movers.js';
 import { tablesOf } from '../../games/table.js';
 import { AS_MODULE, agentRefOf, type BotRef } from '../episodes/agent-code.js';
+import { openCurriculum } from '../episodes/curriculum.js';
 import { openReplay } from '../episodes/replay-setup.js';
 import { recipeOf } from '../episodes/setup.js';
 import { EpisodeContext, frozenPolicy } from '../episodes/worker-context.js';
@@ -90,6 +91,7 @@ async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
       schedule,
       source: selfPlaySource(spec, opponents, replay?.taskFor),
       scorer: new RatingScorer({ players: game.players, archiveSize, bots: opponents }),
+      curriculum: await openCurriculum(spec, envs, run),
       config: {
         ...{ numEnvs: env.numEnvs, players: game.players, opponents: bots.length, opponentShare, archiveSize },
         net: structuredClone(run.population[0].net),
@@ -108,7 +110,7 @@ async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
           control,
           envOptions,
         ),
-      recordingSource: () => ({ env }),
+      recordingSource: () => ({ env, followsCurriculum: true }),
       start: () => replay?.start(run),
       async close(closeJobs) {
         await closeJobs();
@@ -126,5 +128,5 @@ async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
 }
 
 export function withSelfPlaySetup<T>(spec: RunSpec, use: (setup: RunSetup) => Promise<T>): Promise<T> {
-  return usingEnv(spec.owner, spec.env, async (env) => use(await setupOf(spec, env)));
+  return usingFixedEnv(spec.owner, spec.env, async (env) => use(await setupOf(spec, env)));
 }

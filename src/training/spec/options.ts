@@ -156,6 +156,8 @@ export const EPISODES = {
   swapChannels: option(flag),
   /** Steps per member between checkpoints, each of which is kept. Default: every generation, keeping only the latest. */
   checkpoint: option(count.optional(), { file: 'training.checkpointSteps', resumable: true }),
+  /** A function `(event) => options | undefined`, called after each generation. What it returns replaces the options of `env` on every worker, and is kept in checkpoints. */
+  curriculum: option(codeSchema<(event: never) => unknown>().optional(), { file: 'training.curriculum' }),
   /** The environment's name in logs. Default: its own. */
   envName: option(label),
   /** The algorithm's name in logs. Default: its own. */
