@@ -42,6 +42,7 @@ export type {
   TransitionBatch,
 } from './src/agent/algorithm/definition.js';
 export { assertBoundedActions, isFlatGroup, isSameSpace } from './src/agent/algorithm/helpers.js';
+export type { HyperparameterSchedule } from './src/agent/algorithm/hp-schedule.js';
 export type {
   HyperparameterSchema,
   Hyperparameters,

@@ -31,7 +31,9 @@ function locate(root: z.ZodType, entry: Entry): { path: string[]; schema: Schema
       throw new UsageError(`${whereOf(entry)}: unknown key ${show(entry.key)}. ${advice}`);
     }
     schema = name === undefined ? undefined : fields?.[name];
-    along.push((schema && keyInfo.get(schema)) ?? {});
+    const info = (schema && keyInfo.get(schema)) ?? {};
+    along.push(info);
+    if (info.forms) schema = info.forms[at + 1 < entry.path.length || isPlainObject(entry.value) ? 'section' : 'value'];
     return name ?? part;
   });
   return { path, schema, along };

@@ -156,6 +156,8 @@ export class ConfigDefaults {
           const listed = asked.choices && rangeOf(asked.choices);
           const { min = usual?.min, max = usual?.max } = listed ?? asked;
           const [origin] = this.under(`${RANGES}.${name}`);
+          if (typeof hp[name] === 'object')
+            refuse(origin, `searches ${snakeCase(name)}, which has a schedule. Remove one of the two`);
           if (min === undefined || max === undefined) refuse(origin, `needs a min and a max for ${snakeCase(name)}`);
           if (min > max) refuse(origin, `gives ${snakeCase(name)} a range from ${min} down to ${max}`);
           const range = { ...asked, min, max, ...listed };

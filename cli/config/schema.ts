@@ -1,7 +1,13 @@
 // The keys of a config file: the run's options, and those that describe its population, environment and strategies.
 
 import type { AlgorithmBase } from '../../src/agent/algorithm/definition.js';
-import { type HyperparameterSchema, isTunable, valueSchema } from '../../src/agent/algorithm/hyperparameters.js';
+import { scheduleSchemaOf } from '../../src/agent/algorithm/hp-schedule.js';
+import {
+  type HyperparameterSchema,
+  isTunable,
+  numberSchema,
+  valueSchema,
+} from '../../src/agent/algorithm/hyperparameters.js';
 import { clusterSchema } from '../../src/cluster/address.js';
 import { count, section, whole, z } from '../../src/core/options.js';
 import { unwrapped } from '../../src/core/overrides.js';
@@ -27,6 +33,8 @@ export interface KeyInfo {
    * and otherwise a name.
    */
   path?: 'input' | 'dataset' | 'maybe';
+  /** For a key that is either one value or a section: the schema of each. */
+  forms?: { value: z.ZodType; section: z.ZodType };
 }
 
 export const keyInfo = new WeakMap<z.core.$ZodType, KeyInfo>();
@@ -265,10 +273,19 @@ export function hyperparametersOf(algorithm: AlgorithmBase): HyperparameterSchem
   return { ...rest, [MINI_BATCH]: batchSize };
 }
 
+function hyperparameterKey(entry: HyperparameterSchema[string]): z.ZodType {
+  if (!isTunable(entry)) return key(valueSchema(entry), entry.description);
+  const forms = { value: valueSchema(entry), section: scheduleSchemaOf(numberSchema(entry)) };
+  const error = 'must be a number, or a schedule with from and to';
+  const field = key(z.union([forms.value, forms.section], { error }), entry.description);
+  keyInfo.set(field, { forms });
+  return field;
+}
+
 /** The schema with every hyperparameter spelled out. */
 export function schemaWith(hyperparameters: HyperparameterSchema): z.ZodType<Config> {
   const entries = Object.entries(hyperparameters);
-  const values = entries.map(([name, entry]) => [name, key(valueSchema(entry), entry.description)]);
+  const values = entries.map(([name, entry]) => [name, hyperparameterKey(entry)]);
   const ranges = entries.filter(([, entry]) => isTunable(entry)).map(([name]) => [name, rangeSchema.optional()]);
   const rlHpSelection = key(
     z.strictObject(Object.fromEntries(ranges)),

@@ -22,13 +22,14 @@ export class ScheduledMutations {
   }
 
   /** The values after `steps` steps, under the algorithm's own names. Throws if the algorithm can't take one of them. */
-  valuesAt({ algorithm: { hyperparameters } }: Member, steps: number): Hyperparameters {
+  valuesAt({ algorithm: { hyperparameters }, state }: Member, steps: number): Hyperparameters {
     const names = Object.keys(hyperparameters).filter((name) => isTunable(hyperparameters[name]));
     const values: Hyperparameters = {};
     for (const point of this.options.points.filter((each) => each.steps <= steps)) {
       const entries = Object.entries(point.values).map(([given, value]) => {
         const name = names.find((known) => foldName(known) === foldName(given));
         if (!name) throw new TypeError(`${OWNER}: ${given} can't change during a run. ${suggest(given, names)}`);
+        if (state.schedules?.[name]) throw new TypeError(`${OWNER}: ${given} already has a schedule, in hp`);
         return [name, value];
       });
       Object.assign(values, parseHyperparameters(OWNER, 'values', hyperparameters, Object.fromEntries(entries)));

@@ -1,5 +1,6 @@
 // Warm-up and decay of a language model's learning rate, by the formulas of transformers' schedules.
 import type { Hyperparameters } from '../agent/algorithm/hyperparameters.js';
+import type { BaseState } from '../agent/member/member.js';
 
 /** Whether the learning rate differs between iterations. */
 export function isScheduled({ warmupSteps, lrSchedulerType }: Hyperparameters): boolean {
@@ -7,7 +8,9 @@ export function isScheduled({ warmupSteps, lrSchedulerType }: Hyperparameters): 
 }
 
 /** Throws if a setting of the schedule could have no effect. */
-export function assertSchedule(owner: string, hp: Hyperparameters): void {
+export function assertSchedule(owner: string, { hp, schedules }: Pick<BaseState, 'hp' | 'schedules'>): void {
+  if (schedules?.lr && isScheduled(hp))
+    throw new TypeError(`${owner}: hp.lr has a schedule, so it takes no hp.lrSchedulerType or hp.warmupSteps`);
   if (hp.lrSchedulerType !== 'constant') return;
   const name = ['minLrRatio', 'decaySteps'].find((key) => hp[key] !== 0);
   if (name) throw new TypeError(`${owner}: hp.${name} needs a decay. Set hp.lrSchedulerType to 'linear' or 'cosine'`);

@@ -37,7 +37,7 @@ function agentsOf(
 ): LlmAgent[] {
   const data = model.runtime.model;
   const members = initialMembers(source.algorithm, options);
-  assertSchedule(OWNER, members[0].hp);
+  assertSchedule(OWNER, members[0]);
   const start = adapterFor(members[0].seed);
   const adapter = freshAdapter(data, start, source.algorithm.definition);
   const shared = { model: { name: data.name, fingerprint: data.fingerprint }, lora: start.lora };

@@ -13,9 +13,9 @@ import type { RunSpec } from './spec/spec.js';
 /** About what a rollout of a language model takes, with a prompt and a completion of a few tokens. */
 const COMPLETION_BYTES = 2000;
 
-/** The largest value that a hyperparameter has or may mutate to. */
+/** The largest value that a hyperparameter has or may reach. */
 const largest = ({ state }: Member, name: string): number =>
-  Math.max(Number(state.hp[name] ?? 0), state.search[name]?.max ?? 0);
+  Math.max(Number(state.hp[name] ?? 0), state.search[name]?.max ?? 0, state.schedules?.[name]?.to ?? 0);
 
 function rolloutRows(agent: Agent, { evoSteps, maxSteps, totalSteps }: RunSpec): number {
   return Math.min(largest(agent, 'learnStep'), totalSteps ?? Math.min(evoSteps ?? 10_000, maxSteps ?? Infinity));

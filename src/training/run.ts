@@ -7,6 +7,7 @@ import { nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
 import { withEpisodeSetup } from './episodes/setup.js';
+import { assertSchedulesApply } from './hp-schedules.js';
 import { warnOfIdleOptions } from './idle-options.js';
 import { Control } from './jobs/control.js';
 import { Dispatcher } from './jobs/dispatcher.js';
@@ -58,8 +59,11 @@ async function withSetup<T>(
     tournament: forSharing(strategies.tournament),
     mutation: forSharing(strategies.mutation),
   };
-  const proceed = async (setup: RunSetup): Promise<T> =>
-    use(setup, await firstState(spec, setup, host), setup.shares ? shared : strategies);
+  const proceed = async (setup: RunSetup): Promise<T> => {
+    const run = await firstState(spec, setup, host);
+    assertSchedulesApply(spec, run);
+    return use(setup, run, setup.shares ? shared : strategies);
+  };
   if (spec.selfPlay) return withSelfPlaySetup(spec, proceed);
   return isLlmKind(pop[0].algorithm.kind) ? withLlmSetup(spec, host, proceed) : withEpisodeSetup(spec, proceed);
 }
@@ -86,12 +90,12 @@ async function openExecutor(
 /** The settings that every run has, for its loggers and its folder. */
 function commonConfig(spec: RunSpec, run: RunState, strategies: Strategies | undefined): RunInfo['config'] {
   const describe = (strategy?: object): unknown => strategy && (Reflect.get(strategy, 'options') ?? 'custom');
-  const { hp, search } = run.population[0];
+  const { hp, search, schedules } = run.population[0];
   return {
     size: run.population.length,
     seed: run.seed,
     ...recordedOptions(spec),
-    ...structuredClone({ hp, search }),
+    ...structuredClone({ hp, search, ...(schedules && { schedules }) }),
     tournament: describe(strategies?.tournament),
     mutation: describe(strategies?.mutation),
   };

@@ -71,6 +71,16 @@ describe('the cluster gives the bits of this machine', () => {
         }
         return finch.trainOffline({ env: cartPole, pop: popOf(finch.CQN, cartPole), memory, ...SHORT, ...place });
       },
+      'with a curriculum and a schedule, through the Python bridge': async (place) => {
+        const env = await makeEnv('gymnasium:Pendulum-v1', { options: { g: 10 } });
+        const pop = popOf(finch.PPO, env, { hp: { batchSize: 32, lr: { from: 1e-3, to: 1e-4 } } });
+        const train = (curriculum) => onPolicy(env, { pop, curriculum, evalLoop: 1, ...place });
+        const [changed, plain] = [await train(() => ({ g: 0 })), await train(undefined)];
+        await env.close();
+        expect(changed.fitnesses[0]).toEqual(plain.fitnesses[0]);
+        expect(changed.fitnesses[1]).not.toEqual(plain.fitnesses[1]);
+        return changed;
+      },
       'for members that share rollouts': (place) => onPolicy(cartPole, { ...SHARED, ...place }),
       'for members that share replay': (place) =>
         finch.trainOffPolicy({ env: cartPole, pop: popOf(finch.DQN, cartPole), ...SHORT, ...SHARED, ...place }),

@@ -81,7 +81,8 @@ export function fixedValues(schema: HyperparameterSchema, hp: Hyperparameters): 
   return Object.fromEntries(Object.entries(hp).filter(([name]) => !isTunable(schema[name])));
 }
 
-function numberSchema({ integer, min, max }: NumberHyperparameter): z.ZodNumber {
+/** @internal */
+export function numberSchema({ integer, min, max }: NumberHyperparameter): z.ZodNumber {
   const base = integer ? z.int() : z.number();
   return base.min(min ?? -Number.MAX_VALUE).max(Math.min(max ?? Infinity, Number.MAX_VALUE));
 }

@@ -3,6 +3,7 @@ import { count, seedSchema, z } from '../../core/options.js';
 import { freshSeed, stream } from '../../core/random.js';
 import { foldName } from '../../core/text.js';
 import { type AlgorithmBase, expandLearningRate } from '../algorithm/definition.js';
+import { type HyperparameterSchedule, parseScheduled, type Scheduled } from '../algorithm/hp-schedule.js';
 import {
   clampToRange,
   type Hyperparameters,
@@ -21,8 +22,8 @@ export interface InitialMemberOptions<Hp = Hyperparameters> {
   size?: number;
   /** Seeds the initial weights, and is the default seed of training. Default: a random seed. */
   seed?: number;
-  /** Member 0's hyperparameters. One that is set here and has no range in `search` is fixed, for all members. */
-  hp?: Partial<Hp> & { lr?: number };
+  /** Member 0's hyperparameters. One that is set here and has no range in `search` is fixed, for all members. A number may be a schedule, `{ from, to, shape, warmup }`, which all members follow. */
+  hp?: Scheduled<Hp> & { lr?: number | HyperparameterSchedule };
   /**
    * The ranges in which evolution tunes hyperparameters. They add to or replace the algorithm's. A list gives the only
    * values to try. `false` tunes nothing.
@@ -50,9 +51,17 @@ function assertInRange(owner: string, option: string, name: string, value: numbe
 /** @internal Member 0 gets the given hyperparameters. The other members sample the searched ones from their ranges. */
 export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeof initialMembersSchema>): BaseState[] {
   const { name, definition, hyperparameters, defaults } = algorithm;
-  const given = parseHyperparameters(OWNER, 'hp', hyperparameters, expandLearningRate(definition, options.hp));
+  const { values: given, schedules } = parseScheduled(
+    OWNER,
+    'hp',
+    hyperparameters,
+    expandLearningRate(definition, options.hp),
+  );
   const ranges =
     options.search === false ? {} : parseRanges(OWNER, hyperparameters, expandLearningRate(definition, options.search));
+  const both = Object.keys(schedules).find((key) => key in ranges);
+  if (both)
+    throw new TypeError(`${OWNER}: hp.${both} has a schedule, so it can't be searched too. Remove one of the two`);
   const first = { ...defaults, ...given };
   const search: Record<string, SearchRange> = {};
   for (const [key, entry] of Object.entries(hyperparameters)) {
@@ -83,6 +92,7 @@ export function initialMembers(algorithm: AlgorithmBase, options: z.output<typeo
       hp,
       chosen: { hp: Object.keys(given), search: Object.keys(ranges) },
       search: structuredClone(search),
+      ...(Object.keys(schedules).length > 0 && { schedules: structuredClone(schedules) }),
     };
   });
 }

@@ -3,6 +3,7 @@ import { anyNumber, isRecord, matching, parseOptions, whole, z } from '../../cor
 import type { RandomState } from '../../core/random.js';
 import { type Device, deviceSchema } from '../../engine/index.js';
 import { type AlgorithmBase, expandLearningRate } from '../algorithm/definition.js';
+import { parseSchedules, type Schedules, scheduleSchemaOf } from '../algorithm/hp-schedule.js';
 import {
   type Hyperparameters,
   isTunable,
@@ -30,6 +31,8 @@ export interface BaseState {
   /** The names of the hyperparameters for which the user gave a value, and for which the user gave a range. */
   chosen: { hp: string[]; search: string[] };
   search: Record<string, SearchRange>;
+  /** The hyperparameters that a run moves by a schedule. Absent if there are none. */
+  schedules?: Schedules;
 }
 
 /** @internal */
@@ -46,6 +49,7 @@ export const baseStateSchema = z.object({
   hp: z.record(z.string(), z.union([anyNumber, z.boolean(), z.string()])),
   chosen: z.object({ hp: z.array(z.string()), search: z.array(z.string()) }),
   search: z.record(z.string(), z.looseObject({ min: z.number(), max: z.number() })),
+  schedules: z.record(z.string(), scheduleSchemaOf(z.number())).optional(),
 });
 
 /**
@@ -56,6 +60,7 @@ export function storedHyperparameters(state: BaseState, algorithm: AlgorithmBase
   const { name, hyperparameters, defaults } = algorithm;
   if (state.algorithm !== name) throw new Error(`it was made by the algorithm ${state.algorithm}, not by ${name}`);
   parseRanges(`it does not fit ${name}`, hyperparameters, state.search);
+  if (state.schedules) parseSchedules(`it does not fit ${name}`, 'hp', hyperparameters, state.schedules);
   return { ...defaults, ...parseHyperparameters(`it does not fit ${name}`, 'hp', hyperparameters, state.hp) };
 }
 
@@ -162,6 +167,9 @@ export abstract class Member<Hp = Hyperparameters, _State = unknown> {
     )) {
       if (value !== state.hp[name] && !isTunable(schema[name]))
         throw new TypeError(`clone: hp.${name} is fixed once an agent is made`);
+      // A value that differs from the scheduled one ends the schedule, which would otherwise overwrite it.
+      if (state.schedules && value !== state.hp[name])
+        state.schedules = Object.fromEntries(Object.entries(state.schedules).filter(([other]) => other !== name));
       state.hp[name] = value;
       if (!state.chosen.hp.includes(name)) state.chosen.hp.push(name);
     }

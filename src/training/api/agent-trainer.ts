@@ -1,3 +1,4 @@
+import { lastValueOf } from '../../agent/algorithm/hp-schedule.js';
 import type { Hyperparameters } from '../../agent/algorithm/hyperparameters.js';
 import type { LlmAlgorithm } from '../../agent/algorithm/llm-definition.js';
 import { Address } from '../../cluster/address.js';
@@ -278,7 +279,7 @@ export class AgentTrainerBase {
     } = rollout;
     const {
       samples,
-      temperature = samples > 1 ? ((algorithm.temperature as number | undefined) ?? 1) : 0,
+      temperature = samples > 1 ? (lastValueOf(algorithm.temperature) ?? 1) : 0,
       topK = 0,
       topP = 1,
       passReward,

@@ -96,7 +96,7 @@ function divideSteps(spec: RunSpec, { env, evalEnv }: Environments): StepDivisio
   return {
     sharing,
     budget,
-    schedule: { maxSteps: budget.expectedSteps(first, 0), evoSteps: withinBudget(first, 0), withinBudget },
+    schedule: { maxSteps: budget.expectedSteps(first, 0), evoSteps: withinBudget(first, 0), totalSteps, withinBudget },
   };
 }
 

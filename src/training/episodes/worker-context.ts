@@ -18,6 +18,7 @@ import type { EnvRecipe, VectorEnv } from '../../env/vector-env.js';
 import type { BotFunction } from '../../games/movers.js';
 import { type Table, tablesOf } from '../../games/table.js';
 import { withoutMoments } from '../../nn/adam.js';
+import { followingSchedules } from '../hp-schedules.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext } from '../jobs/job.js';
 import { type GameCode, type GameTask, playMatches, trainOnGames } from '../self-play/jobs.js';
@@ -148,13 +149,15 @@ export class EpisodeContext implements WorkerContext<EpisodeJob> {
   }
 
   /** Trains the job's member, or the one at `index` in its group. */
-  private async trainMember(job: EpisodeJob, advance: Advance, index = 0, exchange?: Exchange): Promise<Trained> {
+  private async trainMember(job: EpisodeJob, report: Advance, index = 0, exchange?: Exchange): Promise<Trained> {
     const { budget, replay, group, adaptive = false } = job;
     const { source, collector = collect } = this.code;
     const isOffline = source.algorithm.kind === 'offline';
     const env = await (isOffline ? this.copyOf(this.code.evalEnv) : this.copyOf(this.code.env, job.numEnvs, index));
     const { state, slot, place } = group?.members[index] ?? { ...job, place: 0 };
     const agent = this.agentFor(state);
+    const set = agent.learner.setNumericHp.bind(agent.learner);
+    const advance = followingSchedules(job, state, source.algorithm, set, report);
     const means = new Means();
     const marked: Collector = async (...args) => {
       this.control.setStepping(slot, true);

@@ -24,8 +24,8 @@ export class Dispatcher {
   private durations = new Map<number | null, number>();
   /** The steps of the scoring episodes that have been played in the generation under way. */
   scoringSteps = 0;
-  /** The options that the curriculum has given the environment. Every job carries them. */
-  envOptions: unknown;
+  /** What every job of the generation under way carries. */
+  common: Pick<Job, 'envOptions' | 'progress'> = {};
   private stepsBefore = 0;
   private onTrained: ((slot: number, result: Trained) => void) | undefined;
   private stopped = false;
@@ -86,7 +86,7 @@ export class Dispatcher {
     // An interrupted generation may get as far as its next phase while the executor closes.
     if (this.stopped) throw new Error('the run was stopped');
     const result: JobResult = await this.executor
-      .run(this.envOptions === undefined ? job : { ...job, envOptions: this.envOptions }, link)
+      .run({ ...job, ...this.common }, link)
       .catch((error: unknown): Failed => ({ outcome: 'failed', error, steps: 0, phase: job.phase }));
     if (result.log !== undefined) this.hooks.onLog?.(job, result.log);
     if (result.outcome !== 'failed') return result as Finished<Output>;

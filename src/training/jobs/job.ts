@@ -5,6 +5,12 @@ import type { Experience } from '../../buffers/sampler.js';
 import type { Device } from '../../engine/index.js';
 import type { ModelData } from '../../llm/model/data.js';
 
+/** The shares of the run that are over when a generation's training starts and ends. */
+export interface Progress {
+  start: number;
+  end: number;
+}
+
 export interface Job<State extends BaseState = BaseState> {
   phase: 'training' | 'evaluation';
   /** The member's index in the population, under which its progress and its failures are reported. */
@@ -17,6 +23,8 @@ export interface Job<State extends BaseState = BaseState> {
   carried?: unknown;
   /** The environment's options, in place of those that it was made with. */
   envOptions?: unknown;
+  /** For the members' schedules. */
+  progress?: Progress;
 }
 
 export interface Trained<State extends BaseState = BaseState> {

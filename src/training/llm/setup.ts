@@ -51,7 +51,7 @@ function withInitHp({ owner, initHp }: RunSpec, agent: LlmAgent): LlmAgent {
   const { minNewTokens = 0, maxNewTokens } = state.hp;
   if (minNewTokens > maxNewTokens)
     throw new RangeError(`${owner}: hp.minNewTokens is ${minNewTokens}, above hp.maxNewTokens, ${maxNewTokens}`);
-  assertSchedule(owner, state.hp);
+  assertSchedule(owner, state);
   return agent.copy(withReference(agent.model.runtime.model, state));
 }
 

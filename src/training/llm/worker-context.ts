@@ -14,6 +14,7 @@ import { LanguageModel } from '../../llm/language-model.js';
 import { LlmLearner, type LlmState } from '../../llm/learner.js';
 import type { ModelData } from '../../llm/model/data.js';
 import { Runtime } from '../../llm/runtime.js';
+import { followingSchedules } from '../hp-schedules.js';
 import type { Control } from '../jobs/control.js';
 import type { Job, Trained, WorkerContext, WorkerRecipe } from '../jobs/job.js';
 import { type Evaluated, type GymApi, GymServer } from './gym-server.js';
@@ -57,10 +58,14 @@ export class LlmContext implements WorkerContext<LlmJob> {
     return context;
   }
 
-  async train(job: LlmJob, advance: (steps: number) => unknown, port?: MessagePort): Promise<Trained> {
+  async train(job: LlmJob, report: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<Trained> {
     const { budget, firstBatch = 0, stepsLeft = budget, state } = job;
     const { output, learner } = await this.withGym(job, port, async (member, ask) => {
       const means = new Means();
+      const set = (name: string, value: number): void => {
+        member.state.hp = { ...member.state.hp, [name]: value };
+      };
+      const advance = followingSchedules(job, state, this.algorithm, set, report);
       for (let step = 0; step < budget; step++) {
         const { batch, metrics } = await ask('batch', firstBatch + step);
         means.addAll(metrics);

@@ -7,6 +7,7 @@ import { stream } from '../../core/random.js';
 import { argMax } from '../../core/statistics.js';
 import { warn } from '../../core/warn.js';
 import { type MemberRecord, nextId } from '../../evolution/strategy.js';
+import { progressOf, withScheduledValues } from '../hp-schedules.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Trained } from '../jobs/job.js';
 import type { Strategies } from '../spec/strategies.js';
@@ -43,18 +44,19 @@ function forCurrentTask(state: BaseState, { envOptions, history, elite }: RunSta
 }
 
 async function train(
-  { source, scorer, jobs }: Phases,
+  { template: { algorithm }, schedule, source, scorer, jobs }: Phases,
   run: RunState,
   states: BaseState[],
   step: number,
   budget: number,
 ): Promise<Candidate[]> {
-  jobs.envOptions = run.envOptions;
+  const progress = progressOf(schedule, run, budget);
+  jobs.common = { envOptions: run.envOptions, progress };
   jobs.startGeneration(step * states.length, (slot, trained) =>
     scorer.prefetch?.(jobs, run, { ...trained, slot }, step + budget),
   );
   const seeded = states.map((state) => ({
-    ...forCurrentTask(state, run),
+    ...withScheduledValues(forCurrentTask(state, run), algorithm, progress),
     random: stream(run.seed, 'train', state.id, state.steps).getState(),
   }));
   return (await source.train(jobs, run, seeded, step, budget)).map((result, slot) =>

@@ -94,7 +94,7 @@ function withProgress<T>(work: Promise<T>, { jobs, outputs }: LoopSetup): Promis
 
 /** A resumed run whose task has changed gets a new fitness for its elite, which would otherwise keep its place. */
 async function withCurrentElite(run: RunState, { scorer, jobs }: LoopSetup): Promise<RunState> {
-  jobs.envOptions = run.envOptions;
+  jobs.common = { envOptions: run.envOptions };
   const elite = run.elite && !run.elite.isStale && (await scorer.recheck?.(jobs, run, run.elite));
   if (!elite) return run;
   const [before, now] = [run.elite?.fitness, elite.fitness].map((fitness) => Number(fitness?.toPrecision(5)));

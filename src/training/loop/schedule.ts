@@ -8,6 +8,8 @@ export interface Schedule {
   evaluationInterval?: number;
   /** A generation's steps are rounded up to a multiple of this, such as the copies of a vectorised environment. */
   stride?: number;
+  /** All the run's steps, over its members and with scoring, where those decide its end. */
+  totalSteps?: number;
   /** In a run that has `totalSteps`, the length of the generation that starts at `step`. `maxSteps` is then an estimate. */
   withinBudget?(run: RunState, step: number): number;
 }

@@ -11,6 +11,7 @@ import { AgentMover, type BotFunction, botMover, chooseAtRandom, type Mover, ran
 import { SelfPlay, type SelfPlaySettings } from '../../games/self-play.js';
 import { learnFromReplay, learnFromRollouts } from '../../games/self-play-training.js';
 import type { Table } from '../../games/table.js';
+import { followingSchedules } from '../hp-schedules.js';
 import type { Job, Trained } from '../jobs/job.js';
 
 /** A frozen policy, one of the user's `opponents` by its index, or with neither the random player. */
@@ -65,11 +66,13 @@ export async function trainOnGames(
   job: GameJob,
   code: GameCode,
   tables: readonly Table[],
-  advance: (steps: number) => Promise<void> | undefined,
+  report: (steps: number) => Promise<void> | undefined,
 ): Promise<Trained> {
   const { state, budget, replay, game } = job;
   assertFiniteWeights(state);
   const agent = new Agent(code.source, state);
+  const set = agent.learner.setNumericHp.bind(agent.learner);
+  const advance = followingSchedules(job, state, code.source.algorithm, set, report);
   const opponents = game.opponents.map((opponent, i) =>
     moverOf(opponent, code, stream(state.seed, 'opponent', state.id, state.steps, i)),
   );
@@ -79,6 +82,8 @@ export async function trainOnGames(
     await games.start();
     const training = { agent, games, tables: tables.length, budget, means, advance };
     const gathered = await (replay ? learnFromReplay(training, replay) : learnFromRollouts(training));
+    // On-policy training ends by restoring the learning rate that it began with, which a schedule has since moved.
+    await advance(0);
     if (games.games > 0) means.add('trainLength', games.gameMoves / games.games);
     return gathered;
   });

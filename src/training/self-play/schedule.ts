@@ -32,5 +32,5 @@ export function scheduleOf({ owner, pop, totalSteps, maxSteps, evoSteps }: RunSp
     const left = (totalSteps - (last?.totalSteps ?? 0)) / stepsPerMove;
     return Math.max(1, left < 1.5 * wanted ? Math.floor(left / tables) : Math.ceil(wanted / tables)) * tables;
   };
-  return { maxSteps: expected, evoSteps: withinBudget({ history: [] }, 0), withinBudget };
+  return { maxSteps: expected, evoSteps: withinBudget({ history: [] }, 0), totalSteps, withinBudget };
 }

@@ -1,8 +1,8 @@
 // AgentTrainer's config: the run's options under its own keys, and the settings of its model, rows and rollouts.
+import { parseScheduled, type Scheduled } from '../../agent/algorithm/hp-schedule.js';
 import {
   type Hyperparameters,
   isTunable,
-  parseHyperparameters,
   parseRanges,
   type SearchRange,
 } from '../../agent/algorithm/hyperparameters.js';
@@ -196,7 +196,7 @@ type Sections = typeof SECTIONS;
 
 /** An `AgentTrainer`'s config as a nested object. `Hp` is its algorithms' hyperparameters. */
 export type TrainerSettings<Hp> = { [Name in keyof Sections]?: Inputs<Sections[Name]> } & Inputs<typeof TOP_LEVEL> & {
-    algorithm?: { name?: 'GRPO' | 'LLMPPO' | 'LLMREINFORCE' } & Partial<Hp>;
+    algorithm?: { name?: 'GRPO' | 'LLMPPO' | 'LLMREINFORCE' } & Scheduled<Hp>;
   };
 
 /** The settings of an `AgentTrainer`, with their defaults filled in. */
@@ -272,7 +272,7 @@ function checkEachKey(
   const { hyperparameters } = algorithm;
   for (const [key, value] of Object.entries(hp))
     check(`algorithm.${key}`, (where) =>
-      parseHyperparameters(`${where}, for ${algorithm.name}`, 'algorithm', hyperparameters, { [key]: value }),
+      parseScheduled(`${where}, for ${algorithm.name}`, 'algorithm', hyperparameters, { [key]: value }),
     );
   const search = valueAt(nested, 'population.search');
   for (const [key, range] of Object.entries(isPlainObject(search) ? search : {}))
@@ -301,7 +301,7 @@ export function resolveTrainerConfig(
   const parsed = parseOptions(owner, SCHEMA, nested) as TrainerConfig;
   const { name: _, ...rest } = parsed.algorithm;
   const { hyperparameters, defaults } = algorithm;
-  const hp = parseHyperparameters(`${owner}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
+  const { values, schedules } = parseScheduled(`${owner}, for ${algorithm.name}`, 'algorithm', hyperparameters, rest);
   const { size, search: ranges = {} } = parsed.population;
   const search = ranges !== false && parseRanges(`${owner}: in population`, hyperparameters, ranges);
   const isSearched = (key: string): boolean => {
@@ -311,12 +311,12 @@ export function resolveTrainerConfig(
   const maxNewTokens = parsed.data.maxResponseLength ?? defaults.maxNewTokens;
   const fixed = Object.entries({ ...defaults, maxNewTokens }).filter(([key]) => !isSearched(key));
   const complete = {
-    algorithm: { name: algorithm.name, ...Object.fromEntries(fixed), ...hp },
+    algorithm: { name: algorithm.name, ...Object.fromEntries(fixed), ...values, ...schedules },
     population: { size, search },
   };
   if (ignored.length > 0) {
     const verbs = ignored.length > 1 ? 'have no meaning in Finch, and are' : 'has no meaning in Finch, and is';
     warn(`${owner}: ${ignored.join(', ')} ${verbs} passed over`);
   }
-  return { config: { ...parsed, ...complete }, algorithm };
+  return { config: { ...parsed, ...complete } as TrainerConfig, algorithm };
 }
