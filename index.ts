@@ -43,6 +43,7 @@ export type {
   TransitionBatch,
 } from './src/agent/algorithm/definition.js';
 export { assertBoundedActions, isFlatGroup, isSameSpace } from './src/agent/algorithm/helpers.js';
+export type { HyperparameterSchedule } from './src/agent/algorithm/hp-schedule.js';
 export type {
   HyperparameterSchema,
   Hyperparameters,
@@ -101,6 +102,7 @@ export {
 export type { EnvLike } from './src/env/build-env.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
 export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, StepResult } from './src/env/env.js';
+export { EnvironmentDied } from './src/env/env.js';
 export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, maskSize, type Space, Tuple } from './src/env/spaces.js';
 export type { AgentSpec } from './src/env/team.js';

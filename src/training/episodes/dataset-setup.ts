@@ -78,7 +78,7 @@ function heldOutScorer({ source }: Agent, heldOut: OfflineData): Scorer<MemberSt
 export async function datasetSetup(spec: RunSpec, defaults: Schedule): Promise<RunSetup> {
   const { owner, initHp, swapChannels, maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
   const pop = spec.pop as Agent[];
-  const idle = (['evalLoop', 'evalSteps', 'fitness'] as const).find((name) => spec[name] !== undefined);
+  const idle = (['evalLoop', 'evalSteps', 'fitness', 'curriculum'] as const).find((name) => spec[name] !== undefined);
   if (idle) throw new TypeError(`${owner}: ${idle} applies to episodes, so it needs env`);
   const data = await offlineDataset(spec, pop[0]);
   if (!data || data.episodes < 2)

@@ -57,9 +57,12 @@ export interface Scorer<State extends BaseState = BaseState> {
   ): { league: RunState['league']; record: LeagueRecord };
 }
 
-/** What a report can show of a member: an episode of an environment, or its answers to a few rows. `none` says why it has neither. */
+/** Asks the user's function about the generation that `event` describes, and returns the run with its answer. */
+export type Curriculum = (run: RunState, event: unknown) => Promise<RunState>;
+
+/** What a report can show of a member: an episode of an environment, or its answers to a few rows. `none` says why not. */
 export type RecordingSource =
-  { env: VectorEnv } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> } | { none: string };
+  { env: VectorEnv; followsCurriculum: boolean } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> } | { none: string };
 
 /** Everything that a run writes or prints. */
 export interface RunOutputs {
