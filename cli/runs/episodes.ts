@@ -169,10 +169,14 @@ async function datasetRun(given: Resolved): Promise<ConfiguredRun> {
   const resolved = await asUsage(() => given.forEnvironment('the dataset', undefined, from));
   const pop = await populationOf(resolved, data, from);
   complete(resolved, pop);
-  const fitness = moduleOf('training.fitness', resolved.config.training.fitness);
+  const { training } = resolved.config;
+  const code = {
+    fitness: moduleOf('training.fitness', training.fitness),
+    curriculum: moduleOf('training.curriculum', training.curriculum),
+  };
   const own = codeOf(resolved.config);
   return {
-    ...fromConfig(resolved, async () => ({ pop, fitness, dataset: data, minariDatasetId: undefined, remote: false })),
+    ...fromConfig(resolved, async () => ({ pop, ...code, dataset: data, minariDatasetId: undefined, remote: false })),
     loadsModel: false,
     evaluate: (path, { algorithm = own.algorithm, network = own.network, ...rest }) =>
       scoreEpisodes(path, { ...rest, algorithm, network }),

@@ -156,7 +156,7 @@ describe('from', () => {
     const path = join(scratch(), 'agent.safetensors');
     await td3bc.save(path);
     const config = `algorithm: SAC\nenvironment: { name: Pendulum-v1, max_episode_steps: 10 }\nnetwork: { from: ${path} }
-training: { pop_size: 1, max_steps: 80, workers: 0 }\ntracking: { verbose: false }`;
+training: { pop_size: 1, max_steps: 80, hpo: false, workers: 0 }\ntracking: { verbose: false }`;
     const document = await resolved(config);
     expect(document).toMatchObject({ algorithm: { alpha: 0.02 }, network: { hidden: [16, 16], from: path } });
     // What a run folder keeps must be accepted again, for a resume.
@@ -198,7 +198,7 @@ describe('cloneBehavior', () => {
     expect(given.weights()).toEqual(before);
     const train = algorithm === PPO ? trainOnPolicy : trainOffPolicy;
     const pop = [one(algorithm, cartPole, { from: agent })];
-    const { fitnesses } = await train({ env: cartPole, pop, maxSteps: 2000, evoSteps: 1000, ...QUIET });
+    const { fitnesses } = await train({ env: cartPole, pop, maxSteps: 2048, evoSteps: 1024, ...QUIET });
     expect(fitnesses.flat()).toEqual([100, 100]);
   });
 
@@ -249,7 +249,7 @@ describe('trainOffline without an environment', () => {
   it('needs no environment in a config either', async () => {
     const path = join(scratch(), 'data-v0');
     await recordDataset(balance, cartPole, { episodes: 2, seed: 1, path });
-    const config = `algorithm: CQN\nenvironment: { dataset: ${path} }\ntraining: { pop_size: 1, max_steps: 20, workers: 0 }\ntracking: { verbose: false }`;
+    const config = `algorithm: CQN\nenvironment: { dataset: ${path} }\ntraining: { pop_size: 1, max_steps: 20, hpo: false, workers: 0 }\ntracking: { verbose: false }`;
     const run = await runOf(JSON.stringify(await resolved(config)));
     expect((await trained(run, scratch())).eliteFitness).toBeLessThanOrEqual(0);
   });

@@ -61,7 +61,7 @@ export interface Played {
 type EnvSource = VectorEnv | Pick<VectorEnv, 'duplicate' | 'numEnvs'>;
 
 /** Stands for the environment of an offline run that has none. No job of such a run steps it. */
-export const NO_ENV: EnvSource = { duplicate: undefined };
+export const NO_ENV: EnvSource = { duplicate: undefined, numEnvs: 0 };
 
 interface LoadedCode extends GameCode {
   collector?: Collector;
