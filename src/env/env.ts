@@ -5,8 +5,8 @@ import type { HasSpaces } from './space-data.js';
 import { isSpace, type Space } from './spaces.js';
 import { placedAgentsOf } from './team.js';
 
-// biome-ignore lint/suspicious/noExplicitAny: with any narrower type, code that reads a plain mask's length would not compile.
-type MaskByPart = { readonly [part: string]: any };
+// biome-ignore lint/suspicious/noExplicitAny: A narrower type would break code that reads a plain mask's length.
+type MaskByPart = Readonly<Record<string | number, any>>;
 
 /** Extra information about a step or a reset. */
 export interface Info {

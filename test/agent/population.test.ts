@@ -1,19 +1,7 @@
-import {
-  collectRollouts,
-  createPopulation,
-  Dict,
-  Discrete,
-  defineAlgorithm,
-  evaluate,
-  makeEnv,
-  PPO,
-  SAC,
-  tf,
-} from 'finch-rl';
+import { collectRollouts, createPopulation, defineAlgorithm, evaluate, makeEnv, PPO, SAC, tf } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
 import { addObservations, createObservationStats } from '#src/agent/member/normalizers.js';
 import Signs from '../modules/envs.js';
-import { probe } from '../support/probes.js';
 
 const env = await makeEnv('CartPole-v1', { numEnvs: 4 });
 
@@ -58,10 +46,6 @@ describe('createPopulation', () => {
     [{ size: 0 }, /size must be at least 1/],
     [{ env: 'CartPole-v1' }, /await makeEnv\('CartPole-v1'\)/],
     [{ env: makeEnv('CartPole-v1') }, /env is a promise/],
-    [
-      { env: probe({ actionSpace: new Dict({ a: new Discrete(2) }) })() },
-      /PPO handles .* but the environment has Dict/,
-    ],
   ])('refuses %o', (options, message) => expect(() => createPopulation(PPO, { env, ...options })).toThrow(message));
 });
 

@@ -5,7 +5,7 @@ import { ROOT, runNode, userProject } from '../support/helpers.js';
 
 const PROGRAM = `
 import { evaluate, evaluateLlm, GRPO, loadAgent, PPO, trainOnPolicy } from 'finch-rl';
-import type { Agent, Algorithm, LanguageModel, LlmAgent, Member, ReasoningGym, VectorEnv } from 'finch-rl';
+import type { Agent, Algorithm, Info, LanguageModel, LlmAgent, Member, ReasoningGym, VectorEnv } from 'finch-rl';
 
 interface MyHp { lr: number }
 declare const path: string, env: VectorEnv, gym: ReasoningGym, model: LanguageModel, algorithm: Algorithm<MyHp>;
@@ -45,6 +45,15 @@ await evaluateLlm(await loadAgent(path), gym);
 await trainOnPolicy({ env, pop: [await loadAgent(path)] });
 // @ts-expect-error
 export const wrong: LlmAgent = await loadAgent(path, { algorithm: PPO });
+
+// Mixed actions have the caller's type and masks by part, and a plain mask can still be read.
+interface Move { steer: number[]; gear: number }
+interface Masks { gear: boolean[] }
+declare const masks: Masks;
+export const infos: Info[] = [{ actionMask: masks }, { actionMask: [[1, 0], null] }];
+exactly<Move>()(plain.act<Move>([0], { actionMask: masks }));
+exactly<[number, number[]]>()(plain.player().act<[number, number[]]>([0]));
+export const last = ({ actionMask = [] }: Info): unknown => actionMask[actionMask.length - 1];
 
 // Both classes are members, and show no state.
 export const members: Member<MyHp>[] = [typed, await loadAgent<MyHp>(path, { model }), member.clone()];
