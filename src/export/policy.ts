@@ -11,7 +11,7 @@ import { sum } from '../core/statistics.js';
 import { type KernelTrace, type Recorded, tf } from '../engine/index.js';
 import { Unsupported } from '../engine/view.js';
 import { type HasSpaces, spaceFromData } from '../env/space-data.js';
-import { maskSize, type Space } from '../env/spaces.js';
+import { type LeafSpace, leavesOf, maskSize, type Space } from '../env/spaces.js';
 import { placedAgentsOf } from '../env/team.js';
 import { lower } from './lower/index.js';
 import {
@@ -28,6 +28,14 @@ import {
 
 type Input = NodeOf<'input'>;
 
+/** A leaf of an action space, with its output and that output's name, and its mask if it is discrete. */
+export interface PolicyAction {
+  space: LeafSpace;
+  name: string;
+  node: Node;
+  mask: Input | undefined;
+}
+
 /** The inputs and the action of a single agent, or of one agent of a team. */
 export interface PolicyAgent extends HasSpaces {
   id: string | undefined;
@@ -35,10 +43,9 @@ export interface PolicyAgent extends HasSpaces {
   frameSpace: Space | undefined;
   /** One input for each leaf of the observation space. */
   observations: Input[];
-  mask: Input | undefined;
   /** The input that says whether the agent acts in this step. Undefined unless an action depends on it. */
   present: Input | undefined;
-  action: Node;
+  actions: PolicyAction[];
 }
 
 export interface Policy {
@@ -54,14 +61,20 @@ export interface Policy {
 }
 
 /** The name of an input or output. In a team, each agent has its own. */
-export function nameFor(name: string, id: string | undefined): string {
+function nameFor(name: string, id: string | undefined): string {
   return id === undefined ? name : `${name}.${id}`;
 }
 
+/** Each leaf of a space, with its path of keys after `name`. */
+function namedLeaves(name: string, space: Space): [string, LeafSpace][] {
+  if (space.kind !== 'Dict' && space.kind !== 'Tuple') return [[name, space]];
+  return Object.entries(space.spaces).flatMap(([key, part]) => namedLeaves(`${name}.${key}`, part));
+}
+
 function leafInputs(name: string, space: Space): Input[] {
-  if (space.kind === 'Dict' || space.kind === 'Tuple')
-    return Object.entries(space.spaces).flatMap(([key, part]) => leafInputs(`${name}.${key}`, part));
-  return [input(name, space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size])];
+  return namedLeaves(name, space).map(([path, leaf]) =>
+    input(path, leaf.kind === 'Box' ? leaf.shape : leaf.kind === 'Discrete' ? [] : [leaf.size]),
+  );
 }
 
 function concatAsRow(parts: readonly Node[]): Node {
@@ -73,15 +86,14 @@ function cannotExport({ definition }: Learner, reason: string): Error {
   return new Error(`exportPolicy: to act, this ${definition.name} agent uses ${reason}, which can't be exported`);
 }
 
-/** Traces deterministic acting. The trace has one output for each agent's action, named by the agent's index. */
+/** Traces deterministic acting. The trace has an output for each leaf of each agent's action, named by its index. */
 function traceActing(learner: Learner, agents: readonly HasSpaces[]): KernelTrace {
-  const sizes = agents.map(({ actionSpace }) => actionSpace.size);
+  const leaves = agents.flatMap(({ actionSpace }) => leavesOf(actionSpace));
+  const sizes = leaves.map(({ size }) => size);
   try {
     return learner.record((graph) => {
       const actions = tf.split(tf.reshape(traceAct(graph, 1, true).action, [1, -1]), sizes, 1);
-      return Object.fromEntries(
-        agents.map(({ actionSpace }, i) => [i, new ActionScale(actionSpace).traceToEnv(actions[i])]),
-      );
+      return Object.fromEntries(leaves.map((leaf, i) => [i, new ActionScale(leaf).traceToEnv(actions[i])]));
     });
   } catch (error) {
     throw error instanceof Unsupported ? cannotExport(learner, error.message) : error;
@@ -116,7 +128,11 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
       actionSpace,
       frameSpace: frameAgents?.[i].observationSpace,
       observations: leafInputs(nameFor('observation', id), observationSpace),
-      mask: maskSize(actionSpace) > 0 ? input(nameFor('action_mask', id), [maskSize(actionSpace)]) : undefined,
+      actions: namedLeaves(nameFor('', id), actionSpace).map(([path, space]) => ({
+        space,
+        name: `action${path}`,
+        mask: space.kind === 'Box' ? undefined : input(`action_mask${path}`, [maskSize(space)]),
+      })),
       present: id === undefined ? undefined : input(nameFor('present', id), []),
     };
   });
@@ -125,7 +141,8 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
 
   const trace = traceActing(learner, agents);
   const operandNode = (operand: string, { shape }: Recorded): Node => {
-    if (operand === 'data/actionMask') return concatAsRow(agents.flatMap(({ mask }) => mask ?? []));
+    if (operand === 'data/actionMask')
+      return concatAsRow(agents.flatMap(({ actions }) => actions).flatMap(({ mask }) => mask ?? []));
     // The two zeros stand for the rest of a team agent's status: its last reward and whether it ended, which `act` is
     // not given.
     if (operand === 'data/observation')
@@ -155,10 +172,10 @@ export function policyOf({ learner, state }: Agent<unknown>): Policy {
   return {
     algorithm: state.algorithm,
     frames: frames?.count ?? 1,
-    agents: agents.map(({ present, ...agent }, i) => ({
+    agents: agents.map(({ present, ...agent }) => ({
       ...agent,
       present: present && nodes.includes(present) ? present : undefined,
-      action: actions[i],
+      actions: agent.actions.map((leaf) => ({ ...leaf, node: actions.shift() as Node })),
     })),
     memory,
     nodes,

@@ -46,6 +46,11 @@ const mixed = new Dict({
   rest: new Tuple([new MultiBinary(2), new MultiDiscrete([2, 3]), new Box({ low: 0, high: 9, shape: [2, 2] })]),
   level: new Box({ low: 0, high: 1, shape: [] }),
 });
+const mixedActions = new Dict({
+  stick: lopsided,
+  [AWKWARD]: new Discrete(3),
+  rest: new Tuple([new MultiBinary(2), new Box({ low: [0], high: [9], dtype: 'int32' }), new MultiDiscrete([2, 3])]),
+});
 const team = { b: vector(3), [AWKWARD]: new Discrete(4), a: new Dict({ x: vector(2), y: new MultiBinary(2) }) };
 const teamActions = { b: lopsided, [AWKWARD]: new Discrete(3), a: new Discrete(4) };
 
@@ -129,6 +134,7 @@ export const AGENTS = {
     agentOf(PPO, vector(4), new Box({ low: [-4, 0], high: [9, Infinity], dtype: 'int32' })),
   'PPO, MultiDiscrete': () => agentOf(PPO, mixed, new MultiDiscrete([3, 2, 4]), { hp: normalized }),
   'PPO, MultiBinary': () => agentOf(PPO, vector(5), new MultiBinary(4), { net: { hidden: [] } }),
+  'PPO, mixed actions': () => agentOf(PPO, vector(4), mixedActions),
   'PPO, recurrent': () => agentOf(PPO, vector(4), lopsided, recurrent),
   'PPO, stacked parts': () => agentOf(PPO, mixed, lopsided, { frameStack: 3 }),
   'PPO, mutated': () =>
@@ -154,6 +160,8 @@ export const AGENTS = {
   MADDPG: () => agentOf(MADDPG, team, teamActions),
   'MATD3, stacked': () => agentOf(MATD3, team, teamActions, { frameStack: 3 }),
   'IPPO, recurrent': () => agentOf(IPPO, team, { ...teamActions, a: new MultiDiscrete([2, 3]) }, recurrent),
+  'IPPO, mixed actions': () =>
+    agentOf(IPPO, team, { ...teamActions, a: mixedActions, b: new Tuple([new Discrete(3), lopsided]) }, recurrent),
   "a user's network": () =>
     agentOf(SAC, vector(4), lopsided, { network: { module: moduleUrl('network.js'), options: { width: 7 } } }),
   "a user's team": () => agentOf(Watchful, { a: vector(2), b: vector(2) }, { a: lopsided, b: lopsided }),
@@ -185,6 +193,9 @@ export async function exported(agent) {
 
 function maskOf(space, random) {
   if (maskSize(space) === 0 || random.uniform() < 0.3) return undefined;
+  if (space.kind === 'Tuple') return space.spaces.map((part) => maskOf(part, random));
+  if (space.kind === 'Dict')
+    return Object.fromEntries(Object.entries(space.spaces).map(([key, part]) => [key, maskOf(part, random)]));
   const legal = (n) => Array.from({ length: n }, () => random.integer(2)).with(random.integer(n), 1);
   return space.kind === 'MultiDiscrete' ? space.nvec.flatMap(legal) : legal(space.n);
 }

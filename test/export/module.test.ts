@@ -58,8 +58,16 @@ it('takes nested and typed arrays, booleans and nested masks', async () => {
 });
 
 it('refuses what the agent refuses, and to sample without probabilities', async () => {
-  const agents = { single: await AGENTS.PPO(), team: await AGENTS.MADDPG() };
-  const policies = { single: await exported(agents.single), team: await exported(agents.team) };
+  const agents = {
+    single: await AGENTS.PPO(),
+    team: await AGENTS.MADDPG(),
+    mixed: await AGENTS['PPO, mixed actions'](),
+  };
+  const policies = {
+    single: await exported(agents.single),
+    team: await exported(agents.team),
+    mixed: await exported(agents.mixed),
+  };
   const fine = [1, 2, 3, 4];
   for (const [kind, observation, options, message] of [
     ['single', [1, 2, 3], {}, 'observation must be an array of 4 values, got an array of 3'],
@@ -69,6 +77,11 @@ it('refuses what the agent refuses, and to sample without probabilities', async 
     ['single', fine, { actionMask: [0, 0, 0] }, 'actionMask leaves no legal action'],
     ['single', fine, { actionMask: [0, 2, 0] }, 'actionMask[1] must be 0, 1, true or false, got 2'],
     ['single', fine, { mask: [1, 1, 1] }, 'options has the unknown key "mask"'],
+    ['mixed', fine, { actionMask: [1, 1, 1] }, 'actionMask must be an object'],
+    ['mixed', fine, { actionMask: { sticks: [1] } }, 'actionMask has the unknown key "sticks"'],
+    ['mixed', fine, { actionMask: { stick: [1] } }, 'actionMask.stick applies only to discrete actions'],
+    ['mixed', fine, { actionMask: { rest: [[1, 1]] } }, 'actionMask.rest must be an array of 3 values'],
+    ['mixed', fine, { actionMask: { rest: [null, null, [0, 0, 1, 1, 1]] } }, 'actionMask.rest[2] leaves no legal'],
     ['team', { c: fine }, {}, 'observation has the unknown key "c"'],
     ['team', fine, {}, 'observation must be an object'],
     ['team', { a: { x: [1, 2], y: [0, 2] } }, {}, 'observation.a.y[1] must be a whole number from 0 to 1, got 2'],
@@ -95,10 +108,12 @@ it('has types that strict TypeScript holds its users to', async () => {
   await exportPolicy(await AGENTS.PPO(), { path: join(folder, 'single.js') });
   await exportPolicy(await AGENTS['MATD3, stacked'](), { path: join(folder, 'team.mjs') });
   await exportPolicy(await AGENTS['PPO, MultiDiscrete'](), { path: join(folder, 'parts.mjs') });
+  await exportPolicy(await AGENTS['PPO, mixed actions'](), { path: join(folder, 'mixed.mjs') });
   writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
   writeFileSync(
     join(folder, 'game.ts'),
-    `import * as parts from './parts.mjs';
+    `import * as mixed from './mixed.mjs';
+    import * as parts from './parts.mjs';
     import { act, type Game, player, probabilities, searchPlayer, value } from './single.js';
     import * as team from './team.mjs';
     const choice: number = act(new Float32Array(4), { actionMask: [true, false, true] }) + player().act([1, 2, 3, 4]);
@@ -118,6 +133,11 @@ it('has types that strict TypeScript holds its users to', async () => {
     team.act({ b: [[1, 2, 3]] });
     declare const anyone: Partial<team.Observation>;
     team.player().act(anyone).a?.toFixed();
+    mixed.act([1], { actionMask: { rest: [[1, 0], null, undefined] } }).rest[2][0].toFixed();
+    // @ts-expect-error
+    mixed.act([1], { actionMask: { stick: [1] } });
+    // @ts-expect-error
+    mixed.act([1]).rest[3];
     declare const seen: parts.Observation;
     parts.act({ ...seen, level: 1, screen: [[[1]]] }, { actionMask: [[1], [0]] }).length;
     // @ts-expect-error

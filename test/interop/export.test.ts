@@ -20,10 +20,20 @@ for (const [name, make] of Object.entries({ ...AGENTS, ...KERNELS })) agents[nam
 const NAMES = Object.keys(agents);
 const pathOf = (name, ending) => join(folder, `${NAMES.indexOf(name)}.${ending}`);
 
-/** Each leaf of a value under its input's name. What is absent is zeros. */
-function leaves(name, space, value) {
-  if (!space.spaces) return [[name, value ?? new Array(space.size).fill(0)]].map(([key, own]) => [key, [own].flat()]);
-  return Object.entries(space.spaces).flatMap(([key, part]) => leaves(`${name}.${key}`, part, value?.[key]));
+/** Each leaf of a value under its input's name. `absent` gives what stands in for a leaf without a value. */
+function leaves(name, space, value, absent = (leaf) => new Array(leaf.size).fill(0)) {
+  if (!space.spaces) return [[name, [value ?? absent(space)].flat()]];
+  return Object.entries(space.spaces).flatMap(([key, part]) => leaves(`${name}.${key}`, part, value?.[key], absent));
+}
+
+/** One row's action, from the outputs of its leaves. */
+function actionIn(outputs, row, name, space) {
+  if (!space.spaces) return outputs[name][row];
+  const parts = Object.entries(space.spaces).map(([key, part]) => [
+    key,
+    actionIn(outputs, row, `${name}.${key}`, part),
+  ]);
+  return space.kind === 'Dict' ? Object.fromEntries(parts) : parts.map(([, value]) => value);
 }
 
 function feedOf(agent, { observation, actionMask }) {
@@ -31,7 +41,7 @@ function feedOf(agent, { observation, actionMask }) {
     const [own, mask, ending] = id ? [observation[id], actionMask[id], `.${id}`] : [observation, actionMask, ''];
     return [
       ...leaves(`observation${ending}`, observationSpace, own),
-      [`action_mask${ending}`, mask ?? new Array(maskSize(actionSpace)).fill(1)],
+      ...leaves(`action_mask${ending}`, actionSpace, mask, (leaf) => new Array(maskSize(leaf)).fill(1)),
       [`present${ending}`, Number(own !== undefined)],
     ];
   });
@@ -65,8 +75,9 @@ describe('onnxruntime', () => {
     });
     const actionsOf = (steps, row) =>
       steps.map((outputs, t) => {
-        if (!agent.learner.team) return outputs.action[row];
-        return Object.fromEntries(Object.keys(expected[row][t]).map((id) => [id, outputs[`action.${id}`][row]]));
+        const action = actionIn(outputs, row, 'action', agent.actionSpace);
+        if (!agent.learner.team) return action;
+        return Object.fromEntries(Object.keys(expected[row][t]).map((id) => [id, action[id]]));
       });
     const rows = [...expected.map((_, row) => actionsOf(batched, row)), actionsOf(alone, 0)];
     expectSameActions(rows.flat(), [...expected, expected[0]].flat());
@@ -84,6 +95,15 @@ describe('onnxruntime', () => {
       'memory float batch,12',
       'action float batch,3',
       'next_memory float batch,12',
+    ]);
+    expect(portsOf('PPO, mixed actions').filter((port) => !port.includes(AWKWARD))).toEqual([
+      'observation float batch,4',
+      'action_mask.rest.0 float batch,2',
+      'action_mask.rest.2 float batch,5',
+      'action.rest.0 int64 batch,2',
+      'action.rest.1 float batch,1',
+      'action.rest.2 int64 batch,2',
+      'action.stick float batch,3',
     ]);
     expect(portsOf('MADDPG')).toContain(`observation.${AWKWARD} float batch`);
     expect(portsOf('MADDPG').join()).not.toContain('present');

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { LeafSpace, Space } from '../../env/spaces.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
 import { type Node, topologicalOrder } from '../node.js';
-import type { Policy, PolicyAgent } from '../policy.js';
+import type { Policy, PolicyAction, PolicyAgent } from '../policy.js';
 import type { Estimates } from './estimates.js';
 import { ForwardPass } from './forward.js';
 
@@ -44,34 +44,42 @@ function choicesOf(space: Space): readonly number[] | undefined {
   return space.kind === 'Discrete' ? [space.n] : space.kind === 'MultiDiscrete' ? space.nvec : undefined;
 }
 
+/** The code of a `Nested` of runtime/acting.ts. `leafCode` is called for each leaf in order. */
+function nestedCode(space: Space, leafCode: (leaf: LeafSpace) => string): string {
+  if (space.kind !== 'Dict' && space.kind !== 'Tuple') return leafCode(space);
+  const parts = Object.entries(space.spaces).map(([key, part]) => `[${literal(key)}, ${nestedCode(part, leafCode)}]`);
+  return `{ parts: [${parts.join(', ')}], isTuple: ${space.kind === 'Tuple'} }`;
+}
+
 /** The code of a `SpaceSpec` of runtime/acting.ts. `arrayOf` is called for each leaf in order. */
 function spaceSpecCode(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
-  if (space.kind === 'Dict' || space.kind === 'Tuple') {
-    const parts = Object.entries(space.spaces).map(
-      ([key, part]) => `[${literal(key)}, ${spaceSpecCode(part, arrayOf)}]`,
-    );
-    return `{ parts: [${parts.join(', ')}], isTuple: ${space.kind === 'Tuple'} }`;
-  }
-  const shape = space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
-  const choices = choicesOf(space);
-  return `{ shape: [${shape}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(space)} }`;
+  return nestedCode(space, (leaf) => {
+    const shape = leaf.kind === 'Box' ? leaf.shape : leaf.kind === 'Discrete' ? [] : [leaf.size];
+    const choices = choicesOf(leaf);
+    return `{ shape: [${shape}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(leaf)} }`;
+  });
+}
+
+/** The code of an `ActionLeaf` of runtime/acting.ts. */
+function actionLeafCode({ space, node, mask }: PolicyAction, forward: ForwardPass): string {
+  const groups = space.kind === 'MultiBinary' ? [] : choicesOf(space);
+  const maskCode = mask
+    ? `, mask: { values: ${forward.arrayOf(mask)}, groups: [${groups}], mayNest: ${space.kind === 'MultiDiscrete'} }`
+    : '';
+  return `{ values: ${forward.arrayOf(node)}, isNumber: ${space.kind === 'Discrete'}${maskCode} }`;
 }
 
 /** The code of an `AgentSpec` of runtime/acting.ts. */
 function agentSpecCode(agent: PolicyAgent, forward: ForwardPass): string {
-  const { id, observationSpace, actionSpace, frameSpace, mask, present } = agent;
+  const { id, observationSpace, actionSpace, frameSpace, present } = agent;
   const leaves = agent.observations.map((node) => forward.arrayOf(node));
-  const groups = actionSpace.kind === 'MultiBinary' ? [] : choicesOf(actionSpace);
+  const actions = agent.actions.map((action) => actionLeafCode(action, forward));
   const fields = {
     id: id && literal(id),
     observation: spaceSpecCode(observationSpace, () => leaves.shift() as string),
     frame: frameSpace && spaceSpecCode(frameSpace, ({ size }) => `new Float32Array(${size})`),
-    mask:
-      mask &&
-      `{ values: ${forward.arrayOf(mask)}, groups: [${groups}], mayNest: ${actionSpace.kind === 'MultiDiscrete'} }`,
     present: present && forward.arrayOf(present),
-    action: forward.arrayOf(agent.action),
-    isNumber: String(actionSpace.kind === 'Discrete'),
+    action: nestedCode(actionSpace, () => actions.shift() as string),
   };
   const lines = Object.entries(fields).flatMap(([key, value]) => (value ? `    ${key}: ${value},\n` : []));
   return `  {\n${lines.join('')}  },\n`;
@@ -95,7 +103,7 @@ export async function moduleOf({ agents, memory, nodes }: Policy, estimates: Est
   const agentSpecs = `[\n${agents.map((agent) => agentSpecCode(agent, forward)).join('')}]`;
   const extras = [
     memory && `before: ${forward.arrayOf(memory.before)}, after: ${forward.arrayOf(memory.after)}`,
-    probabilities && 'sampler: createSampler(agents[0], forwardProbabilities)',
+    probabilities && 'sampler: createSampler(agents[0].action, forwardProbabilities)',
   ].filter(Boolean);
   const members = {
     value: value && 'createCritic(agents, forwardValue)',

@@ -65,9 +65,28 @@ function valueType(space: Space): string {
   }
 }
 
-function maskType({ actionSpace: { kind } }: PolicyAgent): string {
-  if (kind === 'Box') return 'undefined';
-  return kind === 'MultiDiscrete' ? `${FLAGS} | readonly ${FLAGS}[]` : FLAGS;
+function actionType(space: Space): string {
+  if (space.kind === 'Dict')
+    return recordType(Object.entries(space.spaces).map(([key, part]) => [key, actionType(part)]));
+  if (space.kind === 'Tuple') return `[${space.spaces.map(actionType).join(', ')}]`;
+  return space.kind === 'Discrete' ? 'number' : 'number[]';
+}
+
+function maskType(space: Space): string {
+  const partType = (part: Space): string => `${part.kind === 'Box' ? '' : `${maskType(part)} | `}null | undefined`;
+  switch (space.kind) {
+    case 'Box':
+      return 'undefined';
+    case 'Dict':
+      return recordType(
+        Object.entries(space.spaces).map(([key, part]) => [key, partType(part)]),
+        '?',
+      );
+    case 'Tuple':
+      return `readonly [${space.spaces.map(partType).join(', ')}]`;
+    default:
+      return space.kind === 'MultiDiscrete' ? `${FLAGS} | readonly ${FLAGS}[]` : FLAGS;
+  }
 }
 
 export function typesOf({ agents, frames, memory }: Policy, { probabilities, value, gamma }: Estimates): string {
@@ -103,9 +122,9 @@ export function typesOf({ agents, frames, memory }: Policy, { probabilities, val
 
 /** As the environment gives it in each step. */
 export type Observation = ${each(({ frameSpace, observationSpace }) => valueType(frameSpace ?? observationSpace))};
-${frames > 1 ? `/** The latest ${frames} observations, oldest first. */\nexport type Stack = ${each(({ observationSpace }) => valueType(observationSpace))};\n` : ''}export type Action = ${each(({ actionSpace }) => (actionSpace.kind === 'Discrete' ? 'number' : 'number[]'))};
+${frames > 1 ? `/** The latest ${frames} observations, oldest first. */\nexport type Stack = ${each(({ observationSpace }) => valueType(observationSpace))};\n` : ''}export type Action = ${each(({ actionSpace }) => actionType(actionSpace))};
 /** 1 or true for each legal choice. */
-export type ActionMask = ${each(maskType, '?')};
+export type ActionMask = ${each(({ actionSpace }) => maskType(actionSpace), '?')};
 
 export interface ActOptions {
   actionMask?: ActionMask | undefined;

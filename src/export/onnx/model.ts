@@ -2,7 +2,7 @@ import { show } from '../../core/text.js';
 import { leavesOf } from '../../env/spaces.js';
 import { packageVersion } from '../../storage/package.js';
 import type { Node, NodeOf } from '../node.js';
-import { nameFor, type Policy, type PolicyAgent } from '../policy.js';
+import type { Policy, PolicyAction, PolicyAgent } from '../policy.js';
 import { OnnxGraph } from './graph.js';
 import { encodeModel, type Port } from './proto.js';
 
@@ -10,21 +10,21 @@ function portOf(node: NodeOf<'input'> | undefined, doc: string): Port[] {
   return node ? [{ name: node.name, type: 'float', shape: node.shape, doc }] : [];
 }
 
-function inputsOf({ observationSpace, observations, mask, present }: PolicyAgent): Port[] {
+function inputsOf({ observationSpace, observations, actions, present }: PolicyAgent): Port[] {
   return [
     ...leavesOf(observationSpace).flatMap((leaf, i) => portOf(observations[i], `${leaf}, not normalised`)),
-    ...portOf(mask, '1 for a legal choice, 0 for an illegal one'),
+    ...actions.flatMap(({ mask }) => portOf(mask, '1 for a legal choice, 0 for an illegal one')),
     ...portOf(present, '1 if the agent acts in this step, or else 0'),
   ];
 }
 
-function actionOf({ id, actionSpace, action }: PolicyAgent): Port & { node: Node } {
+function outputOf({ space, name, node }: PolicyAction): Port & { node: Node } {
   return {
-    name: nameFor('action', id),
-    type: actionSpace.kind === 'Box' ? 'float' : 'int64',
-    shape: actionSpace.kind === 'Discrete' ? [] : [actionSpace.size],
-    doc: String(actionSpace),
-    node: action,
+    name,
+    type: space.kind === 'Box' ? 'float' : 'int64',
+    shape: space.kind === 'Discrete' ? [] : [space.size],
+    doc: String(space),
+    node,
   };
 }
 
@@ -33,10 +33,12 @@ export function onnxOf({ algorithm, frames, agents, memory, nodes }: Policy): Ui
     ...agents.flatMap(inputsOf),
     ...portOf(memory?.before, "Zeros in an episode's first step, and then the last next_memory"),
   ];
-  const repeated = inputs.find(({ name }, i) => inputs.findIndex((other) => other.name === name) < i);
-  if (repeated)
-    throw new Error(`exportPolicy: two inputs would be named ${show(repeated.name)}. Rename the key that has a dot`);
-  const outputs = agents.map(actionOf);
+  const outputs = agents.flatMap(({ actions }) => actions.map(outputOf));
+  for (const [side, ports] of Object.entries<Port[]>({ inputs, outputs })) {
+    const repeated = ports.find(({ name }, i) => ports.findIndex((other) => other.name === name) < i);
+    if (repeated)
+      throw new Error(`exportPolicy: two ${side} would be named ${show(repeated.name)}. Rename the key that has a dot`);
+  }
   if (memory) {
     const { after } = memory;
     outputs.push({

@@ -13,21 +13,28 @@ export interface Leaf {
   values: Float32Array;
 }
 
-export type SpaceSpec = Leaf | { parts: [string, SpaceSpec][]; isTuple: boolean };
+/** A leaf, or a Dict or Tuple of further parts. */
+export type Nested<T> = T | { parts: [string, Nested<T>][]; isTuple: boolean };
+export type SpaceSpec = Nested<Leaf>;
+
+/** An action that is not a Dict or Tuple, with the array that the policy writes it to. */
+export interface ActionLeaf {
+  values: Float32Array;
+  isNumber: boolean;
+  /**
+   * `groups` are the sizes of the mask's groups, each of which needs a legal choice. With `mayNest`, a mask may be a
+   * list of groups.
+   */
+  mask?: { values: Float32Array; groups: number[]; mayNest: boolean };
+}
 
 export interface AgentSpec {
   id?: string;
   observation: SpaceSpec;
   /** The space of one frame, if observations are frame stacks. */
   frame?: SpaceSpec;
-  /**
-   * `groups` are the sizes of the mask's groups, each of which needs a legal choice. With `mayNest`, a mask may be a
-   * list of groups.
-   */
-  mask?: { values: Float32Array; groups: number[]; mayNest: boolean };
   present?: Float32Array;
-  action: Float32Array;
-  isNumber: boolean;
+  action: Nested<ActionLeaf>;
 }
 
 function isList(value: unknown): value is ArrayLike<unknown> {
@@ -91,7 +98,20 @@ function arraysOf(space: SpaceSpec): Float32Array[] {
   return 'values' in space ? [space.values] : space.parts.flatMap(([, part]) => arraysOf(part));
 }
 
-function writeMask({ mask }: AgentSpec, given: unknown, name: string): void {
+function writeMask(action: Nested<ActionLeaf>, given: unknown, name: string): void {
+  if ('values' in action) writeLeafMask(action, given, name);
+  else {
+    const { parts, isTuple } = action;
+    const keys = parts.map(([key]) => key);
+    const masks = isTuple
+      ? listOf(given ?? keys.map(() => null), keys.length, name)
+      : recordOf(given ?? {}, name, keys);
+    for (const [key, part] of parts)
+      writeMask(part, Reflect.get(masks, key), isTuple ? `${name}[${key}]` : `${name}.${key}`);
+  }
+}
+
+function writeLeafMask({ mask }: ActionLeaf, given: unknown, name: string): void {
   if (given === undefined || given === null) {
     mask?.values.fill(1);
     return;
@@ -138,11 +158,11 @@ function writeInputs(agents: AgentSpec[], observation: unknown, actionMask: unkn
     const { id } = agent;
     const space = (asFrames && agent.frame) || agent.observation;
     if (id === undefined) {
-      writeMask(agent, actionMask, 'actionMask');
+      writeMask(agent.action, actionMask, 'actionMask');
       writeValue(space, observation, 'observation');
       return true;
     }
-    writeMask(agent, recordOf(actionMask ?? {}, 'actionMask', ids)[id], `actionMask.${id}`);
+    writeMask(agent.action, recordOf(actionMask ?? {}, 'actionMask', ids)[id], `actionMask.${id}`);
     const given = recordOf(observation, 'observation', ids)[id];
     if (given === undefined) for (const array of arraysOf(space)) array.fill(0);
     else writeValue(space, given, `observation.${id}`);
@@ -151,22 +171,26 @@ function writeInputs(agents: AgentSpec[], observation: unknown, actionMask: unkn
   });
 }
 
-function readAction({ action, isNumber }: AgentSpec): number | number[] {
-  const values: number[] = [];
-  for (let i = 0; i < action.length; i++) {
-    if (!Number.isFinite(action[i])) throw new RangeError(`The policy gave the action ${action[i]}`);
-    values.push(action[i]);
+function readAction(action: Nested<ActionLeaf>): unknown {
+  if ('parts' in action) {
+    const entries = action.parts.map(([key, part]) => [key, readAction(part)]);
+    return action.isTuple ? entries.map(([, value]) => value) : Object.fromEntries(entries);
   }
-  return isNumber ? values[0] : values;
+  const values: number[] = [];
+  for (const value of action.values) {
+    if (!Number.isFinite(value)) throw new RangeError(`The policy gave the action ${value}`);
+    values.push(value);
+  }
+  return action.isNumber ? values[0] : values;
 }
 
 function readActions(agents: AgentSpec[], acting: boolean[]): unknown {
-  if (agents[0].id === undefined) return readAction(agents[0]);
-  return Object.fromEntries(agents.filter((_, i) => acting[i]).map((agent) => [agent.id, readAction(agent)]));
+  if (agents[0].id === undefined) return readAction(agents[0].action);
+  return Object.fromEntries(agents.filter((_, i) => acting[i]).map((agent) => [agent.id, readAction(agent.action)]));
 }
 
 /** `forward` reads the agent's input arrays, and returns the probabilities. */
-export function createSampler({ mask, isNumber }: AgentSpec, forward: () => Float32Array) {
+export function createSampler({ mask, isNumber }: ActionLeaf, forward: () => Float32Array) {
   function probabilities(): number[] {
     const values = Array.from(forward());
     if (!values.every(Number.isFinite)) throw new RangeError('The policy gave probabilities that are not finite');
@@ -197,7 +221,7 @@ export function createEvaluator(
   return {
     gamma,
     priors(observation, actionMask) {
-      writeMask(agent, actionMask, 'searchPlayer: info.actionMask');
+      writeMask(agent.action, actionMask, 'searchPlayer: info.actionMask');
       writeValue(agent.observation, observation, 'searchPlayer: observation');
       return probabilities();
     },
