@@ -6,6 +6,8 @@ import './bridge-support.js';
 
 const GIVEN = 'gymnasium:bridge_envs:Given-v0';
 const SWITCHES = 'spaces.MultiBinary(3)';
+const MIXED =
+  'spaces.Dict([("steer", spaces.Box(2, 3, (1, 2))), ("gear", spaces.Discrete(3, start=5)), ("arm", spaces.Tuple([spaces.Box(0, 1), spaces.MultiBinary(2)]))])';
 // It keeps one child alive for the whole file.
 const kept = await makeEnv(GIVEN);
 afterAll(() => kept.close());
@@ -30,6 +32,15 @@ describe('masks', () => {
     [{ actions: SWITCHES, masks: '[True, True, True, False, True, True]' }, [1, 0, 1]],
     [{ actions: SWITCHES, info: "{'action_mask': np.int8([2, 0, 2])}" }, [1, 0, 1]],
     [{ actions: SWITCHES, info: "{'action_mask': [True, False, True]}" }, [1, 0, 1]],
+    [{ actions: MIXED, info: "{'action_mask': {'gear': [0, 1, 1], 'arm': (None, np.int8([0, 2]))}}" }, [0, 1, 0, 1, 1]],
+    [
+      {
+        actions: MIXED,
+        masks: "{'gear': [1, 1, 0], 'arm': [None, [1, 1, 1, 0]]}",
+        info: "{'action_mask': {'gear': [0, 1, 1], 'steer': None}}",
+      },
+      [1, 0, 0, 1, 0],
+    ],
   ])('%j allows %j', async (options, allowed) => {
     expect([...(await stepOnce(options)).actionMasks]).toEqual(allowed);
   });
@@ -49,7 +60,18 @@ describe('masks', () => {
     [{ actions: SWITCHES, masks: '[1, 1, 1]' }, 'action_masks() has 3 values, but MultiBinary(3) needs 6'],
     [{ masks: 'None' }, 'action_masks() must be an array of numbers or booleans, got None'],
     [{ actions: 'spaces.Box(0, 1)', masks: '[1]' }, 'action_masks() applies to discrete actions'],
+    [{ actions: MIXED, masks: '[1, 1, 1]' }, 'action_masks() must be a dict of masks for some of the parts'],
+    [{ actions: MIXED, masks: "{'steer': [1]}" }, "action_masks()['steer'] applies to discrete actions"],
+    [{ actions: MIXED, info: "{'action_mask': {'arm': [[2, 2]]}}" }, "['arm'] must be a tuple with a mask or None"],
   ])('%j is refused', (options, message) => expect(stepOnce(options)).rejects.toThrow(message));
+
+  it("training plays mixed actions that are in Gymnasium's space and legal", async () => {
+    const reward = `1 / int(${MIXED}.contains(action) and action['gear'] != 6 and not action['arm'][1][0])`;
+    const env = await open({ actions: MIXED, masks: "{'gear': [1, 0, 1], 'arm': (None, [1, 0, 1, 1])}", reward });
+    const pop = createPopulation(PPO, { env, size: 1, seed: 1, ...SMALL });
+    const { stopReason } = await trainOnPolicy({ env, pop, maxSteps: 128, evoSteps: 128, workers: 0, verbose: false });
+    expect(stopReason).toBe('maxSteps');
+  });
 
   it('training plays no action that action_masks() forbids', async () => {
     const env = await open({ masks: '[True, False, True]', reward: '1 / (int(action) - 1)' });

@@ -126,13 +126,10 @@ class AgentSpaces:
     def __init__(self, observation_space: Any, action_space: Any, owner: str) -> None:
         actions = translate(action_space, f"{owner}: action_space", "action")
         self.action_space = action_space
-        self.maskable = actions.data["kind"] in ("Discrete", "MultiDiscrete", "MultiBinary")
+        self.maskable = masks.applies_to(action_space)
         keys = set(observation_space.spaces) if isinstance(observation_space, spaces.Dict) else set()
         self.observes_mask = self.maskable and "action_mask" in keys
-        mask_space = observation_space["action_mask"] if self.observes_mask else None
-        self.binary_mask = isinstance(mask_space, spaces.MultiBinary) or (
-            isinstance(mask_space, spaces.Box) and bool(mask_space.high.max() <= 1)
-        )
+        self.mask_space = observation_space["action_mask"] if self.observes_mask else None
         self.unwraps = self.maskable and keys == {"observation", "action_mask"}
         seen = observation_space["observation"] if self.unwraps else observation_space
         observations = translate(seen, f"{owner}: observation_space", "observation")
@@ -150,9 +147,7 @@ class AgentSpaces:
             mask = part_of(observation, "action_mask", "observation")
         if mask is not None:
             name = "observation.action_mask" if self.observes_mask else "info.action_mask"
-            mask = masks.from_gymnasium(mask, name, self.action_space, self.binary_mask)
-            # A mask of the wrong length is passed on, for Node to report.
-            allowed = mask if allowed is None or mask.size != allowed.size else mask & allowed
+            allowed = masks.intersect(masks.from_gymnasium(mask, name, self.action_space, self.mask_space), allowed)
         if allowed is not None:
             info = {**(info or {}), "actionMask": allowed}
         seen = part_of(observation, "observation", "observation") if self.unwraps else observation

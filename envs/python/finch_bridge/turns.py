@@ -8,6 +8,7 @@ from typing import Any
 
 from pettingzoo.utils import conversions
 
+from . import masks
 from .environments import NamedEnv, PettingZooEnv, reset, step
 from .errors import BridgeError, WrongValue, show
 from .results import by_agent, flag_of, reward_of
@@ -138,7 +139,7 @@ def converter_in(env: Any) -> Any:
 def masks_waiting_players(parallel: PettingZooEnv) -> bool:
     """Whether some player starts with no legal action, which a ParallelEnv's agents may not."""
     infos = [info or {} for _, info in parallel.reset(0).values()]
-    return any("actionMask" in info and not info["actionMask"].any() for info in infos)
+    return any(masks.allows_nothing(info.get("actionMask")) for info in infos)
 
 
 def adapt_parallel(name: str, env: Any) -> NamedEnv:
