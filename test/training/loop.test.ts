@@ -276,7 +276,7 @@ describe.each([0, 2])('with %i workers', (workers) => {
   it('the environments that the run built are closed', async () => {
     const log = join(scratch(), 'log');
     await run({ env: await signs({ log }), workers, size: 1 });
-    expect(readFileSync(log, 'utf8')).toBe('closed\n'.repeat(8));
+    expect(readFileSync(log, 'utf8')).toBe('closed\n'.repeat(4));
   });
 });
 
