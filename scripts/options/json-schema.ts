@@ -41,6 +41,9 @@ function forFiles(node: Node, pointer: string): Node {
   if (isNumber) result.pattern = NUMERAL;
   if (node.type && !node.enum) result.type = [node.type, ...(isNumber || properties?.module ? ['string'] : []), 'null'];
   if (node.items) result.items = itemsForFiles(node.items as Node, `${pointer}/items`);
+  // A hyperparameter is a number or a schedule.
+  if (node.anyOf?.some((each) => each.properties?.from))
+    result.anyOf = node.anyOf.map((each, at) => forFiles(each, `${pointer}/anyOf/${at}`));
   if (!properties) return result;
   const at = (name: string): string => `${pointer}/properties/${snakeCase(name)}`;
   const fields = Object.entries(properties as Record<string, Node>);
