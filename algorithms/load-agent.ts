@@ -22,6 +22,15 @@ const schema = z.strictObject({
   model: z.union([modelSchema, pathSchema], { error: 'must be a model, a hub id or a folder' }).optional(),
 });
 
+/** A checked path, or the contents of a file. */
+function fileOf(path: unknown): string | Uint8Array {
+  if (path instanceof ArrayBuffer) return new Uint8Array(path);
+  if (path instanceof Uint8Array) return path;
+  if (path instanceof URL && path.protocol !== 'file:')
+    throw new TypeError(`loadAgent: path must be a path, got a URL of ${path.protocol} Fetch it, and pass its bytes`);
+  return parseOptions('loadAgent', z.object({ path: pathSchema }), { path }).path;
+}
+
 /**
  * What `loadAgent<T>` gives. `T` is a type of agent, or else the hyperparameters of an `Agent`. TypeScript infers `T`
  * from the type that the caller expects, which may include `null` or `undefined`.
@@ -29,7 +38,7 @@ const schema = z.strictObject({
 type LoadedAgent<T> = T extends Member<unknown> ? T : T extends null | undefined ? never : Agent<T>;
 
 /**
- * Opens what `agent.save` wrote, or an adapter folder from PEFT. Files hold no code, so pass `algorithm` or `network`
+ * Opens what `agent.save` wrote or `agent.toBytes` gave, or an adapter folder from PEFT. Files hold no code, so pass `algorithm` or `network`
  * if the agent's is not built in. For an adapter, `model` defaults to the base model that its folder names. In
  * TypeScript, write `loadAgent<LlmAgent>(path)` to say that the path holds an adapter.
  */
@@ -40,18 +49,18 @@ export function loadAgent<Hp = Hyperparameters>(
     | { algorithm: LlmAlgorithm<Hp> },
 ): Promise<LlmAgent<Hp>>;
 export function loadAgent<Hp = Hyperparameters>(
-  path: string | URL,
+  path: string | URL | Uint8Array | ArrayBuffer,
   options: { algorithm: Algorithm<Hp>; network?: CustomNetwork | ModuleRef },
 ): Promise<Agent<Hp>>;
 export function loadAgent<Hp = Hyperparameters>(
-  path: string | URL,
+  path: string | URL | Uint8Array | ArrayBuffer,
   options?: { algorithm?: Algorithm<Hp> | ModuleRef; network?: CustomNetwork | ModuleRef },
 ): Promise<LoadedAgent<Hp>>;
-export async function loadAgent(path: string | URL, options: unknown = {}): Promise<unknown> {
-  const file = parseOptions('loadAgent', z.object({ path: pathSchema }), { path }).path;
+export async function loadAgent(path: unknown, options: unknown = {}): Promise<unknown> {
+  const file = fileOf(path);
   const { algorithm, model, network } = parseOptions('loadAgent', schema, options);
   const given = algorithm === undefined ? undefined : await resolveAlgorithm('loadAgent', algorithm);
-  const isAdapter = agentFiles.get().isFolder(file) ?? model !== undefined;
+  const isAdapter = typeof file === 'string' && (agentFiles.get().isFolder(file) ?? model !== undefined);
   const findAlgorithm = (name: string = SFT.name): LoadedAlgorithm<AlgorithmBase> => {
     const found = given?.algorithm ?? ALGORITHMS.find((candidate) => candidate.name === name);
     if (!found) throw new Error(`its algorithm "${name}" is not built in. Supply it: loadAgent(path, { algorithm })`);
@@ -65,7 +74,9 @@ export async function loadAgent(path: string | URL, options: unknown = {}): Prom
     throw new TypeError("loadAgent: network does not apply to a language model's adapter");
   if (isAdapter) return loadLlmAgent(file, model, (name) => findAlgorithm(name) as LoadedAlgorithm<LlmAlgorithm>);
   if (model !== undefined)
-    throw new TypeError(`loadAgent: model applies to an adapter's folder, but ${file} is a file`);
+    throw new TypeError(
+      `loadAgent: model applies to an adapter's folder, but ${typeof file === 'string' ? `${file} is a file` : 'bytes were given'}`,
+    );
   const custom = await resolveNetwork('loadAgent', network);
   const sourceOf = (name: string) => findAlgorithm(name) as LoadedAlgorithm<Algorithm>;
   const state = await readMember(file, (name) => sourceOf(name).algorithm, custom?.code);

@@ -6,6 +6,7 @@ import { posix, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { init, parse } from 'es-module-lexer';
 import { build, transform } from 'esbuild';
+import { withClassNames } from './class-names.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 process.chdir(root);
@@ -121,16 +122,6 @@ async function withoutDynamicImports(code) {
   const ends = parse(code)[0].flatMap(({ d, ss }) => (d >= 0 ? [ss + 'import'.length] : []));
   const pieces = [0, ...ends].map((start, index) => code.slice(start, ends[index]));
   return `import importLater from './import-later.js';\n${pieces.join('Later')}`;
-}
-
-/**
- * Restores class names. esbuild calls a class that refers to itself `_Name`, which messages and stack traces would
- * show. Its `keepNames` option would fix that too, but wraps every function in a call.
- * @param {string} code
- */
-function withClassNames(code) {
-  const names = new Set([...code.matchAll(/^var (\w+) = class _\1\b/gm)].map(([, name]) => name));
-  return code.replace(/(?<![\w$])_(\w+)/g, (found, name) => (names.has(name) ? name : found));
 }
 
 const modules = await findModules();

@@ -45,4 +45,5 @@ const built = await Promise.all([
   runInOrder(['native/build-wasm.mjs']),
   runInOrder(['native/build-addon.mjs', '--optional']),
 ]);
-if (built.includes(false)) process.exitCode = 1;
+// The browser's bundle holds the WebAssembly kernels, so it comes last.
+if (built.includes(false) || !(await runInOrder(['scripts/bundle-browser.mjs']))) process.exitCode = 1;

@@ -28,6 +28,7 @@ import type { Hyperparameters } from './algorithm/hyperparameters.js';
 import { Learner } from './learning/learner.js';
 import { learnOffPolicy } from './learning/replay-update.js';
 import { learnOnPolicy } from './learning/rollout-update.js';
+import { agentFiles } from './member/agent-files.js';
 import {
   cloneSchema,
   isMember,
@@ -39,7 +40,7 @@ import {
 import type { NetworkSource } from './member/network-source.js';
 import { rewardScale } from './member/normalizers.js';
 import { type MemberState, spacesOf } from './member/state.js';
-import { fitToAlgorithm, parseMember, saveMember } from './member/stored-state.js';
+import { fitToAlgorithm, memberBytes, parseMember } from './member/stored-state.js';
 
 export interface ActBatchOptions {
   /** Take the most likely actions instead of sampling them. Default true. */
@@ -250,7 +251,13 @@ export class Agent<Hp = Hyperparameters> extends Member<Hp> {
 
   /** Writes the agent, optimiser and normalisers included, as one safetensors file. */
   async save(path: string | URL): Promise<void> {
-    await saveMember(parseOptions('save', z.object({ path: pathSchema }), { path }).path, this.state);
+    await agentFiles.get().write(parseOptions('save', z.object({ path: pathSchema }), { path }).path, this.toBytes());
+  }
+
+  /** The bytes that `save` writes, which `loadAgent` also takes. */
+  toBytes(): ReturnType<Uint8Array['slice']> {
+    // The return type is `Uint8Array<ArrayBuffer>`, which a Blob needs, in a spelling that older compilers accept too.
+    return memberBytes(this.state);
   }
 
   /** @internal */

@@ -1,5 +1,7 @@
+// A game's page may import only the spaces, so they check their arguments with `zod/mini`, which bundlers can trim.
+import * as z from 'zod/mini';
 import { lengthOf } from '../core/arrays.js';
-import { count, isRecord, matching, parseOptions, z } from '../core/options.js';
+import { isRecord, mustBe, parseOptions } from '../core/parse-options.js';
 import { freshSeed, Random } from '../core/random.js';
 import { sum } from '../core/statistics.js';
 import { show } from '../core/text.js';
@@ -17,10 +19,11 @@ export function isSpace(value: unknown): value is Space {
   return isRecord(value) && KINDS.includes(value.kind as string) && typeof value.sample === 'function';
 }
 
-const space = matching<Space>('a space, such as new Discrete(n) or new Box({ low, high, shape })', isSpace);
+const space = z.custom<Space>(isSpace, mustBe('a space, such as new Discrete(n) or new Box({ low, high, shape })'));
+const count = z.int().check(z.minimum(1));
 
 // Flat batches are float32, which holds whole numbers exactly up to here.
-const choiceCount = count.max(2 ** 24);
+const choiceCount = count.check(z.maximum(2 ** 24));
 
 /** The whole numbers from 0 to `n - 1`. */
 export class Discrete {
@@ -42,16 +45,16 @@ export class Discrete {
   }
 }
 
-const bound = matching<number | ArrayLike<number>>('a number or a flat array of numbers', (value) => {
+const bound = z.custom<number | ArrayLike<number>>((value) => {
   const items = Array.isArray(value) || ArrayBuffer.isView(value) ? Array.from(value as ArrayLike<unknown>) : [value];
   return items.length > 0 && items.every((item) => typeof item === 'number' && !Number.isNaN(item));
-});
+}, mustBe('a number or a flat array of numbers'));
 
 const boxSchema = z.strictObject({
   low: bound,
   high: bound,
-  shape: z.array(count).readonly().optional(),
-  dtype: z.enum(['float32', 'float64', 'int32', 'uint8']).default('float32'),
+  shape: z.optional(z.readonly(z.array(count))),
+  dtype: z._default(z.enum(['float32', 'float64', 'int32', 'uint8']), 'float32'),
 });
 
 export interface BoxOptions {
@@ -136,7 +139,11 @@ export class MultiDiscrete {
 
   constructor(nvec: ArrayLike<number>) {
     const given = { nvec: ArrayBuffer.isView(nvec) ? Array.from(nvec) : nvec };
-    this.nvec = parseOptions('MultiDiscrete', z.object({ nvec: z.array(choiceCount).min(1) }), given).nvec;
+    this.nvec = parseOptions(
+      'MultiDiscrete',
+      z.object({ nvec: z.array(choiceCount).check(z.minLength(1)) }),
+      given,
+    ).nvec;
     this.size = this.nvec.length;
   }
 
@@ -204,7 +211,7 @@ export class Tuple {
   readonly size: number;
 
   constructor(spaces: readonly Space[]) {
-    this.spaces = parseOptions('Tuple', z.object({ spaces: z.array(space).min(1) }), { spaces }).spaces;
+    this.spaces = parseOptions('Tuple', z.object({ spaces: z.array(space).check(z.minLength(1)) }), { spaces }).spaces;
     this.size = sum(this.spaces.map((part) => part.size));
   }
 

@@ -1,3 +1,4 @@
+import { cloneKeepingShared } from '../core/arrays.js';
 import {
   attempt,
   CLOSE_GRACE_MS,
@@ -16,7 +17,7 @@ export class InlineExecutor<Job, Result> implements Executor<Job, Result> {
   constructor(private readonly runner: JobRunner<Job, Result>) {}
 
   run(job: Job, link?: Link): Promise<Result> {
-    const result = this.queue.then(() => attempt(link, (port) => this.runner.run(structuredClone(job), port)));
+    const result = this.queue.then(() => attempt(link, (port) => this.runner.run(cloneKeepingShared(job), port)));
     this.queue = result.catch(() => undefined);
     return result;
   }

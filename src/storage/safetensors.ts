@@ -22,6 +22,8 @@ export function dtypeOf(value: unknown): Dtype | undefined {
   return (Object.keys(ARRAY_TYPES) as Dtype[]).find((dtype) => value instanceof ARRAY_TYPES[dtype]);
 }
 
+const SPACE = 0x20;
+
 const size = z.int().min(0);
 const entrySchema = z.object({ dtype: z.string(), shape: z.array(size), data_offsets: z.tuple([size, size]) });
 const metadataSchema = z.record(z.string(), z.string()).nullish();
@@ -39,10 +41,10 @@ export function encodeHeader(
     end += lengthOf(shape) * ARRAY_TYPES[dtype === 'BF16' ? 'U16' : dtype].BYTES_PER_ELEMENT;
     return [name, { dtype, shape, data_offsets: [start, end] }];
   });
-  const json = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });
-  const header = Buffer.alloc(8 + Math.ceil(Buffer.byteLength(json) / 8) * 8, ' ');
-  header.writeBigUInt64LE(BigInt(header.length - 8));
-  header.write(json, 8);
+  const json = new TextEncoder().encode(JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) }));
+  const header = new Uint8Array(8 + Math.ceil(json.length / 8) * 8).fill(SPACE);
+  new DataView(header.buffer).setBigUint64(0, BigInt(header.length - 8), true);
+  header.set(json, 8);
   return header;
 }
 
@@ -58,11 +60,12 @@ export function encodeSafetensors(
 }
 
 /** The offset of the first tensor in a file of `fileSize` bytes that begins with the bytes `first`. */
-export function headerSize(first: Buffer, fileSize: number): number {
+export function headerSize(first: Uint8Array, fileSize: number): number {
   if (fileSize === 0) throw new Error('it is empty');
   if (fileSize < 9) throw new Error(`it is truncated, or not a safetensors file: it has only ${fileSize} bytes`);
-  if (first[8] !== 0x7b || first.readUInt32LE(4) !== 0) throw new Error('it is not a safetensors file');
-  const start = 8 + first.readUInt32LE(0);
+  const length = new DataView(first.buffer, first.byteOffset, 8);
+  if (first[8] !== 0x7b || length.getUint32(4, true) !== 0) throw new Error('it is not a safetensors file');
+  const start = 8 + length.getUint32(0, true);
   if (start > fileSize)
     throw new Error(`it is truncated: its header alone needs ${start} bytes, and it has ${fileSize}`);
   return start;
@@ -70,13 +73,13 @@ export function headerSize(first: Buffer, fileSize: number): number {
 
 /** Parses a file's header, its first `headerSize` bytes, and checks it against the file's size. */
 export function decodeHeader(
-  header: Buffer,
+  header: Uint8Array,
   fileSize: number,
 ): { metadata: Record<string, string>; entries: Map<string, Entry> } {
   let metadata: Record<string, string>;
   let entries: Map<string, Entry>;
   try {
-    const { __metadata__, ...rest } = JSON.parse(header.toString('utf8', 8));
+    const { __metadata__, ...rest } = JSON.parse(new TextDecoder().decode(header.subarray(8)));
     metadata = metadataSchema.parse(__metadata__) ?? {};
     entries = new Map(Object.entries(rest).map(([name, entry]) => [name, entrySchema.parse(entry)]));
   } catch (cause) {
@@ -103,7 +106,7 @@ interface Safetensors {
 }
 
 /** Checks a file's header against its size. Error messages complete the sentence "Cannot read the file: ...". */
-export function decodeSafetensors(file: Buffer): Safetensors {
+export function decodeSafetensors(file: Uint8Array): Safetensors {
   const start = headerSize(file, file.length);
   const { metadata, entries } = decodeHeader(file.subarray(0, start), file.length);
   const read = (name: string): TypedArray => {

@@ -50,7 +50,7 @@ async function withSetup<T>(
   use: (setup: RunSetup, run: RunState, strategies: Strategies | undefined) => Promise<T>,
 ): Promise<T> {
   const { owner, pop } = spec;
-  host.assertCanTrain(owner);
+  host.assertCanTrain(spec);
   assertAlike(`${owner}: pop`, pop, pop[0]);
   const strategies = strategiesOf(spec);
   await checkMemory(spec);
@@ -71,7 +71,7 @@ async function openExecutor(
   host: RunHost,
   control: Control,
 ): Promise<Executor<Job, JobResult>> {
-  const { owner, pop, cluster, workers = prepared.defaultWorkers } = spec;
+  const { owner, pop, cluster, workers = host.defaultWorkers ?? prepared.defaultWorkers } = spec;
   const threads = Math.min(workers ?? platform.get().cores(), pop.length);
   if (threads > 0) {
     const recipe = await prepared.recipe();

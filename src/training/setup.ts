@@ -48,8 +48,10 @@ export interface PreparedRun {
 
 /** The storage, terminal, threads and network that a run is handed. */
 export interface RunHost {
-  /** Throws if a run must not start on this thread. */
-  assertCanTrain(owner: string): void;
+  /** The number of worker threads where the spec does not say, if the platform fixes it. */
+  readonly defaultWorkers?: number;
+  /** Throws if this run must not start on this thread. */
+  assertCanTrain(spec: RunSpec): void;
   /** Throws unless a cluster's workers can load all the code and the model of a recipe. */
   assertPortable(owner: string, cluster: ClusterSettings, recipe: WorkerRecipe): Promise<unknown>;
   /** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */

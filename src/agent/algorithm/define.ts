@@ -45,12 +45,13 @@ const entrySchema = z.strictObject({
   choices: z.array(z.string()).min(1).optional(),
 });
 
+/** Node's workers load a module from its file. In a browser nothing loads it, so any URL will do. */
+const MODULE_URL = import.meta.url.startsWith('file:') ? /^file:/ : /^[\w+.-]+:/;
+
 const commonSchema = z.strictObject({
   name: z.string().min(1),
   kind: z.enum(Object.keys(SHARED_HYPERPARAMETERS) as AlgorithmBase['kind'][]),
-  module: matching<string | URL>('import.meta.url', (value) =>
-    String(value).startsWith(new URL(import.meta.url).protocol),
-  )
+  module: matching<string | URL>('import.meta.url', (value) => MODULE_URL.test(String(value)))
     .transform(String)
     .optional(),
   hyperparameters: z.record(z.string(), entrySchema).default({}),

@@ -1,9 +1,12 @@
 import { Service } from '../../core/service.js';
+import type { DocumentFormat } from '../../storage/document-bytes.js';
+
+export const AGENT_FORMAT: DocumentFormat = { name: 'agent', version: 1 };
 
 /** The file access that `agent.save` and `loadAgent` need. */
 export interface AgentFiles {
-  /** Writes a member's state as an agent file, atomically. */
-  write(path: string, state: unknown): Promise<void>;
+  /** Writes an agent file atomically. */
+  write(path: string, bytes: Uint8Array): Promise<void>;
   /** Reads an agent file. `parse` checks its data, and an error that it throws is reported with the file's path. */
   read<T>(path: string, parse: (data: unknown) => T): Promise<T>;
   /** Whether `path` is a folder. Undefined if nothing is there. */

@@ -1,13 +1,15 @@
+import { concatBytes } from '../../core/arrays.js';
 import { deepEqual } from '../../core/equal.js';
 import { count, DAMAGED, matching, parseOptions, whole, z } from '../../core/options.js';
-import { toJson } from '../../core/text.js';
+import { messageOf, toJson } from '../../core/text.js';
 import { placedAgentsOf } from '../../env/team.js';
 import { cnnSchema } from '../../nn/cnn-options.js';
 import type { CustomNetwork } from '../../nn/custom.js';
 import { featureCount } from '../../nn/features.js';
 import { ACTIVATION_NAMES, inputWidth, offsetsOf } from '../../nn/mlp.js';
+import { decodeDocument, encodeDocument } from '../../storage/document-bytes.js';
 import type { Algorithm } from '../algorithm/definition.js';
-import { agentFiles } from './agent-files.js';
+import { AGENT_FORMAT, agentFiles } from './agent-files.js';
 import { baseStateSchema, storedHyperparameters } from './member.js';
 import { type LearnedState, type MemberState, networkSpecs, observedSpace, spacesOf, untrainedState } from './state.js';
 import { encoderSchema, framesFit, spaceSchema } from './stored-shapes.js';
@@ -136,20 +138,26 @@ export function fitToAlgorithm(
   return { ...state, hp };
 }
 
-export async function saveMember(path: string, { episodes: _, memory: __, ...state }: MemberState): Promise<void> {
-  // The state is copied, since the agent may go on learning during the write. Parsing puts the keys in the schema's
-  // order, so that equal agents give equal files.
-  await agentFiles.get().write(path, memberSchema.parse(structuredClone(state)));
+/** The contents of a member's agent file. */
+export function memberBytes({ episodes: _, memory: __, ...state }: MemberState): Uint8Array<ArrayBuffer> {
+  // Parsing puts the keys in the schema's order, so that equal agents give equal files.
+  return concatBytes(encodeDocument(AGENT_FORMAT, memberSchema.parse(state)));
 }
 
-/** Reads an agent file. `findAlgorithm` returns the algorithm for the name in the file, or throws. */
-export function readMember(
-  path: string,
+/** Reads an agent file, by its path or its contents. `findAlgorithm` returns the algorithm of a name, or throws. */
+export async function readMember(
+  file: string | Uint8Array,
   findAlgorithm: (name: string) => Algorithm,
   custom: CustomNetwork | undefined,
 ): Promise<MemberState> {
-  return agentFiles.get().read(path, (data) => {
+  const parse = (data: unknown): MemberState => {
     const state = parseMember(data);
     return fitToAlgorithm(state, findAlgorithm(state.algorithm), custom);
-  });
+  };
+  if (typeof file === 'string') return agentFiles.get().read(file, parse);
+  try {
+    return parse(decodeDocument(AGENT_FORMAT, file));
+  } catch (cause) {
+    throw new Error(`Cannot read the agent in these bytes: ${messageOf(cause)}`, { cause });
+  }
 }

@@ -35,7 +35,7 @@ async function namesOf(
 }
 
 runHost.provide({
-  assertCanTrain(owner) {
+  assertCanTrain({ owner }) {
     if (!isRecord(workerData) || !('finchWorker' in workerData)) return;
     throw new Error(
       `${owner} was called inside a worker, by a module that it loaded. A module that defines an environment or an algorithm must not start training when imported`,

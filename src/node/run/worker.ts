@@ -17,7 +17,7 @@ export interface Machine extends Confinement {
 
 export interface WorkerSetup {
   recipe: WorkerRecipe;
-  control: SharedArrayBuffer;
+  control: ArrayBufferLike;
   /** Only on a cluster, where the recipe's code is named from the machine's root. */
   machine?: Machine;
 }

@@ -1,3 +1,4 @@
+import { sharedMemory } from '../../core/arrays.js';
 import { platform } from '../../core/platform.js';
 
 /** Thrown inside a job that was told to stop. */
@@ -15,13 +16,13 @@ export class Control {
   private slot = 0;
   private lastYield = performance.now();
 
-  constructor(readonly buffer: SharedArrayBuffer) {
+  constructor(readonly buffer: ArrayBufferLike) {
     this.cells = new Int32Array(buffer);
   }
 
   static create(slots: number): Control {
     // Each slot has a cache line of its own, since threads write their progress on every step.
-    return new Control(new SharedArrayBuffer(64 * (slots + 1)));
+    return new Control(sharedMemory(64 * (slots + 1)));
   }
 
   stop(): void {
