@@ -116,6 +116,10 @@ describe('from', () => {
     const { elite } = await run({});
     expect(actionsOf(elite, braked)).toEqual(actionsOf(td3bc, braked));
     expect(elite.weights().critic).not.toEqual(td3bc.weights().critic);
+    // The anchor, which lasts for three warm-ups, would drift with the normaliser.
+    expect((await run({ warmUp: 60 })).elite.state.observationStats).toEqual(
+      one(TD3, pendulum, { from: td3bc }).state.observationStats,
+    );
     for (const warmUp of [0, 50])
       expect((await run({ warmUp })).elite.weights().actor).not.toEqual(td3bc.weights().actor);
   });

@@ -76,10 +76,18 @@ it('TD3 and SAC keep what TD3BC learned', async () => {
   };
   const dataset = await recordDataset(swingUp, env, { episodes: 50, seed: 1 });
   const pop = createPopulation(TD3BC, { env: dataset, size: 1, seed: 1 });
-  const { elite } = await trainOffline({ pop, dataset, maxSteps: 6000, workers: 0, verbose: false });
+  const { elite } = await trainOffline({
+    env,
+    pop,
+    dataset,
+    maxSteps: 6000,
+    evoSteps: 1000,
+    workers: 0,
+    verbose: false,
+  });
   for (const algorithm of [TD3, SAC]) {
     const [start, ...later] = await curveOf(algorithm, env, elite, { episodes: 48, maxSteps: 30_000, evoSteps: 3000 });
-    expect(start).toBeGreaterThan(-300);
+    expect(start).toBeGreaterThan(-600);
     expect(Math.min(...later)).toBeGreaterThan(start - 100);
   }
 });

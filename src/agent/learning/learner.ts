@@ -24,7 +24,7 @@ import type { Architecture } from '../../nn/mlp.js';
 import type { Definition } from '../algorithm/definition.js';
 import { fixedValues } from '../algorithm/hyperparameters.js';
 import { addObservations, type TrackedElements, writeScaling } from '../member/normalizers.js';
-import { anchorWeight, type MemberState, spacesOf, warmUpFactor, warmUpProgress } from '../member/state.js';
+import { anchorWeight, holdsNormalizer, type MemberState, spacesOf, warmUpFactor } from '../member/state.js';
 import { type MemberStructure, Tracer } from '../tracing/tracer.js';
 
 /** A compiled function, bound to one member. Write `data`, call `run`, read `outputs`. */
@@ -184,10 +184,10 @@ export class Learner {
     if (warning) warnOnce(warning);
   }
 
-  /** Adds observations to the normaliser, if there is one. It stays as it is while a warm-up holds the policy. */
+  /** Adds observations to the normaliser, if there is one. It stays as it is while a given policy depends on it. */
   observe(observations: Float32Array): void {
     const stats = this.member.observationStats;
-    if (!stats || warmUpProgress(this.member) === 0) return;
+    if (!stats || holdsNormalizer(this.member)) return;
     for (const part of this.tracked) addObservations(stats, observations, part);
     this.rescale();
   }

@@ -90,6 +90,11 @@ export function warmUpProgress(state: MemberState): number {
   return state.warmUp?.networks.reduce((least, name) => Math.min(least, warmUpFactor(state, name)), 1) ?? 1;
 }
 
+/** Whether a member's policy is held or anchored. Other statistics would change what the given networks do. */
+export function holdsNormalizer(state: MemberState): boolean {
+  return state.warmUp?.anchors ? anchorWeight(state) > 0 : warmUpProgress(state) === 0;
+}
+
 export function spacesOf(state: Pick<MemberState, 'observationSpace' | 'actionSpace'>): HasSpaces {
   return { observationSpace: spaceFromData(state.observationSpace), actionSpace: spaceFromData(state.actionSpace) };
 }
