@@ -23,6 +23,7 @@ import {
   SAC,
   TD3,
   TD3BC,
+  tf,
   trainOffline,
   trainOffPolicy,
   trainOnPolicy,
@@ -82,6 +83,15 @@ describe('from', () => {
       const from = one(source, env, { hp, seed: 7 });
       expect(one(target, env, { from }).weights()).toMatchObject(from.weights());
     }
+  });
+
+  it('brings a custom network along', () => {
+    const network = {
+      parameters: ({ inputs, outputs }) => ({ w: [inputs, outputs] }),
+      forward: ({ w }, x) => tf.matMul(x, w),
+    };
+    const [from] = createPopulation(CQN, { env: cartPole, size: 1, seed: 5, network });
+    expect(actionsOf(one(DQN, cartPole, { from }), balanced)).toEqual(actionsOf(from, balanced));
   });
 
   it('gives a twin critic values close to the first, but not equal', () => {

@@ -33,6 +33,17 @@ function randomDataset(rows) {
   return { observations: observations(), actions: column(), rewards: column(), ...ends };
 }
 
+async function warmStart() {
+  const env = await makeEnv('CartPole-v1', { numEnvs: 4, maxEpisodeSteps: 50 });
+  const dataset = await finch.recordDataset(([, , angle, spin]) => Number(3 * angle + spin > 0), env, { seed: 1 });
+  const [blank] = createPopulation(finch.CQN, { env: dataset, size: 1, seed: 1, net: { hidden: [16] } });
+  const { agent } = await finch.cloneBehavior(blank, dataset, { updates: 100 });
+  const settings = { verbose: false, workers: 0, maxSteps: 200 };
+  const { elite } = await finch.trainOffline({ pop: [agent], dataset, ...settings });
+  const pop = createPopulation(finch.DQN, { env, size: 1, seed: 1, from: elite, warmUp: 20 });
+  return (await finch.trainOffPolicy({ env, pop, ...settings })).elite;
+}
+
 const SHORT = { maxSteps: 600, evoSteps: 300 };
 
 export const RUNS = {
@@ -43,5 +54,6 @@ export const RUNS = {
   continuous: () => run(finch.trainOffPolicy, finch.SAC, 'Pendulum-v1', SHORT),
   team: () => run(finch.trainMultiAgentOffPolicy, finch.MADDPG, 'simple_spread', SHORT),
   offline: () => run(finch.trainOffline, finch.CQN, 'CartPole-v1', { ...SHORT, dataset: randomDataset(200) }),
+  warmStart,
   selfPlay: () => run(finch.trainSelfPlay, finch.PPO, 'TicTacToe-v0', { maxSteps: 8192, evoSteps: 4096 }),
 };

@@ -48,7 +48,7 @@ describe("the browser's entry, with none of Node's globals and no shared memory"
     expect(kinds(finch)).toEqual(kinds(inNode));
   });
 
-  it.each(['loadModel', 'finetuneLlmSft', 'exportPolicy', 'recordDataset', 'loadReasoningTask', 'AgentTrainer'])(
+  it.each(['loadModel', 'finetuneLlmSft', 'exportPolicy', 'loadReasoningTask', 'AgentTrainer'])(
     'says that %s needs Node',
     (name) => {
       expect(() => finch[name]()).toThrow(`${name} needs Node.js`);

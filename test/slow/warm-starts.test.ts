@@ -20,8 +20,8 @@ import { clone, improve, openLevel } from '../../examples/lander/train.js';
 const scoreOf = async (agent, env, episodes) => (await evaluate(agent, env, { episodes, seed: 1000 })).mean;
 
 /** The scores of one member on fixed episodes: at its start, and after each generation. */
-async function curveOf(algorithm, env, from, { episodes, seed = 1, ...options }) {
-  const pop = createPopulation(algorithm, { env, size: 1, seed, from });
+async function curveOf(algorithm, env, from, { episodes, seed = 1, warmUp = undefined, ...options }) {
+  const pop = createPopulation(algorithm, { env, size: 1, seed, from, warmUp });
   const scores = [await scoreOf(pop[0], env, episodes)];
   const train = algorithm === PPO ? trainOnPolicy : trainOffPolicy;
   const onGeneration = async ({ population }) => scores.push(await scoreOf(population[0], env, episodes));
@@ -65,6 +65,8 @@ it('DQN keeps a cloned policy through its warm-up', async () => {
   const { agent } = await cloneBehavior(createPopulation(DQN, { env, size: 1, seed: 1 })[0], data);
   const scores = await curveOf(DQN, env, agent, { episodes: 8, maxSteps: 60_000, evoSteps: 4000 });
   expect(Math.min(...scores)).toBeGreaterThan(475);
+  const unguarded = await curveOf(DQN, env, agent, { episodes: 8, maxSteps: 20_000, evoSteps: 4000, warmUp: 0 });
+  expect(Math.min(...unguarded)).toBeLessThan(475);
 });
 
 it('TD3 and SAC keep what TD3BC learned', async () => {

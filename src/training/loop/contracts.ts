@@ -62,7 +62,9 @@ export type Curriculum = (run: RunState, event: unknown) => Promise<RunState>;
 
 /** What a report can show of a member: an episode of an environment, or its answers to a few rows. `none` says why not. */
 export type RecordingSource =
-  { env: VectorEnv; followsCurriculum: boolean } | { sampleAnswers(state: BaseState): Promise<Excerpt[]> } | { none: string };
+  | { env: VectorEnv; followsCurriculum: boolean }
+  | { sampleAnswers(state: BaseState): Promise<Excerpt[]> }
+  | { none: string };
 
 /** Everything that a run writes or prints. */
 export interface RunOutputs {
