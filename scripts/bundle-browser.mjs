@@ -53,7 +53,11 @@ function boundary(replacements) {
 
 /** @type {import('esbuild').BuildOptions & { metafile: true, write: false }} */
 const common = { format: 'esm', target: 'es2022', metafile: true, write: false, logLevel: 'warning' };
-const PACKAGES = new Map([['src/core/packages.ts', "export * from './src/browser/packages.js';"]]);
+/** Portable files that import packages, each with the code that gives the same names in fewer bytes. */
+const BROWSER_VERSIONS = new Map([
+  ['src/core/packages.ts', "export * from './src/browser/packages.js';"],
+  ['src/engine/tfjs.ts', "export * from './src/browser/tfjs.js';"],
+]);
 
 /**
  * @param {string[]} lines The entry's code.
@@ -78,7 +82,7 @@ async function publicExports() {
   );
 }
 
-const { inputs: graph } = await bundle(["export * from './index.js';"], PACKAGES);
+const { inputs: graph } = await bundle(["export * from './index.js';"], BROWSER_VERSIONS);
 
 /** The files and packages that these import, however indirectly, and themselves. @param {string[]} files */
 function reachedFrom(files) {
@@ -102,7 +106,7 @@ const light = await bundle(
     ({ file, exports }) =>
       `export { ${exports.map((name) => `${name} as ${sharedName(file, name)}`)} } from '${specifierOf(file)}';`,
   ),
-  PACKAGES,
+  BROWSER_VERSIONS,
 );
 const fromLight = new Map(
   lightModules.map(({ file, exports }) => [
@@ -124,7 +128,7 @@ const main = await bundle(
           : `export { ${local} as ${name} } from '${specifierOf(file)}';`,
       ),
   ],
-  fromLight,
+  new Map([...BROWSER_VERSIONS, ...fromLight]),
   {
     // A script that is no module has no `import.meta`, and Vite would take a URL built on it for an asset.
     'import.meta.url': '"finch-rl:/"',
