@@ -37,11 +37,13 @@ export type {
   ActContext,
   Algorithm,
   AlgorithmContext,
+  CloningBatch,
   OnPolicyBatch,
   ReplayContext,
   TransitionBatch,
 } from './src/agent/algorithm/definition.js';
 export { assertBoundedActions, isFlatGroup, isSameSpace } from './src/agent/algorithm/helpers.js';
+export type { HyperparameterSchedule } from './src/agent/algorithm/hp-schedule.js';
 export type {
   HyperparameterSchema,
   Hyperparameters,
@@ -64,8 +66,10 @@ export {
   evaluate,
   type FitnessFunction,
 } from './src/agent/collecting/episodes.js';
+export { type RecordDatasetOptions, recordDataset } from './src/agent/collecting/record-dataset.js';
 export { type CollectRollouts, collectRollouts } from './src/agent/collecting/rollouts.js';
 export { collectTransitions } from './src/agent/collecting/transitions.js';
+export { type CloneBehaviorOptions, cloneBehavior } from './src/agent/learning/cloning.js';
 export type { LearnOptions, Member } from './src/agent/member/member.js';
 export type { PopulationOptions } from './src/agent/population.js';
 export type { ReplayOptions } from './src/buffers/replay.js';
@@ -80,6 +84,7 @@ export type { ModuleRef } from './src/core/modules.js';
 export type { MaybePromise } from './src/core/promise.js';
 export { Random } from './src/core/random.js';
 export { loadTransitions } from './src/data/load.js';
+export type { Recording } from './src/data/recorded.js';
 export { Dataset, type DatasetLoadOptions, type Row, type SplitOptions } from './src/data/text/dataset.js';
 export type { DatasetArrays, DatasetSource, OfflineData } from './src/data/types.js';
 export {
@@ -97,6 +102,7 @@ export {
 export type { EnvLike } from './src/env/build-env.js';
 export { checkEnv, type EnvReport } from './src/env/check-env.js';
 export type { Env, Frame, Info, ParallelEnv, ParallelStepResult, ResetResult, StepResult } from './src/env/env.js';
+export { EnvironmentDied } from './src/env/env.js';
 export type { SpaceValue } from './src/env/spaces.js';
 export { Box, Dict, Discrete, MultiBinary, MultiDiscrete, maskSize, type Space, Tuple } from './src/env/spaces.js';
 export type { AgentSpec } from './src/env/team.js';
@@ -157,7 +163,6 @@ export {
 } from './src/nn/distributions.js';
 export { featureCount } from './src/nn/features.js';
 export type { NetOptions, Network, NetworkSpec } from './src/nn/network.js';
-export { type RecordDatasetOptions, type Recording, recordDataset } from './src/node/record-dataset.js';
 export type { Validation } from './src/training/api/agent-trainer.js';
 export { createPopulation } from './src/training/api/create-population.js';
 export {

@@ -1,12 +1,20 @@
 import { isRecord } from '../core/options.js';
 import type { MaybePromise } from '../core/promise.js';
 import { show } from '../core/text.js';
+import type { HasSpaces } from './space-data.js';
 import { isSpace, type Space } from './spaces.js';
+import { placedAgentsOf } from './team.js';
+
+// biome-ignore lint/suspicious/noExplicitAny: A narrower type would break code that reads a plain mask's length.
+type MaskByPart = Readonly<Record<string | number, any>>;
 
 /** Extra information about a step or a reset. */
 export interface Info {
-  /** Which actions are legal next: 1 or true for each that is. */
-  actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>>;
+  /**
+   * Which actions are legal next: 1 or true for each that is. A Dict takes a record of its parts' masks, and a Tuple a
+   * list of them.
+   */
+  actionMask?: ArrayLike<number | boolean> | ArrayLike<ArrayLike<number | boolean>> | MaskByPart;
   [key: string]: unknown;
 }
 
@@ -84,6 +92,11 @@ export function assertEnv(value: unknown, name: string): asserts value is Env {
       );
     }
   }
+  if (placedAgentsOf(value as unknown as HasSpaces)) {
+    throw new TypeError(
+      `${name} has the joint spaces that Finch gives a team. For a team, write a ParallelEnv. For one agent, rename the observation's "status" parts`,
+    );
+  }
   if ((typeof value.getState === 'function') !== (typeof value.setState === 'function')) {
     throw new TypeError(`${name} must have both getState() and setState(), or neither`);
   }
@@ -119,7 +132,10 @@ export function assertStepResult(result: unknown): asserts result is StepResult<
   }
 }
 
-/** The process that runs an environment has died. A job that fails with this error is retried on new environments. */
+/**
+ * Throw this from an environment whose process or connection is gone. Training then closes that thread's copies, opens
+ * new ones and runs the job again. The run fails only if one job does so three times.
+ */
 export class EnvironmentDied extends Error {
   override readonly name = 'EnvironmentDied';
 }

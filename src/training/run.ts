@@ -7,6 +7,7 @@ import { nextId } from '../evolution/strategy.js';
 import type { Executor } from '../executors/executor.js';
 import { InlineExecutor } from '../executors/inline.js';
 import { withEpisodeSetup } from './episodes/setup.js';
+import { assertSchedulesApply } from './hp-schedules.js';
 import { warnOfIdleOptions } from './idle-options.js';
 import { Control } from './jobs/control.js';
 import { Dispatcher } from './jobs/dispatcher.js';
@@ -50,7 +51,7 @@ async function withSetup<T>(
   use: (setup: RunSetup, run: RunState, strategies: Strategies | undefined) => Promise<T>,
 ): Promise<T> {
   const { owner, pop } = spec;
-  host.assertCanTrain(owner);
+  host.assertCanTrain(spec);
   assertAlike(`${owner}: pop`, pop, pop[0]);
   const strategies = strategiesOf(spec);
   await checkMemory(spec);
@@ -58,8 +59,11 @@ async function withSetup<T>(
     tournament: forSharing(strategies.tournament),
     mutation: forSharing(strategies.mutation),
   };
-  const proceed = async (setup: RunSetup): Promise<T> =>
-    use(setup, await firstState(spec, setup, host), setup.shares ? shared : strategies);
+  const proceed = async (setup: RunSetup): Promise<T> => {
+    const run = await firstState(spec, setup, host);
+    assertSchedulesApply(spec, run);
+    return use(setup, run, setup.shares ? shared : strategies);
+  };
   if (spec.selfPlay) return withSelfPlaySetup(spec, proceed);
   return isLlmKind(pop[0].algorithm.kind) ? withLlmSetup(spec, host, proceed) : withEpisodeSetup(spec, proceed);
 }
@@ -71,7 +75,7 @@ async function openExecutor(
   host: RunHost,
   control: Control,
 ): Promise<Executor<Job, JobResult>> {
-  const { owner, pop, cluster, workers = prepared.defaultWorkers } = spec;
+  const { owner, pop, cluster, workers = host.defaultWorkers ?? prepared.defaultWorkers } = spec;
   const threads = Math.min(workers ?? platform.get().cores(), pop.length);
   if (threads > 0) {
     const recipe = await prepared.recipe();
@@ -86,12 +90,12 @@ async function openExecutor(
 /** The settings that every run has, for its loggers and its folder. */
 function commonConfig(spec: RunSpec, run: RunState, strategies: Strategies | undefined): RunInfo['config'] {
   const describe = (strategy?: object): unknown => strategy && (Reflect.get(strategy, 'options') ?? 'custom');
-  const { hp, search } = run.population[0];
+  const { hp, search, schedules } = run.population[0];
   return {
     size: run.population.length,
     seed: run.seed,
     ...recordedOptions(spec),
-    ...structuredClone({ hp, search }),
+    ...structuredClone({ hp, search, ...(schedules && { schedules }) }),
     tournament: describe(strategies?.tournament),
     mutation: describe(strategies?.mutation),
   };
@@ -125,12 +129,12 @@ async function train(spec: RunSpec, host: RunHost, { setup, run, strategies, out
   const executor = await openExecutor(spec, prepared, host, control);
   try {
     prepared.start?.();
-    const { schedule, source, scorer } = prepared;
+    const { schedule, source, scorer, curriculum } = prepared;
     const { maxSteps, evoSteps } = schedule;
     const jobs = new Dispatcher(executor, control, prepared.hooks);
     const basics = { algo, envName, workers: jobs.workers, maxSteps, evoSteps };
     const config = { ...basics, ...commonConfig(spec, run, strategies), ...prepared.config };
-    const phases = { template, schedule, strategies, source, scorer, jobs };
+    const phases = { template, schedule, strategies, source, scorer, curriculum, jobs };
     return await runLoop(run, { ...phases, spec, outputs, config, recordingSource: prepared.recordingSource(jobs) });
   } finally {
     await prepared.close(() => executor.close());

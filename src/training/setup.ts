@@ -8,7 +8,7 @@ import type { Executor } from '../executors/executor.js';
 import type { Control } from './jobs/control.js';
 import type { Dispatcher, JobHooks } from './jobs/dispatcher.js';
 import type { Job, JobResult, WorkerContext, WorkerRecipe } from './jobs/job.js';
-import type { DataSource, RecordingSource, RunOutputs, Scorer } from './loop/contracts.js';
+import type { Curriculum, DataSource, RecordingSource, RunOutputs, Scorer } from './loop/contracts.js';
 import type { RunState } from './loop/run-state.js';
 import type { Schedule } from './loop/schedule.js';
 import type { RunSpec } from './spec/spec.js';
@@ -31,6 +31,7 @@ export interface PreparedRun {
   schedule: Schedule;
   source: DataSource;
   scorer: Scorer;
+  curriculum?: Curriculum;
   /** The settings that loggers are told for this kind of run alone. */
   config: Record<string, unknown>;
   /** How many worker threads to use where the spec does not say. Default: one per core. */
@@ -48,8 +49,10 @@ export interface PreparedRun {
 
 /** The storage, terminal, threads and network that a run is handed. */
 export interface RunHost {
-  /** Throws if a run must not start on this thread. */
-  assertCanTrain(owner: string): void;
+  /** The number of worker threads where the spec does not say, if the platform fixes it. */
+  readonly defaultWorkers?: number;
+  /** Throws if this run must not start on this thread. */
+  assertCanTrain(spec: RunSpec): void;
   /** Throws unless a cluster's workers can load all the code and the model of a recipe. */
   assertPortable(owner: string, cluster: ClusterSettings, recipe: WorkerRecipe): Promise<unknown>;
   /** Reads a run, and refuses it unless it has members like those of `pop`, and as many, and a buffer like `store`. */

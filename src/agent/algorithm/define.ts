@@ -5,6 +5,7 @@ import {
   type Algorithm,
   type AlgorithmBase,
   type Definition,
+  LEAF_KINDS,
   type OnPolicyDefinition,
   type ReplayDefinition,
   type SchemaOf,
@@ -45,12 +46,13 @@ const entrySchema = z.strictObject({
   choices: z.array(z.string()).min(1).optional(),
 });
 
+/** Node's workers load a module from its file. In a browser nothing loads it, so any URL will do. */
+const MODULE_URL = import.meta.url.startsWith('file:') ? /^file:/ : /^[\w+.-]+:/;
+
 const commonSchema = z.strictObject({
   name: z.string().min(1),
   kind: z.enum(Object.keys(SHARED_HYPERPARAMETERS) as AlgorithmBase['kind'][]),
-  module: matching<string | URL>('import.meta.url', (value) =>
-    String(value).startsWith(new URL(import.meta.url).protocol),
-  )
+  module: matching<string | URL>('import.meta.url', (value) => MODULE_URL.test(String(value)))
     .transform(String)
     .optional(),
   hyperparameters: z.record(z.string(), entrySchema).default({}),
@@ -73,12 +75,20 @@ const definitionSchema = commonSchema.extend({
   actionSpaces: z
     .array(z.enum(ACTION_KINDS))
     .min(1)
-    .default([...ACTION_KINDS]),
+    .default([...LEAF_KINDS]),
   net: netSchema.optional(),
   networks: callback<Definition['networks']>(),
   act: callback<Definition['act']>(),
   value: callback<Definition['value']>().optional(),
   logProb: callback<Definition['logProb']>().optional(),
+  warmStart: z
+    .strictObject({
+      hp: z.record(z.string(), z.unknown()).optional(),
+      addedOutputs: z.number().optional(),
+      anchored: z.boolean().optional(),
+      cloningLoss: callback<NonNullable<Definition['warmStart']>['cloningLoss']>().optional(),
+    })
+    .optional(),
   losses: z
     .record(
       z.string(),
@@ -96,7 +106,7 @@ const definitionSchema = commonSchema.extend({
 
 /** For each kind, the fields of a definition or of a loss that only other kinds may have. */
 const INAPPLICABLE_FIELDS = {
-  'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves'],
+  'on-policy': ['epsilonGreedy', 'prioritized', 'every', 'moves', 'anchored'],
   'off-policy': ['stopEarly', 'logProb'],
   offline: ['stopEarly', 'logProb', 'epsilonGreedy'],
 };
@@ -153,6 +163,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   const { hyperparameters } = algorithm;
   const kind = parsed.kind as Kind;
   const owner = `defineAlgorithm(${parsed.name})`;
+  parseHyperparameters(owner, 'warmStart.hp', hyperparameters, parsed.warmStart?.hp ?? {});
   for (const [loss, { lr = 'lr', every }] of Object.entries(parsed.losses)) {
     if (!hyperparameters[lr] || !isTunable(hyperparameters[lr])) {
       throw new TypeError(`${owner}: losses.${loss}.lr must name a numeric hyperparameter, got "${lr}"`);
@@ -164,7 +175,7 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
       );
     }
   }
-  const misplaced = [parsed, ...Object.values(parsed.losses)]
+  const misplaced = [parsed, parsed.warmStart ?? {}, ...Object.values(parsed.losses)]
     .flatMap((part) => Object.keys(part))
     .find((key) => INAPPLICABLE_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);

@@ -44,10 +44,15 @@ export interface RunOptions<Hp, A> extends Inputs<typeof COMMON & typeof FILES &
   onGeneration?(event: GenerationEvent<NoInfer<Hp>, NoInfer<A>>): unknown;
 }
 
+/** Gives the environment's options for the coming generations, or nothing to keep them. */
+type Curriculum<Hp> = ((event: GenerationEvent<NoInfer<Hp>>) => MaybePromise<object | undefined>) | ModuleRef;
+
 /** What the functions that train in an environment take. */
 export interface TrainingOptions<Hp = Hyperparameters>
   extends RunOptions<Hp, Agent<Hp>>,
-    Inputs<typeof LENGTH & typeof EPISODES & typeof SCORING> {}
+    Inputs<typeof LENGTH & typeof EPISODES & typeof SCORING> {
+  curriculum?: Curriculum<Hp>;
+}
 
 interface EnvOptions<Hp> extends TrainingOptions<Hp>, Inputs<typeof ENVIRONMENT> {
   env: EnvLike;
@@ -64,7 +69,7 @@ export interface OffPolicyOptions<Hp = Hyperparameters>
     Inputs<typeof BUDGET & typeof REPLAY & typeof OFF_POLICY> {}
 
 /** Step counts are gradient updates. */
-export interface OfflineOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof OFFLINE> {}
+export interface OfflineOptions<Hp = Hyperparameters> extends TrainingOptions<Hp>, Inputs<typeof OFFLINE> {}
 
 /** A step is one step of the whole team. */
 export interface MultiAgentOptions<Hp = Hyperparameters> extends EnvOptions<Hp>, Inputs<typeof BUDGET & typeof TEAM> {}
@@ -78,6 +83,7 @@ export interface SelfPlayOptions<Hp = Hyperparameters>
   extends RunOptions<Hp, Agent<Hp>>,
     Inputs<typeof LENGTH & typeof EPISODES & typeof BUDGET & typeof SELF_PLAY & typeof REPLAY & typeof OFF_POLICY> {
   env: EnvLike;
+  curriculum?: Curriculum<Hp>;
 }
 
 /** Step counts are iterations per member: one batch of rows, and the updates on it. */
