@@ -9,11 +9,13 @@ async function run(agent: string, { json, ...flags }: EvalFlags & { json?: boole
   const print = reserveOutput();
   const { score } = await import('./runs/score.js');
   const scores = await score(agent, flags);
-  if (json) return print(JSON.stringify(scores));
-  const { mean, std, returns, agentMeans } = scores;
+  if (json) return print(JSON.stringify(scores ?? {}));
+  if (!scores) return;
+  const { mean, std, returns, agentMeans, infoMeans } = scores;
   print(`mean ${rounded(mean)}${returns ? `, deviation ${rounded(std ?? 0)}, over ${returns.length} episodes` : ''}`);
   for (const [id, value] of Object.entries(agentMeans ?? {}))
     print(`  ${printable(id, { oneLine: true })}: ${rounded(value)}`);
+  for (const [name, value] of Object.entries(infoMeans ?? {})) print(`  info.${name}: ${Number(value.toPrecision(6))}`);
 }
 
 export function addEval(program: Command): void {
@@ -32,6 +34,7 @@ export function addEval(program: Command): void {
       'the same seed gives the same episodes',
       wholeNumber(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
     )
+    .option('--gif <file>', 'record the first episode as an animated GIF')
     .option('--json', 'print mean, std and returns as one object');
   withOwnCodeFlags(command).action(run);
 }

@@ -1,10 +1,13 @@
 // Bundles the report's page, uPlot included, into the script and the style sheet that every report inlines.
-import { readFileSync } from 'node:fs';
+// It also copies the font in which a GIF shows text.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
-const licence = readFileSync(createRequire(import.meta.url).resolve('uplot/LICENSE'), 'utf8');
+/** @param {string} path */
+const read = (path) => readFileSync(createRequire(import.meta.url).resolve(path), 'utf8');
+const licence = read('uplot/LICENSE');
 
 await build({
   absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
@@ -21,3 +24,7 @@ await build({
   banner: { js: `/*! Includes uPlot.\n\n${licence.replaceAll('\r', '').trim()}\n*/` },
   logLevel: 'warning',
 });
+
+const { glyphs } = JSON.parse(read('js-pixel-fonts/data/seven-plus.json'));
+const font = { source: 'Seven Plus, from js-pixel-fonts', licence: read('js-pixel-fonts/LICENSE'), glyphs };
+writeFileSync(new URL('../dist/report/font.json', import.meta.url), JSON.stringify(font));

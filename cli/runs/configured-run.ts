@@ -15,6 +15,8 @@ export interface EvalSettings extends OwnCode {
   env?: string;
   episodes?: number;
   seed?: number;
+  /** Where to write a recording of the first episode. */
+  gif?: string;
 }
 
 /** A language model that is scored without generating has a mean and metrics alone. */
@@ -23,6 +25,7 @@ export interface Scores {
   std?: number;
   returns?: number[];
   agentMeans?: Record<string, number>;
+  infoMeans?: Record<string, number>;
   metrics?: Record<string, number>;
 }
 
@@ -36,8 +39,8 @@ export interface ConfiguredRun {
   cluster: Config['training']['cluster'];
   /** The run's spec, with some options laid over the config's. */
   spec(overrides: object): Promise<RunSpec>;
-  /** Scores the agent at `path` as the run scores its members. */
-  evaluate(path: string, settings: EvalSettings): Promise<Scores>;
+  /** Scores the agent at `path` as the run scores its members. A game that is only recorded has no scores. */
+  evaluate(path: string, settings: EvalSettings): Promise<Scores | undefined>;
   /** In self-play: the game, and the code that the run's agents need. */
   game?: { env: VectorEnv; code: OwnCode };
   close?(): Promise<void>;

@@ -18,6 +18,7 @@ export interface EvalFlags extends OwnCodeFlags {
   env?: string;
   episodes?: number;
   seed?: number;
+  gif?: string;
 }
 
 /** Whether an entry names a module, or a Python environment whose name says what to import. */
@@ -35,11 +36,17 @@ const asksForFolder = (config: string, path: string): UsageError =>
     `the ${config} beside ${path} names code. To run that, give the folder: finch eval ${dirname(path)}. Or give --env`,
   );
 
-export async function score(path: string, flags: EvalFlags): Promise<Scores> {
-  const settings = { env: flags.env, episodes: flags.episodes, seed: flags.seed, ...ownCodeOf(flags) };
+export async function score(path: string, flags: EvalFlags): Promise<Scores | undefined> {
+  const settings = { env: flags.env, episodes: flags.episodes, seed: flags.seed, gif: flags.gif, ...ownCodeOf(flags) };
   const agent = agentAt(path);
+  // Requiring this extension keeps a mistyped --gif from replacing one of the run's own files.
+  if (flags.gif !== undefined && !/\.gif$/i.test(flags.gif))
+    throw new UsageError(`--gif must name a .gif file, got ${flags.gif}`);
+  if (flags.gif !== undefined && statSync(agent).isDirectory())
+    throw new UsageError("--gif records an environment's render(), and does not apply to a language model");
   const folder = dirname(resolve(agent));
-  const asInRun = (): Promise<Scores> => withRun(join(folder, CONFIG_FILE), [], (run) => run.evaluate(agent, settings));
+  const asInRun = (): Promise<Scores | undefined> =>
+    withRun(join(folder, CONFIG_FILE), [], (run) => run.evaluate(agent, settings));
   if (hasOwnConfig(folder) && agent !== path) return asInRun();
   if (hasOwnConfig(folder) && flags.env === undefined) {
     // Opening an agent never runs code that the user did not point to.

@@ -13,6 +13,7 @@ import {
   type StepResult,
 } from './env.js';
 import { readValue } from './flat.js';
+import { type Measure, MeasureMeans, measuresIn } from './measures.js';
 import { isSpace, type Space } from './spaces.js';
 import { assertByAgent, jointSpaces, statusOf } from './team.js';
 import { EveryMoveEnv, type TurnEnv } from './turn-env.js';
@@ -22,6 +23,17 @@ export interface TeamInfo extends Info {
   agents: Readonly<Record<string, Info | undefined>>;
   /** Each agent's return so far. */
   returns: Record<string, number>;
+  /** The measures in the last `info` of each agent that has left. */
+  measures?: Record<string, Measure[]>;
+}
+
+/** The measures of an episode whose last `info` this is. A team's are the means over the agents that have them. */
+export function episodeMeasures(info: Info | undefined, isTeam: boolean): Measure[] {
+  if (!isTeam) return measuresIn(info);
+  const { agents, returns, measures = {} } = info as TeamInfo;
+  const means = new MeasureMeans();
+  for (const id in returns) means.add(measures[id] ?? measuresIn(agents[id]));
+  return means.measures;
 }
 
 type ByAgent = Record<string, unknown>;
@@ -37,7 +49,7 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
   /** For each agent, the observation of zeros that stands in while it is absent. */
   private readonly zeroObservations: ByAgent;
   /** `lingering` lists the agents that have left, but have been given an observation in every step since. */
-  private episode: { acting: string[]; lingering: string[]; returns: Record<string, number> } = {
+  private episode: { acting: string[]; lingering: string[] } & Pick<TeamInfo, 'returns' | 'measures'> = {
     acting: [],
     lingering: [],
     returns: {},
@@ -149,6 +161,7 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
         }
         stays = !agentResult.terminated && !agentResult.truncated;
         if (!agentResult.terminated) joint.terminated = false;
+        if (!stays) this.keepMeasures(id, result.info as TeamInfo['agents'] | undefined);
         joint.observation[id] = {
           observation: agentResult.observation,
           status: statusOf(stays, agentResult.reward, agentResult.terminated),
@@ -182,6 +195,11 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
     return { ...joint, info: this.infoOf(result.info as TeamInfo['agents']) };
   }
 
+  private keepMeasures(id: string, infos: TeamInfo['agents'] | undefined): void {
+    const measures = measuresIn(infos?.[id]);
+    if (measures.length > 0) this.episode.measures = { ...this.episode.measures, [id]: measures };
+  }
+
   private infoOf(given: TeamInfo['agents'] | undefined): TeamInfo {
     const agents = given ?? {};
     if ('actionMask' in agents && !this.ids.includes('actionMask'))
@@ -195,7 +213,8 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
         this.env.actionSpace[id].kind === 'Discrete' && Array.prototype.some.call(mask ?? [], Boolean);
       if (this.episode.acting.includes(id) || hasLegalAction()) masks[id] = mask;
     }
-    return { agents, returns: this.episode.returns, actionMask: masks as unknown as Info['actionMask'] };
+    const { returns, measures } = this.episode;
+    return { agents, returns, ...(measures && { measures }), actionMask: masks as unknown as Info['actionMask'] };
   }
 
   /**

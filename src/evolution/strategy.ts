@@ -17,7 +17,7 @@ export interface MemberRecord {
   hidden: Record<string, number[]>;
   /** The number of trained parameters. */
   parameters: number;
-  /** Means over the generation: the algorithm's losses, and `trainReturn` if an episode ended. */
+  /** Means over the generation: the algorithm's losses, `trainReturn`, and the measures `trainInfo.*` and `evalInfo.*`. */
   metrics: Record<string, number>;
 }
 
@@ -52,6 +52,8 @@ export interface GenerationRecord {
   /** The run's time so far, without the time between a stop and a resume. */
   seconds: number;
   members: MemberRecord[];
+  /** @internal Whether one of `members` became the elite. Older records lack it. */
+  newElite?: boolean;
   eliteId: number;
   eliteFitness: number;
   league?: LeagueRecord;

@@ -50,11 +50,15 @@ export interface PlayedGame {
   moves: number;
 }
 
-/** @internal Plays each fixture to its end. `pause` is called after each round of moves. */
+/** @internal Plays each fixture to its end. `pause` is called after each round of moves, and `onEnd` after each game. */
 export async function playGames(
   tables: readonly Table[],
   fixtures: readonly Fixture[],
-  { openingMoves = 0, pause }: { openingMoves?: number; pause(): MaybePromise<void> },
+  {
+    openingMoves = 0,
+    pause,
+    onEnd,
+  }: { openingMoves?: number; pause(): MaybePromise<void>; onEnd?(table: Table): void },
 ): Promise<PlayedGame[]> {
   const played: PlayedGame[] = [];
   const running = new Map<Table, { index: number; opening: Mover | undefined }>();
@@ -75,6 +79,7 @@ export async function playGames(
     await onEach(open, (table) => table.move());
     const ended = open.filter(({ isOver }) => isOver);
     for (const table of ended) played[gameAt(table).index] = { returns: [...table.returns], moves: table.moves };
+    for (const table of ended) onEnd?.(table);
     await onEach(ended, start);
     await pause();
   }

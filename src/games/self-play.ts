@@ -1,7 +1,9 @@
 // One member's games in a generation: against itself, where every seat's moves are learned from, and against others.
+
 import type { Agent } from '../agent/agent.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { type Random, SEED_LIMIT } from '../core/random.js';
+import { MeasureMeans, measuresIn } from '../env/measures.js';
 import { MoveLog } from './move-log.js';
 import { AgentMover, chooseAll, chooseAtRandom, type Mover } from './movers.js';
 import { onEach, type Table } from './table.js';
@@ -30,6 +32,7 @@ export class SelfPlay {
   /** The games that have ended, and their moves. */
   games = 0;
   gameMoves = 0;
+  readonly measures = new MeasureMeans();
   private readonly seatings = new Map<Table, Seating>();
   private readonly random: Random;
   private readonly learner: Mover;
@@ -73,6 +76,7 @@ export class SelfPlay {
       this.log.afterMove(table);
       if (!table.isOver) return undefined;
       this.games++;
+      this.measures.add(measuresIn(table.turn.info));
       this.gameMoves += table.moves;
       return this.newGame(table);
     });

@@ -1,4 +1,6 @@
+import { argMax } from '../core/statistics.js';
 import { printable } from '../core/text.js';
+import { EVAL_INFO, measureOf } from '../env/measures.js';
 import { agentFitnessesOf, type GenerationRecord, type MemberRecord } from '../evolution/strategy.js';
 import type { Logger, RunInfo, RunSummary } from '../training/loop/logger.js';
 import { STOP_LABELS } from '../training/loop/stopping.js';
@@ -8,6 +10,7 @@ type Output = Pick<NodeJS.WriteStream, 'write' | 'isTTY' | 'columns'>;
 const CLEAR_LINE = '\r\x1b[2K';
 const BAR_WIDTH = 24;
 const PLAIN_PROGRESS_MS = 30_000;
+const MAX_SHOWN_MEASURES = 6;
 
 function grouped(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
@@ -22,6 +25,16 @@ function fitnessOf(member: MemberRecord): string {
   if (member.fitness === -Infinity) return 'diverged';
   const own = Object.values(agentFitnessesOf(member)).map(short);
   return short(member.fitness) + (own.length > 0 ? ` (${own.join(', ')})` : '');
+}
+
+/** The first measures of the fittest member: from its scoring episodes, or from training if it played none. */
+function measuresOf(members: readonly MemberRecord[]): string {
+  const { metrics } = members[argMax(members.map(({ fitness }) => fitness))];
+  const all = Object.keys(metrics).filter(measureOf);
+  const scored = all.filter((metric) => metric.startsWith(EVAL_INFO));
+  const shown = (scored.length > 0 ? scored : all).slice(0, MAX_SHOWN_MEASURES);
+  const text = shown.map((metric) => `${measureOf(metric)} ${short(metrics[metric])}`).join(', ');
+  return text && `best member${scored.length > 0 ? '' : ' in training'}: ${text}`;
 }
 
 function duration(seconds: number): string {
@@ -73,9 +86,10 @@ export class ConsoleLogger implements Logger {
 
   generation(record: GenerationRecord): void {
     const { generation, members, eliteFitness, steps } = record;
+    const measures = measuresOf(members);
     if (!this.output.isTTY) {
       this.print([
-        `generation ${generation}: ${this.measure} ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${this.progressText(steps)}`,
+        `generation ${generation}: ${this.measure} ${members.map(fitnessOf).join(' ')}; elite ${short(eliteFitness)}; ${measures && `${measures}; `}${this.progressText(steps)}`,
       ]);
       return;
     }
@@ -83,6 +97,7 @@ export class ConsoleLogger implements Logger {
       '',
       `Generation ${generation}: elite ${short(eliteFitness)} (id ${record.eliteId})`,
       ...this.table(members),
+      ...(measures ? [`  ${measures}`.slice(0, this.output.columns || 80)] : []),
     ]);
     this.progress(steps);
   }

@@ -95,6 +95,7 @@ function commonConfig(spec: RunSpec, run: RunState, strategies: Strategies | und
     size: run.population.length,
     seed: run.seed,
     ...recordedOptions(spec),
+    ...(spec.curriculum && { curriculum: true }),
     ...structuredClone({ hp, search, ...(schedules && { schedules }) }),
     tournament: describe(strategies?.tournament),
     mutation: describe(strategies?.mutation),

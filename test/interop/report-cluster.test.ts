@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createPopulation, finetuneLlmSft, loadModel, SFT } from 'finch-rl';
+import { createPopulation, finetuneLlmSft, loadModel, makeEnv, PPO, SFT, trainOnPolicy } from 'finch-rl';
 import { expect, it } from 'vitest';
-import { scratch } from '../support/helpers.js';
+import { ROOT, SMALL, scratch } from '../support/helpers.js';
 import { responseGym } from '../support/llm.js';
 import { dataOf } from '../support/report.js';
 import { LEAK, project, startRedis, startWorker } from './cluster-support.js';
@@ -30,4 +30,16 @@ it("a cluster's report has the samples of this machine, and not the Redis passwo
   const takes = await train({ cluster: { url: redis.url, root } });
   expect(takes[0].samples).toHaveLength(6);
   expect(takes).toEqual(await train({ workers: 0 }));
+});
+
+it("a cluster's workers hand back the environment's measures", async () => {
+  const [root, redis] = [project(), await startRedis()];
+  const module = join(root, 'lander.mjs');
+  copyFileSync(join(ROOT, 'test/support/measured-env.ts'), module);
+  const [env] = await Promise.all([makeEnv({ module }), startWorker(redis.url, root)]);
+  const pop = createPopulation(PPO, { env, size: 1, seed: 1, ...SMALL });
+  const records = [];
+  const loggers = [{ generation: (record) => void records.push(record) }];
+  await trainOnPolicy({ env, pop, maxSteps: 128, loggers, verbose: false, cluster: { url: redis.url, root } });
+  expect(records[0].members[0].metrics).toMatchObject({ 'trainInfo.fuel': 7, 'evalInfo.fuel': 7 });
 });

@@ -127,7 +127,7 @@ function readRun(folder) {
 }
 
 /** Fields of records and settings that the release did not have. */
-const ADDED_FIELDS = /^(totalSteps|share|witness)$/;
+const ADDED_FIELDS = /^(totalSteps|share|witness|newElite)$/;
 
 /** Hyperparameters that the release did not have, at the defaults that do what it did. */
 const ADDED_DEFAULTS = {

@@ -5,7 +5,8 @@ import { mean, standardDeviation } from '../../core/statistics.js';
 import { warnOnce } from '../../core/warn.js';
 import { type EnvLike, usingEnv } from '../../env/build-env.js';
 import type { Info } from '../../env/env.js';
-import type { TeamInfo } from '../../env/joint-env.js';
+import { episodeMeasures, type TeamInfo } from '../../env/joint-env.js';
+import { type Measure, MeasureMeans } from '../../env/measures.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import { Actor } from '../acting/actor.js';
@@ -23,13 +24,15 @@ export interface Episode {
   info?: Info;
   /** For a team, each agent's own return. `return` is their sum. */
   agentReturns?: Record<string, number>;
+  /** @internal The numbers in `info`, which reach the calling thread even where `info` does not. */
+  measures?: Measure[];
 }
 
 /** A score from a member's evaluation episodes. Higher is better. */
 export type FitnessFunction = (episodes: Episode[]) => MaybePromise<number>;
 
-/** Where nothing else limits an episode, it is cut off here. */
-const EPISODE_CAP = 10_000;
+/** @internal Where nothing else limits an episode, it is cut off here. */
+export const EPISODE_CAP = 10_000;
 
 /** @internal */
 export function episodeSeeds(episodes: number, seed: number, ...labels: (string | number)[]): number[] {
@@ -78,12 +81,14 @@ export async function playEpisodes<Hp>(
         }
         const team = env.possibleAgents && (batch.infos[row] as TeamInfo);
         const last = team ? team.agents : batch.infos[row];
+        const measures = episodeMeasures(batch.infos[row], Boolean(team));
         episodes[first + row] = {
           return: batch.episodeReturns[row],
           length,
           terminated: batch.terminated[row] === 1,
           info: last && { ...last },
           ...(team && { agentReturns: { ...team.returns } }),
+          ...(measures.length > 0 && { measures }),
         };
         open--;
       }
@@ -97,6 +102,11 @@ export function agentMeansOf(episodes: readonly Episode[]): Record<string, numbe
   const means = new Means();
   for (const { agentReturns = {} } of episodes) means.addAll(agentReturns);
   return means.values;
+}
+
+/** @internal The mean of each measure, named by `prefix` and the measure. */
+export function infoMeansOf(episodes: readonly Episode[], prefix = ''): Record<string, number> {
+  return episodes.reduce((means, { measures }) => means.add(measures), new MeasureMeans()).named(prefix);
 }
 
 export interface EvaluateOptions {
@@ -116,6 +126,8 @@ export interface Evaluation {
   returns: number[];
   /** For a team, each agent's own mean return. */
   agentMeans?: Record<string, number>;
+  /** The mean of each number in the episodes' last `info`, if there is any. True counts as 1, and false as 0. */
+  infoMeans?: Record<string, number>;
 }
 
 const schema = z.strictObject({
@@ -141,5 +153,6 @@ export async function evaluate<Hp>(agent: Agent<Hp>, env: EnvLike, options: Eval
     std: standardDeviation(returns),
     returns,
     ...(played[0].agentReturns && { agentMeans: agentMeansOf(played) }),
+    ...(played.some(({ measures }) => measures) && { infoMeans: infoMeansOf(played) }),
   };
 }

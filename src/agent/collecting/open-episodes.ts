@@ -1,5 +1,7 @@
 import { SEED_LIMIT } from '../../core/random.js';
 import { warnOnce } from '../../core/warn.js';
+import { episodeMeasures } from '../../env/joint-env.js';
+import { MeasureMeans, TRAIN_INFO } from '../../env/measures.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
 import type { Means } from '../learning/updates.js';
@@ -27,12 +29,14 @@ export async function withMemberEpisodes<T>(
   else if (state.memory) agent.actorFor(env.numEnvs, false).resume(state.memory);
 
   const returns: number[] = [];
+  const measures = new MeasureMeans();
   let steps = 0;
-  env.onStep = ({ terminated, truncated, episodeReturns, episodeLengths }) => {
+  env.onStep = ({ terminated, truncated, episodeReturns, episodeLengths, infos }) => {
     for (let row = 0; row < env.numEnvs; row++) {
       if (!terminated[row] && !truncated[row]) continue;
       returns.push(episodeReturns[row]);
       means.add('trainReturn', episodeReturns[row]);
+      measures.add(episodeMeasures(infos[row], env.possibleAgents !== undefined));
       steps += episodeLengths[row];
     }
     return advance(env.numEnvs);
@@ -40,6 +44,7 @@ export async function withMemberEpisodes<T>(
   const result = await work().finally(() => {
     env.onStep = undefined;
   });
+  means.addAll(measures.named(TRAIN_INFO));
   state.episodes = isLive ? undefined : env.suspend();
   if (agent.learner.isRecurrent)
     state.memory = state.episodes ? structuredClone(agent.actorFor(env.numEnvs, false).episodeState) : undefined;

@@ -49,16 +49,21 @@ function isPixels(frame: unknown): frame is Pixels {
   return [width, height].every((side) => Number.isInteger(side) && side > 0) && data.length === 4 * width * height;
 }
 
-function encode(frame: unknown, name: string): Pick<Replay['frames'][number], 'kind' | 'content'> {
-  if (typeof frame === 'string') return { kind: 'text', content: frame.slice(0, MAX_TEXT) };
-  if (isPixels(frame)) return { kind: 'png', content: encodePng(frame, MAX_SIDE).toString('base64') };
+/** What the `render()` of the environment `name` gave, if that is a frame. */
+export function checkedFrame(frame: unknown, name: string): string | Pixels {
+  if (typeof frame === 'string' || isPixels(frame)) return frame;
   throw new TypeError(
     `${name}: render() must return text, or { width, height, data } with four bytes for each pixel, got ${show(frame)}`,
   );
 }
 
+function encode(frame: string | Pixels): Pick<Replay['frames'][number], 'kind' | 'content'> {
+  if (typeof frame === 'string') return { kind: 'text', content: frame.slice(0, MAX_TEXT) };
+  return { kind: 'png', content: encodePng(frame, MAX_SIDE).toString('base64') };
+}
+
 /** An episode or a game in the first row, as the recorder steps through it. */
-interface Playback {
+export interface Playback {
   reset(): MaybePromise<void>;
   /** Chooses the next action, and gives the call of the environment that takes it. */
   choose(): () => MaybePromise<void>;
@@ -66,12 +71,13 @@ interface Playback {
   status(): { isOver: boolean; earned: number };
 }
 
-function episodeOf(agent: Agent, env: VectorEnv, seed: number): Playback {
+/** `seed` is the one that the environment is reset with. */
+export function episodeOf(agent: Agent, env: VectorEnv, seed: number): Playback {
   const actor = new Actor(agent.learner, env.numEnvs, true);
   let batch: VectorBatch;
   return {
     async reset() {
-      batch = await env.playOnce(episodeSeeds(1, seed, 'replay'));
+      batch = await env.playOnce([seed]);
       actor.startEpisode(0);
     },
     choose() {
@@ -85,7 +91,7 @@ function episodeOf(agent: Agent, env: VectorEnv, seed: number): Playback {
 }
 
 /** The agent takes every seat. */
-function gameOf(agent: Agent, env: VectorEnv, seed: number): Playback {
+export function gameOf(agent: Agent, env: VectorEnv, seed: number): Playback {
   const [table] = tablesOf('the report', env);
   const mover = new AgentMover(agent, !table.game.hiddenInformation);
   return {
@@ -105,7 +111,8 @@ export async function recordEpisode(agent: Agent, env: VectorEnv, settings: Reco
   // A game's table applies the time limit itself, and no move is skipped.
   const limit = selfPlay ? Infinity : Math.min(evalSteps ?? Infinity, env.maxEpisodeSteps ?? Infinity);
   const stride = limit === Infinity ? 1 : Math.ceil(Math.min(limit, MAX_STEPS) / FRAMES);
-  const playback = (selfPlay ? gameOf : episodeOf)(agent.withStream(stream(seed, 'replay')), env, seed);
+  const player = agent.withStream(stream(seed, 'replay'));
+  const playback = selfPlay ? gameOf(player, env, seed) : episodeOf(player, env, episodeSeeds(1, seed, 'replay')[0]);
   await withinLimit('reset', playback.reset);
   const frames: Replay['frames'] = [];
   for (let step = 0, characters = 0; ; step++) {
@@ -113,7 +120,7 @@ export async function recordEpisode(agent: Agent, env: VectorEnv, settings: Reco
     const whole = isOver || step === limit;
     const isCut = step === MAX_STEPS || characters > MAX_CHARACTERS || performance.now() > deadline || signal.aborted;
     if (whole || isCut || step % stride === 0) {
-      const frame = encode(await withinLimit('render', () => env.render?.()), env.name);
+      const frame = encode(checkedFrame(await withinLimit('render', () => env.render?.()), env.name));
       frames.push({ ...frame, step, earned });
       characters += frame.content.length;
     }

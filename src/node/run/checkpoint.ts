@@ -42,6 +42,7 @@ export const historySchema = z.array(
           metrics: z.record(z.string(), anyNumber),
         }),
       ),
+      newElite: z.boolean().optional(),
       eliteId: z.int(),
       eliteFitness: anyNumber,
       league: z

@@ -11,9 +11,10 @@ import {
   type Scalar,
   SIZE,
 } from './data.js';
+import { envChangesOf } from './env-changes.js';
 
 /** Rounds to six digits. Full precision would double the page's size, and is never shown. */
-const rounded = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(6)));
+export const rounded = (value: number): number => (Number.isInteger(value) ? value : Number(value.toPrecision(6)));
 
 function changesOf(member: MemberRecord, parent: MemberRecord | undefined): [string, Scalar][] {
   const changes: [string, Scalar][] = [];
@@ -64,12 +65,13 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
 }
 
 /**
- * Whether a generation made a new elite. A member can succeed its own earlier state, and then keeps its id, but only as
+ * Whether a generation made a new elite. Where an older record does not say, it is inferred. A member can succeed its own earlier state, and then keeps its id, but only as
  * the fittest of its generation. Any other change of fitness comes from scoring the same elite again. In self-play, the
  * ratings name a new elite after its generation.
  */
 function hasNewElite(record: GenerationRecord, before: GenerationRecord): boolean {
   const { generation, eliteId, eliteFitness, members, league } = record;
+  if (record.newElite !== undefined) return record.newElite;
   if (league) return archivedName({ generation }) in league.ratings;
   if (eliteId !== before.eliteId) return true;
   const member = members.find(({ id }) => id === eliteId);
@@ -83,7 +85,7 @@ export function bestGeneration(history: readonly GenerationRecord[]): number {
 }
 
 /** JSON that is safe inside a script element: nothing in it can close the element or open a comment. */
-function scriptSafeJson(value: unknown): string {
+export function scriptSafeJson(value: unknown): string {
   const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value).replace(/[<\u2028\u2029]/g, escaped);
 }
@@ -97,6 +99,8 @@ export class PageDataEncoder {
   json(history: readonly GenerationRecord[], rest: Omit<PageData, 'generations' | 'line' | 'league'>): string {
     for (let index = this.encodedGenerations.length; index < history.length; index++) {
       const generation = generationOf(history[index], history[index - 1]?.members ?? []);
+      const envChanges = envChangesOf(history[index], history[index - 1]);
+      if (envChanges.length > 0) generation.envChanges = envChanges;
       this.encodedGenerations.push(scriptSafeJson(generation));
       this.origins.push(generation.from);
     }

@@ -23,6 +23,14 @@ export interface GenerationData {
   /** By slot, the attributes in which a member differs from the member that `from` points to. */
   changes: Record<number, Record<string, Scalar>>;
   metrics: Record<string, MinMedianMax>;
+  envChanges?: EnvChange[];
+}
+
+/** An option of the environment that a generation changed. A side is missing if the option was unset or unknown. */
+export interface EnvChange {
+  name: string;
+  from?: Scalar;
+  to?: Scalar;
 }
 
 /** A member's attributes are named `HP` plus a hyperparameter, `HIDDEN` plus a network, or `SIZE`. */
@@ -79,6 +87,37 @@ export interface PageData extends RunProgress {
   /** In self-play, the ratings and matches of the last generation. */
   league?: LeagueRecord;
   generations: GenerationData[];
+}
+
+/** The range and median of a group's runs at each multiple of a comparison's `stride`. */
+export type Band = (MinMedianMax | null)[];
+
+/** The names of a comparison's first two charts. The others are named after metrics. */
+export const [ELITE, MEDIAN] = ['elite-fitness', 'median-fitness'];
+
+export interface ComparisonData {
+  version: string;
+  /** The steps between two points of a chart. */
+  stride: number;
+  /** The settings in which the groups differ. */
+  differing: string[];
+  /** Each group's runs differ only by seed. `values` has an entry for each of `differing`. */
+  groups: {
+    algo: string;
+    envName: string;
+    values: (Scalar | null)[];
+    runs: {
+      name: string;
+      seed: string;
+      status: Status;
+      generation: number;
+      steps: number;
+      seconds: number;
+      eliteFitness: number | null;
+    }[];
+  }[];
+  /** Each chart has a band for each group. */
+  charts: { name: string; bands: Band[] }[];
 }
 
 /** The minimum, median and maximum of the finite values, or undefined if there is none. */

@@ -4,8 +4,8 @@ import type { GenerationRecord } from '../../evolution/strategy.js';
 import { readRegularFile, writeAtomically } from '../../storage/files.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
 import type { RunInfo } from '../../training/loop/logger.js';
-import type { PageData, RunProgress } from './data.js';
-import { PageDataEncoder } from './data-encoder.js';
+import type { ComparisonData, PageData, RunProgress } from './data.js';
+import { PageDataEncoder, scriptSafeJson } from './data-encoder.js';
 import { settingsOf } from './settings.js';
 
 export interface ReportContents extends RunProgress, Pick<PageData, 'takes' | 'remark'> {
@@ -13,7 +13,7 @@ export interface ReportContents extends RunProgress, Pick<PageData, 'takes' | 'r
   history: readonly GenerationRecord[];
 }
 
-/** The HTML report of one run. The run's data enters the page only as JSON, never as markup. */
+/** The HTML report of one run or of several. Their data enters the page only as JSON, never as markup. */
 export class ReportFile {
   private readonly encoder = new PageDataEncoder();
   private readonly version = packageVersion();
@@ -48,5 +48,9 @@ export class ReportFile {
   async write({ config, history, status, at, steps, takes, remark }: ReportContents): Promise<void> {
     const rest = { version: this.version, settings: settingsOf(config), status, at, steps, takes, remark };
     await writeAtomically(this.path, [this.before, this.encoder.json(history, rest), this.after]);
+  }
+
+  async writeComparison(data: Omit<ComparisonData, 'version'>): Promise<void> {
+    await writeAtomically(this.path, [this.before, scriptSafeJson({ ...data, version: this.version }), this.after]);
   }
 }

@@ -1,9 +1,16 @@
-import { agentMeansOf, type Episode, episodeSeeds, type FitnessFunction } from '../../agent/collecting/episodes.js';
+import {
+  agentMeansOf,
+  type Episode,
+  episodeSeeds,
+  type FitnessFunction,
+  infoMeansOf,
+} from '../../agent/collecting/episodes.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { loadFunction, resolveRef } from '../../core/modules.js';
 import { mean, standardError, sum } from '../../core/statistics.js';
 import { show } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
+import { EVAL_INFO } from '../../env/measures.js';
 import type { VectorEnv } from '../../env/vector-env.js';
 import { AGENT_FITNESS } from '../../evolution/strategy.js';
 import type { Dispatcher } from '../jobs/dispatcher.js';
@@ -180,10 +187,11 @@ export class EpisodeScorer implements Scorer<MemberState> {
     return { state, fitness: await this.confirm(jobs, run, { slot: 0, state }, step), witness: { ...witness, scores } };
   }
 
-  /** With `sumScores: false`, each agent's own mean return. */
+  /** The user's measures, and with `sumScores: false` each agent's own mean return. */
   metricsOf(episodes: readonly Episode[]): Record<string, number> {
     const byAgent = this.spec.sumScores === false ? Object.entries(agentMeansOf(episodes)) : [];
-    return Object.fromEntries(byAgent.map(([id, score]) => [AGENT_FITNESS + id, score]));
+    const own = Object.fromEntries(byAgent.map(([id, score]) => [AGENT_FITNESS + id, score]));
+    return { ...own, ...infoMeansOf(episodes, EVAL_INFO) };
   }
 
   private playUsual(

@@ -12,6 +12,7 @@ import type { Dispatcher } from '../jobs/dispatcher.js';
 import type { Trained } from '../jobs/job.js';
 import type { Strategies } from '../spec/strategies.js';
 import type { DataSource, Entrant, Scorer } from './contracts.js';
+import { withinMeasureLimit } from './measure-limit.js';
 import { TrainingError } from './result.js';
 import { memberStepsOf, type RunState } from './run-state.js';
 import { generationSteps, type Schedule, selectsAfter } from './schedule.js';
@@ -156,7 +157,11 @@ export async function nextGeneration(
     steps: memberSteps * all.length,
     totalSteps: (run.history.at(-1)?.totalSteps ?? 0) + (memberSteps - before) * all.length + jobs.scoringSteps,
     seconds: clock(),
-    members: all.map((candidate) => recordOf(template, candidate)),
+    members: withinMeasureLimit(
+      all.map((candidate) => recordOf(template, candidate)),
+      run.history,
+    ),
+    newElite: elite.state !== run.elite?.state,
     eliteId: elite.state.id,
     eliteFitness: elite.fitness,
     ...(concluded && { league: concluded.record }),

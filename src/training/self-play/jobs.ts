@@ -1,4 +1,5 @@
 // How a worker trains and scores members that play a game.
+
 import { Agent, type AgentCode } from '../../agent/agent.js';
 import type { ReplayTask } from '../../agent/learning/replay-training.js';
 import { Means } from '../../agent/learning/updates.js';
@@ -6,6 +7,7 @@ import { assertFiniteWeights, type MemberState } from '../../agent/member/state.
 import type { MaybePromise } from '../../core/promise.js';
 import { type Random, stream } from '../../core/random.js';
 import { sum } from '../../core/statistics.js';
+import { EVAL_INFO, MeasureMeans, measuresIn, TRAIN_INFO } from '../../env/measures.js';
 import { playGames, rotatingFixtures } from '../../games/match.js';
 import { AgentMover, type BotFunction, botMover, chooseAtRandom, type Mover, randomMover } from '../../games/movers.js';
 import { SelfPlay, type SelfPlaySettings } from '../../games/self-play.js';
@@ -85,6 +87,7 @@ export async function trainOnGames(
     // On-policy training ends by restoring the learning rate that it began with, which a schedule has since moved.
     await advance(0);
     if (games.games > 0) means.add('trainLength', games.gameMoves / games.games);
+    means.addAll(games.measures.named(TRAIN_INFO));
     return gathered;
   });
   return { state: agent.state, metrics: means.values, experience, carried: means.values.trainLength };
@@ -95,7 +98,7 @@ export async function playMatches(
   code: GameCode,
   tables: readonly Table[],
   pause: () => MaybePromise<void>,
-): Promise<{ matches: MatchTotals[]; moves: number }> {
+): Promise<{ matches: MatchTotals[]; moves: number; metrics: Record<string, number> }> {
   const { games, seed } = game.match as NonNullable<GameTask['match']>;
   const { players } = tables[0].game;
   assertFiniteWeights(state);
@@ -104,7 +107,8 @@ export async function playMatches(
     const other = moverOf(opponent, code, stream(seed, 'opponent', state.id, state.steps, opponent.name));
     return rotatingFixtures([own, other], players, games, stream(seed, 'games'));
   });
-  const played = await playGames(tables, fixtures, { pause });
+  const measures = new MeasureMeans();
+  const played = await playGames(tables, fixtures, { pause, onEnd: ({ turn }) => measures.add(measuresIn(turn.info)) });
   const matches = game.opponents.map((_, i) => {
     const margins = played
       .slice(i * games, (i + 1) * games)
@@ -115,5 +119,5 @@ export async function playMatches(
       largestMargin: margins.reduce((most, each) => Math.max(most, Math.abs(each)), 0),
     };
   });
-  return { matches, moves: sum(played.map(({ moves }) => moves)) };
+  return { matches, moves: sum(played.map(({ moves }) => moves)), metrics: measures.named(EVAL_INFO) };
 }

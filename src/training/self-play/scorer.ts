@@ -70,7 +70,7 @@ export class RatingScorer implements Scorer<MemberState> {
       entrants.map(({ slot, state }, i) => {
         const game: GameTask = { opponents: opponents[i], match };
         const job = { phase: 'evaluation', slot, state: frozenPolicy(state), budget: 0, device: 'cpu', game } as Job;
-        return jobs.run<{ matches: MatchTotals[]; moves: number }>(job, step);
+        return jobs.run<{ matches: MatchTotals[]; moves: number; metrics: Record<string, number> }>(job, step);
       }),
     );
     const totals = played.flatMap((result, i) =>
@@ -90,7 +90,7 @@ export class RatingScorer implements Scorer<MemberState> {
     return played.map((result, i) => {
       const { state } = entrants[i];
       if (result.outcome === 'diverged') return { ...result, state };
-      const metrics = { evalLength: result.moves / (games * opponents[i].length) };
+      const metrics = { evalLength: result.moves / (games * opponents[i].length), ...result.metrics };
       return { outcome: 'done', state, fitness: ratings[names[i]], metrics };
     });
   }

@@ -1,4 +1,5 @@
 // The small charts: hyperparameters, size, losses and throughput.
+import { measureOf } from '../../../env/measures.js';
 import { HP, type MinMedianMax, minMedianMax, type PageData, SIZE } from '../data.js';
 import { color, el, legendEntry, section } from './dom.js';
 import type { Family } from './family.js';
@@ -10,7 +11,7 @@ const HEIGHT = 140;
 /** A hyperparameter or size gets a logarithmic scale if its values are positive and span more than this factor. */
 const LOG_SPAN = 8;
 
-function figure(title: string, note: string, chart: HTMLElement): HTMLElement {
+export function figure(title: string, note: string, chart: HTMLElement): HTMLElement {
   return el('figure', '', el('figcaption', '', el('b', '', title), el('span', '', note)), chart);
 }
 
@@ -105,31 +106,58 @@ export function scheduleSection(data: PageData, { nodes, line, varying }: Family
   return section('schedule', title, lead, zoomControls(nodes.length), el('div', 'grid', ...charts), legend());
 }
 
+const metricNames = ({ generations }: PageData): string[] => [
+  ...new Set(generations.flatMap(({ metrics }) => Object.keys(metrics))),
+];
+
+export function measuresSection(data: PageData): HTMLElement | undefined {
+  const names = metricNames(data).filter(measureOf);
+  const order = names.map(measureOf);
+  names.sort((a, b) => order.indexOf(measureOf(a)) - order.indexOf(measureOf(b)));
+  const lead = 'Means of the numbers in an episode’s last info: trainInfo in training, and evalInfo in scoring.';
+  return chartsSection(data, names, 'measures', 'The environment’s measures', lead);
+}
+
 export function metricsSection(data: PageData): HTMLElement | undefined {
-  const { generations, line } = data;
-  const names = [...new Set(generations.flatMap(({ metrics }) => Object.keys(metrics)))];
-  if (names.length === 0) return undefined;
   const isLoss = (name: string): number => Number(/loss/i.test(name));
-  const constant: string[] = [];
-  const charts = names
-    .toSorted((a, b) => isLoss(b) - isLoss(a))
-    .flatMap((name) => {
-      const stats = generations.map(({ metrics }) => (Object.hasOwn(metrics, name) ? metrics[name] : undefined));
-      const [min, , max] = minMedianMax(stats.flat()) as MinMedianMax;
-      if (min < max)
-        return curve(
-          name,
-          stats,
-          eliteLineColumn(data, (step) => line[step].metrics[name]),
-          false,
-        );
-      constant.push(`${name} ${short(min)}`);
-      return [];
-    });
-  return section(
+  const names = metricNames(data).filter((name) => !measureOf(name));
+  names.sort((a, b) => isLoss(b) - isLoss(a));
+  return chartsSection(
+    data,
+    names,
     'metrics',
     'Losses and other metrics',
-    `Each is a member’s mean over one generation. ${describeCaptions(data)}`,
+    'Each is a member’s mean over one generation.',
+  );
+}
+
+function chartsSection(
+  data: PageData,
+  names: string[],
+  id: string,
+  title: string,
+  lead: string,
+): HTMLElement | undefined {
+  const { generations, line } = data;
+  if (names.length === 0) return undefined;
+  const constant: string[] = [];
+  const charts = names.flatMap((name) => {
+    const stats = generations.map(({ metrics }) => (Object.hasOwn(metrics, name) ? metrics[name] : undefined));
+    const [min, , max] = minMedianMax(stats.flat()) as MinMedianMax;
+    if (min < max)
+      return curve(
+        name,
+        stats,
+        eliteLineColumn(data, (step) => line[step].metrics[name]),
+        false,
+      );
+    constant.push(`${name} ${short(min)}`);
+    return [];
+  });
+  return section(
+    id,
+    title,
+    `${lead} ${describeCaptions(data)}`,
     charts.length > 0 && zoomControls(generations.length),
     el('div', 'grid', ...charts),
     charts.length > 0 && legend(),

@@ -1,4 +1,5 @@
 import { minMedianMax, type PageData } from '../data.js';
+import { changeRows, drawChanges, hasCurriculum } from './curriculum.js';
 import { color, el, legendEntry, section } from './dom.js';
 import { byFitness, type Family, KIND_NAMES, KINDS, type TreeNode } from './family.js';
 import { type DotLayout, drawDots, layOutDots, MEMBER_COLORS } from './fitness-drawing.js';
@@ -27,6 +28,10 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
   let layout: DotLayout;
   /** The selected member's place in its generation, from 0 for the fittest. */
   let place: number | undefined;
+  const tipOf = (node: TreeNode): Inspection => {
+    const { title, rows } = memberTip(node, family);
+    return { title, rows: [...rows, ...changeRows(generations, node.generation)], point: layout.positionOf(node) };
+  };
   const inspect = ({ generation, pointer, step }: Target): Inspection => {
     const ranked = nodes[generation - 1].toSorted(byFitness);
     if (pointer) {
@@ -37,11 +42,11 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
       const elite = family.line.at(-1);
       // In a long run a generation is narrower than a pixel, so the pointer can't be put on the elite's exactly.
       if (elite && distanceTo(elite) <= ELITE_REACH && layout.shown.includes(elite))
-        return { ...memberTip(elite, family), generation: elite.generation, point: layout.positionOf(elite) };
+        return { ...tipOf(elite), generation: elite.generation };
       const distances = ranked.map(distanceTo);
       place = distances.indexOf(Math.min(...distances));
     } else place = place === undefined || !step ? 0 : clamp(place + step, [0, ranked.length - 1]);
-    return { ...memberTip(ranked[place], family), point: layout.positionOf(ranked[place]) };
+    return tipOf(ranked[place]);
   };
   const chart = plot({
     label: `The ${measure} of each member, by generation`,
@@ -64,6 +69,7 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
       },
     ],
     draw(drawn) {
+      drawChanges(drawn, generations);
       layout = layOutDots(drawn, family);
       drawDots(drawn, family, layout);
     },
@@ -83,7 +89,11 @@ export function fitnessSection({ generations, settings: { target } }: PageData, 
       ...(evolved ? mutationLegend(family) : members),
       evolved && legendEntry('stroke ink', 'The elite’s line'),
       family.line.length > 0 && legendEntry('ring', 'The elite'),
-      legendEntry('stroke elite', isRated ? 'The elite of the time' : 'Best confirmed so far'),
+      legendEntry(
+        'stroke elite',
+        isRated || hasCurriculum(generations) ? 'The elite of the time' : 'Best confirmed so far',
+      ),
+      hasCurriculum(generations) && legendEntry('change', 'The task changed'),
       hasTarget && legendEntry('stroke dashed', 'Target'),
       diverged > 0 && legendEntry('cross', `Diverged: ${counted(diverged, 'member')}`),
     ),

@@ -6,7 +6,7 @@ import { compact, counted, duration, short } from './format.js';
 import { isTipShown } from './tooltip.js';
 import { refresh, view } from './view.js';
 
-const STATUS: Record<Status, string> = {
+export const STATUS: Record<Status, string> = {
   running: 'Running',
   unfinished: 'Unfinished',
   ...STOP_LABELS,

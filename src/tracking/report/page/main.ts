@@ -1,6 +1,9 @@
 // The entry point of the report's page. It runs in the browser, on the data embedded in the same HTML file.
-import type { PageData } from '../data.js';
-import { metricsSection, scheduleSection, throughputSection } from './curves.js';
+
+import type { ComparisonData, PageData } from '../data.js';
+import { comparisonPage } from './comparison.js';
+import { curriculumSection } from './curriculum.js';
+import { measuresSection, metricsSection, scheduleSection, throughputSection } from './curves.js';
 import { el, section, table } from './dom.js';
 import { type Family, familyOf } from './family.js';
 import { fitnessSection } from './fitness.js';
@@ -30,6 +33,8 @@ function body(data: PageData, family: Family): (HTMLElement | false | undefined)
       replays.length > 0 && replaySection(replays, eliteGeneration, family.isRated, remark),
     ),
     fitnessSection(data, family),
+    curriculumSection(data),
+    measuresSection(data),
     league && pastElitesSection(data, league),
     league && matrixSection(league, family),
     family.evolved && treeSection(family),
@@ -43,19 +48,15 @@ function body(data: PageData, family: Family): (HTMLElement | false | undefined)
   ];
 }
 
-const data: PageData = JSON.parse(document.getElementById('data')?.textContent ?? '');
-const family = familyOf(data);
-const settings = Object.entries(data.settings).map(([name, value]) => [name, String(value)]);
-const details = el('details', '', el('summary', '', 'Settings'), table(['Name', 'Value'], settings, [0, 1]));
-details.id = 'settings';
-document.body.append(
-  el(
-    'main',
-    '',
-    header(data, family),
-    ...body(data, family),
-    details,
-    el('footer', 'note', `Made by Finch ${data.version}`),
-  ),
-);
+function runPage(data: PageData): (HTMLElement | false | undefined)[] {
+  const family = familyOf(data);
+  const settings = Object.entries(data.settings).map(([name, value]) => [name, String(value)]);
+  const details = el('details', '', el('summary', '', 'Settings'), table(['Name', 'Value'], settings, [0, 1]));
+  details.id = 'settings';
+  return [header(data, family), ...body(data, family), details];
+}
+
+const data: PageData | ComparisonData = JSON.parse(document.getElementById('data')?.textContent ?? '');
+const parts = 'groups' in data ? comparisonPage(data) : runPage(data);
+document.body.append(el('main', '', ...parts, el('footer', 'note', `Made by Finch ${data.version}`)));
 restoreView();

@@ -36,6 +36,8 @@ interface PlotSettings {
   fromZero?: boolean;
   /** Whether each value is drawn flat across the width of its generation. */
   isStepped?: boolean;
+  /** If set, the x axis shows steps, and this many of them take the place of a generation. */
+  stride?: number;
   draw?(plot: uPlot): void;
   inspect(target: Target): Inspection;
 }
@@ -95,11 +97,12 @@ export function plot({
   isLog,
   fromZero,
   isStepped,
+  stride,
   draw,
   inspect,
 }: PlotSettings): HTMLElement {
   const container = el('div', 'plot');
-  const ariaLabel = `${label}. Arrow keys show values, plus and minus zoom, and 0 shows all generations.`;
+  const ariaLabel = `${label}. Arrow keys show values, plus and minus zoom, and 0 shows all ${stride ? 'steps' : 'generations'}.`;
   Object.assign(container, { tabIndex: 0, role: 'group', ariaLabel }).style.height = `${height}px`;
   const { length } = series[0].column;
   const xRange = (): [number, number] => {
@@ -122,7 +125,15 @@ export function plot({
       y: { range: (_, low, high) => padded(low, high, fromZero) },
     },
     axes: [
-      { ...axis, size: 22, incrs: WHOLE_STEPS, space: 40, grid: { show: false }, border: { show: true, ...line } },
+      {
+        ...axis,
+        size: 22,
+        incrs: WHOLE_STEPS,
+        space: 40,
+        grid: { show: false },
+        border: { show: true, ...line },
+        ...(stride && { space: 50, values: (_, ticks) => ticks.map((tick) => compact(tick * stride)) }),
+      },
       {
         ...axis,
         size: 54,

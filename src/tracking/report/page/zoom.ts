@@ -49,14 +49,16 @@ function pan(direction: -1 | 1, count: number): void {
   setZoom(rangeFrom(range[0] + direction * Math.ceil(sizeOf(range) / 2), sizeOf(range), count), count);
 }
 
-export function zoomControls(count: number): HTMLElement | undefined {
+/** With `stride`, the charts show steps, and that many of them take the place of a generation. */
+export function zoomControls(count: number, stride?: number): HTMLElement | undefined {
   if (count < 2) return undefined;
+  const unit = stride ? 'steps' : 'generations';
   const actions: [symbol: string, name: string, act: () => void, isPossible: (range: Range) => boolean][] = [
     ['+', 'Zoom in', () => zoomBy(0.5, count), (range) => sizeOf(range) > 1],
     ['−', 'Zoom out', () => zoomBy(2, count), (range) => sizeOf(range) < count],
-    ['←', 'Earlier generations', () => pan(-1, count), ([first]) => first > 1],
-    ['→', 'Later generations', () => pan(1, count), ([, last]) => last < count],
-    ['All', 'All generations', () => setZoom([1, count], count), (range) => sizeOf(range) < count],
+    ['←', `Earlier ${unit}`, () => pan(-1, count), ([first]) => first > 1],
+    ['→', `Later ${unit}`, () => pan(1, count), ([, last]) => last < count],
+    ['All', `All ${unit}`, () => setZoom([1, count], count), (range) => sizeOf(range) < count],
   ];
   const buttons = actions.map(([symbol, name, act]) =>
     Object.assign(button(symbol, act), { ariaLabel: name, title: name }),
@@ -64,8 +66,9 @@ export function zoomControls(count: number): HTMLElement | undefined {
   const label = el('span');
   const update = (): void => {
     const range = visibleRange(count);
-    const [first, last] = range.map((generation) => short(generation));
-    label.textContent = `${first === last ? `Generation ${first}` : `Generations ${first}–${last}`} of ${short(count)}`;
+    const [first, last] = range.map((generation) => short(generation * (stride ?? 1)));
+    const noun = stride ? 'Step' : 'Generation';
+    label.textContent = `${first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`} of ${short(count * (stride ?? 1))}`;
     // A button with the `disabled` attribute would lose the keyboard's focus.
     for (const [index, [, , , isPossible]] of actions.entries())
       buttons[index].ariaDisabled = String(!isPossible(range));
