@@ -46,7 +46,7 @@ it('draws runs that differ only by seed as a band, for keys, fingers and both co
 
   const phone = await open(path, { ...PHONE, colorScheme: 'dark' });
   await phone.tap('#elite-fitness .u-over');
-  expect(await tipOf(phone)).toMatch(/^Elite fitness after \d+ steps/);
+  expect(await tipOf(phone)).toMatch(/^Elite fitness after [\d,]+ steps/);
   expect(await overflows(phone)).toBe(false);
   for (const each of [page, phone])
     for (const name of ['member0', 'member1']) expect(await painted(each, 'canvas', name)).toBeGreaterThan(20);

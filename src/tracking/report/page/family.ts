@@ -31,7 +31,7 @@ export interface TreeNode {
   mutation: string | undefined;
   kind: MutationKind;
   attributes: Readonly<Record<string, Scalar>>;
-  /** The names of the attributes that differ from those of `origin`, but for an annealed one. */
+  /** The names of the attributes that differ from those of `origin`, but for annealed ones. */
   changed: readonly string[];
   /** The last generation in which the node has a descendant, or else its own generation. */
   survivesUntil: number;
@@ -48,8 +48,8 @@ export interface Family {
   confirmedFitness: number | undefined;
   /** Whether fitness is a self-play rating. Each generation refits it, and `confirmedFitness` is then the latest. */
   isRated: boolean;
-  /** The attribute that self-play lowers as the steps go by, whose changes are not those of evolution. */
-  annealed: string | undefined;
+  /** The attributes that a schedule or self-play sets as the steps go by, whose changes are not those of evolution. */
+  annealed: ReadonlySet<string>;
   /** What the page calls a fitness. */
   measure: 'fitness' | 'rating';
   /** Whether any member was ever copied or mutated. */
@@ -75,14 +75,16 @@ export function familyOf({ generations, line: steps, settings }: PageData): Fami
   const nodes: TreeNode[][] = [];
   const varying = new Set<string>();
   const isRated = 'players' in settings;
-  const annealed = isRated && !('search.entCoef.min' in settings) ? `${HP}entCoef` : undefined;
+  const scheduled = Object.keys(settings).filter((name) => name.startsWith('schedules.'));
+  const annealed = new Set(scheduled.map((name) => HP + name.split('.')[1]));
+  if (isRated && !('search.entCoef.min' in settings)) annealed.add(`${HP}entCoef`);
   let evolved = false;
   for (const [index, { ids, from, fitness, mutations, changes }] of generations.entries()) {
     const row = ids.map((id, slot): TreeNode => {
       const origin: TreeNode | undefined = nodes[index - 1]?.[from[slot]];
       const attributes = changes[slot] ? { ...origin?.attributes, ...changes[slot] } : (origin?.attributes ?? {});
       const differing = origin && changes[slot] ? Object.keys(changes[slot]) : [];
-      const changed = differing.filter((attribute) => attribute !== annealed);
+      const changed = differing.filter((attribute) => !annealed.has(attribute));
       // A member of the first generation may carry the name of a mutation from an earlier run.
       const mutation = index > 0 ? mutations[slot] : undefined;
       for (const attribute of differing) varying.add(attribute);

@@ -56,7 +56,7 @@ function describeAncestry(family: Family): string[] {
 function describeChanges({ line, varying, annealed }: Family): string[] {
   const [first, elite] = [line[0], line[line.length - 1]];
   const moves = varying
-    .filter((attribute) => attribute !== annealed)
+    .filter((attribute) => !annealed.has(attribute))
     .filter((attribute) => attribute.startsWith(HP) && first.attributes[attribute] !== elite.attributes[attribute])
     .map(
       (attribute) =>
