@@ -72,6 +72,24 @@ describe('self-play', () => {
     expect([fitnesses.length, Object.keys(ratings)]).toEqual([3, expect.arrayContaining(['generation 1', 'elite'])]);
   });
 
+  it.each([
+    [0, 3],
+    [1, 1],
+  ])(
+    'with %d spoiled members after the first generation, the title is that of generation %d',
+    async (spoiled, generation) => {
+      const env = await gameOf('Nim');
+      const { elite } = await train(env, { totalSteps: 30_000 });
+      const [untrained] = createPopulation(PPO, { env, size: 1, seed: 1, net: { hidden: [32] } });
+      const mutation = {
+        mutate: (pop) => pop.map((each) => (spoiled ? each.clone({ weights: untrained.weights() }) : each)),
+      };
+      const options = { env, pop: [elite.clone({ hp: { lr: 0 } })], mutation, maxSteps: 3 * 16_000, evoSteps: 16_000 };
+      const result = await trainSelfPlay({ ...options, workers: 0, verbose: false });
+      expect(result.elite.steps - elite.steps).toBe(generation * 16_000);
+    },
+  );
+
   it('trains mostly against the opponent that it loses to', async () => {
     const calls = { strong: 0, weak: 0 };
     const strong = (heap) => Math.max(0, (heap % 4) - 1) + 0 * calls.strong++;

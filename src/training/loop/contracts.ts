@@ -49,6 +49,8 @@ export interface Scorer<State extends BaseState = BaseState> {
   recheck?(jobs: Dispatcher, run: RunState, elite: Elite<State>): Promise<Elite<State> | undefined>;
   /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
   rescoresElite?(run: RunState): boolean;
+  /** Whether the best member replaces the elite, where their fitnesses do not decide that. */
+  takesTitle?(run: RunState, best: Entrant<State>): boolean;
   /** In self-play: the league after the generation that was just scored, and what its record says of the matches. */
   conclude?(
     run: RunState,

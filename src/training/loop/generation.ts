@@ -143,8 +143,10 @@ export async function nextGeneration(
   reportDivergence(all, generation, before);
 
   const best = all[argMax(all.map(({ fitness }) => fitness))];
-  // Among equal scores the later agent wins, since it has learned more: in a zero-sum game, every score is 0.
-  if (!elite || best.fitness >= elite.fitness) {
+  if (elite && scorer.takesTitle) {
+    if (scorer.takesTitle(run, best)) elite = { state: best.state, fitness: best.fitness };
+  } else if (!elite || best.fitness >= elite.fitness) {
+    // Among equal scores the later agent wins, since it has learned more: in a zero-sum game, every score is 0.
     const fitness = (await scorer.confirm?.(jobs, run, best, memberSteps, best.fitness)) ?? best.fitness;
     if (!elite || fitness >= elite.fitness)
       elite = { state: best.state, fitness, witness: scorer.witnessOf?.(best.state) };

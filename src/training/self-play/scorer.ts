@@ -95,6 +95,17 @@ export class RatingScorer implements Scorer<MemberState> {
     });
   }
 
+  /**
+   * The elite keeps its title only by beating the best member, by more than a standard error. Its rating would not do:
+   * a policy that is easy to exploit may also win the most from weak opponents.
+   */
+  takesTitle(run: RunState, { slot }: Entrant<MemberState>): boolean {
+    const { tallies, scale } = this.round as Round;
+    const elite = archivedOpponents(run).at(-1)?.name;
+    const match = tallies.find(({ a, b }) => a === memberName(slot) && b === elite);
+    return !match || resultOf(match, scale).score >= 0.5 - 0.5 / Math.sqrt(match.games);
+  }
+
   /** A member that has taken the title joins the archive, with its results against those who stay. */
   conclude(run: RunState, elite: MemberState, population: readonly MemberState[]) {
     const { tallies, scale, ratings } = this.round as Round;
