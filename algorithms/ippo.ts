@@ -1,5 +1,4 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
-import { ACTION_KINDS } from '../src/agent/algorithm/definition.js';
 import { isSameSpace } from '../src/agent/algorithm/helpers.js';
 import { SHARED_HYPERPARAMETERS } from '../src/agent/algorithm/shared-hyperparameters.js';
 import { tf } from '../src/engine/index.js';
@@ -33,7 +32,7 @@ export const IPPO = defineAlgorithm({
   kind: 'on-policy',
   multiAgent: true,
   module: import.meta.url,
-  actionSpaces: ACTION_KINDS,
+  actionSpaces: ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box', 'Dict', 'Tuple'],
 
   hyperparameters: {
     ...PPO_HYPERPARAMETERS,

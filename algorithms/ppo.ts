@@ -1,5 +1,5 @@
 import { defineAlgorithm } from '../src/agent/algorithm/define.js';
-import { ACTION_KINDS, type OnPolicyBatch } from '../src/agent/algorithm/definition.js';
+import type { OnPolicyBatch } from '../src/agent/algorithm/definition.js';
 import type { HyperparameterSchema, TracedHyperparameters } from '../src/agent/algorithm/hyperparameters.js';
 import { clip, type Tensor, tf } from '../src/engine/index.js';
 import type { Space } from '../src/env/spaces.js';
@@ -84,7 +84,7 @@ export const PPO = defineAlgorithm({
   name: 'PPO',
   kind: 'on-policy',
   module: import.meta.url,
-  actionSpaces: ACTION_KINDS,
+  actionSpaces: ['Discrete', 'MultiDiscrete', 'MultiBinary', 'Box', 'Dict', 'Tuple'],
 
   hyperparameters: PPO_HYPERPARAMETERS,
 

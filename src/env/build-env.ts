@@ -82,7 +82,7 @@ export async function envFromFactory(
   });
 }
 
-/** The `duplicate` of the environment that a recipe describes. */
+/** @internal The `duplicate` of the environment that a recipe describes. */
 export function copiesOf(recipe: EnvRecipe): NonNullable<VectorEnv['duplicate']> {
   return (numEnvs = recipe.numEnvs, other) => {
     const options = replaceOptions(recipe, recipe.source.options, other);
