@@ -15,15 +15,13 @@ export interface Result {
   peer: Summary;
   /** How many times as fast as the peer Finch is, by the medians. */
   ratio: number;
-  /** Whether the ratio meets the row's target. Undefined for a control, which has no target. */
-  met: boolean | undefined;
 }
 
 export function compare(row: Row, finchSamples: number[], peerSamples: number[]): Result {
   const finch = summarize(finchSamples);
   const peer = summarize(peerSamples);
   const ratio = UNITS[row.unit] ? finch.median / peer.median : peer.median / finch.median;
-  return { row, finch, peer, ratio, met: row.target === undefined ? undefined : ratio >= row.target };
+  return { row, finch, peer, ratio };
 }
 
 export function summarize(samples: number[]): Summary {
@@ -50,8 +48,8 @@ function shareOfPeak(gflops: number, { peak }: Machine): string {
 export function markdown(results: Result[], machine: Machine, rounds: number): string {
   const spread = ({ median, min, max }: Summary) =>
     `${formatNumber(median)} (${formatNumber(min)}–${formatNumber(max)})`;
-  const header = ['Work', 'Cores', 'Unit', 'Finch', 'Of peak', 'Peer', 'Its result', 'Ratio', 'Target', 'Met'];
-  const lines = results.map(({ row, finch, peer, ratio, met }) => [
+  const header = ['Work', 'Cores', 'Unit', 'Finch', 'Of peak', 'Peer', 'Its result', 'Ratio'];
+  const lines = results.map(({ row, finch, peer, ratio }) => [
     row.work,
     row.cores,
     row.unit,
@@ -60,7 +58,6 @@ export function markdown(results: Result[], machine: Machine, rounds: number): s
     row.peer.label,
     spread(peer),
     `${formatNumber(ratio)}×`,
-    ...(met === undefined ? ['', ''] : [`${row.target}×`, met ? 'yes' : 'no']),
   ]);
   const pinning = machine.pinnable
     ? 'Both sides of a row are pinned to the same cores.'
