@@ -13,7 +13,10 @@ import {
   stepAdvantages,
 } from './token-policy.js';
 
-/** Group Relative Policy Optimization (Shao et al., 2024): a group's other rollouts take the place of a critic. */
+/**
+ * Group Relative Policy Optimization (Shao et al., 2024): a group's other rollouts take the place of a critic. By
+ * default the loss is a mean over tokens and has no KL term, as in DAPO (Yu et al., 2025).
+ */
 export const GRPO = defineAlgorithm({
   name: 'GRPO',
   kind: 'llm-reasoning',

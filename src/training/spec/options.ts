@@ -140,7 +140,7 @@ export const TRACKING = {
   wandbProject: option(wandbNameSchema.optional(), inBoth('tracking.wandbProject')),
   /** The W&B user or team. Default: `WANDB_ENTITY`, or else the key's own. */
   wandbEntity: option(wandbNameSchema.optional(), inBoth('tracking.wandbEntity')),
-  /** The W&B run's name. Default: a name that W&B makes up. */
+  /** The W&B run's name. Default: `WANDB_NAME`, or else a name that W&B makes up. */
   wandbRunName: option(label, inBoth('tracking.wandbRunName')),
   /** The W&B run's id, labels and mode, and where it is spooled. */
   wandbOptions: option(wandbOptions.optional(), inBoth('tracking.wandbOptions')),
