@@ -16,11 +16,8 @@ export const PPO_HYPERPARAMETERS = {
     search: { min: 1e-4, max: 0.02 },
     description: 'The weight of the entropy bonus.',
   },
-  vfCoef: {
-    default: 0.5,
-    min: 0,
-    description: "The weight of the critic's squared error. It has little effect, as the critic has its own optimiser.",
-  },
+  // vfCoef has little effect: the critic has its own Adam, whose steps hardly depend on the scale of a gradient.
+  vfCoef: { default: 0.5, min: 0, description: "The weight of the critic's squared error." },
   targetKl: {
     default: Infinity,
     min: 0,
