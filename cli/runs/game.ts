@@ -11,17 +11,16 @@ import type { VectorEnv } from '../../src/env/vector-env.js';
 import { AgentMover, type BotFunction } from '../../src/games/movers.js';
 import { searchPlayer, whyNoSearch } from '../../src/games/search.js';
 import { type Table, tablesOf } from '../../src/games/table.js';
-import { ELITE_FILE, CONFIG_FILE as LIBRARY_CONFIG_FILE } from '../../src/storage/run-folder.js';
+import { ELITE_FILE } from '../../src/storage/run-folder.js';
 import { isModulePath } from '../config/entry.js';
 import { openEnv } from '../config/environments.js';
-import { readEntries } from '../config/read.js';
 import { asUsage, UsageError } from '../exit.js';
 import { loadEither, moduleRef, type OwnCodeFlags, ownCodeOf } from '../own-code.js';
 import type { ConfiguredRun } from './configured-run.js';
 import { agentAt, CONFIG_FILE, hasOwnConfig } from './folder.js';
 import { libraryRunIn } from './library-run.js';
+import { assertConfigNamesNoCode, assertEnvImportsNoPython } from './named-code.js';
 import { openRun } from './open.js';
-import { importsPython, namesCode } from './score.js';
 import { envFor, isGameFor, NUM_ENVS } from './score-episodes.js';
 
 export interface GameFlags extends OwnCodeFlags {
@@ -45,11 +44,6 @@ const randomBot: BotFunction = (_observation, info, random, { game: { actionSpac
 };
 
 const folderOf = (path: string): string => dirname(resolve(agentAt(path)));
-
-const asksForFolder = (config: string, path: string): UsageError =>
-  new UsageError(
-    `the ${config} beside ${path} names code. To run that, give the folder, ${dirname(path)}. Or give --env`,
-  );
 
 function searching(name: string, player: Agent | BotFunction, table: Table, simulations: number): BotFunction {
   const refuse = (reason: string): never => {
@@ -99,15 +93,13 @@ class GameSetup {
     const { path, agent } = first;
     const [folder, isFile] = [folderOf(path), agentAt(path) === path];
     if (hasOwnConfig(folder)) {
-      // Opening an agent never runs code that the user did not point to.
-      if (isFile && (await readEntries(join(folder, CONFIG_FILE))).some(namesCode))
-        throw asksForFolder(CONFIG_FILE, path);
+      if (isFile) await assertConfigNamesNoCode(folder, path);
       const { game } = await this.runIn(folder);
       if (!game) throw new UsageError(`${path} was not trained by self-play. To score it: finch eval ${path}`);
       return game.env;
     }
     const run = !isFile || basename(path) === ELITE_FILE ? await libraryRunIn(folder) : undefined;
-    if (run && isFile && importsPython(run.envName)) throw asksForFolder(LIBRARY_CONFIG_FILE, path);
+    if (run && isFile) assertEnvImportsNoPython(run.envName, path);
     this.ownEnv = await envFor(agent, undefined, run?.envName, 'playing');
     return this.ownEnv;
   }

@@ -1,5 +1,5 @@
 import { isRecord } from '../core/options.js';
-import { isPromise, type MaybePromise } from '../core/promise.js';
+import type { MaybePromise } from '../core/promise.js';
 import { messageOf, show } from '../core/text.js';
 import { warnOnce } from '../core/warn.js';
 import {
@@ -14,6 +14,7 @@ import {
 } from './env.js';
 import { readValue } from './flat.js';
 import { type Measure, MeasureMeans, measuresIn } from './measures.js';
+import { readResult } from './read-result.js';
 import { isSpace, type Space } from './spaces.js';
 import { assertByAgent, jointSpaces, statusOf } from './team.js';
 import { EveryMoveEnv, type TurnEnv } from './turn-env.js';
@@ -97,7 +98,7 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
   }
 
   reset(options?: { seed?: number }): MaybePromise<ResetResult<ByAgent>> {
-    return this.convert(this.env.reset(options), (result) => {
+    return readResult(this.name, this.env.reset(options), (result) => {
       assertResetResult(result);
       const observations = result.observation;
       assertByAgent("reset()'s observation", observations, this.ids);
@@ -117,7 +118,7 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
   step(joint: ByAgent): MaybePromise<StepResult<ByAgent>> {
     const actions: ByAgent = {};
     for (const id of this.episode.acting) actions[id] = joint[id];
-    return this.convert(this.env.step(actions), (result) => this.join(result));
+    return readResult(this.name, this.env.step(actions), (result) => this.join(result));
   }
 
   close(): MaybePromise<void> {
@@ -215,18 +216,6 @@ export class JointEnv implements Env<ByAgent, ByAgent> {
     }
     const { returns, measures } = this.episode;
     return { agents, returns, ...(measures && { measures }), actionMask: masks };
-  }
-
-  /**
-   * Applies `read` to a result that may be a promise, and puts the environment's name in front of any error it throws.
-   */
-  private convert<T>(result: MaybePromise<unknown>, read: (result: unknown) => T): MaybePromise<T> {
-    if (isPromise(result)) return result.then((value) => this.convert(value, read));
-    try {
-      return read(result);
-    } catch (error) {
-      throw new TypeError(`${this.name}: ${messageOf(error)}`);
-    }
   }
 }
 

@@ -1,8 +1,9 @@
 import { isList } from '../core/arrays.js';
 import { hasMethod, isRecord } from '../core/options.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
-import { messageOf, show } from '../core/text.js';
+import { show } from '../core/text.js';
 import { assertEnv, assertStepResult, type Env, type Info, type ResetResult, type StepResult } from './env.js';
+import { readResult } from './read-result.js';
 
 /** Whose turn it is, and what that player sees. `info.actionMask` has that player's legal moves. */
 export interface TurnStart<O> extends ResetResult<O> {
@@ -106,7 +107,7 @@ export class EveryMoveEnv implements Env {
   }
 
   reset(options?: { seed?: number }): MaybePromise<ResetResult<unknown>> {
-    return this.convert(this.game.reset(options), (result) => {
+    return readResult(this.name, this.game.reset(options), (result) => {
       assertTurnStart(result, this.game.players);
       this.player = result.player;
       return { observation: result.observation, info: { ...result.info, player: result.player } };
@@ -114,7 +115,7 @@ export class EveryMoveEnv implements Env {
   }
 
   step(action: unknown): MaybePromise<StepResult<unknown>> {
-    return this.convert((this.game as TurnEnv).step(action), (result) => {
+    return readResult(this.name, (this.game as TurnEnv).step(action), (result) => {
       assertTurnResult(result, this.game.players);
       const { player, observation, rewards, terminated, truncated } = result;
       const reward = rewards[this.player];
@@ -126,14 +127,5 @@ export class EveryMoveEnv implements Env {
 
   close(): MaybePromise<void> {
     return this.game.close?.();
-  }
-
-  private convert<T>(result: MaybePromise<unknown>, read: (result: unknown) => T): MaybePromise<T> {
-    if (isPromise(result)) return result.then((value) => this.convert(value, read));
-    try {
-      return read(result);
-    } catch (error) {
-      throw new TypeError(`${this.name}: ${messageOf(error)}`);
-    }
   }
 }

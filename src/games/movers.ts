@@ -1,5 +1,6 @@
 // Whoever chooses moves at a game's tables: an agent, a user's bot, or chance.
 import { Actor } from '../agent/acting/actor.js';
+import { groupsOf } from '../agent/acting/probabilities.js';
 import type { Agent } from '../agent/agent.js';
 import { isPromise, type MaybePromise } from '../core/promise.js';
 import { type Random, SEED_LIMIT, stream } from '../core/random.js';
@@ -82,7 +83,7 @@ export class AgentMover implements Mover {
 function isLegal({ game, action, mask }: Table): boolean {
   let [at, start] = [0, 0];
   for (const leaf of leavesOf(game.actionSpace)) {
-    const choices = leaf.kind === 'Discrete' ? [leaf.n] : leaf.kind === 'MultiDiscrete' ? leaf.nvec : [];
+    const choices = groupsOf(leaf);
     let first = start;
     for (const [i, count] of choices.entries()) {
       if (!mask[first + action[at + i]]) return false;
