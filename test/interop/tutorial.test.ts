@@ -1,6 +1,6 @@
 // Follows docs/tutorial.md as a reader does: saves its files, and runs its commands in order.
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
@@ -16,11 +16,13 @@ const returnsIn = (text: string) => (text.match(RETURN) ?? []).map(Number);
 /** A project with the page's files. Links stand in for its first block, the install, which package.test.ts covers. */
 function tutorialProject(): string {
   const files = blocksOf('ts').map(({ words, lines }) => [words[1], lines.join('\n')]);
-  const cwd = userProject(Object.fromEntries(files));
+  const cwd = userProject({ ...Object.fromEntries(files), 'package.json': '{ "type": "module" }' });
   const bin = join(cwd, 'node_modules/.bin');
   mkdirSync(bin, { recursive: true });
   symlinkSync(join(ROOT, 'node_modules/.bin/tsx'), join(bin, 'tsx'));
-  symlinkSync(join(ROOT, 'dist/cli/main.js'), join(bin, 'finch'));
+  writeFileSync(join(bin, 'finch'), '#!/bin/sh\nexec node node_modules/finch-rl/dist/cli/main.js "$@"\n', {
+    mode: 0o755,
+  });
   return cwd;
 }
 
