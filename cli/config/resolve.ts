@@ -58,7 +58,7 @@ export function expandCode(entry: Entry, sections: readonly string[] = CODE): En
 }
 
 /** Keys under which names are the user's own, so that two spellings are two keys. */
-const OWN_DATA = 'options columns config';
+const OWN_DATA = 'options task_options template_variables columns config';
 
 /**
  * Removes the entries that a later argument replaces or unsets, before they are translated or checked. An argument that

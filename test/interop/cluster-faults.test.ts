@@ -155,7 +155,7 @@ it('a signal stops a run whose job hangs', async () => {
 });
 
 it('a run that loses Redis for good fails with its result so far', async () => {
-  const warnings = captureWarnings();
+  const warnings = captureWarnings({ except: /no effect/ });
   const onGeneration = ({ generation }) => generation === 2 && redis.stop();
   const error = await run('onPolicy', { cluster: { ...cluster, patience: 3 }, onGeneration }).catch((error) => error);
   expect(error.message).toMatch(/for 3 s \(cluster.patience\), Redis at redis:\/\/127.0.0.1:\d+ does not answer/);

@@ -90,7 +90,8 @@ describe('the cluster gives the bits of this machine', () => {
           async (place) => {
             const env = await finch.makeEnv('KuhnPoker-v0', { numEnvs: 4 });
             const opponents = [{ module: writeBoth('bets.js', 'export default () => 1;') }, popOf(finch.PPO, env)[0]];
-            return finch.trainSelfPlay({ env, pop: popOf(algorithm, env), opponents, ...SHORT, ...place });
+            const { evalSteps: _, ...short } = SHORT;
+            return finch.trainSelfPlay({ env, pop: popOf(algorithm, env), opponents, ...short, ...place });
           },
         ]),
       ),
@@ -191,7 +192,7 @@ it("an error in a user's code arrives with its stack", async () => {
 });
 
 it('a worker runs a job again when its thread dies, and the coordinator hears of it', async () => {
-  const warnings = captureWarnings();
+  const warnings = captureWarnings({ except: /no effect/ });
   const envOf = (options) => makeEnv(join(root, 'envs.js'), { exportName: 'Faulty', options });
   const dying = await envOf({ at: 100, fault: 'exit', once: join(scratch(), 'died') });
   expect(bitsOf(await onPolicy(dying, { cluster }))).toEqual(bitsOf(await onPolicy(await envOf({}), { workers: 0 })));

@@ -60,7 +60,9 @@ async function install(args, node = undefined, extraEnv = {}) {
   const cwd = mkdtempSync(join(folder, 'project-'));
   writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
   await shell(cwd, node, extraEnv)('npm', 'install', '--prefer-offline', '--no-audit', ...args);
-  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true });
+  // These two need other packages, and have tests of their own.
+  const filter = (path) => !/(lander|tool-agent)$/.test(path);
+  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true, filter });
   // The main example has no annotations, so it is JavaScript too.
   cpSync(join(ROOT, 'examples/cartpole.ts'), join(cwd, 'cartpole.js'));
   return cwd;

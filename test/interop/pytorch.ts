@@ -65,7 +65,7 @@ export async function watchLearning(agent, experience) {
   const { learner } = agent;
   const program = learner.program.bind(learner);
   const watched = [];
-  const spy = vi.spyOn(learner, 'program').mockImplementation((key: string, build: (tracer) => object) => {
+  const watch = (key: string, build: (tracer) => object) => {
     if (key.startsWith('targets')) return { run() {} };
     if (!key.startsWith('update')) return program(key, build);
     watched.push(
@@ -82,9 +82,10 @@ export async function watchLearning(agent, experience) {
       }),
     );
     return watched.at(-1);
-  });
+  };
+  const spies = ['program', 'updateProgram'].map((method) => vi.spyOn(learner, method).mockImplementation(watch));
   await agent.learn(experience);
-  spy.mockRestore();
+  for (const spy of spies) spy.mockRestore();
   return watched.map(({ data, outputs }) => ({
     data,
     outputs,

@@ -1,4 +1,5 @@
 // Turns several runs into the data of the page that compares them.
+import { isRecord } from '../../core/options.js';
 import { measureOf } from '../../env/measures.js';
 import type { GenerationRecord } from '../../evolution/strategy.js';
 import { type Band, type ComparisonData, ELITE, MEDIAN, minMedianMax, type Scalar } from './data.js';
@@ -22,7 +23,9 @@ type Settings = Map<string, { value: Scalar; shown: Scalar | undefined }>;
 
 function startingSettingsOf({ config, history, options }: ComparedRun): Settings {
   // A resumed run's config has the hyperparameters and widths that its first member had evolved by then.
-  const [{ hp, hidden }] = history[0].members;
+  const [{ hp: first, hidden }] = history[0].members;
+  // A learning rate that is searched may have been steered within the first generation.
+  const hp = isRecord(config.search) && config.search.lr && config.totalSteps ? { ...first, lr: undefined } : first;
   const start = { ...config, hp, net: { ...(config.net as object), hidden } };
   const shown = settingsOf(start);
   const settings: Settings = new Map();

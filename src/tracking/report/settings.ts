@@ -7,7 +7,19 @@ import type { Scalar } from './data.js';
 
 // Reports get shared, so only these settings are shown. `initHp` and `mutP` may hold anything, API keys included.
 const SHOWN = [
-  ...['algo', 'envName', 'size', 'seed', 'device', 'workers', 'numEnvs', 'maxSteps', 'evoSteps', 'target'],
+  ...[
+    'algo',
+    'envName',
+    'size',
+    'seed',
+    'device',
+    'workers',
+    'numEnvs',
+    'totalSteps',
+    'maxSteps',
+    'evoSteps',
+    'target',
+  ],
   ...['evaluationInterval', 'evalEpisodes', 'evalSteps', 'evalRows', 'maxReward', 'sumScores'],
   ...['maxSeconds', 'players', 'opponents', 'opponentShare', 'archiveSize', 'curriculum'],
   ...['hp', 'search', 'schedules', 'tournament', 'mutation', 'net', 'lora', 'replay', 'rows'],
@@ -29,7 +41,7 @@ function flatten(name: string, value: unknown, depth: number): [string, Scalar][
 
 /** The part of a run's settings that its report shows, by dotted name. */
 export function settingsOf(config: RunInfo['config']): Record<string, Scalar> {
-  const shown = SHOWN.filter((name) => name !== 'maxSteps' || config.totalSteps !== UNLIMITED_STEPS);
+  const shown = SHOWN.filter((name) => !/^(max|total)Steps$/.test(name) || config.totalSteps !== UNLIMITED_STEPS);
   return Object.fromEntries(shown.flatMap((name) => flatten(name, config[name], 0)));
 }
 

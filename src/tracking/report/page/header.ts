@@ -49,7 +49,8 @@ export function header(
   const status = heard === 'running' && Date.now() - at > SILENCE_MS ? 'unfinished' : heard;
   const isOpen = status === 'running' || status === 'unfinished';
   const last = generations.at(-1);
-  const total = Number(maxSteps) * Number(size);
+  // With a budget, `maxSteps` is only an estimate.
+  const total = Number(settings.totalSteps ?? Number(maxSteps) * Number(size));
   // A model from a folder is named by its whole path.
   const title = `${algo} on ${String(envName).replace(/^(?:\/|[A-Z]:\\).*[/\\]/i, '')}`;
   document.title = `${title} · Finch`;
