@@ -1,4 +1,5 @@
 // The rows of the speed benchmark. A new row is an entry here, a function under finch/ and a function under peers/.
+import { RELEASE } from '../scripts/release-build.mjs';
 import {
   DECODE_SETTINGS,
   DPO_SETTINGS,
@@ -9,6 +10,7 @@ import {
   MADDPG_SETTINGS,
   POPULATION_SETTINGS,
   PPO_SETTINGS,
+  RELEASE_SETTINGS,
   ROLLOUT_SETTINGS,
   SAC_SETTINGS,
   SMALL_SAC_SETTINGS,
@@ -54,6 +56,18 @@ function python(module: string, call: string, settings: object, label: string): 
 
 const population = (workers: number, label?: string) =>
   node('ppo', 'ppoPopulation', { ...POPULATION_SETTINGS, generations: 30, workers }, label);
+
+/** A row whose two sides run the same program: one on this checkout, and one on the release. */
+function againstRelease(name: string, work: string, call: string, settings: object, cores = 1): Row {
+  return {
+    id: `release-${name}`,
+    work,
+    unit: 's',
+    cores,
+    finch: node('release', call, { ...settings, released: false }),
+    peer: node('release', call, { ...settings, released: true }, `Finch at ${RELEASE}`),
+  };
+}
 
 export const ROWS: Row[] = [
   ...[64, 256].map(
@@ -256,4 +270,8 @@ export const ROWS: Row[] = [
     finch: node('llm', 'rollouts', { ...ROLLOUT_SETTINGS, concurrency: 16 }),
     peer: node('llm', 'rollouts', { ...ROLLOUT_SETTINGS, concurrency: 1 }, 'Finch, one at a time'),
   },
+  againstRelease('ppo', "RLtools' PPO workload: 307,200 steps of Pendulum", 'train', RELEASE_SETTINGS.ppo),
+  againstRelease('sac', "RLtools' SAC workload: 10,000 steps of Pendulum", 'train', RELEASE_SETTINGS.sac),
+  againstRelease('dqn', 'DQN on CartPole: 150,000 steps, an update every 4', 'train', RELEASE_SETTINGS.dqn),
+  againstRelease('readme', "The README's example, from a cold process", 'readme', {}, 2),
 ];

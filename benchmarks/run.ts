@@ -13,6 +13,7 @@
 //   A sample of Stable-Baselines3, SBX or AgileRL's MADDPG fails unless it made the stated number of updates per step.
 // - Language model rows time steps after a warm-up: as many steps again for Finch, and a shortened step for its
 //   peer, which compiles nothing. A peer's sample fails unless its completions have the stated number and length.
+// - The release's rows run one program on both sides, each with its own build and its own dependencies.
 //
 // What still differs
 // - Finch spreads its start-up over more steps, and its better-trained agents reset their environments less often.
@@ -38,6 +39,7 @@ import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { openGpu } from '#src/engine/index.js';
 import { pythonEnv } from '../scripts/python-env.mjs';
+import { buildRelease } from '../scripts/release-build.mjs';
 import { wholeNumber } from './arguments.js';
 import { measurePeak } from './arithmetic.js';
 import { deviceRows } from './device-rows.js';
@@ -49,7 +51,7 @@ import { takeSample } from './sampler.js';
 const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--device cuda|webgpu] [--json FILE]
 
   --rows    ${ROWS.map((row) => row.id).join(', ')}
-            "mlp" and "matmul" stand for all the rows that begin so. Default: all.
+            "mlp", "matmul" and "release" stand for all the rows that begin so. Default: all.
   --rounds  Samples of each side of each row. Default: 4, so that each side goes first twice.
   --device  Measures Finch on that GPU, beside the CPU and PyTorch: nature-dqn, sac, grpo, dpo, decode.
   --json    Also writes the settings, the machine and every sample to FILE.`;
@@ -64,6 +66,7 @@ function chooseRows(all: Row[], names: string[]): Row[] {
 
 function benchmark(rows: Row[], rounds: number, jsonPath?: string, gpu?: string): void {
   const python = rows.some((row) => row.peer.runtime === 'python') ? pythonEnv('bench') : undefined;
+  if (rows.some((row) => row.peer.module === 'release')) buildRelease();
   const machine = { ...describeMachine(python), gpu, peak: gpu ? undefined : measurePeak() };
   const tooWide = rows.find((row) => row.cores > machine.cores);
   if (tooWide) throw new Error(`The row "${tooWide.id}" needs ${tooWide.cores} cores. Choose others with --rows.`);

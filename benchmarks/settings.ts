@@ -92,6 +92,27 @@ function pendulum(hidden: number[], batchSize: number) {
 export const SAC_SETTINGS = pendulum([256, 256], 256);
 export const SMALL_SAC_SETTINGS = pendulum([64, 64], 100);
 
+const UNNORMALIZED_REPLAY = { normalizeObservations: false, normalizeRewards: false, nStep: 1, randomHold: 1 };
+
+/** One agent's runs that are compared with the release. The two on Pendulum are RLtools' workloads. All use ReLU. */
+export const RELEASE_SETTINGS = {
+  ppo: {
+    algorithm: 'PPO',
+    env: 'Pendulum-v1',
+    numEnvs: 4,
+    hidden: [64, 64],
+    steps: 307_200,
+    hp: { learnStep: 4096, batchSize: 256, updateEpochs: 2, gamma: 0.9 },
+  },
+  sac: {
+    ...SMALL_SAC_SETTINGS,
+    algorithm: 'SAC',
+    steps: 10_000,
+    hp: { ...SMALL_SAC_SETTINGS.hp, ...UNNORMALIZED_REPLAY },
+  },
+  dqn: { ...DQN_SETTINGS, algorithm: 'DQN', steps: 150_000, hp: { ...DQN_SETTINGS.hp, ...UNNORMALIZED_REPLAY } },
+};
+
 export const TD3_SETTINGS = {
   ...SAC_SETTINGS,
   hp: { ...SAC_SETTINGS.hp, policyFreq: 2, explNoise: 0.1, ouNoise: false, policyNoise: 0.2, noiseClip: 0.5 },
