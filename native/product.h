@@ -122,6 +122,16 @@ static void pack_panel(float *to, Size width, const float *b, Size depth, Size c
     for (; k < depth; k++) store(to + k * LANES, load_part(b + k * b_row, columns));
     return;
   }
+  if (b_row == 1 && columns == width && depth % LANES == 0) {
+    for (Size j = 0; j < columns; j += LANES)
+      for (Size k = 0; k < depth; k += LANES) {
+        Floats rows[LANES];
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = load(b + (j + i) * b_column + k);
+        transpose(rows);
+        UNROLL for (int i = 0; i < LANES; i++) store(to + (k + i) * width + j, rows[i]);
+      }
+    return;
+  }
   if (columns < width)
     for (Size k = 0; k < depth; k++) store(to + k * width, splat(0));
   for (Size j = 0; j < columns; j += 4) {
@@ -202,7 +212,17 @@ static void multiply_block(const Product *block, float *workspace) {
   }
 }
 
+#if LANES >= 8
+#include "sparse.h"
+#endif
+
 static void multiply(const Product *whole, float *workspace) {
+#if LANES >= 8
+  if (is_sparse(whole)) {
+    multiply_sparse(whole, workspace);
+    return;
+  }
+#endif
   for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
     for (Size k = 0; k < whole->k; k += BLOCK_DEPTH) {
       Product block = *whole;
