@@ -141,6 +141,18 @@ const notice = `/*! This file includes these packages.\n\n${licences.join('\n')}
 writeFileSync('dist/import-later.js', 'export default (specifier, options) => import(specifier, options);\n');
 writeFileSync('dist/bundle.js', (await withoutDynamicImports(withClassNames(outputFiles[0].text))) + notice);
 
+// Node can't load the module that registers TensorFlow.js's gradients. The layers package has a copy of it, but is ten
+// times as large as this one.
+await build({
+  ...common,
+  format: 'cjs',
+  entryPoints: ['@tensorflow/tfjs-core/dist/register_all_gradients.js'],
+  outfile: 'dist/gradients.cjs',
+  bundle: true,
+  minifyWhitespace: true,
+  legalComments: 'eof',
+});
+
 for (const { file, names } of modules) {
   const bundle = posix.relative(posix.dirname(file), 'bundle.js').replace(/^(?!\.)/, './');
   const lines = names.map(({ name, shared }) => `  ${shared} as ${name},\n`);

@@ -11,12 +11,12 @@ require('@tensorflow/tfjs-backend-cpu');
 function registerGradients(): void {
   const registry: Map<string, unknown> = Reflect.get(globalThis, '_tfGlobals').get('gradRegistry');
   const registeredByUser = [...registry];
-  // In Node, only the layers package registers gradients. It would overwrite those that the user has registered by now.
-  require('@tensorflow/tfjs-layers');
+  // scripts/bundle.mjs writes this file. It would overwrite the gradients that the user has registered by now.
+  require('../../../gradients.cjs');
   for (const [kernel, gradient] of registeredByUser) registry.set(kernel, gradient);
 }
 
-// The layers package is as large as the core, and a thread that only coordinates or acts never takes a gradient.
+// A thread that only coordinates or acts never takes a gradient.
 const engine = tfjs.engine() as unknown as { startTape(): void };
 const { startTape } = engine;
 engine.startTape = () => {
