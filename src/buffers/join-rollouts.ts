@@ -1,6 +1,16 @@
 import { sum } from '../core/statistics.js';
 import type { Rollout } from './rollout.js';
 
+type Column = Float32Array | Uint8Array;
+
+/** Copies each `block` values of `column` into `joined`: the first to `start`, and the rest at intervals of `stride`. */
+function copyBlocks(column: Column, block: number, joined: Column, start: number, stride: number): void {
+  for (let from = 0, to = start; from < column.length; from += block, to += stride) {
+    if (block > 64) joined.set(column.subarray(from, from + block), to);
+    else for (let i = 0; i < block; i++) joined[to + i] = column[from + i];
+  }
+}
+
 /**
  * Joins rollouts into one. Each list in `rounds` has the rollouts of the same sets of environments over the same steps,
  * which go side by side. The rounds follow each other in time.
@@ -18,17 +28,12 @@ export function joinRollouts(rounds: readonly (readonly Rollout[])[]): Rollout {
       rows += part.rewards.length;
     }
   }
-  const join = <T extends Float32Array | Uint8Array>(columnOf: (part: Rollout) => T): T => {
+  const join = <T extends Column>(columnOf: (part: Rollout) => T): T => {
     const first = columnOf(rounds[0][0]);
     const width = first.length / rounds[0][0].rewards.length;
     const joined = new (first.constructor as new (length: number) => T)(rows * width);
-    for (const { part, start } of placed) {
-      const [column, block] = [columnOf(part), part.numEnvs * width];
-      for (let from = 0, to = start * width; from < column.length; from += block, to += numEnvs * width) {
-        if (block > 64) joined.set(column.subarray(from, from + block), to);
-        else for (let i = 0; i < block; i++) joined[to + i] = column[from + i];
-      }
-    }
+    for (const { part, start } of placed)
+      copyBlocks(columnOf(part), part.numEnvs * width, joined, start * width, numEnvs * width);
     return joined;
   };
   const finalObservations = new Map<number, Float32Array>();

@@ -34,9 +34,25 @@ export interface Experience {
   priorities: Float32Array;
 }
 
+/** Rows of more floats than this are copied faster by the typed arrays' own `set`. */
+const MAX_PLAIN_WIDTH = 128;
+
 /** Clamps a priority to a range that float32 can hold, so that no transition is never, or always, drawn. */
 function clampPriority(priority: number): number {
   return Math.fround(Math.min(1e30, Math.max(1e-30, priority)));
+}
+
+/**
+ * Sums the first and last value of each row that lies in one store, whose `count` slots have the indices from `first`.
+ * The loop is so short that the processor fetches many rows' memory at once.
+ */
+function touchRows(values: Float32Array, width: number, indices: Int32Array, first: number, count: number): number {
+  let sum = 0;
+  for (let row = 0; row < indices.length; row++) {
+    const slot = indices[row] - first;
+    if (slot >= 0 && slot < count) sum += values[slot * width] + values[slot * width + width - 1];
+  }
+  return sum;
 }
 
 /**
@@ -50,6 +66,8 @@ export class Sampler {
   private nextToInsert = 0;
   /** The number of the oldest transition of `shared` that the tree still counts. */
   private nextToEvict: number;
+  /** Receives what `prefetch` reads, so that V8 does not drop the reads. */
+  private readonly prefetched = new Float64Array(1);
 
   constructor(
     private readonly own: Store,
@@ -97,8 +115,9 @@ export class Sampler {
     const draw = (random: Random, beta: number): void => {
       if (this.tree) this.drawByPriority(this.tree, indices, batch.weights, random, beta);
       else this.drawUniformly(indices, random);
-      this.readFirstRewards(indices, batch);
-      for (let row = 0; row < size; row++) this.read(indices[row], batch, row, maskSize);
+      this.prefetch(indices);
+      if (nStep === 1 && this.hasPlainRows) this.readPlainRows(indices, batch);
+      else for (let row = 0; row < size; row++) this.read(indices[row], batch, row, maskSize);
     };
     return { batch, draw };
   }
@@ -165,18 +184,40 @@ export class Sampler {
     }
   }
 
-  /**
-   * Reads each row's first reward in a loop of its own, so short that the processor fetches many rows' memory at once.
-   */
-  private readFirstRewards(indices: Int32Array, { rewards, terminated, nStep }: ReplayBatch): void {
+  /** Brings the sampled rows into the cache. A large buffer's rows are mostly in main memory. */
+  private prefetch(indices: Int32Array): void {
+    const { own, shared, offset } = this;
+    const width = widthOf(own);
+    this.prefetched[0] = touchRows(own.values, width, indices, offset, own.capacity);
+    if (shared?.added) this.prefetched[0] += touchRows(shared.values, width, indices, 0, offset);
+  }
+
+  /** Whether rows are short, and have neither packed bytes nor masks. */
+  private get hasPlainRows(): boolean {
+    const { own, shared = own } = this;
+    return widthOf(own) <= MAX_PLAIN_WIDTH && !own.bytes && !shared.bytes && !own.illegal && !shared.illegal;
+  }
+
+  /** `read` for a whole batch of single steps, when `hasPlainRows`. */
+  private readPlainRows(indices: Int32Array, batch: ReplayBatch): void {
+    const { observations, nextObservations, actions, rewards, terminated, lengths } = batch;
     const { own, offset, shared = own } = this;
+    const { observationSize, actionSize } = own;
     const width = widthOf(own);
     for (let row = 0; row < indices.length; row++) {
       const isShared = indices[row] < offset;
       const { values, ends } = isShared ? shared : own;
       const slot = isShared ? indices[row] : indices[row] - offset;
-      rewards[row * nStep] = values[slot * width + width - 1];
+      let from = slot * width;
+      for (let to = row * observationSize, end = to + observationSize; to < end; to++, from++) {
+        observations[to] = values[from];
+        nextObservations[to] = values[from + observationSize];
+      }
+      from += observationSize;
+      for (let i = 0; i < actionSize; i++) actions[row * actionSize + i] = values[from + i];
+      rewards[row] = values[from + actionSize];
       terminated[row] = ends[slot] === TERMINATED ? 1 : 0;
+      lengths[row] = 1;
     }
   }
 
@@ -189,13 +230,14 @@ export class Sampler {
     const first = isShared ? index : index - this.offset;
     let last = first;
     let length = 1;
+    rewards[row * nStep] = values[first * width + width - 1];
     for (; length < nStep && links[last] > 0; length++) {
       last = (last + links[last]) % capacity;
       rewards[row * nStep + length] = values[last * width + width - 1];
     }
     for (let step = length; step < nStep; step++) rewards[row * nStep + step] = 0;
     batch.lengths[row] = length;
-    if (length > 1) batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
+    batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
     const packed = packedSize(store);
     unpack(store, values, first * width, batch.observations, row * observationSize);
     copyRow(values, first * width + 2 * packed, batch.actions, row * actionSize, actionSize);

@@ -1,4 +1,3 @@
-import type { StatefulPRNG } from 'seedrandom';
 import { seedrandom } from './packages.js';
 
 /** A position in a random stream, as plain data. */
@@ -9,14 +8,33 @@ export interface RandomState {
   s2: number;
 }
 
-/** A seeded stream of random numbers. */
+/**
+ * A seeded stream of random numbers: seedrandom's Alea. The library turns a seed into a state. The step is repeated
+ * here, since each of the library's streams is a closure of its own, which V8 can't inline into a shared loop.
+ */
 export class Random {
-  private readonly next: StatefulPRNG<RandomState>;
+  /** Alea's s0, s1, s2 and c. */
+  private readonly state = new Float64Array(4);
 
   /** Starts the stream of a seed, or continues one from its `getState()`. */
   constructor(seed: number | string | RandomState) {
-    this.next =
-      typeof seed === 'object' ? seedrandom.alea('', { state: seed }) : seedrandom.alea(String(seed), { state: true });
+    const { s0, s1, s2, c } = typeof seed === 'object' ? seed : seedrandom.alea(String(seed), { state: true }).state();
+    const { state } = this;
+    state[0] = s0;
+    state[1] = s1;
+    state[2] = s2;
+    state[3] = c;
+  }
+
+  private next(): number {
+    const { state } = this;
+    const product = 2091639 * state[0] + state[3] * 2 ** -32;
+    const carry = Math.trunc(product);
+    state[0] = state[1];
+    state[1] = state[2];
+    state[2] = product - carry;
+    state[3] = carry;
+    return product - carry;
   }
 
   /** Uniform in [low, high). */
@@ -50,7 +68,7 @@ export class Random {
   }
 
   getState(): RandomState {
-    const { c, s0, s1, s2 } = this.next.state();
+    const [s0, s1, s2, c] = this.state;
     return { c, s0, s1, s2 };
   }
 }

@@ -90,6 +90,8 @@ export function readValue(space: Space, flat: ArrayLike<number>, offset: number)
     });
     return space.kind === 'Dict' ? Object.fromEntries(entries) : entries.map(([, value]) => value);
   }
+  // Pushing onto an empty array reserves room for 17 numbers, which an environment's every step would pay for.
+  if (space.size === 1) return [flat[offset]];
   const values: number[] = [];
   for (let i = 0; i < space.size; i++) values.push(flat[offset + i]);
   return values;

@@ -44,8 +44,10 @@ export function mapRows(
   const agents = learner.team?.length ?? 1;
   const results = new Float32Array(rows * agents);
   const program = learner.program(key, (tracer) => ({ result: trace(tracer, BLOCK_ROWS) }));
+  const data = program.data as Record<string, Float32Array>;
   for (let row = 0; row < rows; row += BLOCK_ROWS) {
-    for (const [name, input] of Object.entries(program.data as Record<string, Float32Array>)) {
+    for (const name in data) {
+      const input = data[name];
       const width = input.length / BLOCK_ROWS;
       if (columns[name]) input.set(columns[name].subarray(row * width, (row + BLOCK_ROWS) * width));
       else input.fill(name === 'actionMask' ? 1 : 0);

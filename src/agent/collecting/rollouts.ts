@@ -4,62 +4,107 @@ import { isPromise } from '../../core/promise.js';
 import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
+import { copyRow } from '../../env/flat.js';
 import { assertSameSpaces } from '../../env/space-data.js';
-import { assertNeedsNoOpponents, type VectorEnv } from '../../env/vector-env.js';
+import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
+import type { Actor } from '../acting/actor.js';
 import { type Agent, agentSchema } from '../agent.js';
 
 /** Gathers a rollout of about `steps` steps, summed over the sub-environments. */
 export type CollectRollouts<Hp> = (agent: Agent<Hp>, env: VectorEnv, steps: number) => Rollout | Promise<Rollout>;
 
-/** @internal `collectRollouts` for arguments that are known to be right. */
-export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: number): Promise<Rollout> {
-  const { numEnvs } = env;
-  const length = Math.ceil(steps / numEnvs);
-  const size = env.observationSpace.size;
-  const actor = agent.actorFor(numEnvs, false);
-  const isTeam = env.possibleAgents !== undefined;
-  if (!env.current) for (let row = 0; row < numEnvs; row++) actor.startEpisode(row);
-  let batch = env.current ?? (await env.reset({ seed: agent.learner.random.integer(SEED_LIMIT) }));
+/** Fills a rollout's columns, one step at a time. */
+class RolloutWriter {
+  readonly rollout: Rollout;
+  private readonly sources: Float32Array[];
+  private readonly columns: Float32Array[];
+  private readonly isTeam: boolean;
 
-  const names = Object.keys(actor.outputs);
-  const sources = names.map((name) => actor.outputs[name]);
-  const columns = sources.map((source) => new Float32Array(length * source.length));
-  const observations = new Float32Array(length * batch.observations.length);
-  const actionMasks = new Float32Array(length * batch.actionMasks.length);
-  const rewards = new Float32Array(length * numEnvs);
-  const terminated = new Uint8Array(length * numEnvs);
-  const truncated = new Uint8Array(length * numEnvs);
-  const finalObservations = new Map<number, Float32Array>();
+  constructor(
+    private readonly actor: Actor,
+    env: VectorEnv,
+    first: VectorBatch,
+    length: number,
+  ) {
+    const { numEnvs } = env;
+    this.isTeam = env.possibleAgents !== undefined;
+    this.sources = Object.values(actor.outputs);
+    this.columns = this.sources.map((source) => new Float32Array(length * source.length));
+    this.rollout = {
+      numEnvs,
+      observations: new Float32Array(length * first.observations.length),
+      actionMasks: new Float32Array(length * first.actionMasks.length),
+      outputs: Object.fromEntries(Object.keys(actor.outputs).map((name, i) => [name, this.columns[i]])),
+      rewards: new Float32Array(length * numEnvs),
+      terminated: new Uint8Array(length * numEnvs),
+      truncated: new Uint8Array(length * numEnvs),
+      finalObservations: new Map(),
+      lastObservations: new Float32Array(first.observations.length),
+    };
+  }
 
-  for (let t = 0; t < length; t++) {
-    observations.set(batch.observations, t * batch.observations.length);
-    actionMasks.set(batch.actionMasks, t * batch.actionMasks.length);
-    const actions = actor.act(batch.observations, batch.actionMasks);
-    for (let i = 0; i < columns.length; i++) columns[i].set(sources[i], t * sources[i].length);
-    const stepped = env.step(actions);
-    batch = isPromise(stepped) ? await stepped : stepped;
+  /** Writes what the actor saw at step `t`, and what it returned. */
+  writeAction(t: number, { observations, actionMasks }: VectorBatch): void {
+    const { rollout, sources, columns } = this;
+    writeStep(observations, rollout.observations, t);
+    writeStep(actionMasks, rollout.actionMasks, t);
+    for (let i = 0; i < columns.length; i++) writeStep(sources[i], columns[i], t);
+  }
+
+  /** Writes the environment's answer to step `t`. */
+  writeOutcome(t: number, batch: VectorBatch): void {
+    const { numEnvs, rewards, terminated, truncated } = this.rollout;
     for (let e = 0, row = t * numEnvs; e < numEnvs; e++, row++) {
       rewards[row] = batch.rewards[e];
       terminated[row] = batch.terminated[e];
       truncated[row] = batch.truncated[e];
-      if (terminated[row] || truncated[row]) actor.startEpisode(e);
-      if (truncated[row] || (isTeam && terminated[row]))
-        finalObservations.set(row, batch.finalObservations.slice(e * size, (e + 1) * size));
+      if (terminated[row] | truncated[row]) this.endEpisode(e, row, batch);
     }
   }
-  const outputs = Object.fromEntries(names.map((name, i) => [name, columns[i]]));
-  const lastObservations = batch.observations.slice();
-  return {
-    numEnvs,
-    observations,
-    actionMasks,
-    outputs,
-    rewards,
-    terminated,
-    truncated,
-    finalObservations,
-    lastObservations,
-  };
+
+  private endEpisode(e: number, row: number, batch: VectorBatch): void {
+    const { numEnvs, truncated, finalObservations } = this.rollout;
+    const size = batch.observations.length / numEnvs;
+    this.actor.startEpisode(e);
+    if (truncated[row] || this.isTeam)
+      finalObservations.set(row, batch.finalObservations.slice(e * size, (e + 1) * size));
+  }
+}
+
+function writeStep(values: Float32Array, column: Float32Array, t: number): void {
+  copyRow(values, 0, column, t * values.length, values.length);
+}
+
+/** @internal `collectRollouts` for arguments that are known to be right. */
+export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: number): Promise<Rollout> {
+  const { numEnvs } = env;
+  const length = Math.ceil(steps / numEnvs);
+  const actor = agent.actorFor(numEnvs, false);
+  if (!env.current) for (let row = 0; row < numEnvs; row++) actor.startEpisode(row);
+  const first = env.current ?? (await env.reset({ seed: agent.learner.random.integer(SEED_LIMIT) }));
+  const writer = new RolloutWriter(actor, env, first, length);
+  const last = await play(actor, env, writer, first, length);
+  writer.rollout.lastObservations.set(last.observations);
+  return writer.rollout;
+}
+
+/** The loop is apart from its set-up, so that V8 compiles little, and does not do so again for each new rollout. */
+async function play(
+  actor: Actor,
+  env: VectorEnv,
+  writer: RolloutWriter,
+  first: VectorBatch,
+  length: number,
+): Promise<VectorBatch> {
+  let batch = first;
+  for (let t = 0; t < length; t++) {
+    const actions = actor.act(batch.observations, batch.actionMasks);
+    writer.writeAction(t, batch);
+    const stepped = env.step(actions);
+    batch = isPromise(stepped) ? await stepped : stepped;
+    writer.writeOutcome(t, batch);
+  }
+  return batch;
 }
 
 const schema = z.object({ agent: agentSchema, steps: count });

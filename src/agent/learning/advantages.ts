@@ -75,14 +75,26 @@ function splitByAgent(
   return { steps, values: concatenate([values.subarray(0, (rows + numEnvs) * agents), Float32Array.from(finals)]) };
 }
 
+/** The rows in which either flag is set. */
+function flaggedRows(first: Uint8Array, second: Uint8Array): number[] {
+  const rows: number[] = [];
+  for (let row = 0; row < first.length; row++) if (first[row] | second[row]) rows.push(row);
+  return rows;
+}
+
+function returnsOf(advantages: Float32Array, values: Float32Array, traces: Float32Array | undefined): Float32Array {
+  const returns = new Float32Array(advantages.length);
+  for (let row = 0; row < returns.length; row++)
+    returns[row] = (traces ? traces[row] : 1) * advantages[row] + values[row];
+  return returns;
+}
+
 /** Each row's value, advantage and return. In a team, each has a number for every agent. */
 export function criticColumns(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
   const { team, rewardStats } = learner;
   const gamma = learner.numericHp('gamma');
   // A team's last rewards come with its final observation, so a team needs that observation after a termination too.
-  const endRows = [...rollout.rewards.keys()].filter(
-    (row) => rollout.truncated[row] || (team && rollout.terminated[row]),
-  );
+  const endRows = flaggedRows(rollout.truncated, team ? rollout.terminated : rollout.truncated);
   const joint = allValues(learner, rollout, endRows);
   const { steps, values } = team ? splitByAgent(rollout, joint, endRows, team) : { steps: rollout, values: joint };
   if (rewardStats) addRewards(rewardStats, steps, gamma);
@@ -94,7 +106,5 @@ export function criticColumns(learner: Learner, rollout: Rollout): Record<string
     lambda: learner.numericHp('gaeLambda'),
     rewardScale: rewardScale(rewardStats),
   });
-  const target = new Float32Array(advantage.length);
-  for (let row = 0; row < target.length; row++) target[row] = (traces ? traces[row] : 1) * advantage[row] + values[row];
-  return { value: values, advantage, return: target };
+  return { value: values, advantage, return: returnsOf(advantage, values, traces) };
 }

@@ -61,18 +61,26 @@ export function traceBatch(tracer: Tracer, rows: number, shapes: Readonly<Record
  * and none needs its own program.
  */
 export function minibatchSampler(rows: number, random: Random): (minibatch: Int32Array) => void {
-  const order = new Int32Array(rows);
-  for (let row = 0; row < rows; row++) order[row] = row;
+  const order = rowNumbers(rows);
   let next = rows;
   return (minibatch) => {
-    for (let i = 0; i < minibatch.length; i++) {
+    for (let filled = 0; filled < minibatch.length; ) {
       if (next === rows) {
         random.shuffle(order);
         next = 0;
       }
-      minibatch[i] = order[next++];
+      const count = Math.min(minibatch.length - filled, rows - next);
+      minibatch.set(order.subarray(next, next + count), filled);
+      filled += count;
+      next += count;
     }
   };
+}
+
+function rowNumbers(rows: number): Int32Array {
+  const numbers = new Int32Array(rows);
+  for (let row = 0; row < rows; row++) numbers[row] = row;
+  return numbers;
 }
 
 /**
@@ -132,18 +140,24 @@ export async function learnOnPolicy(
   const fill = minibatchSampler(sequences, learner.random);
   const means = new Means();
   const metrics: Record<string, number> = {};
-  const runUpdates = programs.map((program) => updateRunner(learner, program, metrics));
+  const runUpdates = programs.map((program) => {
+    const inputs = Object.entries(program.data as Record<string, Float32Array>).map(([name, input]) => ({
+      column: columns[name],
+      rows: name.startsWith(MEMORY) ? starts : minibatch,
+      input,
+    }));
+    const runUpdate = updateRunner(learner, program, metrics);
+    return (): void => {
+      for (const { column, rows, input } of inputs) gatherRows(column, rows, input);
+      runUpdate();
+    };
+  });
   const addMetrics = (): void => means.addAll(metrics);
   const defersSync = !mayStopEarly(learner);
   for (let left = learner.numericHp('updateEpochs') * rows; left > 0; left -= size) {
     fill(starts);
     if (sequenceLength > 1) expandSequences(starts, minibatch, numEnvs, rows);
-    for (let i = 0; i < programs.length; i++) {
-      const { data } = programs[i];
-      for (const name in data)
-        gatherRows(columns[name], name.startsWith(MEMORY) ? starts : minibatch, data[name] as Float32Array);
-      runUpdates[i]();
-    }
+    for (const runUpdate of runUpdates) runUpdate();
     learner.onSync(addMetrics);
     if (defersSync) continue;
     const reading = learner.sync([]);
