@@ -22,6 +22,7 @@ if (algorithm === 'PPO') {
   start = performance.now();
   await trainOnPolicy({ ...run, pop });
 } else {
+  /** @type {Parameters<typeof trainOffPolicy>[0]['pop']} */
   const pop = algorithm === 'DQN' ? createPopulation(DQN, member) : createPopulation(SAC, member);
   const memory = new ReplayBuffer({ capacity });
   const exploration = epsilon === undefined ? {} : { epsStart: epsilon, epsEnd: epsilon };
