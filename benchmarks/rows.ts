@@ -273,5 +273,5 @@ export const ROWS: Row[] = [
   againstRelease('ppo', "RLtools' PPO workload: 307,200 steps of Pendulum", 'train', RELEASE_SETTINGS.ppo),
   againstRelease('sac', "RLtools' SAC workload: 10,000 steps of Pendulum", 'train', RELEASE_SETTINGS.sac),
   againstRelease('dqn', 'DQN on CartPole: 150,000 steps, an update every 4', 'train', RELEASE_SETTINGS.dqn),
-  againstRelease('readme', "The README's example, from a cold process", 'readme', {}, 2),
+  againstRelease('readme', "The release's README example, from a cold process", 'readme', {}, 2),
 ];

@@ -30,7 +30,7 @@ export function train(settings: Build): number {
   return Number(runProgram('train.mjs', settings, [JSON.stringify(settings)]).output);
 }
 
-/** Seconds from the start of a process that runs the README's example to its exit. */
+/** Seconds from the start of a process that runs the release's README example to its exit. */
 export function readme(settings: Build): number {
   return runProgram('readme.mjs', settings, []).seconds;
 }

@@ -1,4 +1,4 @@
-// The README's example. The caller times the whole process.
+// The example of the release's README, which both builds run. The caller times the whole process.
 import {
   createPopulation,
   evaluate,
@@ -15,7 +15,8 @@ const pop = createPopulation(PPO, { env, size: 4, seed: 1 });
 await trainOnPolicy({
   env,
   pop,
-  totalSteps: 400_000,
+  maxSteps: 200_000,
+  evoSteps: 10_000,
   target: 475,
   tournament: new TournamentSelection(),
   mutation: new Mutations(),
