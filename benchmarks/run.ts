@@ -34,6 +34,8 @@
 // - The peers step Gymnasium's or mpe2's environments and Finch its own: each is measured with what its users would
 //   run. The exception is LunarLander, where both step Gymnasium's, Finch in a Python process that shares its core.
 // - AgileRL's MADDPG steps its environments in its own process, which on one core is faster than its usual way.
+// - The README's example stops at a target score. The two builds train different members from its seed, so they may
+//   need different numbers of generations.
 import { accessSync, constants, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
