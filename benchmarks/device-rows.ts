@@ -12,12 +12,11 @@ function torchDevice(python: string): string {
 }
 
 /**
- * Two rows for each of `GPU_ROW_IDS`: Finch on a GPU against Finch on the CPU, and against its PyTorch peer. None has a
- * target.
+ * Two rows for each of `GPU_ROW_IDS`: Finch on a GPU against Finch on the CPU, and against its PyTorch peer.
  */
 export function deviceRows(device: string, python: string): Row[] {
   const peerDevice = torchDevice(python);
-  return ROWS.filter(({ id }) => GPU_ROW_IDS.includes(id)).flatMap(({ target: _, finch, peer, ...row }) => {
+  return ROWS.filter(({ id }) => GPU_ROW_IDS.includes(id)).flatMap(({ finch, peer, ...row }) => {
     const onGpu = { ...finch, label: `Finch on ${device}`, settings: { ...finch.settings, device } };
     const torch = {
       ...peer,

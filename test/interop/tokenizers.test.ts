@@ -143,6 +143,8 @@ it('gives the ids, text and chat prompts of transformers', async () => {
       expect(ours, `${folder}: ${ids}`).toEqual([decoded[j], verbatim[j]]);
     }
     const ours = tokenizer.hasChatTemplate ? CHATS.map((chat) => tokenizer.chatPrompt(chat[0], chat[1])) : [];
-    expect(ours, folder).toEqual(prompts);
+    // Where a template drops the tools, transformers loses them, and Finch writes them into the text.
+    const drops = (j) => CHATS[j][1].tools && !prompts[j].includes('Adds <a>');
+    expect(ours, folder).toEqual(prompts.map((prompt, j) => (drops(j) ? expect.stringContaining('Adds <a>') : prompt)));
   }
 });
