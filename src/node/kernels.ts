@@ -23,6 +23,15 @@ function load(): Kernels {
   return nativeKernels(addon, process.env.FINCH_INSTRUCTIONS);
 }
 
+/** Compiles the addon now if it has to be, since in a worker's job that would look like a stall. */
+export function prepareAddon(): void {
+  try {
+    if (process.env.FINCH_KERNELS !== 'wasm') loadAddon();
+  } catch {
+    // Whoever needs the kernels reports this, or falls back.
+  }
+}
+
 // This file runs from dist/src/node.
 wasmBinary.provide(() => readFileSync(new URL('../../kernels.wasm', import.meta.url)));
 kernelLoader.provide(load);

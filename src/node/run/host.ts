@@ -8,6 +8,7 @@ import { isRecord } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
 import type { WorkerRecipe } from '../../training/jobs/job.js';
 import { runHost } from '../../training/setup.js';
+import { prepareAddon } from '../kernels.js';
 import { readCheckpoint } from './checkpoint.js';
 import type { ClusterSetup } from './cluster-pool.js';
 import { Outputs } from './outputs.js';
@@ -46,6 +47,7 @@ runHost.provide({
   openOutputs: Outputs.open,
   async openThreads(threads, recipe, control) {
     const { ThreadExecutor } = await import('./threads.js');
+    prepareAddon();
     return new ThreadExecutor(threads, { recipe, control: control.buffer });
   },
   async openCluster({ owner, pop, signal, cluster }, recipe, control) {
