@@ -6,7 +6,7 @@ import { isPromise, type MaybePromise } from '../core/promise.js';
 import { type Random, SEED_LIMIT, stream } from '../core/random.js';
 import { messageOf, show } from '../core/text.js';
 import type { Info } from '../env/env.js';
-import { writerFor } from '../env/flat.js';
+import { type Writer, writerFor } from '../env/flat.js';
 import { randomAction } from '../env/random-action.js';
 import { leavesOf, maskSize } from '../env/spaces.js';
 import type { TurnEnv } from '../env/turn-env.js';
@@ -100,10 +100,12 @@ function isLegal({ game, action, mask }: Table): boolean {
 /** @internal Each move has a random stream of its own, so that it matters neither where nor when a game is played. */
 export function botMover(bot: BotFunction, name: string, random: Random): Mover {
   const seed = random.integer(SEED_LIMIT);
+  let write: Writer | undefined;
   const take = (table: Table, action: unknown): void => {
+    write ??= writerFor(table.game.actionSpace, 'its move');
     const where = `${table.name}, at move ${table.moves + 1} of a game: ${name}`;
     try {
-      writerFor(table.game.actionSpace, 'its move')(action, table.action, 0);
+      write(action, table.action, 0);
     } catch (error) {
       throw new TypeError(`${where} gave no move: ${messageOf(error)}`);
     }

@@ -109,12 +109,12 @@ export function tablesOf(owner: string, env: VectorEnv): Table[] {
   return games.map((game) => new Table(game, env.name, limit));
 }
 
-/** Runs `work` on each table. Those that answer with a promise run concurrently. */
-export function onEach<T>(tables: readonly T[], work: (table: T) => MaybePromise<void>): MaybePromise<void> {
+/** Runs `work` on each item. The calls that return a promise run concurrently. */
+export function onEach<T>(items: readonly T[], work: (item: T) => MaybePromise<void>): MaybePromise<void> {
   const pending: Promise<void>[] = [];
   try {
-    for (const table of tables) {
-      const result = work(table);
+    for (const item of items) {
+      const result = work(item);
       if (result !== undefined) pending.push(result);
     }
   } catch (error) {

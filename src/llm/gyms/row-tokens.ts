@@ -65,7 +65,8 @@ export function turnsOf({ tokenizer, runtime }: LanguageModel, content: RowConte
     if (content.prompt.length > 1) renderer.assertKeepsMessages(content.prompt);
     const prompt = promptTokens(tokenizer, content.prompt, context);
     // Gemma and Phi-3 end a turn with another token than the one that ends a text.
-    const turnEnd = runtime.model.config.endTokens.find((token) => token === tokenizer.turnEndToken()) ?? end;
+    const written = tokenizer.turnEndToken();
+    const turnEnd = runtime.model.config.endTokens.find((token) => token === written) ?? end;
     return content.answers.map((answer) => ({ prompt, completion: tokenizer.encode(answer).concat(turnEnd) }));
   }
   const conversations = content.answers.map((answer) => [...content.prompt, ...answer]);
