@@ -7,6 +7,7 @@
 #include "pool.h"
 #include <node_api.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 RunPlan run_baseline, run_avx2, run_avx512;
@@ -135,6 +136,34 @@ static napi_value run(napi_env env, napi_callback_info info) {
   return status ? number(env, status) : NULL;
 }
 
+// gatherRows(from, width, first, rows, offset, to), as `Kernels` describes it. Compiled JavaScript waits for a few
+// scattered rows at a time, where this loop has the processor fetch dozens.
+static napi_value gather_rows(napi_env env, napi_callback_info info) {
+  napi_value arguments[6];
+  float *from, *to;
+  const int32_t *rows;
+  size_t from_bytes, rows_bytes, to_bytes;
+  uint32_t width, first, offset;
+  if (!read_arguments(env, info, 6, arguments)) return NULL;
+  if (!read_array(env, arguments[0], (void **)&from, &from_bytes) ||
+      !read_array(env, arguments[3], (void **)&rows, &rows_bytes) || !read_array(env, arguments[5], (void **)&to, &to_bytes) ||
+      napi_get_value_uint32(env, arguments[1], &width) != napi_ok || napi_get_value_uint32(env, arguments[2], &first) != napi_ok ||
+      napi_get_value_uint32(env, arguments[4], &offset) != napi_ok)
+    return fail(env, "Expected typed arrays and whole numbers.");
+  const size_t count = rows_bytes / 4, length = count ? to_bytes / 4 / count : 0;
+  if (!length) return NULL;
+  if (offset + length > width) return fail(env, "The elements to gather do not fit in a row.");
+  const size_t available = from_bytes / 4 / width;
+  for (size_t i = 0; i < count; i++, to += length) {
+    const size_t row = (size_t)((int64_t)rows[i] - first);
+    if (row >= available) continue;
+    const float *source = from + row * width + offset;
+    if (length == 1) *to = *source;
+    else memmove(to, source, 4 * length);
+  }
+  return NULL;
+}
+
 // misalignment(array): how many bytes past the start of a cache line it begins.
 static napi_value misalignment(napi_env env, napi_callback_info info) {
   napi_value argument;
@@ -200,6 +229,7 @@ NAPI_MODULE_INIT() {
       METHOD("check", check),
       METHOD("bind", bind),
       METHOD("run", run),
+      METHOD("gatherRows", gather_rows),
       METHOD("misalignment", misalignment),
       METHOD("instructionSets", instruction_sets),
       METHOD("use", use),

@@ -60,12 +60,13 @@ static int check_map(const Instruction *in) {
 
 static int check_product(const Instruction *in) {
   const int32_t *p = in->params;
-  int biased = in->reference_count == 4;
-  if (in->kind > PRODUCT_RELU || !has_form(in, 3 + biased, 10, 4) || !p[0] || !p[1] || !p[2] || !p[3]) return 0;
+  int is_gradient = in->kind == PRODUCT_RELU_GRAD, extra = is_gradient || in->reference_count == 4;
+  if (in->kind > PRODUCT_RELU_GRAD || !has_form(in, 3 + extra, 10, 4) || !p[0] || !p[1] || !p[2] || !p[3]) return 0;
+  double size = (double)p[0] * p[1] * p[2];
   Extent a = extend(extend(extend((Extent){0, 0}, p[0], p[4]), p[1], p[5]), p[3], p[6]);
   Extent b = extend(extend(extend((Extent){0, 0}, p[0], p[7]), p[3], p[8]), p[2], p[9]);
-  return fits(in, 0, (double)p[0] * p[1] * p[2]) && in_bounds(in, 1, a, 4) && in_bounds(in, 2, b, 4) &&
-         (!biased || fits(in, 3, p[2]));
+  return fits(in, 0, size) && in_bounds(in, 1, a, 4) && in_bounds(in, 2, b, 4) &&
+         (!extra || fits(in, 3, is_gradient ? size : p[2]));
 }
 
 // Whether the parameters are all positive.

@@ -59,7 +59,7 @@ INLINE Floats apply(enum MapKind kind, Floats a, Floats b, Floats c) {
   case MAP_leakyRelu: return choose(a < 0, a * b, a);
   case MAP_tanhGrad: return (1 - a * a) * b;
   case MAP_sigmoidGrad: return a * (1 - a) * b;
-  case MAP_reluGrad: return choose(a > 0, splat(1), a) * b;
+  case MAP_reluGrad: return relu_gradient(a, b);
   case MAP_eluGrad: return choose(a >= 0, b, b * (a + 1));
   case MAP_geluGrad: return gelu_derivative(a) * b;
   case MAP_swiglu: return a * logistic(a) * b;
@@ -108,7 +108,9 @@ INLINE void map_rows(enum MapKind kind, float *const *refs, const int32_t *p) {
     for (; i + LANES <= columns; i += LANES, a.at += a.step, b.at += b.step, c.at += c.step)
       store(out + i, apply(kind, load(a.at), load(b.at), load(c.at)));
     Size rest = columns - i;
-    if (rest) store_part(out + i, apply(kind, load_part(a.at, rest), load_part(b.at, rest), load_part(c.at, rest)), rest);
+    // A scalar is read by a plain load, since a masked one is slow near the end of a page and after a store.
+    if (rest == 1) out[i] = apply(kind, splat(*a.at), splat(*b.at), splat(*c.at))[0];
+    else if (rest) store_part(out + i, apply(kind, load_part(a.at, rest), load_part(b.at, rest), load_part(c.at, rest)), rest);
   }
 }
 

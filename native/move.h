@@ -1,4 +1,7 @@
 // Kernels that move elements. Indices are data, so they are checked here, as the plan runs.
+#ifndef FINCH_MOVE_H
+#define FINCH_MOVE_H
+
 #include "plan.h"
 #include "vector.h"
 
@@ -51,3 +54,5 @@ static void segment_sum(float *out, const float *x, const int32_t *ids, const in
     for (; j < inner; j++) sum[j] += x[j];
   }
 }
+
+#endif

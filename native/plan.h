@@ -73,7 +73,9 @@ enum ReduceKind {
   REDUCE_KIND_COUNT,
 };
 
-enum ProductKind { PRODUCT_LINEAR, PRODUCT_RELU };
+// PRODUCT_RELU_GRAD is not for convolutions. In place of a bias it takes a relu's results, laid out as its own, and
+// multiplies by the relu's slope at each.
+enum ProductKind { PRODUCT_LINEAR, PRODUCT_RELU, PRODUCT_RELU_GRAD };
 
 // The direction of a linear map or a rotation. The transpose gives the gradient.
 enum Direction { FORWARD, TRANSPOSED };

@@ -3,7 +3,9 @@
 #ifndef FINCH_PRODUCT_H
 #define FINCH_PRODUCT_H
 
+#include "functions.h"
 #include "lanes.h"
+#include "move.h"
 #include "parallel.h"
 
 // A tile's accumulators, one row of b and one element of a fill the vector registers.
@@ -36,7 +38,25 @@ typedef struct {
   int resume;
   // How many bands the product is split into, one for each thread.
   int parts;
+  // The results of a relu, laid out as c, or NULL. The product is multiplied by the relu's slope at each of them.
+  const float *activations;
 } Product;
+
+// Stores some vectors of row i's finished sums, from `column` on, after the bias and the relu or its slope.
+INLINE void finish_row(int vectors, const Product *p, Size i, Size column, Floats *sums) {
+  const Size at = i * p->c_row + column;
+#define EACH_OF_STRIP UNROLL for (int j = 0; j < vectors; j++)
+  if (p->bias) {
+    EACH_OF_STRIP sums[j] += load(p->bias + column + j * LANES);
+  }
+  if (p->relu) {
+    EACH_OF_STRIP sums[j] = at_least(sums[j], splat(0));
+  }
+  if (p->activations) {
+    EACH_OF_STRIP sums[j] = relu_gradient(load(p->activations + at + j * LANES), sums[j]);
+  }
+  EACH_OF_STRIP store(p->c + at + j * LANES, sums[j]);
+}
 
 // Computes a tile of `rows` rows and `vectors` vectors of columns. `last` is the number of columns in the last vector.
 INLINE void tile(int rows, int vectors, const Product *p, const float *a, float *c, Size last) {
@@ -64,6 +84,10 @@ INLINE void tile(int rows, int vectors, const Product *p, const float *a, float 
   if (p->relu) {
     EACH_SUM sums[i][j] = at_least(sums[i][j], splat(0));
   }
+  if (p->activations) {
+    const float *activations = p->activations + (c - p->c);
+    EACH_SUM sums[i][j] = relu_gradient(READ(activations + i * c_row), sums[i][j]);
+  }
   EACH_SUM store_part(c + i * c_row + j * LANES, sums[i][j], j < vectors - 1 ? LANES : last);
 }
 
@@ -90,8 +114,11 @@ NOINLINE void sweep_whole(const Product *p, Size a_tile) { sweep(TILE_ROWS, TILE
 NOINLINE void sweep_narrow(const Product *p, Size a_tile, Size last) { sweep(TILE_ROWS, 1, p, a_tile, last); }
 
 // With one or two rows, a panel has too few independent sums to hide the latency of a multiply-add, so this is wider.
-NOINLINE void sweep_flat(const Product *p) {
-  for (Size i = 0; i < p->m; i++) tile(1, 8, p, p->a + i * p->a_row, p->c + i * p->c_row, LANES);
+NOINLINE void sweep_flat(const Product *p, Size columns) {
+  for (Size i = 0; i < p->m; i++) {
+    if (columns == 8 * LANES) tile(1, 8, p, p->a + i * p->a_row, p->c + i * p->c_row, LANES);
+    else tile(1, 4, p, p->a + i * p->a_row, p->c + i * p->c_row, LANES);
+  }
 }
 
 typedef float Quad __attribute__((vector_size(16), aligned(4)));
@@ -179,7 +206,7 @@ static void multiply_few_columns(const Product *p, float *workspace) {
 // Multiplies a block of a, at most BLOCK_ROWS by BLOCK_DEPTH, by every column of b.
 static void multiply_block(const Product *block, float *workspace) {
   Product p = *block;
-  if (p.n <= FEW_COLUMNS && (p.a_row == 1 || (LANES == 16 && p.a_column == 1))) {
+  if (p.n <= FEW_COLUMNS && !p.activations && (p.a_row == 1 || (LANES == 16 && p.a_column == 1))) {
     for (; p.m >= PANEL; p.m -= PANEL, p.a += PANEL * p.a_row, p.c += PANEL * p.c_row) multiply_few_columns(&p, workspace);
     if (p.m == 0) return;
   }
@@ -195,9 +222,10 @@ static void multiply_block(const Product *block, float *workspace) {
     p.b = block->b + j * p.b_column;
     p.b_row = block->b_row;
     p.bias = block->bias ? block->bias + j : NULL;
-    if (p.m <= 2 && p.b_column == 1 && p.n - j >= 8 * LANES) {
-      columns = 8 * LANES;
-      sweep_flat(&p);
+    p.activations = block->activations ? block->activations + j : NULL;
+    if (p.m <= 2 && p.b_column == 1 && p.n - j >= 4 * LANES) {
+      columns = p.n - j >= 8 * LANES ? 8 * LANES : 4 * LANES;
+      sweep_flat(&p, columns);
       continue;
     }
     Size width = p.n - j >= PANEL ? PANEL : LANES;
@@ -214,15 +242,10 @@ static void multiply_block(const Product *block, float *workspace) {
 
 #if LANES >= 8
 #include "sparse.h"
+#include "thin.h"
 #endif
 
-static void multiply(const Product *whole, float *workspace) {
-#if LANES >= 8
-  if (is_sparse(whole)) {
-    multiply_sparse(whole, workspace);
-    return;
-  }
-#endif
+static void multiply_dense(const Product *whole, float *workspace) {
   for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
     for (Size k = 0; k < whole->k; k += BLOCK_DEPTH) {
       Product block = *whole;
@@ -232,14 +255,26 @@ static void multiply(const Product *whole, float *workspace) {
       block.b += k * block.b_row;
       block.c += i * block.c_row;
       block.resume = k > 0;
-      if (k + block.k < whole->k) block.bias = NULL, block.relu = 0;
+      if (block.activations) block.activations += i * block.c_row;
+      if (k + block.k < whole->k) block.bias = block.activations = NULL, block.relu = 0;
       multiply_block(&block, workspace);
     }
 }
 
+static void multiply(const Product *whole, float *workspace) {
+#if LANES >= 8
+  if (has_few_terms(whole)) multiply_few_terms(whole);
+  else if (is_head(whole)) multiply_head(whole);
+  else if (is_sparse(whole)) multiply_sparse(whole, workspace);
+  else
+#endif
+    multiply_dense(whole, workspace);
+}
+
 // Computes one thread's part: a band of rows or of columns, whichever there are more of.
 static void multiply_part(const void *argument, Size part, float *workspace) {
-  Product p = *(const Product *)argument;
+  const Product *whole = argument;
+  Product p = *whole;
   int parts = p.parts, by_rows = p.m >= p.n;
   Size length = by_rows ? p.m : p.n, unit = by_rows ? TILE_ROWS : PANEL;
   Size band = ((length + unit - 1) / unit + parts - 1) / parts * unit, start = part * band;
@@ -250,14 +285,18 @@ static void multiply_part(const void *argument, Size part, float *workspace) {
     p.n = min_size(band, length - start), p.b += start * p.b_column, p.c += start;
     if (p.bias) p.bias += start;
   }
+  if (p.activations) p.activations += p.c - whole->c;
   multiply(&p, workspace);
 }
 
-static void product(enum ProductKind kind, float *const *refs, const float *bias, const int32_t *p, Host *host) {
+// `last` is the bias, or the activations of PRODUCT_RELU_GRAD, or NULL.
+static void product(enum ProductKind kind, float *const *refs, const float *last, const int32_t *p, Host *host) {
+  const float *bias = kind == PRODUCT_RELU_GRAD ? NULL : last;
   Product whole = {refs[0], refs[1], refs[2], bias, p[1], p[2], p[3], p[5], p[6], p[8], p[9], p[2], kind == PRODUCT_RELU, 0};
   // A narrow result takes as long as a whole vector of columns.
   int parts = whole.parts = threads_for(host, (double)p[1] * (p[2] < LANES ? LANES : p[2]) * p[3]);
   for (Size i = 0; i < p[0]; i++, whole.a += p[4], whole.b += p[7], whole.c += whole.m * whole.n) {
+    if (kind == PRODUCT_RELU_GRAD) whole.activations = last + i * whole.m * whole.n;
     if (parts > 1) host->run_parallel(host, multiply_part, &whole, parts, parts);
     else multiply(&whole, host->workspace);
   }

@@ -6,7 +6,7 @@
 // A block of b has this many rows and columns: it fits the first-level cache, and a row of a's zeros fits 64 bits.
 enum { SPARSE_SIDE = 64, SPARSE_VECTORS = SPARSE_SIDE / LANES };
 // The largest share of nonzero elements at which this product is the faster one.
-enum { SPARSE_PERCENT = 56 };
+enum { SPARSE_PERCENT = 70 };
 
 // A bit for each lane that is not zero.
 INLINE uint64_t nonzero_lanes(Floats x) {
@@ -111,10 +111,7 @@ INLINE void add_next_term(SparseRow *row, const Product *p) {
 
 INLINE void finish_sparse_row(SparseRow *row, const Product *p, Size i) {
   while (row->left) add_next_term(row, p);
-  EACH_OF_ROW {
-    const Floats sum = p->bias ? row->sums[j] + load(p->bias + j * LANES) : row->sums[j];
-    store(p->c + i * p->c_row + j * LANES, p->relu ? at_least(sum, splat(0)) : sum);
-  }
+  finish_row(SPARSE_VECTORS, p, i, 0, row->sums);
 }
 
 NOINLINE void sweep_sparse(const Product *square, const uint64_t *masks) {
@@ -154,6 +151,7 @@ static void multiply_sparse(const Product *whole, float *workspace) {
         block.b = pack_square(workspace, &block);
         block.c = whole->c + i * whole->c_row + j;
         block.bias = is_last && whole->bias ? whole->bias + j : NULL;
+        block.activations = is_last && whole->activations ? whole->activations + i * whole->c_row + j : NULL;
         sweep_sparse(&block, masks);
       }
     }

@@ -1,6 +1,6 @@
 // How a store packs an observation. It is kept as floats, except for runs of uint8 values such as images, which take
 // one byte each.
-import { copyRow } from '../env/flat.js';
+import { copyRow } from '../core/arrays.js';
 import { leavesOf, type Space } from '../env/spaces.js';
 
 /** The start and length of each run of bytes in a flat observation. */

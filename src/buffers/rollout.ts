@@ -47,10 +47,18 @@ export function assertRollout(
   assertColumn('rollout.terminated', value.terminated, Uint8Array, rows);
   assertColumn('rollout.truncated', truncated, Uint8Array, rows);
   assertColumn('rollout.lastObservations', value.lastObservations, Float32Array, numEnvs * observationSize);
-  for (let row = 0; row < rows; row++) {
-    if (truncated[row] || (isTeam && terminated[row]))
-      assertColumn(`rollout.finalObservations.get(${row})`, finalObservations.get(row), Float32Array, observationSize);
-  }
+  for (const row of rowsWithFinalObservation({ terminated, truncated }, isTeam))
+    assertColumn(`rollout.finalObservations.get(${row})`, finalObservations.get(row), Float32Array, observationSize);
+}
+
+/** The truncated rows. A team's last rewards come with its final observation, so there terminated rows count too. */
+export function rowsWithFinalObservation(
+  { terminated, truncated }: Pick<Rollout, 'terminated' | 'truncated'>,
+  isTeam: boolean,
+): number[] {
+  const rows: number[] = [];
+  for (let row = 0; row < truncated.length; row++) if (truncated[row] || (isTeam && terminated[row])) rows.push(row);
+  return rows;
 }
 
 /**

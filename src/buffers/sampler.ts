@@ -1,5 +1,5 @@
 import type { Random } from '../core/random.js';
-import { copyRow } from '../env/flat.js';
+import { kernels } from '../engine/index.js';
 import { packedSize, unpack } from './packing.js';
 import { appendStored, readMask, type Store, sizeOf, TERMINATED, widthOf } from './store.js';
 import { SumTree } from './sum-tree.js';
@@ -34,25 +34,9 @@ export interface Experience {
   priorities: Float32Array;
 }
 
-/** Rows of more floats than this are copied faster by the typed arrays' own `set`. */
-const MAX_PLAIN_WIDTH = 128;
-
 /** Clamps a priority to a range that float32 can hold, so that no transition is never, or always, drawn. */
 function clampPriority(priority: number): number {
   return Math.fround(Math.min(1e30, Math.max(1e-30, priority)));
-}
-
-/**
- * Sums the first and last value of each row that lies in one store, whose `count` slots have the indices from `first`.
- * The loop is so short that the processor fetches many rows' memory at once.
- */
-function touchRows(values: Float32Array, width: number, indices: Int32Array, first: number, count: number): number {
-  let sum = 0;
-  for (let row = 0; row < indices.length; row++) {
-    const slot = indices[row] - first;
-    if (slot >= 0 && slot < count) sum += values[slot * width] + values[slot * width + width - 1];
-  }
-  return sum;
 }
 
 /**
@@ -66,8 +50,6 @@ export class Sampler {
   private nextToInsert = 0;
   /** The number of the oldest transition of `shared` that the tree still counts. */
   private nextToEvict: number;
-  /** Receives what `prefetch` reads, so that V8 does not drop the reads. */
-  private readonly prefetched = new Float64Array(1);
 
   constructor(
     private readonly own: Store,
@@ -98,6 +80,7 @@ export class Sampler {
   ): { batch: ReplayBatch; draw(random: Random, beta: number): void } {
     const { observationSize, actionSize } = this.own;
     const indices = new Int32Array(size);
+    const lasts = new Int32Array(size);
     const batch: ReplayBatch = {
       size,
       nStep,
@@ -115,9 +98,7 @@ export class Sampler {
     const draw = (random: Random, beta: number): void => {
       if (this.tree) this.drawByPriority(this.tree, indices, batch.weights, random, beta);
       else this.drawUniformly(indices, random);
-      this.prefetch(indices);
-      if (nStep === 1 && this.hasPlainRows) this.readPlainRows(indices, batch);
-      else for (let row = 0; row < size; row++) this.read(indices[row], batch, row, maskSize);
+      this.read(indices, lasts, batch);
     };
     return { batch, draw };
   }
@@ -184,67 +165,77 @@ export class Sampler {
     }
   }
 
-  /** Brings the sampled rows into the cache. A large buffer's rows are mostly in main memory. */
-  private prefetch(indices: Int32Array): void {
-    const { own, shared, offset } = this;
-    const width = widthOf(own);
-    this.prefetched[0] = touchRows(own.values, width, indices, offset, own.capacity);
-    if (shared?.added) this.prefetched[0] += touchRows(shared.values, width, indices, 0, offset);
+  /** Fills a batch with the transitions that start at `indices`. `lasts` receives the index of each row's last step. */
+  private read(indices: Int32Array, lasts: Int32Array, batch: ReplayBatch): void {
+    const { own, shared } = this;
+    const packed = packedSize(own);
+    this.findLastSteps(indices, lasts, batch);
+    this.gather(indices, 2 * packed, batch.actions);
+    if (own.bytes) {
+      this.unpack(indices, 0, batch.observations);
+      this.unpack(lasts, packed, batch.nextObservations);
+    } else {
+      this.gather(indices, 0, batch.observations);
+      this.gather(lasts, packed, batch.nextObservations);
+    }
+    if (batch.nStep === 1) this.gather(indices, 2 * packed + own.actionSize, batch.rewards);
+    else this.readRewards(indices, batch);
+    if (!own.illegal && !shared?.illegal) return;
+    this.readMasks(indices, false, batch.actionMasks);
+    this.readMasks(lasts, true, batch.nextActionMasks);
   }
 
-  /** Whether rows are short, and have neither packed bytes nor masks. */
-  private get hasPlainRows(): boolean {
-    const { own, shared = own } = this;
-    return widthOf(own) <= MAX_PLAIN_WIDTH && !own.bytes && !shared.bytes && !own.illegal && !shared.illegal;
+  private storeOf(index: number): Store {
+    return index < this.offset ? (this.shared as Store) : this.own;
   }
 
-  /** `read` for a whole batch of single steps, when `hasPlainRows`. */
-  private readPlainRows(indices: Int32Array, batch: ReplayBatch): void {
-    const { observations, nextObservations, actions, rewards, terminated, lengths } = batch;
-    const { own, offset, shared = own } = this;
-    const { observationSize, actionSize } = own;
-    const width = widthOf(own);
+  private slotOf(index: number): number {
+    return index < this.offset ? index : index - this.offset;
+  }
+
+  private findLastSteps(indices: Int32Array, lasts: Int32Array, { nStep, lengths, terminated }: ReplayBatch): void {
     for (let row = 0; row < indices.length; row++) {
-      const isShared = indices[row] < offset;
-      const { values, ends } = isShared ? shared : own;
-      const slot = isShared ? indices[row] : indices[row] - offset;
-      let from = slot * width;
-      for (let to = row * observationSize, end = to + observationSize; to < end; to++, from++) {
-        observations[to] = values[from];
-        nextObservations[to] = values[from + observationSize];
-      }
-      from += observationSize;
-      for (let i = 0; i < actionSize; i++) actions[row * actionSize + i] = values[from + i];
-      rewards[row] = values[from + actionSize];
-      terminated[row] = ends[slot] === TERMINATED ? 1 : 0;
-      lengths[row] = 1;
+      const { links, ends, capacity } = this.storeOf(indices[row]);
+      const first = this.slotOf(indices[row]);
+      let last = first;
+      let length = 1;
+      for (; length < nStep && links[last] > 0; length++) last = (last + links[last]) % capacity;
+      lasts[row] = indices[row] + last - first;
+      lengths[row] = length;
+      terminated[row] = ends[last] === TERMINATED ? 1 : 0;
     }
   }
 
-  private read(index: number, batch: ReplayBatch, row: number, maskSize: number): void {
-    const isShared = index < this.offset;
-    const store = isShared && this.shared ? this.shared : this.own;
-    const { values, links, observationSize, actionSize, capacity } = store;
-    const { nStep, rewards } = batch;
-    const width = widthOf(store);
-    const first = isShared ? index : index - this.offset;
-    let last = first;
-    let length = 1;
-    rewards[row * nStep] = values[first * width + width - 1];
-    for (; length < nStep && links[last] > 0; length++) {
-      last = (last + links[last]) % capacity;
-      rewards[row * nStep + length] = values[last * width + width - 1];
+  /** Fills each row of `to` with the values that start at `at` in its slot. */
+  private gather(indices: Int32Array, at: number, to: Float32Array): void {
+    const { own, shared, offset } = this;
+    if (own.added > 0) kernels().gatherRows(own.values, widthOf(own), offset, indices, at, to);
+    if (shared?.added) kernels().gatherRows(shared.values, widthOf(own), 0, indices, at, to);
+  }
+
+  private unpack(indices: Int32Array, at: number, to: Float32Array): void {
+    const width = widthOf(this.own);
+    for (let row = 0; row < indices.length; row++) {
+      const store = this.storeOf(indices[row]);
+      unpack(store, store.values, this.slotOf(indices[row]) * width + at, to, row * store.observationSize);
     }
-    for (let step = length; step < nStep; step++) rewards[row * nStep + step] = 0;
-    batch.lengths[row] = length;
-    batch.terminated[row] = store.ends[last] === TERMINATED ? 1 : 0;
-    const packed = packedSize(store);
-    unpack(store, values, first * width, batch.observations, row * observationSize);
-    copyRow(values, first * width + 2 * packed, batch.actions, row * actionSize, actionSize);
-    unpack(store, values, last * width + packed, batch.nextObservations, row * observationSize);
-    if (!this.own.illegal && !this.shared?.illegal) return;
-    readMask(store, first, false, batch.actionMasks, row, maskSize);
-    readMask(store, last, true, batch.nextActionMasks, row, maskSize);
+  }
+
+  private readRewards(indices: Int32Array, { nStep, lengths, rewards }: ReplayBatch): void {
+    const width = widthOf(this.own);
+    for (let row = 0; row < indices.length; row++) {
+      const { values, links, capacity } = this.storeOf(indices[row]);
+      for (let step = 0, slot = this.slotOf(indices[row]); step < nStep; step++) {
+        rewards[row * nStep + step] = step < lengths[row] ? values[slot * width + width - 1] : 0;
+        slot = (slot + links[slot]) % capacity;
+      }
+    }
+  }
+
+  private readMasks(indices: Int32Array, isNext: boolean, to: Float32Array): void {
+    const size = to.length / indices.length;
+    for (let row = 0; row < indices.length; row++)
+      readMask(this.storeOf(indices[row]), this.slotOf(indices[row]), isNext, to, row, size);
   }
 }
 

@@ -1,8 +1,7 @@
-import { isSharedMemory, sharedMemory } from '../core/arrays.js';
+import { copyRow, isSharedMemory, sharedMemory } from '../core/arrays.js';
 import { memoryLimit } from '../core/machine.js';
 import { platform } from '../core/platform.js';
 import { gigabytes } from '../core/text.js';
-import { copyRow } from '../env/flat.js';
 import type { HasSpaces } from '../env/space-data.js';
 import { type ByteRuns, byteRunsOf, bytesAt, type Packing, pack, packedSize } from './packing.js';
 import { blockSums } from './sum-tree.js';
@@ -60,7 +59,7 @@ export interface Store extends StoreShape {
   /** Each slot's priority, already raised to the power alpha. New transitions get `maxPriority`. */
   priorities: Float32Array | undefined;
   maxPriority: number;
-  /** The sums of blocks of priorities, as of the last `summarize`. */
+  /** The sums of blocks of priorities, as of the last `updatePrioritySums`. */
   blockSums: Float64Array | undefined;
   /** Identifies the dataset that filled the store, if one did. */
   dataset: string | undefined;

@@ -10,6 +10,12 @@ export function lengthOf(shape: readonly number[]): number {
   return length;
 }
 
+/** Copies `length` numbers. For short rows a loop is faster than `set` with a `subarray`, which allocates. */
+export function copyRow(from: Float32Array, start: number, to: Float32Array, at: number, length: number): void {
+  if (length > 64) to.set(from.subarray(start, start + length), at);
+  else for (let i = 0; i < length; i++) to[at + i] = from[start + i];
+}
+
 /** The bytes of an array, as a view of the same memory. */
 export function bytesOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Array {
   return new Uint8Array(buffer, byteOffset, byteLength);

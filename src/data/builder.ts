@@ -1,7 +1,7 @@
+import { copyRow } from '../core/arrays.js';
 import { memoryLimit } from '../core/machine.js';
 import { platform } from '../core/platform.js';
 import { gigabytes } from '../core/text.js';
-import { copyRow } from '../env/flat.js';
 import { assertBinary, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
 import { assertRows, copyField, type Field, widthOf } from './columns.js';
 import type { StepTable } from './step-table.js';

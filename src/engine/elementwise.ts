@@ -7,6 +7,7 @@ import {
   broadcast,
   collapse,
   coversBuffer,
+  isDense,
   isUniform,
   productColumns,
   restride,
@@ -73,9 +74,10 @@ function emit(graph: Graph, kind: MapKind, args: readonly View[], dtype: DType):
   return broadcast(graph.compute(step, shape, dtype), full);
 }
 
-/** Describes a relu or a bias addition that may be fused into the product before it. */
+/** Describes a relu, its gradient or a bias addition that may be fused into the product before it. */
 function asEpilogue(kind: MapKind, [a, b]: readonly View[]): Step['epilogue'] {
-  if (kind === 'relu') return coversBuffer(a) ? { product: a.buffer } : undefined;
+  if (kind === 'relu') return coversBuffer(a) ? { kind, product: a.buffer } : undefined;
+  if (kind === 'reluGrad') return isDense(a) && coversBuffer(b) ? { kind, product: b.buffer, operand: a } : undefined;
   return kind === 'add' ? (asBias(a, b) ?? asBias(b, a)) : undefined;
 }
 
@@ -84,7 +86,7 @@ function asBias(x: View, bias: View): Step['epilogue'] {
   if (!step || !coversBuffer(x) || x.shape.at(-1) !== (productColumns(step) ?? -1)) return undefined;
   const last = x.shape.length - 1;
   const isRow = x.shape.every((length, axis) => length === 1 || bias.strides[axis] === (axis === last ? 1 : 0));
-  return isRow ? { product: x.buffer, bias } : undefined;
+  return isRow ? { kind: 'add', product: x.buffer, operand: bias } : undefined;
 }
 
 const argsOf = (x: View | undefined, kind: MapKind) => (x?.formula?.kind === kind ? x.formula.args : undefined);

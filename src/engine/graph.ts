@@ -43,7 +43,7 @@ export function copyStep(to: View, from: View): Step {
 /** A step whose outputs have not been allocated yet. */
 type Operation = Omit<Step, 'outputs'>;
 
-/** Hashes an operation to find repeats; a collision only misses one. String keys took a tenth of a trace's time. */
+/** Hashes an operation to find repeats; a collision only misses one. String keys would be a tenth of a trace's time. */
 function hashOf({ op, kind, inputs, params }: Operation): number {
   const mix = (hash: number, word: number) => Math.imul(hash ^ (hash >>> 15) ^ word, 0x2c1b3c6d);
   let hash = mix(mix(1, OPS.indexOf(op)), kind);

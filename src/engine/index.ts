@@ -10,7 +10,7 @@ export { deviceSchema } from './device/schema.js';
 export { createFrozen, type Frozen, frozenBytes, type Matrix, readRow, writeRows } from './frozen.js';
 export { clip, oneHot, pick, select, stopGradient, valueAndGrads } from './helpers.js';
 export { jit } from './jit.js';
-export { alignedFloats, kernelInfo, setKernelThreads, withKernelThreads } from './kernels.js';
+export { alignedFloats, kernelInfo, kernels, setKernelThreads, withKernelThreads } from './kernels.js';
 export { isWorthOffloading, offloaded } from './offload.js';
 export type { Binding, OperandSpec, Operands, Program, ProgramShapes, TensorSpec } from './program.js';
 export { type KernelCall, type KernelTrace, type Recorded, recordKernels } from './record.js';

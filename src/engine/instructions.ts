@@ -47,7 +47,7 @@ export const REDUCE_KINDS = [
   'minInt',
 ] as const;
 
-export const PRODUCT_KINDS = ['linear', 'relu'] as const;
+export const PRODUCT_KINDS = ['linear', 'relu', 'reluGrad'] as const;
 
 export const NORM_KINDS = ['rms', 'layer'] as const;
 
@@ -87,6 +87,18 @@ export interface Kernels {
   /** How many bytes past the start of a cache line the kernels would find the array. */
   misalignment(array: Data): number;
   setThreads(count: number): void;
+  /**
+   * Fills each row of `to` from the row of `from` that `rows` names, starting at its element `offset`. The rows of
+   * `from` have `width` elements, and are numbered from `first`. A row that `from` lacks is left as it is.
+   */
+  gatherRows(
+    from: Float32Array,
+    width: number,
+    first: number,
+    rows: Int32Array,
+    offset: number,
+    to: Float32Array,
+  ): void;
 }
 
 /** How a plan uses a bound array. `stream` means read in pieces that the kernels request, as in native/source.h. */

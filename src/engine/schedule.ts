@@ -1,4 +1,4 @@
-// Chooses which steps run: drops those that no result needs, and fuses biases and relus into their products.
+// Chooses which steps run: drops those that no result needs, and fuses biases, relus and their gradients into their products.
 import { PRODUCT_KINDS } from './instructions.js';
 import { type GraphBuffer, productColumns, type Step } from './view.js';
 
@@ -15,19 +15,25 @@ function prune(steps: readonly Step[], results: readonly GraphBuffer[]): Step[] 
   return kept.reverse();
 }
 
-/** Fuses into each product the bias and the relu that follow it, if nothing else reads the values in between. */
+/** One step that computes a product and the step after it, if the kernels have one. */
+function withEpilogue(product: Step, { epilogue, outputs }: Step): Step | undefined {
+  if (!epilogue || product.kind !== PRODUCT_KINDS.indexOf('linear')) return undefined;
+  const { kind, operand } = epilogue;
+  if (operand && product.inputs.length > 2) return undefined;
+  if (kind === 'reluGrad' && product.op !== 'product') return undefined;
+  const inputs = operand ? [...product.inputs, operand] : product.inputs;
+  return { ...product, outputs, inputs, kind: PRODUCT_KINDS.indexOf(kind === 'add' ? 'linear' : kind) };
+}
+
+/** Fuses into each product the epilogues that follow it, if nothing else reads the values in between. */
 function fuse(steps: readonly Step[]): Step[] {
   const readers = new Map<GraphBuffer, number>();
   for (const step of steps) for (const { buffer } of step.inputs) readers.set(buffer, (readers.get(buffer) ?? 0) + 1);
   const products = new Map<GraphBuffer, Step>();
   return steps.map((original) => {
-    let step = original;
-    const { epilogue, outputs } = step;
+    const { epilogue, outputs } = original;
     const product = epilogue && readers.get(epilogue.product) === 1 ? products.get(epilogue.product) : undefined;
-    if (epilogue && product?.kind === PRODUCT_KINDS.indexOf('linear')) {
-      if (!epilogue.bias) step = { ...product, outputs, kind: PRODUCT_KINDS.indexOf('relu') };
-      else if (product.inputs.length === 2) step = { ...product, outputs, inputs: [...product.inputs, epilogue.bias] };
-    }
+    const step = (product && withEpilogue(product, original)) ?? original;
     if (productColumns(step)) products.set(outputs[0].buffer, step);
     return step;
   });

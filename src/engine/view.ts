@@ -41,8 +41,15 @@ export interface Step {
   readonly streamedInputs?: readonly number[];
   /** A cheaper version of the step, which runs in its place if nothing reads the last output. */
   readonly withoutLastOutput?: Step;
-  /** Set if the step only adds a bias to a product or applies relu to it, and so may be fused into the product. */
-  readonly epilogue?: { readonly product: GraphBuffer; readonly bias?: BufferRef };
+  /**
+   * Set if the step only adds a bias to a product, applies relu to it, or multiplies it by a relu's slope, and so may be
+   * fused into the product. `operand` is the bias, or that relu's results.
+   */
+  readonly epilogue?: {
+    readonly kind: 'add' | 'relu' | 'reluGrad';
+    readonly product: GraphBuffer;
+    readonly operand?: BufferRef;
+  };
 }
 
 export interface View extends BufferRef {

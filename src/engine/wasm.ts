@@ -1,3 +1,4 @@
+import { copyRow } from '../core/arrays.js';
 import { platform } from '../core/platform.js';
 import { Service } from '../core/service.js';
 import { type Data, type Kernels, type Plan, STATUS_NO_MEMORY } from './instructions.js';
@@ -18,6 +19,22 @@ const PAGE_BYTES = 65536;
 const MIN_FAST_COPY = 2048;
 const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
+
+/** `Kernels.gatherRows` in JavaScript, since WebAssembly would have to copy all of `from` first. */
+function gatherRows(
+  from: Float32Array,
+  width: number,
+  first: number,
+  rows: Int32Array,
+  offset: number,
+  to: Float32Array,
+): void {
+  const length = to.length / rows.length;
+  for (let i = 0; i < rows.length; i++) {
+    const start = (rows[i] - first) * width + offset;
+    if (start >= 0 && start < from.length) copyRow(from, start, to, i * length, length);
+  }
+}
 
 /**
  * Instantiates the WebAssembly kernels, which can address only their own memory. Each run copies its arrays into one
@@ -65,6 +82,7 @@ export function wasmKernels(): Kernels {
     instructions: 'simd128',
     misalignment: () => 0,
     setThreads() {},
+    gatherRows,
     check(code) {
       if (!reserve(base + code.byteLength)) throw new RangeError('There is not enough memory for this plan.');
       resident = undefined;

@@ -176,9 +176,3 @@ export function maskWriterFor(space: Space, name: string): MaskWriter {
     }
   };
 }
-
-/** Copies `length` numbers. For short rows a loop is faster than `set` with a `subarray`, which allocates. */
-export function copyRow(from: Float32Array, start: number, to: Float32Array, at: number, length: number): void {
-  if (length > 64) to.set(from.subarray(start, start + length), at);
-  else for (let i = 0; i < length; i++) to[at + i] = from[start + i];
-}

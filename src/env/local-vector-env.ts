@@ -1,9 +1,10 @@
+import { copyRow } from '../core/arrays.js';
 import { parseOptions, seedSchema, z } from '../core/options.js';
 import { allInOrder, isPromise, type MaybePromise } from '../core/promise.js';
 import { freshSeed, SEED_LIMIT, stream } from '../core/random.js';
 import { messageOf, show } from '../core/text.js';
 import { assertResetResult, assertStepResult, type Env, type Info } from './env.js';
-import { copyRow, type MaskWriter, maskWriterFor, readValue, writerFor } from './flat.js';
+import { type MaskWriter, maskWriterFor, readValue, writerFor } from './flat.js';
 import { FrameStack } from './frame-stack.js';
 import { JointEnv } from './joint-env.js';
 import { RivalTurns, rivalSpacesOf } from './rivals.js';

@@ -2,7 +2,7 @@
 // move can be learned from only once that turn has come, or the game is over.
 import type { Rollout } from '../buffers/rollout.js';
 import type { Transitions } from '../buffers/store.js';
-import { copyRow } from '../env/flat.js';
+import { copyRow } from '../core/arrays.js';
 import type { AgentMover } from './movers.js';
 import type { Table } from './table.js';
 

@@ -6,6 +6,7 @@ export interface Addon {
   check(code: Int32Array): number;
   bind(table: Int32Array, code: Int32Array, arrays: readonly Data[]): void;
   run(table: Int32Array): number | undefined;
+  gatherRows: Kernels['gatherRows'];
   misalignment(array: Data): number;
   instructionSets(): string[];
   use(index: number): void;
@@ -27,6 +28,7 @@ export function nativeKernels(addon: Addon, wanted: string | undefined): Kernels
     build: 'native',
     instructions,
     check: addon.check,
+    gatherRows: addon.gatherRows,
     misalignment: addon.misalignment,
     setThreads: addon.setThreads,
     bind(plan, arrays) {

@@ -11,8 +11,9 @@ import {
   tokenLogProbs,
   valueAndGrads,
 } from '#src/engine/index.js';
-import { MAP_KINDS, OPS } from '#src/engine/instructions.js';
+import { MAP_KINDS, OPS, PRODUCT_KINDS } from '#src/engine/instructions.js';
 import { kernels } from '#src/engine/kernels.js';
+import { accepts, expectTightBounds } from './bounds.js';
 
 /** The instructions of a program, and the size of its arena. */
 function inspect(build: (operands: Operands) => Record<string, Tensor>) {
@@ -47,8 +48,15 @@ it('updates a network in place, with no copy of its layers, gradients or moments
     return {};
   });
   expect(names.join(' ')).toBe(
-    'product product tanh tanhGrad product product reluGrad reduce product reduce sqrt add div minimum adam',
+    'product product tanh tanhGrad product product reduce product reduce sqrt add div minimum adam',
   );
+});
+
+it("checks the bounds of a product's bias, and of the activations that it takes for a relu's gradient", () => {
+  const params = [2, 3, 4, 5, 15, 5, 1, 20, 4, 1];
+  expectTightBounds(['product', PRODUCT_KINDS.indexOf('relu'), params, [24, 30, 40, 4]], [0, 1, 2, 3]);
+  expectTightBounds(['product', PRODUCT_KINDS.indexOf('reluGrad'), params, [24, 30, 40, 24]], [0, 1, 2, 3]);
+  expect(accepts(['product', PRODUCT_KINDS.indexOf('reluGrad'), params, [24, 30, 40]])).toBe(false);
 });
 
 it('gives a convolution its bias and relu, pads once, and leaves out the gradient of the images', () => {

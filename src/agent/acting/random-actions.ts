@@ -1,5 +1,5 @@
+import { copyRow } from '../../core/arrays.js';
 import type { Random } from '../../core/random.js';
-import { copyRow } from '../../env/flat.js';
 import { randomAction } from '../../env/random-action.js';
 import { maskSize, type Space } from '../../env/spaces.js';
 

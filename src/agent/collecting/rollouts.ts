@@ -1,10 +1,10 @@
 import type { Rollout } from '../../buffers/rollout.js';
+import { copyRow } from '../../core/arrays.js';
 import { count, parseOptions, z } from '../../core/options.js';
 import { isPromise } from '../../core/promise.js';
 import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
-import { copyRow } from '../../env/flat.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import type { Actor } from '../acting/actor.js';

@@ -1,11 +1,11 @@
 import { byteRunsOf } from '../../buffers/packing.js';
 import type { Transitions } from '../../buffers/store.js';
+import { copyRow } from '../../core/arrays.js';
 import { parseOptions, z } from '../../core/options.js';
 import { isPromise, type MaybePromise } from '../../core/promise.js';
 import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
-import { copyRow } from '../../env/flat.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { maskSize } from '../../env/spaces.js';
 import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';

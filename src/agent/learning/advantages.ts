@@ -1,5 +1,5 @@
 // Computes the values, advantages and returns of a rollout.
-import { estimateAdvantages, type Rollout } from '../../buffers/rollout.js';
+import { estimateAdvantages, type Rollout, rowsWithFinalObservation } from '../../buffers/rollout.js';
 import { type PlacedAgent, STATUS } from '../../env/team.js';
 import { valuesOf } from '../acting/values.js';
 import { addRewards, type RewardSteps, rewardScale } from '../member/normalizers.js';
@@ -75,13 +75,6 @@ function splitByAgent(
   return { steps, values: concatenate([values.subarray(0, (rows + numEnvs) * agents), Float32Array.from(finals)]) };
 }
 
-/** The rows in which either flag is set. */
-function flaggedRows(first: Uint8Array, second: Uint8Array): number[] {
-  const rows: number[] = [];
-  for (let row = 0; row < first.length; row++) if (first[row] | second[row]) rows.push(row);
-  return rows;
-}
-
 function returnsOf(advantages: Float32Array, values: Float32Array, traces: Float32Array | undefined): Float32Array {
   const returns = new Float32Array(advantages.length);
   for (let row = 0; row < returns.length; row++)
@@ -93,8 +86,7 @@ function returnsOf(advantages: Float32Array, values: Float32Array, traces: Float
 export function criticColumns(learner: Learner, rollout: Rollout): Record<string, Float32Array> {
   const { team, rewardStats } = learner;
   const gamma = learner.numericHp('gamma');
-  // A team's last rewards come with its final observation, so a team needs that observation after a termination too.
-  const endRows = flaggedRows(rollout.truncated, team ? rollout.terminated : rollout.truncated);
+  const endRows = rowsWithFinalObservation(rollout, team !== undefined);
   const joint = allValues(learner, rollout, endRows);
   const { steps, values } = team ? splitByAgent(rollout, joint, endRows, team) : { steps: rollout, values: joint };
   if (rewardStats) addRewards(rewardStats, steps, gamma);

@@ -158,7 +158,7 @@ export class Learner {
     return this.member;
   }
 
-  /** The device on which updates run during `onDevice`. Undefined for the CPU. */
+  /** The device on which updates run: the CPU, except during `onDevice`. */
   get device(): ComputeDevice {
     return this.updateBinder.device;
   }

@@ -1,8 +1,6 @@
-import { copyRow } from '../../env/flat.js';
+import { kernels } from '../../engine/index.js';
 import { DivergenceError } from '../member/state.js';
 import type { Learner, MemberProgram } from './learner.js';
-
-const SHORT_ROW = 8;
 
 /** Averages named numbers. */
 export class Means {
@@ -28,18 +26,7 @@ export class Means {
 
 /** Copies the listed rows of a flat column into `to`, which they fill. */
 export function gatherRows(from: Float32Array, rows: Int32Array, to: Float32Array): void {
-  const count = rows.length;
-  const width = (to.length / count) | 0;
-  if (width > SHORT_ROW) {
-    for (let i = 0; i < count; i++) copyRow(from, rows[i] * width, to, i * width, width);
-    return;
-  }
-  for (let j = 0; j < width; j++) gatherElement(from, rows, to, width, j);
-}
-
-/** Copies element `j` of each listed row. For short rows, one long loop for each element beats a short one per row. */
-function gatherElement(from: Float32Array, rows: Int32Array, to: Float32Array, width: number, j: number): void {
-  for (let i = 0, at = j; i < rows.length; i++, at += width) to[at] = from[rows[i] * width + j];
+  kernels().gatherRows(from, to.length / rows.length, 0, rows, 0, to);
 }
 
 /**

@@ -31,21 +31,25 @@ function multiply(to: Commands, origin: Step, out: BufferRef, factors: BufferRef
   to.add(origin, command, [out], factors);
 }
 
-/** A product with the bias and the relu of `step`. Those become element-wise steps again, to join the chain after them. */
+/** A product with the epilogues of `step`. Those become element-wise steps again, to join the chain after them. */
 function multiplyWithEpilogue(to: Commands, step: Step, factors: BufferRef[], params: readonly number[]): void {
   const [rows, columns] = [params[0] * params[1], params[2]];
-  const maps: [MapKind, BufferRef[]][] = [];
-  if (step.inputs.length === 3) maps.push(['add', [step.inputs[2]]]);
-  if (step.kind === PRODUCT_KINDS.indexOf('relu')) maps.push(['relu', []]);
+  const kind = PRODUCT_KINDS[step.kind];
+  const operand = step.inputs.at(2);
+  // Each has its kind, its inputs given the result so far, and their strides.
+  const maps: [MapKind, (x: BufferRef) => BufferRef[], number[]][] = [];
+  if (operand && kind === 'reluGrad') maps.push([kind, (x) => [operand, x], [columns, 1, columns, 1]]);
+  else if (operand) maps.push(['add', (x) => [x, operand], [columns, 1, 0, 1]]);
+  if (kind === 'relu') maps.push([kind, (x) => [x], [columns, 1]]);
   const results = [...maps.map(() => to.scratch(rows * columns)), step.outputs[0]];
   multiply(to, step, results[0], factors, params);
-  for (const [i, [kind, bias]] of maps.entries()) {
+  for (const [i, [name, inputsOf, strides]] of maps.entries()) {
     to.steps.push({
       op: 'map',
-      kind: MAP_KINDS.indexOf(kind),
+      kind: MAP_KINDS.indexOf(name),
       outputs: [results[i + 1]],
-      inputs: [results[i], ...bias],
-      params: [rows, columns, columns, 1, ...bias.flatMap(() => [0, 1])],
+      inputs: inputsOf(results[i]),
+      params: [rows, columns, ...strides],
     });
   }
 }

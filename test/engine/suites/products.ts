@@ -69,6 +69,48 @@ export function productSuite(rowsKeepBits: boolean): void {
       });
     });
 
+    it.each([
+      [37, 3, 64, 1],
+      [100, 8, 128, 2],
+      [17, 5, 24, 3],
+      [2, 4, 64, 4],
+      [270, 2, 64, 300],
+      [33, 9, 70, 64],
+    ])('through a relu network of %i rows, %i inputs, %i units and %i outputs, with gradients', (m, k, units, n) => {
+      const f: Fn = (x, w1, w2, w3, bias) =>
+        tf.add(tf.matMul(tf.relu(tf.matMul(tf.relu(tf.matMul(x, w1)), w2)), w3), bias);
+      const shapes = [[m, k], [k, units], [units, units], [units, n], [n]];
+      agree(
+        withGradients(f),
+        shapes.map((shape, seed) => floats(shape, seed, -0.3, 0.3)),
+        loose,
+      );
+    });
+
+    it("multiplies a batch of products by a relu's slope, and lets a NaN through that", () => {
+      const f: Fn = (a, b, x) => tf.mul(tf.step(x), tf.matMul(a, b));
+      const x = tf.concat([floats([2, 19, 64], 3), tf.fill([2, 1, 64], NaN)], 1);
+      for (const k of [2, 40]) agree(f, [floats([2, 20, k], 1), floats([2, k, 64], 2), x], loose);
+    });
+
+    if (rowsKeepBits)
+      it('gives a row the same bits alone, in a first layer and in a head', () => {
+        const layer = jit((x: Tensor, w: Tensor, bias: Tensor) => tf.relu(tf.add(tf.matMul(x, w), bias)));
+        for (const [k, n] of [
+          [1, 64],
+          [4, 128],
+          [7, 64],
+          [64, 1],
+          [48, 2],
+          [8, 3],
+          [304, 4],
+        ]) {
+          const [x, w, bias] = [floats([37, k], 1), floats([k, n], 2), floats([n], 3)];
+          const rows = tf.split(x, 37).map((row) => layer(row, w, bias));
+          expect(layer(x, w, bias).dataSync()).toEqual(tf.concat(rows).dataSync());
+        }
+      });
+
     it("TF.js's own fused product", () => {
       for (const activation of ['linear', 'relu', 'elu', 'relu6', 'leakyrelu', 'sigmoid', 'prelu'] as const) {
         const f: Fn = (a, b, bias) => tf.fused.matMul({ a, b, bias, activation, preluActivationWeights: bias });
@@ -103,6 +145,8 @@ export function productSuite(rowsKeepBits: boolean): void {
       const f = jit((a: Tensor, b: Tensor, bias: Tensor) => [
         tf.relu(tf.add(tf.matMul(a, b), bias)),
         tf.add(tf.matMul(b, a, true, true), tf.slice(bias, 0, 131)),
+        tf.mul(tf.step(a), tf.matMul(tf.slice(a, 0, [131, 277]), b, false, true)),
+        tf.mul(tf.step(b), tf.matMul(a, tf.slice(b, 0, [131, 277]), true)),
       ]);
       const inputs = [floats([131, 300], 1), floats([300, 277], 2), floats([277], 3)] as const;
       const bits = () => f(...inputs).map((y) => Buffer.from(y.dataSync().buffer).toString('base64'));
