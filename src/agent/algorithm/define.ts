@@ -177,7 +177,9 @@ export function defineAlgorithm(given: unknown): AlgorithmBase<unknown> {
   }
   const misplaced = [parsed, parsed.warmStart ?? {}, ...Object.values(parsed.losses)]
     .flatMap((part) => Object.keys(part))
-    .find((key) => INAPPLICABLE_FIELDS[kind].includes(key) || (parsed.multiAgent && key === 'prioritized'));
+    .find((key) => INAPPLICABLE_FIELDS[kind].includes(key));
   if (misplaced) throw new TypeError(`${owner}: ${misplaced} does not apply to an ${kind} algorithm`);
+  if (parsed.multiAgent && 'prioritized' in parsed)
+    throw new TypeError(`${owner}: prioritized does not apply to a multi-agent algorithm`);
   return algorithm;
 }

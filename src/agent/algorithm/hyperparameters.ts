@@ -99,7 +99,7 @@ export function valueSchema(entry: Hyperparameter): z.ZodType<number | boolean |
 }
 
 /**
- * Memoises `build` by an entry's limits. Building a schema for every entry took a quarter of the package's import time.
+ * Memoises `build` by an entry's limits. A schema for every entry would be a quarter of the package's import time.
  */
 function memoizeByLimits<T>(build: (entry: Hyperparameter) => T): (entry: Hyperparameter) => T {
   const built = new Map<string, T>();
