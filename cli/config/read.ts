@@ -5,7 +5,8 @@ import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, pa
 import { isPlainObject } from '../../src/core/options.js';
 import { ArgumentText, FORBIDDEN, MAX_DEPTH, overridesOf, readValue } from '../../src/core/overrides.js';
 import { foldName, messageOf } from '../../src/core/text.js';
-import { decodeText, lineAt } from '../../src/data/text/encoding.js';
+import { decodeText } from '../../src/data/text/encoding.js';
+import { lineAt } from '../../src/storage/unicode.js';
 import { UsageError } from '../exit.js';
 import type { Entry } from './entry.js';
 import { WRITTEN_BY_FINCH, withAbsolutePath } from './run-paths.js';

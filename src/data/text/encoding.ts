@@ -2,8 +2,6 @@ import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../core/text.js';
 import { decodeUnicode, lineAt } from '../../storage/unicode.js';
 
-export { lineAt };
-
 /** The largest file that is read: just under the longest string that V8 can hold. */
 export const MAX_BYTES = 500_000_000;
 export const TOO_LARGE = `it holds more than ${MAX_BYTES / 1e6} MB, the most that is read. Use a part of it.`;

@@ -1,6 +1,6 @@
 import { messageOf, parseJson, printable, show } from '../../core/text.js';
+import { lineAt } from '../../storage/unicode.js';
 import { isRow, type Row } from './columns.js';
-import { lineAt } from './encoding.js';
 
 /** Parses a whole file, or its line `lineNumber`. An error names the line where that is known. */
 function parse(source: string, lineNumber?: number): unknown {
