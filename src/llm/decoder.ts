@@ -49,7 +49,7 @@ interface BatchRow {
   cached: number;
   node: number;
   random: Random | undefined;
-  hasStopped(completion: number[]): boolean;
+  hasStopped(tokens: number[]): boolean;
   resolve(generated: Generated): void;
   reject(error: unknown): void;
 }
@@ -221,10 +221,11 @@ export class Decoder {
       row.tokens.push(token);
       row.logProbs.push(Math.log(Math.max(probability, 1e-38)));
       const finish = this.finishReason(row);
-      if (!finish) row.watch.onTokens?.(row.tokens.slice(row.request.prompt.length));
-      if (!finish) continue;
-      this.rows = this.rows.filter((other) => other !== row);
-      row.resolve({ completion: row.tokens.slice(row.request.prompt.length), logProbs: row.logProbs, finish });
+      const completion = (): number[] => row.tokens.slice(row.request.prompt.length);
+      if (finish) {
+        this.rows = this.rows.filter((other) => other !== row);
+        row.resolve({ completion: completion(), logProbs: row.logProbs, finish });
+      } else row.watch.onTokens?.(completion());
     }
   }
 

@@ -3,6 +3,7 @@ import { LLM_HYPERPARAMETERS } from '../agent/algorithm/llm-hyperparameters.js';
 import type { BaseState } from '../agent/member/member.js';
 import { sum } from '../core/statistics.js';
 import { showBytes } from '../core/text.js';
+import { linearModules } from './lora.js';
 import type { ModelData } from './model/data.js';
 
 export interface DecodeLimits {
@@ -37,8 +38,9 @@ function cacheBytesPerToken({ config: { layers, width, keyHeads, headSize } }: M
  * About what a token of a micro-batch needs on a card where every layer is computed again: each layer's result, the
  * intermediates of one layer with their gradients, and a chunk of logits.
  */
-function learningBytesPerToken({ config: { layers, width }, matrices }: ModelData): number {
-  const widest = Math.max(...Object.entries(matrices).map(([name, { rows }]) => (/\.\d+\./.test(name) ? rows : 0)));
+function learningBytesPerToken(model: ModelData): number {
+  const { layers, width } = model.config;
+  const widest = Math.max(0, ...linearModules(model).map((name) => model.matrices[name].rows));
   return 4 * ((layers + 12) * width + 7 * widest + 2 * 8192);
 }
 

@@ -55,6 +55,9 @@ export function linearModules({ matrices }: ModelData): string[] {
     .sort();
 }
 
+/** @internal The last part of a module's name, such as `q_proj`. */
+export const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
+
 /** @internal Fills in the defaults, and finds the modules that `targetModules` names. */
 export function resolveLora(owner: string, model: ModelData, options: z.output<typeof loraSchema>): Lora {
   const { rank, alpha = 2 * rank, targetModules } = options;
@@ -64,7 +67,7 @@ export function resolveLora(owner: string, model: ModelData, options: z.output<t
   const matches = (name: string, target: string): boolean => `.${name}`.endsWith(`.${target}`);
   const unknown = targetModules.find((target) => !all.some((name) => matches(name, target)));
   if (unknown !== undefined) {
-    const known = [...new Set(all.map((name) => name.slice(name.lastIndexOf('.') + 1)))];
+    const known = [...new Set(all.map(shortName))];
     throw new TypeError(
       `${owner}: lora.targetModules has "${unknown}", which is no projection of this model. ${suggest(unknown, known)}`,
     );

@@ -8,8 +8,8 @@ interface Filters {
   banned: readonly number[];
 }
 
-/** Draws an index with a probability in proportion to its weight. `total` is the sum of the weights. */
-function draw(weights: ArrayLike<number>, total: number, uniform: number): number {
+/** Draws an index with a probability in proportion to its weight. `uniform` is in [0, 1). */
+export function drawWeighted(weights: ArrayLike<number>, uniform: number, total = sum(weights)): number {
   let left = total * uniform;
   let last = 0;
   for (let i = 0; i < weights.length; i++) {
@@ -56,8 +56,8 @@ export function chooseToken(probabilities: Float32Array, filters: Filters, unifo
     return best;
   }
   const total = sum(allowed);
-  if (total === 0 || (topK === 0 && topP === 1)) return draw(allowed, total, uniform);
+  if (total === 0 || (topK === 0 && topP === 1)) return drawWeighted(allowed, uniform, total);
   const tokens = topTokens(allowed, total, filters);
   const weights = tokens.map((token) => allowed[token]);
-  return tokens[draw(weights, sum(weights), uniform)];
+  return tokens[drawWeighted(weights, uniform)];
 }

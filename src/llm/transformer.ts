@@ -16,7 +16,7 @@ import {
 } from '../engine/index.js';
 import { type Lora, loraOffsets } from './lora.js';
 import type { ModelData, Rotary } from './model/data.js';
-import { normalisesHeads } from './model/tensors.js';
+import { embeddingOf, normalisesHeads } from './model/tensors.js';
 import type { TokenTree } from './tree.js';
 
 type Input = Float32Array | Int32Array;
@@ -182,7 +182,7 @@ export function writeTokens(model: ModelData, tree: TokenTree, first: number, in
   const { parents, count } = inputs;
   const embedded = inputs.embedded as Float32Array;
   const capacity = parents.length - embedded.length / width;
-  const table = model.matrices[family === 'gpt2' ? 'transformer.wte' : 'model.embed_tokens'];
+  const table = model.matrices[embeddingOf(family)];
   const positionEmbedding = new Float32Array(width);
   count[0] = tree.size - first;
   // What an earlier run left in the padding could be non-finite, and would then spoil the sums over all rows.

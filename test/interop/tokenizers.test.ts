@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
 import { stream } from '#src/core/random.js';
 import { loadTokenizer } from '#src/llm/model/tokenizer.js';
-import { isTokenizerFile } from '#src/node/llm/tokenizer-files.js';
+import { isAuxiliaryFile } from '#src/node/llm/tokenizer-files.js';
 import { openHub } from '#src/storage/repository.js';
 import { pythonEnv } from '../../scripts/python-env.mjs';
 import { scratch } from '../support/helpers.js';
@@ -105,7 +105,7 @@ const TOOL_TEMPLATE = `{% for tool in tools %}
 async function tokenizerFolder(id) {
   const repository = await openHub(id, {});
   await repository.fetch(
-    [...repository.files.keys()].filter((name) => name === 'config.json' || isTokenizerFile(name)),
+    [...repository.files.keys()].filter((name) => name === 'config.json' || isAuxiliaryFile(name)),
   );
   await repository.finish();
   return repository.folder;

@@ -14,6 +14,12 @@ function shuffled<T>(items: readonly T[], seed: number, ...labels: (string | num
 
 type Part = 'trainDataset' | 'testDataset';
 
+/** Warns of some of a dataset's rows, given by their indices. `what` completes "3 of the 10 rows …". */
+export function warnOfRows(name: Part, rows: readonly Row[], indices: readonly number[], what: string): void {
+  if (indices.length > 0)
+    warn(`${indices.length} of the ${rows.length} rows of ${name} ${what}. The first is row ${indices[0] + 1}`);
+}
+
 /** What a gym does about blank cells. */
 interface BlankRules {
   /** Why a row is left out, in words that complete "3 rows are left out, since …". */
@@ -92,10 +98,8 @@ export class DataLoader<Item> {
       const blank = rows.flatMap((row, index) =>
         isBlank(row[column]) && !this.blanks.reasonToSkip?.(row) ? index : [],
       );
-      if (blank.length > 0 && !rows.every((row) => isBlank(row[column])))
-        warn(
-          `${blank.length} of the ${rows.length} rows of ${name} have a blank ${column}, and are used as they are. The first is row ${blank[0] + 1}`,
-        );
+      if (!rows.every((row) => isBlank(row[column])))
+        warnOfRows(name, rows, blank, `have a blank ${column}, and are used as they are`);
     }
   }
 
@@ -117,11 +121,10 @@ export class DataLoader<Item> {
     }
     if (items.length === 0)
       throw new RangeError(`${this.owner}: no row of ${name} can be used, since ${[...leftOut.keys()].join(', or ')}`);
-    for (const [reason, indices] of this.settings.quiet ? [] : leftOut)
-      warn(
-        `${indices.length} of the ${rows.length} rows of ${name} are left out, since ${reason}. The first is row ${indices[0] + 1}`,
-      );
-    if (!this.settings.quiet) this.warnOfBlanks(name);
+    if (!this.settings.quiet) {
+      for (const [reason, indices] of leftOut) warnOfRows(name, rows, indices, `are left out, since ${reason}`);
+      this.warnOfBlanks(name);
+    }
     Object.assign(this.rows, { [name]: items.length, [`${name}LeftOut`]: rows.length - items.length });
     return { items, withBlanks };
   }

@@ -1,5 +1,7 @@
 import { count, matching, z } from '../../core/options.js';
 import type { LanguageModel } from '../language-model.js';
+import { toolsSchema } from '../model/messages.js';
+import { conversationSchema } from '../prompts.js';
 
 /** The options that every gym takes. */
 export interface GymOptions<R> {
@@ -21,6 +23,9 @@ export const gymSchema = z.strictObject({
   testDataset: dataset,
   batchSize: count.default(8),
   maxContextLength: count.optional(),
+  conversationTemplate: conversationSchema.optional(),
+  tools: toolsSchema.optional(),
+  templateVariables: z.record(z.string(), z.unknown()).optional(),
 });
 
 /** @internal The most tokens that a prompt and its answer may have together. */

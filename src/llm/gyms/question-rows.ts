@@ -1,7 +1,6 @@
-// The rows of a ReasoningGym: a `question`, or a `prompt` as in TRL, and perhaps an `answer`.
-import { warn } from '../../core/warn.js';
 import { findColumn } from '../../data/text/columns.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
+import { warnOfRows } from './data-loader.js';
 
 const isMissing = (cell: unknown): boolean => cell === undefined || cell === null;
 
@@ -32,9 +31,6 @@ export function warnOfMissingAnswers(datasets: Record<'trainDataset' | 'testData
   if (names.every((name) => datasets[name].every(({ answer }) => isMissing(answer)))) return;
   for (const name of names) {
     const missing = datasets[name].flatMap(({ answer }, index) => (isMissing(answer) ? index : []));
-    if (missing.length > 0)
-      warn(
-        `${missing.length} of the ${datasets[name].length} rows of ${name} have no answer, and are used as they are. The first is row ${missing[0] + 1}`,
-      );
+    warnOfRows(name, datasets[name], missing, 'have no answer, and are used as they are');
   }
 }

@@ -1,12 +1,12 @@
 import { codeSchema, type ModuleRef } from '../../core/modules.js';
-import { count, parseOptions, secondsSchema, z } from '../../core/options.js';
+import { count, parseOptions, secondsSchema } from '../../core/options.js';
 import { mean } from '../../core/statistics.js';
 import { messageOf, show } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { Generated, GenerationRequest } from '../decoder.js';
 import type { Policy } from '../learner.js';
-import { type Message, toolsSchema } from '../model/messages.js';
-import { completionText, conversationSchema, promptTokens, stopSchema } from '../prompts.js';
+import type { Message } from '../model/messages.js';
+import { completionText, promptTokens, stopSchema } from '../prompts.js';
 import { blankPrompt } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { excerptOf, MAX_EXCERPTS } from './excerpts.js';
@@ -52,9 +52,6 @@ const OWNER = 'ReasoningGym';
 const schema = gymSchema.extend({
   rewardFn: codeSchema<(...args: unknown[]) => unknown>().optional(),
   rewards: rewardsSchema.optional(),
-  conversationTemplate: conversationSchema.optional(),
-  tools: toolsSchema.optional(),
-  templateVariables: z.record(z.string(), z.unknown()).optional(),
   stop: stopSchema,
   rewardTimeout: secondsSchema.default(60),
   rewardConcurrency: count.default(64),

@@ -1,14 +1,13 @@
 // The gyms whose answers are given: pairs for DPO, and responses for SFT.
 
-import { parseOptions, z } from '../../core/options.js';
+import { parseOptions } from '../../core/options.js';
 import { mean, sum } from '../../core/statistics.js';
 import { messageOf, toJson } from '../../core/text.js';
 import type { Row } from '../../data/text/dataset.js';
 import type { Turn } from '../examples.js';
 import type { Policy } from '../learner.js';
-import { toolsSchema } from '../model/messages.js';
 import type { Message } from '../model/tokenizer.js';
-import { completionText, conversationSchema } from '../prompts.js';
+import { completionText } from '../prompts.js';
 import { blankPrompt, isBlank } from './blank-cells.js';
 import { DataLoader } from './data-loader.js';
 import { type Excerpt, excerptOf, MAX_EXCERPTS, shownText } from './excerpts.js';
@@ -33,12 +32,6 @@ export interface SupervisedGymOptions extends GymOptions<object> {
   /** Variables for the chat template, such as Qwen3's `enable_thinking`. A row's `chat_template_kwargs` come first. */
   templateVariables?: Record<string, unknown>;
 }
-
-const schema = gymSchema.extend({
-  conversationTemplate: conversationSchema.optional(),
-  tools: toolsSchema.optional(),
-  templateVariables: z.record(z.string(), z.unknown()).optional(),
-});
 
 /** The length limit of a sample answer. DPO and SFT have no `maxNewTokens` to take it from. */
 const SAMPLE_ANSWER_TOKENS = 48;
@@ -73,7 +66,7 @@ class SupervisedRows {
     private readonly owner: SupervisedOwner,
     given: unknown,
   ) {
-    const { trainDataset, testDataset, ...rest } = parseOptions(owner, schema, given);
+    const { trainDataset, testDataset, ...rest } = parseOptions(owner, gymSchema, given);
     assertUsesRow(owner, rest.conversationTemplate, 'prompt');
     this.options = {
       ...rest,

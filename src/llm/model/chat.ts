@@ -30,7 +30,7 @@ const chatSchema = z.strictObject({
 const END_MARKER = 'FINCH_CONTINUES_HERE ';
 
 /** Stands in for the type in `@huggingface/jinja`, whose declarations fail to compile in a user's project. */
-interface Template {
+export interface Template {
   render(variables: Record<string, unknown>): string;
 }
 

@@ -2,7 +2,7 @@
 import { count, isRecord, parseOptions, z } from '../../core/options.js';
 import { show } from '../../core/text.js';
 import type { Json } from '../../storage/json.js';
-import { type Lora, linearModules } from '../lora.js';
+import { type Lora, linearModules, shortName } from '../lora.js';
 import type { ModelData } from './data.js';
 import { peftNameOf } from './tensors.js';
 
@@ -63,7 +63,6 @@ export function parsePeftConfig(json: Json): PeftConfig {
 function targetModulesOf(model: ModelData, { modules }: Lora): string[] {
   // A vision tower has projections with the same short names.
   if (model.config.multimodal) return modules.map((module) => peftNameOf(model.config, module));
-  const shortName = (name: string): string => name.slice(name.lastIndexOf('.') + 1);
   const shortNames = new Set(modules.map(shortName));
   return linearModules(model).filter((name) => shortNames.has(shortName(name))).length === modules.length
     ? [...shortNames]

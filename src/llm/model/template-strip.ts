@@ -1,5 +1,6 @@
 // @huggingface/jinja ignores the argument of `strip`, `lstrip` and `rstrip`, and so removes spaces that Python keeps.
 import { isRecord } from '../../core/options.js';
+import type { Template } from './chat.js';
 
 const METHODS = ['strip', 'lstrip', 'rstrip'];
 const FUNCTION_NAME = 'strip_characters';
@@ -23,12 +24,8 @@ function rewriteCalls(node: unknown): void {
   node.args = [{ type: 'StringLiteral', value: method }, callee.object, args[0]];
 }
 
-interface Renderer {
-  render(variables: Record<string, unknown>): string;
-}
-
 /** @internal A compiled template whose `strip` methods work as Python's do. */
-export function withPythonStrip(template: Renderer & { parsed: unknown }): Renderer {
+export function withPythonStrip(template: Template & { parsed: unknown }): Template {
   rewriteCalls(template.parsed);
   return { render: (variables) => template.render({ ...variables, [FUNCTION_NAME]: stripCharacters }) };
 }

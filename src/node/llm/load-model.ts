@@ -10,7 +10,7 @@ import { ADAPTER_CONFIG } from '../../llm/model/peft-config.js';
 import { staysInside } from '../../storage/hub.js';
 import { type Json, readJson } from '../../storage/json.js';
 import { openFolder, openHub, type Repository } from '../../storage/repository.js';
-import { isTokenizerFile, NO_TOKENIZER, readTokenizerFiles } from './tokenizer-files.js';
+import { isAuxiliaryFile, NO_TOKENIZER, readTokenizerFiles } from './tokenizer-files.js';
 import { assertMayFit, readWeights } from './weights.js';
 
 const isRevision = (value: unknown): boolean => typeof value === 'string' && staysInside(value);
@@ -114,7 +114,7 @@ async function load(source: string, options: LoadModelOptions): Promise<ModelDat
   const fileBytes = shards.reduce((sum, shard) => sum + (files.get(shard) ?? 0), 0);
   assertMayFit(spec, fileBytes);
   // The weights are fetched last, so a cached copy that has them has the other files too.
-  const smallFiles = [...files.keys()].filter((file) => file === 'generation_config.json' || isTokenizerFile(file));
+  const smallFiles = [...files.keys()].filter(isAuxiliaryFile);
   await repository.fetch([...smallFiles, ...shards]);
   await repository.finish();
 

@@ -11,7 +11,7 @@ import { writeAtomically } from '../../storage/files.js';
 import { readJson, writeJson } from '../../storage/json.js';
 import { openFolder } from '../../storage/repository.js';
 import { type TensorSource, transposed, writeTensors } from '../../storage/tensor-file.js';
-import { isTokenizerFile } from './tokenizer-files.js';
+import { isAuxiliaryFile } from './tokenizer-files.js';
 
 const PIECE_LENGTH = 1 << 20;
 
@@ -90,13 +90,11 @@ export async function writeMerged(
     ...Object.entries(vectors).map(([name, values]) => ({ name, shape: [values.length], pieces: () => [values] })),
   ];
   await writeTensors(join(folder, 'model.safetensors'), tensors, dtype === 'bfloat16' ? 'BF16' : 'F32');
-  const textFilesIn = async (from: string): Promise<string[]> =>
-    [...(await openFolder(from)).files.keys()].filter(
-      (name) => name === 'generation_config.json' || isTokenizerFile(name),
-    );
-  const copied = await textFilesIn(model.folder);
+  const auxiliaryFilesIn = async (from: string): Promise<string[]> =>
+    [...(await openFolder(from)).files.keys()].filter(isAuxiliaryFile);
+  const copied = await auxiliaryFilesIn(model.folder);
   // A chat template that an earlier model left in the folder would be mistaken for this model's.
-  for (const name of await textFilesIn(folder)) if (!copied.includes(name)) await rm(join(folder, name));
+  for (const name of await auxiliaryFilesIn(folder)) if (!copied.includes(name)) await rm(join(folder, name));
   for (const name of copied) await writeAtomically(join(folder, name), [await readFile(join(model.folder, name))]);
   await writeJson(join(folder, 'config.json'), {
     ...textConfigOf(json),

@@ -11,8 +11,9 @@ const SENTENCEPIECE_FILES = ['tokenizer.model', 'added_tokens.json'];
 
 export const NO_TOKENIZER = ". A tokenizer's save_pretrained in transformers writes it";
 
-export function isTokenizerFile(name: string): boolean {
-  if (FILES.includes(name) || SENTENCEPIECE_FILES.includes(name)) return true;
+/** Whether a file is the tokenizer's or the generation config, which are downloaded and copied with the weights. */
+export function isAuxiliaryFile(name: string): boolean {
+  if ([...FILES, ...SENTENCEPIECE_FILES, 'generation_config.json'].includes(name)) return true;
   return name.startsWith(`${TEMPLATES}/`) && name.endsWith('.jinja') && staysInside(name);
 }
 

@@ -1,9 +1,9 @@
 // Whom each member trains against in a generation.
 import type { ReplayTask } from '../../agent/learning/replay-training.js';
 import type { MemberState } from '../../agent/member/state.js';
-import { type Random, stream } from '../../core/random.js';
-import { sum } from '../../core/statistics.js';
+import { stream } from '../../core/random.js';
 import { expectedScore } from '../../games/ratings.js';
+import { drawWeighted } from '../../llm/sampling.js';
 import { frozenPolicy } from '../episodes/worker-context.js';
 import type { DataSource } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
@@ -31,15 +31,6 @@ function expectedScores(run: RunState, { id, parent }: MemberState, opponents: r
   });
 }
 
-function drawWeighted(weights: readonly number[], random: Random): number {
-  let left = random.uniform() * sum(weights);
-  const drawn = weights.findIndex((weight) => {
-    left -= weight;
-    return left < 0;
-  });
-  return drawn < 0 ? weights.length - 1 : drawn;
-}
-
 /** Prioritised fictitious self-play (Vinyals et al., 2019): an opponent's weight is the square of its score. */
 function opponentsOf(run: RunState, member: MemberState, bots: readonly Opponent[]): Opponent[] {
   const scored = run.history.at(-1)?.members;
@@ -53,7 +44,7 @@ function opponentsOf(run: RunState, member: MemberState, bots: readonly Opponent
   const weights = leads.map((lead) => (1 - lead / furthest) ** 2 + 1e-4);
   const random = stream(run.seed, 'opponents', member.id, member.steps);
   return Array.from({ length: OPPONENTS }, (): Opponent => {
-    const opponent: Opponent = pool[drawWeighted(weights, random)];
+    const opponent: Opponent = pool[drawWeighted(weights, random.uniform())];
     return { ...opponent, state: opponent.state && frozenPolicy(opponent.state) };
   });
 }
