@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { foldName } from '../../src/core/text.js';
 import { warn } from '../../src/core/warn.js';
+import { expandHome } from '../../src/storage/files.js';
 import { UsageError } from '../exit.js';
 
 /** One setting, and where the user wrote it. */
@@ -61,7 +61,7 @@ export function isModulePath(value: unknown): value is string {
 
 /** The existing file or folder that a path means. A file's paths are tried beside it first. */
 export function findPath({ file }: Pick<Entry, 'file'>, path: string): string | undefined {
-  const expanded = path.replace(/^~(?=[/\\])/, homedir());
+  const expanded = expandHome(path);
   return [file && resolve(file, '..', expanded), resolve(expanded)].find((found) => found && existsSync(found));
 }
 

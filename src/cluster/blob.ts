@@ -2,7 +2,7 @@
 // member share them.
 import { createHash } from 'node:crypto';
 import { DefaultDeserializer, DefaultSerializer } from 'node:v8';
-import { bytesOf } from '../core/arrays.js';
+import { bytesOf, concatBytes } from '../core/arrays.js';
 import { z } from '../core/options.js';
 import { show } from '../core/text.js';
 
@@ -56,15 +56,9 @@ class Unpacker extends DefaultDeserializer {
   _readHostObject(): ArrayBufferView {
     const [View, length] = [VIEWS[this.readUint32()], this.readDouble()];
     const parts = length < LARGE_BYTES ? [this.readRawBytes(length)] : (this.large.shift() ?? []);
-    if (!View || parts.reduce((total, part) => total + part.length, 0) !== length)
-      throw new RangeError('an array does not match its pieces');
-    // Copy the bytes, so that the array owns its buffer and writing to it cannot change the chunks.
-    const bytes = new Uint8Array(length);
-    let at = 0;
-    for (const part of parts) {
-      bytes.set(part, at);
-      at += part.length;
-    }
+    // The bytes are copied, so that the array owns its buffer and writing to it cannot change the chunks.
+    const bytes = concatBytes(parts);
+    if (!View || bytes.length !== length) throw new RangeError('an array does not match its pieces');
     return new View(bytes.buffer);
   }
 }

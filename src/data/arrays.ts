@@ -5,7 +5,7 @@ import { assertSameSpaces } from '../env/space-data.js';
 import { isSpace, type Space } from '../env/spaces.js';
 import { TransitionBuilder } from './builder.js';
 import { assertBinary, assertFinite, assertInSpace, assertLegal, assertMaskWidth, forEachEmptyMask } from './check.js';
-import { type ColumnTree, treeOfRows } from './columns.js';
+import { type ColumnTree, partsOf, treeOfRows } from './columns.js';
 import { COLUMN_KEYS, stepTableFromKeys } from './step-table.js';
 import type { KnownSpaces, LoadContext, OfflineData } from './types.js';
 
@@ -18,7 +18,7 @@ const ACCEPTED_KEYS = new Set([...COLUMN_KEYS, ...SPACE_KEYS, 'size', 'episodes'
 function treeOf(name: string, value: unknown, { space, rows }: { space?: Space; rows?: number }): ColumnTree {
   if (!isList(value)) {
     if (!isRecord(value)) throw new TypeError(`${name} must be an array, got ${show(value)}`);
-    const inner = new Map(space && 'spaces' in space ? Object.entries(space.spaces) : []);
+    const inner = partsOf(space);
     const parts = Object.entries(value);
     return new Map(parts.map(([key, part]) => [key, treeOf(`${name}.${key}`, part, { space: inner.get(key), rows })]));
   }

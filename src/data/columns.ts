@@ -1,7 +1,7 @@
 import { isList, lengthOf } from '../core/arrays.js';
 import { isRecord } from '../core/options.js';
 import { show } from '../core/text.js';
-import type { Space } from '../env/spaces.js';
+import type { LeafSpace, Space } from '../env/spaces.js';
 
 /** One array of a dataset, in memory or in a file, which is read a few rows at a time. */
 export interface Column {
@@ -49,6 +49,16 @@ function assertShape({ name, shape }: Column, space: Space): void {
   }
 }
 
+/** The shape of one value of a space that is not a Dict or Tuple. A Discrete value is a scalar. */
+export function leafShape(space: LeafSpace): readonly number[] {
+  return space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
+}
+
+/** The parts of a Dict or Tuple space, by key. Any other space has none. */
+export function partsOf(space: Space | undefined): Map<string, Space> {
+  return new Map(space && 'spaces' in space ? Object.entries(space.spaces) : []);
+}
+
 /** The key of a part in its space. Minari's HDF5 files name a Tuple's parts _index_0, _index_1 and so on. */
 export const partName = (key: string): string => key.replace(/^_index_(?=\d+$)/, '');
 
@@ -91,7 +101,7 @@ export function treeOfRows(name: string, rows: ArrayLike<unknown>, space?: Space
     space?.kind === 'Tuple' && Array.isArray(first) && first.length === space.spaces.length && first.some(isRecord);
   if (isRecord(first) && (isTuple || !isList(first))) {
     const keys = Object.keys(first);
-    const inner = new Map(space && 'spaces' in space ? Object.entries(space.spaces) : []);
+    const inner = partsOf(space);
     const part = (key: string): unknown[] =>
       Array.from(rows, (value, row) => {
         if (isRecord(value) && key in value && Object.keys(value).length === keys.length) return value[key];

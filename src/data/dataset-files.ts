@@ -14,7 +14,7 @@ export interface HubSelection {
  */
 export interface DatasetFiles {
   /** The rows of a text file or a hub dataset. Without `format`, the file's extension decides. */
-  readRows(source: string, format?: RowFormat, hub?: HubSelection): Promise<Row[]>;
+  readRows(source: string, format: RowFormat | undefined, hub: HubSelection): Promise<Row[]>;
   /** The transitions in an HDF5 file or a Minari folder. */
   readTransitions(path: string, context: LoadContext): Promise<OfflineData>;
   /** The transitions of a dataset in the local Minari store. With `remote`, a missing one is downloaded first. */

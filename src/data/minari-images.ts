@@ -1,7 +1,7 @@
 // Decodes the images that Minari stores as JPEG, with libjpeg-turbo as Python does, so the pixels are the same.
 import { lengthOf } from '../core/arrays.js';
 import { type Box, leavesOf, type Space } from '../env/spaces.js';
-import { type Column, type ColumnTree, partName } from './columns.js';
+import { type Column, type ColumnTree, partName, partsOf } from './columns.js';
 
 type Decode = (file: Uint8Array) => { width: number; height: number; data: Uint8ClampedArray };
 
@@ -64,7 +64,7 @@ export async function imageDecoderFor(spaces: readonly Space[]): Promise<ImageDe
   const decodeTree: ImageDecoder = (tree, space) => {
     if (!(tree instanceof Map))
       return space?.kind === 'Box' && images.has(space) && holdsJpeg(tree) ? pixelColumn(tree, space, decode) : tree;
-    const inner = new Map<string, Space>(space && 'spaces' in space ? Object.entries(space.spaces) : []);
+    const inner = partsOf(space);
     return new Map([...tree].map(([key, part]) => [key, decodeTree(part, inner.get(partName(key)))]));
   };
   return decodeTree;

@@ -4,11 +4,12 @@ import type { Group } from 'h5wasm/node';
 import type { HasSpaces } from '../env/space-data.js';
 import { type LeafSpace, maskSize, type Space } from '../env/spaces.js';
 import { writeAtomically } from '../storage/files.js';
+import { leafShape } from './columns.js';
 import { callHdf5, withHdf5 } from './hdf5.js';
 import { METADATA_FILE } from './minari.js';
 import { HDF5_FILE, MASK_KEY } from './minari-episodes.js';
 import { spaceToMinari } from './minari-spaces.js';
-import type { RecordedEpisode } from './recorded.js';
+import { joinRows, type RecordedEpisode } from './recorded.js';
 
 /** The Minari release whose format is written. Minari opens only datasets from releases that it knows. */
 const MINARI_VERSION = '0.5.4';
@@ -26,13 +27,6 @@ function toStoredType(space: LeafSpace, values: Float32Array) {
   return space.kind === 'MultiBinary' ? new Int8Array(values) : BigInt64Array.from(values, BigInt);
 }
 
-/** Joins `width` values of each row, from `offset` on. */
-function gather(rows: readonly Float32Array[], offset: number, width: number): Float32Array {
-  const values = new Float32Array(rows.length * width);
-  for (const [i, row] of rows.entries()) values.set(row.subarray(offset, offset + width), i * width);
-  return values;
-}
-
 function writeValues(group: Group, name: string, space: Space, rows: readonly Float32Array[], offset = 0): void {
   if (space.kind === 'Dict' || space.kind === 'Tuple') {
     const parts = group.create_group(name);
@@ -44,11 +38,10 @@ function writeValues(group: Group, name: string, space: Space, rows: readonly Fl
     }
     return;
   }
-  const shape = space.kind === 'Box' ? space.shape : space.kind === 'Discrete' ? [] : [space.size];
   group.create_dataset({
     name,
-    data: toStoredType(space, gather(rows, offset, space.size)),
-    shape: [rows.length, ...shape],
+    data: toStoredType(space, joinRows(rows, offset, space.size)),
+    shape: [rows.length, ...leafShape(space)],
   });
 }
 
@@ -69,7 +62,7 @@ function writeEpisode(file: Group, index: number, episode: RecordedEpisode, spac
   if (episode.masked) {
     infos.create_dataset({
       name: MASK_KEY,
-      data: new Int8Array(gather(masks, 0, width)),
+      data: new Int8Array(joinRows(masks, 0, width)),
       shape: [masks.length, width],
     });
   }

@@ -33,13 +33,16 @@ export const datasetWriter = new Service<
   (place: { path?: string; minariDatasetId?: string; overwrite: boolean }) => Promise<WriteEpisodes>
 >('Writing a dataset to a folder');
 
+/** Joins `width` values of each row, from `offset` on. */
+export function joinRows(rows: readonly Float32Array[], offset = 0, width = rows[0].length): Float32Array {
+  const values = new Float32Array(rows.length * width);
+  for (const [i, row] of rows.entries()) values.set(row.subarray(offset, offset + width), i * width);
+  return values;
+}
+
 export function transitionsOf(episodes: RecordedEpisode[], { observationSpace, actionSpace }: HasSpaces): OfflineData {
-  const join = (rowsOf: (episode: RecordedEpisode) => Float32Array[]): Float32Array => {
-    const rows = episodes.flatMap(rowsOf);
-    const flat = new Float32Array(rows.length * rows[0].length);
-    for (const [i, row] of rows.entries()) flat.set(row, i * row.length);
-    return flat;
-  };
+  const join = (rowsOf: (episode: RecordedEpisode) => Float32Array[]): Float32Array =>
+    joinRows(episodes.flatMap(rowsOf));
   const endsOf = (terminated: boolean): Uint8Array =>
     Uint8Array.from(
       episodes.flatMap((each) => each.rewards.map(() => 0).fill(Number(each.terminated === terminated), -1)),

@@ -8,6 +8,7 @@ import { type Learner, splitOperand } from '../agent/learning/learner.js';
 import { allFinite } from '../agent/member/state.js';
 import { lengthOf } from '../core/arrays.js';
 import { sum } from '../core/statistics.js';
+import { leafShape } from '../data/columns.js';
 import { type KernelTrace, type Recorded, tf } from '../engine/index.js';
 import { Unsupported } from '../engine/view.js';
 import { type HasSpaces, spaceFromData } from '../env/space-data.js';
@@ -72,9 +73,7 @@ function namedLeaves(name: string, space: Space): [string, LeafSpace][] {
 }
 
 function leafInputs(name: string, space: Space): Input[] {
-  return namedLeaves(name, space).map(([path, leaf]) =>
-    input(path, leaf.kind === 'Box' ? leaf.shape : leaf.kind === 'Discrete' ? [] : [leaf.size]),
-  );
+  return namedLeaves(name, space).map(([path, leaf]) => input(path, leafShape(leaf)));
 }
 
 function concatAsRow(parts: readonly Node[]): Node {
@@ -91,8 +90,8 @@ function traceActing(learner: Learner, agents: readonly HasSpaces[]): KernelTrac
   const leaves = agents.flatMap(({ actionSpace }) => leavesOf(actionSpace));
   const sizes = leaves.map(({ size }) => size);
   try {
-    return learner.record((graph) => {
-      const actions = tf.split(tf.reshape(traceAct(graph, 1, true).action, [1, -1]), sizes, 1);
+    return learner.record((tracer) => {
+      const actions = tf.split(tf.reshape(traceAct(tracer, 1, true).action, [1, -1]), sizes, 1);
       return Object.fromEntries(leaves.map((leaf, i) => [i, new ActionScale(leaf).traceToEnv(actions[i])]));
     });
   } catch (error) {

@@ -1,8 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { access, constants, mkdir, open, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../core/text.js';
+
+/** A path with its leading `~` replaced by the home folder. */
+export const expandHome = (path: string): string => path.replace(/^~(?=$|[/\\])/, homedir);
 
 /** A unique hidden path in `folder`, for a file that is to become `name`. */
 export function temporaryName(folder: string, name: string): string {

@@ -1,8 +1,7 @@
 import { createHash, type Hash } from 'node:crypto';
 import { constants, createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { type HubFile, type HubRevision, hubFetch } from './hub.js';
-import { hubEndpoint } from './hub-settings.js';
+import { type HubFile, type HubRevision, hubFetch, repoUrl } from './hub.js';
 
 /** The hub lists the SHA-256 of a large (LFS) file, and git's blob hash of any other. */
 function startHash({ lfs, size }: HubFile): Hash {
@@ -18,7 +17,7 @@ async function* bytesFrom(
   signal?: AbortSignal,
 ): AsyncIterable<Uint8Array> {
   const { downloadFile } = await import('@huggingface/hub');
-  const base = `${hubEndpoint()}/${repo.type === 'dataset' ? 'datasets/' : ''}${repo.name}/resolve/${revision}`;
+  const base = `${repoUrl(repo)}/resolve/${revision}`;
   const url = `${base}/${path.split('/').map(encodeURIComponent).join('/')}`;
   const request = hubFetch('HF_HUB_DOWNLOAD_TIMEOUT', signal);
   let failure: unknown;

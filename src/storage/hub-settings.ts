@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { show } from '../core/text.js';
+import { expandHome } from './files.js';
 
 export function isEnabled(variable: string): boolean {
   return /^(1|on|yes|true)$/i.test(process.env[variable] ?? '');
@@ -10,7 +11,7 @@ export function isEnabled(variable: string): boolean {
 
 function pathFrom(variable: string): string | undefined {
   const path = process.env[variable];
-  return path ? resolve(path.replace(/^~(?=$|[/\\])/, homedir)) : undefined;
+  return path ? resolve(expandHome(path)) : undefined;
 }
 
 function hubHome(): string {

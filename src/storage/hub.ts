@@ -18,6 +18,11 @@ export const COMMIT_HASH = /^[0-9a-f]{40}$/;
 const MAX_DELAY_MS = 2 ** 31 - 1;
 const DEFAULT_TIMEOUT_SECONDS = 10;
 
+/** The address of a repository's page, under which its files lie too. */
+export function repoUrl({ type, name }: RepoId): string {
+  return `${hubEndpoint()}/${type === 'dataset' ? 'datasets/' : ''}${name}`;
+}
+
 /** An error's message with its cause, since `fetch` itself says only "fetch failed" or "terminated". */
 export function reasonOf(error: unknown): string {
   const cause = error instanceof TypeError && (error.cause as NodeJS.ErrnoException | undefined);

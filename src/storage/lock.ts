@@ -17,8 +17,10 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { isRunning } from './processes.js';
 
 export const LOCK_FILE = '.lock';
-/** A holder touches its lock this often. One from another host is abandoned once it has been still for the second time. */
-const [HEARTBEAT_MS, ABANDONED_MS] = [10_000, 120_000];
+/** How often a holder touches its lock. */
+const HEARTBEAT_MS = 10_000;
+/** A lock from another host counts as abandoned once it has not been touched for this long. */
+const ABANDONED_MS = 120_000;
 
 export class Locked extends Error {}
 

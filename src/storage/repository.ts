@@ -4,7 +4,7 @@ import { dirname, join, relative, sep } from 'node:path';
 import { showBytes } from '../core/text.js';
 import { warn } from '../core/warn.js';
 import { renamePatiently, temporaryName, writeAtomically } from './files.js';
-import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, resolveCommit } from './hub.js';
+import { COMMIT_HASH, HubError, type HubFile, listFiles, reasonOf, repoUrl, resolveCommit } from './hub.js';
 import { fetchBlob, sizeOf } from './hub-blob.js';
 import { retryWhileBusy } from './hub-retry.js';
 import { hubCache, hubEndpoint, isEnabled } from './hub-settings.js';
@@ -51,7 +51,7 @@ export async function openFolder(folder: string): Promise<Repository> {
 /** Replaces the hub's refusal with an error that says what to do. Any other error is returned as it is. */
 function explainRefusal(error: unknown, id: string, { type = 'model', revision = 'main' }: HubOptions): unknown {
   if (!(error instanceof HubError && error.refused)) return error;
-  const page = `${hubEndpoint()}/${type === 'dataset' ? 'datasets/' : ''}${id}`;
+  const page = repoUrl({ type, name: id });
   const reasons: Record<string, string> = {
     GatedRepo: `it is gated. Ask for access at ${page}, and set HF_TOKEN to a token of that account`,
     RevisionNotFound: `${page} has no revision "${revision}"`,

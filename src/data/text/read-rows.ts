@@ -39,7 +39,7 @@ async function readFileRows(path: string, given?: RowFormat): Promise<Row[]> {
 }
 
 /** The rows of a local file, or else of a split of the hub dataset with that id. */
-export async function readRows(source: string, format?: RowFormat, hub: HubSelection = {}): Promise<Row[]> {
+export async function readRows(source: string, format: RowFormat | undefined, hub: HubSelection): Promise<Row[]> {
   if (!isDatasetId(source) || existsSync(source)) {
     const [option] = Object.entries(hub).find(([, value]) => value !== undefined) ?? [];
     if (option) throw new Error(`it is a local path, and only a hub id can have a ${option}.`);

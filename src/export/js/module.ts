@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { leafShape } from '../../data/columns.js';
 import type { LeafSpace, Space } from '../../env/spaces.js';
 import { PACKAGE, packageVersion } from '../../storage/package.js';
 import { type Node, topologicalOrder } from '../node.js';
@@ -54,9 +55,8 @@ function nestedCode(space: Space, leafCode: (leaf: LeafSpace) => string): string
 /** The code of a `SpaceSpec` of runtime/acting.ts. `arrayOf` is called for each leaf in order. */
 function spaceSpecCode(space: Space, arrayOf: (leaf: LeafSpace) => string): string {
   return nestedCode(space, (leaf) => {
-    const shape = leaf.kind === 'Box' ? leaf.shape : leaf.kind === 'Discrete' ? [] : [leaf.size];
     const choices = choicesOf(leaf);
-    return `{ shape: [${shape}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(leaf)} }`;
+    return `{ shape: [${leafShape(leaf)}], ${choices ? `choices: [${choices}], ` : ''}values: ${arrayOf(leaf)} }`;
   });
 }
 

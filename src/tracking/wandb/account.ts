@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from '../../core/options.js';
+import { expandHome } from '../../storage/files.js';
 import { apiKeySchema } from '../../training/spec/wandb-options.js';
 import { readSetting } from './settings.js';
 
@@ -44,7 +45,7 @@ export function appUrlOf(server: string): string {
 }
 
 function readNetrc(): string {
-  const named = process.env.NETRC?.replace(/^~(?=[/\\])/, homedir());
+  const named = expandHome(process.env.NETRC ?? '');
   const path = named || ['.netrc', '_netrc'].map((name) => join(homedir(), name)).find(existsSync);
   try {
     return path ? readFileSync(path, 'utf8') : '';

@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseOptions, z } from '../../core/options.js';
 import { messageOf } from '../../core/text.js';
+import { expandHome } from '../../storage/files.js';
 
 /** The variable of each setting, by its key in a settings file. */
 const VARIABLES = {
@@ -33,7 +34,7 @@ export function readEnvVariable<T>(owner: string, name: string, schema: z.ZodTyp
 
 /** The folder that an environment variable names, in which `~` is the home folder. */
 export function readFolderVariable(name: string): string | undefined {
-  return process.env[name]?.trim().replace(/^~(?=$|[/\\])/, homedir) || undefined;
+  return expandHome(process.env[name]?.trim() ?? '') || undefined;
 }
 
 /**

@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../../core/text.js';
 import { requireAddon } from '../../addon-file.js';
 
@@ -16,9 +15,6 @@ export interface CudaAddon {
   dispose(handle: number): void;
   shareMatrix(...args: Word[]): number;
 }
-
-/** A file of the package. This module runs from dist/src/node/gpu/cuda. */
-export const packageFile = (path: string): string => fileURLToPath(new URL(`../../../../../${path}`, import.meta.url));
 
 export function cudaAddon(): CudaAddon {
   if (process.platform !== 'linux') throw new Error("it runs only on Linux, WSL included. Use device 'webgpu'");

@@ -7,12 +7,13 @@ import { messageOf } from '../../../core/text.js';
 import { warnOnce } from '../../../core/warn.js';
 import { declarations } from '../../../engine/cuda/kernels.js';
 import { writeAtomically } from '../../../storage/files.js';
-import { cString, type Library, OUT, packageFile } from './addon.js';
+import { PACKAGE } from '../../../storage/package.js';
+import { cString, type Library, OUT } from './addon.js';
 
 const sha256 = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex');
 
 export function kernelSource(): string {
-  const folder = packageFile('native/cuda/kernels');
+  const folder = join(PACKAGE, '..', 'native', 'cuda', 'kernels');
   const others = readdirSync(folder).filter((name) => name.endsWith('.cu') && name !== 'common.cu');
   const files = ['common.cu', ...others.sort()].map((name) => readFileSync(join(folder, name), 'utf8'));
   return [declarations(), ...files].join('\n');
