@@ -1,5 +1,6 @@
 // TensorBoard's file format: a sequence of records, each an `Event` protocol buffer with its length and two checksums.
 import { PbfWriter } from 'pbf';
+import { crc32With } from './crc.js';
 
 // The field numbers of the messages that are written here.
 const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5, sessionLog: 7 };
@@ -11,16 +12,10 @@ const PLUGIN_DATA = { pluginName: 1 };
 const TENSOR = { dtype: 1, stringValue: 8 };
 const [SESSION_START, STRING_TYPE] = [1, 7];
 
-const CRC32C = Uint32Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte;
-  for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0x82f63b78 : 0);
-  return crc;
-});
+const crc32c = crc32With(0x82f63b78);
 
 function maskedChecksum(bytes: Uint8Array): number {
-  let crc = -1;
-  for (let i = 0; i < bytes.length; i++) crc = CRC32C[(crc ^ bytes[i]) & 255] ^ (crc >>> 8);
-  crc = ~crc;
+  const crc = crc32c(bytes);
   return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
 }
 

@@ -60,8 +60,7 @@ class TensorBoardLogger implements Logger {
 }
 
 export async function openTensorBoard(settings: RunSpec): Promise<Logger> {
-  const { owner } = settings;
-  const { tensorboard, runDir, resume, overwriteCheckpoints } = settings;
+  const { owner, tensorboard, runDir, resume, overwriteCheckpoints } = settings;
   const folder = typeof tensorboard === 'string' ? tensorboard : runDir;
   if (!folder) throw new TypeError(`${owner}: tensorboard: true needs runDir. Give that, or a folder as tensorboard`);
   await assertWritable(`${owner}: tensorboard`, join(folder, 'events'));

@@ -65,9 +65,9 @@ function generationOf(record: GenerationRecord, before: readonly MemberRecord[])
 }
 
 /**
- * Whether a generation made a new elite. Where an older record does not say, it is inferred. A member can succeed its own earlier state, and then keeps its id, but only as
- * the fittest of its generation. Any other change of fitness comes from scoring the same elite again. In self-play, the
- * ratings name a new elite after its generation.
+ * Whether a generation made a new elite. For a record without `newElite` it is inferred. A member can succeed its own
+ * earlier state, and then keeps its id, but only as the fittest of its generation. Any other change of fitness comes
+ * from scoring the same elite again. In self-play, the ratings name a new elite after its generation.
  */
 function hasNewElite(record: GenerationRecord, before: GenerationRecord): boolean {
   const { generation, eliteId, eliteFitness, members, league } = record;

@@ -1,6 +1,7 @@
 // The data that a report's page is drawn from. It is stored as JSON, so a number that is not finite is null.
 
 import type { LeagueRecord } from '../../evolution/strategy.js';
+import type { Excerpt } from '../../llm/gyms/excerpts.js';
 import type { StopReason } from '../../training/loop/stopping.js';
 
 export type Scalar = number | boolean | string;
@@ -43,22 +44,8 @@ export interface Replay {
   whole: boolean;
 }
 
-export interface Message {
-  role: string;
-  content: string;
-}
-
-/** How a language model answered one held-out row. */
-export interface Sample {
-  prompt: Message[];
-  /** The model's turns, and the messages that it received between them. */
-  reply: Message[];
-  expected?: string;
-  reward?: number;
-}
-
 /** What is recorded of a member: an episode's frames, or a language model's sample answers. */
-export type RecordedPlay = { replay: Replay } | { samples: Sample[] };
+export type RecordedPlay = { replay: Replay } | { samples: Excerpt[] };
 
 /** A recording of the member `id`, which became the elite in `generation`. */
 export type EliteRecording = RecordedPlay & { generation: number; id: number };

@@ -1,4 +1,5 @@
 import { deflateSync } from 'node:zlib';
+import { crc32With } from '../crc.js';
 
 export interface Pixels {
   width: number;
@@ -9,21 +10,15 @@ export interface Pixels {
 const SIGNATURE = Buffer.from('89504e470d0a1a0a', 'hex');
 const [BIT_DEPTH, RGBA] = [8, 6];
 
-// The CRC-32 table. `zlib.crc32` is missing from Node 20.6.
-const CRC = Uint32Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte;
-  for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-  return crc;
-});
+// `zlib.crc32` is missing from Node 20.6.
+const crc32 = crc32With(0xedb88320);
 
 function chunk(type: string, content: Buffer): Buffer {
   const bytes = Buffer.alloc(content.length + 12);
   bytes.writeUInt32BE(content.length);
   bytes.write(type, 4);
   content.copy(bytes, 8);
-  let crc = -1;
-  for (let i = 4; i < bytes.length - 4; i++) crc = CRC[(crc ^ bytes[i]) & 255] ^ (crc >>> 8);
-  bytes.writeInt32BE(~crc, bytes.length - 4);
+  bytes.writeUInt32BE(crc32(bytes.subarray(4, -4)), bytes.length - 4);
   return bytes;
 }
 

@@ -8,8 +8,6 @@ import { expandHome } from '../../storage/files.js';
 import { apiKeySchema } from '../../training/spec/wandb-options.js';
 import { readSetting } from './settings.js';
 
-export { readEnvVariable } from './settings.js';
-
 /** The hosted service answers at both hosts, and `wandb login` has stored keys under either. */
 const HOSTED_API_HOSTS = ['api.forge.coreweave.com', 'api.wandb.ai'];
 const HOSTED_APP_URL = 'https://forge.coreweave.com/wandb';

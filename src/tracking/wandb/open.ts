@@ -76,7 +76,7 @@ async function resumedSpoolFinder(
   };
 }
 
-function clientOf(owner: string, { wandbApiKey, runDir }: RunSpec): WandbClient | undefined {
+function clientOf({ owner, wandbApiKey, runDir }: RunSpec): WandbClient | undefined {
   const server = serverOf(owner);
   const key = wandbApiKey?.trim() ?? keyOf(owner, server);
   if (key) return new WandbClient(server, key);
@@ -91,15 +91,14 @@ function clientOf(owner: string, { wandbApiKey, runDir }: RunSpec): WandbClient 
 
 /** Checks the W&B settings and returns the logger, or undefined if the mode is `disabled`. */
 export async function openWandb(settings: RunSpec): Promise<Logger | undefined> {
-  const { owner } = settings;
-  const { wandbOptions = {}, runDir, checkpointPath, resume } = settings;
+  const { owner, wandbOptions = {}, runDir, checkpointPath, resume } = settings;
   const { dir, config, finishTimeout = 5 } = wandbOptions;
   const mode = wandbOptions.mode ?? readSetting(owner, 'mode', modeSchema);
   if (mode === 'disabled') return undefined;
   const given = labelsOf(settings);
   if (resume === undefined && (readSetting(owner, 'resume', z.string()) ?? 'never') !== 'never')
     warn('WANDB_RESUME has no effect: a W&B run is continued when its training is resumed from a checkpoint');
-  const client = mode === 'offline' || mode === 'dryrun' ? undefined : clientOf(owner, settings);
+  const client = mode === 'offline' || mode === 'dryrun' ? undefined : clientOf(settings);
   const parent = dir ?? runDir ?? checkpointPath ?? readFolderVariable('WANDB_DIR') ?? (client ? undefined : '.');
   const folder = parent && join(parent, SPOOL_FOLDER);
   if (folder) {

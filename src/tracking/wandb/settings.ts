@@ -26,12 +26,6 @@ function parseSetting<T>(owner: string, name: string, schema: z.ZodType<T>, valu
   return parseOptions(owner, z.object({ [name]: schema }), { [name]: value })[name];
 }
 
-/** Reads and validates an environment variable. An empty one counts as unset. */
-export function readEnvVariable<T>(owner: string, name: string, schema: z.ZodType<T>): T | undefined {
-  const value = process.env[name]?.trim();
-  return value ? parseSetting(owner, name, schema, value) : undefined;
-}
-
 /** The folder that an environment variable names, in which `~` is the home folder. */
 export function readFolderVariable(name: string): string | undefined {
   return expandHome(process.env[name]?.trim() ?? '') || undefined;
@@ -76,10 +70,10 @@ function settingsFiles(): string[] {
   return [existsSync('.wandb') ? '.wandb' : 'wandb', userFolder].map((folder) => resolve(folder, 'settings'));
 }
 
-/** Reads and validates a setting from its variable, or else from the first settings file that has it. */
+/** Reads and validates a setting from its variable, or else from the first settings file in which it is not empty. */
 export function readSetting<T>(owner: string, key: keyof typeof VARIABLES, schema: z.ZodType<T>): T | undefined {
-  const fromVariable = readEnvVariable(owner, VARIABLES[key], schema);
-  if (fromVariable !== undefined) return fromVariable;
+  const fromVariable = process.env[VARIABLES[key]]?.trim();
+  if (fromVariable) return parseSetting(owner, VARIABLES[key], schema, fromVariable);
   for (const path of settingsFiles()) {
     const value = readSettingsFile(owner, path).get(key);
     if (value) return parseSetting(`${owner}: ${path}`, key, schema, value);

@@ -1,11 +1,12 @@
-import type { EliteRecording, Message, Sample } from '../data.js';
+import type { Excerpt } from '../../../llm/gyms/excerpts.js';
+import type { EliteRecording } from '../data.js';
 import { el, section } from './dom.js';
 import { short } from './format.js';
 import { recordingTitle } from './replay.js';
 
-type SampleRecording = EliteRecording & { samples: Sample[] };
+type SampleRecording = EliteRecording & { samples: Excerpt[] };
 
-function conversation(messages: readonly Message[], usualRole: string): HTMLElement {
+function conversation(messages: Excerpt['reply'], usualRole: string): HTMLElement {
   const isPlain = messages.length === 1 && messages[0].role === usualRole;
   const elements = messages.map(({ role, content }) =>
     el('div', '', !isPlain && el('small', '', role), content ? el('p', 'said', content) : el('p', 'note', 'nothing')),
@@ -25,7 +26,7 @@ export function samplesSection(
 ): HTMLElement {
   const rows = recordings[recordings.length - 1].samples.map(({ prompt, expected }, row) => {
     const answers = recordings.flatMap((recording) => {
-      const sample: Sample | undefined = recording.samples[row];
+      const sample: Excerpt | undefined = recording.samples[row];
       if (!sample) return [];
       // When each member has its own gym, two elites may have been given different prompts.
       const hasOtherPrompt = JSON.stringify(sample.prompt) !== JSON.stringify(prompt) && sample.prompt.length > 0;
