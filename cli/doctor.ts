@@ -55,7 +55,7 @@ function cluster(): string {
   try {
     for (const name of ['bullmq', 'ioredis']) createRequire(import.meta.url).resolve(name);
   } catch {
-    throw new Error('to train on several machines, run: npm install bullmq ioredis');
+    throw new Error('to train on several machines, run: npm install bullmq@6 ioredis@6');
   }
   return 'bullmq and ioredis are installed';
 }

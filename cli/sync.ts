@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { messageOf, printable } from '../src/core/text.js';
 import { warn } from '../src/core/warn.js';
-import { EXIT, UsageError } from './exit.js';
+import { asUsage, EXIT, UsageError } from './exit.js';
 
 interface Flags {
   project?: string;
@@ -23,7 +23,7 @@ async function prepare({ project, entity }: Flags) {
       import('../src/tracking/wandb/settings.js'),
       import('../src/tracking/wandb/client.js'),
     ]);
-  try {
+  return asUsage(() => {
     const names = z.object({ '--project': wandbNameSchema, '--entity': wandbNameSchema }).partial();
     parseOptions('sync', names, { '--project': project, '--entity': entity });
     const server = serverOf('sync');
@@ -33,9 +33,7 @@ async function prepare({ project, entity }: Flags) {
       client: new WandbClient(server, key),
       usualEntity: readSetting('sync', 'entity', wandbNameSchema),
     };
-  } catch (cause) {
-    throw new UsageError(messageOf(cause), { cause });
-  }
+  });
 }
 
 async function sync(folder: string, flags: Flags): Promise<void> {

@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isPlainObject } from '../../src/core/options.js';
+import { camelCase } from '../../src/core/overrides.js';
 import { foldName } from '../../src/core/text.js';
 import { warn } from '../../src/core/warn.js';
 import { expandHome } from '../../src/storage/files.js';
@@ -63,6 +65,13 @@ export function isModulePath(value: unknown): value is string {
 export function findPath({ file }: Pick<Entry, 'file'>, path: string): string | undefined {
   const expanded = expandHome(path);
   return [file && resolve(file, '..', expanded), resolve(expanded)].find((found) => found && existsSync(found));
+}
+
+/** An item of a list, with its keys in camel case, and its module's path as `found` gives it. */
+export function withFoundModule(item: unknown, found: (module: string) => string): unknown {
+  if (!isPlainObject(item)) return item;
+  const keys = Object.fromEntries(Object.entries(item).map(([key, part]) => [camelCase(key), part]));
+  return typeof keys.module === 'string' ? { ...keys, module: found(keys.module) } : keys;
 }
 
 /** Warnings about a config that runs all the same. They are printed once it has been accepted. */

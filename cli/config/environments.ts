@@ -8,6 +8,9 @@ import type { VectorEnv } from '../../src/env/vector-env.js';
 import { UsageError } from '../exit.js';
 import type { Code, EnvConfig } from './schema.js';
 
+/** The start of an id that `makeEnv` hands to the Python bridge. */
+export const PYTHON_ID = /^(gymnasium|pettingzoo):/;
+
 /** Ids that Gymnasium knows only once a package has been imported. */
 const REGISTERED_BY: [id: RegExp, module: string][] = [
   [/^ALE\/|NoFrameskip-v\d$/, 'ale_py'],
@@ -16,7 +19,7 @@ const REGISTERED_BY: [id: RegExp, module: string][] = [
 
 /** The id for `makeEnv`: a built-in environment where there is one, or else one of the Python bridge. */
 export function idOf(name: string, isTeam: boolean): string {
-  if (/^(gymnasium|pettingzoo):/.test(name)) return name;
+  if (PYTHON_ID.test(name)) return name;
   const particles = name.match(/^(?:(?:pettingzoo\.mpe|mpe2)\.)?(simple\w*?)(_v\d+)?$/);
   const builtIn = ENV_IDS.find((id) => foldName(id) === foldName(particles?.[1] ?? name));
   if (builtIn) return builtIn;

@@ -1,8 +1,5 @@
-// A config's `training.opponents`: agents' files, run folders and modules.
-import { isPlainObject } from '../../src/core/options.js';
-import { camelCase } from '../../src/core/overrides.js';
 import { agentAt } from '../runs/folder.js';
-import { type Entry, findPath, isAt, isModulePath, refuse } from './entry.js';
+import { type Entry, findPath, isAt, isModulePath, refuse, withFoundModule } from './entry.js';
 
 /** The entry as a list with absolute paths, in which a run folder has become its elite. Other entries are unchanged. */
 export function withFoundOpponents(entry: Entry): Entry {
@@ -11,9 +8,7 @@ export function withFoundOpponents(entry: Entry): Entry {
     findPath(entry, path) ?? refuse(entry, `has ${JSON.stringify(path)}, but there is no such file or run folder`);
   const value = [entry.value].flat().map((opponent: unknown) => {
     if (typeof opponent === 'string') return isModulePath(opponent) ? found(opponent) : agentAt(found(opponent));
-    if (!isPlainObject(opponent)) return opponent;
-    const code = Object.fromEntries(Object.entries(opponent).map(([key, part]) => [camelCase(key), part]));
-    return typeof code.module === 'string' ? { ...code, module: found(code.module) } : code;
+    return withFoundModule(opponent, found);
   });
   return { ...entry, value, text: undefined };
 }

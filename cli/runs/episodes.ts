@@ -27,7 +27,7 @@ import type { Config, EnvConfig } from '../config/schema.js';
 import { asUsage, UsageError } from '../exit.js';
 import { loadEither, type OwnCode } from '../own-code.js';
 import { type ConfiguredRun, fromConfig } from './configured-run.js';
-import { isGameFor, scoreEpisodes } from './score-episodes.js';
+import { isGameFor, type OwnScoring, scoreEpisodes } from './score-episodes.js';
 
 function populationOf(
   { config, algorithm, ref }: Resolved,
@@ -105,6 +105,13 @@ const codeOf = ({ algorithm, network }: Config): OwnCode => ({
   network: moduleOf('network', network),
 });
 
+/** Scores a saved agent, with the config's algorithm and network unless the command names others. */
+function evaluatorOf(config: Config, run?: OwnScoring): ConfiguredRun['evaluate'] {
+  const own = codeOf(config);
+  return (path, { algorithm = own.algorithm, network = own.network, ...rest }) =>
+    scoreEpisodes(path, { ...rest, algorithm, network }, run);
+}
+
 /** An opponent's file is of a built-in algorithm and network, or of the run's own. */
 function opponentsOf(config: Config): Promise<(Agent | ModuleRef)[]> {
   const opponents = config.training.opponents?.map((opponent) => {
@@ -174,12 +181,10 @@ async function datasetRun(given: Resolved): Promise<ConfiguredRun> {
     fitness: moduleOf('training.fitness', training.fitness),
     curriculum: moduleOf('training.curriculum', training.curriculum),
   };
-  const own = codeOf(resolved.config);
   return {
     ...fromConfig(resolved, async () => ({ pop, ...code, dataset: data, minariDatasetId: undefined, remote: false })),
     loadsModel: false,
-    evaluate: (path, { algorithm = own.algorithm, network = own.network, ...rest }) =>
-      scoreEpisodes(path, { ...rest, algorithm, network }),
+    evaluate: evaluatorOf(resolved.config),
   };
 }
 
@@ -217,16 +222,7 @@ export async function episodeRun(given: Resolved): Promise<ConfiguredRun> {
       })),
       loadsModel: false,
       game: resolved.selfPlay ? { env, code: codeOf(config) } : undefined,
-      evaluate(
-        path,
-        { algorithm = moduleOf('algorithm', config.algorithm), network = moduleOf('network', config.network), ...rest },
-      ) {
-        return scoreEpisodes(
-          path,
-          { ...rest, algorithm, network },
-          { env: evalEnv ?? env, maxSteps: config.training.evalSteps },
-        );
-      },
+      evaluate: evaluatorOf(config, { env: evalEnv ?? env, maxSteps: config.training.evalSteps }),
       close,
     };
   } catch (error) {

@@ -7,7 +7,7 @@ import { CONFIG_FILE } from '../../src/storage/run-folder.js';
 
 const schema = z.object({ algo: z.string(), envName: z.string(), evalSteps: count.optional() });
 
-export type LibraryRun = z.output<typeof schema>;
+type LibraryRun = z.output<typeof schema>;
 
 /** Undefined if the folder has no such file. */
 export async function libraryRunIn(folder: string): Promise<LibraryRun | undefined> {

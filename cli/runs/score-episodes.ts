@@ -9,14 +9,13 @@ import { assertSameSpaces } from '../../src/env/space-data.js';
 import type { VectorEnv } from '../../src/env/vector-env.js';
 import { ELITE_FILE } from '../../src/storage/run-folder.js';
 import { isModulePath } from '../config/entry.js';
-import { openEnv } from '../config/environments.js';
+import { openEnv, PYTHON_ID } from '../config/environments.js';
 import { asUsage, UsageError } from '../exit.js';
 import { printStatus } from '../output.js';
 import { loadWith } from '../own-code.js';
 import type { EvalSettings, Scores } from './configured-run.js';
 
 export const NUM_ENVS = 8;
-const PYTHON_ID = /^(gymnasium|pettingzoo):/;
 
 /** Whether an environment needs opponents: a `TurnEnv`, or rivals with the same spaces unless a team controls them. */
 export function isGameFor(env: VectorEnv, isTeam: boolean): boolean {
@@ -33,7 +32,7 @@ function fits(agent: Agent, env: VectorEnv): boolean {
 }
 
 /** How an agent's own run scored it. A training function's folder has only the environment's name. */
-type OwnScoring = { maxSteps: number | undefined } & ({ env: VectorEnv } | { envName: string });
+export type OwnScoring = { maxSteps: number | undefined } & ({ env: VectorEnv } | { envName: string });
 
 /**
  * The environment that `--env` names; or else the run's, if its name is an id; or else the one built-in environment
@@ -43,7 +42,7 @@ export async function envFor(
   agent: Agent,
   name: string | undefined,
   trainedOn: string | undefined,
-  doing = 'scoring',
+  doing: 'scoring' | 'playing',
   rendered = false,
 ): Promise<VectorEnv> {
   const options = rendered && PYTHON_ID.test(name ?? trainedOn ?? '') ? { render_mode: 'rgb_array' } : undefined;

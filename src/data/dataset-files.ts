@@ -12,7 +12,7 @@ export interface HubSelection {
 /**
  * Reads datasets that are not in memory. Each error's message completes the sentence "Cannot read the dataset: ...".
  */
-export interface DatasetFiles {
+interface DatasetFiles {
   /** The rows of a text file or a hub dataset. Without `format`, the file's extension decides. */
   readRows(source: string, format: RowFormat | undefined, hub: HubSelection): Promise<Row[]>;
   /** The transitions in an HDF5 file or a Minari folder. */

@@ -23,7 +23,7 @@ export interface Recording {
 }
 
 /** Writes episodes as they are played. */
-export type WriteEpisodes = (
+type WriteEpisodes = (
   about: HasSpaces & { algorithm: string; description: string },
   episodes: AsyncIterable<RecordedEpisode>,
 ) => Promise<Recording>;

@@ -6,7 +6,7 @@ import type { Adapter, Lora } from './lora.js';
 import type { ModelData } from './model/data.js';
 
 /** Reads and writes adapter folders, and writes models with an adapter merged in. */
-export interface AdapterFiles {
+interface AdapterFiles {
   /** The model that a folder's adapter was trained on: a hub id or a folder. */
   readAdapterBase(folder: string): Promise<{ name: string; revision?: string }>;
   /** Reads an adapter that Finch or PEFT wrote. */

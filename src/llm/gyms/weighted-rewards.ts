@@ -115,7 +115,7 @@ export interface RewardInput extends CompletionDetails {
 }
 
 /** @internal The completions of one row. */
-export interface RewardGroup {
+interface RewardGroup {
   row: Row;
   question: unknown;
   completions: readonly RewardInput[];

@@ -11,7 +11,7 @@ export interface LoadModelOptions {
 }
 
 /** @internal Reads pretrained models. */
-export interface ModelFiles {
+interface ModelFiles {
   /** Loads a model from a folder or, if there is none at that path, from the hub. */
   loadModelData(source: string | URL, options?: LoadModelOptions): Promise<ModelData>;
   readTokenizerFiles(folder: string): Promise<TokenizerFiles>;

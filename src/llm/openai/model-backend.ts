@@ -9,7 +9,7 @@ import type { ChatBackend, Sampler } from './api.js';
 import { ApiError, asBadRequest } from './errors.js';
 import type { ChatRequest } from './request.js';
 
-export interface ServingOptions {
+interface ServingOptions {
   name: string;
   device: Device;
   /** The template variables of a request that does not give them. */

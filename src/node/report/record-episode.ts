@@ -20,7 +20,7 @@ const MAX_CHARACTERS = 3_000_000;
 const MAX_TEXT = 20_000;
 const MAX_SIDE = 640;
 
-export interface RecordingSettings {
+interface RecordingSettings {
   seed: number;
   evalSteps: number | undefined;
   selfPlay: boolean | undefined;

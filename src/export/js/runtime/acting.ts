@@ -7,7 +7,7 @@ import type { Evaluator } from '../../../games/search-tree.js';
  * A space that is not a Dict or Tuple, with the array that its values are written to. `choices` has a count for each
  * element.
  */
-export interface Leaf {
+interface Leaf {
   shape: number[];
   choices?: number[];
   values: Float32Array;

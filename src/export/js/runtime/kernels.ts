@@ -92,7 +92,7 @@ export function take(out: Float32Array, matrix: Float32Array, indices: Float32Ar
  * `from` and `to` are the input's and output's shapes, as [images, height, width, channels]. `patch` has room for one
  * window.
  */
-export interface WindowGeometry extends Window {
+interface WindowGeometry extends Window {
   from: readonly number[];
   to: readonly number[];
   patch: Float32Array;

@@ -2,7 +2,7 @@ import { messageOf } from '../../../core/text.js';
 import { requireAddon } from '../../addon-file.js';
 
 /** A C function's argument: an integer, an address, or an array that stands for its own address. */
-export type Word = number | ArrayBufferView;
+type Word = number | ArrayBufferView;
 
 /** The exports of native/cuda/addon.c. */
 export interface CudaAddon {

@@ -11,7 +11,7 @@ const [CAPABILITY_MAJOR, CAPABILITY_MINOR] = [75, 76];
 /** Ampere, the first to multiply bfloat16. */
 const MIN_CAPABILITY = 80;
 
-export interface CudaGpu extends Gpu {
+interface CudaGpu extends Gpu {
   readonly stream: CudaStream;
   createDevice(): CudaDevice;
 }
