@@ -31,7 +31,7 @@ function afterHashes(text: string): string {
 }
 
 /** LaTeX, Markdown and typographic signs, as plain arithmetic. */
-function plainMath(text: string): string {
+export function plainMath(text: string): string {
   return text
     .replace(/^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(?=[^\s+*/=-]|-\d)/gm, '')
     .replace(/\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}/g, '(($1)/($2))')

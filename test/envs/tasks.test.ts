@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { gsm8kReward, makeTask } from 'finch-rl';
 import { describe, expect, it } from 'vitest';
+import { exactReward } from '#envs/tasks/exact.js';
 import { evaluatesTo } from '#envs/tasks/expression.js';
 
 const NAMES = ['arithmetic', 'countdown', 'letter-counting', 'sorting'];
@@ -176,3 +177,12 @@ it('gsm8kReward compares final numbers', () => {
   expect(gsm8kReward('Half of 0 is what?', '0', 'Half of 0 is what?')).toBe(0);
   expect(() => gsm8kReward('3', 'three')).toThrow("the answer must end in a number, got 'three'");
 });
+
+it.each(['$5', '1914–1918', '4x4', '\\frac{1}{2}', '2 × 3', '**bold**'])(
+  'exactReward accepts %s for itself',
+  (answer) => {
+    expect(exactReward(answer, answer)).toBe(1);
+    expect(exactReward(`So it is <answer>${answer}</answer>`, answer)).toBe(1);
+    expect(exactReward(`${answer}7`, answer)).toBe(0);
+  },
+);
