@@ -1,3 +1,4 @@
+// A config's `training.opponents`: agents' files, run folders and modules.
 import { agentAt } from '../runs/folder.js';
 import { type Entry, findPath, isAt, isModulePath, refuse, withFoundModule } from './entry.js';
 

@@ -1,3 +1,4 @@
+// `environment.rewards` is a list, so its keys and paths are not reached by what handles those of sections.
 import { type Entry, findPath, refuse, withFoundModule } from './entry.js';
 
 /** The entry with each reward's keys in camel case, and its module's path absolute. */

@@ -1,3 +1,4 @@
+// The rows of a ReasoningGym: a `question`, or a `prompt` as in TRL, and perhaps an `answer`.
 import { findColumn } from '../../data/text/columns.js';
 import { type Row, rowsOf } from '../../data/text/dataset.js';
 import { warnOfRows } from './data-loader.js';
