@@ -3,8 +3,7 @@ import { freshSeed, Random } from '../../src/core/random.js';
 import { show } from '../../src/core/text.js';
 import type { Frame, ParallelEnv, ParallelStepResult } from '../../src/env/env.js';
 import { Box, Discrete } from '../../src/env/spaces.js';
-import type { StateVector } from '../state-vector-env.js';
-import { checkedState } from '../state-vector-env.js';
+import { checkedState, type StateVector } from '../state-vector-env.js';
 
 const DT = 0.1;
 const DAMPING = 0.25;

@@ -14,7 +14,7 @@ import {
 import { type Controls, HARDEST, type Observation } from './game.js';
 
 /** The share of landings that passes a level. */
-export const PASS = 0.8;
+const PASS = 0.8;
 
 export const openLevel = (level: number) =>
   makeEnv(new URL('./game.ts', import.meta.url), { numEnvs: 16, options: { level } });

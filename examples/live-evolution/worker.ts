@@ -17,7 +17,7 @@ async function train(): Promise<void> {
     target: 475,
     tournament: new TournamentSelection(),
     mutation: new Mutations(),
-    onGeneration: ({ fitnesses, eliteFitness, totalSteps = 0, elite }) =>
+    onGeneration: ({ fitnesses, eliteFitness, totalSteps, elite }) =>
       post({ kind: 'generation', fitnesses, eliteFitness, totalSteps, elite: elite.toBytes() }),
   });
   post({ kind: 'end', solved: stopReason === 'target' });

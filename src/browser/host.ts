@@ -1,7 +1,7 @@
 // What a browser provides for a run: the calling thread, the console and the user's loggers.
 import { ConsoleLogger } from '../tracking/console.js';
+import { combineLoggers } from '../training/loop/combine-loggers.js';
 import type { RunOutputs } from '../training/loop/contracts.js';
-import type { Logger } from '../training/loop/logger.js';
 import type { RunHost } from '../training/setup.js';
 import { FILES, TRACKING } from '../training/spec/options.js';
 import type { RunSpec } from '../training/spec/spec.js';
@@ -32,31 +32,14 @@ const consoleOutput = {
   },
 };
 
-async function openOutputs({ verbose, loggers: own }: RunSpec): Promise<RunOutputs> {
-  const loggers: Logger[] = [...(verbose ? [new ConsoleLogger([], consoleOutput)] : []), ...own];
+async function openOutputs({ verbose, loggers }: RunSpec): Promise<RunOutputs> {
+  const logger = combineLoggers([...(verbose ? [new ConsoleLogger([], consoleOutput)] : []), ...loggers]);
   return {
-    async start(_, info) {
-      for (const logger of loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });
-    },
-    progress(steps) {
-      for (const logger of loggers) logger.progress?.(steps);
-    },
-    async generation({ history }) {
-      for (const logger of loggers) await logger.generation(structuredClone(history[history.length - 1]));
-    },
+    start: async (_, info) => logger.start(info),
+    progress: logger.progress,
+    generation: async ({ history }) => logger.generation(history[history.length - 1]),
     async finish() {},
-    async end(_, summary) {
-      // Each logger is told, even if another fails.
-      const errors: unknown[] = [];
-      for (const logger of loggers) {
-        try {
-          await logger.end?.(summary);
-        } catch (error) {
-          errors.push(error);
-        }
-      }
-      if (errors.length > 0) throw errors[0];
-    },
+    end: async (_, summary) => logger.end(summary),
     close() {},
   };
 }

@@ -4,6 +4,7 @@ import { type Member, populationSchema } from '../agent/member/member.js';
 import type { MemberState } from '../agent/member/state.js';
 import { count, parseOptions, z } from '../core/options.js';
 import { type Random, stream } from '../core/random.js';
+import { sum } from '../core/statistics.js';
 import { mutateActivation, mutateArchitecture, mutateHyperparameter, mutateParameters, resample } from './mutators.js';
 import { flatFor, RESTART, stalledFor } from './stall.js';
 import { type EvolutionContext, type GenerationRecord, isElite, nextId } from './strategy.js';
@@ -144,10 +145,7 @@ export class Mutations {
     const stalled = this.isSharing ? flatFor(history) : stalledFor(history);
     if (stalled >= options.patience && resample(member, { rate: 1 }, random)) return RESTART;
     const state = member.state as MemberState;
-    let draw = random.uniform(
-      0,
-      KINDS.reduce((total, kind) => total + options[kind], 0),
-    );
+    let draw = random.uniform(0, sum(KINDS.map((kind) => options[kind])));
     const kind = KINDS.find((candidate) => {
       draw -= options[candidate];
       return draw < 0;

@@ -8,7 +8,7 @@ import type { EvolutionContext, GenerationRecord, MemberRecord } from './strateg
 /** Each point gives the values that hold from that many of a member's training steps on. */
 export const pointsSchema = z.array(z.strictObject({ steps: whole, values: z.record(z.string(), z.number()) }));
 
-export type SchedulePoint = z.output<typeof pointsSchema>[number];
+type SchedulePoint = z.output<typeof pointsSchema>[number];
 
 const OWNER = 'the hyperparameter schedule';
 

@@ -2,6 +2,7 @@ import type { Member } from '../agent/member/member.js';
 import type { MemberState } from '../agent/member/state.js';
 import { count, parseOptions, whole, z } from '../core/options.js';
 import { stream } from '../core/random.js';
+import { mean } from '../core/statistics.js';
 import { recombine } from './recombination.js';
 import { isAwaitingRestart } from './stall.js';
 import { assertScored, type EvolutionContext, nextId, offspring, withoutMutation } from './strategy.js';
@@ -69,9 +70,7 @@ export class TournamentSelection {
     const recent = population.map((agent, i) =>
       [...agent.state.fitnesses, fitnesses[i]].filter(Number.isFinite).slice(-window),
     );
-    const scores = recent.map((values, i) =>
-      Number.isFinite(fitnesses[i]) ? values.reduce((sum, value) => sum + value, 0) / values.length : -Infinity,
-    );
+    const scores = recent.map((values, i) => (Number.isFinite(fitnesses[i]) ? mean(values) : -Infinity));
     const finite = [...population.keys()].filter((i) => scores[i] > -Infinity);
     const entrants = finite.length > 0 ? finite : [...population.keys()];
 

@@ -39,13 +39,13 @@ export interface MatchResult {
 }
 
 /** @internal A game to play: its seed, and who sits where. */
-export interface Fixture {
+interface Fixture {
   seed: number;
   seats: readonly Mover[];
 }
 
 /** @internal */
-export interface PlayedGame {
+interface PlayedGame {
   returns: number[];
   moves: number;
 }

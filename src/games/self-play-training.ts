@@ -9,7 +9,7 @@ import type { Experience } from '../buffers/sampler.js';
 import { append } from '../buffers/store.js';
 import type { SelfPlay } from './self-play.js';
 
-export interface SelfPlayTraining {
+interface SelfPlayTraining {
   agent: Agent;
   games: SelfPlay;
   tables: number;

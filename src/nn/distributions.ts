@@ -1,6 +1,7 @@
 import { sum } from '../core/statistics.js';
 import { pick, select, type Tensor, tf } from '../engine/index.js';
 import { type LeafSpace, leavesOf, maskSize, type Space } from '../env/spaces.js';
+import { columns, featureCount } from './features.js';
 import type { Network, NetworkSpec } from './network.js';
 
 /** Random tensors that are drawn afresh on every call, from the member's own stream. */
@@ -64,8 +65,6 @@ function categorical(logits: Tensor): Distribution {
   };
 }
 
-const columns = (tensor: Tensor, start: number, width: number): Tensor => tf.slice(tensor, [0, start], [-1, width]);
-
 /** The product of independent distributions. `widths` has the number of an action's columns that each one covers. */
 function independent(parts: Distribution[], widths: readonly number[]): Distribution {
   const actionOf = (action: Tensor, i: number): Tensor => columns(action, sum(widths.slice(0, i)), widths[i]);
@@ -113,12 +112,10 @@ function gaussian(mean: Tensor, logStd: Tensor): Distribution {
   };
 }
 
-/** A policy's network has an output for each mean of a Box, and for each choice of any other space. */
-const outputCount = (leaf: LeafSpace): number => (leaf.kind === 'Box' ? leaf.size : maskSize(leaf));
-
 /** The network that `policyDistribution` needs for an action space. Its initial outputs are close to zero. */
 export function policyNetwork(actionSpace: Space, { logStd = 0 }: { logStd?: number } = {}): NetworkSpec {
-  const outputs = sum(leavesOf(actionSpace).map(outputCount));
+  // There is an output for each mean of a Box, and for each choice of any other space.
+  const outputs = featureCount(actionSpace);
   const means = outputs - maskSize(actionSpace);
   return { outputs, outputGain: 0.01, ...(means > 0 && { free: new Array<number>(means).fill(logStd) }) };
 }
@@ -132,10 +129,10 @@ function discrete(space: Exclude<LeafSpace, { kind: 'Box' }>, logits: Tensor): D
 
 /** The distribution for a Dict or Tuple, whose parts are independent given the observation. */
 function mixed(leaves: LeafSpace[], output: Tensor, network: Network, actionMask: Tensor | undefined): Distribution {
-  const outputs = tf.split(output, leaves.map(outputCount), 1);
+  const outputs = tf.split(output, leaves.map(featureCount), 1);
   let [means, choices] = [0, 0];
   const parts = leaves.map((leaf, i) => {
-    const count = outputCount(leaf);
+    const count = featureCount(leaf);
     if (leaf.kind === 'Box') {
       means += count;
       return gaussian(outputs[i], tf.slice(network.free, [means - count], [count]));

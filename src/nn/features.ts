@@ -12,6 +12,11 @@ export function featureCount(space: Space): number {
   return leavesOf(space).reduce((total, leaf) => total + (leaf.kind === 'Box' ? leaf.size : maskSize(leaf)), 0);
 }
 
+/** `width` columns of [rows, n], from `start` on. */
+export function columns(tensor: Tensor, start: number, width: number): Tensor {
+  return tf.slice(tensor, [0, start], [-1, width]);
+}
+
 interface Scaling {
   mean: Tensor;
   scale: Tensor;
@@ -36,7 +41,7 @@ export function toFeatures(
   let offset = first;
   const take = (length: number): Tensor => {
     offset += length;
-    return length === flat.shape[1] ? flat : tf.slice(flat, [0, offset - length], [-1, length]);
+    return length === flat.shape[1] ? flat : columns(flat, offset - length, length);
   };
   const parts = leavesOf(space).flatMap((leaf) => {
     if (leaf.kind === 'Discrete' || leaf.kind === 'MultiDiscrete')

@@ -4,13 +4,11 @@ import { scheduledValue } from '../agent/algorithm/hp-schedule.js';
 import type { NumberHyperparameter } from '../agent/algorithm/hyperparameters.js';
 import type { BaseState } from '../agent/member/member.js';
 import { nStepOf } from './episodes/replay-options.js';
-import type { Job, Progress } from './jobs/job.js';
-import { memberStepsOf, type RunState } from './loop/run-state.js';
+import type { Advance, Job, Progress } from './jobs/job.js';
+import { memberStepsOf, type RunState, totalStepsOf } from './loop/run-state.js';
 import type { Schedule } from './loop/schedule.js';
 import { UNLIMITED_STEPS } from './loop/stopping.js';
 import type { RunSpec } from './spec/spec.js';
-
-type Advance = (steps: number) => Promise<void> | undefined;
 
 /** Throws if the run could not follow a member's schedules. */
 export function assertSchedulesApply(spec: RunSpec, { population }: RunState): void {
@@ -28,7 +26,7 @@ export function assertSchedulesApply(spec: RunSpec, { population }: RunState): v
 export function progressOf({ maxSteps, totalSteps }: Schedule, run: RunState, budget: number): Progress {
   if (totalSteps === undefined)
     return { start: memberStepsOf(run) / maxSteps, end: (memberStepsOf(run) + budget) / maxSteps };
-  const spent = run.history.at(-1)?.totalSteps ?? 0;
+  const spent = totalStepsOf(run);
   return { start: spent / totalSteps, end: (spent + budget * run.population.length) / totalSteps };
 }
 

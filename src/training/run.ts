@@ -106,7 +106,8 @@ function commonConfig(spec: RunSpec, run: RunState, strategies: Strategies | und
  * Throws what would keep a spec from training, apart from its outputs. It takes no step and writes nothing.
  * `withWorkers` also opens and closes the threads or the cluster.
  */
-export function checkRun(spec: RunSpec, { withWorkers = false } = {}, host = runHost.get()): Promise<void> {
+export function checkRun(spec: RunSpec, { withWorkers = false } = {}): Promise<void> {
+  const host = runHost.get();
   return withSetup(spec, host, async (setup, run) => {
     const prepared = await setup.prepare(run);
     if (withWorkers) await (await openExecutor(spec, prepared, host, Control.create(spec.pop.length))).close();
@@ -143,7 +144,8 @@ async function train(spec: RunSpec, host: RunHost, { setup, run, strategies, out
 }
 
 /** Checks everything, opens the outputs and an executor, and runs the loop. */
-export function runTraining(spec: RunSpec, host = runHost.get()): Promise<RunResult> {
+export function runTraining(spec: RunSpec): Promise<RunResult> {
+  const host = runHost.get();
   return withSetup(spec, host, async (setup, run, strategies) => {
     const outputs = await host.openOutputs(spec, run, spec.envName ?? setup.envName);
     return train(spec, host, { setup, run, strategies, outputs }).finally(() => outputs.close());

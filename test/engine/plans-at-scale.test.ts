@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { sum } from '#src/core/statistics.js';
 import { traceSchedule } from '#src/engine/compile.js';
-import { keptBytesOn, plannedBytes, planOnCuda } from '#src/engine/cuda/plan.js';
+import { keptBytesOn, planOnCuda } from '#src/engine/cuda/plan.js';
 import { hostTarget, planOnHost } from '#src/engine/host-target.js';
 import { compile, recomputable, tf, valueAndGrads } from '#src/engine/index.js';
 import { layOut } from '#src/engine/layout.js';
@@ -70,7 +71,8 @@ describe('planned memory', () => {
     [25.7, 25.7],
   ])('of a Qwen2.5-7B step at 4,096 tokens, on a card of %d GB, is under %d GB with its weights', (card, limit) => {
     const { schedule } = traceSchedule(loraStep(QWEN_7B, 4096), keptBytesOn(card * GB));
-    const bytes = plannedBytes(planOnCuda(schedule, PLAIN));
+    const { slots, constants, scratch } = planOnCuda(schedule, PLAIN);
+    const bytes = sum(slots.map((slot) => slot.bytes)) + sum(scratch) + constants.byteLength;
     expect(bytes).toBeGreaterThan(15 * GB);
     expect(bytes).toBeLessThan(limit * GB);
   });

@@ -7,7 +7,7 @@ export const UNCLEAR =
 const tagged = ($, value) => ({ $, value });
 
 /** Stand-ins for a part of a file's description. Undefined removes it. */
-export const ODD_VALUES = [
+const ODD_VALUES = [
   ...[undefined, null, true, 0, 1, -1, 0.5, 3, 70_000, 2 ** 31, 2 ** 53 - 1, '', 'x', '__proto__'],
   ...[[], [[]], [null], [2 ** 30, 2 ** 30], [[0, 2 ** 40]], {}, { toString: 1 }, { length: 2 ** 31 }],
   ...[tagged('number', 'NaN'), tagged('number', { toString: 1 }), tagged('tensor', 'none'), tagged('bigint', 'x')],
@@ -21,7 +21,7 @@ export const ODD_VALUES = [
 ];
 
 /** The path of every part of a JSON value. Of a long list, the first items stand for the rest. */
-export function pathsOf(value) {
+function pathsOf(value) {
   const parts = typeof value === 'object' && value !== null ? Object.entries(value) : [];
   return (Array.isArray(value) ? parts.slice(0, 2) : parts).flatMap(([key, item]) => [
     [key],

@@ -1,15 +1,19 @@
 // Scripted policies for the particle tasks: a yardstick for what agents learn there.
-import { SimpleSpeakerListener, SimpleSpread, type SimpleSpreadOptions } from '#envs/mpe/index.js';
+import { SimpleSpeakerListener, SimpleSpread } from '#envs/mpe/index.js';
 import type { ParticleAction } from '#envs/mpe/particle-env.js';
 import { Random } from '#src/core/random.js';
+import { argMax } from '#src/core/statistics.js';
 
 export const MPE_TASKS = { simple_speaker_listener: SimpleSpeakerListener, simple_spread: SimpleSpread };
 export type MpeTask = keyof typeof MPE_TASKS;
 
 /** One agent's action, from its own observation alone. */
-export type MpePolicy = (agent: string, observation: ArrayLike<number>) => ParticleAction;
+type MpePolicy = (agent: string, observation: ArrayLike<number>) => ParticleAction;
 
+type Options = NonNullable<ConstructorParameters<typeof SimpleSpread>[0]>;
 type Point = [x: number, y: number];
+
+const EPISODES = 300;
 
 // Found by a coordinate search on the mean return.
 /** How far ahead, in seconds, an agent looks along its velocity. */
@@ -29,17 +33,13 @@ function pointsOf(observation: ArrayLike<number>, start: number, count: number):
 function steer(offset: Point, velocity: Point, continuous: boolean): ParticleAction {
   const [x, y] = offset.map((distance, axis) => distance - LEAD * velocity[axis]);
   if (continuous) return [0, -x, x, -y, y].map((need) => Math.min(Math.max(GAIN * need, 0), 1));
-  return argmax([NEAR, -x, x, -y, y]);
-}
-
-function argmax(values: number[]): number {
-  return values.indexOf(Math.max(...values));
+  return argMax([NEAR, -x, x, -y, y]);
 }
 
 /** The speaker names the goal. The listener heads for the middle of the landmarks until it has heard. */
 function speakerListener(agent: string, observation: ArrayLike<number>, continuous: boolean): ParticleAction {
   if (agent === 'speaker_0') {
-    const goal = argmax(Array.from(observation));
+    const goal = argMax(Array.from(observation));
     return continuous ? [0, 1, 2].map((word) => Number(word === goal)) : goal;
   }
   const [velocity, ...landmarks] = pointsOf(observation, 0, 4);
@@ -59,7 +59,7 @@ function assign([agent, ...others]: Point[], landmarks: Point[]): { cost: number
     const rest = others.length > 0 ? assign(others, left).cost : 0;
     return { cost: Math.hypot(goal[0] - agent[0], goal[1] - agent[1]) ** 2 + rest, goal };
   });
-  return choices[argmax(choices.map(({ cost }) => -cost))];
+  return choices[argMax(choices.map(({ cost }) => -cost))];
 }
 
 /** Every agent works out the same assignment, and goes to its landmark while keeping clear of the others. */
@@ -77,7 +77,7 @@ function spread(observation: ArrayLike<number>, continuous: boolean): ParticleAc
   return steer([x, y], velocity, continuous);
 }
 
-export function scriptedPolicy(name: MpeTask, { continuousActions = false }: SimpleSpreadOptions = {}): MpePolicy {
+function scriptedPolicy(name: MpeTask, { continuousActions = false }: Options): MpePolicy {
   return (agent, observation) =>
     name === 'simple_spread'
       ? spread(observation, continuousActions)
@@ -85,11 +85,11 @@ export function scriptedPolicy(name: MpeTask, { continuousActions = false }: Sim
 }
 
 /** The return summed over agents, averaged over the episodes of the seeds from 0 up. */
-export function meanReturn(name: MpeTask, options: SimpleSpreadOptions, policy: MpePolicy, episodes = 300): number {
+function meanReturn(name: MpeTask, options: Options, policy: MpePolicy): number {
   const env = new MPE_TASKS[name](options);
   const agents = env.possibleAgents;
   let total = 0;
-  for (let seed = 0; seed < episodes; seed++) {
+  for (let seed = 0; seed < EPISODES; seed++) {
     // The environment reuses these arrays, so they stay current.
     const { observation } = env.reset({ seed });
     for (let over = false; !over; ) {
@@ -98,15 +98,15 @@ export function meanReturn(name: MpeTask, options: SimpleSpreadOptions, policy: 
       over = truncated[agents[0]];
     }
   }
-  return total / episodes;
+  return total / EPISODES;
 }
 
 /** The `meanReturn` of uniformly random actions and of the scripted policy. */
-export function baselines(name: MpeTask, options: SimpleSpreadOptions = {}, episodes = 300) {
+export function baselines(name: MpeTask, options: Options = {}) {
   const { actionSpace } = new MPE_TASKS[name](options);
   const random = new Random('baseline');
   return {
-    random: meanReturn(name, options, (agent) => actionSpace[agent].sample(random), episodes),
-    scripted: meanReturn(name, options, scriptedPolicy(name, options), episodes),
+    random: meanReturn(name, options, (agent) => actionSpace[agent].sample(random)),
+    scripted: meanReturn(name, options, scriptedPolicy(name, options)),
   };
 }

@@ -84,7 +84,7 @@ describe('a generation', () => {
     const fitnessOf = (id, generation, { steps }) => (generation === 1 ? 10 + id : steps === 5 ? 0 : 5 - id);
     const schedule = { maxSteps: 10, evoSteps: 5 };
     const stale = await trace({ schedule, fitnessOf });
-    const fresh = await trace({ schedule, fitnessOf, rescoresElite: () => true });
+    const fresh = await trace({ schedule, fitnessOf, rescoresElite: true });
     expect([stale.result.elite.id, stale.result.eliteFitness]).toEqual([2, 12]);
     expect(fresh.events.at(-1).score).toEqual([
       [0, 10, 1],

@@ -4,7 +4,7 @@ import type { DocumentFormat } from '../../storage/document-bytes.js';
 export const AGENT_FORMAT: DocumentFormat = { name: 'agent', version: 1 };
 
 /** The file access that `agent.save` and `loadAgent` need. */
-export interface AgentFiles {
+interface AgentFiles {
   /** Writes an agent file atomically. */
   write(path: string, bytes: Uint8Array): Promise<void>;
   /** Reads an agent file. `parse` checks its data, and an error that it throws is reported with the file's path. */

@@ -26,7 +26,7 @@ export interface ReplayState {
 }
 
 /** How a member that was given its policy starts to learn. */
-export interface WarmUp {
+interface WarmUp {
   /** The networks that reach their full learning rate only after `updates`. */
   networks: string[];
   updates: number;

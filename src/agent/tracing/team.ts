@@ -3,10 +3,10 @@ import { show } from '../../core/text.js';
 import { type Tensor, tf } from '../../engine/index.js';
 import { maskSize } from '../../env/spaces.js';
 import { type PlacedAgent, STATUS } from '../../env/team.js';
+import { columns } from '../../nn/features.js';
 import type { AgentTransitions, AgentView } from '../algorithm/team-definition.js';
 import type { Tracer } from './tracer.js';
 
-const columns = (tensor: Tensor, start: number, width: number): Tensor => tf.slice(tensor, [0, start], [-1, width]);
 const column = (tensor: Tensor, index: number): Tensor => tf.reshape(columns(tensor, index, 1), [-1]);
 
 function statusOf(tracer: Tracer, name: string, rows: number, { at }: PlacedAgent, field: keyof typeof STATUS): Tensor {

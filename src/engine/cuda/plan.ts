@@ -72,8 +72,3 @@ function unplaced(
   const places = new Map([...replaced].map(([next, state]) => [next, { within: state, offset: 0 }]));
   return { steps, layout: { size: 0, places } };
 }
-
-/** The memory that a run needs, with all its operands. A matrix that has two names counts twice. */
-export function plannedBytes({ slots, constants, scratch }: CudaPlan): number {
-  return [...slots.map(({ bytes }) => bytes), ...scratch].reduce((total, bytes) => total + bytes, constants.byteLength);
-}

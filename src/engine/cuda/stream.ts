@@ -1,4 +1,5 @@
 // Runs plans on a thread's CUDA stream: as plain launches the first time, and from then on as a graph.
+import { bytesOf } from '../../core/arrays.js';
 import type { Data } from '../instructions.js';
 import { errorOfStatus } from '../kernels.js';
 import type { Command, Driver } from './driver.js';
@@ -15,7 +16,6 @@ const [MAX_PLANS, GRAPHS_PER_PLAN] = [128, 16];
 const IDLE_BYTES = 256 * 2 ** 20;
 
 const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
-const bytesOf = ({ buffer, byteOffset, byteLength }: ArrayBufferView) => new Uint8Array(buffer, byteOffset, byteLength);
 
 /** Bytes on their way from the device. They are there after the next `synchronize`. */
 export interface Download {

@@ -18,6 +18,7 @@ import {
 import { ConsoleLogger } from '../../tracking/console.js';
 import { CsvLogger } from '../../tracking/csv.js';
 import { openTrackers } from '../../tracking/trackers.js';
+import { combineLoggers, tryEach } from '../../training/loop/combine-loggers.js';
 import type { RecordingSource, RunOutputs } from '../../training/loop/contracts.js';
 import type { Logger, RunInfo, RunSummary } from '../../training/loop/logger.js';
 import type { RunState } from '../../training/loop/run-state.js';
@@ -83,7 +84,7 @@ export class Outputs implements RunOutputs {
 
   private constructor(
     private readonly template: Member,
-    private readonly loggers: readonly Logger[],
+    private readonly logger: Required<Logger>,
     private readonly checkpoints: CheckpointWriter | undefined,
     private readonly elitePath: string | undefined,
     private readonly runDir: string | undefined,
@@ -123,14 +124,14 @@ export class Outputs implements RunOutputs {
     const reporter = files.report
       ? await (await import('../report/reporter.js')).Reporter.open(files.report, data, spec)
       : undefined;
-    const loggers = [
+    const logger = combineLoggers([
       ...(spec.verbose ? [new ConsoleLogger(Object.keys(pop[0].search))] : []),
       ...(files.logCsv ? [new CsvLogger(files.logCsv)] : []),
       ...(await openTrackers(spec)),
       ...(trajectories ? [new TrajectoryLog(trajectories.path, trajectories.transcripts)] : []),
       ...spec.loggers,
-    ];
-    return new Outputs(pop[0], loggers, checkpoints, files.elitePath, runDir, reporter, close);
+    ]);
+    return new Outputs(pop[0], logger, checkpoints, files.elitePath, runDir, reporter, close);
   }
 
   async start(run: RunState, info: RunInfo, source: RecordingSource, signal: AbortSignal): Promise<void> {
@@ -142,16 +143,16 @@ export class Outputs implements RunOutputs {
       if (run.history.length === 0) await rm(join(this.runDir, REPORT_DATA_FILE), { force: true });
     }
     await this.reporter?.start(run, info.config, source, signal);
-    for (const logger of this.loggers) await logger.start?.({ ...info, history: structuredClone(info.history) });
+    await this.logger.start(info);
   }
 
   progress(steps: number): void {
-    for (const logger of this.loggers) logger.progress?.(steps);
+    this.logger.progress(steps);
     this.reporter?.progress(steps);
   }
 
   async generation(run: RunState): Promise<void> {
-    for (const logger of this.loggers) await logger.generation(structuredClone(run.history[run.history.length - 1]));
+    await this.logger.generation(run.history[run.history.length - 1]);
     await this.checkpoints?.afterGeneration(run);
     await this.saveElite(run);
     await this.reporter?.generation(run);
@@ -162,22 +163,13 @@ export class Outputs implements RunOutputs {
   }
 
   /** Saves the last finished generation. Each part is tried even if another fails; then the first error is thrown. */
-  async end(run: RunState, summary: RunSummary): Promise<void> {
-    const steps = [
+  end(run: RunState, summary: RunSummary): Promise<void> {
+    return tryEach([
       () => this.checkpoints?.save(run),
       () => this.saveElite(run),
       () => this.reporter?.end(run, summary),
-      ...this.loggers.map((logger) => () => logger.end?.(summary)),
-    ];
-    const errors: unknown[] = [];
-    for (const step of steps) {
-      try {
-        await step();
-      } catch (error) {
-        errors.push(error);
-      }
-    }
-    if (errors.length > 0) throw errors[0];
+      () => this.logger.end(summary),
+    ]);
   }
 
   private async saveElite({ elite }: RunState): Promise<void> {

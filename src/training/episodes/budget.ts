@@ -1,5 +1,6 @@
 // How a run with `totalSteps` divides them between training and scoring.
 import type { RunState } from '../loop/run-state.js';
+import type { RunSpec } from '../spec/spec.js';
 
 /** Until the last generation, scoring takes at most this share of the steps. */
 const SCORING_SHARE = 0.08;
@@ -26,6 +27,14 @@ interface BudgetSettings {
   fixedEpisodes: number | undefined;
   /** A guess at an episode's length, for the first generation. */
   episodeLength: number;
+}
+
+/** Throws if `totalSteps` is too few for each member to step its `numEnvs` copies once in training and once in scoring. */
+export function assertEnoughSteps({ owner, pop, totalSteps }: RunSpec, numEnvs: number): void {
+  if (totalSteps === undefined || totalSteps >= 2 * pop.length * numEnvs) return;
+  throw new RangeError(
+    `${owner}: totalSteps, ${totalSteps}, is too few for ${pop.length} members to train and be scored`,
+  );
 }
 
 export class StepBudget {

@@ -2,7 +2,6 @@
 import { ActionScale } from '../../agent/acting/action-scale.js';
 import { Agent } from '../../agent/agent.js';
 import type { MemberState } from '../../agent/member/state.js';
-import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { NotPortable } from '../../core/not-portable.js';
 import { platform } from '../../core/platform.js';
 import { selectEpisodes } from '../../data/split.js';
@@ -14,6 +13,7 @@ import type { Schedule } from '../loop/schedule.js';
 import type { RunSetup } from '../setup.js';
 import type { RunSpec } from '../spec/spec.js';
 import { agentRefOf } from './agent-code.js';
+import { firstMembers } from './first-members.js';
 import { offlineDataset } from './replay-options.js';
 import { openReplay } from './replay-setup.js';
 import { EpisodeContext, NO_ENV } from './worker-context.js';
@@ -76,7 +76,7 @@ function heldOutScorer({ source }: Agent, heldOut: OfflineData): Scorer<MemberSt
 }
 
 export async function datasetSetup(spec: RunSpec, defaults: Schedule): Promise<RunSetup> {
-  const { owner, initHp, swapChannels, maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
+  const { owner, maxSteps = defaults.maxSteps, evoSteps = defaults.evoSteps } = spec;
   const pop = spec.pop as Agent[];
   const idle = (['evalLoop', 'evalSteps', 'fitness', 'curriculum'] as const).find((name) => spec[name] !== undefined);
   if (idle) throw new TypeError(`${owner}: ${idle} applies to episodes, so it needs env`);
@@ -93,9 +93,7 @@ export async function datasetSetup(spec: RunSpec, defaults: Schedule): Promise<R
   const replay = await openReplay(trainingSpec, schedule, undefined, () => maxSteps);
   return {
     envName: 'dataset',
-    members: pop.map((agent) =>
-      withChannelOrder(owner, initHp ? withDefaults(owner, agent, initHp) : agent, swapChannels),
-    ),
+    members: firstMembers(spec),
     store: replay.store,
     async prepare(run) {
       replay.prepare(run as RunState<MemberState>);

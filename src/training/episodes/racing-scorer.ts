@@ -26,6 +26,8 @@ function isUnconfirmed({ history }: RunState): boolean {
 }
 
 export class RacingScorer implements Scorer<MemberState> {
+  /** The elite plays while its fitness is unconfirmed, now and then, and in the last scoring. */
+  readonly rescoresElite = true;
   /** How many scores the best entrant has in the current generation. */
   private samples = 0;
   private episodeLength = 0;
@@ -35,11 +37,6 @@ export class RacingScorer implements Scorer<MemberState> {
     private readonly budget: StepBudget,
     private readonly target = Infinity,
   ) {}
-
-  /** The elite is always handed in. It plays while its fitness is unconfirmed, now and then, and in the last scoring. */
-  rescoresElite(): boolean {
-    return true;
-  }
 
   async score(
     jobs: Dispatcher,

@@ -2,7 +2,6 @@
 
 import type { Agent } from '../../agent/agent.js';
 import type { MemberState } from '../../agent/member/state.js';
-import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { isPlainData, loadFunction, type ModuleRef, type ResolvedRef, resolveRef } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
 import { usingFixedEnv } from '../../env/fixed-options.js';
@@ -16,9 +15,10 @@ import type { PreparedRun, RunSetup } from '../setup.js';
 import { SCOPES } from '../spec/options.js';
 import type { RunSpec } from '../spec/spec.js';
 import { AS_MODULE, agentRefOf, type BotRef } from './agent-code.js';
-import { StepBudget } from './budget.js';
+import { assertEnoughSteps, StepBudget } from './budget.js';
 import { openCurriculum } from './curriculum.js';
 import { datasetSetup } from './dataset-setup.js';
+import { firstMembers } from './first-members.js';
 import { RacingScorer } from './racing-scorer.js';
 import { openReplay, type ReplaySource } from './replay-setup.js';
 import { EpisodeScorer, episodesPerFitness } from './scorer.js';
@@ -77,10 +77,7 @@ function divideSteps(spec: RunSpec, { env, evalEnv }: Environments): StepDivisio
       schedule: { maxSteps, evoSteps, stride: algorithm.kind === 'offline' ? 1 : numEnvs },
     };
   }
-  if (totalSteps < 2 * pop.length * numEnvs)
-    throw new RangeError(
-      `${spec.owner}: totalSteps, ${totalSteps}, is too few for ${pop.length} members to train and be scored`,
-    );
+  assertEnoughSteps(spec, numEnvs);
   const episodeLength = evalSteps ?? evalEnv.maxEpisodeSteps ?? GUESSED_EPISODE_LENGTH;
   const fixedEpisodes = spec.fitness || spec.evalLoop ? episodesPerFitness(spec, evalEnv) : undefined;
   const budget = new StepBudget({
@@ -153,7 +150,7 @@ async function prepare(
 }
 
 async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
-  const { owner, initHp, swapChannels } = spec;
+  const { owner } = spec;
   const pop = spec.pop as Agent[];
   const { algorithm } = pop[0];
   for (const [key, env] of Object.entries(envs)) {
@@ -166,9 +163,7 @@ async function setupOf(spec: RunSpec, envs: Environments): Promise<RunSetup> {
   const replay = algorithm.kind === 'on-policy' ? undefined : await openReplay(spec, schedule, sharing, endOf);
   return {
     envName: envs.env.name,
-    members: pop.map((agent) =>
-      withChannelOrder(owner, initHp ? withDefaults(owner, agent, initHp) : agent, swapChannels),
-    ),
+    members: firstMembers(spec),
     store: replay?.store,
     shares: sharing !== undefined,
     prepare: (run) => prepare(spec, envs, division, replay, run as RunState<MemberState>),

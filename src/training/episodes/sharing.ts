@@ -10,7 +10,7 @@ import { recombine } from '../../evolution/recombination.js';
 import { Barrier } from '../../executors/barrier.js';
 import { connect } from '../../executors/calls.js';
 import type { Link } from '../../executors/executor.js';
-import type { Dispatcher } from '../jobs/dispatcher.js';
+import { ATTEMPTS, type Dispatcher } from '../jobs/dispatcher.js';
 import type { DataSource } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
 import type { RunSpec } from '../spec/spec.js';
@@ -19,8 +19,7 @@ import type { GroupApi, GroupTask, MemberResult, RoundParts } from './group-job.
 import type { EpisodeJob } from './worker-context.js';
 
 /** A member learns from the steps of at most this many, so that the cost grows with the members and not their square. */
-const MAX_GROUP = 8;
-const ATTEMPTS = 3;
+export const MAX_GROUP = 8;
 /** An error is known by this message, since its name does not cross threads. */
 const PEER_ENDED = 'another job of its group ended';
 

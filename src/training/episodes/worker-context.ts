@@ -20,7 +20,7 @@ import { type Table, tablesOf } from '../../games/table.js';
 import { withoutMoments } from '../../nn/adam.js';
 import { followingSchedules } from '../hp-schedules.js';
 import type { Control } from '../jobs/control.js';
-import type { Job, Trained, WorkerContext } from '../jobs/job.js';
+import type { Advance, Job, Trained, WorkerContext } from '../jobs/job.js';
 import { type GameCode, type GameTask, playMatches, trainOnGames } from '../self-play/jobs.js';
 import { type AgentRef, type BotRef, loadAgentCode } from './agent-code.js';
 import { type GroupTask, trainGroup } from './group-job.js';
@@ -49,8 +49,6 @@ export interface EpisodeJob extends Job<MemberState> {
   /** `withInfo` says whether the user's fitness function will want each episode's `info`. */
   evaluation?: { seeds: number[]; maxSteps: number | undefined; withInfo: boolean };
 }
-
-type Advance = (steps: number) => Promise<void> | undefined;
 
 export interface Played {
   episodes: Episode[];

@@ -7,7 +7,8 @@ import type { Control } from './control.js';
 import type { Failed, Finished, Job, JobResult, Trained } from './job.js';
 import { StallWatch } from './stalls.js';
 
-const ATTEMPTS = 3;
+/** How often a job is run in all, if its environment or a job of its group keeps dying. */
+export const ATTEMPTS = 3;
 
 type Task = Pick<Job, 'budget' | 'device'>;
 

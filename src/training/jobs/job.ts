@@ -1,5 +1,5 @@
-// A job trains or scores one member. Its result depends on nothing but the job and the run's recipe, so it may run
-// anywhere, and again if its worker dies.
+// A job trains or scores one member, or trains several that share. Its result depends on nothing but the job and the
+// run's recipe, so it may run anywhere, and again if its worker dies.
 import type { BaseState } from '../../agent/member/member.js';
 import type { Experience } from '../../buffers/sampler.js';
 import type { Device } from '../../engine/index.js';
@@ -68,10 +68,12 @@ export type Finished<Output> = ({ outcome: 'done'; seconds: number } & Output) |
 /** `log` is what the job has for the calling thread's files, whatever its outcome. */
 export type JobResult<Output = object> = (Finished<Output> | Failed) & { log?: unknown };
 
+/** Reports steps that a job has taken. The job awaits the result if it is a promise. */
+export type Advance = (steps: number) => Promise<void> | undefined;
+
 /** The live objects that one thread runs a run's jobs on: its algorithm, and its environments or its model. */
 export interface WorkerContext<J extends Job = Job> {
-  /** Tell `advance` of each step, and await the promise if it returns one. */
-  train(job: J, advance: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<object>;
+  train(job: J, advance: Advance, port?: MessagePort): Promise<object>;
   evaluate(job: J, port?: MessagePort): Promise<object>;
   /** The `log` of the job that has just ended. */
   takeLog?(job: J): unknown;

@@ -3,7 +3,7 @@ import { messageOf } from '../../core/text.js';
 import { warnOnce } from '../../core/warn.js';
 import type { JobRunner } from '../../executors/executor.js';
 import type { Control } from './control.js';
-import { type Failed, type Job, type JobResult, MemberFailure, type WorkerContext } from './job.js';
+import { type Advance, type Failed, type Job, type JobResult, MemberFailure, type WorkerContext } from './job.js';
 
 /** Runs one thread's jobs. It opens its context for the first job, and again after the environment changed or died. */
 export class MemberRunner implements JobRunner<Job, JobResult> {
@@ -20,7 +20,7 @@ export class MemberRunner implements JobRunner<Job, JobResult> {
     let context: WorkerContext | undefined;
     let phase: Failed['phase'] = 'setting up';
     let steps = 0;
-    const advance = (more: number): Promise<void> | undefined => {
+    const advance: Advance = (more) => {
       steps += more;
       control.report(job.slot, steps);
       return control.yieldOrStop();

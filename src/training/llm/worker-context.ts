@@ -16,7 +16,7 @@ import type { ModelData } from '../../llm/model/data.js';
 import { Runtime } from '../../llm/runtime.js';
 import { followingSchedules } from '../hp-schedules.js';
 import type { Control } from '../jobs/control.js';
-import type { Job, Trained, WorkerContext, WorkerRecipe } from '../jobs/job.js';
+import type { Advance, Job, Trained, WorkerContext, WorkerRecipe } from '../jobs/job.js';
 import { type Evaluated, type GymApi, GymServer } from './gym-server.js';
 
 export interface LlmJob extends Job<LlmState> {
@@ -58,7 +58,7 @@ export class LlmContext implements WorkerContext<LlmJob> {
     return context;
   }
 
-  async train(job: LlmJob, report: (steps: number) => Promise<void> | undefined, port?: MessagePort): Promise<Trained> {
+  async train(job: LlmJob, report: Advance, port?: MessagePort): Promise<Trained> {
     const { budget, firstBatch = 0, stepsLeft = budget, state } = job;
     const { output, learner } = await this.withGym(job, port, async (member, ask) => {
       const means = new Means();

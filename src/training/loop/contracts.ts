@@ -8,7 +8,7 @@ import type { Diverged, Job, Trained } from '../jobs/job.js';
 import type { RunInfo, RunSummary } from './logger.js';
 import type { Elite, RunState, Witness } from './run-state.js';
 
-/** Says what members train on: rollouts, replay, a dataset or prompts. */
+/** Says what members train on: rollouts, replay, a dataset, games or prompts. */
 export interface DataSource<State extends BaseState = BaseState> {
   /** Trains each member for `budget` steps from step `step` on, in one or more rounds. */
   train(
@@ -31,7 +31,7 @@ export interface Score<State extends BaseState = BaseState> {
   metrics: Record<string, number>;
 }
 
-/** Scores a population: by episodes, or by held-out rows. `step` is where the generation ends. */
+/** Scores a population: by episodes, by matches or by held-out rows. `step` is where the generation ends. */
 export interface Scorer<State extends BaseState = BaseState> {
   score(
     jobs: Dispatcher,
@@ -47,8 +47,8 @@ export interface Scorer<State extends BaseState = BaseState> {
   witnessOf?(state: State): Witness | undefined;
   /** For a resumed run: the elite scored afresh, or undefined if it scores as it did before. */
   recheck?(jobs: Dispatcher, run: RunState, elite: Elite<State>): Promise<Elite<State> | undefined>;
-  /** Whether the elite's fitness is out of date, so that the elite is scored with the coming generation. */
-  rescoresElite?(run: RunState): boolean;
+  /** Whether `score` gets the elite, as its last entrant, in every generation and not only after the task has changed. */
+  readonly rescoresElite?: boolean;
   /** Whether the best member replaces the elite, where their fitnesses do not decide that. */
   takesTitle?(run: RunState, best: Entrant<State>): boolean;
   /** In self-play: the league after the generation that was just scored, and what its record says of the matches. */

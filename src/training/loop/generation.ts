@@ -14,7 +14,7 @@ import type { Strategies } from '../spec/strategies.js';
 import type { DataSource, Entrant, Scorer } from './contracts.js';
 import { withinMeasureLimit } from './measure-limit.js';
 import { TrainingError } from './result.js';
-import { memberStepsOf, type RunState } from './run-state.js';
+import { memberStepsOf, type RunState, totalStepsOf } from './run-state.js';
 import { generationSteps, type Schedule, selectsAfter } from './schedule.js';
 import { nextPopulation } from './selection.js';
 
@@ -75,7 +75,7 @@ async function score(
   step: number,
 ): Promise<RunState['elite']> {
   const active = all.filter(isActive);
-  const isDue = run.elite?.isStale || scorer.rescoresElite?.(run);
+  const isDue = run.elite?.isStale || scorer.rescoresElite;
   const rescored = run.elite && isDue ? [{ slot: 0, state: run.elite.state }] : [];
   const scores = await scorer.score(jobs, run, [...active, ...rescored], step);
   for (const [i, candidate] of active.entries()) {
@@ -157,7 +157,7 @@ export async function nextGeneration(
     generation,
     memberSteps,
     steps: memberSteps * all.length,
-    totalSteps: (run.history.at(-1)?.totalSteps ?? 0) + (memberSteps - before) * all.length + jobs.scoringSteps,
+    totalSteps: totalStepsOf(run) + (memberSteps - before) * all.length + jobs.scoringSteps,
     seconds: clock(),
     members: withinMeasureLimit(
       all.map((candidate) => recordOf(template, candidate)),

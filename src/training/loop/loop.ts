@@ -10,14 +10,14 @@ import type { Curriculum, RecordingSource, RunOutputs } from './contracts.js';
 import { nextGeneration, type Phases } from './generation.js';
 import type { RunInfo } from './logger.js';
 import { type GenerationEvent, TrainingError, type TrainingResult } from './result.js';
-import { memberStepsOf, type RunState } from './run-state.js';
+import { memberStepsOf, type RunState, totalStepsOf } from './run-state.js';
 import { Interruption, limitReached, type StopReason } from './stopping.js';
 
 const PROGRESS_MS = 100;
 
 export type RunResult = TrainingResult<Hyperparameters, Member>;
 
-export interface LoopSetup extends Phases {
+interface LoopSetup extends Phases {
   spec: RunSpec;
   curriculum: Curriculum | undefined;
   outputs: RunOutputs;
@@ -52,7 +52,7 @@ function resultOf({ template, spec }: LoopSetup, run: RunState, stopReason: Stop
     fitnesses: history.map(({ members }) => members.map((member) => member.fitness)),
     eliteFitness: run.elite?.fitness ?? -Infinity,
     steps: history.at(-1)?.steps ?? 0,
-    totalSteps: history.at(-1)?.totalSteps ?? 0,
+    totalSteps: totalStepsOf(run),
     stopReason,
     ...(spec.selfPlay && {
       ratings: { ...history.at(-1)?.league?.ratings, ...(run.elite && { elite: run.elite.fitness }) },

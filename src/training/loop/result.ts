@@ -20,7 +20,7 @@ export interface TrainingResult<Hp = Hyperparameters, A = Agent<Hp>> {
   population: A[];
   /** By generation, then by member. */
   fitnesses: number[][];
-  /** The elite's fitness on the fresh episodes that confirmed it. `-Infinity` if no generation finished. */
+  /** The elite's fitness, as it was last measured. `-Infinity` if no generation finished. */
   eliteFitness: number;
   /** Training steps, summed over the members. */
   steps: number;

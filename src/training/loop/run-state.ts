@@ -22,7 +22,7 @@ export interface Elite<State extends BaseState = BaseState> {
 export interface RunState<State extends BaseState = BaseState> {
   seed: number;
   population: State[];
-  /** The best member of the whole run, and its fitness on the episodes that confirmed it. */
+  /** The best member of the whole run, and its fitness as it was last measured. */
   elite: Elite<State> | undefined;
   /** The lowest id that no member of the run has had. */
   nextId: number;
@@ -42,4 +42,9 @@ export interface RunState<State extends BaseState = BaseState> {
 
 export function memberStepsOf(run: RunState): number {
   return run.history.at(-1)?.memberSteps ?? 0;
+}
+
+/** All the run's steps so far: every member's, scoring included. */
+export function totalStepsOf({ history }: Pick<RunState, 'history'>): number {
+  return history.at(-1)?.totalSteps ?? 0;
 }

@@ -10,7 +10,7 @@ export interface Schedule {
   stride?: number;
   /** All the run's steps, over its members and with scoring, where those decide its end. */
   totalSteps?: number;
-  /** In a run that has `totalSteps`, the length of the generation that starts at `step`. `maxSteps` is then an estimate. */
+  /** The length of the generation that starts at `step`, where it varies. With `totalSteps`, `maxSteps` is an estimate. */
   withinBudget?(run: RunState, step: number): number;
 }
 

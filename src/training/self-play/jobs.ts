@@ -14,7 +14,7 @@ import { SelfPlay, type SelfPlaySettings } from '../../games/self-play.js';
 import { learnFromReplay, learnFromRollouts } from '../../games/self-play-training.js';
 import type { Table } from '../../games/table.js';
 import { followingSchedules } from '../hp-schedules.js';
-import type { Job, Trained } from '../jobs/job.js';
+import type { Advance, Job, Trained } from '../jobs/job.js';
 
 /** A frozen policy, one of the user's `opponents` by its index, or with neither the random player. */
 export interface Opponent {
@@ -68,7 +68,7 @@ export async function trainOnGames(
   job: GameJob,
   code: GameCode,
   tables: readonly Table[],
-  report: (steps: number) => Promise<void> | undefined,
+  report: Advance,
 ): Promise<Trained> {
   const { state, budget, replay, game } = job;
   assertFiniteWeights(state);

@@ -1,4 +1,5 @@
 // How a self-play run divides its moves among generations, and between training and matches.
+import { assertEnoughSteps } from '../episodes/budget.js';
 import type { RunState } from '../loop/run-state.js';
 import type { Schedule } from '../loop/schedule.js';
 import type { RunSpec } from '../spec/spec.js';
@@ -12,12 +13,10 @@ const MIN_GENERATIONS = 8;
 /** Open games are dropped when a generation ends, so it lasts for this many games at each table. */
 const GAMES_PER_TABLE = 4;
 
-export function scheduleOf({ owner, pop, totalSteps, maxSteps, evoSteps }: RunSpec, tables: number): Schedule {
+export function scheduleOf(spec: RunSpec, tables: number): Schedule {
+  assertEnoughSteps(spec, tables);
+  const { pop, totalSteps, maxSteps, evoSteps } = spec;
   const stepsPerMove = pop.length * (1 + SCORING_RATIO);
-  if (totalSteps !== undefined && totalSteps < 2 * pop.length * tables)
-    throw new RangeError(
-      `${owner}: totalSteps, ${totalSteps}, is too few for ${pop.length} members to train and be scored`,
-    );
   const expected = maxSteps ?? Math.ceil((totalSteps as number) / stepsPerMove);
   const withinBudget = ({ history }: Pick<RunState, 'history'>, step: number): number => {
     const last = history.at(-1);

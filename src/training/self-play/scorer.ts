@@ -41,13 +41,10 @@ interface Round {
 }
 
 export class RatingScorer implements Scorer<MemberState> {
+  readonly rescoresElite = true;
   private round: Round | undefined;
 
   constructor(private readonly settings: Settings) {}
-
-  rescoresElite(): boolean {
-    return true;
-  }
 
   async score(
     jobs: Dispatcher,

@@ -1,7 +1,6 @@
 // The setup of a run whose members play a game against each other.
 import type { Agent } from '../../agent/agent.js';
 import type { MemberState } from '../../agent/member/state.js';
-import { withChannelOrder, withDefaults } from '../../agent/population.js';
 import { isModuleRef, isPlainData, loadFunction, resolveRef } from '../../core/modules.js';
 import { NotPortable } from '../../core/not-portable.js';
 import { usingFixedEnv } from '../../env/fixed-options.js';
@@ -12,8 +11,10 @@ import { AgentMover, type BotFunction } from '../../games/movers.js';
 import { tablesOf } from '../../games/table.js';
 import { AS_MODULE, agentRefOf, type BotRef } from '../episodes/agent-code.js';
 import { openCurriculum } from '../episodes/curriculum.js';
+import { firstMembers } from '../episodes/first-members.js';
 import { openReplay } from '../episodes/replay-setup.js';
 import { recipeOf } from '../episodes/setup.js';
+import { MAX_GROUP } from '../episodes/sharing.js';
 import { EpisodeContext, frozenPolicy } from '../episodes/worker-context.js';
 import type { RunState } from '../loop/run-state.js';
 import type { PreparedRun, RunSetup } from '../setup.js';
@@ -64,7 +65,7 @@ function assertCanLearn({ owner, pop }: RunSpec, env: VectorEnv, game: TurnEnv):
 }
 
 async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
-  const { owner, initHp, swapChannels, share = spec.totalSteps !== undefined } = spec;
+  const { owner, share = spec.totalSteps !== undefined } = spec;
   const pop = spec.pop as Agent[];
   const [template] = pop;
   const [{ game }] = tablesOf(owner, env);
@@ -72,15 +73,11 @@ async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
   const bots = await botsOf(spec, game);
   const schedule = scheduleOf(spec, env.numEnvs);
   const shares = share && pop.length > 1;
-  const sharing = shares ? { groupSize: Math.min(pop.length, 8), numEnvs: env.numEnvs } : undefined;
+  const sharing = shares ? { groupSize: Math.min(pop.length, MAX_GROUP), numEnvs: env.numEnvs } : undefined;
   const replay =
     template.algorithm.kind === 'on-policy'
       ? undefined
       : await openReplay(spec, schedule, sharing, () => schedule.maxSteps);
-  // Without `swapChannels`, a board's shape decides its channel order. PettingZoo's boards are all [H, W, C].
-  const members = pop
-    .map((agent) => (initHp ? withDefaults(owner, agent, initHp) : agent))
-    .map((agent) => (swapChannels === undefined ? agent : withChannelOrder(owner, agent, swapChannels)));
   const opponents = bots.map(({ opponent }) => opponent);
   const prepare = async (run: RunState<MemberState>): Promise<PreparedRun> => {
     if (run.elite && !run.league) throw new TypeError(`${owner}: the run to resume is not one of self-play`);
@@ -120,7 +117,7 @@ async function setupOf(spec: RunSpec, env: VectorEnv): Promise<RunSetup> {
   };
   return {
     envName: env.name,
-    members,
+    members: firstMembers(spec),
     store: replay?.store,
     shares,
     prepare: (run) => prepare(run as RunState<MemberState>),
