@@ -19,11 +19,12 @@ export class TrajectoryLog implements Logger {
   async start({ history }: RunInfo): Promise<void> {
     this.finished = history.length;
     if (history.length === 0 || !existsSync(this.path)) return writeAtomically(this.path, []);
-    const input = createReadStream(this.path);
+    // In Latin-1 a character is a byte. In UTF-8, newer Node versions would also end a line at U+2028 in a text.
+    const input = createReadStream(this.path, 'latin1');
     let bytes = 0;
     for await (const line of createInterface({ input })) {
       if (!(Number(line.match(/^\{"generation":(\d+),/)?.[1]) <= history.length)) break;
-      bytes += Buffer.byteLength(line) + 1;
+      bytes += line.length + 1;
     }
     input.destroy();
     await truncate(this.path, bytes);
