@@ -12,14 +12,12 @@ import type { RunSpec } from './spec/spec.js';
 
 /** Throws if the run could not follow a member's schedules. */
 export function assertSchedulesApply(spec: RunSpec, { population }: RunState): void {
-  const { owner, totalSteps, selfPlay } = spec;
+  const { owner, totalSteps } = spec;
   const names = population.flatMap(({ schedules = {} }) => Object.keys(schedules));
   if (names.length > 0 && totalSteps === UNLIMITED_STEPS)
     throw new TypeError(`${owner}: the schedule of hp.${names[0]} needs the run's length. Give totalSteps or maxSteps`);
   if (names.includes('nStep') && (spec.nStep === true || nStepOf(spec) !== undefined))
     throw new TypeError(`${owner}: the options or the buffer fix the length of returns, but hp.nStep has a schedule`);
-  if (names.includes('randomHold') && selfPlay)
-    throw new TypeError(`${owner}: hp.randomHold must be 1, since a player's moves do not follow each other`);
 }
 
 /** Where the next generation lies in the run, if each member takes `budget` steps in it. */

@@ -151,6 +151,16 @@ describe('bad input is named', () => {
     await expect(train(await makeEnv(changed(change)), { maxSteps: 16, evoSteps: 16 })).rejects.toThrow(cause);
   });
 
+  it.each([
+    { hp: { randomHold: 5 } },
+    { hp: { randomHold: { from: 1, to: 5 } } },
+    { search: { randomHold: { min: 1, max: 5 } } },
+  ])('random moves that are held, by %j', async (options) => {
+    const env = await gameOf('Nim');
+    const pop = createPopulation(DQN, { env, size: 1, ...options });
+    await expect(trainSelfPlay({ env, pop, maxSteps: 64, workers: 0 })).rejects.toThrow('hp.randomHold must be 1');
+  });
+
   it("a bot's illegal or missing move", async () => {
     const env = await makeEnv('TicTacToe-v0');
     const corner = () => 0;

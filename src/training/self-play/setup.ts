@@ -60,7 +60,8 @@ function assertCanLearn({ owner, pop }: RunSpec, env: VectorEnv, game: TurnEnv):
   const [agent] = pop as Agent[];
   assertSameSpaces('the population', agent, `env (${env.name})`, game);
   AgentMover.assertCanPlay(`${owner}: pop`, agent);
-  if (agent.state.chosen.hp.includes('randomHold') && agent.state.hp.randomHold !== 1)
+  const { hp, chosen, search, schedules } = agent.state;
+  if (search.randomHold || schedules?.randomHold || (chosen.hp.includes('randomHold') && hp.randomHold !== 1))
     throw new TypeError(`${owner}: hp.randomHold must be 1, since a player's moves do not follow each other`);
 }
 
