@@ -4,31 +4,27 @@ import { scheduledValue } from '../agent/algorithm/hp-schedule.js';
 import type { NumberHyperparameter } from '../agent/algorithm/hyperparameters.js';
 import type { BaseState } from '../agent/member/member.js';
 import { nStepOf } from './episodes/replay-options.js';
-import type { Job, Progress } from './jobs/job.js';
-import { memberStepsOf, type RunState } from './loop/run-state.js';
+import type { Advance, Job, Progress } from './jobs/job.js';
+import { memberStepsOf, type RunState, totalStepsOf } from './loop/run-state.js';
 import type { Schedule } from './loop/schedule.js';
 import { UNLIMITED_STEPS } from './loop/stopping.js';
 import type { RunSpec } from './spec/spec.js';
 
-type Advance = (steps: number) => Promise<void> | undefined;
-
 /** Throws if the run could not follow a member's schedules. */
 export function assertSchedulesApply(spec: RunSpec, { population }: RunState): void {
-  const { owner, totalSteps, selfPlay } = spec;
+  const { owner, totalSteps } = spec;
   const names = population.flatMap(({ schedules = {} }) => Object.keys(schedules));
   if (names.length > 0 && totalSteps === UNLIMITED_STEPS)
     throw new TypeError(`${owner}: the schedule of hp.${names[0]} needs the run's length. Give totalSteps or maxSteps`);
   if (names.includes('nStep') && (spec.nStep === true || nStepOf(spec) !== undefined))
     throw new TypeError(`${owner}: the options or the buffer fix the length of returns, but hp.nStep has a schedule`);
-  if (names.includes('randomHold') && selfPlay)
-    throw new TypeError(`${owner}: hp.randomHold must be 1, since a player's moves do not follow each other`);
 }
 
 /** Where the next generation lies in the run, if each member takes `budget` steps in it. */
 export function progressOf({ maxSteps, totalSteps }: Schedule, run: RunState, budget: number): Progress {
   if (totalSteps === undefined)
     return { start: memberStepsOf(run) / maxSteps, end: (memberStepsOf(run) + budget) / maxSteps };
-  const spent = run.history.at(-1)?.totalSteps ?? 0;
+  const spent = totalStepsOf(run);
   return { start: spent / totalSteps, end: (spent + budget * run.population.length) / totalSteps };
 }
 
