@@ -23,3 +23,16 @@ export function standardError(values: readonly number[]): number {
 export function argMax(values: readonly number[]): number {
   return values.reduce((best, value, index) => (value > values[best] ? index : best), 0);
 }
+
+/** Draws an index with a probability in proportion to its weight. `uniform` is in [0, 1). */
+export function drawWeighted(weights: ArrayLike<number>, uniform: number, total = sum(weights)): number {
+  let left = total * uniform;
+  let last = 0;
+  for (let i = 0; i < weights.length; i++) {
+    if (weights[i] === 0) continue;
+    last = i;
+    left -= weights[i];
+    if (left < 0) break;
+  }
+  return last;
+}

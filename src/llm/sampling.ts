@@ -1,4 +1,4 @@
-import { sum } from '../core/statistics.js';
+import { drawWeighted, sum } from '../core/statistics.js';
 
 interface Filters {
   /** 0 means no limit. */
@@ -6,19 +6,6 @@ interface Filters {
   topP: number;
   /** Tokens that may not be chosen. */
   banned: readonly number[];
-}
-
-/** Draws an index with a probability in proportion to its weight. `uniform` is in [0, 1). */
-export function drawWeighted(weights: ArrayLike<number>, uniform: number, total = sum(weights)): number {
-  let left = total * uniform;
-  let last = 0;
-  for (let i = 0; i < weights.length; i++) {
-    if (weights[i] === 0) continue;
-    last = i;
-    left -= weights[i];
-    if (left < 0) break;
-  }
-  return last;
 }
 
 /**

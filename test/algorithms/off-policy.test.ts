@@ -179,6 +179,14 @@ describe('exploration', () => {
     expect(correlation(await actions(DDPG, line, { ouNoise: true, theta: 0.2 }, {}, 1))).toBeCloseTo(0, 1);
   });
 
+  it('noise does not carry over to an environment that has no open episode', async () => {
+    const task = probe({ actionSpace: line, start: coin, step: () => ({ observation: [0], reward: 0 }) });
+    const [agent] = createPopulation(DDPG, { env: task(), size: 1, seed: 1, hp: { ouNoise: true, theta: 0.01 } });
+    const taken = [];
+    for (let step = 0; step < 500; step++) taken.push((await collectTransitions(agent, task())).actions[0]);
+    expect(Math.abs(correlation(taken.map((action) => action - meanOf(taken))))).toBeLessThan(0.2);
+  });
+
   it.each([1, 20])(
     'epsilon is the share of random actions, when they are held for up to %i steps',
     async (randomHold) => {

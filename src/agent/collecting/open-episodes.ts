@@ -1,8 +1,9 @@
+import type { MaybePromise } from '../../core/promise.js';
 import { SEED_LIMIT } from '../../core/random.js';
 import { warnOnce } from '../../core/warn.js';
 import { episodeMeasures } from '../../env/joint-env.js';
 import { MeasureMeans, TRAIN_INFO } from '../../env/measures.js';
-import type { VectorEnv } from '../../env/vector-env.js';
+import type { VectorBatch, VectorEnv } from '../../env/vector-env.js';
 import type { Agent } from '../agent.js';
 import type { Means } from '../learning/updates.js';
 
@@ -10,6 +11,13 @@ import type { Means } from '../learning/updates.js';
 export interface TrainingEpisodes {
   returns: number[];
   meanLength?: number;
+}
+
+/** Resets every row, and clears what the agent kept from its last episodes, such as correlated noise. */
+export function startEpisodes<Hp>(agent: Agent<Hp>, env: VectorEnv): MaybePromise<VectorBatch> {
+  const actor = agent.actorFor(env.numEnvs, false);
+  for (let row = 0; row < env.numEnvs; row++) actor.startEpisode(row);
+  return env.reset({ seed: agent.learner.random.integer(SEED_LIMIT) });
 }
 
 /** Restores the member's open episodes in `env`, runs `work`, and saves those that are then open in the member. */

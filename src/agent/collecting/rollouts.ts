@@ -2,13 +2,13 @@ import type { Rollout } from '../../buffers/rollout.js';
 import { copyRow } from '../../core/arrays.js';
 import { count, parseOptions, z } from '../../core/options.js';
 import { isPromise } from '../../core/promise.js';
-import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
 import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import type { Actor } from '../acting/actor.js';
 import { type Agent, agentSchema } from '../agent.js';
+import { startEpisodes } from './open-episodes.js';
 
 /** Gathers a rollout of about `steps` steps, summed over the sub-environments. */
 export type CollectRollouts<Hp> = (agent: Agent<Hp>, env: VectorEnv, steps: number) => Rollout | Promise<Rollout>;
@@ -80,8 +80,7 @@ export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: numbe
   const { numEnvs } = env;
   const length = Math.ceil(steps / numEnvs);
   const actor = agent.actorFor(numEnvs, false);
-  if (!env.current) for (let row = 0; row < numEnvs; row++) actor.startEpisode(row);
-  const first = env.current ?? (await env.reset({ seed: agent.learner.random.integer(SEED_LIMIT) }));
+  const first = env.current ?? (await startEpisodes(agent, env));
   const writer = new RolloutWriter(actor, env, first, length);
   const last = await play(actor, env, writer, first, length);
   writer.rollout.lastObservations.set(last.observations);

@@ -3,7 +3,6 @@ import type { Transitions } from '../../buffers/store.js';
 import { copyRow } from '../../core/arrays.js';
 import { parseOptions, z } from '../../core/options.js';
 import { isPromise, type MaybePromise } from '../../core/promise.js';
-import { SEED_LIMIT } from '../../core/random.js';
 import { asVectorEnv } from '../../env/build-env.js';
 import type { Env, ParallelEnv } from '../../env/env.js';
 import { assertSameSpaces } from '../../env/space-data.js';
@@ -11,6 +10,7 @@ import { maskSize } from '../../env/spaces.js';
 import { assertNeedsNoOpponents, type VectorBatch, type VectorEnv } from '../../env/vector-env.js';
 import type { Actor } from '../acting/actor.js';
 import { type Agent, agentSchema } from '../agent.js';
+import { startEpisodes } from './open-episodes.js';
 
 /** @internal Steps an environment that has open episodes, and lays each step out as transitions, in reused arrays. */
 export class TransitionCollector {
@@ -87,7 +87,7 @@ export async function collectTransitions<Hp>(
   const vector = asVectorEnv(OWNER, env);
   assertNeedsNoOpponents(OWNER, vector, agent, 'trainSelfPlay');
   assertSameSpaces('the agent', agent, vector.name, vector);
-  if (!vector.current) await vector.reset({ seed: agent.learner.random.integer(SEED_LIMIT) });
+  if (!vector.current) await startEpisodes(agent, vector);
   const collector = new TransitionCollector(agent.actorFor(vector.numEnvs, false), vector);
   await collector.step(epsilon);
   agent.state.steps += vector.numEnvs;

@@ -2,8 +2,8 @@
 import type { ReplayTask } from '../../agent/learning/replay-training.js';
 import type { MemberState } from '../../agent/member/state.js';
 import { stream } from '../../core/random.js';
+import { drawWeighted } from '../../core/statistics.js';
 import { expectedScore } from '../../games/ratings.js';
-import { drawWeighted } from '../../llm/sampling.js';
 import { frozenPolicy } from '../episodes/worker-context.js';
 import type { DataSource } from '../loop/contracts.js';
 import type { RunState } from '../loop/run-state.js';
