@@ -124,6 +124,12 @@ async function withoutDynamicImports(code) {
   return `import importLater from './import-later.js';\n${pieces.join('Later')}`;
 }
 
+/** @param {string[]} packages */
+function noticeFor(packages) {
+  const licences = packages.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`);
+  return `/*! This file includes these packages.\n\n${licences.join('\n')}*/\n`;
+}
+
 const modules = await findModules();
 // The entry goes first, so that the modules run in the order in which Node would run them.
 const reexports = modules.map(
@@ -136,10 +142,11 @@ const { outputFiles } = await build({
   plugins: [boundary, ownMeta, englishOnly],
   write: false,
 });
-const licences = INLINED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`);
-const notice = `/*! This file includes these packages.\n\n${licences.join('\n')}*/\n`;
 writeFileSync('dist/import-later.js', 'export default (specifier, options) => import(specifier, options);\n');
-writeFileSync('dist/bundle.js', (await withoutDynamicImports(withClassNames(outputFiles[0].text))) + notice);
+writeFileSync(
+  'dist/bundle.js',
+  (await withoutDynamicImports(withClassNames(outputFiles[0].text))) + noticeFor(INLINED),
+);
 
 // Node can't load the module that registers TensorFlow.js's gradients. The layers package has a copy of it, but is ten
 // times as large as this one.
@@ -151,6 +158,15 @@ await build({
   bundle: true,
   minifyWhitespace: true,
   legalComments: 'eof',
+});
+
+// This package declares Node 20.19, though the part in use runs on 20.6. As a dependency it would fail an install there.
+await build({
+  ...common,
+  entryPoints: ['src/storage/unicode.ts'],
+  outfile: 'dist/src/storage/unicode.js',
+  bundle: true,
+  footer: { js: noticeFor(['@exodus/bytes']) },
 });
 
 for (const { file, names } of modules) {

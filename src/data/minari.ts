@@ -6,7 +6,6 @@ import { warn } from '../core/warn.js';
 import { assertSameSpaces } from '../env/space-data.js';
 import type { Space } from '../env/spaces.js';
 import { readRegularFile } from '../storage/files.js';
-import { decodeUnicode } from '../storage/unicode.js';
 import { TransitionBuilder } from './builder.js';
 import { assertRows, type Field, fieldOf, sliceField, widthOf } from './columns.js';
 import { HDF5_FILE, type StoredEpisode, visitHdf5Episodes, visitTableEpisodes } from './minari-episodes.js';
@@ -33,6 +32,7 @@ export function dataFolderOf(folder: string): string | undefined {
 
 async function readMetadata(folder: string): Promise<z.output<typeof metadataSchema>> {
   const file = await readRegularFile('the metadata', join(folder, METADATA_FILE));
+  const { decodeUnicode } = await import('../storage/unicode.js');
   let metadata: unknown;
   try {
     metadata = parsePythonJson(decodeUnicode(file));

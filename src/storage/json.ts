@@ -4,7 +4,6 @@ import { isRecord } from '../core/options.js';
 import { messageOf } from '../core/text.js';
 import { writeAtomically } from './files.js';
 import { isLfsPointer, LFS_ADVICE } from './tensor-file.js';
-import { decodeUnicode } from './unicode.js';
 
 export type Json = Record<string, unknown>;
 
@@ -14,6 +13,7 @@ export async function readJson(path: string): Promise<Json | undefined> {
   try {
     const file = await readFile(path);
     if (isLfsPointer(file)) throw new Error(LFS_ADVICE);
+    const { decodeUnicode } = await import('./unicode.js');
     const value: unknown = JSON.parse(decodeUnicode(file));
     if (!isRecord(value) || Array.isArray(value)) throw new Error('it holds no JSON object');
     return value;
