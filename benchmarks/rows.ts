@@ -105,21 +105,24 @@ export const ROWS: Row[] = [
     finch: node('ppo', 'ppo', { ...PPO_SETTINGS, steps: 800 * 1024 }),
     peer: python('sb3_peer', 'ppo', { ...PPO_SETTINGS, steps: 40 * 1024 }, 'Stable-Baselines3'),
   },
-  {
-    id: 'lunar-lander',
-    work: "PPO on Gymnasium's LunarLander, through the Python bridge",
-    unit: 'steps/s',
-    cores: 1,
-    finch: {
-      ...node('ppo', 'ppo', {
-        ...LUNAR_LANDER_SETTINGS,
-        env: `gymnasium:${LUNAR_LANDER_SETTINGS.env}`,
-        steps: 180 * 1024,
-      }),
-      bridged: true,
-    },
-    peer: python('sb3_peer', 'ppo', { ...LUNAR_LANDER_SETTINGS, steps: 50 * 1024 }, 'Stable-Baselines3'),
-  },
+  ...[1, 2].map(
+    (cores): Row => ({
+      id: `lunar-lander-${cores}`,
+      work: `PPO on Gymnasium's LunarLander, through the Python bridge with \`processes: ${cores}\``,
+      unit: 'steps/s',
+      cores,
+      finch: {
+        ...node('ppo', 'ppo', {
+          ...LUNAR_LANDER_SETTINGS,
+          env: `gymnasium:${LUNAR_LANDER_SETTINGS.env}`,
+          steps: 180 * 1024,
+          processes: cores,
+        }),
+        bridged: true,
+      },
+      peer: python('sb3_peer', 'ppo', { ...LUNAR_LANDER_SETTINGS, steps: 50 * 1024 }, 'Stable-Baselines3'),
+    }),
+  ),
   {
     id: 'population',
     work: 'An evolving PPO population of 4, with evaluation',

@@ -32,7 +32,7 @@
 // - TRL computes a prompt again for each completion or answer. On a CPU its DPO also computes logits for the prompt's
 //   tokens, and both trainers compute the entropy, with logging off too. No setting changes these.
 // - The peers step Gymnasium's or mpe2's environments and Finch its own: each is measured with what its users would
-//   run. The exception is LunarLander, where both step Gymnasium's, Finch in a Python process that shares its core.
+//   run. The exception is LunarLander, where both step Gymnasium's, Finch in a Python process for each core.
 // - AgileRL's MADDPG steps its environments in its own process, which on one core is faster than its usual way.
 // - The README's example stops at a target score. The two builds train different members from its seed, so they may
 //   need different numbers of generations.
@@ -53,7 +53,7 @@ import { takeSample } from './sampler.js';
 const USAGE = `Usage: npm run bench -- [--rows A,B] [--rounds N] [--device cuda|webgpu] [--json FILE]
 
   --rows    ${ROWS.map((row) => row.id).join(', ')}
-            "mlp", "matmul" and "release" stand for all the rows that begin so. Default: all.
+            "mlp", "matmul", "lunar-lander" and "release" stand for all the rows that begin so. Default: all.
   --rounds  Samples of each side of each row. Default: 4, so that each side goes first twice.
   --device  Measures Finch on that GPU, beside the CPU and PyTorch: nature-dqn, sac, grpo, dpo, decode.
   --json    Also writes the settings, the machine and every sample to FILE.`;

@@ -45,6 +45,8 @@ export interface MakeEnvOptions {
   maxEpisodeSteps?: number;
   /** How many of the latest observations are stacked along a new first axis. Default 1. */
   frameStack?: number;
+  /** Over how many Python processes each thread spreads the copies of a Python environment. Default 1. */
+  processes?: number;
 }
 
 const schema = z.strictObject({
@@ -53,6 +55,7 @@ const schema = z.strictObject({
   exportName: z.string().optional(),
   maxEpisodeSteps: count.optional(),
   frameStack: count.max(256).optional(),
+  processes: count.max(256).optional(),
 });
 
 function looksLikePath(source: string): boolean {
@@ -67,12 +70,20 @@ export async function makeEnv(
   source: string | URL | ModuleRef | EnvFactory,
   settings: MakeEnvOptions = {},
 ): Promise<VectorEnv> {
-  const { numEnvs, options, exportName, maxEpisodeSteps, frameStack } = parseOptions('makeEnv', schema, settings);
+  const { numEnvs, options, exportName, maxEpisodeSteps, frameStack, processes } = parseOptions(
+    'makeEnv',
+    schema,
+    settings,
+  );
   const builtIn = typeof source === 'string' ? BUILT_IN.get(source) : undefined;
   const [, bridge, id] = (typeof source === 'string' && source.match(/^(gymnasium|pettingzoo):(.*)$/s)) || [];
   if (exportName !== undefined && (builtIn || bridge || typeof source === 'function')) {
     throw new TypeError('makeEnv: exportName applies only to a module');
   }
+  if (processes !== undefined && !bridge)
+    throw new TypeError('makeEnv: processes applies only to a Python environment');
+  if (processes !== undefined && processes > numEnvs)
+    throw new RangeError(`makeEnv: processes must be at most numEnvs, which is ${numEnvs}, got ${processes}`);
   if (typeof source === 'function') {
     return envFromFactory(source, options, { name: source.name || 'env', numEnvs, maxEpisodeSteps, frameStack });
   }
@@ -86,7 +97,11 @@ export async function makeEnv(
     });
   }
   if (bridge) {
-    const ref = { module: python, exportName: bridge, options: { id, options, maxEpisodeSteps } };
+    const ref = {
+      module: python,
+      exportName: bridge,
+      options: { id, options, maxEpisodeSteps, ...(processes && { processes }) },
+    };
     const name = String(source);
     return envFromRecipe({ source: ref, name, numEnvs, maxEpisodeSteps, frameStack, nestsOptions: true });
   }

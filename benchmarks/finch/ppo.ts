@@ -10,9 +10,9 @@ import {
 } from './training.js';
 
 /** Training steps per second of one agent on the calling thread. The time includes its one final evaluation. */
-export async function ppo(settings: typeof PPO_SETTINGS & SoloRun): Promise<number> {
-  const { hidden, hp, steps, seed } = settings;
-  const env = await makeEnv(settings.env, { numEnvs: settings.numEnvs });
+export async function ppo(settings: typeof PPO_SETTINGS & SoloRun & { processes?: number }): Promise<number> {
+  const { hidden, hp, steps, seed, numEnvs, processes } = settings;
+  const env = await makeEnv(settings.env, { numEnvs, processes });
   const pop = createPopulation(PPO, {
     env,
     size: 1,

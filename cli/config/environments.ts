@@ -47,8 +47,8 @@ export function moduleOf(key: string, code: Code | undefined): ModuleRef | undef
 }
 
 export async function openEnv(key: string, config: EnvConfig, isTeam: boolean): Promise<VectorEnv> {
-  const { name, module, exportName, options, numEnvs, maxEpisodeSteps, frameStack } = config;
-  const settings = { numEnvs, maxEpisodeSteps, frameStack, exportName, options };
+  const { name, module, exportName, options, numEnvs, maxEpisodeSteps, frameStack, processes } = config;
+  const settings = { numEnvs, maxEpisodeSteps, frameStack, processes, exportName, options };
   if (module !== undefined) return makeEnv({ module }, settings);
   if (name === undefined)
     throw new UsageError(`${key}.name is required: an id such as CartPole-v1, or a module's path`);

@@ -11,7 +11,7 @@ const inSection = (section: string, names: string[], prefix = ''): Record<string
   Object.fromEntries(names.map((name) => [prefix + name, `${section}.${name}`]));
 
 const EPISODE_KEYS = {
-  ...inSection('environment', ['numEnvs', 'maxEpisodeSteps', 'frameStack', 'swapChannels']),
+  ...inSection('environment', ['numEnvs', 'maxEpisodeSteps', 'frameStack', 'processes', 'swapChannels']),
   ...inSection('network', Object.keys(netSchema.shape)),
   ...inSection('network', Object.keys(netSchema.shape), 'net.'),
   evalEnv: 'evalEnvironment',

@@ -80,6 +80,7 @@ const envKeys = {
   numEnvs: key(count, 'Copies that are stepped together. Default 8.', episodes),
   maxEpisodeSteps: key(count, 'Truncates episodes at this length.', episodes),
   frameStack: key(count, 'Each observation is this many of the latest.', episodes),
+  processes: key(count, "Python processes that share a thread's copies of a Python environment. Default 1.", episodes),
 };
 
 const environment = section({

@@ -165,8 +165,8 @@ async function builtOptions({ config, selfPlay }: Resolved, agent: Agent, env: V
 /** An offline run whose config names no environment. The dataset gives the spaces, and scores the members. */
 async function datasetRun(given: Resolved): Promise<ConfiguredRun> {
   const { environment, evalEnvironment } = given.config;
-  const { dataset, minariDatasetId, options, exportName, maxEpisodeSteps, frameStack } = environment;
-  if ((evalEnvironment ?? options ?? exportName ?? maxEpisodeSteps ?? frameStack) !== undefined)
+  const { dataset, minariDatasetId, options, exportName, maxEpisodeSteps, frameStack, processes } = environment;
+  if ((evalEnvironment ?? options ?? exportName ?? maxEpisodeSteps ?? frameStack ?? processes) !== undefined)
     throw new UsageError('the config has settings for an environment, so environment.name is required');
   const source = dataset ?? { minariDatasetId: minariDatasetId as string, remote: Reflect.get(environment, 'remote') };
   const data = await loadTransitions(source);

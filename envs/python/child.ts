@@ -27,7 +27,8 @@ export function interpreter(): string {
   return process.env.FINCH_PYTHON || (POSIX ? 'python3' : 'python');
 }
 
-let current: PythonChild | undefined;
+/** This thread's children that take new objects. */
+const children: (PythonChild | undefined)[] = [];
 
 /** A Python process that holds objects for this thread. It keeps Node alive only while a call is open. */
 export class PythonChild {
@@ -45,11 +46,13 @@ export class PythonChild {
   /** The calls of each message that Python has not answered yet. */
   private readonly sent: PendingCall[][] = [];
 
-  /** This thread's child, started if there is none. */
-  static get(): PythonChild {
+  /** The child at one place among this thread's, started if there is none. */
+  static get(place = 0): PythonChild {
     const python = interpreter();
-    if (current?.python !== python || current.failure) current = new PythonChild(python);
-    return current;
+    const child = children[place];
+    if (child?.python === python && !child.failure) return child;
+    children[place] = new PythonChild(python);
+    return children[place];
   }
 
   private constructor(private readonly python: string) {
@@ -134,7 +137,7 @@ export class PythonChild {
 
   private async release(objectId: number): Promise<void> {
     if (!this.objectIds.delete(objectId) || this.objectIds.size > 0) return;
-    if (current === this) current = undefined;
+    if (children.includes(this)) children[children.indexOf(this)] = undefined;
     this.process.stdin?.end();
     // The exit is awaited, since a worker thread that ended first would leave a zombie process.
     await this.withTimeout(EXIT_SECONDS, 'exiting', this.exited);

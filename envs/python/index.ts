@@ -11,6 +11,7 @@ const schema = z.strictObject({
   /** The keyword arguments of the Python environment's constructor. */
   options: z.record(z.string(), z.unknown()).nullish(),
   maxEpisodeSteps: count.optional(),
+  processes: count.default(1),
 });
 
 type BridgeSettings = z.input<typeof schema>;
@@ -51,12 +52,22 @@ function moduleCheckOf(module: string | undefined): object {
 /** The proxy's methods, given the function that reads Python's answers to reset and step. */
 type Connect = <Answer, Result>(read: (answer: Answer) => Result) => RemoteEnv<Result>;
 
+/** How many environments each settings object has made. The copies of a vectorised environment share one. */
+const copiesMade = new WeakMap<BridgeSettings, number>();
+
+/** The child for the next copy. Copies are dealt to the processes in turn. */
+function nextChild(settings: BridgeSettings, processes: number): PythonChild {
+  const copy = copiesMade.get(settings) ?? 0;
+  copiesMade.set(settings, copy + 1);
+  return PythonChild.get(copy % processes);
+}
+
 /** Opens an environment. `build` makes its proxy from Python's description of it. */
 async function open<Description, Built>(
+  child: PythonChild,
   request: { options: Record<string, unknown>; [field: string]: unknown },
   build: (description: Description, connect: Connect) => Built,
 ): Promise<Built> {
-  const child = PythonChild.get();
   const [objectId, description] = await child.open<Description>(request);
   let waiting = 0;
   let closed: Promise<void> | undefined;
@@ -89,8 +100,9 @@ async function open<Description, Built>(
 }
 
 export async function gymnasium(settings: BridgeSettings): Promise<Env> {
-  const { id, options, maxEpisodeSteps } = parseOptions('makeEnv', schema, settings);
+  const { id, options, maxEpisodeSteps, processes } = parseOptions('makeEnv', schema, settings);
   return open(
+    nextChild(settings, processes),
     {
       kind: 'gymnasium',
       name: id,
@@ -159,8 +171,9 @@ function turnEnvOf(game: GameDescription, connect: Connect): TurnEnv {
 
 /** PettingZoo has no common time limit, so `maxEpisodeSteps` is left to the vectorised environment. */
 export async function pettingzoo(settings: BridgeSettings): Promise<ParallelEnv | TurnEnv> {
-  const { id, options } = parseOptions('makeEnv', schema, settings);
+  const { id, options, processes } = parseOptions('makeEnv', schema, settings);
   return open(
+    nextChild(settings, processes),
     { kind: 'pettingzoo', name: id, options: options ?? {}, ...moduleCheckOf(id) },
     (description: [string, Spaces][] | GameDescription, connect) =>
       Array.isArray(description) ? parallelEnvOf(description, connect) : turnEnvOf(description, connect),

@@ -55,6 +55,21 @@ describe('the result is the same to the bit', () => {
   });
 });
 
+it('copies spread over processes give the same bits, inline and on workers, and end with their environment', async () => {
+  const expected = bitsOf(await run({}));
+  const env = await makeEnv(FAULTY, { numEnvs: 4, processes: 2 });
+  const [a, b, c, d] = (await env.reset()).infos.map(({ pid }) => pid);
+  expect([a === b, a === c, b === d]).toEqual([false, true, true]);
+  for (const workers of [0, 1]) expect(bitsOf(await run({}, { env, workers }))).toEqual(expected);
+  await env.close();
+  expect(isRunning(b)).toBe(false);
+});
+
+it('processes is refused where it would have no effect', async () => {
+  await expect(makeEnv('CartPole-v1', { processes: 1 })).rejects.toThrow('only to a Python environment');
+  await expect(makeEnv(FAULTY, { numEnvs: 2, processes: 3 })).rejects.toThrow('at most numEnvs, which is 2, got 3');
+});
+
 it('a child that always dies ends the run', async () => {
   captureWarnings();
   await expect(run({ fault: 'die' })).rejects.toThrow(/killed by SIGKILL/);
