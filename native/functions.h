@@ -14,7 +14,7 @@ INLINE Floats mask_to_float(Ints mask) { return (Floats)(mask & (Ints)splat(1));
 INLINE Floats larger_of(Floats a, Floats b) { return (Floats)((Ints)at_least(a, b) | (b != b)); }
 INLINE Floats smaller_of(Floats a, Floats b) { return (Floats)((Ints)at_most(a, b) | (b != b)); }
 
-// Multiplies a gradient by the slope of the relu whose result is y. That is y itself where y is 0 or NaN.
+// Multiplies a gradient by the slope of the relu whose result is y. The slope is y itself where y is 0 or NaN.
 INLINE Floats relu_gradient(Floats y, Floats gradient) { return choose(y > 0, splat(1), y) * gradient; }
 
 // Rounds to the nearest integer, with ties to even. Adding 2^23 pushes the fraction out of the significand.

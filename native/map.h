@@ -108,7 +108,7 @@ INLINE void map_rows(enum MapKind kind, float *const *refs, const int32_t *p) {
     for (; i + LANES <= columns; i += LANES, a.at += a.step, b.at += b.step, c.at += c.step)
       store(out + i, apply(kind, load(a.at), load(b.at), load(c.at)));
     Size rest = columns - i;
-    // A scalar is read by a plain load, since a masked one is slow near the end of a page and after a store.
+    // A single element is read by a plain load, since a masked one is slow near the end of a page and after a store.
     if (rest == 1) out[i] = apply(kind, splat(*a.at), splat(*b.at), splat(*c.at))[0];
     else if (rest) store_part(out + i, apply(kind, load_part(a.at, rest), load_part(b.at, rest), load_part(c.at, rest)), rest);
   }

@@ -19,7 +19,7 @@ enum Op {
   OP_MAP,         // out, 1 to 3 inputs   rows, columns, (row stride, column stride of 0 or 1) per input
   OP_REDUCE,      // out, x               outer, length, inner, whether the axis is the tensor's last
   OP_SCAN,        // out, x               outer, length, inner, exclusive, reverse
-  OP_PRODUCT,     // out, a, b, [bias]    batch, m, n, k, a's three strides, b's three strides
+  OP_PRODUCT,     // out, a, b, [bias or activations]      batch, m, n, k, a's three strides, b's three strides
   OP_GATHER,      // out, x, indices      batch, outer, length, count, inner
   OP_SEGMENT_SUM, // out, x, ids          count, inner, segments
   OP_ADAM,        // params, m, v (new), params, m, v, grads, settings      count

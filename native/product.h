@@ -134,6 +134,14 @@ INLINE void transpose_quads(float *to, Size to_row, const float *from, Size from
   *(Quad *)(to + 3 * to_row) = MIX(high01, high23, 2, 3, 6, 7);
 }
 
+// Transposes LANES rows of a vector each. `left` floats remain in each row, and zeros stand for any that are missing.
+INLINE void transpose_vectors(float *to, Size to_row, const float *from, Size from_row, Size left) {
+  Floats rows[LANES];
+  UNROLL for (int i = 0; i < LANES; i++) rows[i] = load_upto(from + i * from_row, left);
+  transpose(rows);
+  UNROLL for (int i = 0; i < LANES; i++) store(to + i * to_row, rows[i]);
+}
+
 // Copies `columns` columns of b into rows of `width` floats. What is computed from the padding is never stored.
 static void pack_panel(float *to, Size width, const float *b, Size depth, Size columns, Size b_row, Size b_column) {
   if (b_column == 1 && columns == PANEL) {
@@ -151,12 +159,7 @@ static void pack_panel(float *to, Size width, const float *b, Size depth, Size c
   }
   if (b_row == 1 && columns == width && depth % LANES == 0) {
     for (Size j = 0; j < columns; j += LANES)
-      for (Size k = 0; k < depth; k += LANES) {
-        Floats rows[LANES];
-        UNROLL for (int i = 0; i < LANES; i++) rows[i] = load(b + (j + i) * b_column + k);
-        transpose(rows);
-        UNROLL for (int i = 0; i < LANES; i++) store(to + (k + i) * width + j, rows[i]);
-      }
+      for (Size k = 0; k < depth; k += LANES) transpose_vectors(to + k * width + j, width, b + j * b_column + k, b_column, LANES);
     return;
   }
   if (columns < width)
@@ -240,6 +243,21 @@ static void multiply_block(const Product *block, float *workspace) {
   }
 }
 
+// The part of a product that has up to BLOCK_ROWS rows from i, and up to `depth` terms from k. Only the part with the
+// last terms applies the bias and the relu or its slope.
+INLINE Product block_of(const Product *whole, Size i, Size k, Size depth) {
+  Product block = *whole;
+  block.m = min_size(BLOCK_ROWS, whole->m - i);
+  block.k = min_size(depth, whole->k - k);
+  block.a += i * block.a_row + k * block.a_column;
+  block.b += k * block.b_row;
+  block.c += i * block.c_row;
+  block.resume = k > 0;
+  if (block.activations) block.activations += i * block.c_row;
+  if (k + block.k < whole->k) block.bias = block.activations = NULL, block.relu = 0;
+  return block;
+}
+
 #if LANES >= 8
 #include "sparse.h"
 #include "thin.h"
@@ -248,15 +266,7 @@ static void multiply_block(const Product *block, float *workspace) {
 static void multiply_dense(const Product *whole, float *workspace) {
   for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
     for (Size k = 0; k < whole->k; k += BLOCK_DEPTH) {
-      Product block = *whole;
-      block.m = min_size(BLOCK_ROWS, whole->m - i);
-      block.k = min_size(BLOCK_DEPTH, whole->k - k);
-      block.a += i * block.a_row + k * block.a_column;
-      block.b += k * block.b_row;
-      block.c += i * block.c_row;
-      block.resume = k > 0;
-      if (block.activations) block.activations += i * block.c_row;
-      if (k + block.k < whole->k) block.bias = block.activations = NULL, block.relu = 0;
+      const Product block = block_of(whole, i, k, BLOCK_DEPTH);
       multiply_block(&block, workspace);
     }
 }
@@ -289,14 +299,14 @@ static void multiply_part(const void *argument, Size part, float *workspace) {
   multiply(&p, workspace);
 }
 
-// `last` is the bias, or the activations of PRODUCT_RELU_GRAD, or NULL.
-static void product(enum ProductKind kind, float *const *refs, const float *last, const int32_t *p, Host *host) {
-  const float *bias = kind == PRODUCT_RELU_GRAD ? NULL : last;
+// `operand` is the bias, or the activations of PRODUCT_RELU_GRAD, or NULL.
+static void product(enum ProductKind kind, float *const *refs, const float *operand, const int32_t *p, Host *host) {
+  const float *bias = kind == PRODUCT_RELU_GRAD ? NULL : operand;
   Product whole = {refs[0], refs[1], refs[2], bias, p[1], p[2], p[3], p[5], p[6], p[8], p[9], p[2], kind == PRODUCT_RELU, 0};
   // A narrow result takes as long as a whole vector of columns.
   int parts = whole.parts = threads_for(host, (double)p[1] * (p[2] < LANES ? LANES : p[2]) * p[3]);
   for (Size i = 0; i < p[0]; i++, whole.a += p[4], whole.b += p[7], whole.c += whole.m * whole.n) {
-    if (kind == PRODUCT_RELU_GRAD) whole.activations = last + i * whole.m * whole.n;
+    if (kind == PRODUCT_RELU_GRAD) whole.activations = operand + i * whole.m * whole.n;
     if (parts > 1) host->run_parallel(host, multiply_part, &whole, parts, parts);
     else multiply(&whole, host->workspace);
   }

@@ -68,12 +68,8 @@ static const float *pack_square(float *to, const Product *p) {
     return to;
   }
   for (Size k = 0; k < p->k; k += LANES)
-    for (int j = 0; j < SPARSE_SIDE; j += LANES) {
-      Floats rows[LANES];
-      UNROLL for (int i = 0; i < LANES; i++) rows[i] = load_upto(p->b + (j + i) * p->b_column + k, p->k - k);
-      transpose(rows);
-      UNROLL for (int i = 0; i < LANES; i++) store(to + (k + i) * SPARSE_SIDE + j, rows[i]);
-    }
+    for (int j = 0; j < SPARSE_SIDE; j += LANES)
+      transpose_vectors(to + k * SPARSE_SIDE + j, SPARSE_SIDE, p->b + j * p->b_column + k, p->b_column, p->k - k);
   return to;
 }
 
@@ -138,21 +134,16 @@ static void multiply_sparse(const Product *whole, float *workspace) {
   uint64_t masks[BLOCK_ROWS + LANES];
   for (Size i = 0; i < whole->m; i += BLOCK_ROWS)
     for (Size k = 0; k < whole->k; k += SPARSE_SIDE) {
-      Product block = *whole;
-      block.m = min_size(BLOCK_ROWS, whole->m - i);
-      block.k = min_size(SPARSE_SIDE, whole->k - k);
-      block.a += i * block.a_row + k * block.a_column;
-      block.resume = k > 0;
-      const int is_last = k + block.k == whole->k;
-      block.relu = is_last && whole->relu;
+      const Product block = block_of(whole, i, k, SPARSE_SIDE);
       find_nonzeros(masks, &block);
       for (Size j = 0; j < whole->n; j += SPARSE_SIDE) {
-        block.b = whole->b + k * whole->b_row + j * whole->b_column;
-        block.b = pack_square(workspace, &block);
-        block.c = whole->c + i * whole->c_row + j;
-        block.bias = is_last && whole->bias ? whole->bias + j : NULL;
-        block.activations = is_last && whole->activations ? whole->activations + i * whole->c_row + j : NULL;
-        sweep_sparse(&block, masks);
+        Product square = block;
+        square.b += j * block.b_column;
+        square.b = pack_square(workspace, &square);
+        square.c += j;
+        if (square.bias) square.bias += j;
+        if (square.activations) square.activations += j;
+        sweep_sparse(&square, masks);
       }
     }
 }

@@ -160,7 +160,8 @@ await build({
   legalComments: 'eof',
 });
 
-// This package declares Node 20.19, though the part in use runs on 20.6. As a dependency it would fail an install there.
+// @exodus/bytes declares Node 20.19, though the part in use runs on 20.6. It is copied in, since as a dependency it would
+// fail an install that enforces engines on 20.6.
 await build({
   ...common,
   entryPoints: ['src/storage/unicode.ts'],

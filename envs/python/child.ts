@@ -46,13 +46,13 @@ export class PythonChild {
   /** The calls of each message that Python has not answered yet. */
   private readonly sent: PendingCall[][] = [];
 
-  /** The child at one place among this thread's, started if there is none. */
-  static get(place = 0): PythonChild {
+  /** This thread's child with that index, started if there is none. */
+  static get(index = 0): PythonChild {
     const python = interpreter();
-    const child = children[place];
+    const child = children[index];
     if (child?.python === python && !child.failure) return child;
-    children[place] = new PythonChild(python);
-    return children[place];
+    children[index] = new PythonChild(python);
+    return children[index];
   }
 
   private constructor(private readonly python: string) {

@@ -52,10 +52,10 @@ function moduleCheckOf(module: string | undefined): object {
 /** The proxy's methods, given the function that reads Python's answers to reset and step. */
 type Connect = <Answer, Result>(read: (answer: Answer) => Result) => RemoteEnv<Result>;
 
-/** How many environments each settings object has made. The copies of a vectorised environment share one. */
+/** How many environments were made from each settings object. A vectorised environment gives all its copies the same one. */
 const copiesMade = new WeakMap<BridgeSettings, number>();
 
-/** The child for the next copy. Copies are dealt to the processes in turn. */
+/** The child for the next copy. Copies go to the processes in round-robin order. */
 function nextChild(settings: BridgeSettings, processes: number): PythonChild {
   const copy = copiesMade.get(settings) ?? 0;
   copiesMade.set(settings, copy + 1);

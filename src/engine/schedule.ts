@@ -1,4 +1,5 @@
-// Chooses which steps run: drops those that no result needs, and fuses biases, relus and their gradients into their products.
+// Chooses which steps run: drops those that no result needs, and fuses biases, relus and relu gradients into the
+// products before them.
 import { PRODUCT_KINDS } from './instructions.js';
 import { type GraphBuffer, productColumns, type Step } from './view.js';
 

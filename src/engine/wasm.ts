@@ -21,20 +21,13 @@ const NONE: readonly Data[] = [];
 const align = (bytes: number) => Math.ceil(bytes / 64) * 64;
 
 /** `Kernels.gatherRows` in JavaScript, since WebAssembly would have to copy all of `from` first. */
-function gatherRows(
-  from: Float32Array,
-  width: number,
-  first: number,
-  rows: Int32Array,
-  offset: number,
-  to: Float32Array,
-): void {
+const gatherRows: Kernels['gatherRows'] = (from, width, first, rows, offset, to) => {
   const length = to.length / rows.length;
   for (let i = 0; i < rows.length; i++) {
     const start = (rows[i] - first) * width + offset;
     if (start >= 0 && start < from.length) copyRow(from, start, to, i * length, length);
   }
-}
+};
 
 /**
  * Instantiates the WebAssembly kernels, which can address only their own memory. Each run copies its arrays into one

@@ -87,7 +87,10 @@ export async function collect<Hp>(agent: Agent<Hp>, env: VectorEnv, steps: numbe
   return writer.rollout;
 }
 
-/** The loop is apart from its set-up, so that V8 compiles little, and does not do so again for each new rollout. */
+/**
+ * Takes `length` steps, and returns the last batch. This loop is apart from `collect` so that V8 compiles little, and
+ * does not do so again for each new rollout.
+ */
 async function play(
   actor: Actor,
   env: VectorEnv,

@@ -36,7 +36,7 @@ function multiplyWithEpilogue(to: Commands, step: Step, factors: BufferRef[], pa
   const [rows, columns] = [params[0] * params[1], params[2]];
   const kind = PRODUCT_KINDS[step.kind];
   const operand = step.inputs.at(2);
-  // Each has its kind, its inputs given the result so far, and their strides.
+  // Each element-wise step has a kind, a function from the result so far to its inputs, and those inputs' strides.
   const maps: [MapKind, (x: BufferRef) => BufferRef[], number[]][] = [];
   if (operand && kind === 'reluGrad') maps.push([kind, (x) => [operand, x], [columns, 1, columns, 1]]);
   else if (operand) maps.push(['add', (x) => [x, operand], [columns, 1, 0, 1]]);
